@@ -1,0 +1,11 @@
+workspace(name = "ingot")
+
+load("//bazel:environment.bzl", "conda_environment")
+
+conda_environment(name = "env")
+
+# Bazel would otherwise download rules_cc. See also rules_java in .bazelrc.
+local_repository(
+    name = "rules_cc",
+    path = "bazel/rules_cc",
+)

@@ -1,0 +1,81 @@
+# The environment's clang has the environment's headers and libraries on its search paths, so each
+# target only says what to link.
+
+package(default_visibility = ["//visibility:public"])
+
+exports_files(glob(["*"]))
+
+cc_library(
+    name = "llvm",
+    linkopts = ["-lLLVM"],
+)
+
+cc_library(
+    name = "mlir",
+    linkopts = ["-l:libMLIR.so.21.1"],
+    deps = [":llvm"],
+)
+
+cc_library(
+    name = "mlir_opt",
+    linkopts = ["-l:libMLIROptLib.a"],
+    deps = [":mlir"],
+)
+
+cc_library(
+    name = "lld",
+    linkopts = [
+        "-llldELF",
+        "-llldCommon",
+        "-lz",
+        "-lzstd",
+    ],
+    deps = [":llvm"],
+)
+
+cc_library(
+    name = "upb",
+    linkopts = [
+        "-l:libupb.a",
+        "-l:libutf8_range.a",
+    ],
+)
+
+cc_library(
+    name = "zlib",
+    linkopts = ["-l:libz.a"],
+)
+
+cc_library(
+    name = "gtest",
+    testonly = True,
+    linkopts = [
+        "-lgmock",
+        "-lgtest",
+        "-pthread",
+    ],
+)
+
+cc_library(
+    name = "gtest_main",
+    testonly = True,
+    linkopts = ["-lgmock_main"],
+    deps = [":gtest"],
+)
+
+# For programs that are to need no shared library beyond glibc's.
+cc_library(
+    name = "static_cxx_runtime",
+    linkopts = [
+        "-l:libstdc++.a",
+        "-static-libgcc",
+    ],
+)
+
+# These are headers alone.
+
+cc_library(name = "cli11")
+
+cc_library(name = "json")
+
+cc_library(name = "xxhash")

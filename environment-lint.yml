@@ -1,0 +1,10 @@
+# The tools behind `./dev lint` and `./dev format`. They live apart from environment.yml because
+# clang-tidy 22 is several times faster on MLIR's headers than the compiler's own release.
+channels:
+  - conda-forge
+dependencies:
+  - clang-tools=22.1.0
+  - buildifier=8.5.1
+  - ruff=0.16.9
+  - mypy=2.3.0
+  - python=3.12

@@ -1,0 +1,27 @@
+# Everything that builds and tests Ingot. `./dev` installs it, with no root.
+channels:
+  - conda-forge
+dependencies:
+  # Build
+  - bazel=7.7.1
+  - clangxx=21.1.8
+  - lld=21.1.8
+  - libstdcxx-devel_linux-64=16.2.0
+  - sysroot_linux-64=2.28
+  # Compiler
+  - mlir=21.1.8
+  - llvmdev=21.1.8
+  # Libraries
+  - libprotobuf=6.33.5
+  - libprotobuf-static=6.33.5
+  - cli11=2.7.2
+  - nlohmann_json=3.12.0
+  - xxhash=0.8.3
+  - zlib=1.3.2
+  # Tests
+  - gtest=1.17.0
+  - gmock=1.17.0
+  - python=3.12
+  - onnx=1.21.0
+  - numpy=2.5.4
+  - pytest=9.1.1
