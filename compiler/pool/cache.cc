@@ -1,0 +1,167 @@
+// An entry is the file KEY.kernel, which holds a checksum and then the result. Its modification
+// time is when it was last used.
+
+#include "compiler/pool/cache.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstring>
+#include <filesystem>
+#include <format>
+#include <utility>
+#include <vector>
+
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/units.h"
+
+namespace ingot {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kEntrySuffix = ".kernel";
+constexpr size_t kDigestLength = 2 * sizeof(Digest);
+
+struct Entry {
+  fs::path path;
+  uint64_t bytes;
+  std::chrono::nanoseconds used_at;
+};
+
+// It covers the key too, so that an entry under the wrong name is a miss.
+std::string Checksum(std::string_view key, std::string_view result) {
+  return Hash(Hash(result).Hex().append(key)).Hex();
+}
+
+bool IsEntryName(std::string_view name) {
+  return name.find_first_not_of("0123456789abcdef") == kDigestLength &&
+         name.substr(kDigestLength) == kEntrySuffix;
+}
+
+Result<std::vector<Entry>> ListEntries(const std::string& directory) {
+  std::vector<Entry> entries;
+  std::error_code error;
+  for (fs::directory_iterator file(directory, error); file != fs::directory_iterator();
+       file.increment(error)) {
+    struct stat status{};
+    if (IsEntryName(file->path().filename().native()) &&
+        lstat(file->path().c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
+      entries.push_back({.path = file->path(),
+                         .bytes = static_cast<uint64_t>(status.st_size),
+                         .used_at = std::chrono::seconds(status.st_mtim.tv_sec) +
+                                    std::chrono::nanoseconds(status.st_mtim.tv_nsec)});
+    }
+  }
+  if (error && error != std::errc::no_such_file_or_directory) {
+    return BadInput("cannot read the cache '{}': {}", directory, error.message());
+  }
+  return entries;
+}
+
+CacheUsage UsageOf(const std::vector<Entry>& entries) {
+  CacheUsage usage{.entries = std::ssize(entries)};
+  for (const Entry& entry : entries) usage.bytes += entry.bytes;
+  return usage;
+}
+
+std::string DefaultDirectory() {
+  if (const auto directory = EnvironmentVariable("INGOT_CACHE_DIR")) return *directory;
+  if (const auto caches = EnvironmentVariable("XDG_CACHE_HOME")) return *caches + "/ingot/kernels";
+  // With no home this lies under the root, and a compile warns if it cannot write there.
+  return EnvironmentVariable("HOME").value_or("") + "/.cache/ingot/kernels";
+}
+
+}  // namespace
+
+Result<CacheOptions> ChooseCacheOptions(const std::optional<std::string>& directory_flag) {
+  if (directory_flag == "") return BadInput("--cache-dir: expected a directory, got ''");
+  CacheOptions options{.directory = directory_flag.value_or(DefaultDirectory())};
+  if (const std::optional<std::string> size = EnvironmentVariable("INGOT_CACHE_SIZE")) {
+    INGOT_ASSIGN_OR_RETURN(options.capacity, ParseSize(*size, "INGOT_CACHE_SIZE"));
+  }
+  return options;
+}
+
+Cache::Cache(CacheOptions options, std::string_view identity)
+    : options_(std::move(options)), identity_(Hash(identity).Hex()) {}
+
+std::optional<std::string> Cache::Find(std::string_view request) const {
+  const std::string key = KeyOf(request);
+  const Result<std::string> entry = ReadFile(PathOf(key));
+  if (!entry.ok() || entry->size() < kDigestLength) return std::nullopt;
+  std::string result = entry->substr(kDigestLength);
+  if (!entry->starts_with(Checksum(key, result))) return std::nullopt;
+  utimensat(AT_FDCWD, PathOf(key).c_str(), nullptr, 0);  // A read-only cache refuses, harmlessly.
+  return result;
+}
+
+Status Cache::Store(std::string_view request, std::string_view result) {
+  const std::string key = KeyOf(request);
+  const std::string entry = Checksum(key, result).append(result);
+  if (entry.size() > options_.capacity) return {};
+  std::error_code error;
+  fs::create_directories(options_.directory, error);
+  if (error) return Failed("cannot create '{}': {}", options_.directory, error.message());
+  MakeRoomFor(entry.size());
+  return WriteFile(PathOf(key), AsBytes(entry));
+}
+
+std::string Cache::KeyOf(std::string_view request) const {
+  return Hash(identity_ + Hash(request).Hex()).Hex();
+}
+
+std::string Cache::PathOf(std::string_view key) const {
+  return std::format("{}/{}{}", options_.directory, key, kEntrySuffix);
+}
+
+// Listing the directory is slow, so each listing frees a tenth of the capacity for the stores that
+// follow. Processes that store at the same time can each overshoot by that tenth.
+void Cache::MakeRoomFor(uint64_t bytes) {
+  if (bytes > room_) {
+    room_ = std::max(bytes, options_.capacity / 10);
+    if (Result<std::vector<Entry>> entries = ListEntries(options_.directory); entries.ok()) {
+      std::ranges::sort(*entries, {}, &Entry::used_at);
+      uint64_t held = UsageOf(*entries).bytes;
+      for (const Entry& oldest : *entries) {
+        if (held + room_ <= options_.capacity) break;
+        unlink(oldest.path.c_str());
+        held -= oldest.bytes;
+      }
+    }
+  }
+  room_ -= bytes;
+}
+
+Result<CacheUsage> MeasureCache(const std::string& directory) {
+  INGOT_ASSIGN_OR_RETURN(const std::vector<Entry> entries, ListEntries(directory));
+  return UsageOf(entries);
+}
+
+Result<CacheUsage> ClearCache(const std::string& directory) {
+  INGOT_ASSIGN_OR_RETURN(const std::vector<Entry> entries, ListEntries(directory));
+  for (const Entry& entry : entries) {
+    if (unlink(entry.path.c_str()) != 0 && errno != ENOENT) {
+      return Failed("cannot remove '{}': {}", entry.path.string(), std::strerror(errno));
+    }
+  }
+  return UsageOf(entries);
+}
+
+Status CheckCacheWritable(const std::string& directory) {
+  // A directory that is missing would be made in its nearest ancestor that exists.
+  std::error_code error;
+  for (fs::path place = fs::absolute(directory, error);; place = place.parent_path()) {
+    if (access((place / ".").c_str(), W_OK | X_OK) == 0) return {};
+    if (errno != ENOENT || !place.has_relative_path()) {
+      return Failed("cannot write to '{}': {}", place.string(), std::strerror(errno));
+    }
+  }
+}
+
+}  // namespace ingot
