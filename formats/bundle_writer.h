@@ -1,0 +1,41 @@
+// Writing a bundle, one section at a time.
+
+#ifndef INGOT_FORMATS_BUNDLE_WRITER_H_
+#define INGOT_FORMATS_BUNDLE_WRITER_H_
+
+#include <cstddef>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/status.h"
+#include "formats/bundle_layout.h"
+#include "formats/manifest.h"
+
+namespace ingot {
+
+// The same calls give the same bytes. Nothing appears at the path before Finish succeeds.
+class BundleWriter {
+ public:
+  static Result<BundleWriter> Create(const std::string& path);
+
+  // Writes the section at once, after those before it. Equal contents share one section.
+  Result<manifest::SectionId> AddSection(std::span<const std::byte> contents);
+
+  // Fails on a manifest that a reader would refuse.
+  Status Finish(const manifest::Manifest& manifest);
+
+ private:
+  explicit BundleWriter(AtomicFile file) : file_(std::move(file)) {}
+
+  AtomicFile file_;
+  std::vector<SectionEntry> sections_;
+  std::map<Digest, manifest::SectionId> section_with_checksum_;
+};
+
+}  // namespace ingot
+
+#endif  // INGOT_FORMATS_BUNDLE_WRITER_H_

@@ -1,0 +1,135 @@
+// upb gives each field C functions of its own, such as ingot_proto_Port_set_name. The macros below
+// only paste those names together, so that each message is described once, as a list of fields, for
+// both directions.
+
+#include "formats/manifest_codec.h"
+
+#include <limits>
+#include <memory>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include "formats/manifest.upb.h"
+
+namespace ingot::manifest {
+namespace {
+
+// clang-format off
+#define INGOT_SYMBOL_FIELDS(M, ONE, MANY, NESTED) ONE(M, name) ONE(M, min) ONE(M, max)
+#define INGOT_EXPRESSION_FIELDS(M, ONE, MANY, NESTED) \
+  ONE(M, kind) ONE(M, value) ONE(M, lhs) ONE(M, rhs)
+#define INGOT_REQUIREMENT_FIELDS(M, ONE, MANY, NESTED) ONE(M, zero) ONE(M, description)
+#define INGOT_BUFFER_FIELDS(M, ONE, MANY, NESTED) \
+  ONE(M, kind) ONE(M, source) ONE(M, offset) ONE(M, bytes)
+#define INGOT_PORT_FIELDS(M, ONE, MANY, NESTED) \
+  ONE(M, name) ONE(M, type) MANY(M, shape) ONE(M, buffer)
+#define INGOT_STEP_FIELDS(M, ONE, MANY, NESTED) \
+  ONE(M, kernel) MANY(M, buffers) MANY(M, dimensions) ONE(M, tasks) ONE(M, scratch_bytes) \
+  ONE(M, cycles) ONE(M, anchor) MANY(M, nodes) MANY(M, checks)
+#define INGOT_ENTRY_POINT_FIELDS(M, ONE, MANY, NESTED) \
+  ONE(M, name) NESTED(M, symbols) NESTED(M, expressions) NESTED(M, requirements) \
+  NESTED(M, buffers) NESTED(M, inputs) NESTED(M, outputs) MANY(M, frozen_inputs) NESTED(M, steps) \
+  ONE(M, arena_bytes) ONE(M, peak_live_bytes)
+#define INGOT_FALLBACK_FIELDS(M, ONE, MANY, NESTED) MANY(M, nodes) ONE(M, cause) ONE(M, remedy)
+#define INGOT_PROGRAM_FIELDS(M, ONE, MANY, NESTED) \
+  ONE(M, target) ONE(M, kernel_abi) ONE(M, code) MANY(M, kernels) NESTED(M, entry_points) \
+  NESTED(M, fallbacks)
+#define INGOT_MANIFEST_FIELDS(M, ONE, MANY, NESTED) ONE(M, producer) NESTED(M, programs)
+// clang-format on
+
+template <typename T>
+auto ToProto(const T& value) {
+  if constexpr (std::is_enum_v<T>) {
+    return static_cast<int32_t>(value);
+  } else if constexpr (std::is_integral_v<T>) {
+    return value;
+  } else {
+    return upb_StringView_FromDataAndSize(value.data(), value.size());
+  }
+}
+
+template <typename Stored, typename T>
+void Load(const Stored& stored, T& value) {
+  if constexpr (std::is_enum_v<T>) {
+    // A number too large for the enum becomes one that Validate refuses.
+    constexpr auto kInvalid = std::numeric_limits<std::underlying_type_t<T>>::max();
+    value = static_cast<T>(stored >= 0 && stored < kInvalid ? stored : kInvalid);
+  } else if constexpr (std::is_integral_v<T>) {
+    value = stored;
+  } else {
+    value.assign(stored.data, stored.size);
+  }
+}
+
+template <typename Message, typename Item>
+std::span<Item> Items(const Message* message, Item* (*getter)(const Message*, size_t*)) {
+  size_t size = 0;
+  Item* items = getter(message, &size);
+  return {items, size};
+}
+
+#define INGOT_STORE_ONE(M, field) ingot_proto_##M##_set_##field(stored, ToProto(value.field));
+#define INGOT_STORE_MANY(M, field)                                                  \
+  for (const auto& item : value.field) {                                            \
+    if (!ingot_proto_##M##_add_##field(stored, ToProto(item), arena)) return false; \
+  }
+#define INGOT_STORE_NESTED(M, field)                                                     \
+  for (const auto& item : value.field) {                                                 \
+    if (!Store(item, ingot_proto_##M##_add_##field(stored, arena), arena)) return false; \
+  }
+
+#define INGOT_LOAD_ONE(M, field) Load(ingot_proto_##M##_##field(stored), value.field);
+#define INGOT_LOAD_MANY(M, field)                                     \
+  for (const auto& item : Items(stored, ingot_proto_##M##_##field)) { \
+    Load(item, value.field.emplace_back());                           \
+  }
+
+// Defines Store, which returns false when memory runs out, and Load for one message.
+#define INGOT_MESSAGE(M, FIELDS)                                          \
+  bool Store(const M& value, ingot_proto_##M* stored, upb_Arena* arena) { \
+    if (stored == nullptr) return false;                                  \
+    FIELDS(M, INGOT_STORE_ONE, INGOT_STORE_MANY, INGOT_STORE_NESTED)      \
+    return true;                                                          \
+  }                                                                       \
+  void Load(const ingot_proto_##M* stored, manifest::M& value) {          \
+    FIELDS(M, INGOT_LOAD_ONE, INGOT_LOAD_MANY, INGOT_LOAD_MANY)           \
+  }
+
+INGOT_MESSAGE(Symbol, INGOT_SYMBOL_FIELDS)
+INGOT_MESSAGE(Expression, INGOT_EXPRESSION_FIELDS)
+INGOT_MESSAGE(Requirement, INGOT_REQUIREMENT_FIELDS)
+INGOT_MESSAGE(Buffer, INGOT_BUFFER_FIELDS)
+INGOT_MESSAGE(Port, INGOT_PORT_FIELDS)
+INGOT_MESSAGE(Step, INGOT_STEP_FIELDS)
+INGOT_MESSAGE(EntryPoint, INGOT_ENTRY_POINT_FIELDS)
+INGOT_MESSAGE(Fallback, INGOT_FALLBACK_FIELDS)
+INGOT_MESSAGE(Program, INGOT_PROGRAM_FIELDS)
+INGOT_MESSAGE(Manifest, INGOT_MANIFEST_FIELDS)
+
+using Arena = std::unique_ptr<upb_Arena, decltype(&upb_Arena_Free)>;
+
+}  // namespace
+
+Result<std::string> Encode(const Manifest& manifest) {
+  const Arena arena(upb_Arena_New(), upb_Arena_Free);
+  ingot_proto_Manifest* stored = ingot_proto_Manifest_new(arena.get());
+  if (Store(manifest, stored, arena.get())) {
+    size_t size = 0;
+    const char* bytes = ingot_proto_Manifest_serialize(stored, arena.get(), &size);
+    if (bytes != nullptr) return std::string(bytes, size);
+  }
+  return Failed("out of memory while encoding the manifest");
+}
+
+Result<Manifest> Decode(std::string_view bytes) {
+  const Arena arena(upb_Arena_New(), upb_Arena_Free);
+  const ingot_proto_Manifest* stored =
+      ingot_proto_Manifest_parse(bytes.data(), bytes.size(), arena.get());
+  if (stored == nullptr) return BadInput("it is not a well-formed protocol buffer");
+  Manifest manifest;
+  Load(stored, manifest);
+  return manifest;
+}
+
+}  // namespace ingot::manifest

@@ -1,0 +1,124 @@
+#include "formats/npy.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "base/file.h"
+#include "formats/npy_header.h"
+#include "formats/zip.h"
+
+namespace ingot {
+namespace {
+
+constexpr std::string_view kMemberSuffix = ".npy";
+
+void CopyFromColumnMajor(const NpyHeader& header, const std::byte* from, std::span<std::byte> to) {
+  const int64_t width = ByteSize(header.type);
+  const size_t rank = header.shape.size();
+  std::vector<int64_t> strides(rank, width);
+  for (size_t axis = 1; axis < rank; ++axis) {
+    strides[axis] = strides[axis - 1] * header.shape[axis - 1];
+  }
+  std::vector<int64_t> index(rank, 0);
+  int64_t source = 0;
+  for (size_t target = 0; target < to.size(); target += width) {
+    std::memcpy(&to[target], from + source, width);
+    for (size_t axis = rank; axis-- > 0;) {
+      source += strides[axis];
+      if (++index[axis] < header.shape[axis]) break;
+      source -= strides[axis] * std::exchange(index[axis], 0);
+    }
+  }
+}
+
+// The data as kernels read it: little-endian, row-major and aligned to its elements.
+Result<SharedBytes> ToNativeLayout(const NpyHeader& header, const SharedBytes& data) {
+  const int64_t width = ByteSize(header.type);
+  const bool aligned = reinterpret_cast<uintptr_t>(data.bytes.data()) % width == 0;
+  if (data.bytes.empty() || (aligned && !header.big_endian && !header.column_major)) return data;
+  return SharedBytes::Make(data.bytes.size(), [&](std::span<std::byte> copy) {
+    if (header.column_major) {
+      CopyFromColumnMajor(header, data.bytes.data(), copy);
+    } else {
+      std::ranges::copy(data.bytes, copy.begin());
+    }
+    if (!header.big_endian) return;
+    for (size_t at = 0; at < copy.size(); at += width) {
+      std::ranges::reverse(copy.subspan(at, width));
+    }
+  });
+}
+
+Result<Tensor> ParseNpy(const SharedBytes& file) {
+  INGOT_ASSIGN_OR_RETURN(const NpyHeader header, ParseNpyHeader(AsText(file.bytes)));
+  const std::string type = TypeText(header.type, header.shape);
+  const std::optional<int64_t> bytes = TensorBytes(header.type, header.shape);
+  if (!bytes) return BadInput("its header gives the impossible type {}", type);
+  const size_t present = file.bytes.size() - header.data_offset;
+  if (std::cmp_less(present, *bytes)) {
+    return BadInput("it is cut off: {} needs {} bytes of data, and there are {}", type, *bytes,
+                    present);
+  }
+  INGOT_ASSIGN_OR_RETURN(SharedBytes data,
+                         ToNativeLayout(header, file.Slice(header.data_offset, *bytes)));
+  return Tensor{.type = header.type, .shape = header.shape, .data = std::move(data)};
+}
+
+Result<std::vector<Tensor>> ParseNpz(const SharedBytes& file) {
+  if (AsText(file.bytes).starts_with(kNpyMagic)) {
+    return BadInput("it is a .npy file, with one unnamed array, where a .npz file is expected");
+  }
+  INGOT_ASSIGN_OR_RETURN(const std::vector<ZipMember> members, ReadZip(file));
+  std::vector<Tensor> tensors;
+  for (const ZipMember& member : members) {
+    Result<Tensor> tensor = ParseNpy(member.contents);
+    if (!tensor.ok()) return tensor.status().At(std::format("member '{}'", member.name));
+    const size_t suffix = member.name.ends_with(kMemberSuffix) ? kMemberSuffix.size() : 0;
+    tensor->name = member.name.substr(0, member.name.size() - suffix);
+    tensors.push_back(*std::move(tensor));
+  }
+  return tensors;
+}
+
+template <typename T>
+Result<T> InFile(const std::string& path, Result<T> result) {
+  if (!result.ok()) return result.status().At(std::format("cannot read '{}'", path));
+  return result;
+}
+
+}  // namespace
+
+Result<Tensor> ReadNpy(const std::string& path) {
+  INGOT_ASSIGN_OR_RETURN(const SharedBytes file, SharedBytes::Map(path));
+  if (AsText(file.bytes).starts_with("PK")) {
+    return BadInput("cannot read '{}': it is a .npz file, where a .npy file is expected", path);
+  }
+  return InFile(path, ParseNpy(file));
+}
+
+Result<std::vector<Tensor>> ReadNpz(const std::string& path) {
+  INGOT_ASSIGN_OR_RETURN(const SharedBytes file, SharedBytes::Map(path));
+  return InFile(path, ParseNpz(file));
+}
+
+Status WriteNpy(const std::string& path, const TensorView& tensor) {
+  INGOT_ASSIGN_OR_RETURN(AtomicFile file, AtomicFile::Create(path));
+  INGOT_RETURN_IF_ERROR(file.Append(AsBytes(FormatNpyHeader(tensor.type, tensor.shape))));
+  INGOT_RETURN_IF_ERROR(file.Append(tensor.data));
+  return file.Commit();
+}
+
+Status WriteNpz(const std::string& path, std::span<const TensorView> tensors) {
+  INGOT_ASSIGN_OR_RETURN(AtomicFile file, AtomicFile::Create(path));
+  ZipWriter zip(file);
+  for (const TensorView& tensor : tensors) {
+    const std::string header = FormatNpyHeader(tensor.type, tensor.shape);
+    INGOT_RETURN_IF_ERROR(zip.Add(std::format("{}{}", tensor.name, kMemberSuffix),
+                                  std::array{AsBytes(header), tensor.data}));
+  }
+  INGOT_RETURN_IF_ERROR(zip.Finish());
+  return file.Commit();
+}
+
+}  // namespace ingot
