@@ -36,7 +36,6 @@ class ScratchDirectory {
     std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> capabilities{};
     ASSERT_EQ(syscall(SYS_capget, &header, capabilities.data()), 0);
     capabilities[0].effective &= ~CAP_TO_MASK(CAP_DAC_OVERRIDE);
-    capabilities[0].permitted &= ~CAP_TO_MASK(CAP_DAC_OVERRIDE);
     ASSERT_EQ(syscall(SYS_capset, &header, capabilities.data()), 0);
   }
 

@@ -1,6 +1,7 @@
 // A worker for tests, which misbehaves on request. A request is a script, a step on each line, and
 // the result of one that reaches its end is the script itself.
 
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -68,5 +69,6 @@ Result<std::string> RunScript(std::string_view script) {
 int main() {
   const rlimit no_core_files{};
   setrlimit(RLIMIT_CORE, &no_core_files);
+  prctl(PR_SET_PDEATHSIG, 0);  // As an exec that gains privileges does.
   return static_cast<int>(ingot::ServeJobs(ingot::RunScript).code());
 }

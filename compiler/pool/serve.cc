@@ -2,8 +2,10 @@
 
 #include "compiler/pool/serve.h"
 
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include <csignal>
 #include <cstdio>
 #include <fstream>
 #include <optional>
@@ -18,6 +20,8 @@ Status ServeJobs(const JobHandler& handler) {
   if (fstat(kWorkerChannelDescriptor, &inherited) != 0 || !S_ISSOCK(inherited.st_mode)) {
     return BadInput("a kernel worker is started by `ingot compile`, not by hand");
   }
+  // The pool has asked for this, but an exec that changes the process's privileges undoes it.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
   // When memory runs out, the kernel should take a worker, which is retried, and spare the parent.
   std::ofstream("/proc/self/oom_score_adj") << 1000;
   // Output that sits in a buffer is lost in a crash, just when it is wanted.
