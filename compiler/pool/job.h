@@ -13,7 +13,7 @@ namespace ingot {
 
 struct Job {
   std::string label;    // Names the job to people. It has no effect on the result.
-  std::string request;  // With the worker's build, this must determine the result: it keys the cache.
+  std::string request;  // The cache's key: with the worker's build, it determines the result.
   double cost = 0;      // An estimate of the time, in any unit. The costliest job starts first.
 };
 

@@ -127,7 +127,7 @@ void Pool::Record(Batch& batch, size_t job, JobOutcome outcome, bool worker_lost
     return;
   }
 
-  // A job that outruns the deadline twice is slow, not unlucky, and each try costs a whole deadline.
+  // A job that misses the deadline twice is slow, not unlucky, and each try is a long wait.
   const JobFailure& failure = *recorded.failure;
   const bool hopeless = !worker_lost || (late_before && failure.cause == kDeadline);
   if (!hopeless && recorded.attempts < options_.attempts) {

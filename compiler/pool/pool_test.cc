@@ -274,7 +274,7 @@ TEST_F(PoolTest, TwoParentsShareAnEmptyCacheAndAThirdNeedsNoWorker) {
 TEST_F(PoolTest, AnEntryCutInHalfIsMadeAgain) {
   UseCache();
   Run(HealthyJobs(3));
-  const std::filesystem::directory_entry entry = *std::filesystem::directory_iterator(cache_.path());
+  const auto entry = *std::filesystem::directory_iterator(cache_.path());
   std::filesystem::resize_file(entry, entry.file_size() / 2);
   EXPECT_TRUE(GivesRightResults(HealthyJobs(3)));
   EXPECT_EQ(pool_->statistics().cache_hits, 2);

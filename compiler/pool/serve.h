@@ -14,7 +14,7 @@ namespace ingot {
 // Turns a request into its result. An error is final: the pool does not try that job again.
 using JobHandler = std::function<Result<std::string>(std::string_view request)>;
 
-// Answers requests, one at a time, until the pool lets this process go. Fails if no pool started it.
+// Answers requests, one at a time, until the pool lets it go. Fails if no pool started it.
 Status ServeJobs(const JobHandler& handler);
 
 }  // namespace ingot

@@ -77,7 +77,7 @@ std::optional<JobOutcome> Worker::Check(const JobLimits& limits) {
   if (time_ > limits.deadline) {
     Kill();
     return Fail(JobFailure::Cause::kDeadline,
-                std::format("the worker gave no result within the deadline of {} (--kernel-timeout)",
+                std::format("the worker missed the deadline of {} (--kernel-timeout)",
                             FormatDuration(limits.deadline)));
   }
   return std::nullopt;
@@ -102,7 +102,7 @@ std::optional<Message> Worker::ReceiveReply() {
 }
 
 void Worker::CollectOutput() {
-  // More than a socket holds, yet bounded: a worker that prints without end still meets its deadline.
+  // More than a socket holds, yet bounded: endless printing must not hold up the pool.
   constexpr int kMostReads = 256;
   std::array<char, kOutputKept> buffer;
   for (int reads = 0; reads < kMostReads; ++reads) {
