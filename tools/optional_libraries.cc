@@ -1,0 +1,84 @@
+// The table of optional libraries, and the search for each.
+
+#include "tools/optional_libraries.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <format>
+#include <sstream>
+
+#include "base/units.h"
+
+namespace ingot {
+namespace {
+
+struct KnownLibrary {
+  std::string_view name;
+  std::string_view purpose;
+  std::vector<std::string> files;  // Newest first.
+  std::string_view package;
+};
+
+std::vector<KnownLibrary> KnownLibraries() {
+  return {
+      {"CUDA driver", "running on NVIDIA GPUs", {"libcuda.so.1"}, "NVIDIA's GPU driver"},
+      {"NVRTC", "compiling GPU kernels", {"libnvrtc.so.13", "libnvrtc.so.12"}, "CUDA 12 or 13"},
+      {"cuBLASLt",
+       "matrix products on GPUs",
+       {"libcublasLt.so.13", "libcublasLt.so.12"},
+       "CUDA 12 or 13"},
+      {"cuDNN", "convolution and attention on GPUs", {"libcudnn.so.9"}, "cuDNN 9"},
+      {"NCCL", "communication between GPUs", {"libnccl.so.2"}, "NCCL 2"},
+      {"UCC", "communication between CPU ranks", {"libucc.so.1"}, "UCC and UCX"},
+  };
+}
+
+// What to hand to dlopen, in order. A bare name makes the loader search.
+std::vector<std::string> Candidates(const KnownLibrary& library) {
+  std::vector<std::string> candidates;
+  std::istringstream directories(EnvironmentVariable("INGOT_CUDA_PATH").value_or(""));
+  for (std::string directory; std::getline(directories, directory, ':');) {
+    for (const std::string& file : library.files) {
+      const std::string path = std::format("{}/{}", directory, file);
+      if (!directory.empty() && access(path.c_str(), F_OK) == 0) candidates.push_back(path);
+    }
+  }
+  candidates.insert(candidates.end(), library.files.begin(), library.files.end());
+  return candidates;
+}
+
+OptionalLibrary Find(const KnownLibrary& known) {
+  OptionalLibrary library{.name = known.name, .purpose = known.purpose};
+  std::string obstacle;
+  for (const std::string& candidate : Candidates(known)) {
+    // Never closed: these libraries register exit handlers and signal handlers as they load.
+    if (void* const handle = dlopen(candidate.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
+      link_map* loaded = nullptr;
+      dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&loaded));
+      library.path = loaded->l_name;
+      return library;
+    }
+    // The loader's complaint starts with a bare name only if it found no such file.
+    const std::string_view complaint = dlerror();
+    const bool absent =
+        candidate.find('/') == std::string::npos && complaint.starts_with(candidate);
+    if (!absent && obstacle.empty()) obstacle = complaint;
+  }
+  library.remedy =
+      obstacle.empty()
+          ? std::format("install {}, or add its directory to LD_LIBRARY_PATH", known.package)
+          : std::format("it does not load ({}); reinstall {}", obstacle, known.package);
+  return library;
+}
+
+}  // namespace
+
+std::vector<OptionalLibrary> FindOptionalLibraries() {
+  std::vector<OptionalLibrary> libraries;
+  for (const KnownLibrary& known : KnownLibraries()) libraries.push_back(Find(known));
+  return libraries;
+}
+
+}  // namespace ingot
