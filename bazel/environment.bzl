@@ -8,6 +8,7 @@ _LINKS = {
     "protoc": "bin/protoc",
     "protoc-gen-upb": "bin/protoc-gen-upb",
     "protoc-gen-upb_minitable": "bin/protoc-gen-upb_minitable",
+    "python": "bin/python",
 }
 
 def _conda_environment(context):

@@ -21,6 +21,8 @@ struct Symbol {
   std::string name;
   int64_t min = 0;
   int64_t max = 0;
+
+  bool operator==(const Symbol&) const = default;
 };
 
 // One node of the integer arithmetic that gives every size and offset. Operands come earlier in the
@@ -31,12 +33,16 @@ struct Expression {
   int64_t value = 0;  // The constant, or the position of the symbol.
   ExpressionId lhs = 0;
   ExpressionId rhs = 0;
+
+  bool operator==(const Expression&) const = default;
 };
 
 // A condition on the symbols that the compiler assumed and could not prove.
 struct Requirement {
   ExpressionId zero = 0;    // Met when this is zero.
   std::string description;  // "node 'add' needs 2*a to equal b + c"
+
+  bool operator==(const Requirement&) const = default;
 };
 
 struct Buffer {
@@ -45,6 +51,8 @@ struct Buffer {
   uint32_t source = 0;      // The position of the input, or the section of the weight.
   ExpressionId offset = 0;  // Into the arena, in bytes.
   ExpressionId bytes = 0;
+
+  bool operator==(const Buffer&) const = default;
 };
 
 // An input or an output. An output's buffer may be of any kind; one in the arena lives to the end.
@@ -53,6 +61,8 @@ struct Port {
   ElementType type = ElementType::kF32;
   std::vector<ExpressionId> shape;
   BufferId buffer = 0;
+
+  bool operator==(const Port&) const = default;
 };
 
 // One call of a kernel; see kernel_abi.h.
@@ -66,6 +76,8 @@ struct Step {
   std::string anchor;               // "contraction", "loop", ...
   std::vector<std::string> nodes;   // The model's nodes that the step computes.
   std::vector<std::string> checks;  // The node behind each index check in the kernel.
+
+  bool operator==(const Step&) const = default;
 };
 
 struct EntryPoint {
@@ -80,6 +92,8 @@ struct EntryPoint {
   std::vector<Step> steps;
   ExpressionId arena_bytes = 0;
   ExpressionId peak_live_bytes = 0;  // The floor for `arena_bytes`: the most that is alive at once.
+
+  bool operator==(const EntryPoint&) const = default;
 };
 
 // A kernel that was compiled in a simpler way than planned.
@@ -87,6 +101,8 @@ struct Fallback {
   std::vector<std::string> nodes;
   std::string cause;
   std::string remedy;
+
+  bool operator==(const Fallback&) const = default;
 };
 
 // The model, compiled for one target.
@@ -97,11 +113,15 @@ struct Program {
   std::vector<std::string> kernels;  // The symbols that it exports.
   std::vector<EntryPoint> entry_points;
   std::vector<Fallback> fallbacks;
+
+  bool operator==(const Program&) const = default;
 };
 
 struct Manifest {
   std::string producer;
   std::vector<Program> programs;
+
+  bool operator==(const Manifest&) const = default;
 };
 
 }  // namespace ingot::manifest

@@ -13,6 +13,12 @@ Result<SharedBytes> SharedBytes::Map(const std::string& path) {
   return SharedBytes{owner->bytes(), owner};
 }
 
+std::vector<TensorView> Views(std::span<const Tensor> tensors) {
+  std::vector<TensorView> views(tensors.size());
+  std::ranges::transform(tensors, views.begin(), &Tensor::View);
+  return views;
+}
+
 std::optional<int64_t> TensorBytes(ElementType type, std::span<const int64_t> shape) {
   if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) return std::nullopt;
   if (std::ranges::count(shape, 0) > 0) return 0;

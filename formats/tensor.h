@@ -55,6 +55,8 @@ struct Tensor {
   TensorView View() const { return {name, type, shape, data.bytes}; }
 };
 
+std::vector<TensorView> Views(std::span<const Tensor> tensors);
+
 // Nothing if a dimension is negative or the size overflows.
 std::optional<int64_t> TensorBytes(ElementType type, std::span<const int64_t> shape);
 

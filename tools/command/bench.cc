@@ -1,0 +1,181 @@
+// `ingot bench`: the latency of a model, and of each of its steps.
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <cstdlib>
+
+#include "base/file.h"
+#include "base/join.h"
+#include "base/units.h"
+#include "tools/command/flags.h"
+#include "tools/command/report.h"
+#include "tools/command/sample_inputs.h"
+#include "tools/command/subcommands.h"
+
+namespace ingot {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Without --runs, timing goes on for about this long, within these counts.
+constexpr std::chrono::seconds kDefaultDuration(2);
+constexpr size_t kDefaultMinRuns = 10;
+constexpr size_t kDefaultMaxRuns = 1000;
+
+constexpr size_t kNodesShown = 3;
+
+// Times in milliseconds, one for each run.
+using Samples = std::vector<double>;
+
+struct Measurement {
+  double load_ms = 0;
+  Samples calls;
+  std::vector<Samples> steps;  // Empty without --kernels.
+};
+
+double Milliseconds(Clock::duration duration) {
+  return std::chrono::duration<double, std::milli>(duration).count();
+}
+
+// Interpolates between neighbours, as NumPy does.
+double Quantile(Samples samples, double fraction) {
+  std::ranges::sort(samples);
+  const double rank = fraction * static_cast<double>(samples.size() - 1);
+  const auto below = static_cast<size_t>(rank);
+  const size_t above = std::min(below + 1, samples.size() - 1);
+  return std::lerp(samples[below], samples[above], rank - std::floor(rank));
+}
+
+double Median(const Samples& samples) { return Quantile(samples, 0.5); }
+
+// getrusage would also count the peak of the process that this one was forked from.
+Result<uint64_t> PeakResidentBytes() {
+  constexpr std::string_view kKey = "VmHWM:";
+  INGOT_ASSIGN_OR_RETURN(const std::string status, ReadFile("/proc/self/status"));
+  const size_t position = status.find(kKey);
+  if (position == std::string::npos) return 0;
+  return std::strtoull(&status[position + kKey.size()], nullptr, 10) * 1024;
+}
+
+Result<std::vector<Tensor>> ChooseInputs(const BenchFlags& flags,
+                                         const manifest::EntryPoint& entry) {
+  if (!flags.run.named_inputs.empty() || !flags.run.input_archives.empty()) {
+    return ReadInputs(flags.run, entry);
+  }
+  std::vector<int64_t> symbols;
+  for (const manifest::Symbol& symbol : entry.symbols) {
+    symbols.push_back(std::clamp<int64_t>(1, symbol.min, symbol.max));
+  }
+  INGOT_ASSIGN_OR_RETURN(symbols, ApplyDimensions(flags.dimensions, entry, symbols));
+  return MakeSampleInputs(entry, symbols);
+}
+
+Result<Measurement> Measure(const BenchFlags& flags, Context& context,
+                            std::span<const TensorView> inputs) {
+  for (int run = 0; run < flags.warmup; ++run) INGOT_RETURN_IF_ERROR(context.Run(inputs).status());
+
+  Measurement measurement;
+  if (flags.kernels) measurement.steps.resize(context.model().entry_point().steps.size());
+  std::vector<std::chrono::nanoseconds> step_times(measurement.steps.size());
+  const Clock::time_point deadline = Clock::now() + kDefaultDuration;
+  const auto enough = [&](size_t runs) {
+    if (flags.runs) return std::cmp_equal(runs, *flags.runs);
+    return runs == kDefaultMaxRuns || (runs >= kDefaultMinRuns && Clock::now() > deadline);
+  };
+  while (!enough(measurement.calls.size())) {
+    const Clock::time_point start = Clock::now();
+    INGOT_RETURN_IF_ERROR(context.Run(inputs, step_times).status());
+    measurement.calls.push_back(Milliseconds(Clock::now() - start));
+    for (size_t step = 0; step < step_times.size(); ++step) {
+      measurement.steps[step].push_back(Milliseconds(step_times[step]));
+    }
+  }
+  return measurement;
+}
+
+Json StepsJson(const Model& model, const Measurement& measurement) {
+  Json list = Json::array();
+  for (size_t position = 0; position < measurement.steps.size(); ++position) {
+    const manifest::Step& step = model.entry_point().steps[position];
+    list.push_back({{"step", position},
+                    {"anchor", step.anchor},
+                    {"kernel", model.program().kernels[step.kernel]},
+                    {"median_ms", Median(measurement.steps[position])},
+                    {"nodes", step.nodes}});
+  }
+  return list;
+}
+
+std::string NodesText(std::span<const std::string> nodes) {
+  if (nodes.size() <= kNodesShown) return Join(nodes, ", ");
+  return std::format("{} and {} more", Join(nodes.first(kNodesShown), ", "),
+                     nodes.size() - kNodesShown);
+}
+
+std::string StepsText(const Model& model, const Measurement& measurement) {
+  double total = 0;
+  for (const Samples& samples : measurement.steps) total += Median(samples);
+  std::vector<TableRow> rows = {{"step", "anchor", "kernel", "median us", "share", "nodes"}};
+  for (size_t position = 0; position < measurement.steps.size(); ++position) {
+    const manifest::Step& step = model.entry_point().steps[position];
+    const double median = Median(measurement.steps[position]);
+    rows.push_back({std::to_string(position), step.anchor, model.program().kernels[step.kernel],
+                    std::format("{:.1f}", 1000 * median),
+                    std::format("{:.1f}%", 100 * median / total), NodesText(step.nodes)});
+  }
+  return TableText(rows, "><<>><");
+}
+
+Result<std::string> Report(const BenchFlags& flags, const Context& context,
+                           std::span<const TensorView> inputs, const Measurement& measurement) {
+  INGOT_ASSIGN_OR_RETURN(const uint64_t peak_rss, PeakResidentBytes());
+  const Model& model = context.model();
+  const double median = Median(measurement.calls);
+  const double min = Quantile(measurement.calls, 0);
+  const double p99 = Quantile(measurement.calls, 0.99);
+  if (flags.run.json) {
+    Json json = {{"median_ms", median},
+                 {"min_ms", min},
+                 {"p99_ms", p99},
+                 {"runs", measurement.calls.size()},
+                 {"load_ms", measurement.load_ms},
+                 {"threads", context.threads()},
+                 {"target", model.program().target},
+                 {"arena_bytes", context.arena_bytes()},
+                 {"peak_rss_bytes", peak_rss},
+                 {"inputs", TensorsJson(inputs)}};
+    if (flags.kernels) json["kernels"] = StepsJson(model, measurement);
+    return JsonText(json);
+  }
+  const auto input_text = [](const TensorView& input) {
+    return std::format("{} {}", input.name, TypeText(input.type, input.shape));
+  };
+  const std::vector<TableRow> rows = {
+      {"inputs", inputs.empty() ? "none" : Join(inputs, ", ", input_text)},
+      {"target", model.program().target + ", " + FormatCount(context.threads(), "thread")},
+      {"load", std::format("{:.1f} ms", measurement.load_ms)},
+      {"memory", std::format("{} resident at peak, {} arena", FormatSize(peak_rss),
+                             FormatSize(context.arena_bytes()))},
+      {"latency", std::format("{:.4g} ms median, {:.4g} ms min, {:.4g} ms p99, over {}", median,
+                              min, p99, FormatCount(std::ssize(measurement.calls), "run"))},
+  };
+  return (flags.kernels ? StepsText(model, measurement) + '\n' : "") + TableText(rows, "<<");
+}
+
+}  // namespace
+
+Result<std::string> Bench(const BenchFlags& flags) {
+  const Clock::time_point start = Clock::now();
+  INGOT_ASSIGN_OR_RETURN(const std::unique_ptr<Context> context, OpenContext(flags.run));
+  const double load_ms = Milliseconds(Clock::now() - start);
+
+  INGOT_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors,
+                         ChooseInputs(flags, context->model().entry_point()));
+  const std::vector<TensorView> inputs = Views(tensors);
+  INGOT_ASSIGN_OR_RETURN(Measurement measurement, Measure(flags, *context, inputs));
+  measurement.load_ms = load_ms;
+  return Report(flags, *context, inputs, measurement);
+}
+
+}  // namespace ingot

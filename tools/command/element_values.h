@@ -1,0 +1,50 @@
+// Tensor elements of any type as doubles, for summaries and sample data.
+
+#ifndef INGOT_TOOLS_COMMAND_ELEMENT_VALUES_H_
+#define INGOT_TOOLS_COMMAND_ELEMENT_VALUES_H_
+
+#include <bit>
+#include <cstdint>
+
+#include "base/element_type.h"
+
+namespace ingot {
+
+// The upper half of a float.
+class BFloat16 {
+ public:
+  explicit BFloat16(double value = 0)
+      : bits_(std::bit_cast<uint32_t>(static_cast<float>(value)) >> 16) {}
+  explicit operator double() const { return std::bit_cast<float>(uint32_t{bits_} << 16); }
+
+ private:
+  uint16_t bits_;
+};
+
+// Calls `visit` with a zero of the C++ type that stores an element, which static_cast converts to
+// and from double.
+template <typename Visit>
+auto VisitElementType(ElementType type, const Visit& visit) {
+  // clang-format off
+  switch (type) {
+    case ElementType::kF16:  return visit(_Float16{});
+    case ElementType::kBF16: return visit(BFloat16{});
+    case ElementType::kF32:  return visit(float{});
+    case ElementType::kF64:  return visit(double{});
+    case ElementType::kI8:   return visit(int8_t{});
+    case ElementType::kI16:  return visit(int16_t{});
+    case ElementType::kI32:  return visit(int32_t{});
+    case ElementType::kI64:  return visit(int64_t{});
+    case ElementType::kBool:
+    case ElementType::kU8:   return visit(uint8_t{});
+    case ElementType::kU16:  return visit(uint16_t{});
+    case ElementType::kU32:  return visit(uint32_t{});
+    case ElementType::kU64:  return visit(uint64_t{});
+  }
+  // clang-format on
+  __builtin_unreachable();
+}
+
+}  // namespace ingot
+
+#endif  // INGOT_TOOLS_COMMAND_ELEMENT_VALUES_H_

@@ -1,0 +1,85 @@
+#include "tools/command/flags.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/join.h"
+#include "base/units.h"
+#include "formats/npy.h"
+
+namespace ingot {
+namespace {
+
+// 0 leaves the choice to the runtime.
+Result<int> ThreadCount(const RunFlags& flags) {
+  if (flags.threads) return ParseCount(*flags.threads, "--threads", ThreadPool::kMaxThreads);
+  if (const std::optional<std::string> variable = EnvironmentVariable("INGOT_THREADS")) {
+    return ParseCount(*variable, "INGOT_THREADS", ThreadPool::kMaxThreads);
+  }
+  return 0;
+}
+
+// Names and paths may both hold '=', so the model's own names decide where NAME=FILE splits.
+size_t FindSeparator(const std::string& argument, const manifest::EntryPoint& entry) {
+  size_t separator = argument.find('=');
+  for (const manifest::Port& port : entry.inputs) {
+    if (argument.starts_with(port.name + '=')) separator = std::max(separator, port.name.size());
+  }
+  return separator;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags) {
+  INGOT_ASSIGN_OR_RETURN(const int threads, ThreadCount(flags));
+  INGOT_ASSIGN_OR_RETURN(std::shared_ptr<const Model> model, Model::Load(flags.bundle));
+  return Context::Create(std::move(model), threads);
+}
+
+Result<std::vector<Tensor>> ReadInputs(const RunFlags& flags, const manifest::EntryPoint& entry) {
+  std::vector<Tensor> inputs;
+  for (const std::string& path : flags.input_archives) {
+    INGOT_ASSIGN_OR_RETURN(std::vector<Tensor> tensors, ReadNpz(path));
+    std::ranges::move(tensors, std::back_inserter(inputs));
+  }
+  for (const std::string& argument : flags.named_inputs) {
+    const size_t separator = FindSeparator(argument, entry);
+    if (separator == std::string::npos) {
+      return BadInput("--input takes NAME=FILE.npy, not '{}'; the model's inputs are: {}", argument,
+                      Join(entry.inputs, ", ", &manifest::Port::name));
+    }
+    INGOT_ASSIGN_OR_RETURN(Tensor tensor, ReadNpy(argument.substr(separator + 1)));
+    tensor.name = argument.substr(0, separator);
+    inputs.push_back(std::move(tensor));
+  }
+  return inputs;
+}
+
+Result<std::vector<int64_t>> ApplyDimensions(std::span<const std::string> dimensions,
+                                             const manifest::EntryPoint& entry,
+                                             std::vector<int64_t> sizes) {
+  for (const std::string& argument : dimensions) {
+    const size_t separator = argument.rfind('=');
+    const char* const end = argument.data() + argument.size();
+    int64_t size = 0;
+    if (separator == std::string::npos ||
+        std::from_chars(argument.data() + separator + 1, end, size) != std::from_chars_result{end}) {
+      return BadInput("--dim takes NAME=SIZE, not '{}'", argument);
+    }
+    const std::string name = argument.substr(0, separator);
+    const auto symbol = std::ranges::find(entry.symbols, name, &manifest::Symbol::name);
+    if (symbol == entry.symbols.end()) {
+      return BadInput(
+          "--dim {}: the bundle has no dynamic dimension '{}'; it has {}", argument, name,
+          entry.symbols.empty() ? "none" : Join(entry.symbols, ", ", &manifest::Symbol::name));
+    }
+    if (size < symbol->min || size > symbol->max) {
+      return BadInput("--dim {}: the bundle is compiled for {}={}..{}", argument, name, symbol->min,
+                      symbol->max);
+    }
+    sizes[symbol - entry.symbols.begin()] = size;
+  }
+  return sizes;
+}
+
+}  // namespace ingot

@@ -1,0 +1,33 @@
+// From the text of flags to the values that the runtime takes.
+
+#ifndef INGOT_TOOLS_COMMAND_FLAGS_H_
+#define INGOT_TOOLS_COMMAND_FLAGS_H_
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "formats/manifest.h"
+#include "formats/tensor.h"
+#include "runtime/context.h"
+#include "tools/command/subcommands.h"
+
+namespace ingot {
+
+// Loads the bundle, on as many threads as --threads, INGOT_THREADS or the machine's limits say.
+Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags);
+
+// Reads the files of --inputs and --input.
+Result<std::vector<Tensor>> ReadInputs(const RunFlags& flags, const manifest::EntryPoint& entry);
+
+// `sizes` has a value for each symbol. Returns it with those that --dim names replaced.
+Result<std::vector<int64_t>> ApplyDimensions(std::span<const std::string> dimensions,
+                                             const manifest::EntryPoint& entry,
+                                             std::vector<int64_t> sizes);
+
+}  // namespace ingot
+
+#endif  // INGOT_TOOLS_COMMAND_FLAGS_H_

@@ -1,0 +1,159 @@
+// `ingot inspect`: what a bundle takes, gives and needs. It loads no code, so it works on any
+// machine.
+
+#include <set>
+
+#include "base/join.h"
+#include "base/units.h"
+#include "formats/bundle.h"
+#include "formats/expression.h"
+#include "runtime/model.h"
+#include "tools/command/flags.h"
+#include "tools/command/report.h"
+#include "tools/command/subcommands.h"
+
+namespace ingot {
+namespace {
+
+// One program of a bundle, at one size of each symbol.
+struct Subject {
+  const Bundle& bundle;
+  const manifest::Program& program;
+  const manifest::EntryPoint& entry;
+  std::vector<int64_t> symbols;
+  int64_t arena_bytes;
+  int64_t peak_live_bytes;
+};
+
+uint64_t WeightBytes(const Subject& subject) {
+  std::set<manifest::SectionId> counted;
+  uint64_t bytes = 0;
+  for (const manifest::Buffer& buffer : subject.entry.buffers) {
+    if (buffer.kind == manifest::Buffer::Kind::kWeight && counted.insert(buffer.source).second) {
+      bytes += subject.bundle.section(buffer.source).size();
+    }
+  }
+  return bytes;
+}
+
+// A fixed dimension is a number, and any other is text.
+Json PortsJson(const manifest::EntryPoint& entry, std::span<const manifest::Port> ports) {
+  Json list = Json::array();
+  for (const manifest::Port& port : ports) {
+    Json shape = Json::array();
+    for (const manifest::ExpressionId id : port.shape) {
+      const manifest::Expression& size = entry.expressions[id];
+      const bool fixed = size.kind == manifest::Expression::Kind::kConstant;
+      shape.push_back(fixed ? Json(size.value) : Json(ExpressionText(entry, id)));
+    }
+    list.push_back({{"name", port.name}, {"type", Name(port.type)}, {"shape", shape}});
+  }
+  return list;
+}
+
+Json SubjectJson(const Subject& subject) {
+  const manifest::EntryPoint& entry = subject.entry;
+  Json targets = Json::array();
+  Json fallbacks = Json::array();
+  for (const manifest::Program& program : subject.bundle.manifest().programs) {
+    targets.push_back(program.target);
+    for (const manifest::Fallback& fallback : program.fallbacks) {
+      fallbacks.push_back({{"target", program.target},
+                           {"nodes", fallback.nodes},
+                           {"cause", fallback.cause},
+                           {"remedy", fallback.remedy}});
+    }
+  }
+  Json symbols = Json::array();
+  for (size_t id = 0; id < entry.symbols.size(); ++id) {
+    const manifest::Symbol& symbol = entry.symbols[id];
+    symbols.push_back({{"name", symbol.name},
+                       {"min", symbol.min},
+                       {"max", symbol.max},
+                       {"size", subject.symbols[id]}});
+  }
+  return {{"producer", subject.bundle.manifest().producer},
+          {"targets", targets},
+          {"target", subject.program.target},
+          {"devices", 1},
+          {"inputs", PortsJson(entry, entry.inputs)},
+          {"outputs", PortsJson(entry, entry.outputs)},
+          {"frozen_inputs", entry.frozen_inputs},
+          {"symbols", symbols},
+          {"steps", entry.steps.size()},
+          {"kernels", subject.program.kernels.size()},
+          {"file_bytes", subject.bundle.file_bytes()},
+          {"weight_bytes_per_device", WeightBytes(subject)},
+          {"arena_bytes", subject.arena_bytes},
+          {"peak_live_bytes", subject.peak_live_bytes},
+          {"collectives", Json::array()},
+          {"fallbacks", fallbacks}};
+}
+
+std::string ArenaText(const Subject& subject) {
+  const auto size_text = [](int64_t bytes) {
+    return bytes == manifest::kSaturated ? "over 2^63 bytes" : FormatSize(bytes);
+  };
+  std::string text = std::format("{} ({} alive at the peak)", size_text(subject.arena_bytes),
+                                 size_text(subject.peak_live_bytes));
+  bool at_a_bound = false;
+  for (size_t id = 0; id < subject.symbols.size(); ++id) {
+    const manifest::Symbol& symbol = subject.entry.symbols[id];
+    text += std::format("{}{}={}", id == 0 ? " at " : ", ", symbol.name, subject.symbols[id]);
+    at_a_bound = at_a_bound || subject.symbols[id] == symbol.max;
+  }
+  return text + (at_a_bound ? "; sizes are upper bounds unless set with --dim NAME=SIZE" : "");
+}
+
+std::string SubjectText(const Subject& subject) {
+  const manifest::Manifest& manifest = subject.bundle.manifest();
+  const manifest::EntryPoint& entry = subject.entry;
+  std::vector<TableRow> rows = {
+      {"producer", manifest.producer},
+      {"targets", Join(manifest.programs, ", ", &manifest::Program::target)}};
+  if (manifest.programs.size() > 1) rows.push_back({"shown", subject.program.target});
+  for (const manifest::Port& port : entry.inputs) {
+    rows.push_back({"input", port.name + " " + TypeText(entry, port)});
+  }
+  for (const manifest::Port& port : entry.outputs) {
+    rows.push_back({"output", port.name + " " + TypeText(entry, port)});
+  }
+  if (!entry.frozen_inputs.empty()) {
+    rows.push_back({"frozen", FormatCount(std::ssize(entry.frozen_inputs), "input")});
+  }
+  for (const manifest::Symbol& symbol : entry.symbols) {
+    rows.push_back({"dimension", std::format("{}={}..{}", symbol.name, symbol.min, symbol.max)});
+  }
+  rows.push_back({"code", FormatCount(std::ssize(entry.steps), "step") + ", " +
+                              FormatCount(std::ssize(subject.program.kernels), "kernel")});
+  rows.push_back({"weights", FormatSize(WeightBytes(subject))});
+  rows.push_back({"arena", ArenaText(subject)});
+  for (const manifest::Program& program : manifest.programs) {
+    for (const manifest::Fallback& fallback : program.fallbacks) {
+      rows.push_back({"fallback", std::format("{} on {}: {}; {}", Join(fallback.nodes, ", "),
+                                              program.target, fallback.cause, fallback.remedy)});
+    }
+  }
+  return TableText(rows, "<<");
+}
+
+}  // namespace
+
+Result<std::string> Inspect(const InspectFlags& flags) {
+  INGOT_ASSIGN_OR_RETURN(const Bundle bundle, Bundle::Open(flags.bundle));
+  const Result<const manifest::Program*> chosen = ChooseProgram(bundle.manifest());
+  const manifest::Program& program = chosen.ok() ? **chosen : bundle.manifest().programs.front();
+  const manifest::EntryPoint& entry = program.entry_points.front();
+
+  std::vector<int64_t> symbols;
+  for (const manifest::Symbol& symbol : entry.symbols) symbols.push_back(symbol.max);
+  INGOT_ASSIGN_OR_RETURN(symbols, ApplyDimensions(flags.dimensions, entry, symbols));
+  std::vector<int64_t> values(entry.expressions.size());
+  manifest::Evaluate(entry.expressions, symbols, values);
+
+  const Subject subject{
+      bundle, program, entry, symbols, values[entry.arena_bytes], values[entry.peak_live_bytes]};
+  return flags.json ? JsonText(SubjectJson(subject)) : SubjectText(subject);
+}
+
+}  // namespace ingot

@@ -1,0 +1,153 @@
+// The `ingot` command: its flags, its help and its exit status.
+
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <exception>
+#include <new>
+#include <sstream>
+#include <tuple>
+
+#include "base/version.h"
+#include "tools/command/compiler_program.h"
+#include "tools/command/subcommands.h"
+
+namespace ingot {
+namespace {
+
+constexpr int kMaxRuns = 100'000'000;
+
+std::string Example(std::string_view commands) { return std::format("Example:\n{}", commands); }
+
+CLI::Option* AddRepeatable(CLI::App& command, const std::string& name,
+                           std::vector<std::string>& values, const std::string& form,
+                           const std::string& help) {
+  return command.add_option(name, values, help)->type_name(form)->allow_extra_args(false);
+}
+
+void AddBundleAndJson(CLI::App& command, std::string& bundle, bool& json) {
+  command.add_option("BUNDLE", bundle, "A file from `ingot compile`")->required()->type_name("");
+  command.add_flag("--json", json, "Print one JSON object");
+}
+
+void AddRunFlags(CLI::App& command, RunFlags& flags) {
+  AddBundleAndJson(command, flags.bundle, flags.json);
+  AddRepeatable(command, "--input", flags.named_inputs, "NAME=FILE.npy", "One input");
+  AddRepeatable(command, "--inputs", flags.input_archives, "FILE.npz", "Inputs, by their names");
+  command
+      .add_option("--threads", flags.threads,
+                  "Default: INGOT_THREADS, else what affinity and the cgroup quota allow")
+      ->type_name("N");
+}
+
+CLI::App* AddRun(CLI::App& app, RunFlags& flags, std::optional<std::string>& output_path) {
+  CLI::App* command = app.add_subcommand("run", "Run a bundle once");
+  AddRunFlags(*command, flags);
+  command
+      ->add_option("-o,--output", output_path,
+                   "A .npz file, or .npy for a single output. Default: print a summary")
+      ->type_name("FILE");
+  return command->footer(Example("  ingot run model.ingot --input x=x.npy -o out.npz"));
+}
+
+CLI::App* AddBench(CLI::App& app, BenchFlags& flags) {
+  CLI::App* command = app.add_subcommand("bench", "Time a bundle, on given or seeded inputs");
+  AddRunFlags(*command, flags.run);
+  AddRepeatable(*command, "--dim", flags.dimensions, "NAME=SIZE",
+                "A dynamic dimension of the seeded inputs. Default: 1")
+      ->excludes("--input", "--inputs");
+  command->add_option("--runs", flags.runs, "Timed runs. Default: 10 to 1000, for about 2 s")
+      ->type_name("N")
+      ->check(CLI::Range(1, kMaxRuns).description(""));
+  command->add_option("--warmup", flags.warmup, "Untimed runs before them")
+      ->type_name("N")
+      ->check(CLI::Range(0, kMaxRuns).description(""))
+      ->capture_default_str();
+  command->add_flag("--kernels", flags.kernels, "Also time each step");
+  return command->footer(Example("  ingot bench model.ingot --dim seq=128 --threads 2 --kernels"));
+}
+
+CLI::App* AddInspect(CLI::App& app, InspectFlags& flags) {
+  CLI::App* command = app.add_subcommand("inspect", "Show what a bundle takes, gives and needs");
+  AddBundleAndJson(*command, flags.bundle, flags.json);
+  AddRepeatable(*command, "--dim", flags.dimensions, "NAME=SIZE",
+                "Report memory at this size. Default: the upper bound");
+  return command->footer(Example("  ingot inspect model.ingot --dim batch=1 --dim seq=128"));
+}
+
+// Returns the text for standard output.
+Result<std::string> Dispatch(int argc, char** argv) {
+  CLI::App app("Ingot compiles ONNX models ahead of time, and runs them.", "ingot");
+  app.set_version_flag("--version", std::format("ingot {}", kVersion));
+  app.require_subcommand(0, 1);
+  app.get_formatter()->enable_footer_formatting(false);
+  for (const auto& [name, summary] : kCompilerSubcommands) {
+    if (argc > 1 && std::strcmp(argv[1], name) == 0) return ExecuteCompiler(argv);
+    app.add_subcommand(name, summary)->group("COMPILING");
+  }
+  RunFlags run_flags;
+  std::optional<std::string> output_path;
+  BenchFlags bench_flags;
+  InspectFlags inspect_flags;
+  const CLI::App* run = AddRun(app, run_flags, output_path)->group("RUNNING");
+  const CLI::App* bench = AddBench(app, bench_flags)->group("RUNNING");
+  const CLI::App* inspect = AddInspect(app, inspect_flags)->group("RUNNING");
+  app.footer(
+      Example("  ingot compile model.onnx -o model.ingot\n"
+              "  ingot run model.ingot --input x=x.npy -o out.npz"));
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help_or_version) {
+    std::ostringstream text;
+    app.exit(help_or_version, text);
+    return text.str();
+  } catch (const CLI::ParseError& error) {
+    const std::vector<CLI::App*> chosen = app.get_subcommands();
+    return BadInput("{}; see `ingot {}--help`", error.what(),
+                    chosen.empty() ? "" : chosen.front()->get_name() + " ");
+  }
+  if (run->parsed()) return Run(run_flags, output_path);
+  if (bench->parsed()) return Bench(bench_flags);
+  if (inspect->parsed()) return Inspect(inspect_flags);
+  return BadInput("a subcommand is required\n\n{}", app.help());
+}
+
+// Turns the signals that files can cause into errors.
+void HandleFileSignals() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::signal(SIGBUS, [](int) {
+    static constexpr char kMessage[] =
+        "ingot: error: the bundle or an input file was cut short or became unreadable while in use\n";
+    std::ignore = write(STDERR_FILENO, kMessage, sizeof(kMessage) - 1);
+    _exit(static_cast<int>(StatusCode::kFailed));
+  });
+}
+
+Status Main(int argc, char** argv) try {
+  HandleFileSignals();
+  INGOT_ASSIGN_OR_RETURN(const std::string text, Dispatch(argc, argv));
+  const bool written =
+      std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
+  // A reader that has seen enough, such as `head`, is no failure.
+  if (written || errno == EPIPE) return {};
+  return Failed("cannot write to standard output: {}", std::strerror(errno));
+} catch (const std::bad_alloc&) {
+  return Failed("out of memory");
+} catch (const std::exception& error) {
+  return Failed("{}", error.what());
+}
+
+}  // namespace
+}  // namespace ingot
+
+int main(int argc, char** argv) {
+  const ingot::Status status = ingot::Main(argc, argv);
+  if (!status.ok()) std::fprintf(stderr, "ingot: error: %s\n", status.message().c_str());
+  return static_cast<int>(status.code());
+}

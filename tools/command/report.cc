@@ -1,0 +1,39 @@
+#include "tools/command/report.h"
+
+#include <algorithm>
+
+namespace ingot {
+
+std::string JsonText(const Json& json) {
+  return json.dump(/*indent=*/2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';
+}
+
+Json TensorsJson(std::span<const TensorView> tensors) {
+  Json list = Json::array();
+  for (const TensorView& tensor : tensors) {
+    list.push_back({{"name", tensor.name}, {"type", Name(tensor.type)}, {"shape", tensor.shape}});
+  }
+  return list;
+}
+
+std::string TableText(std::span<const TableRow> rows, std::string_view alignment) {
+  std::vector<size_t> widths(alignment.size());
+  for (const TableRow& row : rows) {
+    for (size_t column = 0; column < row.size(); ++column) {
+      widths[column] = std::max(widths[column], row[column].size());
+    }
+  }
+  std::string text;
+  for (const TableRow& row : rows) {
+    for (size_t column = 0; column < row.size(); ++column) {
+      const std::string padding(widths[column] - row[column].size(), ' ');
+      text += alignment[column] == '<' ? row[column] + padding : padding + row[column];
+      text += "  ";
+    }
+    text.erase(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace ingot

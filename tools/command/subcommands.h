@@ -1,0 +1,44 @@
+// The subcommands that `ingot` carries out itself, with the runtime alone.
+
+#ifndef INGOT_TOOLS_COMMAND_SUBCOMMANDS_H_
+#define INGOT_TOOLS_COMMAND_SUBCOMMANDS_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+
+namespace ingot {
+
+// What `run` and `bench` share.
+struct RunFlags {
+  std::string bundle;
+  std::vector<std::string> named_inputs;  // NAME=FILE.npy
+  std::vector<std::string> input_archives;
+  std::optional<std::string> threads;
+  bool json = false;
+};
+
+struct BenchFlags {
+  RunFlags run;
+  std::vector<std::string> dimensions;  // NAME=SIZE
+  std::optional<int> runs;
+  int warmup = 3;
+  bool kernels = false;
+};
+
+struct InspectFlags {
+  std::string bundle;
+  std::vector<std::string> dimensions;  // NAME=SIZE
+  bool json = false;
+};
+
+// Each returns the text for standard output.
+Result<std::string> Run(const RunFlags& flags, const std::optional<std::string>& output_path);
+Result<std::string> Bench(const BenchFlags& flags);
+Result<std::string> Inspect(const InspectFlags& flags);
+
+}  // namespace ingot
+
+#endif  // INGOT_TOOLS_COMMAND_SUBCOMMANDS_H_
