@@ -1,0 +1,95 @@
+"""The command line of `./dev bench`."""
+
+import argparse
+import json
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from bench import check, compile_time, peer, speed, zoo
+from bench.report import Report
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a positive whole number")
+    return int(text)
+
+
+def _add_subset(parser: argparse.ArgumentParser, flag: str, choices: Sequence[str]) -> None:
+    parser.add_argument(flag, nargs="+", choices=choices, default=choices, help="default: all")
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="./dev bench", epilog="example: ./dev bench --models minilm --threads 1 --rounds 3"
+    )
+    benchmarks = parser.add_subparsers(dest="benchmark", required=True)
+
+    def add_benchmark(name: str, summary: str) -> argparse.ArgumentParser:
+        benchmark = benchmarks.add_parser(name, help=summary, description=summary)
+        benchmark.add_argument("--json", action="store_true", help="print one JSON object")
+        return benchmark
+
+    flags = add_benchmark("speed", "time Ingot beside ONNX Runtime and OpenVINO (the default)")
+    _add_subset(flags, "--models", zoo.MODELS)
+    _add_subset(flags, "--exporter", zoo.EXPORTERS)
+    _add_subset(flags, "--peers", list(peer.LOADERS))
+    flags.add_argument("--threads", nargs="+", type=_count, default=[1, 2], help="default: 1 2")
+    flags.add_argument("--rounds", type=_count, default=5, help="default: %(default)s")
+
+    flags = add_benchmark("check", "compare answers with ONNX Runtime's, and memory with the plan")
+    _add_subset(flags, "--models", [*zoo.MODELS, check.PUBLISHED])
+    _add_subset(flags, "--exporter", zoo.EXPORTERS)
+
+    flags = add_benchmark("compile", "time cold compiles, beside torch.compile")
+    flags.add_argument("--models", nargs="+", choices=zoo.MODELS, default=["resnet50", "bert"])
+    flags.add_argument("--exporter", choices=zoo.EXPORTERS, default="dynamo")
+    flags.add_argument("--rounds", type=_count, default=3, help="default: %(default)s")
+
+    add_benchmark("scaling", "only the part of `compile` that times generated graphs")
+
+    if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help")):
+        words = ["speed", *words]
+    return parser.parse_args(words)
+
+
+def _run(flags: argparse.Namespace, scratch: Path) -> Report:
+    match flags.benchmark:
+        case "check":
+            return check.run(models=flags.models, exporters=flags.exporter, scratch=scratch)
+        case "compile":
+            return compile_time.run(
+                models=flags.models, exporter=flags.exporter, rounds=flags.rounds, scratch=scratch
+            )
+        case "scaling":
+            return compile_time.run_scaling(scratch)
+        case _:
+            return speed.run(
+                models=flags.models,
+                exporters=flags.exporter,
+                peers=flags.peers,
+                thread_counts=flags.threads,
+                rounds=flags.rounds,
+                scratch=scratch,
+            )
+
+
+def main() -> int:
+    flags = _parse(sys.argv[1:])
+    try:
+        with tempfile.TemporaryDirectory(prefix="ingot-bench-") as scratch:
+            report = _run(flags, Path(scratch))
+    except subprocess.CalledProcessError as failure:
+        command = shlex.join(map(str, failure.cmd))
+        print(f"{failure.stderr or ''}Exit {failure.returncode}: {command}", file=sys.stderr)
+        return 1
+    print(json.dumps(report.data) if flags.json else report.text)
+    return 0 if report.passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,143 @@
+"""Races Ingot against its peers.
+
+A machine's speed drifts, so times taken minutes apart say little. Contenders take short turns in
+rounds, and a ratio is formed only between turns of the same round. Every contender runs every
+export, and is judged on the one that suits it best.
+"""
+
+import importlib.metadata
+import statistics
+import sys
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from bench import contenders, flops, ingot, oracle, zoo
+from bench.report import Report, table
+
+# How long the timed runs of a turn would take at the machine's peak.
+_TURN_SECONDS = 0.15
+_MIN_RUNS = 3
+_MIN_WARMUP = 2
+
+
+@dataclass(frozen=True)
+class Race:
+    """One model on one number of threads."""
+
+    model: str
+    threads: int
+    flops: int
+    peak_flops_per_second: float
+    # By contender, then by exporter: the median of each round's turn.
+    milliseconds: dict[str, dict[str, list[float]]]
+
+    def best_exporter(self, contender: str) -> str:
+        times = self.milliseconds[contender]
+        return min(times, key=lambda exporter: statistics.median(times[exporter]))
+
+    def turns(self, contender: str) -> list[float]:
+        return self.milliseconds[contender][self.best_exporter(contender)]
+
+    def ratios(self, peer: str) -> list[float]:
+        """The peer's time over Ingot's, in each round."""
+        pairs = zip(self.turns(peer), self.turns("ingot"), strict=True)
+        return [theirs / ours for theirs, ours in pairs]
+
+    def hold(self, bundles: dict[zoo.Export, Path], peers: list[str], rounds: int) -> None:
+        runs = max(_MIN_RUNS, round(_TURN_SECONDS * self.peak_flops_per_second / self.flops))
+        warmup = max(_MIN_WARMUP, runs // 4)
+        with ExitStack() as processes:
+            lineup = []
+            for export, bundle in bundles.items():
+                turn = contenders.ingot_turn(bundle, export.inputs, self.threads)
+                lineup.append(("ingot", export.exporter, turn))
+                for peer in peers:
+                    turn = processes.enter_context(contenders.peer_turn(peer, export, self.threads))
+                    lineup.append((peer, export.exporter, turn))
+            for _ in range(rounds):
+                for contender, exporter, turn in lineup:
+                    times = self.milliseconds.setdefault(contender, {}).setdefault(exporter, [])
+                    times.append(turn(warmup, runs))
+                # No one is always first, and a steady drift cancels out.
+                lineup.reverse()
+
+
+def run(
+    *,
+    models: list[str],
+    exporters: list[str],
+    peers: list[str],
+    thread_counts: list[int],
+    rounds: int,
+    scratch: Path,
+) -> Report:
+    peaks = {threads: flops.machine_peak(threads) for threads in thread_counts}
+    races = []
+    for model in models:
+        exports = [zoo.fetch(model, exporter) for exporter in exporters]
+        bundles = {export: scratch / f"{export.exporter}.ingot" for export in exports}
+        for export, bundle in bundles.items():
+            ingot.call("compile", export.path, "-o", bundle)
+        work = flops.count(exports[0].path, oracle.load(exports[0].inputs))
+        for threads, peak in peaks.items():
+            print(f"Timing {model}, threads: {threads}", file=sys.stderr)
+            race = Race(model, threads, work, peak, milliseconds={})
+            race.hold(bundles, peers, rounds)
+            races.append(race)
+    return _report(races, peers)
+
+
+def _time_cell(race: Race, contender: str) -> str:
+    milliseconds = statistics.median(race.turns(contender))
+    share = race.flops / (milliseconds / 1000) / race.peak_flops_per_second
+    return f"{milliseconds:6.2f} ms {share:4.0%} {race.best_exporter(contender)[0]}"
+
+
+def _ratio_cell(ratios: list[float]) -> str:
+    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
+
+
+def _geometric_mean(races: list[Race], peer: str) -> float:
+    return statistics.geometric_mean(statistics.median(race.ratios(peer)) for race in races)
+
+
+def _section(races: list[Race], peers: list[str]) -> str:
+    everyone = ["ingot", *peers]
+    rows = [
+        [race.model, f"{race.flops / 1e9:.2f}"]
+        + [_time_cell(race, contender) for contender in everyone]
+        + [_ratio_cell(race.ratios(peer)) for peer in peers]
+        for race in races
+    ]
+    means = [f"{_geometric_mean(races, peer):.2f}" for peer in peers]
+    rows.append(["geometric mean", "", *("" for _ in everyone), *means])
+    header = ["model", "GFLOP", *everyone, *(f"{peer} / ingot" for peer in peers)]
+    peak = races[0].peak_flops_per_second / 1e9
+    return f"Threads: {races[0].threads}. FMA peak: {peak:.0f} GFLOP/s.\n\n{table(header, rows)}"
+
+
+def _report(races: list[Race], peers: list[str]) -> Report:
+    groups: dict[int, list[Race]] = {}
+    for race in races:
+        groups.setdefault(race.threads, []).append(race)
+    versions = {peer: importlib.metadata.version(peer) for peer in peers}
+    legend = (
+        "Times: the median, its share of the peak, and the faster export (torchscript, dynamo).\n"
+        "Ratios: the median over rounds (least-most). Above 1, Ingot is faster.\n"
+        f"Peers: {', '.join(f'{peer} {version}' for peer, version in versions.items())}."
+    )
+    return Report(
+        text="\n\n".join([*(_section(group, peers) for group in groups.values()), legend]),
+        data={
+            "versions": versions,
+            "races": [
+                asdict(race) | {"ratios": {peer: race.ratios(peer) for peer in peers}}
+                for race in races
+            ],
+            "geometric_means": {
+                threads: {peer: _geometric_mean(group, peer) for peer in peers}
+                for threads, group in groups.items()
+            },
+        },
+    )
