@@ -1,0 +1,1 @@
+"""End-to-end tests: they reach Ingot only through the command that `./dev build` leaves."""

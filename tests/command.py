@@ -1,0 +1,114 @@
+"""Calls dist/bin/ingot as a user does."""
+
+import itertools
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+COMMAND = Path(__file__).resolve().parent.parent / "dist" / "bin" / "ingot"
+
+# Far beyond what any test needs: it only turns a hang into a failure.
+DEADLINE_SECONDS = 300
+
+_V2 = {"cx16", "lahf_lm", "popcnt", "sse4_1", "sse4_2", "ssse3"}
+_V3 = _V2 | {"abm", "avx", "avx2", "bmi1", "bmi2", "f16c", "fma", "movbe"}
+_V4 = _V3 | {"avx512bw", "avx512cd", "avx512dq", "avx512f", "avx512vl"}
+TARGETS = {"cpu:x86-64-v2": _V2, "cpu:x86-64-v3": _V3, "cpu:x86-64-v4": _V4}
+
+
+def host_targets():
+    """The targets that this processor runs, lowest first."""
+    features = set(Path("/proc/cpuinfo").read_text().split())
+    return [target for target, needed in TARGETS.items() if needed <= features]
+
+
+class Ingot:
+    """The command, with a working folder and a kernel cache that no other test shares."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.environment = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("INGOT_", "MS_BUILD_"))
+        }
+        self.environment["INGOT_CACHE_DIR"] = str(folder / "cache")
+        self._serial = itertools.count()
+
+    def new_path(self, suffix):
+        return self.folder / f"file{next(self._serial)}{suffix}"
+
+    def model_file(self, model):
+        """The path of a model that is given as a path or as a ModelProto."""
+        if isinstance(model, Path):
+            return model
+        path = self.new_path(".onnx")
+        onnx.save(model, path)
+        return path
+
+    def inputs_file(self, inputs):
+        path = self.new_path(".npz")
+        np.savez(path, **inputs)
+        return path
+
+    def array_file(self, array):
+        path = self.new_path(".npy")
+        np.save(path, array)
+        return path
+
+    def call(self, *arguments, status=0):
+        """Runs the command, and checks how it exits."""
+        words = [str(word) for word in (COMMAND, *arguments)]
+        result = subprocess.run(
+            words,
+            cwd=self.folder,
+            env=self.environment,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=DEADLINE_SECONDS,
+            check=False,
+        )
+        assert result.returncode == status, f"{' '.join(words)}\n{result.stderr}"
+        return result
+
+    def report(self, *arguments):
+        return json.loads(self.call(*arguments, "--json").stdout)
+
+    def compile(self, model, *flags):
+        """Returns the bundle's path."""
+        bundle = self.new_path(".ingot")
+        # Without --strict, a fallback would hide a crash in the code generator.
+        self.call("compile", self.model_file(model), "-o", bundle, "--strict", *flags)
+        return bundle
+
+    def run(self, bundle, inputs, *flags):
+        """Returns the outputs by name."""
+        outputs = self.new_path(".npz")
+        feed = ("--inputs", self.inputs_file(inputs)) if inputs else ()
+        self.call("run", bundle, *feed, "-o", outputs, *flags)
+        with np.load(outputs) as archive:
+            return dict(archive)
+
+    def evaluate(self, model, inputs, *compile_flags):
+        return self.run(self.compile(model, *compile_flags), inputs)
+
+    def refusal(self, *arguments):
+        """Checks that the command takes this for bad input and writes nothing. Returns why."""
+        folder = self.new_path("")
+        folder.mkdir()
+        result = self.call(*arguments, "-o", folder / "output", status=2)
+        assert not list(folder.iterdir())
+        assert not result.stdout
+        # The folder bears the test's name, which must not pass for a word of the message.
+        return result.stderr.replace(str(self.folder), "")
+
+    def compile_refusal(self, model, *flags):
+        return self.refusal("compile", self.model_file(model), *flags)
+
+    def run_refusal(self, bundle, inputs, *flags):
+        return self.refusal("run", bundle, "--inputs", self.inputs_file(inputs), *flags)
