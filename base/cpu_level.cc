@@ -12,7 +12,8 @@ struct Feature {
 };
 
 // The builtin also asks whether the operating system saves the registers. It takes only literals.
-#define INGOT_FEATURE(level, name) Feature{CpuLevel::level, name, __builtin_cpu_supports(name)}
+#define INGOT_FEATURE(level, name) \
+  Feature { CpuLevel::level, name, __builtin_cpu_supports(name) }
 
 auto HostFeatures() {
   return std::array{

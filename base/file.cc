@@ -62,6 +62,10 @@ MappedFile::~MappedFile() {
   if (!bytes_.empty()) munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
 }
 
+void MappedFile::PreferHugePages() const {
+  madvise(const_cast<std::byte*>(bytes_.data()), bytes_.size(), MADV_HUGEPAGE);
+}
+
 void MappedFile::Evict(std::span<const std::byte> part) const {
   if (part.empty()) return;
   const size_t into_page = (part.data() - bytes_.data()) % getpagesize();

@@ -71,6 +71,7 @@ Result<Bytes> ReadSection(Bytes file, const SectionEntry& entry, uint64_t previo
 
 Result<Bundle> Bundle::Open(const std::string& path) {
   INGOT_ASSIGN_OR_RETURN(MappedFile file, MappedFile::Open(path));
+  file.PreferHugePages();
   Bundle bundle(std::move(file));
   INGOT_RETURN_IF_ERROR(bundle.Parse().At(std::format("cannot load '{}'", path)));
   return bundle;

@@ -22,18 +22,19 @@ using enum manifest::Expression::Kind;
 
 // Uses every field, and two sections.
 Manifest SampleManifest() {
-  const EntryPoint entry{
-      .name = "predict",
-      .symbols = {{"n", 1, 9}},
-      .expressions = {{kSymbol, 0}, {kConstant, -4}, {kMax, 0, 1, 0}},
-      .requirements = {{2, "n is even"}},
-      .buffers = {{Buffer::Kind::kInput}, {Buffer::Kind::kWeight, 1}, {Buffer::Kind::kArena, 0, 1, 2}},
-      .inputs = {{"not UTF-8: \xff", ElementType::kI64, {0}, 0}},
-      .outputs = {{"y", ElementType::kBF16, {2, 0}, 2}},
-      .frozen_inputs = {"w"},
-      .steps = {{1, {0, 1, 2}, {0}, 2, 1, 2, "loop", {"a", "b"}, {"b"}}},
-      .arena_bytes = 2,
-      .peak_live_bytes = 1};
+  const EntryPoint entry{.name = "predict",
+                         .symbols = {{"n", 1, 9}},
+                         .expressions = {{kSymbol, 0}, {kConstant, -4}, {kMax, 0, 1, 0}},
+                         .requirements = {{2, "n is even"}},
+                         .buffers = {{Buffer::Kind::kInput},
+                                     {Buffer::Kind::kWeight, 1},
+                                     {Buffer::Kind::kArena, 0, 1, 2}},
+                         .inputs = {{"not UTF-8: \xff", ElementType::kI64, {0}, 0}},
+                         .outputs = {{"y", ElementType::kBF16, {2, 0}, 2}},
+                         .frozen_inputs = {"w"},
+                         .steps = {{1, {0, 1, 2}, {0}, 2, 1, 2, "loop", {"a", "b"}, {"b"}}},
+                         .arena_bytes = 2,
+                         .peak_live_bytes = 1};
   return {"test", {{"cpu:x86-64-v2", 1, 0, {"k0", "k1"}, {entry}, {{{"a"}, "crash", "split"}}}}};
 }
 
@@ -42,7 +43,8 @@ class BundleTest : public ::testing::Test {
   // Returns the file's contents.
   std::string Write(const std::vector<std::string>& sections) {
     Result<BundleWriter> writer = BundleWriter::Create(path_);
-    for (const std::string& section : sections) ids_.push_back(*writer->AddSection(AsBytes(section)));
+    for (const std::string& section : sections)
+      ids_.push_back(*writer->AddSection(AsBytes(section)));
     EXPECT_EQ(writer->Finish(SampleManifest()).message(), "");
     return *ReadFile(path_);
   }
@@ -67,12 +69,12 @@ TEST_F(BundleTest, KeepsTheManifest) {
 }
 
 TEST_F(BundleTest, AlignsAndSharesSections) {
-  const std::vector<std::string> sections = {"code", std::string(1 << 17, 'w'), "code", "", "b"};
+  const std::vector<std::string> sections = {"code", std::string(5 << 20, 'w'), "code", "", "b"};
   Write(sections);
   EXPECT_THAT(ids_, ::testing::ElementsAre(0, 1, 0, 2, 3));
   const Result<Bundle> bundle = Bundle::Open(path_);
   for (size_t i = 0; i < sections.size(); ++i) {
-    EXPECT_EQ(AsText(bundle->section(ids_[i])), sections[i]);
+    EXPECT_TRUE(AsText(bundle->section(ids_[i])) == sections[i]) << i;
     EXPECT_EQ(reinterpret_cast<uintptr_t>(bundle->section(ids_[i]).data()) % kBufferAlignment, 0);
   }
   EXPECT_EQ(reinterpret_cast<uintptr_t>(bundle->section(1).data()) % 4096, 0);

@@ -4,6 +4,7 @@
 #define INGOT_FORMATS_BUNDLE_WRITER_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <span>
 #include <string>
@@ -22,7 +23,8 @@ class BundleWriter {
  public:
   static Result<BundleWriter> Create(const std::string& path);
 
-  // Writes the section at once, after those before it. Equal contents share one section.
+  // Places the section after those before it, and keeps no reference to it. Equal contents share
+  // one section.
   Result<manifest::SectionId> AddSection(std::span<const std::byte> contents);
 
   // Fails on a manifest that a reader would refuse.
@@ -31,7 +33,11 @@ class BundleWriter {
  private:
   explicit BundleWriter(AtomicFile file) : file_(std::move(file)) {}
 
+  uint64_t size() const { return file_.size() + block_.size(); }
+  Status Append(std::span<const std::byte> bytes);
+
   AtomicFile file_;
+  std::vector<std::byte> block_;  // Appended, and not yet written.
   std::vector<SectionEntry> sections_;
   std::map<Digest, manifest::SectionId> section_with_checksum_;
 };

@@ -48,17 +48,20 @@ std::string Print(const EntryPoint& entry, ExpressionId id, Precedence around, i
   if (expression.kind == kSymbol) return entry.symbols[expression.value].name;
   if (depth == kMaxPrintedDepth) return "...";
 
-  const auto lhs = [&](Precedence inside) { return Print(entry, expression.lhs, inside, depth + 1); };
-  const auto rhs = [&](Precedence inside) { return Print(entry, expression.rhs, inside, depth + 1); };
+  const auto lhs = [&](Precedence inside) {
+    return Print(entry, expression.lhs, inside, depth + 1);
+  };
+  const auto rhs = [&](Precedence inside) {
+    return Print(entry, expression.rhs, inside, depth + 1);
+  };
   const auto enclose = [&](Precedence own, const std::string& text) {
     return own < around ? std::format("({})", text) : text;
   };
   switch (expression.kind) {
     case kAdd: {
       const std::string term = rhs(kSum);
-      return enclose(kSum, lhs(kSum) + (term.starts_with('-')
-                                            ? " - " + term.substr(1)
-                                            : " + " + term));
+      return enclose(kSum,
+                     lhs(kSum) + (term.starts_with('-') ? " - " + term.substr(1) : " + " + term));
     }
     case kMul:
       return enclose(kProduct, lhs(kProduct) + "*" + rhs(kAtom));

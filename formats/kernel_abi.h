@@ -9,7 +9,8 @@ namespace ingot {
 
 inline constexpr uint32_t kKernelAbiVersion = 1;
 
-// The alignment of arena slices, weights and scratch memory. Inputs need only that of their element.
+// The alignment of arena slices, weights and scratch memory. Inputs need only that of their
+// element.
 inline constexpr int64_t kBufferAlignment = 64;
 
 // A kernel that meets an index out of range reports it here, and reads nothing through it.
@@ -19,8 +20,8 @@ struct KernelFault {
   int64_t extent = 0;
 };
 
-// Runs the tasks [begin, end) of a step. Tasks are independent: any thread may run any range, in any
-// order, with the same result. Neighbouring tasks share data, so long ranges are the fastest.
+// Runs the tasks [begin, end) of a step. Tasks are independent: any thread may run any range, in
+// any order, with the same result. Neighbouring tasks share data, so long ranges are the fastest.
 //
 // `buffers` holds the step's operands and then its result, all dense and row-major. `scratch` and
 // `fault` belong to the calling thread; scratch memory keeps nothing from one call to the next.

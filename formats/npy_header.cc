@@ -146,11 +146,10 @@ Result<NpyHeader> ParseNpyHeader(std::string_view file) {
 }
 
 std::string FormatNpyHeader(ElementType type, std::span<const int64_t> shape) {
-  std::string dictionary =
-      std::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                  ByteSize(type) == 1 ? '|' : '<',
-                  std::ranges::find(kDtypes, type, &Dtype::type)->code, Join(shape, ", "),
-                  shape.size() == 1 ? "," : "");
+  std::string dictionary = std::format(
+      "{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+      ByteSize(type) == 1 ? '|' : '<', std::ranges::find(kDtypes, type, &Dtype::type)->code,
+      Join(shape, ", "), shape.size() == 1 ? "," : "");
   const size_t unpadded = kLengthOffset + sizeof(uint16_t) + dictionary.size() + 1;
   dictionary.append(-unpadded % kDataAlignment, ' ');
   dictionary += '\n';

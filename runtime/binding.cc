@@ -140,7 +140,8 @@ Status Binding::Mismatch(size_t position, std::string_view detail) const {
 std::string Binding::SymbolsText() const {
   std::string text;
   for (size_t id = 0; id < symbols_.size(); ++id) {
-    text += std::format("{}{} = {}", id == 0 ? " at " : ", ", entry_.symbols[id].name, symbols_[id]);
+    text +=
+        std::format("{}{} = {}", id == 0 ? " at " : ", ", entry_.symbols[id].name, symbols_[id]);
   }
   return text;
 }

@@ -190,7 +190,8 @@ TEST(ContextTest, SurvivesSizesBeyondMemoryAndBeyond64Bits) {
 TEST(ContextTest, RefusesABufferOutsideTheArena) {
   manifest::Program program = TestProgram();
   program.entry_points[0].arena_bytes = TestExpression::kSumBytes;
-  EXPECT_THAT(NewContext(program)->Run(Call(2).inputs).status().message(), HasSubstr("memory plan"));
+  EXPECT_THAT(NewContext(program)->Run(Call(2).inputs).status().message(),
+              HasSubstr("memory plan"));
 }
 
 TEST(ContextTest, RefusesItsOwnOutputAsAnInput) {

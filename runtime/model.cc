@@ -34,8 +34,9 @@ Result<std::shared_ptr<const Model>> Model::Load(const std::string& path) {
 Status Model::LoadCode() {
   INGOT_ASSIGN_OR_RETURN(program_, ChooseProgram(bundle_.manifest()));
   if (program_->kernel_abi != kKernelAbiVersion) {
-    return BadInput("it has kernel ABI version {}, and this Ingot runs version {}; compile it again",
-                    program_->kernel_abi, kKernelAbiVersion);
+    return BadInput(
+        "it has kernel ABI version {}, and this Ingot runs version {}; compile it again",
+        program_->kernel_abi, kKernelAbiVersion);
   }
   // A model that only passes inputs or constants through has no code.
   if (program_->kernels.empty()) return {};

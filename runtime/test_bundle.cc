@@ -37,7 +37,15 @@ manifest::Program TestProgram() {
       .outputs = {{"y", ElementType::kF32, {E::kK, E::kFour}, kY}},
       .frozen_inputs = {"bias"},
       .steps = {{0, {kX, kBias, kSum}, {}, E::kN, E::kSixteen, E::kCycles, "loop", {"sum"}},
-                {1, {kSum, kRows, kY}, {E::kN}, E::kK, E::kZero, E::kCycles, "loop", {"take"}, {"take"}}},
+                {1,
+                 {kSum, kRows, kY},
+                 {E::kN},
+                 E::kK,
+                 E::kZero,
+                 E::kCycles,
+                 "loop",
+                 {"take"},
+                 {"take"}}},
       .arena_bytes = E::kArenaBytes,
       .peak_live_bytes = E::kArenaBytes};
   return {"cpu:x86-64-v2", kKernelAbiVersion, 0, {"scaled_sum", "take_rows"}, {entry}};

@@ -115,7 +115,8 @@ TEST_F(CommandTest, AFullDiskIsAFailure) {
 }
 
 TEST_F(CommandTest, BenchMakesItsOwnInputs) {
-  const json report = json::parse(Output("ingot bench m.ingot --dim n=5 --runs 7 --kernels --json"));
+  const json report =
+      json::parse(Output("ingot bench m.ingot --dim n=5 --runs 7 --kernels --json"));
   EXPECT_EQ(report["runs"], 7);
   EXPECT_EQ(report["inputs"][0]["shape"], json({5, 4}));
   EXPECT_EQ(report["kernels"][1]["kernel"], "take_rows");

@@ -62,8 +62,8 @@ Result<std::vector<int64_t>> ApplyDimensions(std::span<const std::string> dimens
     const size_t separator = argument.rfind('=');
     const char* const end = argument.data() + argument.size();
     int64_t size = 0;
-    if (separator == std::string::npos ||
-        std::from_chars(argument.data() + separator + 1, end, size) != std::from_chars_result{end}) {
+    if (separator == std::string::npos || std::from_chars(argument.data() + separator + 1, end,
+                                                          size) != std::from_chars_result{end}) {
       return BadInput("--dim takes NAME=SIZE, not '{}'", argument);
     }
     const std::string name = argument.substr(0, separator);

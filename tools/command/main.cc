@@ -123,7 +123,8 @@ void HandleFileSignals() {
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGBUS, [](int) {
     static constexpr char kMessage[] =
-        "ingot: error: the bundle or an input file was cut short or became unreadable while in use\n";
+        "ingot: error: the bundle or an input file was cut short or became unreadable while in "
+        "use\n";
     std::ignore = write(STDERR_FILENO, kMessage, sizeof(kMessage) - 1);
     _exit(static_cast<int>(StatusCode::kFailed));
   });

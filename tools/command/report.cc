@@ -5,7 +5,8 @@
 namespace ingot {
 
 std::string JsonText(const Json& json) {
-  return json.dump(/*indent=*/2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';
+  return json.dump(/*indent=*/2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) +
+         '\n';
 }
 
 Json TensorsJson(std::span<const TensorView> tensors) {

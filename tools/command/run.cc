@@ -43,9 +43,10 @@ std::string Summarize(std::span<const Element> values) {
     sum += value;
     ++numbers;
   }
-  return std::format("[{}, ...]  min {:.5g}  mean {:.5g}  max {:.5g}{}", text, min,
-                     sum / static_cast<double>(numbers), max,
-                     numbers < values.size() ? std::format("  {} NaN", values.size() - numbers) : "");
+  return std::format(
+      "[{}, ...]  min {:.5g}  mean {:.5g}  max {:.5g}{}", text, min,
+      sum / static_cast<double>(numbers), max,
+      numbers < values.size() ? std::format("  {} NaN", values.size() - numbers) : "");
 }
 
 std::string SummaryText(std::span<const TensorView> outputs) {
