@@ -4,7 +4,9 @@ channels:
   - conda-forge
 dependencies:
   - clang-tools=22.1.0
+  # For its headers of intrinsics, which must match clang-tidy.
+  - clang-22=22.1.0
   - buildifier=8.5.1
   - ruff=0.16.9
-  - mypy=2.3.0
+  - mypy=1.20.0
   - python=3.12

@@ -33,7 +33,7 @@ package_manager() {
 create_conda_environment() {
   local manager
   manager=$(package_manager)
-  "$manager" env create --yes --quiet --prefix "$2" --file "$1"
+  "$manager" env create --yes --prefix "$2" --file "$1"
 }
 
 create_virtual_environment() {
