@@ -69,6 +69,7 @@ cc_library(
     linkopts = [
         "-l:libstdc++.a",
         "-static-libgcc",
+        "-Wl,--strip-debug",  # The archive's debug information is ten times the program.
     ],
 )
 
