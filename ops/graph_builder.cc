@@ -1,0 +1,169 @@
+#include "ops/graph_builder.h"
+
+#include <utility>
+
+#include "llvm/Support/ErrorHandling.h"
+
+namespace ingot {
+namespace {
+
+using mlir::Value;
+
+Sizes Column(const Window& window, int64_t WindowAxis::* field) {
+  Sizes column;
+  for (const WindowAxis& axis : window) column.push_back(axis.*field);
+  return column;
+}
+
+template <typename T>
+std::vector<T> Elements(const HostTensor& tensor) {
+  std::vector<T> elements(tensor.count());
+  for (int64_t i = 0; i < tensor.count(); ++i) elements[i] = tensor.Get<T>(i);
+  return elements;
+}
+
+}  // namespace
+
+template <typename Op, typename... Args>
+Value GraphBuilder::Make(TensorType declared, Args&&... args) {
+  auto op = mlir::cast<GraphOp>(create<Op>(declared, std::forward<Args>(args)...).getOperation());
+  const Result<TensorType> type = op.InferType();
+  if (!type.ok()) {
+    const Status reason = type.status().At(op->getName().stripDialect());
+    op->erase();
+    Refuse(reason);
+  }
+  op->getResult(0).setType(*type);
+  const Value folded = op.Fold(*this);
+  if (!folded) return op->getResult(0);
+  op->erase();
+  return folded;
+}
+
+void GraphBuilder::Refuse(const Status& reason) {
+  llvm::report_fatal_error(llvm::StringRef(reason.message()));
+}
+
+TensorType GraphBuilder::Type(ElementType element, Shape shape) {
+  return TensorType::get(getContext(), element, std::move(shape));
+}
+
+Value GraphBuilder::Constant(const HostTensor& tensor) {
+  mlir::Attribute elements = getDenseI64ArrayAttr(Elements<int64_t>(tensor));
+  if (IsFloat(tensor.type())) elements = getDenseF64ArrayAttr(Elements<double>(tensor));
+  const Shape shape(tensor.sizes().begin(), tensor.sizes().end());
+  return Make<ConstantOp>(Type(tensor.type(), shape), elements);
+}
+
+Value GraphBuilder::Scalar(ElementType type, double value) {
+  HostTensor scalar(type, {});
+  scalar.Set(0, value);
+  return Constant(scalar);
+}
+
+Value GraphBuilder::Splat(Value like, double value) {
+  return Broadcast(Scalar(ElementOf(like), value), ShapeOf(like));
+}
+
+Value GraphBuilder::Weight(std::string_view name, ElementType type, Shape shape) {
+  return Make<WeightOp>(Type(type, std::move(shape)), getStringAttr(name));
+}
+
+Value GraphBuilder::DimValue(const Dim& dim) {
+  if (!dim.is_constant()) {
+    return Make<DimOp>(Type(ElementType::kI64, {}), DimsAttr::get(getContext(), {dim}));
+  }
+  HostTensor scalar(ElementType::kI64, {});
+  scalar.Set(0, dim.constant());
+  return Constant(scalar);
+}
+
+Value GraphBuilder::Iota(const Dim& size) { return Make<IotaOp>(Type(ElementType::kI64, {size})); }
+
+Value GraphBuilder::Map(Fn fn, llvm::ArrayRef<Value> operands) {
+  Shape shape;
+  for (const Value operand : operands) {
+    if (RankOf(operand) > std::ssize(shape)) {
+      shape.insert(shape.begin(), RankOf(operand) - shape.size(), 1);
+    }
+    for (auto [joint, size] : llvm::zip(llvm::reverse(shape), llvm::reverse(ShapeOf(operand)))) {
+      if (joint == 1) joint = size;
+    }
+  }
+  llvm::SmallVector<Value> inputs;
+  for (const Value operand : operands) inputs.push_back(Broadcast(operand, shape));
+  return Make<MapOp>(TypeOf(inputs.back()), fn, inputs);
+}
+
+Value GraphBuilder::Cast(Value input, ElementType type) {
+  return Make<MapOp>(Type(type, ShapeOf(input)), Fn::kCast, mlir::ValueRange(input));
+}
+
+Value GraphBuilder::Broadcast(Value input, Shape shape) {
+  if (ShapeOf(input) == shape) return input;
+  if (RankOf(input) < std::ssize(shape)) {
+    input = Reshape(input, Join({Shape(shape.size() - RankOf(input), 1), ShapeOf(input)}));
+  }
+  return Make<BroadcastOp>(WithShape(input, std::move(shape)), input);
+}
+
+Value GraphBuilder::Reshape(Value input, Shape shape) {
+  return Make<ReshapeOp>(WithShape(input, std::move(shape)), input);
+}
+
+Value GraphBuilder::Transpose(Value input, Axes permutation) {
+  return Make<TransposeOp>(TypeOf(input), input, permutation);
+}
+
+Value GraphBuilder::Slice(Value input, const Index& starts, Shape sizes, Axes steps) {
+  return Make<SliceOp>(WithShape(input, std::move(sizes)), input, starts, steps);
+}
+
+Value GraphBuilder::Pad(Value input, Value fill, const Shape& low, const Shape& high) {
+  return Make<PadOp>(TypeOf(input), input, fill, low, high);
+}
+
+Value GraphBuilder::Concat(llvm::ArrayRef<Value> inputs, int64_t axis) {
+  return Make<ConcatOp>(TypeOf(inputs.front()), inputs, axis);
+}
+
+Value GraphBuilder::Gather(Value input, llvm::ArrayRef<Value> indices, int64_t axis) {
+  return Make<GatherOp>(TypeOf(input), input, indices, axis);
+}
+
+Value GraphBuilder::Reduce(Fn fn, Value input, Axes axes, bool mean) {
+  return Make<ReduceOp>(TypeOf(input), fn, input, axes, mean);
+}
+
+Value GraphBuilder::Scan(Fn fn, Value input) { return Make<ScanOp>(TypeOf(input), fn, input); }
+
+Value GraphBuilder::Softmax(Value input, bool log) {
+  return Make<SoftmaxOp>(TypeOf(input), input, log);
+}
+
+Value GraphBuilder::Normalize(Value input, double epsilon, bool centered) {
+  return Make<NormalizeOp>(TypeOf(input), input, llvm::APFloat(epsilon), centered);
+}
+
+Value GraphBuilder::Pool(Fn fn, Value input, const Window& window) {
+  return Make<PoolOp>(TypeOf(input), fn, input, Column(window, &WindowAxis::size),
+                      Column(window, &WindowAxis::stride), Column(window, &WindowAxis::dilation),
+                      Column(window, &WindowAxis::low), Column(window, &WindowAxis::high));
+}
+
+Value GraphBuilder::Conv(Value input, Value filter, const Window& window, int64_t groups) {
+  return Make<ConvOp>(TypeOf(input), input, filter, groups, Column(window, &WindowAxis::stride),
+                      Column(window, &WindowAxis::dilation), Column(window, &WindowAxis::low),
+                      Column(window, &WindowAxis::high));
+}
+
+Value GraphBuilder::Dot(Value lhs, Value rhs) { return Make<DotOp>(TypeOf(lhs), lhs, rhs); }
+
+Value GraphBuilder::Packed(Value input, int64_t batch_rank, int64_t groups, int64_t width) {
+  const Value panels = Make<PackOp>(TypeOf(input), input, batch_rank, groups, width);
+  return Make<UnpackOp>(TypeOf(input), panels, batch_rank);
+}
+
+void GraphBuilder::Require(const Dim& a, const Dim& b) { create<RequireOp>(Shape{a, b}); }
+
+}  // namespace ingot

@@ -1,0 +1,73 @@
+// Builds graphs: infers each result's type, and folds what can be folded on the spot.
+
+#ifndef INGOT_OPS_GRAPH_BUILDER_H_
+#define INGOT_OPS_GRAPH_BUILDER_H_
+
+#include <string_view>
+
+#include "mlir/IR/Builders.h"
+#include "ops/ops.h"
+
+namespace ingot {
+
+// The .td files say what each operation means. New operations go to the builder's insertion point
+// and take its location.
+class GraphBuilder : public mlir::ImplicitLocOpBuilder {
+ public:
+  using Value = mlir::Value;
+  using Axes = llvm::ArrayRef<int64_t>;
+
+  using ImplicitLocOpBuilder::ImplicitLocOpBuilder;
+  // Builds just before `op`, at its location.
+  explicit GraphBuilder(mlir::Operation* op) : ImplicitLocOpBuilder(op->getLoc(), op) {}
+  virtual ~GraphBuilder() = default;
+
+  Value Constant(const HostTensor& tensor);
+  Value Scalar(ElementType type, double value);
+  // A tensor of the type and shape of `like`, filled with `value`.
+  Value Splat(Value like, double value);
+  Value Weight(std::string_view name, ElementType type, Shape shape);
+  Value DimValue(const Dim& dim);
+  Value Iota(const Dim& size);
+
+  // Broadcasts the operands against each other as NumPy does.
+  Value Map(Fn fn, llvm::ArrayRef<Value> operands);
+  Value Cast(Value input, ElementType type);
+
+  // Adds leading axes as needed.
+  Value Broadcast(Value input, Shape shape);
+  Value Reshape(Value input, Shape shape);
+  Value Transpose(Value input, Axes permutation);
+  Value Slice(Value input, const Index& starts, Shape sizes, Axes steps);
+
+  Value Pad(Value input, Value fill, const Shape& low, const Shape& high);
+  Value Concat(llvm::ArrayRef<Value> inputs, int64_t axis);
+  Value Gather(Value input, llvm::ArrayRef<Value> indices, int64_t axis);
+
+  Value Reduce(Fn fn, Value input, Axes axes, bool mean = false);
+  Value Scan(Fn fn, Value input);
+  Value Softmax(Value input, bool log = false);
+  Value Normalize(Value input, double epsilon, bool centered);
+
+  Value Pool(Fn fn, Value input, const Window& window);
+  Value Conv(Value input, Value filter, const Window& window, int64_t groups);
+  Value Dot(Value lhs, Value rhs);
+  // unpack(pack(input))
+  Value Packed(Value input, int64_t batch_rank, int64_t groups, int64_t width);
+
+  void Require(const Dim& a, const Dim& b);
+
+ protected:
+  // Called when an operation's operands do not suit it. Must not return; this one aborts.
+  virtual void Refuse(const Status& reason);
+
+ private:
+  // `declared` supplies what the operands leave open of the result's type.
+  template <typename Op, typename... Args>
+  Value Make(TensorType declared, Args&&... args);
+  TensorType Type(ElementType element, Shape shape);
+};
+
+}  // namespace ingot
+
+#endif  // INGOT_OPS_GRAPH_BUILDER_H_

@@ -1,0 +1,207 @@
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "ops/graph_builder.h"
+#include "ops/ops.h"
+
+namespace ingot {
+namespace {
+
+using mlir::Value;
+using enum Fn;
+
+size_t Arity(Fn fn) {
+  if (fn == kSelect) return 3;
+  return fn >= kAdd ? 2 : 1;
+}
+
+bool IsComparison(Fn fn) { return fn == kEqual || fn == kLess || fn == kLessEqual; }
+
+bool Accepts(Fn fn, ElementType type) {
+  if (fn == kCast || fn == kSelect || fn == kMax || fn == kMin || IsComparison(fn)) return true;
+  if (fn == kNot || fn == kAnd || fn == kOr || fn == kXor) return !IsFloat(type);
+  if (fn == kPow || (fn >= kFloor && fn <= kGeluTanh)) return IsFloat(type);
+  if (fn == kShiftLeft || fn == kShiftRight) return !IsFloat(type) && type != ElementType::kBool;
+  return type != ElementType::kBool;
+}
+
+bool IsSplatOf(Value value, double number) {
+  const std::optional<HostTensor> splat = SplatOf(value);
+  return splat && splat->Get<double>(0) == number;
+}
+
+Value FoldSplats(MapOp op, GraphBuilder& graph) {
+  const SymbolValues no_symbols;
+  const Weights no_weights;
+  Evaluation scalars{{}, no_symbols, no_weights};
+  for (const Value input : op.getInputs()) {
+    const std::optional<HostTensor> splat = SplatOf(input);
+    if (!splat) return {};
+    scalars.operands.push_back(*splat);
+  }
+  HostTensor result(ElementOf(op), {});
+  if (!op.Evaluate(scalars, result).ok()) return {};
+  return graph.Broadcast(graph.Constant(result), ShapeOf(op));
+}
+
+// Along an axis on which every operand repeats, the function needs to be applied only once.
+Value FoldBroadcasts(MapOp op, GraphBuilder& graph) {
+  llvm::SmallVector<Value> narrow;
+  for (const Value input : op.getInputs()) {
+    auto broadcast = input.getDefiningOp<BroadcastOp>();
+    if (!broadcast) return {};
+    narrow.push_back(broadcast.getInput());
+  }
+  for (int64_t axis = 0; axis < RankOf(op); ++axis) {
+    const auto repeats = [&](Value input) { return ShapeOf(input)[axis] != ShapeOf(op)[axis]; };
+    if (!llvm::all_of(narrow, repeats)) continue;
+    return graph.Broadcast(
+        op.getFn() == kCast ? graph.Cast(narrow[0], ElementOf(op)) : graph.Map(op.getFn(), narrow),
+        ShapeOf(op));
+  }
+  return {};
+}
+
+Value FoldIdentities(MapOp op, GraphBuilder& graph) {
+  const Fn fn = op.getFn();
+  const Value a = op.getInputs().front();
+  const Value b = op.getInputs().back();
+  if (fn == kCast && a.getType() == op.getType()) return a;
+  if ((fn == kMul || fn == kDiv || fn == kPow) && IsSplatOf(b, 1)) return a;
+  if (fn == kMul && IsSplatOf(a, 1)) return b;
+  if (fn == kPow && IsSplatOf(b, 2)) return graph.Map(kMul, {a, a});
+  if (fn == kPow && IsSplatOf(b, 3)) return graph.Map(kMul, {graph.Map(kMul, {a, a}), a});
+  if (fn == kSelect && SplatOf(a)) return op.getInputs()[IsSplatOf(a, 0) ? 2 : 1];
+  return {};
+}
+
+}  // namespace
+
+double ApplyFn(Fn fn, ElementType, double a, double b) {
+  using std::numbers::pi, std::numbers::sqrt2;
+  // clang-format off
+  switch (fn) {
+    case kNeg: return -a;
+    case kAbs: return std::abs(a);
+    case kSign: return a == 0 || std::isnan(a) ? a : std::copysign(1.0, a);
+    case kFloor: return std::floor(a);
+    case kCeil: return std::ceil(a);
+    case kRound: return std::nearbyint(a);
+    case kSqrt: return std::sqrt(a);
+    case kExp: return std::exp(a);
+    case kLog: return std::log(a);
+    case kSin: return std::sin(a);
+    case kCos: return std::cos(a);
+    case kTanh: return std::tanh(a);
+    case kErf: return std::erf(a);
+    case kSigmoid: return 1 / (1 + std::exp(-a));
+    case kGelu: return a / 2 * std::erfc(-a / sqrt2);
+    case kGeluTanh: return a / 2 * (1 + std::tanh(std::sqrt(2 / pi) * (a + 0.044715 * a * a * a)));
+    case kAdd: return a + b;
+    case kSub: return a - b;
+    case kMul: return a * b;
+    case kDiv: return a / b;
+    case kRem: return std::fmod(a, b);
+    case kPow: return std::pow(a, b);
+    case kMax: return std::isnan(b) ? b : std::max(a, b);
+    case kMin: return std::isnan(b) ? b : std::min(a, b);
+    case kEqual: return a == b;
+    case kLess: return a < b;
+    case kLessEqual: return a <= b;
+    default: llvm_unreachable("not a function of floats");
+  }
+  // clang-format on
+}
+
+int64_t ApplyFn(Fn fn, ElementType type, int64_t a, int64_t b) {
+  // In 128 bits nothing overflows, and signed and unsigned values compare alike.
+  const auto widen = [&](int64_t bits) -> __int128 {
+    if (IsSignedInteger(type)) return bits;
+    return static_cast<uint64_t>(bits);
+  };
+  const __int128 x = widen(a);
+  const __int128 y = widen(b);
+  const int shift = y >= 0 && y < 64 ? static_cast<int>(y) : 64;
+  const auto result = [&]() -> unsigned __int128 {
+    // clang-format off
+    switch (fn) {
+      case kNeg: return -x;
+      case kAbs: return x < 0 ? -x : x;
+      case kSign: return (x > 0) - (x < 0);
+      case kNot: return type == ElementType::kBool ? x == 0 : ~x;
+      case kAdd: return x + y;
+      case kSub: return x - y;
+      case kMul: return static_cast<unsigned __int128>(x) * y;
+      case kDiv: return y == 0 ? 0 : x / y;
+      case kRem: return y == 0 ? 0 : x % y;
+      case kMax: return std::max(x, y);
+      case kMin: return std::min(x, y);
+      case kAnd: return x & y;
+      case kOr: return x | y;
+      case kXor: return x ^ y;
+      case kShiftLeft: return x << shift;
+      case kShiftRight: return x >> shift;
+      case kEqual: return x == y;
+      case kLess: return x < y;
+      case kLessEqual: return x <= y;
+      default: llvm_unreachable("not a function of integers");
+    }
+    // clang-format on
+  };
+  return static_cast<int64_t>(result());
+}
+
+MapOp DefiningMap(Value value, Fn fn) {
+  auto map = value.getDefiningOp<MapOp>();
+  return map && map.getFn() == fn ? map : MapOp();
+}
+
+Result<TensorType> MapOp::InferType() {
+  const Fn fn = getFn();
+  const std::string_view name = stringifyFn(fn);
+  if (getInputs().size() != Arity(fn)) {
+    return BadInput("{} takes {} operands, not {}", name, Arity(fn), getInputs().size());
+  }
+  const TensorType type = TypeOf(getInputs().back());
+  const TensorType truths = TensorType::get(getContext(), ElementType::kBool, type.shape());
+  for (const auto [i, input] : llvm::enumerate(getInputs())) {
+    const TensorType expected = fn == kSelect && i == 0 ? truths : type;
+    if (TypeOf(input) != expected) {
+      return BadInput("operand {} of {} is {}, but must be {}", i, name, ToString(TypeOf(input)),
+                      ToString(expected));
+    }
+  }
+  if (!Accepts(fn, type.element())) return BadInput("{} is not defined on {}", name, Name(type.element()));
+  if (fn == kCast) return WithShape(getResult(), type.shape());
+  return IsComparison(fn) ? truths : type;
+}
+
+Status MapOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
+  const Fn fn = getFn();
+  const HostTensor& first = inputs.operands.front();
+  const HostTensor& last = inputs.operands.back();
+  // A u64 would lose its value on the way to a float as an int64_t.
+  const bool to_float = fn == kCast && IsFloat(result.type());
+  VisitArithmetic(to_float ? result.type() : last.type(), [&]<typename T>(T) {
+    for (int64_t i = 0, count = result.count(); i < count; ++i) {
+      if (fn == kCast) {
+        result.Set(i, first.Get<T>(i));
+      } else if (fn == kSelect) {
+        result.Set(i, inputs[first.Get<int64_t>(i) != 0 ? 1 : 2].Get<T>(i));
+      } else {
+        result.Set(i, ApplyFn(fn, last.type(), first.Get<T>(i), last.Get<T>(i)));
+      }
+    }
+  });
+  return {};
+}
+
+Value MapOp::Fold(GraphBuilder& graph) {
+  for (const auto fold : {FoldSplats, FoldIdentities, FoldBroadcasts}) {
+    if (const Value folded = fold(*this, graph)) return folded;
+  }
+  return {};
+}
+
+}  // namespace ingot

@@ -1,0 +1,121 @@
+#include <algorithm>
+
+#include "ops/ops.h"
+
+namespace ingot {
+namespace {
+
+Shape PackedShape(Dims shape, size_t batch_rank, const Dim& groups, const Dim& width) {
+  const Dim panels = CeilDiv(FloorDiv(shape.back(), groups), width);
+  return Join({shape.first(batch_rank), Shape{groups, panels},
+               shape.first(shape.size() - 1).subspan(batch_rank), Shape{width}});
+}
+
+// Calls `copy` with the two walks that pair off each panel's elements, and the panel's sizes.
+template <typename Copy>
+void ForEachPanel(std::span<const int64_t> plain, std::span<const int64_t> packed,
+                  size_t batch_rank, Copy copy) {
+  const int64_t groups = packed[batch_rank];
+  const int64_t panels = packed[batch_rank + 1];
+  const int64_t width = packed.back();
+  const int64_t columns = plain.back();
+  const int64_t depth = CountElements(plain.first(plain.size() - 1).subspan(batch_rank));
+  for (int64_t i = 0; i < groups * panels; ++i) {
+    const int64_t first = i % panels * width;
+    copy(Walk{i / panels * (columns / groups) + first, {depth * columns, columns, 1}},
+         Walk{i * depth * width, {groups * panels * depth * width, width, 1}},
+         Sizes{CountElements(plain.first(batch_rank)), depth, std::min(width, columns / groups - first)});
+  }
+}
+
+}  // namespace
+
+Result<TensorType> DotOp::InferType() {
+  const Dims lhs = ShapeOf(getLhs());
+  const Dims rhs = ShapeOf(getRhs());
+  if (ElementOf(getLhs()) != ElementOf(getRhs()) || ElementOf(getLhs()) == ElementType::kBool ||
+      rhs.size() < 2 || lhs.size() + 1 < rhs.size() || lhs.back() != rhs[rhs.size() - 2] ||
+      !std::ranges::equal(lhs.first(rhs.size() - 2), rhs.first(rhs.size() - 2))) {
+    return BadInput("cannot multiply {} by {}", ToString(getLhs().getType()), ToString(getRhs().getType()));
+  }
+  return WithShape(getLhs(), Join({lhs.first(lhs.size() - 1), rhs.last(1)}));
+}
+
+Status DotOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
+  if (result.count() == 0) return {};
+  const int64_t depth = inputs[0].sizes().back();
+  const int64_t columns = result.sizes().back();
+  const int64_t rows = result.count() / columns;
+  const int64_t batches = CountElements(std::span(inputs[1].sizes()).first(RankOf(getRhs()) - 2));
+  VisitArithmetic(result.type(), [&]<typename T>(T) {
+    using Sum = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;  // Integers wrap.
+    for (int64_t row = 0; row < rows; ++row) {
+      const int64_t batch = row / (rows / batches);
+      std::vector<Sum> sums(columns);
+      for (int64_t k = 0; k < depth; ++k) {
+        const Sum a = inputs[0].Get<T>(row * depth + k);
+        for (int64_t n = 0; n < columns; ++n) sums[n] += a * inputs[1].Get<T>((batch * depth + k) * columns + n);
+      }
+      for (int64_t n = 0; n < columns; ++n) result.Set(row * columns + n, static_cast<T>(sums[n]));
+    }
+  });
+  return {};
+}
+
+Result<TensorType> PackOp::InferType() {
+  const Shape& shape = ShapeOf(getInput());
+  const auto groups = static_cast<int64_t>(getGroups());
+  const auto width = static_cast<int64_t>(getWidth());
+  if (getBatchRank() >= shape.size() || groups < 1 || width < 1 || Mod(shape.back(), groups) != 0) {
+    return BadInput("cannot cut {} into {} groups of panels {} wide", ToString(shape), groups, width);
+  }
+  return WithShape(getInput(), PackedShape(shape, getBatchRank(), groups, width));
+}
+
+Status PackOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
+  ForEachPanel(inputs[0].sizes(), result.sizes(), getBatchRank(),
+               [&](const Walk& plain, const Walk& packed, const Sizes& sizes) {
+                 CopyElements(inputs[0], plain, result, packed, sizes);
+               });
+  return {};
+}
+
+std::vector<ElementSource> PackOp::Sources(const Index& index) {
+  const size_t rank = getBatchRank();
+  const Dim columns = FloorDiv(ShapeOf(getInput()).back(), getType().shape()[rank]);
+  const Dim column = index[rank + 1] * getType().shape().back() + index.back();
+  Index source = Join({Dims(index).first(rank), Dims(index).subspan(rank + 2)});
+  source.back() = index[rank] * columns + column;
+  return {{getInput(), source, {columns - 1 - column}}};
+}
+
+Result<TensorType> UnpackOp::InferType() {
+  const Shape& packed = ShapeOf(getInput());
+  const Shape& shape = getType().shape();
+  if (getBatchRank() >= shape.size() || packed.size() != shape.size() + 2 ||
+      packed != PackedShape(shape, getBatchRank(), packed[getBatchRank()], packed.back())) {
+    return BadInput("{} is not a packing of {}", ToString(packed), ToString(shape));
+  }
+  return WithShape(getInput(), shape);
+}
+
+Status UnpackOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
+  ForEachPanel(result.sizes(), inputs[0].sizes(), getBatchRank(),
+               [&](const Walk& plain, const Walk& packed, const Sizes& sizes) {
+                 CopyElements(inputs[0], packed, result, plain, sizes);
+               });
+  return {};
+}
+
+std::vector<ElementSource> UnpackOp::Sources(const Index& index) {
+  const size_t rank = getBatchRank();
+  const Shape& packed = ShapeOf(getInput());
+  const Dim columns = FloorDiv(getType().shape().back(), packed[rank]);
+  const Index place = Delinearize(index.back(), Shape{packed[rank], columns});
+  Index source = Join({Dims(index).first(rank), Index{place[0], FloorDiv(place[1], packed.back())},
+                       Dims(index).subspan(rank)});
+  source.back() = Mod(place[1], packed.back());
+  return {{getInput(), source}};
+}
+
+}  // namespace ingot

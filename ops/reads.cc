@@ -1,0 +1,29 @@
+#include "ops/reads.h"
+
+namespace ingot {
+
+bool IsPointwise(mlir::Operation* op) {
+  return op->getNumOperands() == 0 ? !mlir::isa<KernelOp, RequireOp>(op) && op->getNumResults() == 1
+                                   : mlir::isa<MapOp, GatherOp, IndexMapOp>(op);
+}
+
+std::vector<ElementSource> ReadsOf(mlir::Operation* op, const Index& index) {
+  if (auto index_map = mlir::dyn_cast<IndexMapOp>(op)) return index_map.Sources(index);
+  std::vector<ElementSource> reads;
+  if (auto gather = mlir::dyn_cast<GatherOp>(op)) {
+    const Index lookup = gather.LookupIndex(index);
+    Dim unknown = Dim::Symbol("looked up");
+    for (const Dim& position : lookup) unknown = unknown * (position + 1);
+    for (const mlir::Value indices : gather.getIndices()) reads.push_back({indices, lookup});
+    reads.push_back({gather.getInput(), gather.InputIndex(index, Index(reads.size(), unknown))});
+    return reads;
+  }
+  for (const mlir::Value operand : op->getOperands()) reads.push_back({operand, index});
+  return reads;
+}
+
+bool IsContiguous(const Index& index, const Shape& shape, const Dim& position) {
+  return position.is_constant() || Linearize(index, shape).StrideOf(position) == Dim(1);
+}
+
+}  // namespace ingot

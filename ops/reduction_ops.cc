@@ -1,0 +1,133 @@
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <numeric>
+
+#include "ops/graph_builder.h"
+#include "ops/ops.h"
+
+namespace ingot {
+namespace {
+
+Result<TensorType> TypeOfFloatRows(mlir::Value input) {
+  if (RankOf(input) == 0 || !IsFloat(ElementOf(input))) {
+    return BadInput("needs rows of floats, not {}", ToString(TypeOf(input)));
+  }
+  return TypeOf(input);
+}
+
+// Replaces each row along the last axis by what `transform` makes of it.
+template <typename T>
+void TransformRows(const HostTensor& input, HostTensor& result,
+                   const std::function<void(std::vector<T>&)>& transform) {
+  std::vector<T> row(input.sizes().back());
+  for (int64_t start = 0, count = input.count(); start < count; start += std::ssize(row)) {
+    for (int64_t i = 0; i < std::ssize(row); ++i) row[i] = input.Get<T>(start + i);
+    transform(row);
+    for (int64_t i = 0; i < std::ssize(row); ++i) result.Set(start + i, row[i]);
+  }
+}
+
+}  // namespace
+
+HostTensor IdentityOf(Fn fn, ElementType type) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  HostTensor identity(type, {});
+  if (fn == Fn::kMul) identity.Set(0, 1.0);
+  if (fn == Fn::kMin) identity.Set(0, kInfinity);
+  if (fn == Fn::kMax && type != ElementType::kBool) identity.Set(0, -kInfinity);
+  return identity;
+}
+
+Status CheckReduction(Fn fn, ElementType type) {
+  if (fn == Fn::kMax || fn == Fn::kMin) return {};
+  if ((fn == Fn::kAdd || fn == Fn::kMul) && type != ElementType::kBool) return {};
+  return BadInput("cannot reduce {} by {}", Name(type), stringifyFn(fn).str());
+}
+
+Result<TensorType> ReduceOp::InferType() {
+  INGOT_RETURN_IF_ERROR(CheckReduction(getFn(), ElementOf(getInput())));
+  if (getMean() && (getFn() != Fn::kAdd || !IsFloat(ElementOf(getInput())))) {
+    return BadInput("only a sum of floats has a mean");
+  }
+  Shape shape = ShapeOf(getInput());
+  int64_t limit = std::ssize(shape);
+  for (const int64_t axis : llvm::reverse(getAxes())) {
+    if (axis < 0 || axis >= limit) {
+      return BadInput("axis {} is out of order, or not one of {}", axis, RankOf(getInput()));
+    }
+    shape.erase(shape.begin() + axis);
+    limit = axis;
+  }
+  return WithShape(getInput(), shape);
+}
+
+Status ReduceOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
+  const HostTensor& input = inputs[0];
+  Sizes kept = input.sizes();
+  int64_t terms = 1;
+  for (const int64_t axis : getAxes()) terms *= std::exchange(kept[axis], 1);
+  Sizes strides = Strides(kept);
+  for (const int64_t axis : getAxes()) strides[axis] = 0;
+
+  VisitArithmetic(input.type(), [&]<typename T>(T) {
+    std::vector<T> totals(result.count(), IdentityOf(getFn(), input.type()).Get<T>(0));
+    Sizes index(kept.size());
+    for (int64_t i = 0, count = input.count(); i < count; ++i, Advance(index, input.sizes())) {
+      T& total = totals[std::inner_product(index.begin(), index.end(), strides.begin(), int64_t{0})];
+      total = ApplyFn(getFn(), input.type(), total, input.Get<T>(i));
+    }
+    for (int64_t i = 0; i < std::ssize(totals); ++i) {
+      result.Set(i, getMean() ? totals[i] / static_cast<T>(terms) : totals[i]);
+    }
+  });
+  return {};
+}
+
+mlir::Value ReduceOp::Fold(GraphBuilder& graph) {
+  const auto is_unit = [&](int64_t axis) { return ShapeOf(getInput())[axis] == 1; };
+  return llvm::all_of(getAxes(), is_unit) ? graph.Reshape(getInput(), getType().shape()) : mlir::Value();
+}
+
+Result<TensorType> ScanOp::InferType() {
+  INGOT_RETURN_IF_ERROR(CheckReduction(getFn(), ElementOf(getInput())));
+  if (RankOf(getInput()) == 0) return BadInput("needs rows, not a scalar");
+  return getInput().getType();
+}
+
+Status ScanOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
+  VisitArithmetic(result.type(), [&]<typename T>(T) {
+    TransformRows<T>(inputs[0], result, [&](std::vector<T>& row) {
+      for (size_t i = 1; i < row.size(); ++i) row[i] = ApplyFn(getFn(), result.type(), row[i - 1], row[i]);
+    });
+  });
+  return {};
+}
+
+Result<TensorType> SoftmaxOp::InferType() { return TypeOfFloatRows(getInput()); }
+
+Status SoftmaxOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
+  TransformRows<double>(inputs[0], result, [&](std::vector<double>& row) {
+    const double max = std::ranges::max(row);
+    double sum = 0;
+    for (const double x : row) sum += std::exp(x - max);
+    for (double& x : row) x = getLog() ? x - max - std::log(sum) : std::exp(x - max) / sum;
+  });
+  return {};
+}
+
+Result<TensorType> NormalizeOp::InferType() { return TypeOfFloatRows(getInput()); }
+
+Status NormalizeOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
+  TransformRows<double>(inputs[0], result, [&](std::vector<double>& row) {
+    const auto count = static_cast<double>(row.size());
+    const double center = getCentered() ? std::accumulate(row.begin(), row.end(), 0.0) / count : 0;
+    for (double& x : row) x -= center;
+    const double squares = std::inner_product(row.begin(), row.end(), row.begin(), 0.0);
+    for (double& x : row) x /= std::sqrt(squares / count + getEpsilon().convertToDouble());
+  });
+  return {};
+}
+
+}  // namespace ingot

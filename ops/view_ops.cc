@@ -1,0 +1,180 @@
+#include <algorithm>
+
+#include "ops/graph_builder.h"
+#include "ops/ops.h"
+
+namespace ingot {
+namespace {
+
+using mlir::Value;
+
+Status CopyView(const HostTensor& input, const Walk& walk, HostTensor& result) {
+  CopyElements(input, walk, result, {0, Strides(result.sizes())}, result.sizes());
+  return {};
+}
+
+}  // namespace
+
+bool IsView(mlir::Operation* op) {
+  return mlir::isa_and_present<BroadcastOp, ReshapeOp, TransposeOp, SliceOp>(op);
+}
+
+Result<TensorType> BroadcastOp::InferType() {
+  const auto fits = [](const Dim& from, const Dim& to) { return from == 1 || from == to; };
+  if (!std::ranges::equal(ShapeOf(getInput()), getType().shape(), fits)) {
+    return BadInput("cannot broadcast {} to {}", ToString(ShapeOf(getInput())),
+                    ToString(getType().shape()));
+  }
+  return WithShape(getInput(), getType().shape());
+}
+
+Status BroadcastOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
+  Walk walk{0, Strides(inputs[0].sizes())};
+  for (auto [stride, size] : llvm::zip(walk.strides, inputs[0].sizes())) {
+    if (size == 1) stride = 0;
+  }
+  return CopyView(inputs[0], walk, result);
+}
+
+std::vector<ElementSource> BroadcastOp::Sources(const Index& index) {
+  Index source = index;
+  for (auto [position, size] : llvm::zip(source, ShapeOf(getInput()))) {
+    if (size == 1) position = 0;
+  }
+  return {{getInput(), source}};
+}
+
+Value BroadcastOp::Fold(GraphBuilder& graph) {
+  if (getInput().getType() == getType()) return getInput();
+  auto inner = getInput().getDefiningOp<BroadcastOp>();
+  return inner ? graph.Broadcast(inner.getInput(), getType().shape()) : Value();
+}
+
+Result<TensorType> ReshapeOp::InferType() {
+  if (Product(ShapeOf(getInput())) != Product(getType().shape())) {
+    return BadInput("{} and {} differ in size", ToString(ShapeOf(getInput())),
+                    ToString(getType().shape()));
+  }
+  return WithShape(getInput(), getType().shape());
+}
+
+Status ReshapeOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
+  result = HostTensor(result.type(), result.sizes(), inputs[0].bytes().data(),
+                      std::make_shared<HostTensor>(inputs[0]));
+  return {};
+}
+
+std::vector<ElementSource> ReshapeOp::Sources(const Index& index) {
+  return {{getInput(), Reindex(index, getType().shape(), ShapeOf(getInput()))}};
+}
+
+std::optional<Index> ReshapeOp::Destination(const Index& index) {
+  return Reindex(index, ShapeOf(getInput()), getType().shape());
+}
+
+Value ReshapeOp::Fold(GraphBuilder& graph) {
+  const Shape& shape = getType().shape();
+  if (getInput().getType() == getType()) return getInput();
+  if (auto inner = getInput().getDefiningOp<ReshapeOp>()) {
+    return graph.Reshape(inner.getInput(), shape);
+  }
+  // A broadcast moves after the reshape, unless that merges repeated axes with others.
+  auto broadcast = getInput().getDefiningOp<BroadcastOp>();
+  if (!broadcast) return {};
+  Shape narrow = shape;
+  for (const AxisGroup& group : GroupAxes(ShapeOf(broadcast), shape)) {
+    const auto size = [&](Value value) {
+      return Product(Dims(ShapeOf(value)).first(group.from_end).subspan(group.from_begin));
+    };
+    if (size(broadcast.getInput()) == 1) {
+      for (size_t axis = group.to_begin; axis < group.to_end; ++axis) narrow[axis] = 1;
+    } else if (size(broadcast.getInput()) != size(broadcast) || size(broadcast) == 0) {
+      return {};
+    }
+  }
+  return graph.Broadcast(graph.Reshape(broadcast.getInput(), narrow), shape);
+}
+
+Result<TensorType> TransposeOp::InferType() {
+  const auto axes = llvm::seq<int64_t>(RankOf(getInput()));
+  if (!std::is_permutation(axes.begin(), axes.end(), getPermutation().begin(), getPermutation().end())) {
+    return BadInput("{} is not a permutation of {} axes",
+                    ToString(Shape(getPermutation().begin(), getPermutation().end())), axes.size());
+  }
+  return WithShape(getInput(), Permute(ShapeOf(getInput()), getPermutation()));
+}
+
+Status TransposeOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
+  return CopyView(inputs[0], {0, Permute(Strides(inputs[0].sizes()), getPermutation())}, result);
+}
+
+std::vector<ElementSource> TransposeOp::Sources(const Index& index) {
+  return {{getInput(), Permute(index, Invert(getPermutation()))}};
+}
+
+std::optional<Index> TransposeOp::Destination(const Index& index) {
+  return Permute(index, getPermutation());
+}
+
+Value TransposeOp::Fold(GraphBuilder& graph) {
+  if (auto inner = getInput().getDefiningOp<TransposeOp>()) {
+    return graph.Transpose(inner.getInput(), Permute(inner.getPermutation().vec(), getPermutation()));
+  }
+  if (auto inner = getInput().getDefiningOp<BroadcastOp>()) {
+    return graph.Broadcast(graph.Transpose(inner.getInput(), getPermutation()), getType().shape());
+  }
+  Sizes moved = getPermutation();
+  std::erase_if(moved, [&](int64_t axis) { return ShapeOf(getInput())[axis] == 1; });
+  return llvm::is_sorted(moved) ? graph.Reshape(getInput(), getType().shape()) : Value();
+}
+
+Result<TensorType> SliceOp::InferType() {
+  const Shape& input = ShapeOf(getInput());
+  const Shape& sizes = getType().shape();
+  if (!llvm::all_equal({input.size(), sizes.size(), getStarts().size(), getSteps().size()})) {
+    return BadInput("needs a start, a step and a size for each of {} axes", input.size());
+  }
+  for (const auto [limit, start, step, size] : llvm::zip(input, getStarts(), getSteps(), sizes)) {
+    for (const Dim& end : {start, start + (size - 1) * step}) {
+      if (IsKnownAtMost(1, size) && (IsKnownAtMost(end, -1) || IsKnownAtMost(limit, end))) {
+        return BadInput("reaches position {} on an axis of size {}", end.ToString(), limit.ToString());
+      }
+    }
+  }
+  return WithShape(getInput(), sizes);
+}
+
+Status SliceOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
+  Walk walk{0, Strides(inputs[0].sizes())};
+  for (auto [stride, start, step] : llvm::zip(walk.strides, inputs.Resolve(getStarts()), getSteps())) {
+    walk.offset += start * stride;
+    stride *= step;
+  }
+  return CopyView(inputs[0], walk, result);
+}
+
+std::vector<ElementSource> SliceOp::Sources(const Index& index) {
+  Index source;
+  for (const auto [position, start, step] : llvm::zip(index, getStarts(), getSteps())) {
+    source.push_back(start + position * step);
+  }
+  return {{getInput(), source}};
+}
+
+Value SliceOp::Fold(GraphBuilder& graph) {
+  if (getInput().getType() == getType() &&
+      llvm::all_of(getSteps(), [](int64_t step) { return step == 1; })) {
+    return getInput();
+  }
+  auto broadcast = getInput().getDefiningOp<BroadcastOp>();
+  if (!broadcast) return {};
+  Index starts = getStarts();
+  Shape sizes = getType().shape();
+  for (auto [start, size, narrow] : llvm::zip(starts, sizes, ShapeOf(broadcast.getInput()))) {
+    if (narrow == 1) std::tie(start, size) = std::pair(0, 1);
+  }
+  return graph.Broadcast(graph.Slice(broadcast.getInput(), starts, sizes, getSteps()),
+                         getType().shape());
+}
+
+}  // namespace ingot

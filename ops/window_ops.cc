@@ -1,0 +1,133 @@
+#include <functional>
+
+#include "ops/ops.h"
+
+namespace ingot {
+namespace {
+
+template <typename Op>
+Window WindowOf(Op op, llvm::ArrayRef<int64_t> sizes) {
+  Window window;
+  for (const auto [size, stride, dilation, low, high] :
+       llvm::zip(sizes, op.getStrides(), op.getDilations(), op.getLow(), op.getHigh())) {
+    window.push_back({size, stride, dilation, low, high});
+  }
+  return window;
+}
+
+Result<TensorType> TypeOfWindows(mlir::Value input, const Window& window, const Dim& channels) {
+  Shape shape = ShapeOf(input);
+  if (window.empty() || window.size() + 2 != shape.size()) {
+    return BadInput("a window of {} axes does not suit {}", window.size(), ToString(shape));
+  }
+  for (const auto [i, axis] : llvm::enumerate(window)) {
+    if (std::min({axis.size, axis.stride, axis.dilation}) < 1 || std::min(axis.low, axis.high) < 0) {
+      return BadInput("sizes, strides and dilations must be positive, and padding not negative");
+    }
+    shape[i + 1] = axis.OutputSize(shape[i + 1]);
+  }
+  shape.back() = channels;
+  return WithShape(input, shape);
+}
+
+// Calls `visit` for each tap of the window of output pixel `pixel` that is not in the padding,
+// with the tap's number and that of the input pixel. Pixels are numbered across the batch.
+void ForEachTap(const Window& window, const Sizes& input, const Sizes& output, int64_t pixel,
+                const std::function<void(int64_t tap, int64_t input_pixel)>& visit) {
+  Sizes position(window.size());
+  Sizes sizes(window.size());
+  for (size_t i = window.size(); i-- > 0; pixel /= output[i + 1]) {
+    position[i] = pixel % output[i + 1];
+    sizes[i] = window[i].size;
+  }
+  Sizes tap(window.size());
+  for (int64_t number = 0; number < CountElements(sizes); ++number, Advance(tap, sizes)) {
+    int64_t source = pixel;
+    bool inside = true;
+    for (size_t i = 0; i < window.size(); ++i) {
+      const int64_t at = window[i].InputPosition(position[i], tap[i]);
+      inside = inside && at >= 0 && at < input[i + 1];
+      source = source * input[i + 1] + at;
+    }
+    if (inside) visit(number, source);
+  }
+}
+
+}  // namespace
+
+Window PoolOp::window() { return WindowOf(*this, getSizes()); }
+
+Result<TensorType> PoolOp::InferType() {
+  INGOT_RETURN_IF_ERROR(CheckReduction(getFn(), ElementOf(getInput())));
+  return TypeOfWindows(getInput(), window(), RankOf(getInput()) > 0 ? ShapeOf(getInput()).back() : 0);
+}
+
+Status PoolOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
+  const int64_t channels = result.sizes().back();
+  const Window geometry = window();
+  VisitArithmetic(result.type(), [&]<typename T>(T) {
+    for (int64_t pixel = 0; pixel * channels < result.count(); ++pixel) {
+      std::vector<T> totals(channels, IdentityOf(getFn(), result.type()).Get<T>(0));
+      ForEachTap(geometry, inputs[0].sizes(), result.sizes(), pixel, [&](int64_t, int64_t source) {
+        for (int64_t c = 0; c < channels; ++c) {
+          totals[c] = ApplyFn(getFn(), result.type(), totals[c], inputs[0].Get<T>(source * channels + c));
+        }
+      });
+      for (int64_t c = 0; c < channels; ++c) result.Set(pixel * channels + c, totals[c]);
+    }
+  });
+  return {};
+}
+
+Window ConvOp::window() {
+  Sizes sizes;
+  for (const Dim& size : llvm::drop_end(ShapeOf(getFilter()), 2)) sizes.push_back(size.constant());
+  return WindowOf(*this, sizes);
+}
+
+bool ConvOp::IsDepthwise() {
+  const Dim groups = static_cast<int64_t>(getGroups());
+  return ShapeOf(getInput()).back() == groups && ShapeOf(getFilter()).back() == groups;
+}
+
+bool ConvOp::HasThinInput() { return !IsDepthwise() && ShapeOf(getInput()).back().constant() < 8; }
+
+Result<TensorType> ConvOp::InferType() {
+  const Shape& input = ShapeOf(getInput());
+  const Shape& filter = ShapeOf(getFilter());
+  const auto groups = static_cast<int64_t>(getGroups());
+  if (!IsFloat(ElementOf(getInput())) || ElementOf(getFilter()) != ElementOf(getInput()) ||
+      input.size() < 3 || filter.size() != input.size() || !IsStatic(filter)) {
+    return BadInput("the filter {} does not suit the image {}", ToString(getFilter().getType()),
+                    ToString(getInput().getType()));
+  }
+  const Dim& depth = filter[filter.size() - 2];
+  if (groups < 1 || depth * groups != input.back() || Mod(filter.back(), groups) != 0) {
+    return BadInput("the image has {} channels, but the filter takes {} to {} in {} groups",
+                    input.back().ToString(), (depth * groups).ToString(), filter.back().ToString(), groups);
+  }
+  return TypeOfWindows(getInput(), window(), filter.back());
+}
+
+Status ConvOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
+  const auto groups = static_cast<int64_t>(getGroups());
+  const int64_t outputs = result.sizes().back();
+  const int64_t depth = inputs[0].sizes().back() / groups;
+  const Window geometry = window();
+  for (int64_t pixel = 0; pixel * outputs < result.count(); ++pixel) {
+    std::vector<double> sums(outputs);
+    ForEachTap(geometry, inputs[0].sizes(), result.sizes(), pixel, [&](int64_t tap, int64_t source) {
+      for (int64_t k = 0; k < depth; ++k) {
+        for (int64_t n = 0; n < outputs; ++n) {
+          const int64_t group = n / (outputs / groups);
+          sums[n] += inputs[0].Get<double>((source * groups + group) * depth + k) *
+                     inputs[1].Get<double>((tap * depth + k) * outputs + n);
+        }
+      }
+    });
+    for (int64_t n = 0; n < outputs; ++n) result.Set(pixel * outputs + n, sums[n]);
+  }
+  return {};
+}
+
+}  // namespace ingot
