@@ -29,6 +29,7 @@ cc_library(
         "-llldCommon",
         "-lz",
         "-lzstd",
+        "-pthread",
     ],
     deps = [":llvm"],
 )

@@ -1,33 +1,18 @@
-// The `ingot` command: its flags, its help and its exit status.
+// The `ingot` command: its flags and its help.
 
-#include <unistd.h>
 
 #include <CLI/CLI.hpp>
-#include <cerrno>
-#include <csignal>
-#include <cstdio>
 #include <cstring>
-#include <exception>
-#include <new>
-#include <sstream>
-#include <tuple>
 
 #include "base/version.h"
 #include "tools/command/compiler_program.h"
+#include "tools/command/program.h"
 #include "tools/command/subcommands.h"
 
 namespace ingot {
 namespace {
 
 constexpr int kMaxRuns = 100'000'000;
-
-std::string Example(std::string_view commands) { return std::format("Example:\n{}", commands); }
-
-CLI::Option* AddRepeatable(CLI::App& command, const std::string& name,
-                           std::vector<std::string>& values, const std::string& form,
-                           const std::string& help) {
-  return command.add_option(name, values, help)->type_name(form)->allow_extra_args(false);
-}
 
 void AddBundleAndJson(CLI::App& command, std::string& bundle, bool& json) {
   command.add_option("BUNDLE", bundle, "A file from `ingot compile`")->required()->type_name("");
@@ -100,55 +85,14 @@ Result<std::string> Dispatch(int argc, char** argv) {
       Example("  ingot compile model.onnx -o model.ingot\n"
               "  ingot run model.ingot --input x=x.npy -o out.npz"));
 
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::Success& help_or_version) {
-    std::ostringstream text;
-    app.exit(help_or_version, text);
-    return text.str();
-  } catch (const CLI::ParseError& error) {
-    const std::vector<CLI::App*> chosen = app.get_subcommands();
-    return BadInput("{}; see `ingot {}--help`", error.what(),
-                    chosen.empty() ? "" : chosen.front()->get_name() + " ");
-  }
+  if (auto early = ParseFlags(app, argc, argv)) return *std::move(early);
   if (run->parsed()) return Run(run_flags, output_path);
   if (bench->parsed()) return Bench(bench_flags);
   if (inspect->parsed()) return Inspect(inspect_flags);
   return BadInput("a subcommand is required\n\n{}", app.help());
 }
 
-// Turns the signals that files can cause into errors.
-void HandleFileSignals() {
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  std::signal(SIGBUS, [](int) {
-    static constexpr char kMessage[] =
-        "ingot: error: the bundle or an input file was cut short or became unreadable while in "
-        "use\n";
-    std::ignore = write(STDERR_FILENO, kMessage, sizeof(kMessage) - 1);
-    _exit(static_cast<int>(StatusCode::kFailed));
-  });
-}
-
-Status Main(int argc, char** argv) try {
-  HandleFileSignals();
-  INGOT_ASSIGN_OR_RETURN(const std::string text, Dispatch(argc, argv));
-  const bool written =
-      std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
-  // A reader that has seen enough, such as `head`, is no failure.
-  if (written || errno == EPIPE) return {};
-  return Failed("cannot write to standard output: {}", std::strerror(errno));
-} catch (const std::bad_alloc&) {
-  return Failed("out of memory");
-} catch (const std::exception& error) {
-  return Failed("{}", error.what());
-}
-
 }  // namespace
 }  // namespace ingot
 
-int main(int argc, char** argv) {
-  const ingot::Status status = ingot::Main(argc, argv);
-  if (!status.ok()) std::fprintf(stderr, "ingot: error: %s\n", status.message().c_str());
-  return static_cast<int>(status.code());
-}
+int main(int argc, char** argv) { return ingot::RunProgram(ingot::Dispatch, argc, argv); }

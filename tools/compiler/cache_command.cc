@@ -1,6 +1,6 @@
 // Shows or empties the kernel cache.
 
-#include "tools/cache_command.h"
+#include "tools/compiler/cache_command.h"
 
 #include <format>
 #include <vector>

@@ -1,6 +1,6 @@
 // The table of optional libraries, and the search for each.
 
-#include "tools/optional_libraries.h"
+#include "tools/compiler/optional_libraries.h"
 
 #include <dlfcn.h>
 #include <link.h>

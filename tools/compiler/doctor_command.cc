@@ -1,6 +1,6 @@
 // Reports what Ingot finds on this machine, and what it would therefore do.
 
-#include "tools/doctor_command.h"
+#include "tools/compiler/doctor_command.h"
 
 #include <format>
 #include <vector>
@@ -12,7 +12,7 @@
 #include "compiler/pool/cache.h"
 #include "compiler/pool/sizing.h"
 #include "tools/command/report.h"
-#include "tools/optional_libraries.h"
+#include "tools/compiler/optional_libraries.h"
 
 namespace ingot {
 namespace {

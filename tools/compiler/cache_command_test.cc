@@ -1,6 +1,6 @@
 // From a command line to its output, on a real cache.
 
-#include "tools/cache_command.h"
+#include "tools/compiler/cache_command.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

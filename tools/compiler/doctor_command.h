@@ -1,7 +1,7 @@
 // `ingot doctor`.
 
-#ifndef INGOT_TOOLS_DOCTOR_COMMAND_H_
-#define INGOT_TOOLS_DOCTOR_COMMAND_H_
+#ifndef INGOT_TOOLS_COMPILER_DOCTOR_COMMAND_H_
+#define INGOT_TOOLS_COMPILER_DOCTOR_COMMAND_H_
 
 #include <CLI/CLI.hpp>
 #include <optional>
@@ -25,4 +25,4 @@ Result<std::string> RunDoctorCommand(const DoctorFlags& flags);
 
 }  // namespace ingot
 
-#endif  // INGOT_TOOLS_DOCTOR_COMMAND_H_
+#endif  // INGOT_TOOLS_COMPILER_DOCTOR_COMMAND_H_

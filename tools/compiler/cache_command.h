@@ -1,7 +1,7 @@
 // `ingot cache info|clear`.
 
-#ifndef INGOT_TOOLS_CACHE_COMMAND_H_
-#define INGOT_TOOLS_CACHE_COMMAND_H_
+#ifndef INGOT_TOOLS_COMPILER_CACHE_COMMAND_H_
+#define INGOT_TOOLS_COMPILER_CACHE_COMMAND_H_
 
 #include <CLI/CLI.hpp>
 #include <optional>
@@ -25,4 +25,4 @@ Result<std::string> RunCacheCommand(const CacheFlags& flags);
 
 }  // namespace ingot
 
-#endif  // INGOT_TOOLS_CACHE_COMMAND_H_
+#endif  // INGOT_TOOLS_COMPILER_CACHE_COMMAND_H_

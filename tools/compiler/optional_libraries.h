@@ -1,7 +1,7 @@
 // Looks for the GPU and communication libraries, which a machine may or may not have.
 
-#ifndef INGOT_TOOLS_OPTIONAL_LIBRARIES_H_
-#define INGOT_TOOLS_OPTIONAL_LIBRARIES_H_
+#ifndef INGOT_TOOLS_COMPILER_OPTIONAL_LIBRARIES_H_
+#define INGOT_TOOLS_COMPILER_OPTIONAL_LIBRARIES_H_
 
 #include <string>
 #include <string_view>
@@ -24,4 +24,4 @@ std::vector<OptionalLibrary> FindOptionalLibraries();
 
 }  // namespace ingot
 
-#endif  // INGOT_TOOLS_OPTIONAL_LIBRARIES_H_
+#endif  // INGOT_TOOLS_COMPILER_OPTIONAL_LIBRARIES_H_

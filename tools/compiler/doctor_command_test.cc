@@ -1,6 +1,6 @@
 // The doctor's findings, where the test can arrange them.
 
-#include "tools/doctor_command.h"
+#include "tools/compiler/doctor_command.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

@@ -1,0 +1,63 @@
+#include "compiler/codegen/cpu/access.h"
+
+#include <set>
+
+#include "compiler/codegen/cpu/functions.h"
+#include "ops/reads.h"
+
+namespace ingot::cpu {
+
+Location Locate(mlir::Value tensor, Index index) {
+  while (mlir::Operation* view = tensor.getDefiningOp()) {
+    ElementSource source = ReadsOf(view, index).front();
+    tensor = source.tensor;
+    index = std::move(source.index);
+  }
+  return {mlir::cast<mlir::BlockArgument>(tensor), Linearize(index, ShapeOf(tensor))};
+}
+
+int64_t CountScatteredReads(mlir::Value tensor, const Index& index, const Dim& position) {
+  int64_t count = 0;
+  std::set<std::pair<const void*, Index>> seen;
+  for (std::vector<ElementSource> reads = {{tensor, index}}; !reads.empty();) {
+    const ElementSource read = std::move(reads.back());
+    reads.pop_back();
+    if (!seen.emplace(read.tensor.getAsOpaquePointer(), read.index).second) continue;
+    if (mlir::Operation* op = read.tensor.getDefiningOp()) {
+      for (ElementSource& source : ReadsOf(op, read.index)) {
+        count += llvm::count_if(source.guards, [&](const Dim& guard) { return !guard.StrideOf(position); });
+        reads.push_back(std::move(source));
+      }
+    } else {
+      const std::optional<Dim> stride = Linearize(read.index, ShapeOf(read.tensor)).StrideOf(position);
+      if (stride != Dim(0) && stride != Dim(1)) ++count;
+    }
+  }
+  return count;
+}
+
+size_t ChooseVectorAxes(mlir::Value tensor, size_t most, int64_t lanes) {
+  const Dims shape = ShapeOf(tensor);
+  // Per element: longer runs waste fewer lanes, but may turn plain loads into gathers.
+  const auto cost = [&](size_t axes) {
+    const Dim length = Product(shape.last(axes));
+    const Dim position = Dim::Position("run", length);
+    const Index index = Join({Positions("i", shape.first(shape.size() - axes)), Delinearize(position, shape.last(axes))});
+    const int64_t elements = std::max<int64_t>(length.is_constant() ? length.constant() : 100 * axes, 1);
+    const int64_t per_vector = 2 + 2 * lanes * CountScatteredReads(tensor, index, position);
+    return static_cast<double>(CeilDiv(elements, lanes).constant() * per_vector + 4) / static_cast<double>(elements);
+  };
+  size_t best = std::min<size_t>(most, 1);
+  for (size_t axes = 2; axes <= most; ++axes) {
+    if (cost(axes) <= cost(best)) best = axes;
+  }
+  return best;
+}
+
+int64_t PointwiseInstructions(KernelOp kernel) {
+  int64_t count = 0;
+  for (mlir::Operation& op : *kernel.getBody()) count += IsPointwise(&op) ? InstructionsFor(&op) : 0;
+  return count;
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,54 @@
+// The emitters, one for each kind of anchor.
+
+#ifndef INGOT_COMPILER_CODEGEN_CPU_EMITTERS_H_
+#define INGOT_COMPILER_CODEGEN_CPU_EMITTERS_H_
+
+#include <memory>
+
+#include "compiler/codegen/cpu/code.h"
+#include "ops/ops.h"
+
+namespace ingot::cpu {
+
+// What the runtime must know to call a kernel; see manifest::Step.
+struct Launch {
+  Dim tasks;
+  Dim scratch_bytes;
+  Dim cycles;
+};
+
+// Making an emitter plans the kernel, which is quick. The compiler asks it for the launch, and a
+// worker, with an emitter of its own, for the code.
+class Emitter {
+ public:
+  static std::unique_ptr<Emitter> For(KernelOp kernel, const Target& target);
+  virtual ~Emitter() = default;
+
+  virtual Launch launch() const = 0;
+  virtual void EmitTask(Code& code, const Dim& task) = 0;
+};
+
+std::unique_ptr<Emitter> MakeLoopEmitter(KernelOp kernel, const Target& target);
+std::unique_ptr<Emitter> MakeRowEmitter(KernelOp kernel, const Target& target);
+std::unique_ptr<Emitter> MakeReductionEmitter(KernelOp kernel, const Target& target);
+std::unique_ptr<Emitter> MakeWindowEmitter(KernelOp kernel, const Target& target);
+std::unique_ptr<Emitter> MakeContractionEmitter(KernelOp kernel, const Target& target);
+std::unique_ptr<Emitter> MakeAttentionEmitter(KernelOp kernel, const Target& target);
+
+inline std::unique_ptr<Emitter> Emitter::For(KernelOp kernel, const Target& target) {
+  // clang-format off
+  switch (kernel.getAnchor()) {
+    case Anchor::kRow: return MakeRowEmitter(kernel, target);
+    case Anchor::kReduction: return MakeReductionEmitter(kernel, target);
+    case Anchor::kWindow: return MakeWindowEmitter(kernel, target);
+    case Anchor::kContraction: return MakeContractionEmitter(kernel, target);
+    case Anchor::kAttention: return MakeAttentionEmitter(kernel, target);
+    case Anchor::kLoop: break;
+  }
+  // clang-format on
+  return MakeLoopEmitter(kernel, target);
+}
+
+}  // namespace ingot::cpu
+
+#endif  // INGOT_COMPILER_CODEGEN_CPU_EMITTERS_H_

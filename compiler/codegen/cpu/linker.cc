@@ -1,0 +1,43 @@
+// LLD reads and writes files. These are in memory, so a compile needs no temporary directory and
+// leaves nothing behind. The objects go in as one archive, which takes one file descriptor.
+
+#include "compiler/codegen/cpu/linker.h"
+
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <cstring>
+#include <vector>
+
+#include "base/file.h"
+#include "lld/Common/Driver.h"
+#include "llvm/Object/ArchiveWriter.h"
+
+LLD_HAS_DRIVER(elf)
+
+namespace ingot::cpu {
+
+Result<std::string> Link(std::span<const std::string> objects) {
+  std::vector<llvm::NewArchiveMember> members;
+  for (const std::string& object : objects) members.emplace_back(llvm::MemoryBufferRef(object, "kernel.o"));
+  auto archive = llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NoSymtab, llvm::object::Archive::K_GNU,
+                                            /*Deterministic=*/true, /*Thin=*/false);
+  if (!archive) return Failed("cannot gather the kernels: {}", llvm::toString(archive.takeError()));
+  const FileDescriptor input(memfd_create("kernels", MFD_CLOEXEC));
+  if (!input.valid() || !input.WriteAll(AsBytes((*archive)->getBuffer()))) {
+    return Failed("cannot hold the kernels in memory: {}", std::strerror(errno));
+  }
+
+  const std::string path = std::format("/proc/self/fd/{}", input.get());
+  std::string library;
+  std::string errors;
+  llvm::raw_string_ostream library_stream(library);
+  llvm::raw_string_ostream error_stream(errors);
+  const lld::Result result =
+      lld::lldMain({"ld.lld", "-m", "elf_x86_64", "-shared", "--threads=1", "-z", "now", "--whole-archive", path.c_str(), "-o", "-"},
+                   library_stream, error_stream, {{lld::Gnu, &lld::elf::link}});
+  if (result.retCode != 0) return Failed("cannot link the kernels: {}", errors);
+  return library;
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,98 @@
+// Reductions over any axes. Vectors run along the input's last axes. If those are reduced, a task is
+// one element of the result, and ends by folding the lanes; if they are kept, it is one vector.
+
+#include "compiler/codegen/cpu/access.h"
+#include "compiler/codegen/cpu/elements.h"
+#include "compiler/codegen/cpu/emitters.h"
+#include "compiler/codegen/cpu/functions.h"
+#include "compiler/codegen/kernel_source.h"
+
+namespace ingot::cpu {
+namespace {
+
+class ReductionEmitter : public Emitter {
+ public:
+  ReductionEmitter(KernelOp kernel, const Target& target)
+      : kernel_(kernel),
+        op_(mlir::cast<ReduceOp>(AnchorsOf(kernel).front())),
+        type_(ComputeType(ElementOf(op_))),
+        lanes_(target.Lanes(type_)) {
+    const Dims shape = ShapeOf(op_.getInput());
+    const size_t rank = shape.size();
+    folds_lanes_ = IsReduced(rank - 1);
+    size_t alike = 0;
+    while (alike < rank && IsReduced(rank - 1 - alike) == folds_lanes_) ++alike;
+    run_ = shape.last(ChooseVectorAxes(op_.getInput(), alike, lanes_));
+    for (size_t axis = 0; axis < rank - run_.size(); ++axis) (IsReduced(axis) ? reduced_ : kept_).push_back(shape[axis]);
+    vectors_ = folds_lanes_ ? 1 : CeilDiv(Product(run_), lanes_);
+  }
+
+  Launch launch() const override {
+    const Dim vectors = Product(kept_) * Product(reduced_) * CeilDiv(Product(run_), lanes_);
+    return {.tasks = Product(kept_) * vectors_, .cycles = vectors * (4 + PointwiseInstructions(kernel_))};
+  }
+
+  void EmitTask(Code& code, const Dim& task) override {
+    const Index kept = Delinearize(code.Let(FloorDiv(task, vectors_), Product(kept_)), kept_);
+    const Dim length = Product(run_);
+    const auto combine = [&](Val a, Val b) { return EmitFn(code, op_.getFn(), type_, {a, b}); };
+    const auto accumulate = [&](const Dim& step, const Lanes& lanes, Val total) {
+      Elements elements(code, kernel_, lanes, length);
+      const Index index = InputIndex(kept, Delinearize(step, reduced_), elements.position());
+      const Val next = combine(total, elements.Compute(op_.getInput(), index));
+      return State{lanes.mask ? Select(lanes.mask, next, total) : next};
+    };
+    const State identity = {EmitScalar(code, IdentityOf(op_.getFn(), type_)).Spread(lanes_)};
+
+    if (folds_lanes_) {
+      const State totals = code.Loop(Product(reduced_), identity, [&](const Dim& step, const State& so_far) {
+        return code.VectorLoop(length, lanes_, so_far, [&](const Lanes& lanes, const State& total) {
+          return accumulate(step, lanes, total[0]);
+        });
+      });
+      Elements(code, kernel_).Finish(op_, kept, Average(code, FoldLanes(totals[0], combine)));
+      return;
+    }
+    const Lanes lanes = code.LanesBelow(code.Let(Mod(task, vectors_), vectors_) * lanes_, lanes_, length);
+    const State totals = code.Loop(Product(reduced_), identity, [&](const Dim& step, const State& total) {
+      return accumulate(step, lanes, total[0]);
+    });
+    Elements elements(code, kernel_, lanes, length);
+    elements.Finish(op_, Join({kept, Delinearize(elements.position(), run_)}), Average(code, totals[0]));
+  }
+
+ private:
+  bool IsReduced(size_t axis) { return llvm::is_contained(op_.getAxes(), static_cast<int64_t>(axis)); }
+
+  Index InputIndex(const Index& kept, const Index& reduced, const Dim& position) {
+    Index index;
+    auto next_kept = kept.begin();
+    auto next_reduced = reduced.begin();
+    while (index.size() < kept.size() + reduced.size()) index.push_back(IsReduced(index.size()) ? *next_reduced++ : *next_kept++);
+    return Join({index, Delinearize(position, run_)});
+  }
+
+  Val Average(Code& code, Val total) {
+    if (!op_.getMean()) return total;
+    const Dim terms = Product(reduced_) * (folds_lanes_ ? Product(run_) : 1);
+    return total / EmitCast(code, code.Evaluate(terms), ElementType::kI64, type_);
+  }
+
+  KernelOp kernel_;
+  ReduceOp op_;
+  ElementType type_;
+  int64_t lanes_;
+  bool folds_lanes_ = false;
+  Dims run_;       // The last axes.
+  Shape kept_;     // The other axes that remain...
+  Shape reduced_;  // ...and that do not.
+  Dim vectors_;    // Tasks for each index into `kept_`.
+};
+
+}  // namespace
+
+std::unique_ptr<Emitter> MakeReductionEmitter(KernelOp kernel, const Target& target) {
+  return std::make_unique<ReductionEmitter>(kernel, target);
+}
+
+}  // namespace ingot::cpu

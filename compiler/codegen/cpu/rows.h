@@ -1,0 +1,26 @@
+// Reductions along a row, which several emitters share.
+
+#ifndef INGOT_COMPILER_CODEGEN_CPU_ROWS_H_
+#define INGOT_COMPILER_CODEGEN_CPU_ROWS_H_
+
+#include "compiler/codegen/cpu/code.h"
+
+namespace ingot::cpu {
+
+using RowSource = llvm::function_ref<Val(const Lanes&)>;
+using RowSink = llvm::function_ref<void(const Lanes&, Val)>;
+
+// A row in scratch memory, with room for whole vectors. Its source is computed once and kept here:
+// two differently rounded copies of one score can make a softmax overflow.
+struct Row {
+  Address memory;
+  Dim length;
+  int64_t lanes;
+};
+
+void EmitSoftmax(Code& code, const Row& row, bool log, RowSource source, RowSink sink);
+void EmitNormalize(Code& code, const Row& row, double epsilon, bool centered, RowSource source, RowSink sink);
+
+}  // namespace ingot::cpu
+
+#endif  // INGOT_COMPILER_CODEGEN_CPU_ROWS_H_

@@ -1,0 +1,36 @@
+// What the emitters know of a processor.
+
+#ifndef INGOT_COMPILER_CODEGEN_CPU_TARGET_H_
+#define INGOT_COMPILER_CODEGEN_CPU_TARGET_H_
+
+#include <algorithm>
+#include <cstdint>
+
+#include "base/cpu_level.h"
+#include "base/element_type.h"
+
+namespace ingot::cpu {
+
+// Half types are computed as f32.
+inline ElementType ComputeType(ElementType type) {
+  return IsFloat(type) && ByteSize(type) == 2 ? ElementType::kF32 : type;
+}
+
+struct Target {
+  CpuLevel level;
+
+  int64_t vector_bytes() const { return int64_t{4} << static_cast<int>(level); }
+  int64_t vector_registers() const { return level == CpuLevel::kV4 ? 32 : 16; }
+  // Whether a masked store costs no more than a plain one.
+  bool has_mask_registers() const { return level == CpuLevel::kV4; }
+  bool converts_f16() const { return level >= CpuLevel::kV3; }
+
+  // Types narrower than f32 take as many lanes as it does, since kernels mix them with it.
+  int64_t Lanes(ElementType type = ElementType::kF32) const {
+    return vector_bytes() / std::max<int64_t>(ByteSize(type), 4);
+  }
+};
+
+}  // namespace ingot::cpu
+
+#endif  // INGOT_COMPILER_CODEGEN_CPU_TARGET_H_

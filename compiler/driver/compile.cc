@@ -1,0 +1,96 @@
+#include "compiler/driver/compile.h"
+
+#include <chrono>
+
+#include "base/file.h"
+#include "base/version.h"
+#include "compiler/codegen/cpu/linker.h"
+#include "compiler/driver/entry_point.h"
+#include "compiler/driver/kernel_set.h"
+#include "compiler/driver/load_graph.h"
+#include "compiler/driver/run_passes.h"
+#include "formats/bundle_writer.h"
+#include "formats/kernel_abi.h"
+#include "ops/evaluator.h"
+
+namespace ingot {
+namespace {
+
+using mlir::func::FuncOp;
+
+// Runs @prepare. One weight at a time is in memory, and they lie in the order in which steps read them.
+Result<WeightSections> WriteWeights(FuncOp prepare, const Weights& weights, BundleWriter& bundle) {
+  WeightSections sections;
+  const Evaluator evaluator(weights);
+  for (const auto [i, value] : llvm::enumerate(prepare.front().getTerminator()->getOperands())) {
+    INGOT_ASSIGN_OR_RETURN(const HostTensor tensor, evaluator.Evaluate(value));
+    INGOT_ASSIGN_OR_RETURN(sections[ResultName(prepare, i)], bundle.AddSection(tensor.bytes()));
+  }
+  return sections;
+}
+
+class Compilation {
+ public:
+  Compilation(const CompileOptions& options, Pool& pool) : options_(options), pool_(pool) {}
+
+  Result<CompileReport> Run() {
+    INGOT_ASSIGN_OR_RETURN(BundleWriter bundle, BundleWriter::Create(options_.output));
+    mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+    INGOT_ASSIGN_OR_RETURN(const Graph graph, LoadGraph(options_.model, options_.import, context));
+    EndPhase("import");
+    manifest::Manifest manifest{.producer = std::format("ingot {}", kVersion)};
+    for (const CpuLevel level : options_.targets) {
+      INGOT_ASSIGN_OR_RETURN(manifest.programs.emplace_back(), CompileProgram(graph, {level}, bundle));
+    }
+    INGOT_RETURN_IF_ERROR(bundle.Finish(manifest));
+    EndPhase("bundle");
+    return report_;
+  }
+
+ private:
+  Result<manifest::Program> CompileProgram(const Graph& graph, const cpu::Target& target, BundleWriter& bundle) {
+    mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp(*graph.module).clone();
+    std::optional<std::string> dump_directory = options_.dump_directory;
+    if (dump_directory && options_.targets.size() > 1) *dump_directory += "/" + ArchitectureName(target.level);
+    INGOT_RETURN_IF_ERROR(RunPasses(*module, PassOptionsFor(target, options_.optimize), dump_directory));
+    EndPhase("passes");
+
+    auto predict = module->lookupSymbol<FuncOp>(kPredictFunction);
+    INGOT_ASSIGN_OR_RETURN(const KernelSet kernels, CompileKernels(predict, target, pool_));
+    report_.kernels += kernels.positions.size();
+    report_.unique_kernels += std::ssize(kernels.names);
+    EndPhase("kernels");
+
+    manifest::Program program{.target = Name(target.level), .kernel_abi = kKernelAbiVersion, .kernels = kernels.names};
+    INGOT_ASSIGN_OR_RETURN(const std::string library, cpu::Link(kernels.objects));
+    INGOT_ASSIGN_OR_RETURN(program.code, bundle.AddSection(AsBytes(library)));
+    EndPhase("link");
+
+    INGOT_ASSIGN_OR_RETURN(const WeightSections weights,
+                           WriteWeights(module->lookupSymbol<FuncOp>(kPrepareFunction), graph.weights, bundle));
+    EndPhase("weights");
+
+    program.entry_points.push_back(DescribeEntryPoint(predict, target, kernels, weights));
+    EndPhase("bundle");
+    return program;
+  }
+
+  // Charges the time since the last call to `name`.
+  void EndPhase(const std::string& name) {
+    auto phase = llvm::find_if(report_.phases, [&](const auto& entry) { return entry.first == name; });
+    if (phase == report_.phases.end()) phase = report_.phases.emplace(phase, name, 0);
+    const auto now = std::chrono::steady_clock::now();
+    phase->second += now - std::exchange(phase_start_, now);
+  }
+
+  const CompileOptions& options_;
+  Pool& pool_;
+  CompileReport report_;
+  std::chrono::steady_clock::time_point phase_start_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace
+
+Result<CompileReport> Compile(const CompileOptions& options, Pool& pool) { return Compilation(options, pool).Run(); }
+
+}  // namespace ingot

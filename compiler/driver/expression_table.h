@@ -1,0 +1,38 @@
+// Writes Dims as the arithmetic of a manifest, with constants folded and equal parts shared.
+
+#ifndef INGOT_COMPILER_DRIVER_EXPRESSION_TABLE_H_
+#define INGOT_COMPILER_DRIVER_EXPRESSION_TABLE_H_
+
+#include <map>
+#include <tuple>
+
+#include "base/dim.h"
+#include "formats/manifest.h"
+
+namespace ingot {
+
+class ExpressionTable {
+ public:
+  using Id = manifest::ExpressionId;
+
+  // Adds to the symbols and expressions of `entry`.
+  explicit ExpressionTable(manifest::EntryPoint& entry) : entry_(entry) {}
+
+  Id Of(const Dim& dim);
+  Id Sum(Id a, Id b) { return Binary(Kind::kAdd, a, b); }
+  Id Larger(Id a, Id b) { return Binary(Kind::kMax, a, b); }
+
+ private:
+  using Kind = manifest::Expression::Kind;
+
+  Id Of(const Dim::Atom& atom);
+  Id Binary(Kind kind, Id lhs, Id rhs);
+  Id Intern(const manifest::Expression& expression);
+
+  manifest::EntryPoint& entry_;
+  std::map<std::tuple<Kind, int64_t, Id, Id>, Id> known_;
+};
+
+}  // namespace ingot
+
+#endif  // INGOT_COMPILER_DRIVER_EXPRESSION_TABLE_H_

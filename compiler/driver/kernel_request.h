@@ -1,0 +1,28 @@
+// What the compiler asks of a worker: a kernel's source under a line that says how to compile it.
+//
+//   // cpu:x86-64-v4 optimized
+//   func.func @kernel(...
+//
+// The object file depends on nothing else, so the request is also the key in the cache.
+
+#ifndef INGOT_COMPILER_DRIVER_KERNEL_REQUEST_H_
+#define INGOT_COMPILER_DRIVER_KERNEL_REQUEST_H_
+
+#include <string>
+#include <string_view>
+
+#include "compiler/codegen/cpu/backend.h"
+
+namespace ingot {
+
+std::string KernelRequest(KernelOp kernel, const cpu::Target& target, bool optimize = true);
+
+// The symbol that the request's object file exports.
+std::string KernelName(std::string_view request);
+
+// `context` must have been through cpu::PrepareContext.
+Result<std::string> FulfilRequest(std::string_view request, mlir::MLIRContext& context, cpu::Output output = cpu::Output::kObject);
+
+}  // namespace ingot
+
+#endif  // INGOT_COMPILER_DRIVER_KERNEL_REQUEST_H_

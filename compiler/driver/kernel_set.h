@@ -1,0 +1,26 @@
+// Compiles the kernels of a graph in the worker pool. Equal kernels compile once.
+
+#ifndef INGOT_COMPILER_DRIVER_KERNEL_SET_H_
+#define INGOT_COMPILER_DRIVER_KERNEL_SET_H_
+
+#include <string>
+#include <vector>
+
+#include "compiler/codegen/cpu/target.h"
+#include "compiler/pool/pool.h"
+#include "ops/model.h"
+
+namespace ingot {
+
+struct KernelSet {
+  std::vector<std::string> names;
+  std::vector<std::string> objects;
+  // Each kernel's position in those lists. One whose result is empty has none.
+  llvm::DenseMap<mlir::Operation*, uint32_t> positions;
+};
+
+Result<KernelSet> CompileKernels(mlir::func::FuncOp function, const cpu::Target& target, Pool& pool);
+
+}  // namespace ingot
+
+#endif  // INGOT_COMPILER_DRIVER_KERNEL_SET_H_

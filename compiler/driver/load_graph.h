@@ -1,0 +1,16 @@
+// Reads a model: an ONNX file, or the graph dialect as text if its name ends in .mlir.
+
+#ifndef INGOT_COMPILER_DRIVER_LOAD_GRAPH_H_
+#define INGOT_COMPILER_DRIVER_LOAD_GRAPH_H_
+
+#include <string>
+
+#include "compiler/import/onnx_importer.h"
+
+namespace ingot {
+
+Result<Graph> LoadGraph(const std::string& path, const ImportOptions& options, mlir::MLIRContext& context);
+
+}  // namespace ingot
+
+#endif  // INGOT_COMPILER_DRIVER_LOAD_GRAPH_H_

@@ -1,0 +1,37 @@
+#include "compiler/driver/run_passes.h"
+
+#include <filesystem>
+
+#include "base/file.h"
+
+namespace ingot {
+namespace {
+
+Status Dump(mlir::ModuleOp module, const std::string& directory, size_t number, std::string_view name) {
+  std::error_code error;
+  std::filesystem::create_directories(directory, error);
+  if (error) return BadInput("--dump-ir: cannot create {}: {}", directory, error.message());
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module.print(stream, mlir::OpPrintingFlags().enableDebugInfo().useLocalScope());
+  return WriteFile(std::format("{}/{:02}-{}.mlir", directory, number, name), AsBytes(text + "\n"));
+}
+
+}  // namespace
+
+PassOptions PassOptionsFor(const cpu::Target& target, bool optimize) {
+  return {optimize, target.vector_bytes(), target.vector_registers()};
+}
+
+Status RunPasses(mlir::ModuleOp module, const PassOptions& options, const std::optional<std::string>& dump_directory) {
+  if (dump_directory) INGOT_RETURN_IF_ERROR(Dump(module, *dump_directory, 0, "import"));
+  auto predict = module.lookupSymbol<mlir::func::FuncOp>(kPredictFunction);
+  for (const auto [i, pass] : llvm::enumerate(Pipeline())) {
+    if (pass.is_optimization && !options.optimize) continue;
+    pass.Run(predict, options);
+    if (dump_directory) INGOT_RETURN_IF_ERROR(Dump(module, *dump_directory, i + 1, pass.name));
+  }
+  return {};
+}
+
+}  // namespace ingot

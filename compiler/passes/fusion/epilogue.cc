@@ -1,0 +1,72 @@
+// The search follows one element of the anchor through its users, earliest first. The paths may
+// fork, as in x * sigmoid(x), but a kernel has one result: so the epilogue ends at the last
+// operation at which they have all joined again.
+
+#include "compiler/passes/fusion/epilogue.h"
+
+#include <map>
+
+#include "ops/reads.h"
+
+namespace ingot {
+namespace {
+
+using mlir::Operation;
+using mlir::Value;
+
+// Keeps kernels quick to compile.
+constexpr size_t kLongestEpilogue = 48;
+
+// Where `user` puts the element that its operands hold at `places`, or why it cannot be fused.
+Result<Index> Follow(Operation* user, const llvm::DenseMap<Value, Index>& places, const Dim& column) {
+  if (mlir::isa<mlir::func::ReturnOp>(user)) return Failed("the result is an output");
+  if (mlir::isa<MapOp>(user)) {
+    std::vector<Index> arriving;
+    for (const Value operand : user->getOperands()) {
+      if (places.contains(operand)) arriving.push_back(places.at(operand));
+    }
+    if (!llvm::all_equal(arriving)) return Failed("a user combines different elements of the result");
+    return arriving.front();
+  }
+  if (!IsPointwise(user)) return Failed("a user belongs to a kernel of its own");
+  auto move = mlir::dyn_cast<IndexMapOp>(user);
+  const auto place = places.find(user->getOperand(0));
+  const std::optional<Index> destination =
+      move && place != places.end() ? move.Destination(place->second) : std::nullopt;
+  if (!destination) {
+    return Failed("a {} does not use each element once", user->getName().stripDialect().str());
+  }
+  if (!IsContiguous(*destination, ShapeOf(user->getResult(0)), column)) {
+    return Failed("a transpose would scatter the stores");
+  }
+  return *destination;
+}
+
+}  // namespace
+
+Epilogue FindEpilogue(Operation* anchor, const Order& order) {
+  Index place = Positions("i", ShapeOf(anchor->getResult(0)));
+  const Dim column = place.empty() ? Dim() : place.back();
+  llvm::DenseMap<Value, Index> places;
+  std::map<int64_t, Operation*> waiting;
+  Epilogue epilogue{{}, "the epilogue is as long as it may be"};
+  size_t joined = 0;
+  for (Operation* next = anchor; epilogue.group.size() < kLongestEpilogue;) {
+    epilogue.group.push_back(next);
+    places[next->getResult(0)] = place;
+    if (waiting.empty()) joined = epilogue.group.size();
+    for (Operation* user : next->getUsers()) waiting[order[user]] = user;
+
+    next = waiting.extract(waiting.begin()).mapped();
+    const Result<Index> followed = Follow(next, places, column);
+    if (!followed.ok()) {
+      epilogue.stop = followed.status().message();
+      break;
+    }
+    place = *followed;
+  }
+  epilogue.group.resize(joined);
+  return epilogue;
+}
+
+}  // namespace ingot

@@ -1,0 +1,24 @@
+// Finds the work after an anchor that can be done on each of its elements while that is in a register.
+
+#ifndef INGOT_COMPILER_PASSES_FUSION_EPILOGUE_H_
+#define INGOT_COMPILER_PASSES_FUSION_EPILOGUE_H_
+
+#include <string>
+#include <vector>
+
+#include "compiler/passes/fusion/outline.h"
+
+namespace ingot {
+
+struct Epilogue {
+  // The anchor, and then its epilogue in order. Only the last has users outside the group.
+  std::vector<mlir::Operation*> group;
+  // Why it goes no further.
+  std::string stop;
+};
+
+Epilogue FindEpilogue(mlir::Operation* anchor, const Order& order);
+
+}  // namespace ingot
+
+#endif  // INGOT_COMPILER_PASSES_FUSION_EPILOGUE_H_

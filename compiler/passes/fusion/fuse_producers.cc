@@ -1,0 +1,171 @@
+// Puts every remaining operation in a kernel.
+//
+// The pass goes backwards. An operation that something still reads becomes a kernel, if it is not
+// one yet, and takes in the pointwise operations that produce its operands:
+//
+// - One that computes nothing (a view, a scalar, an iota) is copied into every kernel that reads it.
+// - One that computes is taken only by its sole reader, and only if each of its elements is read
+//   once. Fusion thus saves a store, a load and a launch, and never repeats work.
+// - Contractions and windows address their image directly, so they take only views that keep its
+//   channels side by side.
+//
+// Weights, and reshapes that no kernel takes, stay outside: they name memory and run no code.
+
+#include <map>
+
+#include "compiler/passes/fusion/outline.h"
+#include "compiler/passes/passes.h"
+#include "ops/reads.h"
+
+namespace ingot {
+namespace {
+
+using mlir::Operation;
+using mlir::Value;
+
+// Keeps kernels quick to compile.
+constexpr int64_t kMostEvaluations = 64;
+
+// One of the ways in which a kernel reads a tensor.
+struct Read {
+  Index index;
+  // An element may be read more than once.
+  bool repeats = false;
+  // If an emitter takes pointers into the tensor: the positions with which they must advance evenly.
+  Index strided;
+  // The position with which they must advance by one element. A constant stands for none.
+  Dim channel;
+
+  bool operator==(const Read&) const = default;
+};
+
+bool ComputesNothing(Operation* op) {
+  return IsView(op) || mlir::isa<ConstantOp, DimOp, IotaOp>(op);
+}
+
+// How the emitter of `anchor` reads one of its operands.
+Read AnchorRead(Operation* anchor, mlir::OpOperand& operand, Anchor kind) {
+  Read read{Positions("a", ShapeOf(operand.get()))};
+  if (kind == Anchor::kContraction || kind == Anchor::kWindow) {
+    auto conv = mlir::dyn_cast<ConvOp>(anchor);
+    const auto is_padded = [](const WindowAxis& axis) { return axis.low + axis.high > 0; };
+    const bool any_layout = conv && conv.HasThinInput() && llvm::none_of(conv.window(), is_padded);
+    read.repeats = true;
+    read.strided = read.index;
+    if (!any_layout) read.channel = read.index.back();
+  }
+  return read;
+}
+
+class Group {
+ public:
+  Group(Operation* root, const Order& order) : order_(order), kind_(AnchorOf(root)) {
+    members_.push_back(root);
+    auto kernel = mlir::dyn_cast<KernelOp>(root);
+    const Value result = kernel ? kernel.Yielded() : root->getResult(0);
+    reads_[result] = {{Positions("i", ShapeOf(result))}};
+    if (kernel) {
+      for (Operation& op : llvm::reverse(kernel.getBody()->without_terminator())) Trace(&op);
+      for (const auto [argument, input] : llvm::zip(kernel.getBody()->getArguments(), kernel.getInputs())) {
+        for (const Read& read : std::vector(reads_[argument])) AddRead(input, read);
+      }
+    } else {
+      Trace(root);
+    }
+    Offer(root);
+  }
+
+  // The kernel's operations, in order. The latest candidate goes first, so that all of a
+  // producer's readers that will join have done so by the time that it is judged.
+  std::vector<Operation*> Grow(bool optimize) && {
+    while (!candidates_.empty()) {
+      Operation* producer = candidates_.extract(std::prev(candidates_.end())).mapped();
+      // A scalar and an `unpack` are less operations than ways to give an operand.
+      const bool is_operand = mlir::isa<UnpackOp>(producer) || SplatOf(producer->getResult(0));
+      if (!(optimize || is_operand) || !Accepts(producer)) continue;
+      if (llvm::all_of(producer->getUsers(), [&](Operation* user) { return IsPrivate(user); })) {
+        private_.insert(producer);
+      }
+      members_.push_back(producer);
+      if (mlir::isa<UnpackOp>(producer)) continue;  // Its operand must be in memory.
+      Trace(producer);
+      Offer(producer);
+    }
+    std::ranges::reverse(members_);
+    return std::move(members_);
+  }
+
+ private:
+  bool IsPrivate(Operation* op) const { return op == members_.front() || private_.contains(op); }
+
+  void Offer(Operation* member) {
+    for (const Value operand : member->getOperands()) {
+      Operation* producer = operand.getDefiningOp();
+      if (producer && IsPointwise(producer) && !mlir::isa<WeightOp>(producer)) {
+        candidates_[order_[producer]] = producer;
+      }
+    }
+  }
+
+  void AddRead(Value value, const Read& read) {
+    if (!llvm::is_contained(reads_[value], read)) reads_[value].push_back(read);
+  }
+
+  // Derives the reads of `op`'s operands from those of its result.
+  void Trace(Operation* op) {
+    if (!IsPointwise(op)) {
+      for (mlir::OpOperand& operand : op->getOpOperands()) AddRead(operand.get(), AnchorRead(op, operand, kind_));
+      return;
+    }
+    for (const Read& read : std::vector(reads_[op->getResult(0)])) {
+      ++evaluations_;
+      for (const ElementSource& source : ReadsOf(op, read.index)) {
+        const bool spreads = mlir::isa<BroadcastOp, GatherOp, PadOp>(op) &&
+                             (!mlir::isa<PadOp>(op) || source.index.empty());
+        AddRead(source.tensor, {source.index, read.repeats || spreads, read.strided, read.channel});
+      }
+    }
+  }
+
+  bool Accepts(Operation* producer) {
+    if (mlir::isa<UnpackOp>(producer)) return true;
+    const std::vector<Read>& reads = reads_[producer->getResult(0)];
+    if (ComputesNothing(producer)) {
+      return evaluations_ < 4 * kMostEvaluations && llvm::all_of(reads, [&](const Read& read) {
+        return read.strided.empty() || KeepsAddressable(producer, read);
+      });
+    }
+    return evaluations_ < kMostEvaluations && reads.size() == 1 && !reads[0].repeats &&
+           llvm::all_of(producer->getUsers(), [&](Operation* user) { return IsPrivate(user); });
+  }
+
+  static bool KeepsAddressable(Operation* view, const Read& read) {
+    if (!IsView(view)) return false;
+    const ElementSource source = ReadsOf(view, read.index).front();
+    const Dim offset = Linearize(source.index, ShapeOf(source.tensor));
+    return IsContiguous(source.index, ShapeOf(source.tensor), read.channel) &&
+           llvm::all_of(read.strided, [&](const Dim& position) {
+             return offset.StrideOf(position).has_value();
+           });
+  }
+
+  const Order& order_;
+  Anchor kind_;
+  std::vector<Operation*> members_;
+  llvm::DenseSet<Operation*> private_;  // Members that nothing outside the group reads.
+  std::map<int64_t, Operation*> candidates_;
+  llvm::DenseMap<Value, std::vector<Read>> reads_;
+  int64_t evaluations_ = 0;
+};
+
+}  // namespace
+
+void FuseProducers(mlir::func::FuncOp function, const PassOptions& options) {
+  Order order(function);
+  for (Operation* op = function.front().getTerminator()->getPrevNode(); op != nullptr; op = op->getPrevNode()) {
+    if (mlir::isa<WeightOp, ReshapeOp, RequireOp>(op)) continue;
+    op = order.Outline(Group(op, order).Grow(options.optimize), AnchorOf(op));
+  }
+}
+
+}  // namespace ingot

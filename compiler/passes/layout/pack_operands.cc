@@ -1,0 +1,40 @@
+// Lays out the right-hand side of each contraction as its kernel reads it: in panels as wide as a
+// register block, each contiguous. A weight is packed once, in @prepare; anything else by a kernel.
+
+#include "compiler/passes/passes.h"
+#include "compiler/passes/rewrite.h"
+
+namespace ingot {
+namespace {
+
+// Wider panels load less per multiplication, but may waste lanes past the last column.
+int64_t PanelWidth(const Dim& columns, ElementType type, const PassOptions& options) {
+  const int64_t lanes = options.vector_bytes / std::max<int64_t>(ByteSize(type), 4);
+  const int64_t widest = options.vector_registers / 8;
+  if (!columns.is_constant()) return widest * lanes;
+  const auto cost = [&](int64_t vectors) {
+    const int64_t computed = CeilDiv(columns, vectors * lanes).constant() * vectors;
+    return static_cast<double>(computed) * (1 + 0.5 / static_cast<double>(vectors * vectors));
+  };
+  int64_t best = widest;
+  for (int64_t vectors = widest - 1; vectors > 0; --vectors) {
+    if (cost(vectors) < cost(best)) best = vectors;
+  }
+  return best * lanes;
+}
+
+}  // namespace
+
+void PackOperands(mlir::func::FuncOp function, const PassOptions& options) {
+  for (mlir::Operation& op : function.front()) {
+    auto conv = mlir::dyn_cast<ConvOp>(op);
+    if (conv ? conv.IsDepthwise() : !mlir::isa<DotOp>(op)) continue;
+    const mlir::Value rhs = op.getOperand(1);
+    const int64_t groups = conv ? static_cast<int64_t>(conv.getGroups()) : 1;
+    const int64_t width = PanelWidth(FloorDiv(ShapeOf(rhs).back(), groups), ElementOf(rhs), options);
+    op.setOperand(1, GraphBuilder(&op).Packed(rhs, conv ? 0 : RankOf(rhs) - 2, groups, width));
+  }
+  MergeEqual(function);
+}
+
+}  // namespace ingot

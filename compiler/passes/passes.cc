@@ -1,0 +1,32 @@
+#include "compiler/passes/passes.h"
+
+#include <array>
+
+#include "compiler/passes/rewrite.h"
+
+namespace ingot {
+
+void Pass::Run(mlir::func::FuncOp function, const PassOptions& options) const {
+  rewrite(function, options);
+  RemoveUnused(function);
+}
+
+std::span<const Pass> Pipeline() {
+  static constexpr auto kPipeline = std::to_array<Pass>({
+      {"simplify", Simplify, false},
+      {"recognize-normalization", RecognizeNormalization, true},
+      {"recognize-gelu", RecognizeGelu, true},
+      {"expose-padding", ExposePadding, true},
+      {"sink-transposes", SinkTransposes, true},
+      {"fold-batch-norm", FoldBatchNorm, true},
+      {"recognize-attention", RecognizeAttention, true},
+      {"pack-operands", PackOperands, false},
+      {"hoist-constants", HoistConstants, false},
+      {"fuse-epilogues", FuseEpilogues, true},
+      {"fuse-producers", FuseProducers, false},
+      {"plan-memory", PlanMemory, false},
+  });
+  return kPipeline;
+}
+
+}  // namespace ingot

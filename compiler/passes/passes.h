@@ -1,0 +1,48 @@
+// The passes, in the order in which they run. Each rewrites @predict; its file says how.
+
+#ifndef INGOT_COMPILER_PASSES_PASSES_H_
+#define INGOT_COMPILER_PASSES_PASSES_H_
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "ops/model.h"
+
+namespace ingot {
+
+struct PassOptions {
+  // False leaves one kernel per operation.
+  bool optimize = true;
+  // Of the target's vector unit.
+  int64_t vector_bytes = 64;
+  int64_t vector_registers = 32;
+};
+
+struct Pass {
+  std::string_view name;
+  void (*rewrite)(mlir::func::FuncOp, const PassOptions&);
+  bool is_optimization;
+
+  // Rewrites `function`, and removes what that leaves unused.
+  void Run(mlir::func::FuncOp function, const PassOptions& options) const;
+};
+
+std::span<const Pass> Pipeline();
+
+void Simplify(mlir::func::FuncOp function, const PassOptions& options);
+void RecognizeNormalization(mlir::func::FuncOp function, const PassOptions& options);
+void RecognizeGelu(mlir::func::FuncOp function, const PassOptions& options);
+void ExposePadding(mlir::func::FuncOp function, const PassOptions& options);
+void SinkTransposes(mlir::func::FuncOp function, const PassOptions& options);
+void FoldBatchNorm(mlir::func::FuncOp function, const PassOptions& options);
+void RecognizeAttention(mlir::func::FuncOp function, const PassOptions& options);
+void PackOperands(mlir::func::FuncOp function, const PassOptions& options);
+void HoistConstants(mlir::func::FuncOp function, const PassOptions& options);
+void FuseEpilogues(mlir::func::FuncOp function, const PassOptions& options);
+void FuseProducers(mlir::func::FuncOp function, const PassOptions& options);
+void PlanMemory(mlir::func::FuncOp function, const PassOptions& options);
+
+}  // namespace ingot
+
+#endif  // INGOT_COMPILER_PASSES_PASSES_H_

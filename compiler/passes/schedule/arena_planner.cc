@@ -1,0 +1,89 @@
+// Each buffer in turn takes the lowest gap that it fits, among the buffers already placed that are
+// alive with it. No one order of turns is best for all graphs, so several are tried.
+
+#include "compiler/passes/schedule/arena_planner.h"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+#include <utility>
+
+namespace ingot {
+namespace {
+
+using Lists = std::vector<std::vector<int64_t>>;
+
+Lists FindConflicts(std::span<const Lifetime> buffers) {
+  Lists conflicts(buffers.size());
+  std::vector<int64_t> alive;
+  for (int64_t i = 0; i < std::ssize(buffers); ++i) {
+    std::erase_if(alive, [&](int64_t other) { return buffers[other].last < buffers[i].first; });
+    for (const int64_t other : alive) conflicts[other].push_back(i);
+    conflicts[i] = alive;
+    alive.push_back(i);
+  }
+  return conflicts;
+}
+
+struct Placement {
+  std::vector<int64_t> offsets;
+  int64_t bytes = 0;
+};
+
+Placement Place(std::span<const Lifetime> buffers, const Lists& conflicts,
+                const std::function<double(int64_t)>& priority) {
+  std::vector<int64_t> turns(buffers.size());
+  std::iota(turns.begin(), turns.end(), 0);
+  std::ranges::stable_sort(turns, std::greater(), priority);
+  Placement placement{std::vector<int64_t>(buffers.size(), -1)};
+  for (const int64_t i : turns) {
+    std::vector<std::pair<int64_t, int64_t>> taken;
+    for (const int64_t other : conflicts[i]) {
+      const int64_t start = placement.offsets[other];
+      if (start >= 0) taken.emplace_back(start, start + buffers[other].bytes);
+    }
+    std::ranges::sort(taken);
+    int64_t offset = 0;
+    for (const auto& [start, end] : taken) {
+      if (offset + buffers[i].bytes <= start) break;
+      offset = std::max(offset, end);
+    }
+    placement.offsets[i] = offset;
+    placement.bytes = std::max(placement.bytes, offset + buffers[i].bytes);
+  }
+  return placement;
+}
+
+}  // namespace
+
+Lists PlanArena(std::span<const Lifetime> buffers) {
+  const Lists conflicts = FindConflicts(buffers);
+  const auto size = [&](int64_t i) { return static_cast<double>(buffers[i].bytes); };
+  const auto length = [&](int64_t i) { return static_cast<double>(buffers[i].last - buffers[i].first + 1); };
+  const auto area = [&](int64_t i) { return size(i) * length(i); };
+  const auto earliness = [](int64_t i) { return static_cast<double>(-i); };
+  const auto lateness = [&](int64_t i) { return static_cast<double>(buffers[i].last); };
+  const std::vector<int64_t> offsets =
+      std::ranges::min({Place(buffers, conflicts, size), Place(buffers, conflicts, area),
+                        Place(buffers, conflicts, length), Place(buffers, conflicts, earliness),
+                        Place(buffers, conflicts, lateness)},
+                       {}, &Placement::bytes)
+          .offsets;
+
+  Lists supports(buffers.size());
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    std::vector<int64_t> below = conflicts[i];
+    std::erase_if(below, [&](int64_t other) { return offsets[other] > offsets[i]; });
+    std::ranges::stable_sort(below, std::greater(), [&](int64_t other) { return offsets[other]; });
+    for (const int64_t other : below) {
+      // A buffer that is alive with a higher support is beneath that one already.
+      const auto covers = [&](int64_t support) {
+        return buffers[support].first <= buffers[other].last && buffers[other].first <= buffers[support].last;
+      };
+      if (std::ranges::none_of(supports[i], covers)) supports[i].push_back(other);
+    }
+  }
+  return supports;
+}
+
+}  // namespace ingot

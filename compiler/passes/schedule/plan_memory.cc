@@ -1,0 +1,55 @@
+// Gives each kernel's result a place in the arena. Outputs live to the end.
+//
+// The plan says which buffer rests on which, so one plan serves every value of the symbols.
+
+#include "compiler/passes/schedule/plan_memory.h"
+
+#include <algorithm>
+
+#include "compiler/passes/passes.h"
+#include "compiler/passes/schedule/arena_planner.h"
+#include "mlir/IR/Builders.h"
+
+namespace ingot {
+namespace {
+
+// The size at middling values of the symbols, small enough that sums of sizes cannot overflow.
+int64_t TypicalBytes(mlir::Value value) {
+  const Dim bytes = BytesOf(value).Substitute([](const Dim::Atom& symbol) {
+    return Dim(std::clamp<int64_t>(128, symbol.range.min, symbol.range.max));
+  });
+  return std::clamp<int64_t>(bytes.constant(), 1, int64_t{1} << 44);
+}
+
+}  // namespace
+
+mlir::Value StorageOf(mlir::Value value) {
+  while (auto reshape = value.getDefiningOp<ReshapeOp>()) value = reshape.getInput();
+  return value;
+}
+
+void PlanMemory(mlir::func::FuncOp function, const PassOptions&) {
+  std::vector<Lifetime> lifetimes;
+  llvm::DenseMap<mlir::Value, int64_t> numbers;
+  for (mlir::Operation& op : function.front()) {
+    if (!mlir::isa<KernelOp, mlir::func::ReturnOp>(op)) continue;
+    const int64_t step = std::ssize(lifetimes);
+    for (const mlir::Value operand : op.getOperands()) {
+      const auto number = numbers.find(StorageOf(operand));
+      if (number != numbers.end()) lifetimes[number->second].last = step;
+    }
+    for (const mlir::Value result : op.getResults()) {
+      numbers[result] = step;
+      lifetimes.push_back({TypicalBytes(result), step, step});
+    }
+  }
+
+  mlir::Builder builder(function);
+  for (const auto& [kernel, lifetime, supports] :
+       llvm::zip(function.getOps<KernelOp>(), lifetimes, PlanArena(lifetimes))) {
+    kernel->setAttr(kAliveAttribute, builder.getDenseI64ArrayAttr({lifetime.first, lifetime.last}));
+    kernel->setAttr(kAboveAttribute, builder.getDenseI64ArrayAttr(supports));
+  }
+}
+
+}  // namespace ingot
