@@ -1,0 +1,88 @@
+// A GraphBuilder for sizes that come from a model, and so may agree without being the same
+// expression, or not agree at all. What cannot be built is rejected.
+
+#ifndef INGOT_COMPILER_IMPORT_BUILDER_H_
+#define INGOT_COMPILER_IMPORT_BUILDER_H_
+
+#include <set>
+#include <string>
+#include <utility>
+
+#include "compiler/import/dim_solver.h"
+#include "compiler/import/value_folder.h"
+#include "ops/graph_builder.h"
+
+namespace ingot::onnx {
+
+using Value = mlir::Value;
+using Values = std::vector<Value>;
+
+class Builder final : public GraphBuilder {
+ public:
+  Builder(mlir::MLIRContext& context, DimSolver& solver, Weights& weights)
+      : GraphBuilder(mlir::UnknownLoc::get(&context), &context),
+        solver_(solver),
+        weights_(weights),
+        folder_(weights) {}
+
+  ValueFolder& folder() { return folder_; }
+
+  // A constant if the tensor is small and no parameter of the model, and otherwise a weight.
+  Value Stored(std::string name, const HostTensor& tensor);
+  // The i64 vector of these values.
+  Value Vector(Dims dims);
+
+  // These rule out inputs for which the relation fails: through the solver if it can, and otherwise
+  // by a check at run time. Unify returns the simpler of the two sizes.
+  Dim Unify(const Dim& a, const Dim& b);
+  void RequireAtMost(const Dim& a, const Dim& b);
+
+  // The same tensor, whose sizes have to equal those of `shape`, with those sizes in its type.
+  Value Conform(Value input, const Shape& shape);
+  // Reshape and Broadcast, and Map with its broadcasting. Two sizes of which neither is known to be
+  // 1 are taken to be equal.
+  Value Regroup(Value input, const Shape& shape);
+  Shape BroadcastShape(Dims a, Dims b);
+  Value Stretch(Value input, const Shape& shape);
+  Value Combine(Fn fn, llvm::ArrayRef<Value> operands);
+  // Concat, for parts whose other sizes have to be equal.
+  Value Append(Values parts, int64_t axis);
+
+  Value SliceAxis(Value input, int64_t axis, const Dim& start, const Dim& size, int64_t step = 1);
+  Value MoveAxis(Value input, int64_t from, int64_t to);
+  Value InsertAxis(Value input, int64_t axis);
+  Value RemoveAxis(Value input, int64_t axis);
+  // Makes one axis of all from `axis` on.
+  Value MergeAxesFrom(Value input, int64_t axis);
+  // Reshapes a vector to `rank` axes, of which it fills `axis`.
+  Value Along(Value vector, int64_t axis, int64_t rank);
+  // Each element's position on `axis`, for a tensor of `shape`.
+  Value Coordinates(const Shape& shape, int64_t axis);
+  // Reduce, with the axes left in place at size 1.
+  Value ReduceInPlace(Fn fn, Value input, Axes axes, bool mean = false);
+
+  // Casts a half type to f32, in which operators of several steps compute.
+  Value Widen(Value input);
+
+ private:
+  void Refuse(const Status& reason) override;
+  bool IsUnit(const Dim& size) const;
+
+  DimSolver& solver_;
+  Weights& weights_;
+  ValueFolder folder_;
+  std::set<std::pair<Dim, Dim>> unified_;
+};
+
+// Removes from both shapes the sizes that they have in common, zeros apart.
+void CancelSharedSizes(Shape& a, Shape& b);
+
+// Rejects a shape that is beyond the importer's limits.
+void CheckShape(Dims shape);
+
+// begin, begin + 1, ..., end - 1
+Sizes AxisRange(int64_t begin, int64_t end);
+
+}  // namespace ingot::onnx
+
+#endif  // INGOT_COMPILER_IMPORT_BUILDER_H_

@@ -1,0 +1,160 @@
+#include "compiler/import/dim_solver.h"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+#include <vector>
+
+#include "compiler/import/rejection.h"
+
+namespace ingot::onnx {
+namespace {
+
+// The default bound is a convention and no fact about the model, so nothing may be deduced from it.
+Dim::Range WithoutDefaultBound(Dim::Range bounds) {
+  if (bounds.max == kDefaultDimBound) bounds.max *= kDefaultDimBound;
+  return bounds;
+}
+
+std::vector<Dim> SymbolsIn(const Dim& dim) {
+  std::vector<Dim> symbols;
+  dim.CollectSymbols(symbols);
+  return symbols;
+}
+
+// The greatest common divisor of the coefficients, or 0 for a constant.
+int64_t Content(const Dim& dim) {
+  int64_t content = 0;
+  for (const Dim::Term& term : dim.terms()) content = std::gcd(content, term.coefficient);
+  return content;
+}
+
+bool IsKnownNonZero(const Dim& dim) {
+  return IsKnownAtMost(1, dim) || IsKnownAtMost(dim, -1) ||
+         (Content(dim) > 1 && dim.offset() % Content(dim) != 0);
+}
+
+// The largest count up to `limit` for which `holds`, which is true of 0, is found to be true.
+int64_t Bisect(int64_t limit, const std::function<bool(int64_t)>& holds) {
+  if (limit == 0 || !holds(1)) return 0;
+  int64_t proven = 1;
+  while (proven < limit) {
+    const int64_t middle = std::midpoint(limit, proven);
+    if (holds(middle)) {
+      proven = middle;
+    } else {
+      limit = middle - 1;
+    }
+  }
+  return proven;
+}
+
+}  // namespace
+
+int64_t CountAtoms(const Dim& dim) {
+  int64_t count = 0;
+  for (const Dim::Term& term : dim.terms()) {
+    for (const Dim::AtomRef& atom : term.factors) {
+      count += 1 + CountAtoms(atom->lhs) + CountAtoms(atom->rhs);
+    }
+  }
+  return count;
+}
+
+bool IsKnownAtMostUnlessEmpty(const Dim& a, const Dim& b) {
+  return IsKnownAtMost(0, (b - a).Substitute([](const Dim::Atom& symbol) {
+    return Dim::Symbol(symbol.name, std::max<int64_t>(symbol.range.min, 1), symbol.range.max);
+  }));
+}
+
+void DimSolver::Declare(const std::string& name, Dim::Range bounds) {
+  symbols_.emplace(name, Symbol{symbols_.size(), bounds});
+}
+
+Dim DimSolver::ValueOf(const std::string& name) const {
+  const Symbol& symbol = symbols_.at(name);
+  return symbol.value ? Refresh(*symbol.value)
+                      : Dim::Symbol(name, symbol.bounds.min, symbol.bounds.max);
+}
+
+Dim DimSolver::Refresh(const Dim& dim) const {
+  return dim.Substitute([&](const Dim::Atom& symbol) { return ValueOf(symbol.name); });
+}
+
+bool DimSolver::AssumeEqual(const Dim& a, const Dim& b) {
+  const Dim left = Refresh(a);
+  const Dim right = Refresh(b);
+  if (learning_ && left != right && !IsKnownNonZero(left - right) &&
+      !SolveForSymbol(left - right)) {
+    NarrowBounds(Refresh(a - b));
+    NarrowBounds(Refresh(b - a));
+  }
+  const Dim difference = Refresh(a - b);
+  if (IsKnownNonZero(difference)) {
+    Reject("the sizes {} and {} must be equal", left.ToString(true), right.ToString(true));
+  }
+  return IsKnownAtMost(0, difference) && IsKnownAtMost(difference, 0);
+}
+
+bool DimSolver::AssumeAtMost(const Dim& a, const Dim& b) {
+  const Dim left = Refresh(a);
+  const Dim right = Refresh(b);
+  if (learning_ && !IsKnownAtMost(right + 1, left)) NarrowBounds(right - left);
+  const Dim margin = Refresh(b - a);
+  if (IsKnownAtMost(margin, -1)) {
+    Reject("the size {} must be at most {}", left.ToString(true), right.ToString(true));
+  }
+  return IsKnownAtMost(0, margin);
+}
+
+// Only a solution that cannot be negative will do: total = past + seq, not past = total - seq.
+bool DimSolver::SolveForSymbol(const Dim& zero) {
+  const Dim reduced = FloorDiv(zero, Content(zero));
+  Symbol* chosen = nullptr;
+  Dim solution;
+  for (const Dim& candidate : SymbolsIn(reduced)) {
+    const std::optional<Dim> stride = reduced.StrideOf(candidate);
+    if (!stride || (*stride != 1 && *stride != -1)) continue;
+    const Dim value = candidate - reduced * *stride;
+    Symbol& symbol = symbols_.at(candidate.AsSymbol()->name);
+    if (IsKnownAtMost(0, value) && (chosen == nullptr || symbol.order > chosen->order)) {
+      chosen = &symbol;
+      solution = value;
+    }
+  }
+  if (chosen == nullptr) return false;
+  chosen->value = solution;
+  ++discoveries_;
+  return true;
+}
+
+// Cuts from either end of each symbol's range the values that would make the expression negative.
+void DimSolver::NarrowBounds(const Dim& non_negative) {
+  if (IsKnownAtMost(0, non_negative)) return;
+  for (const Dim& symbol : SymbolsIn(non_negative)) {
+    const std::string& name = symbol.AsSymbol()->name;
+    Dim::Range& bounds = symbols_.at(name).bounds;
+    const Dim::Range wide = WithoutDefaultBound(bounds);
+    const int64_t min =
+        wide.min + Bisect(bounds.max - bounds.min, [&](int64_t count) {
+          return IsNegativeWithin(non_negative, name, {wide.min, wide.min + count - 1});
+        });
+    const int64_t max =
+        wide.max - Bisect(wide.max - min, [&](int64_t count) {
+          return IsNegativeWithin(non_negative, name, {wide.max - count + 1, wide.max});
+        });
+    if (min > bounds.min || max < bounds.max) ++discoveries_;
+    bounds = {min, std::min(max, bounds.max)};
+  }
+}
+
+bool DimSolver::IsNegativeWithin(const Dim& dim, const std::string& name, Dim::Range bounds) const {
+  const Dim within = dim.Substitute([&](const Dim::Atom& symbol) {
+    const auto [min, max] =
+        symbol.name == name ? bounds : WithoutDefaultBound(BoundsOf(symbol.name));
+    return Dim::Symbol(symbol.name, min, max);
+  });
+  return IsKnownAtMost(within, -1);
+}
+
+}  // namespace ingot::onnx

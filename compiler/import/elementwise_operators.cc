@@ -1,0 +1,287 @@
+// Arithmetic, comparisons, logic, activations and casts.
+
+#include <limits>
+#include <numbers>
+
+#include "compiler/import/operators.h"
+#include "compiler/import/tensor_reader.h"
+
+namespace ingot::onnx {
+namespace {
+
+using enum Fn;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+template <Fn kFn>
+Outputs Unary(const Node& node, Builder&) {
+  return node.Input(0).Apply(kFn);
+}
+
+template <Fn kFn>
+Outputs Binary(const Node& node, Builder&) {
+  return node.Input(0).Apply(kFn, node.Input(1));
+}
+
+template <Fn kFn>
+Outputs Swapped(const Node& node, Builder&) {
+  return node.Input(1).Apply(kFn, node.Input(0));
+}
+
+// Integers are whole already.
+template <Fn kFn>
+Outputs Rounding(const Node& node, Builder&) {
+  const Term x = node.Input(0);
+  return IsFloat(ElementOf(x)) ? x.Apply(kFn) : x;
+}
+
+template <Fn kFn>
+Outputs Variadic(const Node& node, Builder& graph) {
+  const Values inputs = node.Inputs();
+  Term total = node.Input(0);
+  for (const Value input : llvm::drop_begin(inputs)) total = total.Apply(kFn, input);
+  return total;
+}
+
+// A function of several steps, whose result is rounded only once to a half type.
+template <Term (*kFormula)(Term x, const Node& node)>
+Outputs Composite(const Node& node, Builder&) {
+  const Term x = node.Input(0);
+  return kFormula(x.Widened(), node).As(ElementOf(x));
+}
+
+// log(1 + x) without the loss of a small x: the quotient undoes the rounding of the sum.
+Term Log1p(Term x) {
+  const Term sum = x + 1.0;
+  return Select(Equal(sum, 1.0) | Equal(sum, kInfinity), x, Log(sum) * (x / (sum - 1.0)));
+}
+
+Term Tan(Term x, const Node&) { return x.Apply(kSin) / x.Apply(kCos); }
+
+Term Cosh(Term x, const Node&) { return Exp(x - std::numbers::ln2) + Exp(-x - std::numbers::ln2); }
+
+Term Sinh(Term x, const Node& node) { return Tanh(x) * Cosh(x, node); }
+
+// Beyond this, 1 is lost beside x * x, which may overflow.
+constexpr double kHuge = 1e9;
+
+Term Asinh(Term x, const Node&) {
+  const Term a = Abs(x);
+  const Term moderate = Log1p(a + a * a / (Sqrt(a * a + 1.0) + 1.0));
+  return Select(a < kHuge, moderate, Log(a) + std::numbers::ln2) * x.Apply(kSign);
+}
+
+Term Acosh(Term x, const Node&) {
+  const Term moderate = Log1p(x - 1.0 + Sqrt(x - 1.0) * Sqrt(x + 1.0));
+  return Select(x < kHuge, moderate, Log(x) + std::numbers::ln2);
+}
+
+Term Atanh(Term x, const Node&) { return (Log1p(x) - Log1p(-x)) * 0.5; }
+
+Term LeakyRelu(Term x, const Node& node) {
+  return Select(x < 0.0, x * node.Float("alpha", 0.01F), x);
+}
+
+Term ThresholdedRelu(Term x, const Node& node) {
+  return Select(x > node.Float("alpha", 1), x, 0.0);
+}
+
+Term Elu(Term x, const Node& node) {
+  return Select(x < 0.0, (Exp(x) - 1.0) * node.Float("alpha", 1), x);
+}
+
+Term Selu(Term x, const Node& node) {
+  return Select(x < 0.0, (Exp(x) - 1.0) * node.Float("alpha", 1.6732632423543772), x) *
+         node.Float("gamma", 1.0507009873554805);
+}
+
+Term Celu(Term x, const Node& node) {
+  const double alpha = node.Float("alpha", 1);
+  return Select(x < 0.0, (Exp(x / alpha) - 1.0) * alpha, x);
+}
+
+Term HardSigmoid(Term x, const Node& node) {
+  return Clamp(x * node.Float("alpha", 0.2F) + node.Float("beta", 0.5), 0.0, 1.0);
+}
+
+Term HardSwish(Term x, const Node&) { return x * Clamp(x * (1.0 / 6) + 0.5, 0.0, 1.0); }
+
+Term Swish(Term x, const Node& node) { return x * (x * node.Float("alpha", 1)).Apply(kSigmoid); }
+
+Term Softplus(Term x, const Node&) { return Max(x, 0.0) + Log1p(Exp(-Abs(x))); }
+
+Term Softsign(Term x, const Node&) { return x / (Abs(x) + 1.0); }
+
+Term Mish(Term x, const Node& node) { return x * Tanh(Softplus(x, node)); }
+
+Term Shrink(Term input, const Node& node) {
+  const Term x = IsFloat(ElementOf(input)) ? input : input.As(ElementType::kF64);
+  const double bias = node.Float("bias", 0);
+  const double threshold = node.Float("lambd", 0.5);
+  return Select(x < -threshold, x + bias, Select(x > threshold, x - bias, 0.0));
+}
+
+Term Mean(Term total, const Node& node) {
+  const size_t count = node.operands().size();
+  for (size_t i = 1; i < count; ++i) total = total + node.Input(i).Widened();
+  return total / static_cast<double>(count);
+}
+
+Term Power(Term base, const Node& node) {
+  if (IsFloat(ElementOf(base))) return Pow(base, node.Input(1).As(ElementOf(base)));
+  const Term exponent = node.Input(1).As(ElementType::kF64);
+  const Term power = Pow(base.As(ElementType::kF64), exponent);
+  // The cast truncates, so a whole power must not fall short by a rounding error.
+  return Select(Equal(exponent.Apply(kFloor), exponent), power.Apply(kRound), power);
+}
+
+Outputs Reciprocal(const Node& node, Builder&) { return 1.0 / node.Input(0); }
+
+Outputs Relu(const Node& node, Builder&) { return Max(node.Input(0), 0.0); }
+
+Outputs PRelu(const Node& node, Builder&) {
+  if (node.opset() < 7) Reject("broadcasting as before opset 7 is not supported");
+  const Term x = node.Input(0);
+  return Select(x < 0.0, x * node.Input(1), x);
+}
+
+Outputs Gelu(const Node& node, Builder&) {
+  const bool exact = node.Choice("approximate", {"none", "tanh"}) == "none";
+  return node.Input(0).Apply(exact ? kGelu : kGeluTanh);
+}
+
+Outputs Clip(const Node& node, Builder&) {
+  Term x = node.Input(0);
+  if (const auto low = node.Find<double>("min")) x = Max(x, *low);
+  if (const auto high = node.Find<double>("max")) x = Min(x, *high);
+  if (node.HasInput(1)) x = Max(x, node.Input(1));
+  if (node.HasInput(2)) x = Min(x, node.Input(2));
+  return x;
+}
+
+// Without `fmod`, the result has the divisor's sign.
+Outputs Modulo(const Node& node, Builder&) {
+  const Term divisor = node.Input(1);
+  const Term rest = node.Input(0) % divisor;
+  if (node.Flag("fmod")) return rest;
+  return Select(((rest < 0.0) ^ (divisor < 0.0)) & ~Equal(rest, 0.0), rest + divisor, rest);
+}
+
+Outputs BitShift(const Node& node, Builder&) {
+  const bool left = node.Choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
+  return node.Input(0).Apply(left ? kShiftLeft : kShiftRight, node.Input(1));
+}
+
+Outputs IsNaN(const Node& node, Builder&) { return IsNan(node.Input(0)); }
+
+Outputs IsInf(const Node& node, Builder& graph) {
+  const Term x = node.Input(0);
+  const bool positive = node.Flag("detect_positive", true);
+  const bool negative = node.Flag("detect_negative", true);
+  if (positive && negative) return Equal(Abs(x), kInfinity);
+  if (positive || negative) return Equal(x, positive ? kInfinity : -kInfinity);
+  return graph.Broadcast(graph.Scalar(ElementType::kBool, 0), ShapeOf(x));
+}
+
+Outputs Where(const Node& node, Builder&) {
+  return Select(node.Input(0), node.Input(1), node.Input(2));
+}
+
+Outputs Cast(const Node& node, Builder&) {
+  return node.Input(0).As(ValueOrReject(ElementTypeFromOnnx(node.Get<int64_t>("to"))));
+}
+
+Outputs CastLike(const Node& node, Builder&) { return node.Input(0).As(ElementOf(node.Input(1))); }
+
+Outputs Identity(const Node& node, Builder&) {
+  if (!node.HasInput(0)) Reject("input 0 is missing");
+  return node.operands();
+}
+
+Outputs Dropout(const Node& node, Builder& graph) {
+  const Term x = node.Input(0);
+  const bool training = node.HasInput(2) && node.KnownInt(2) != 0;
+  if (training && (!node.HasInput(1) || node.KnownFloats(1) != std::vector{0.0})) {
+    Reject("training mode is not supported");
+  }
+  if (!node.HasOutput(1)) return x;
+  const ElementType mask = node.opset() < 10 ? ElementOf(x) : ElementType::kBool;
+  return Values{x, graph.Broadcast(graph.Scalar(mask, 1), ShapeOf(x))};
+}
+
+}  // namespace
+
+OperatorTable ElementwiseOperators() {
+  return {
+      {"Abs", Unary<kAbs>},
+      {"Acosh", Composite<Acosh>},
+      {"Add", Binary<kAdd>},
+      {"And", Binary<kAnd>},
+      {"Asinh", Composite<Asinh>},
+      {"Atanh", Composite<Atanh>},
+      {"BitShift", BitShift},
+      {"BitwiseAnd", Binary<kAnd>},
+      {"BitwiseNot", Unary<kNot>},
+      {"BitwiseOr", Binary<kOr>},
+      {"BitwiseXor", Binary<kXor>},
+      {"Cast", Cast},
+      {"CastLike", CastLike},
+      {"Ceil", Rounding<kCeil>},
+      {"Celu", Composite<Celu>},
+      {"Clip", Clip},
+      {"Cos", Unary<kCos>},
+      {"Cosh", Composite<Cosh>},
+      {"Div", Binary<kDiv>},
+      {"Dropout", Dropout},
+      {"Elu", Composite<Elu>},
+      {"Equal", Binary<kEqual>},
+      {"Erf", Unary<kErf>},
+      {"Exp", Unary<kExp>},
+      {"Floor", Rounding<kFloor>},
+      {"Gelu", Gelu},
+      {"Greater", Swapped<kLess>},
+      {"GreaterOrEqual", Swapped<kLessEqual>},
+      {"HardSigmoid", Composite<HardSigmoid>},
+      {"HardSwish", Composite<HardSwish>},
+      {"Identity", Identity},
+      {"IsInf", IsInf},
+      {"IsNaN", IsNaN},
+      {"LeakyRelu", Composite<LeakyRelu>},
+      {"Less", Binary<kLess>},
+      {"LessOrEqual", Binary<kLessEqual>},
+      {"Log", Unary<kLog>},
+      {"Max", Variadic<kMax>},
+      {"Mean", Composite<Mean>},
+      {"Min", Variadic<kMin>},
+      {"Mish", Composite<Mish>},
+      {"Mod", Modulo},
+      {"Mul", Binary<kMul>},
+      {"Neg", Unary<kNeg>},
+      {"Not", Unary<kNot>},
+      {"Or", Binary<kOr>},
+      {"PRelu", PRelu},
+      {"Pow", Composite<Power>},
+      {"Reciprocal", Reciprocal},
+      {"Relu", Relu},
+      {"Round", Rounding<kRound>},
+      {"Selu", Composite<Selu>},
+      {"Shrink", Composite<Shrink>},
+      {"Sigmoid", Unary<kSigmoid>},
+      {"Sign", Unary<kSign>},
+      {"Sin", Unary<kSin>},
+      {"Sinh", Composite<Sinh>},
+      {"Softplus", Composite<Softplus>},
+      {"Softsign", Composite<Softsign>},
+      {"Sqrt", Unary<kSqrt>},
+      {"Sub", Binary<kSub>},
+      {"Sum", Variadic<kAdd>},
+      {"Swish", Composite<Swish>},
+      {"Tan", Composite<Tan>},
+      {"Tanh", Unary<kTanh>},
+      {"ThresholdedRelu", Composite<ThresholdedRelu>},
+      {"Where", Where},
+      {"Xor", Binary<kXor>},
+  };
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,91 @@
+#include "compiler/import/file_diagnosis.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+
+namespace ingot::onnx {
+namespace {
+
+bool IsHtml(std::string_view contents) {
+  std::string head(contents.substr(0, 512));
+  std::ranges::transform(head, head.begin(), [](unsigned char c) { return std::tolower(c); });
+  return head.find("<!doctype html") != std::string::npos ||
+         head.find("<html") != std::string::npos;
+}
+
+bool IsPickle(std::string_view contents) {
+  return contents.size() > 1 && contents[0] == '\x80' && contents[1] >= 2 && contents[1] <= 5;
+}
+
+std::optional<uint64_t> TakeVarint(std::string_view& bytes) {
+  uint64_t value = 0;
+  for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
+    const auto byte = static_cast<uint8_t>(bytes.front());
+    bytes.remove_prefix(1);
+    value |= uint64_t{byte & 0x7fU} << shift;
+    if (byte < 0x80) return value;
+  }
+  return std::nullopt;
+}
+
+// Whether the outermost fields are like a model's, and stop inside one or before the opsets.
+bool IsCutOff(std::string_view bytes) {
+  constexpr uint64_t kVarint = 0;
+  constexpr uint64_t kDelimited = 2;
+  constexpr uint64_t kOpsetField = 8;
+  constexpr uint64_t kLastField = 31;
+  if (!bytes.starts_with('\x08')) return false;  // The tag of `ir_version`.
+  bool has_opsets = false;
+  while (!bytes.empty()) {
+    const std::optional<uint64_t> tag = TakeVarint(bytes);
+    if (!tag) return bytes.empty();
+    const uint64_t field = *tag / 8;
+    const uint64_t encoding = *tag % 8;
+    if (field == 0 || field > kLastField || (encoding != kVarint && encoding != kDelimited)) {
+      return false;
+    }
+    const std::optional<uint64_t> value = TakeVarint(bytes);
+    if (!value) return bytes.empty();
+    if (encoding == kDelimited) {
+      if (*value > bytes.size()) return true;
+      bytes.remove_prefix(*value);
+    }
+    has_opsets = has_opsets || field == kOpsetField;
+  }
+  return !has_opsets;
+}
+
+}  // namespace
+
+bool IsGitLfsPointer(std::string_view contents) {
+  return contents.starts_with("version https://git-lfs");
+}
+
+std::string_view DiagnoseModelFile(std::string_view contents) {
+  if (contents.empty()) return "empty, not an ONNX model";
+  if (IsGitLfsPointer(contents)) {
+    return "a Git LFS pointer, not an ONNX model; fetch the file with `git lfs pull`";
+  }
+  if (IsCutOff(contents)) return "an ONNX model that is cut off; download or export it again";
+  if (IsHtml(contents)) return "an HTML page, not an ONNX model; download the raw file";
+  if (IsPickle(contents)) {
+    return "a PyTorch or other Python pickle, not an ONNX model; export it with torch.onnx.export";
+  }
+  if (contents.starts_with("PK\x03\x04")) {
+    return "a ZIP archive, such as a PyTorch checkpoint (a zipped pickle), not an ONNX model; "
+           "export it with torch.onnx.export";
+  }
+  if (contents.size() > 8 && contents.substr(7).starts_with(std::string_view("\0{\"", 3))) {
+    return "a safetensors file, which holds weights and no graph, not an ONNX model";
+  }
+  if (contents.size() > std::numeric_limits<int32_t>::max()) {
+    return "larger than the 2 GiB that an ONNX model can hold; save the weights as external data";
+  }
+  return "not an ONNX model, or one that is damaged or nested too deeply";
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,24 @@
+// Walks a model's nodes: looks up their inputs, expands their operators, inlines calls of the
+// model's functions, and follows the branch that each `If` takes.
+
+#ifndef INGOT_COMPILER_IMPORT_GRAPH_IMPORTER_H_
+#define INGOT_COMPILER_IMPORT_GRAPH_IMPORTER_H_
+
+#include <map>
+#include <string_view>
+
+#include "compiler/import/builder.h"
+#include "compiler/import/onnx_model.h"
+
+namespace ingot::onnx {
+
+// Returns the outputs of the model's graph. An entry of `inputs` overrides an initializer.
+Values ImportGraph(const Model& model, const std::map<std::string_view, Value>& inputs,
+                   Builder& graph);
+
+// Rejects a model that has operators with no expansion, and lists them all.
+void CheckOperators(const Model& model);
+
+}  // namespace ingot::onnx
+
+#endif  // INGOT_COMPILER_IMPORT_GRAPH_IMPORTER_H_

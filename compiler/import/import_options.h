@@ -1,0 +1,22 @@
+// What the user can say about a model's inputs.
+
+#ifndef INGOT_COMPILER_IMPORT_IMPORT_OPTIONS_H_
+#define INGOT_COMPILER_IMPORT_IMPORT_OPTIONS_H_
+
+#include <map>
+#include <string>
+
+#include "base/dim.h"
+#include "ops/host_tensor.h"
+
+namespace ingot {
+
+struct ImportOptions {
+  std::map<std::string, Dim::Range> dims;  // --dim: bounds of dynamic dimensions, by label.
+  std::map<std::string, Sizes> shapes;     // --shape: shapes of inputs. A size of -1 stays open.
+  Weights bound;                           // --bind: inputs that become constants.
+};
+
+}  // namespace ingot
+
+#endif  // INGOT_COMPILER_IMPORT_IMPORT_OPTIONS_H_

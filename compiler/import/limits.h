@@ -1,0 +1,24 @@
+// The most that the importer accepts. These keep a broken model from exhausting time or memory, and
+// arithmetic on sizes from overflowing.
+
+#ifndef INGOT_COMPILER_IMPORT_LIMITS_H_
+#define INGOT_COMPILER_IMPORT_LIMITS_H_
+
+#include <cstdint>
+
+namespace ingot::onnx {
+
+inline constexpr int64_t kMostAxes = 32;
+inline constexpr int64_t kMostElements = int64_t{1} << 48;
+// Of a tensor that is computed during the import.
+inline constexpr int64_t kMostFoldedElements = int64_t{1} << 24;
+// Of one dimension expression, as CountAtoms counts.
+inline constexpr int64_t kMostAtoms = 256;
+// With every call of a function expanded.
+inline constexpr int64_t kMostNodes = int64_t{1} << 22;
+// Of calls and branches.
+inline constexpr int64_t kMostNesting = 64;
+
+}  // namespace ingot::onnx
+
+#endif  // INGOT_COMPILER_IMPORT_LIMITS_H_

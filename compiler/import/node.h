@@ -1,0 +1,106 @@
+// One node, as the code that expands its operator sees it. Every accessor rejects what is missing
+// or of the wrong kind; the caller adds the node's name and type to the message.
+
+#ifndef INGOT_COMPILER_IMPORT_NODE_H_
+#define INGOT_COMPILER_IMPORT_NODE_H_
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "compiler/import/onnx_model.h"
+#include "compiler/import/rejection.h"
+#include "compiler/import/term.h"
+
+namespace ingot::onnx {
+
+// What passes between nodes: nothing, a tensor, or a sequence whose length is known.
+using Operand = std::variant<std::monostate, Value, Values>;
+using Attributes = std::map<std::string_view, const Attribute*>;
+
+class Node {
+ public:
+  Node(const NodeDef& definition, std::string name, int64_t opset, std::vector<Operand> inputs,
+       Attributes attributes, Builder& graph)
+      : definition_(definition),
+        name_(std::move(name)),
+        opset_(opset),
+        inputs_(std::move(inputs)),
+        attributes_(std::move(attributes)),
+        graph_(graph) {}
+
+  const std::string& name() const { return name_; }
+  int64_t opset() const { return opset_; }
+  const std::vector<Operand>& operands() const { return inputs_; }
+  const Attributes& attributes() const { return attributes_; }
+  size_t output_count() const { return definition_.outputs.size(); }
+  bool HasOutput(size_t position) const;
+
+  bool HasInput(size_t position) const;
+  Term Input(size_t position) const;
+  Term InputOfRank(size_t position, int64_t least, int64_t most) const;
+  // An input of integers, as i64.
+  Term Indices(size_t position) const;
+  // There is at least one.
+  Values Inputs() const;
+  const Values& Sequence(size_t position) const;
+
+  // Inputs that have to be known at compile time, as expressions or as numbers.
+  Shape KnownDims(size_t position) const;
+  Dim KnownDim(size_t position) const;
+  Sizes KnownInts(size_t position) const;
+  int64_t KnownInt(size_t position) const;
+  std::vector<double> KnownFloats(size_t position) const;
+  HostTensor KnownTensor(size_t position) const;
+  // For a value that is computed from the input at `position`.
+  Shape KnownDims(Value value, size_t position) const;
+  // A list that is an attribute in older opsets and an input in newer ones.
+  std::optional<Shape> DimsFrom(std::string_view attribute, size_t position) const;
+  std::optional<Sizes> IntsFrom(std::string_view attribute, size_t position) const;
+
+  // T is one of the types in Attribute::value.
+  template <typename T>
+  std::optional<T> Find(std::string_view name) const {
+    const auto found = attributes_.find(name);
+    if (found == attributes_.end()) return std::nullopt;
+    if (const T* value = std::get_if<T>(&found->second->value)) return *value;
+    Reject("the attribute '{}' has the wrong type", name);
+  }
+  template <typename T>
+  T Get(std::string_view name) const {
+    if (std::optional<T> value = Find<T>(name)) return *std::move(value);
+    Reject("the attribute '{}' is missing", name);
+  }
+  int64_t Int(std::string_view name, int64_t otherwise) const;
+  bool Flag(std::string_view name, bool otherwise = false) const;
+  double Float(std::string_view name, double otherwise) const;
+  // One of `choices`, of which the first is the default.
+  std::string_view Choice(std::string_view name, const Names& choices) const;
+  // The attribute `axis`, as Axis() gives it.
+  int64_t AxisAttribute(int64_t otherwise, int64_t rank) const;
+
+ private:
+  [[noreturn]] void RejectUnknown(size_t position) const;
+
+  const NodeDef& definition_;
+  std::string name_;
+  int64_t opset_;
+  std::vector<Operand> inputs_;
+  Attributes attributes_;
+  Builder& graph_;
+};
+
+// Checks an axis, and counts a negative one from the end.
+int64_t Axis(int64_t axis, int64_t rank);
+// The same for several, which must differ.
+Sizes DistinctAxes(Sizes axes, int64_t rank);
+// Checks a count or an extent that is an attribute.
+int64_t Positive(int64_t value, std::string_view name);
+
+}  // namespace ingot::onnx
+
+#endif  // INGOT_COMPILER_IMPORT_NODE_H_

@@ -1,0 +1,134 @@
+// Operators that rescale a tensor by statistics, its own or stored ones.
+
+#include <algorithm>
+
+#include "compiler/import/operators.h"
+
+namespace ingot::onnx {
+namespace {
+
+double Epsilon(const Node& node) { return node.Float("epsilon", 1e-5F); }
+
+// Normalizes over all the axes from `axis` on.
+Term Normalize(Value x, int64_t axis, double epsilon, bool centered, Builder& graph) {
+  const Value rows = graph.Normalize(graph.MergeAxesFrom(x, axis), epsilon, centered);
+  return {graph, graph.Reshape(rows, ShapeOf(x))};
+}
+
+// An input with an element for each channel of `x`, which is axis 1.
+Term PerChannel(const Node& node, size_t position, Value x, Builder& graph) {
+  const Value vector = graph.Conform(node.Input(position).As(ElementOf(x)), {ShapeOf(x)[1]});
+  return {graph, graph.Along(vector, 1, RankOf(x))};
+}
+
+Outputs BatchNormalization(const Node& node, Builder& graph) {
+  if (node.Flag("training_mode") || node.HasOutput(1)) Reject("training mode is not supported");
+  const Term x = node.InputOfRank(0, 2, kMostAxes).Widened();
+  const auto parameter = [&](size_t position) { return node.Input(position).As(ElementOf(x)); };
+  const auto per_channel = [&](Value vector) {
+    return graph.Along(graph.Conform(vector, {ShapeOf(x)[1]}), 1, RankOf(x));
+  };
+  const Term scale = parameter(1) / Sqrt(parameter(4) + Epsilon(node));
+  const Term shift = parameter(2) - parameter(3) * scale;
+  return (x * per_channel(scale) + per_channel(shift)).As(ElementOf(node.Input(0)));
+}
+
+Outputs InstanceNormalization(const Node& node, Builder& graph) {
+  const Term x = node.InputOfRank(0, 3, kMostAxes).Widened();
+  const Term normalized = Normalize(x, 2, Epsilon(node), /*centered=*/true, graph);
+  const Term scaled = normalized * PerChannel(node, 1, x, graph);
+  return (scaled + PerChannel(node, 2, x, graph)).As(ElementOf(node.Input(0)));
+}
+
+// The scale and the bias are per group before opset 21, and per channel from then on.
+Outputs GroupNormalization(const Node& node, Builder& graph) {
+  const Term x = node.InputOfRank(0, 2, kMostAxes).Widened();
+  const Dims shape = ShapeOf(x);
+  const Dim groups = Positive(node.Get<int64_t>("num_groups"), "num_groups");
+  const Value grouped = graph.Regroup(
+      x, Join({Shape{shape[0], groups, FloorDiv(shape[1], groups)}, shape.subspan(2)}));
+  Term y = Normalize(grouped, 2, Epsilon(node), /*centered=*/true, graph);
+  if (ShapeOf(node.Input(1)) != Shape{groups}) y = {graph, graph.Regroup(y, ShapeOf(x))};
+  const Term scaled = y * PerChannel(node, 1, y, graph);
+  const Term shifted = scaled + PerChannel(node, 2, y, graph);
+  return graph.Regroup(shifted.As(ElementOf(node.Input(0))), ShapeOf(x));
+}
+
+// Layer and RMS normalization. The statistics are further outputs, which few models ask for.
+template <bool kCentered>
+Outputs LayerNormalization(const Node& node, Builder& graph) {
+  const Term x = node.Input(0).Widened();
+  const int64_t axis = node.AxisAttribute(-1, RankOf(x));
+  const auto parameter = [&](size_t position) {
+    return graph.Stretch(node.Input(position).As(ElementOf(x)), ShapeOf(x));
+  };
+  Term y = Normalize(x, axis, Epsilon(node), kCentered, graph);
+  y = y * parameter(1);
+  if (node.HasInput(2)) y = y + parameter(2);
+  Values outputs = {y.As(ElementOf(node.Input(kCentered ? 0 : 1)))};
+  if (!node.HasOutput(1) && !node.HasOutput(2)) return outputs;
+
+  const auto mean_of = [&](Value value) {
+    return Term(graph, graph.ReduceInPlace(Fn::kAdd, value, AxisRange(axis, RankOf(x)), true));
+  };
+  Term deviation = x;
+  if (kCentered) {
+    const Term mean = mean_of(x);
+    outputs.push_back(mean.As(ElementType::kF32));
+    deviation = x - mean;
+  }
+  const Term variance = mean_of(deviation * deviation);
+  outputs.push_back((1.0 / Sqrt(variance + Epsilon(node))).As(ElementType::kF32));
+  return outputs;
+}
+
+Outputs LpNormalization(const Node& node, Builder& graph) {
+  const Term x = node.Input(0).Widened();
+  const int64_t axis = node.AxisAttribute(-1, RankOf(x));
+  const int64_t p = node.Int("p", 2);
+  if (p != 1 && p != 2) Reject("p must be 1 or 2, not {}", p);
+  const Term sum(graph, graph.ReduceInPlace(Fn::kAdd, p == 1 ? Abs(x) : x * x, {axis}));
+  const Term norm = p == 1 ? sum : Sqrt(sum);
+  return (x / Select(~Equal(norm, 0.0), norm, 1.0)).As(ElementOf(node.Input(0)));
+}
+
+Outputs MeanVarianceNormalization(const Node& node, Builder& graph) {
+  const Term x = node.Input(0).Widened();
+  Sizes axes = DistinctAxes(node.Find<Sizes>("axes").value_or(Sizes{0, 2, 3}), RankOf(x));
+  std::ranges::sort(axes);
+  const Term deviation = x - graph.ReduceInPlace(Fn::kAdd, x, axes, /*mean=*/true);
+  const Term variance(graph, graph.ReduceInPlace(Fn::kAdd, deviation * deviation, axes, true));
+  return (deviation / (Sqrt(variance) + 1e-9)).As(ElementOf(node.Input(0)));
+}
+
+// To `pool`, a tensor of [batch, channels, pixels] is an image whose one spatial axis is the
+// channels.
+Outputs LocalResponseNormalization(const Node& node, Builder& graph) {
+  const Term x = node.InputOfRank(0, 2, kMostAxes).Widened();
+  const int64_t size = Positive(node.Get<int64_t>("size"), "size");
+  const WindowAxis window{.size = size, .low = (size - 1) / 2, .high = size / 2};
+  const Value pooled = graph.Pool(Fn::kAdd, graph.MergeAxesFrom(x * x, 2), {window});
+  const Term squares(graph, graph.Regroup(pooled, ShapeOf(x)));
+  const double alpha = node.Float("alpha", 1e-4F) / static_cast<double>(size);
+  const Term divisor = Pow(squares * alpha + node.Float("bias", 1), node.Float("beta", 0.75));
+  return (x / divisor).As(ElementOf(node.Input(0)));
+}
+
+}  // namespace
+
+OperatorTable NormalizationOperators() {
+  return {
+      {"BatchNormalization", BatchNormalization},
+      {"GroupNormalization", GroupNormalization},
+      {"InstanceNormalization", InstanceNormalization},
+      {"LRN", LocalResponseNormalization},
+      {"LayerNormalization", LayerNormalization<true>},
+      {"LpNormalization", LpNormalization},
+      {"MeanVarianceNormalization", MeanVarianceNormalization},
+      {"RMSNormalization", LayerNormalization<false>},
+      // ONNX Runtime's optimizer writes this into the default domain, although ONNX lacks it.
+      {"SimplifiedLayerNormalization", LayerNormalization<false>},
+  };
+}
+
+}  // namespace ingot::onnx

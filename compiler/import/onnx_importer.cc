@@ -1,0 +1,133 @@
+#include "compiler/import/onnx_importer.h"
+
+#include <filesystem>
+#include <set>
+#include <utility>
+
+#include "compiler/import/graph_importer.h"
+#include "compiler/import/rejection.h"
+#include "compiler/import/signature.h"
+
+namespace ingot {
+namespace onnx {
+namespace {
+
+// Real models settle in two or three. What is left after these is checked at run time.
+constexpr int kMostLearningPasses = 16;
+
+Shape ShapeOfInput(const FedInput& input, const DimSolver& solver, Builder& graph) {
+  Shape shape;
+  for (const auto& dim : input.dims) {
+    if (const auto* size = std::get_if<int64_t>(&dim)) {
+      shape.emplace_back(*size);
+      continue;
+    }
+    // A symbol that has been solved for hands its bounds on to its solution.
+    const auto& symbol = std::get<std::string>(dim);
+    const auto [min, max] = solver.BoundsOf(symbol);
+    shape.push_back(solver.ValueOf(symbol));
+    graph.RequireAtMost(min, shape.back());
+    if (max != kDefaultDimBound) graph.RequireAtMost(shape.back(), max);
+  }
+  CheckShape(shape);
+  return shape;
+}
+
+std::map<std::string_view, Value> AddInputs(const Signature& signature, const Weights& bound,
+                                            const DimSolver& solver, Builder& graph) {
+  std::map<std::string_view, Value> inputs;
+  for (const FedInput& input : signature.fed) {
+    graph.setLoc(mlir::NameLoc::get(graph.getStringAttr(input.name)));
+    try {
+      const auto type =
+          TensorType::get(graph.getContext(), input.type, ShapeOfInput(input, solver, graph));
+      inputs[input.name] = graph.getBlock()->addArgument(type, graph.getLoc());
+    } catch (const Rejection& rejection) {
+      Reject("input '{}': {}", input.name, rejection.what());
+    }
+  }
+  for (const auto& [name, tensor] : bound) {
+    graph.setLoc(mlir::NameLoc::get(graph.getStringAttr(name)));
+    inputs[name] = graph.Stored(name, tensor);
+  }
+  return inputs;
+}
+
+// Returns `outputs` from the function, each name once, and records the names of both its ends.
+void Finish(mlir::func::FuncOp function, const Signature& signature, const Names& output_names,
+            const Values& outputs, Builder& graph) {
+  const auto named = [&](std::string_view name) {
+    return graph.getDictionaryAttr(graph.getNamedAttr(kNameAttribute, graph.getStringAttr(name)));
+  };
+  std::vector<mlir::DictionaryAttr> arguments;
+  for (const FedInput& input : signature.fed) arguments.push_back(named(input.name));
+  std::vector<mlir::DictionaryAttr> results;
+  Values returned;
+  std::set<std::string_view> seen;
+  for (const auto [name, output] : llvm::zip(output_names, outputs)) {
+    if (!seen.insert(name).second) continue;
+    results.push_back(named(name));
+    returned.push_back(output);
+  }
+  graph.setLoc(function.getLoc());
+  graph.create<mlir::func::ReturnOp>(returned);
+  function.setType(graph.getFunctionType(graph.getBlock()->getArgumentTypes(),
+                                         mlir::ValueRange(returned).getTypes()));
+  function.setAllArgAttrs(arguments);
+  function.setAllResultAttrs(results);
+  if (!signature.frozen.empty()) {
+    const std::vector<llvm::StringRef> frozen(signature.frozen.begin(), signature.frozen.end());
+    function->setAttr(kFrozenAttribute, graph.getStrArrayAttr(frozen));
+  }
+}
+
+Graph ImportOnce(const Model& model, const Signature& signature, const Weights& bound,
+                 DimSolver& solver, mlir::MLIRContext& context) {
+  Graph result{mlir::ModuleOp::create(mlir::UnknownLoc::get(&context))};
+  Builder graph(context, solver, result.weights);
+  graph.setInsertionPointToEnd(result.module->getBody());
+  auto function = graph.create<mlir::func::FuncOp>(kPredictFunction, graph.getFunctionType({}, {}));
+  graph.setInsertionPointToEnd(function.addEntryBlock());
+  const Values outputs = ImportGraph(model, AddInputs(signature, bound, solver, graph), graph);
+  Finish(function, signature, model.graph.outputs, outputs, graph);
+  return result;
+}
+
+Graph Import(const Model& model, const ImportOptions& options, mlir::MLIRContext& context) {
+  DimSolver solver;
+  const Signature signature = ReadSignature(model.graph, options, solver);
+  for (int pass = 0;; ++pass) {
+    if (pass == kMostLearningPasses) solver.StopLearning();
+    const int64_t known = solver.discoveries();
+    try {
+      Graph graph = ImportOnce(model, signature, options.bound, solver, context);
+      if (solver.discoveries() == known) return graph;
+    } catch (const Rejection&) {
+      // The failure may be due to sizes that have gone stale.
+      if (solver.discoveries() != known) continue;
+      // This comes last so that an operator in a branch that is not taken does no harm.
+      CheckOperators(model);
+      throw;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace onnx
+
+Result<Graph> ImportOnnx(const std::string& path, const ImportOptions& options,
+                         mlir::MLIRContext& context) {
+  LoadGraphDialects(context);
+  try {
+    Graph graph = onnx::Import(onnx::ReadModel(path), options, context);
+    const std::string source = std::filesystem::absolute(path);
+    (*graph.module)->setAttr(kSourceAttribute, mlir::StringAttr::get(&context, source));
+    return graph;
+  } catch (const onnx::Rejection& rejection) {
+    return BadInput("{}", rejection.what());
+  } catch (const std::exception& error) {
+    return Failed("cannot import '{}': {}", path, error.what());
+  }
+}
+
+}  // namespace ingot

@@ -1,0 +1,172 @@
+#include "compiler/import/onnx_model.h"
+
+#include <limits>
+#include <utility>
+
+#include "base/file.h"
+#include "compiler/import/file_diagnosis.h"
+#include "compiler/import/node_order.h"
+#include "compiler/import/rejection.h"
+#include "compiler/import/tensor_reader.h"
+#include "compiler/import/upb_views.h"
+
+namespace ingot::onnx {
+namespace {
+
+struct Storage {
+  MappedFile file;
+  std::unique_ptr<upb_Arena, decltype(&upb_Arena_Free)> arena{upb_Arena_New(), upb_Arena_Free};
+};
+
+std::string_view Domain(upb_StringView name) { return View(name) == "ai.onnx" ? "" : View(name); }
+
+Names ReadNames(std::span<const upb_StringView> texts) {
+  Names names;
+  for (const upb_StringView text : texts) names.push_back(View(text));
+  return names;
+}
+
+int64_t DefaultOpset(std::span<const onnx_OperatorSetIdProto* const> imports, int64_t otherwise) {
+  for (const onnx_OperatorSetIdProto* opset : imports) {
+    if (Domain(onnx_OperatorSetIdProto_domain(opset)).empty()) {
+      return onnx_OperatorSetIdProto_version(opset);
+    }
+  }
+  return otherwise;
+}
+
+InputDef ReadInput(const onnx_ValueInfoProto* proto) {
+  InputDef input{View(onnx_ValueInfoProto_name(proto))};
+  const onnx_TypeProto* type = onnx_ValueInfoProto_type(proto);
+  if (type == nullptr || !onnx_TypeProto_has_tensor_type(type)) return input;
+  const onnx_TypeProto_Tensor* tensor = onnx_TypeProto_tensor_type(type);
+  input.element_type = onnx_TypeProto_Tensor_elem_type(tensor);
+  const onnx_TensorShapeProto* shape = onnx_TypeProto_Tensor_shape(tensor);
+  if (shape == nullptr) return input;
+  input.shape.emplace();
+  for (const onnx_TensorShapeProto_Dimension* dim : Repeated(onnx_TensorShapeProto_dim, shape)) {
+    const bool fixed = onnx_TensorShapeProto_Dimension_has_dim_value(dim);
+    input.shape->push_back({fixed ? onnx_TensorShapeProto_Dimension_dim_value(dim) : -1,
+                            View(onnx_TensorShapeProto_Dimension_dim_param(dim))});
+  }
+  return input;
+}
+
+// Recurses as deep as graphs nest, which upb limits.
+class GraphReader {
+ public:
+  explicit GraphReader(TensorReader tensors) : tensors_(std::move(tensors)) {}
+
+  GraphDef ReadGraph(const onnx_GraphProto* proto) {
+    GraphDef graph;
+    for (const onnx_ValueInfoProto* input : Repeated(onnx_GraphProto_input, proto)) {
+      graph.inputs.push_back(ReadInput(input));
+    }
+    for (const onnx_TensorProto* tensor : Repeated(onnx_GraphProto_initializer, proto)) {
+      const std::string_view name = View(onnx_TensorProto_name(tensor));
+      if (!graph.initializers.emplace(name, tensors_.Read(tensor)).second) {
+        Reject("two initializers are named '{}'", name);
+      }
+    }
+    if (!Repeated(onnx_GraphProto_sparse_initializer, proto).empty()) {
+      Reject("sparse initializers are not supported");
+    }
+    for (const onnx_ValueInfoProto* output : Repeated(onnx_GraphProto_output, proto)) {
+      graph.outputs.push_back(View(onnx_ValueInfoProto_name(output)));
+    }
+    ReadNodes(Repeated(onnx_GraphProto_node, proto), graph);
+    return graph;
+  }
+
+  FunctionDef ReadFunction(const onnx_FunctionProto* proto, int64_t model_opset) {
+    FunctionDef function{
+        .defaults = ReadAttributes(Repeated(onnx_FunctionProto_attribute_proto, proto)),
+        .opset = DefaultOpset(Repeated(onnx_FunctionProto_opset_import, proto), model_opset)};
+    for (const upb_StringView name : Repeated(onnx_FunctionProto_input, proto)) {
+      function.body.inputs.push_back({View(name)});
+    }
+    function.body.outputs = ReadNames(Repeated(onnx_FunctionProto_output, proto));
+    ReadNodes(Repeated(onnx_FunctionProto_node, proto), function.body);
+    return function;
+  }
+
+ private:
+  void ReadNodes(std::span<const onnx_NodeProto* const> protos, GraphDef& graph) {
+    for (const onnx_NodeProto* proto : protos) {
+      NodeDef node{View(onnx_NodeProto_name(proto)),
+                   Domain(onnx_NodeProto_domain(proto)),
+                   View(onnx_NodeProto_op_type(proto)),
+                   View(onnx_NodeProto_overload(proto)),
+                   ReadNames(Repeated(onnx_NodeProto_input, proto)),
+                   ReadNames(Repeated(onnx_NodeProto_output, proto)),
+                   ReadAttributes(Repeated(onnx_NodeProto_attribute, proto))};
+      if (node.name.empty() && !node.outputs.empty()) node.name = node.outputs[0];
+      graph.nodes.push_back(std::move(node));
+    }
+    OrderNodes(graph);
+  }
+
+  std::vector<Attribute> ReadAttributes(std::span<const onnx_AttributeProto* const> protos) {
+    std::vector<Attribute> attributes;
+    for (const onnx_AttributeProto* proto : protos) {
+      attributes.push_back({View(onnx_AttributeProto_name(proto)),
+                            View(onnx_AttributeProto_ref_attr_name(proto)), ReadValue(proto)});
+    }
+    return attributes;
+  }
+
+  decltype(Attribute::value) ReadValue(const onnx_AttributeProto* proto) {
+    if (onnx_AttributeProto_has_t(proto)) return tensors_.Read(onnx_AttributeProto_t(proto));
+    if (onnx_AttributeProto_has_g(proto)) {
+      return std::make_shared<const GraphDef>(ReadGraph(onnx_AttributeProto_g(proto)));
+    }
+    const auto ints = Repeated(onnx_AttributeProto_ints, proto);
+    const auto floats = Repeated(onnx_AttributeProto_floats, proto);
+    switch (onnx_AttributeProto_type(proto)) {
+      case onnx_AttributeProto_INT:
+        return onnx_AttributeProto_i(proto);
+      case onnx_AttributeProto_FLOAT:
+        return double{onnx_AttributeProto_f(proto)};
+      case onnx_AttributeProto_STRING:
+        return View(onnx_AttributeProto_s(proto));
+      case onnx_AttributeProto_INTS:
+        return Sizes(ints.begin(), ints.end());
+      case onnx_AttributeProto_FLOATS:
+        return std::vector<double>(floats.begin(), floats.end());
+      default:
+        return {};
+    }
+  }
+
+  TensorReader tensors_;
+};
+
+}  // namespace
+
+Model ReadModel(const std::string& path) {
+  const auto storage = std::make_shared<Storage>(ValueOrReject(MappedFile::Open(path)));
+  const std::string_view bytes = AsText(storage->file.bytes());
+  const onnx_ModelProto* proto = nullptr;
+  if (!bytes.empty() && bytes.size() <= std::numeric_limits<int32_t>::max()) {
+    proto = onnx_ModelProto_parse_ex(bytes.data(), bytes.size(), nullptr,
+                                     kUpb_DecodeOption_AliasString, storage->arena.get());
+  }
+  if (proto == nullptr || !onnx_ModelProto_has_graph(proto) ||
+      Repeated(onnx_ModelProto_opset_import, proto).empty()) {
+    Reject("'{}' is {}", path, DiagnoseModelFile(bytes));
+  }
+
+  GraphReader reader(TensorReader(path, storage));
+  Model model{.graph = reader.ReadGraph(onnx_ModelProto_graph(proto)),
+              .opset = DefaultOpset(Repeated(onnx_ModelProto_opset_import, proto), 0),
+              .storage = storage};
+  for (const onnx_FunctionProto* function : Repeated(onnx_ModelProto_functions, proto)) {
+    const OperatorId id{Domain(onnx_FunctionProto_domain(function)),
+                        View(onnx_FunctionProto_name(function)),
+                        View(onnx_FunctionProto_overload(function))};
+    model.functions.emplace(id, reader.ReadFunction(function, model.opset));
+  }
+  return model;
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,89 @@
+// An ONNX file as plain structs. Their strings and tensors point into the mapped file.
+
+#ifndef INGOT_COMPILER_IMPORT_ONNX_MODEL_H_
+#define INGOT_COMPILER_IMPORT_ONNX_MODEL_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <variant>
+#include <vector>
+
+#include "base/status.h"
+#include "ops/host_tensor.h"
+
+namespace ingot::onnx {
+
+struct GraphDef;
+
+using Names = std::vector<std::string_view>;
+// A tensor that cannot be read is an error only once something uses it.
+using StoredTensor = Result<HostTensor>;
+using Subgraph = std::shared_ptr<const GraphDef>;
+
+struct Attribute {
+  std::string_view name;
+  // In the body of a function: the caller's attribute that supplies the value.
+  std::string_view reference;
+  std::variant<std::monostate, int64_t, double, std::string_view, Sizes, std::vector<double>,
+               StoredTensor, Subgraph>
+      value;
+};
+
+// Domain, type and overload. The default domain is empty.
+using OperatorId = std::tuple<std::string_view, std::string_view, std::string_view>;
+
+struct NodeDef {
+  std::string_view name;  // For an unnamed node, that of its first output.
+  std::string_view domain;
+  std::string_view type;
+  std::string_view overload;
+  Names inputs;  // An empty name is an omitted value.
+  Names outputs;
+  std::vector<Attribute> attributes;
+
+  OperatorId id() const { return {domain, type, overload}; }
+};
+
+struct DeclaredDim {
+  int64_t size = -1;  // Negative if dynamic.
+  std::string_view label;
+};
+
+struct InputDef {
+  std::string_view name;
+  std::optional<int32_t> element_type;  // Nothing unless the input is a tensor.
+  std::optional<std::vector<DeclaredDim>> shape;
+};
+
+struct GraphDef {
+  std::vector<InputDef> inputs;
+  std::map<std::string_view, StoredTensor> initializers;
+  std::vector<NodeDef> nodes;  // Each comes after those whose outputs it reads.
+  Names outputs;
+  Names captures;  // What the graph reads from those around it.
+};
+
+struct FunctionDef {
+  GraphDef body;
+  std::vector<Attribute> defaults;
+  int64_t opset;
+};
+
+struct Model {
+  GraphDef graph;
+  std::map<OperatorId, FunctionDef> functions;
+  int64_t opset;  // Of the default domain, or 0 if the model does not use that.
+  std::shared_ptr<const void> storage;
+};
+
+// Rejects a file that is not an ONNX model, saying what it is instead.
+Model ReadModel(const std::string& path);
+
+}  // namespace ingot::onnx
+
+#endif  // INGOT_COMPILER_IMPORT_ONNX_MODEL_H_

@@ -1,0 +1,47 @@
+// The operators of ONNX's default domain, a table for each family.
+//
+// To add an operator, write a function that expands it into graph operations, enter it in its
+// family's table, and list it in docs/operators.md.
+
+#ifndef INGOT_COMPILER_IMPORT_OPERATORS_H_
+#define INGOT_COMPILER_IMPORT_OPERATORS_H_
+
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "compiler/import/builder.h"
+#include "compiler/import/limits.h"
+#include "compiler/import/node.h"
+
+namespace ingot::onnx {
+
+// A node's results. It is an error for the model to name one that is left out.
+struct Outputs {
+  Outputs(Value tensor) : operands{tensor} {}
+  Outputs(const Values& tensors) : operands(tensors.begin(), tensors.end()) {}
+  Outputs(std::vector<Operand> operands) : operands(std::move(operands)) {}
+
+  std::vector<Operand> operands;
+};
+
+using Expander = Outputs (*)(const Node& node, Builder& graph);
+using OperatorTable = std::map<std::string_view, Expander>;
+
+OperatorTable AttentionOperators();
+OperatorTable ElementwiseOperators();
+OperatorTable IndexingOperators();
+OperatorTable MatrixOperators();
+OperatorTable NormalizationOperators();
+OperatorTable PartitionOperators();
+OperatorTable ReductionOperators();
+OperatorTable ResizeOperators();
+OperatorTable ShapeOperators();
+OperatorTable WindowOperators();
+
+// All of the above. `If` is in none, since the graph importer follows the branch itself.
+const OperatorTable& AllOperators();
+
+}  // namespace ingot::onnx
+
+#endif  // INGOT_COMPILER_IMPORT_OPERATORS_H_

@@ -1,0 +1,130 @@
+#include "compiler/import/tensor_reader.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <map>
+#include <optional>
+
+#include "base/join.h"
+#include "compiler/import/file_diagnosis.h"
+#include "compiler/import/limits.h"
+#include "compiler/import/upb_views.h"
+
+namespace ingot::onnx {
+namespace {
+
+Status CheckSizes(const Sizes& sizes) {
+  if (std::ssize(sizes) > kMostAxes) return BadInput("has more than {} axes", kMostAxes);
+  int64_t room = kMostElements;
+  for (const int64_t size : sizes) {
+    room /= std::max<int64_t>(size, 1);
+    if (size < 0 || room == 0) return BadInput("has the impossible shape [{}]", Join(sizes, ", "));
+  }
+  return {};
+}
+
+// Each element is the low bytes of a number in the list, which is as wide as it or wider.
+template <typename Number>
+Result<HostTensor> FromList(std::span<const Number> list, ElementType type, const Sizes& sizes) {
+  if (std::ssize(list) != CountElements(sizes)) {
+    return BadInput("lists {} elements for the shape [{}]", list.size(), Join(sizes, ", "));
+  }
+  HostTensor tensor(type, sizes);
+  if (!tensor.allocated()) return BadInput("does not fit in memory");
+  const int64_t width = ByteSize(type);
+  for (int64_t i = 0; i < std::ssize(list); ++i) {
+    std::memcpy(tensor.mutable_data() + i * width, &list[i], width);
+  }
+  return tensor;
+}
+
+Result<HostTensor> ReadListed(const onnx_TensorProto* proto, ElementType type, const Sizes& sizes) {
+  switch (type) {
+    case ElementType::kF32:
+      return FromList(Repeated(onnx_TensorProto_float_data, proto), type, sizes);
+    case ElementType::kF64:
+      return FromList(Repeated(onnx_TensorProto_double_data, proto), type, sizes);
+    case ElementType::kI64:
+      return FromList(Repeated(onnx_TensorProto_int64_data, proto), type, sizes);
+    case ElementType::kU32:
+    case ElementType::kU64:
+      return FromList(Repeated(onnx_TensorProto_uint64_data, proto), type, sizes);
+    default:
+      return FromList(Repeated(onnx_TensorProto_int32_data, proto), type, sizes);
+  }
+}
+
+Result<uint64_t> ParseByteCount(std::string_view key, std::string_view text, uint64_t otherwise) {
+  if (text.empty()) return otherwise;
+  uint64_t count = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
+  if (error == std::errc() && end == text.end()) return count;
+  return BadInput("the external data {} '{}' is not a number of bytes", key, text);
+}
+
+}  // namespace
+
+Result<ElementType> ElementTypeFromOnnx(int64_t number) {
+  if (const std::optional<ElementType> type = ElementTypeNumbered(number)) return *type;
+  static const std::map<int64_t, std::string_view> kNames = {
+      {0, "undefined"},     {8, "string"},
+      {14, "complex64"},    {15, "complex128"},
+      {17, "float8e4m3fn"}, {18, "float8e4m3fnuz"},
+      {19, "float8e5m2"},   {20, "float8e5m2fnuz"},
+      {21, "uint4"},        {22, "int4"},
+      {23, "float4e2m1"},   {24, "float8e8m0"},
+      {25, "uint2"},        {26, "int2"}};
+  const auto name = kNames.find(number);
+  return BadInput("unsupported element type {}",
+                  name == kNames.end() ? std::to_string(number) : std::string(name->second));
+}
+
+Result<HostTensor> TensorReader::Read(const onnx_TensorProto* proto) {
+  INGOT_ASSIGN_OR_RETURN(const ElementType type,
+                         ElementTypeFromOnnx(onnx_TensorProto_data_type(proto)));
+  const std::span<const int64_t> dims = Repeated(onnx_TensorProto_dims, proto);
+  const Sizes sizes(dims.begin(), dims.end());
+  INGOT_RETURN_IF_ERROR(CheckSizes(sizes));
+  const uint64_t bytes = CountElements(sizes) * ByteSize(type);
+  if (bytes == 0) return HostTensor(type, sizes);
+  if (onnx_TensorProto_data_location(proto) == onnx_TensorProto_EXTERNAL) {
+    return ReadExternal(proto, type, sizes, bytes);
+  }
+  const std::span<const std::byte> raw = AsBytes(View(onnx_TensorProto_raw_data(proto)));
+  if (raw.empty()) return ReadListed(proto, type, sizes);
+  if (raw.size() != bytes) {
+    return BadInput("holds {} bytes, but {}[{}] takes {}", raw.size(), Name(type),
+                    Join(sizes, ", "), bytes);
+  }
+  return HostTensor(type, sizes, raw.data(), storage_);
+}
+
+Result<HostTensor> TensorReader::ReadExternal(const onnx_TensorProto* proto, ElementType type,
+                                              const Sizes& sizes, uint64_t bytes) {
+  std::map<std::string_view, std::string_view> fields;
+  for (const auto* entry : Repeated(onnx_TensorProto_external_data, proto)) {
+    fields[View(onnx_StringStringEntryProto_key(entry))] =
+        View(onnx_StringStringEntryProto_value(entry));
+  }
+  const std::string_view location = fields["location"];
+  INGOT_ASSIGN_OR_RETURN(const uint64_t offset, ParseByteCount("offset", fields["offset"], 0));
+  INGOT_ASSIGN_OR_RETURN(const uint64_t length, ParseByteCount("length", fields["length"], bytes));
+  if (length != bytes) {
+    return BadInput("has {} bytes of external data, but {}[{}] takes {}", length, Name(type),
+                    Join(sizes, ", "), bytes);
+  }
+  INGOT_ASSIGN_OR_RETURN(const std::shared_ptr<const MappedFile> file, external_.Open(location));
+  const std::span<const std::byte> contents = file->bytes();
+  if (IsGitLfsPointer(AsText(contents))) {
+    return BadInput(
+        "the external data file '{}' is a Git LFS pointer; fetch it with `git lfs pull`", location);
+  }
+  if (offset > contents.size() || length > contents.size() - offset) {
+    return BadInput("takes {} bytes from offset {} of '{}', which is cut off at {}", length, offset,
+                    location, contents.size());
+  }
+  return HostTensor(type, sizes, contents.data() + offset, file);
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,105 @@
+#include "compiler/import/testing/imported_model.h"
+
+#include <filesystem>
+#include <utility>
+
+#include "base/file.h"
+#include "base/join.h"
+#include "compiler/import/onnx_importer.h"
+#include "gtest/gtest.h"
+#include "mlir/IR/Verifier.h"
+#include "ops/evaluator.h"
+
+namespace ingot::onnx {
+namespace {
+
+mlir::func::FuncOp Predict(const Graph& graph) {
+  return graph.module.get().lookupSymbol<mlir::func::FuncOp>(kPredictFunction);
+}
+
+std::string TypeList(mlir::TypeRange types) {
+  return Join(types, ", ", [](mlir::Type type) {
+    const auto tensor = mlir::cast<TensorType>(type);
+    return std::string(Name(tensor.element())) + ToString(tensor.shape(), /*with_bounds=*/true);
+  });
+}
+
+Result<SymbolValues> BindSymbols(mlir::func::FuncOp function, const std::vector<HostTensor>& fed) {
+  SymbolValues symbols;
+  std::vector<std::pair<Dim, Dim>> equalities;
+  for (const auto [argument, tensor] : llvm::zip_equal(function.getArguments(), fed)) {
+    for (const auto [dim, size] : llvm::zip_equal(ShapeOf(argument), tensor.sizes())) {
+      equalities.emplace_back(dim, size);
+      const Dim::Atom* symbol = dim.AsSymbol();
+      if (symbol == nullptr) continue;
+      if (size < symbol->range.min || size > symbol->range.max) {
+        return BadInput("{} is out of bounds for {}", size, dim.ToString(true));
+      }
+      symbols.emplace(symbol->name, size);
+    }
+  }
+  for (RequireOp require : function.getOps<RequireOp>()) {
+    equalities.emplace_back(require.getSides()[0], require.getSides()[1]);
+  }
+  for (const auto& [a, b] : equalities) {
+    if (a.Evaluate(symbols) != b.Evaluate(symbols)) {
+      return BadInput("{} is not {}", a.ToString(), b.ToString());
+    }
+  }
+  return symbols;
+}
+
+}  // namespace
+
+Result<ImportedModel> ImportedModel::FromFile(const std::string& path,
+                                              const ImportOptions& options) {
+  static mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  INGOT_ASSIGN_OR_RETURN(Graph graph, ImportOnnx(path, options, context));
+  if (failed(mlir::verify(*graph.module))) return Failed("the module does not verify");
+  ImportedModel model;
+  model.graph_ = std::make_shared<Graph>(std::move(graph));
+  return model;
+}
+
+Result<ImportedModel> ImportedModel::FromBytes(std::string_view bytes,
+                                               const ImportOptions& options) {
+  const std::string path = std::filesystem::path(testing::TempDir()) / "model.onnx";
+  INGOT_RETURN_IF_ERROR(WriteFile(path, AsBytes(bytes)));
+  return FromFile(path, options);
+}
+
+std::string ImportedModel::Signature() const {
+  mlir::func::FuncOp function = Predict(*graph_);
+  return std::format("({}) -> ({})", TypeList(function.getArgumentTypes()),
+                     TypeList(function.getResultTypes()));
+}
+
+std::string ImportedModel::Text() const {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  graph_->module->print(stream, mlir::OpPrintingFlags().enableDebugInfo().useLocalScope());
+  return text;
+}
+
+const Weights& ImportedModel::weights() const { return graph_->weights; }
+
+Result<std::vector<HostTensor>> ImportedModel::Run(const Weights& inputs) const {
+  mlir::func::FuncOp function = Predict(*graph_);
+  std::vector<HostTensor> fed;
+  for (unsigned i = 0; i < function.getNumArguments(); ++i) {
+    fed.push_back(inputs.at(function.getArgAttrOfType<mlir::StringAttr>(i, kNameAttribute).str()));
+  }
+  INGOT_ASSIGN_OR_RETURN(const SymbolValues symbols, BindSymbols(function, fed));
+  Evaluator evaluator(graph_->weights, symbols);
+  for (const auto [argument, tensor] : llvm::zip(function.getArguments(), fed)) {
+    evaluator.Bind(argument, tensor);
+  }
+  std::vector<HostTensor> outputs;
+  for (const mlir::Value result : function.front().getTerminator()->getOperands()) {
+    INGOT_ASSIGN_OR_RETURN(const HostTensor output, evaluator.Evaluate(result));
+    outputs.push_back(output);
+  }
+  return outputs;
+}
+
+}  // namespace ingot::onnx

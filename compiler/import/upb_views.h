@@ -1,0 +1,27 @@
+// upb's C accessors as standard views.
+
+#ifndef INGOT_COMPILER_IMPORT_UPB_VIEWS_H_
+#define INGOT_COMPILER_IMPORT_UPB_VIEWS_H_
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+
+#include "compiler/import/onnx-ml.upb.h"
+
+namespace ingot::onnx {
+
+inline std::string_view View(upb_StringView text) { return {text.data, text.size}; }
+
+// Repeated(onnx_GraphProto_node, graph)
+template <typename Item, typename Message>
+std::span<const Item> Repeated(const Item* (*field)(const Message*, size_t*),
+                               const Message* message) {
+  size_t size = 0;
+  const Item* items = field(message, &size);
+  return {items, size};
+}
+
+}  // namespace ingot::onnx
+
+#endif  // INGOT_COMPILER_IMPORT_UPB_VIEWS_H_
