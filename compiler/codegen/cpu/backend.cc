@@ -18,6 +18,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
@@ -34,6 +35,7 @@ mlir::LogicalResult LowerToLlvmDialect(mlir::ModuleOp module) {
   mlir::cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
   mlir::arith::populateArithToLLVMConversionPatterns(types, patterns);
   mlir::populateMathToLLVMConversionPatterns(types, patterns);
+  mlir::vector::populateVectorBroadcastLoweringPatterns(patterns);
   mlir::populateVectorToLLVMConversionPatterns(types, patterns);
   mlir::LLVMConversionTarget target(*context);
   target.addLegalOp<mlir::ModuleOp>();

@@ -4,6 +4,7 @@
 #include "compiler/codegen/cpu/linker.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
@@ -23,21 +24,25 @@ Result<std::string> Link(std::span<const std::string> objects) {
   auto archive = llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NoSymtab, llvm::object::Archive::K_GNU,
                                             /*Deterministic=*/true, /*Thin=*/false);
   if (!archive) return Failed("cannot gather the kernels: {}", llvm::toString(archive.takeError()));
-  const FileDescriptor input(memfd_create("kernels", MFD_CLOEXEC));
-  if (!input.valid() || !input.WriteAll(AsBytes((*archive)->getBuffer()))) {
+  const FileDescriptor input(memfd_create("objects", MFD_CLOEXEC));
+  const FileDescriptor output(memfd_create("library", MFD_CLOEXEC));
+  if (!input.valid() || !output.valid() || !input.WriteAll(AsBytes((*archive)->getBuffer()))) {
     return Failed("cannot hold the kernels in memory: {}", std::strerror(errno));
   }
 
-  const std::string path = std::format("/proc/self/fd/{}", input.get());
-  std::string library;
-  std::string errors;
-  llvm::raw_string_ostream library_stream(library);
-  llvm::raw_string_ostream error_stream(errors);
+  const std::string input_path = std::format("/proc/self/fd/{}", input.get());
+  std::string messages;
+  llvm::raw_string_ostream stream(messages);
+  // For any output but standard output, LLD makes a temporary file beside it.
+  const FileDescriptor saved(dup(STDOUT_FILENO));
+  dup2(output.get(), STDOUT_FILENO);
   const lld::Result result =
-      lld::lldMain({"ld.lld", "-m", "elf_x86_64", "-shared", "--threads=1", "-z", "now", "--whole-archive", path.c_str(), "-o", "-"},
-                   library_stream, error_stream, {{lld::Gnu, &lld::elf::link}});
-  if (result.retCode != 0) return Failed("cannot link the kernels: {}", errors);
-  return library;
+      lld::lldMain({"ld.lld", "-m", "elf_x86_64", "-shared", "--threads=1", "-z", "now",
+                    "--whole-archive", input_path.c_str(), "-o", "-"},
+                   stream, stream, {{lld::Gnu, &lld::elf::link}});
+  dup2(saved.get(), STDOUT_FILENO);
+  if (result.retCode != 0) return Failed("cannot link the kernels: {}", messages);
+  return ReadFile(std::format("/proc/self/fd/{}", output.get()));
 }
 
 }  // namespace ingot::cpu

@@ -53,8 +53,9 @@ std::vector<Operation*> FindAttention(DotOp scores, const Order& order) {
 
 void RecognizeAttention(mlir::func::FuncOp function, const PassOptions&) {
   Order order(function);
+  const auto dots = llvm::to_vector(function.getOps<DotOp>());
   // Backwards, so that a group holds none of the products that are still to be visited.
-  for (const DotOp dot : llvm::reverse(llvm::to_vector(function.getOps<DotOp>()))) {
+  for (const DotOp dot : llvm::reverse(dots)) {
     const std::vector<Operation*> group = FindAttention(dot, order);
     if (!group.empty()) order.Outline(group, Anchor::kAttention);
   }
