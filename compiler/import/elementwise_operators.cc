@@ -195,7 +195,7 @@ Outputs CastLike(const Node& node, Builder&) { return node.Input(0).As(ElementOf
 
 Outputs Identity(const Node& node, Builder&) {
   if (!node.HasInput(0)) Reject("input 0 is missing");
-  return node.operands();
+  return std::vector{node.operands()[0]};
 }
 
 Outputs Dropout(const Node& node, Builder& graph) {

@@ -21,12 +21,11 @@ Outputs Gather(const Node& node, Builder& graph) {
 Outputs GatherElements(const Node& node, Builder& graph) {
   const int64_t rank = RankOf(node.Input(0));
   const int64_t chosen = node.AxisAttribute(0, rank);
-  node.InputOfRank(1, rank, rank);
-  const Term indices = node.Indices(1);
+  const Value indices = node.Indices(1);
+  if (RankOf(indices) != rank) Reject("the indices have {} axes, not {}", RankOf(indices), rank);
   Values coordinates;
   for (int64_t axis = 0; axis < rank; ++axis) {
-    coordinates.push_back(axis == chosen ? Value(indices)
-                                         : graph.Coordinates(ShapeOf(indices), axis));
+    coordinates.push_back(axis == chosen ? indices : graph.Coordinates(ShapeOf(indices), axis));
   }
   return graph.Gather(node.Input(0), coordinates, 0);
 }

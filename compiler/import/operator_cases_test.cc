@@ -104,7 +104,7 @@ Result<ImportedModel> ImportBinding(const std::string& bytes, const std::vector<
 
 Status RunCase(const fs::path& folder, bool dynamic) {
   const fs::path path = folder / "model.onnx";
-  const Status unbound = ImportedModel::FromFile(path).status();
+  Status unbound = ImportedModel::FromFile(path).status();
   if (!unbound.ok() && !Mentions(unbound, "--bind")) return unbound;
 
   const auto data = [&](std::string_view kind, size_t position) {

@@ -47,26 +47,26 @@ Outputs ConstantOfShape(const Node& node, Builder& graph) {
   return graph.Broadcast(graph.Reshape(graph.Constant(value), {}), KnownShape(node, 0, graph));
 }
 
-Dim RangeLength(const Node& node) {
-  const Dim zero = 0;
-  if (IsFloat(ElementOf(node.Input(0)))) {
-    for (const double step : node.KnownFloats(2)) {
-      if (step == 0) Reject("the step is 0");
-    }
-    const Term steps = (node.Input(1) - node.Input(0)) / node.Input(2);
-    return Max(Product(node.KnownDims(steps.Apply(Fn::kCeil).As(ElementType::kI64), 1)), zero);
+Dim RangeLength(const Node& node, Term start, Term limit, Term step) {
+  if (node.KnownFloats(2) == std::vector{0.0}) Reject("the step is 0");
+  if (IsFloat(ElementOf(start))) {
+    const Term steps = ((limit - start) / step).Apply(Fn::kCeil);
+    return Max(node.KnownDims(steps.As(ElementType::kI64), 1)[0], 0);
   }
   const Dim distance = node.KnownDim(1) - node.KnownDim(0);
-  const Dim step = node.KnownInt(2);
-  if (step == 0) Reject("the step is 0");
-  return Max(step.constant() > 0 ? CeilDiv(distance, step) : CeilDiv(-distance, -step), zero);
+  const Dim stride = node.KnownInt(2);
+  return Max(stride.constant() > 0 ? CeilDiv(distance, stride) : CeilDiv(-distance, -stride), 0);
 }
 
 Outputs Range(const Node& node, Builder& graph) {
-  const Term start(graph, graph.Regroup(node.Input(0), {}));
-  const Term step(graph, graph.Regroup(node.Input(2), {}));
-  graph.Regroup(node.Input(1), {});
-  const Term offsets = Term(graph, graph.Iota(RangeLength(node))).As(ElementOf(start)) * step;
+  const auto scalar = [&](size_t position) {
+    return Term(graph, graph.Regroup(node.Input(position), {}));
+  };
+  const Term start = scalar(0);
+  const Term limit = scalar(1);
+  const Term step = scalar(2);
+  const Term positions(graph, graph.Iota(RangeLength(node, start, limit, step)));
+  const Term offsets = positions.As(ElementOf(start)) * step;
   const std::optional<HostTensor> first = SplatOf(start);
   return first && first->Get<double>(0) == 0 ? offsets : offsets + start;
 }

@@ -11,9 +11,8 @@
 #include "base/element_type.h"
 #include "base/status.h"
 #include "compiler/import/external_data.h"
+#include "compiler/import/onnx-ml.upb.h"
 #include "ops/host_tensor.h"
-
-struct onnx_TensorProto;
 
 namespace ingot::onnx {
 

@@ -91,7 +91,7 @@ int64_t CeilModePadding(const WindowAxis& axis, const Dim& size) {
 Geometry Place(const Node& node, const Window& window, const Shape& image, Builder& graph) {
   Geometry geometry{window, Shape(image.size()), Shape(image.size())};
   for (auto [i, axis] : llvm::enumerate(geometry.window)) {
-    Dim size = image[i + 1];
+    const Dim& size = image[i + 1];
     if (PadsToSame(node)) {
       const Dim total =
           Max((CeilDiv(size, axis.stride) - 1) * axis.stride + Extent(axis) - size, 0);
@@ -137,7 +137,7 @@ Term Pool(Fn fn, Value image, const Geometry& geometry, Builder& graph) {
 }
 
 Geometry PoolGeometry(const Node& node, Value image, Builder& graph) {
-  node.Get<Sizes>("kernel_shape");
+  if (!node.Find<Sizes>("kernel_shape")) Reject("kernel_shape is missing");
   const Sizes sizes = ListAttribute(node, "kernel_shape", RankOf(image) - 2, 1);
   return Place(node, ReadWindow(node, sizes), ShapeOf(image), graph);
 }
