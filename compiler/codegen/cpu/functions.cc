@@ -19,9 +19,9 @@ using enum Fn;
 Val TranscendentalOfF64(Code& code, Fn fn, Val x) {
   const auto call = [&](const char* function, Val argument) { return code.CallPerLane(function, argument); };
   if (fn == kSigmoid) return 1 / (call("exp", -x) + 1);
-  if (fn == kGelu) return call("erfc", x * -std::sqrt(0.5)) * x * 0.5;
+  if (fn == kGelu) return call("erfc", x * -std::sqrt(0.5)) * 0.5 * x;
   if (fn == kGeluTanh) {
-    return (call("tanh", (x * x * x * 0.044715 + x) * std::sqrt(2 / std::numbers::pi)) + 1) * x * 0.5;
+    return (call("tanh", (x * x * x * 0.044715 + x) * std::sqrt(2 / std::numbers::pi)) + 1) * 0.5 * x;
   }
   return code.CallPerLane(stringifyFn(fn).str(), x);
 }
