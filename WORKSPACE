@@ -1,8 +1,11 @@
 workspace(name = "ingot")
 
+load("//bazel:cuda.bzl", "cuda_environment")
 load("//bazel:environment.bzl", "conda_environment")
 
 conda_environment(name = "env")
+
+cuda_environment(name = "cuda")
 
 # Bazel would otherwise download rules_cc. See also rules_java in .bazelrc.
 local_repository(

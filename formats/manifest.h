@@ -4,6 +4,7 @@
 #define INGOT_FORMATS_MANIFEST_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -65,17 +66,75 @@ struct Port {
   bool operator==(const Port&) const = default;
 };
 
-// One call of a kernel; see kernel_abi.h.
+// A strided view of a buffer, as a library call reads or writes it.
+struct Operand {
+  enum class Role : uint8_t { kResult, kLhs, kRhs, kValue, kBias, kResidual };
+  Role role = Role::kResult;
+  BufferId buffer = 0;
+  ElementType type = ElementType::kF32;
+  ExpressionId offset = 0;  // In elements, as the strides are.
+  std::vector<ExpressionId> sizes;
+  std::vector<ExpressionId> strides;  // Zero repeats an element along the axis.
+
+  bool operator==(const Operand&) const = default;
+};
+
+// The work of a step, in terms that cuBLASLt or cuDNN can take. The runtime runs the step's kernel
+// wherever a library is absent or declines, so the layouts below are only what makes a call useful.
+//
+// All operands have one type: f32, f16 or bf16. Sums are in f32. Bias and residual are optional.
+//
+// kMatmul: result = activation(lhs * rhs + bias + residual)
+//   lhs [batch, m, k], rhs [batch, k, n], bias [n], residual and result [batch, m, n]
+//   Either of the last two axes of lhs and of rhs has stride 1. In the others it is the last.
+//
+// kConvolution: result = activation(convolve(lhs, rhs) + bias + residual), with no kGelu
+//   lhs [batch, spatial..., channels], rhs [filters, spatial..., channels / groups],
+//   bias [filters], residual and result [batch, spatial..., filters]
+//   All are dense in that order, with one to three spatial axes.
+//
+// kAttention: result = softmax(scale * lhs * transpose(rhs) + bias) * value, in f16 or bf16
+//   lhs [batch, heads, m, d], rhs [batch, heads, n, d], value [batch, heads, n, e],
+//   bias [batch, heads, m, n], result [batch, heads, m, e]
+//   The last axis has stride 1. The bias may have stride 0 on the others. There is no residual and
+//   no activation.
+struct LibraryCall {
+  enum class Kind : uint8_t { kMatmul, kConvolution, kAttention };
+  enum class Activation : uint8_t { kNone, kRelu, kGelu };  // GELU in its tanh form.
+  Kind kind = Kind::kMatmul;
+  std::vector<Operand> operands;  // In any order, each role at most once.
+  Activation activation = Activation::kNone;
+  bool tf32 = false;  // Whether f32 factors may be rounded to TF32.
+
+  // Of a convolution, with an entry for each spatial axis. `low` and `high` are the padding.
+  int64_t groups = 1;
+  std::vector<int64_t> strides;
+  std::vector<int64_t> dilations;
+  std::vector<int64_t> low;
+  std::vector<int64_t> high;
+
+  float scale = 1;  // Of attention.
+
+  bool operator==(const LibraryCall&) const = default;
+};
+
+// One call of a kernel; see kernel_abi.h and cuda_abi.h.
 struct Step {
   uint32_t kernel = 0;  // A position in the program's `kernels`.
   std::vector<BufferId> buffers;
   std::vector<ExpressionId> dimensions;
-  ExpressionId tasks = 0;
+  ExpressionId tasks = 0;           // This and the next two are for a CPU.
   ExpressionId scratch_bytes = 0;   // For each thread.
   ExpressionId cycles = 0;          // A rough cost on one core, to judge whether threads will pay.
   std::string anchor;               // "contraction", "loop", ...
   std::vector<std::string> nodes;   // The model's nodes that the step computes.
   std::vector<std::string> checks;  // The node behind each index check in the kernel.
+
+  // For CUDA. The grid and the block have three entries: x, y and z.
+  std::vector<ExpressionId> grid;
+  std::vector<uint32_t> block;
+  ExpressionId shared_bytes = 0;  // Dynamic shared memory, for each block.
+  std::optional<LibraryCall> library_call;
 
   bool operator==(const Step&) const = default;
 };
@@ -107,12 +166,13 @@ struct Fallback {
 
 // The model, compiled for one target.
 struct Program {
-  std::string target;  // "cpu:x86-64-v4"
+  std::string target;  // "cpu:x86-64-v4", "cuda:sm_90"
   uint32_t kernel_abi = 0;
   SectionId code = 0;                // An ELF shared object, which may call into libc and libm.
   std::vector<std::string> kernels;  // The symbols that it exports.
   std::vector<EntryPoint> entry_points;
   std::vector<Fallback> fallbacks;
+  std::vector<SectionId> cubins;  // For CUDA, in place of `code`: one for each of `kernels`.
 
   bool operator==(const Program&) const = default;
 };

@@ -16,33 +16,40 @@ namespace ingot::manifest {
 namespace {
 
 // clang-format off
-#define INGOT_SYMBOL_FIELDS(M, ONE, MANY, NESTED) ONE(M, name) ONE(M, min) ONE(M, max)
-#define INGOT_EXPRESSION_FIELDS(M, ONE, MANY, NESTED) \
+#define INGOT_SYMBOL_FIELDS(M, ONE, MANY, NESTED, MAYBE) ONE(M, name) ONE(M, min) ONE(M, max)
+#define INGOT_EXPRESSION_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, kind) ONE(M, value) ONE(M, lhs) ONE(M, rhs)
-#define INGOT_REQUIREMENT_FIELDS(M, ONE, MANY, NESTED) ONE(M, zero) ONE(M, description)
-#define INGOT_BUFFER_FIELDS(M, ONE, MANY, NESTED) \
+#define INGOT_REQUIREMENT_FIELDS(M, ONE, MANY, NESTED, MAYBE) ONE(M, zero) ONE(M, description)
+#define INGOT_BUFFER_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, kind) ONE(M, source) ONE(M, offset) ONE(M, bytes)
-#define INGOT_PORT_FIELDS(M, ONE, MANY, NESTED) \
+#define INGOT_PORT_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, name) ONE(M, type) MANY(M, shape) ONE(M, buffer)
-#define INGOT_STEP_FIELDS(M, ONE, MANY, NESTED) \
+#define INGOT_OPERAND_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
+  ONE(M, role) ONE(M, buffer) ONE(M, type) ONE(M, offset) MANY(M, sizes) MANY(M, strides)
+#define INGOT_LIBRARY_CALL_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
+  ONE(M, kind) NESTED(M, operands) ONE(M, activation) ONE(M, tf32) ONE(M, groups) MANY(M, strides) \
+  MANY(M, dilations) MANY(M, low) MANY(M, high) ONE(M, scale)
+#define INGOT_STEP_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, kernel) MANY(M, buffers) MANY(M, dimensions) ONE(M, tasks) ONE(M, scratch_bytes) \
-  ONE(M, cycles) ONE(M, anchor) MANY(M, nodes) MANY(M, checks)
-#define INGOT_ENTRY_POINT_FIELDS(M, ONE, MANY, NESTED) \
+  ONE(M, cycles) ONE(M, anchor) MANY(M, nodes) MANY(M, checks) MANY(M, grid) MANY(M, block) \
+  ONE(M, shared_bytes) MAYBE(M, library_call)
+#define INGOT_ENTRY_POINT_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, name) NESTED(M, symbols) NESTED(M, expressions) NESTED(M, requirements) \
   NESTED(M, buffers) NESTED(M, inputs) NESTED(M, outputs) MANY(M, frozen_inputs) NESTED(M, steps) \
   ONE(M, arena_bytes) ONE(M, peak_live_bytes)
-#define INGOT_FALLBACK_FIELDS(M, ONE, MANY, NESTED) MANY(M, nodes) ONE(M, cause) ONE(M, remedy)
-#define INGOT_PROGRAM_FIELDS(M, ONE, MANY, NESTED) \
+#define INGOT_FALLBACK_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
+  MANY(M, nodes) ONE(M, cause) ONE(M, remedy)
+#define INGOT_PROGRAM_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, target) ONE(M, kernel_abi) ONE(M, code) MANY(M, kernels) NESTED(M, entry_points) \
-  NESTED(M, fallbacks)
-#define INGOT_MANIFEST_FIELDS(M, ONE, MANY, NESTED) ONE(M, producer) NESTED(M, programs)
+  NESTED(M, fallbacks) MANY(M, cubins)
+#define INGOT_MANIFEST_FIELDS(M, ONE, MANY, NESTED, MAYBE) ONE(M, producer) NESTED(M, programs)
 // clang-format on
 
 template <typename T>
 auto ToProto(const T& value) {
   if constexpr (std::is_enum_v<T>) {
     return static_cast<int32_t>(value);
-  } else if constexpr (std::is_integral_v<T>) {
+  } else if constexpr (std::is_arithmetic_v<T>) {
     return value;
   } else {
     return upb_StringView_FromDataAndSize(value.data(), value.size());
@@ -55,7 +62,7 @@ void Load(const Stored& stored, T& value) {
     // A number too large for the enum becomes one that Validate refuses.
     constexpr auto kInvalid = std::numeric_limits<std::underlying_type_t<T>>::max();
     value = static_cast<T>(stored >= 0 && stored < kInvalid ? stored : kInvalid);
-  } else if constexpr (std::is_integral_v<T>) {
+  } else if constexpr (std::is_arithmetic_v<T>) {
     value = stored;
   } else {
     value.assign(stored.data, stored.size);
@@ -78,22 +85,29 @@ std::span<Item> Items(const Message* message, Item* (*getter)(const Message*, si
   for (const auto& item : value.field) {                                                 \
     if (!Store(item, ingot_proto_##M##_add_##field(stored, arena), arena)) return false; \
   }
+#define INGOT_STORE_MAYBE(M, field)                                                    \
+  if (value.field &&                                                                   \
+      !Store(*value.field, ingot_proto_##M##_mutable_##field(stored, arena), arena)) { \
+    return false;                                                                      \
+  }
 
 #define INGOT_LOAD_ONE(M, field) Load(ingot_proto_##M##_##field(stored), value.field);
 #define INGOT_LOAD_MANY(M, field)                                     \
   for (const auto& item : Items(stored, ingot_proto_##M##_##field)) { \
     Load(item, value.field.emplace_back());                           \
   }
+#define INGOT_LOAD_MAYBE(M, field) \
+  if (const auto* item = ingot_proto_##M##_##field(stored)) Load(item, value.field.emplace());
 
 // Defines Store, which returns false when memory runs out, and Load for one message.
-#define INGOT_MESSAGE(M, FIELDS)                                          \
-  bool Store(const M& value, ingot_proto_##M* stored, upb_Arena* arena) { \
-    if (stored == nullptr) return false;                                  \
-    FIELDS(M, INGOT_STORE_ONE, INGOT_STORE_MANY, INGOT_STORE_NESTED)      \
-    return true;                                                          \
-  }                                                                       \
-  void Load(const ingot_proto_##M* stored, manifest::M& value) {          \
-    FIELDS(M, INGOT_LOAD_ONE, INGOT_LOAD_MANY, INGOT_LOAD_MANY)           \
+#define INGOT_MESSAGE(M, FIELDS)                                                        \
+  bool Store(const M& value, ingot_proto_##M* stored, upb_Arena* arena) {               \
+    if (stored == nullptr) return false;                                                \
+    FIELDS(M, INGOT_STORE_ONE, INGOT_STORE_MANY, INGOT_STORE_NESTED, INGOT_STORE_MAYBE) \
+    return true;                                                                        \
+  }                                                                                     \
+  void Load(const ingot_proto_##M* stored, manifest::M& value) {                        \
+    FIELDS(M, INGOT_LOAD_ONE, INGOT_LOAD_MANY, INGOT_LOAD_MANY, INGOT_LOAD_MAYBE)       \
   }
 
 INGOT_MESSAGE(Symbol, INGOT_SYMBOL_FIELDS)
@@ -101,6 +115,8 @@ INGOT_MESSAGE(Expression, INGOT_EXPRESSION_FIELDS)
 INGOT_MESSAGE(Requirement, INGOT_REQUIREMENT_FIELDS)
 INGOT_MESSAGE(Buffer, INGOT_BUFFER_FIELDS)
 INGOT_MESSAGE(Port, INGOT_PORT_FIELDS)
+INGOT_MESSAGE(Operand, INGOT_OPERAND_FIELDS)
+INGOT_MESSAGE(LibraryCall, INGOT_LIBRARY_CALL_FIELDS)
 INGOT_MESSAGE(Step, INGOT_STEP_FIELDS)
 INGOT_MESSAGE(EntryPoint, INGOT_ENTRY_POINT_FIELDS)
 INGOT_MESSAGE(Fallback, INGOT_FALLBACK_FIELDS)

@@ -1,7 +1,10 @@
 #include "formats/manifest_validation.h"
 
+#include <algorithm>
 #include <string_view>
 #include <vector>
+
+#include "formats/cuda_abi.h"
 
 namespace ingot::manifest {
 namespace {
@@ -22,10 +25,47 @@ Status CheckEach(std::string_view kind, const std::vector<T>& items, const Check
   return {};
 }
 
+// The number of axes that `role` has in `call`, or zero if it has no place there.
+size_t RankOf(const LibraryCall& call, Operand::Role role) {
+  using enum Operand::Role;
+  if (role > kResidual) return 0;
+  if (call.kind == LibraryCall::Kind::kAttention) return role == kResidual ? 0 : 4;
+  if (role == kValue) return 0;
+  if (role == kBias) return 1;
+  return call.kind == LibraryCall::Kind::kMatmul ? 3 : call.strides.size() + 2;
+}
+
+Status CheckForm(const LibraryCall& call) {
+  using enum Operand::Role;
+  if (call.kind > LibraryCall::Kind::kAttention) return BadInput("its kind is unknown");
+  if (call.activation > LibraryCall::Activation::kGelu) {
+    return BadInput("its activation is unknown");
+  }
+  const size_t axes = call.strides.size();
+  if (call.kind == LibraryCall::Kind::kConvolution &&
+      (axes < 1 || axes > 3 || call.dilations.size() != axes || call.low.size() != axes ||
+       call.high.size() != axes || call.groups < 1)) {
+    return BadInput("its window is malformed");
+  }
+  for (const Operand::Role role : {kResult, kLhs, kRhs, kValue, kBias, kResidual}) {
+    const auto count = std::ranges::count(call.operands, role, &Operand::role);
+    const bool needed = role < kBias && RankOf(call, role) > 0;
+    if (count > 1 || (needed && count == 0)) {
+      return BadInput("it has {} operands of role {}", count, static_cast<int>(role));
+    }
+  }
+  return CheckEach("operand", call.operands, [&](const Operand& operand) {
+    const size_t rank = RankOf(call, operand.role);
+    if (rank > 0 && operand.sizes.size() == rank && operand.strides.size() == rank) return Status();
+    return BadInput("it has {} sizes and {} strides, and its role has {} axes",
+                    operand.sizes.size(), operand.strides.size(), rank);
+  });
+}
+
 class EntryPointValidator {
  public:
-  EntryPointValidator(const EntryPoint& entry, size_t kernel_count, size_t section_count)
-      : entry_(entry), kernel_count_(kernel_count), section_count_(section_count) {}
+  EntryPointValidator(const EntryPoint& entry, const Program& program, size_t section_count)
+      : entry_(entry), program_(program), section_count_(section_count) {}
 
   Status Validate() const {
     const auto check = [this](const auto& item) { return Check(item); };
@@ -85,12 +125,35 @@ class EntryPointValidator {
   }
 
   Status Check(const Step& step) const {
-    INGOT_RETURN_IF_ERROR(CheckId("kernel", step.kernel, kernel_count_));
+    INGOT_RETURN_IF_ERROR(CheckId("kernel", step.kernel, program_.kernels.size()));
     for (const BufferId buffer : step.buffers) {
       INGOT_RETURN_IF_ERROR(CheckId("buffer", buffer, entry_.buffers.size()));
     }
     INGOT_RETURN_IF_ERROR(CheckExpressions(step.dimensions));
+    if (CudaArchitecture(program_.target)) return CheckLaunch(step);
     return CheckExpressions({step.tasks, step.scratch_bytes, step.cycles});
+  }
+
+  Status CheckLaunch(const Step& step) const {
+    if (step.grid.size() != 3 || step.block.size() != 3) {
+      return BadInput("its grid and block do not have three axes");
+    }
+    INGOT_RETURN_IF_ERROR(CheckExpressions(step.grid));
+    INGOT_RETURN_IF_ERROR(CheckExpressions({step.shared_bytes}));
+    if (!step.library_call) return {};
+    INGOT_RETURN_IF_ERROR(CheckForm(*step.library_call).At("library call"));
+    return CheckEach("operand", step.library_call->operands,
+                     [this](const Operand& operand) { return Check(operand); });
+  }
+
+  Status Check(const Operand& operand) const {
+    if (!ElementTypeNumbered(static_cast<int64_t>(operand.type))) {
+      return BadInput("its element type is unknown");
+    }
+    INGOT_RETURN_IF_ERROR(CheckExpressions({operand.offset}));
+    INGOT_RETURN_IF_ERROR(CheckExpressions(operand.sizes));
+    INGOT_RETURN_IF_ERROR(CheckExpressions(operand.strides));
+    return CheckId("buffer", operand.buffer, entry_.buffers.size());
   }
 
   Status Check(const Symbol& symbol) const {
@@ -108,19 +171,29 @@ class EntryPointValidator {
   }
 
   const EntryPoint& entry_;
-  size_t kernel_count_;
+  const Program& program_;
   size_t section_count_;
 };
+
+Status CheckCode(const Program& program, size_t section_count) {
+  if (!CudaArchitecture(program.target)) return CheckId("section", program.code, section_count);
+  if (program.cubins.size() != program.kernels.size()) {
+    return BadInput("it has {} kernels and {} CUBINs", program.kernels.size(),
+                    program.cubins.size());
+  }
+  return CheckEach("CUBIN", program.cubins,
+                   [&](SectionId id) { return CheckId("section", id, section_count); });
+}
 
 }  // namespace
 
 Status Validate(const Manifest& manifest, size_t section_count) {
   if (manifest.programs.empty()) return BadInput("it has no program");
   return CheckEach("program", manifest.programs, [&](const Program& program) {
-    INGOT_RETURN_IF_ERROR(CheckId("section", program.code, section_count));
+    INGOT_RETURN_IF_ERROR(CheckCode(program, section_count));
     if (program.entry_points.empty()) return BadInput("it has no entry point");
     return CheckEach("entry point", program.entry_points, [&](const EntryPoint& entry) {
-      return EntryPointValidator(entry, program.kernels.size(), section_count).Validate();
+      return EntryPointValidator(entry, program, section_count).Validate();
     });
   });
 }

@@ -17,6 +17,7 @@ MAX_JOBS = 8
 def compiler_flags() -> list[str]:
     """How Bazel compiles every file, spelled out for a clang from another environment."""
     prefix = Path(sys.prefix)
+    cuda = Path(os.environ["CUDA_PREFIX"])
     return [
         "-std=c++20",
         "-Wall",
@@ -26,6 +27,8 @@ def compiler_flags() -> list[str]:
         "-I.",
         f"-isystem{GENERATED}",
         f"-isystem{prefix}/include",
+        f"-isystem{cuda}/include",
+        f"-isystem{cuda}/targets/x86_64-linux/include",
         "--target=x86_64-conda-linux-gnu",
         f"--sysroot={prefix}/x86_64-conda-linux-gnu/sysroot",
         f"--gcc-toolchain={prefix}",

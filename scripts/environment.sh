@@ -36,6 +36,13 @@ create_conda_environment() {
   "$manager" env create --yes --prefix "$2" --file "$1"
 }
 
+create_conda_environment_without_dependencies() {
+  local manager packages
+  manager=$(package_manager)
+  mapfile -t packages < <(sed -n 's/^  - \(.*=.*\)/\1/p' "$1")
+  "$manager" create --yes --no-deps --channel conda-forge --prefix "$2" "${packages[@]}"
+}
+
 create_virtual_environment() {
   "$CONDA_PREFIX/bin/python" -m venv "$2"
   "$2/bin/pip" install --quiet --requirement "$1"
@@ -64,7 +71,8 @@ provide() {
 activate() {
   [[ $(uname -sm) == "Linux x86_64" ]] || fail "Ingot builds on x86-64 Linux, not on $(uname -sm)"
   CONDA_PREFIX=$(provide build environment.yml create_conda_environment)
-  export CONDA_PREFIX
+  CUDA_PREFIX=$(provide cuda environment-cuda.yml create_conda_environment_without_dependencies)
+  export CONDA_PREFIX CUDA_PREFIX
   export PATH=$CONDA_PREFIX/bin:$PATH CC=$CONDA_PREFIX/bin/clang JAVA_HOME=$CONDA_PREFIX/lib/jvm
   export PYTHONNOUSERSITE=1
 }

@@ -1,0 +1,21 @@
+# Headers alone: whatever calls into CUDA loads it with dlopen.
+
+package(default_visibility = ["//visibility:public"])
+
+exports_files(["cuobjdump"])
+
+# The driver, NVRTC, cuBLASLt and cuDNN.
+cc_library(
+    name = "headers",
+    hdrs = glob([
+        "cudnn/*.h",
+        "toolkit/*.h",
+        "toolkit/*.hpp",
+        "toolkit/crt/*",
+        "toolkit/nv/**",
+    ]),
+    includes = [
+        "cudnn",
+        "toolkit",
+    ],
+)
