@@ -23,8 +23,8 @@ constexpr int64_t kDeepestChunk = 1152;
 constexpr int64_t kBlockBytes = 512 << 10;
 constexpr int64_t kTallestBlock = 256;
 constexpr int64_t kTilesPerTask = 4;
-// A right-hand side up to this size is in the cache, or soon will be.
-constexpr int64_t kSmallestPrefetched = 64 << 10;
+// A right-hand side up to this size is soon read, and then stays in the cache.
+constexpr int64_t kLargestResident = 64 << 10;
 // A longer epilogue is not repeated for each register; it runs as a loop over the task's sums.
 constexpr int64_t kLongestUnrolledEpilogue = 8;
 
@@ -46,7 +46,10 @@ class ContractionEmitter : public Emitter {
     chunk_taps_ = depth_chunks_ == 1 ? EvenPart(product_.taps, kDeepestChunk / chunk_depth_).constant() : 1;
     chunks_ = CeilDiv(product_.taps, chunk_taps_) * depth_chunks_;
 
-    const int64_t block_rows = std::min(kBlockBytes / (chunk_depth_ * ByteSize(tile_.type)), kTallestBlock);
+    int64_t block_rows = std::min(kBlockBytes / (chunk_depth_ * ByteSize(tile_.type)), kTallestBlock);
+    // If the whole right-hand side stays in the cache, short blocks go through memory in order.
+    is_resident_ = IsKnownAtMost(BytesOf(product_.packed()), kLargestResident);
+    if (is_resident_) block_rows = kTilesPerTask * tile_.rows;
     const Dim tiles = CeilDiv(product_.rows, tile_.rows);
     most_block_tiles_ = block_rows / tile_.rows;
     blocks_ = CeilDiv(tiles, most_block_tiles_);
@@ -114,6 +117,7 @@ class ContractionEmitter : public Emitter {
     const Dim panel_taps = (task.batch * panels_ + task.panel) * product_.taps;
     const Address chunk_start = code.At(packed, ((panel_taps + first_tap) * product_.depth + first_depth) * tile.width());
 
+    if (finishes_in_registers_) PrefetchResults(code, task, tile, first_row);
     State sums = code.If(
         code.IsNonNegative(chunk - 1), [&] { return tile.Load(code, Sums(code, row), tile.width()); },
         [&] { return tile.Zeros(code); });
@@ -122,7 +126,7 @@ class ContractionEmitter : public Emitter {
       for (const auto& start : starts) {
         operands.rows.push_back(code.At(product_.RowAt(code, start, first_tap + tap), first_depth * operands.stride));
       }
-      if (!IsKnownAtMost(BytesOf(product_.packed()), kSmallestPrefetched)) {
+      if (!is_resident_) {
         // The next chunk follows this one in memory. Each tile of the block fetches its share.
         const int64_t row_bytes = tile.width() * ByteSize(packed.type);
         const Dim share = code.Let(Min(CeilDiv(row_bytes, block_tiles_), 64), 65);
@@ -139,6 +143,28 @@ class ContractionEmitter : public Emitter {
       columns.emplace_back(code, kernel_, code.LanesBelow(first, tile.lanes, product_.columns), product_.columns);
     }
     for (int64_t i = 0; i < std::ssize(sums); ++i) Finish(columns[i % tile.vectors], task, first_row + i / tile.vectors, sums[i]);
+  }
+
+  // A tile's results lie in short pieces, a row apart, which the processor does not foresee. So do
+  // those of any operand of their shape, such as a residual.
+  void PrefetchResults(Code& code, const Task& task, const Tile& tile, const Dim& first_row) {
+    const mlir::Value result = kernel_.Yielded();
+    std::vector<Address> tensors = {code.Buffer(kernel_.getNumOperands(), ElementOf(result))};
+    for (const mlir::BlockArgument operand : kernel_.getBody()->getArguments()) {
+      const auto is_map = [](mlir::Operation* user) { return mlir::isa<MapOp>(user); };
+      if (operand.getType() == result.getType() && llvm::any_of(operand.getUsers(), is_map)) {
+        tensors.push_back(code.Buffer(operand.getArgNumber(), ElementOf(operand)));
+      }
+    }
+    for (const Address tensor : tensors) {
+      for (int64_t i = 0; i < tile.rows; ++i) {
+        const Index index = product_.ResultIndex(task.batch, first_row + i, task.panel * tile.width());
+        const Address start = code.At(tensor, Linearize(index, ShapeOf(product_.result())));
+        for (int64_t column = 0; column < tile.width(); column += kCacheLine / ByteSize(tensor.type)) {
+          code.Prefetch(code.At(start, column));
+        }
+      }
+    }
   }
 
   void EmitEpilogueLoop(Code& code, const Task& task) {
@@ -171,6 +197,7 @@ class ContractionEmitter : public Emitter {
   Dim blocks_;
   Dim task_tiles_;
   Shape tasks_;  // Batches, blocks, panels, and tasks in each.
+  bool is_resident_ = false;
   bool finishes_in_registers_ = false;
 };
 

@@ -11,6 +11,8 @@
 
 namespace ingot::cpu {
 
+inline constexpr int64_t kCacheLine = 64;
+
 // Half types are computed as f32.
 inline ElementType ComputeType(ElementType type) {
   return IsFloat(type) && ByteSize(type) == 2 ? ElementType::kF32 : type;

@@ -4,7 +4,6 @@ namespace ingot::cpu {
 namespace {
 
 constexpr int64_t kUnroll = 4;
-constexpr int64_t kCacheLine = 64;
 // Each row may need a general register for its address.
 constexpr int64_t kMostRows = 8;
 
