@@ -3,8 +3,10 @@
 #ifndef INGOT_BASE_JOIN_H_
 #define INGOT_BASE_JOIN_H_
 
+#include <algorithm>
 #include <format>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -20,6 +22,13 @@ std::string Join(const Range& items, std::string_view separator, const Project& 
     before = separator;
   }
   return text;
+}
+
+// "'a', 'b', 'c', 'd', 'e', 'f' and 40 more": short enough for a message, however many there are.
+inline std::string QuoteFirstFew(std::span<const std::string> names) {
+  const size_t shown = std::min<size_t>(names.size(), 6);
+  const std::string text = std::format("'{}'", Join(names.first(shown), "', '"));
+  return shown == names.size() ? text : std::format("{} and {} more", text, names.size() - shown);
 }
 
 }  // namespace ingot

@@ -1,12 +1,12 @@
 #include "compiler/driver/compile.h"
 
+#include <algorithm>
 #include <chrono>
 
 #include "base/file.h"
 #include "base/version.h"
 #include "compiler/codegen/cpu/linker.h"
 #include "compiler/driver/entry_point.h"
-#include "compiler/driver/kernel_set.h"
 #include "compiler/driver/load_graph.h"
 #include "compiler/driver/run_passes.h"
 #include "formats/bundle_writer.h"
@@ -18,7 +18,8 @@ namespace {
 
 using mlir::func::FuncOp;
 
-// Runs @prepare. One weight at a time is in memory, and they lie in the order in which steps read them.
+// Runs @prepare. One weight at a time is in memory, and they lie in the order in which steps read
+// them.
 Result<WeightSections> WriteWeights(FuncOp prepare, const Weights& weights, BundleWriter& bundle) {
   WeightSections sections;
   const Evaluator evaluator(weights);
@@ -35,39 +36,53 @@ class Compilation {
 
   Result<CompileReport> Run() {
     INGOT_ASSIGN_OR_RETURN(BundleWriter bundle, BundleWriter::Create(options_.output));
+    if (options_.dump_directory)
+      INGOT_RETURN_IF_ERROR(CreateDumpDirectory(*options_.dump_directory));
     mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
     INGOT_ASSIGN_OR_RETURN(const Graph graph, LoadGraph(options_.model, options_.import, context));
     EndPhase("import");
     manifest::Manifest manifest{.producer = std::format("ingot {}", kVersion)};
     for (const CpuLevel level : options_.targets) {
-      INGOT_ASSIGN_OR_RETURN(manifest.programs.emplace_back(), CompileProgram(graph, {level}, bundle));
+      INGOT_ASSIGN_OR_RETURN(manifest.programs.emplace_back(),
+                             CompileProgram(graph, {level}, bundle));
     }
     INGOT_RETURN_IF_ERROR(bundle.Finish(manifest));
     EndPhase("bundle");
+    std::ranges::stable_sort(report_.kernel_times, std::greater(), &KernelTime::time);
     return report_;
   }
 
  private:
-  Result<manifest::Program> CompileProgram(const Graph& graph, const cpu::Target& target, BundleWriter& bundle) {
+  Result<manifest::Program> CompileProgram(const Graph& graph, const cpu::Target& target,
+                                           BundleWriter& bundle) {
     mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp(*graph.module).clone();
     std::optional<std::string> dump_directory = options_.dump_directory;
-    if (dump_directory && options_.targets.size() > 1) *dump_directory += "/" + ArchitectureName(target.level);
-    INGOT_RETURN_IF_ERROR(RunPasses(*module, PassOptionsFor(target, options_.optimize), dump_directory));
+    if (dump_directory && options_.targets.size() > 1)
+      *dump_directory += "/" + ArchitectureName(target.level);
+    INGOT_RETURN_IF_ERROR(
+        RunPasses(*module, PassOptionsFor(target, options_.optimize), dump_directory));
     EndPhase("passes");
 
     auto predict = module->lookupSymbol<FuncOp>(kPredictFunction);
-    INGOT_ASSIGN_OR_RETURN(const KernelSet kernels, CompileKernels(predict, target, pool_));
+    INGOT_ASSIGN_OR_RETURN(const KernelSet kernels,
+                           CompileKernels(predict, target, pool_, options_.strict));
     report_.kernels += kernels.positions.size();
     report_.unique_kernels += std::ssize(kernels.names);
-    EndPhase("kernels");
+    llvm::append_range(report_.fallbacks, kernels.fallbacks);
+    llvm::append_range(report_.kernel_times, kernels.times);
+    EndPhase(kKernelPhase);
 
-    manifest::Program program{.target = Name(target.level), .kernel_abi = kKernelAbiVersion, .kernels = kernels.names};
+    manifest::Program program{.target = Name(target.level),
+                              .kernel_abi = kKernelAbiVersion,
+                              .kernels = kernels.names,
+                              .fallbacks = kernels.fallbacks};
     INGOT_ASSIGN_OR_RETURN(const std::string library, cpu::Link(kernels.objects));
     INGOT_ASSIGN_OR_RETURN(program.code, bundle.AddSection(AsBytes(library)));
     EndPhase("link");
 
-    INGOT_ASSIGN_OR_RETURN(const WeightSections weights,
-                           WriteWeights(module->lookupSymbol<FuncOp>(kPrepareFunction), graph.weights, bundle));
+    INGOT_ASSIGN_OR_RETURN(
+        const WeightSections weights,
+        WriteWeights(module->lookupSymbol<FuncOp>(kPrepareFunction), graph.weights, bundle));
     EndPhase("weights");
 
     program.entry_points.push_back(DescribeEntryPoint(predict, target, kernels, weights));
@@ -76,11 +91,11 @@ class Compilation {
   }
 
   // Charges the time since the last call to `name`.
-  void EndPhase(const std::string& name) {
-    auto phase = llvm::find_if(report_.phases, [&](const auto& entry) { return entry.first == name; });
-    if (phase == report_.phases.end()) phase = report_.phases.emplace(phase, name, 0);
+  void EndPhase(std::string_view name) {
+    auto phase = std::ranges::find(report_.phases, name, &Phase::name);
+    if (phase == report_.phases.end()) phase = report_.phases.insert(phase, {std::string(name)});
     const auto now = std::chrono::steady_clock::now();
-    phase->second += now - std::exchange(phase_start_, now);
+    phase->time += now - std::exchange(phase_start_, now);
   }
 
   const CompileOptions& options_;
@@ -91,6 +106,19 @@ class Compilation {
 
 }  // namespace
 
-Result<CompileReport> Compile(const CompileOptions& options, Pool& pool) { return Compilation(options, pool).Run(); }
+Seconds CompileReport::TimeOf(std::string_view phase) const {
+  const auto found = std::ranges::find(phases, phase, &Phase::name);
+  return found == phases.end() ? Seconds() : found->time;
+}
+
+Seconds CompileReport::TotalTime() const {
+  Seconds total{};
+  for (const Phase& phase : phases) total += phase.time;
+  return total;
+}
+
+Result<CompileReport> Compile(const CompileOptions& options, Pool& pool) {
+  return Compilation(options, pool).Run();
+}
 
 }  // namespace ingot

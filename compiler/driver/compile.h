@@ -3,12 +3,13 @@
 #ifndef INGOT_COMPILER_DRIVER_COMPILE_H_
 #define INGOT_COMPILER_DRIVER_COMPILE_H_
 
-#include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/cpu_level.h"
+#include "compiler/driver/kernel_set.h"
 #include "compiler/import/onnx_importer.h"
 #include "compiler/pool/pool.h"
 
@@ -24,16 +25,32 @@ struct CompileOptions {
   std::vector<CpuLevel> targets;
   // False leaves one kernel per operation.
   bool optimize = true;
+  // Makes a fallback an error.
+  bool strict = false;
   // Gets the graph after each pass; with several targets, in a folder for each.
   std::optional<std::string> dump_directory;
 };
 
+struct Phase {
+  std::string name;
+  Seconds time{};
+};
+
+// The phase that the pool's workers carry out.
+inline constexpr std::string_view kKernelPhase = "kernels";
+
 struct CompileReport {
+  Seconds TimeOf(std::string_view phase) const;
+  Seconds TotalTime() const;
+
   // Over all targets.
   int64_t kernels = 0;
   int64_t unique_kernels = 0;
+  std::vector<manifest::Fallback> fallbacks;
+  // Of the kernels that were not in the cache, slowest first.
+  std::vector<KernelTime> kernel_times;
   // In the order in which they first ran.
-  std::vector<std::pair<std::string, Seconds>> phases;
+  std::vector<Phase> phases;
 };
 
 Result<CompileReport> Compile(const CompileOptions& options, Pool& pool);

@@ -20,8 +20,12 @@ std::string KernelRequest(KernelOp kernel, const cpu::Target& target, bool optim
 // The symbol that the request's object file exports.
 std::string KernelName(std::string_view request);
 
+// Whether text from outside the compiler is a request, and if not, why.
+Status CheckRequest(std::string_view request);
+
 // `context` must have been through cpu::PrepareContext.
-Result<std::string> FulfilRequest(std::string_view request, mlir::MLIRContext& context, cpu::Output output = cpu::Output::kObject);
+Result<std::string> FulfilRequest(std::string_view request, mlir::MLIRContext& context,
+                                  cpu::Output output = cpu::Output::kObject);
 
 }  // namespace ingot
 

@@ -2,44 +2,138 @@
 
 #include <unordered_map>
 
-#include "base/join.h"
 #include "compiler/codegen/kernel_source.h"
+#include "compiler/driver/kernel_job.h"
 #include "compiler/driver/kernel_request.h"
+#include "compiler/driver/reproducer.h"
+#include "compiler/driver/run_passes.h"
+#include "compiler/driver/split_fusions.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace ingot {
 namespace {
 
-std::string Label(KernelOp kernel) {
-  return std::format("{} kernel of '{}'", stringifyAnchor(kernel.getAnchor()).str(), Join(NodesOf(kernel), "', '"));
-}
+// Kernels that one object file serves.
+struct EqualKernels {
+  Job job;
+  std::vector<KernelOp> kernels;
+};
 
-// Register blocks make for far more code than plain loops do.
-double CompileCost(KernelOp kernel) {
-  const auto operations = static_cast<double>(kernel.getBody()->getOperations().size());
-  const Anchor anchor = kernel.getAnchor();
-  if (anchor == Anchor::kAttention) return 100 + operations;
-  return anchor == Anchor::kContraction || anchor == Anchor::kWindow ? 30 + operations : operations;
-}
+class KernelCompiler {
+ public:
+  KernelCompiler(mlir::func::FuncOp function, const cpu::Target& target, Pool& pool)
+      : function_(function), target_(target), pool_(pool) {}
+
+  Result<KernelSet> Run(bool strict) && {
+    GroupKernels();
+    INGOT_RETURN_IF_ERROR(RunNewJobs());
+    if (strict) INGOT_RETURN_IF_ERROR(CheckForFailure("--strict allows no fallback"));
+    SplitFailures();
+    INGOT_RETURN_IF_ERROR(RunNewJobs());
+    MakeFailuresPlain();
+    INGOT_RETURN_IF_ERROR(RunNewJobs());
+    INGOT_RETURN_IF_ERROR(CheckForFailure("it fails even unfused and unoptimised"));
+
+    for (const EqualKernels& group : groups_) {
+      for (const KernelOp kernel : group.kernels) set_.positions[kernel] = set_.names.size();
+      set_.names.push_back(KernelName(group.job.request));
+      set_.objects.push_back(std::move(outcomes_.at(group.job.request).result));
+    }
+    return std::move(set_);
+  }
+
+ private:
+  void GroupKernels() {
+    groups_.clear();
+    std::unordered_map<std::string, size_t> known;
+    for (KernelOp kernel : function_.getOps<KernelOp>()) {
+      if (BytesOf(kernel) == 0) continue;
+      const auto [entry, is_new] = known.try_emplace(KernelRequest(kernel, target_), known.size());
+      if (is_new) groups_.push_back({.job = KernelJob(kernel, entry->first)});
+      groups_[entry->second].kernels.push_back(kernel);
+    }
+  }
+
+  // No request goes to the pool twice, whatever came of it.
+  Status RunNewJobs() {
+    std::vector<Job> jobs;
+    for (const EqualKernels& group : groups_) {
+      if (!outcomes_.contains(group.job.request)) jobs.push_back(group.job);
+    }
+    INGOT_ASSIGN_OR_RETURN(std::vector<JobOutcome> outcomes, pool_.Run(jobs));
+    for (auto [job, outcome] : llvm::zip(jobs, outcomes)) {
+      if (outcome.ok() && outcome.attempts > 0) set_.times.push_back({job.label, outcome.time});
+      outcomes_.emplace(std::move(job.request), std::move(outcome));
+    }
+    return {};
+  }
+
+  const std::optional<JobFailure>& FailureOf(const EqualKernels& group) const {
+    return outcomes_.at(group.job.request).failure;
+  }
+
+  void SplitFailures() {
+    std::vector<KernelOp> fusions;
+    for (const EqualKernels& group : groups_) {
+      if (!FailureOf(group) || !IsFusion(group.kernels.front())) continue;
+      RecordFallback(group, "split into one kernel per operation");
+      llvm::append_range(fusions, group.kernels);
+    }
+    if (fusions.empty()) return;
+    SplitFusions(function_, fusions, PassOptionsFor(target_, /*optimize=*/false));
+    GroupKernels();
+  }
+
+  void MakeFailuresPlain() {
+    for (EqualKernels& group : groups_) {
+      if (!FailureOf(group)) continue;
+      RecordFallback(group, "compiled without optimisation");
+      group.job.request = KernelRequest(group.kernels.front(), target_, /*optimize=*/false);
+    }
+  }
+
+  void RecordFallback(const EqualKernels& group, const std::string& remedy) {
+    manifest::Fallback fallback{.cause = FailureOf(group)->detail, .remedy = remedy};
+    llvm::StringSet<> seen;
+    for (const KernelOp kernel : group.kernels) {
+      for (const std::string& node : NodesOf(kernel)) {
+        if (seen.insert(node).second) fallback.nodes.push_back(node);
+      }
+    }
+    set_.fallbacks.push_back(std::move(fallback));
+  }
+
+  // Tells the first failure in full, and counts the others.
+  Status CheckForFailure(std::string_view why_final) const {
+    const auto failed = [&](const EqualKernels& group) { return FailureOf(group).has_value(); };
+    const auto first = llvm::find_if(groups_, failed);
+    if (first == groups_.end()) return {};
+    const JobFailure& failure = *FailureOf(*first);
+    std::string message =
+        std::format("cannot compile the {} ({}; {}): {}", first->job.label,
+                    KernelName(first->job.request), why_final, failure.Describe());
+    if (const int64_t others = llvm::count_if(groups_, failed) - 1; others > 0) {
+      message += std::format("\n{} failed too", FormatCount(others, "other kernel"));
+    }
+    const Result<std::string> reproducer = WriteReproducer(first->job.request);
+    message += reproducer.ok() ? "\nto reproduce: ingot replay " + *reproducer
+                               : "\n" + reproducer.status().message();
+    return {failure.code(), message};
+  }
+
+  mlir::func::FuncOp function_;
+  const cpu::Target& target_;
+  Pool& pool_;
+  std::vector<EqualKernels> groups_;
+  std::unordered_map<std::string, JobOutcome> outcomes_;  // By request.
+  KernelSet set_;
+};
 
 }  // namespace
 
-Result<KernelSet> CompileKernels(mlir::func::FuncOp function, const cpu::Target& target, Pool& pool) {
-  KernelSet set;
-  std::vector<Job> jobs;
-  std::unordered_map<std::string, uint32_t> known;
-  for (KernelOp kernel : function.getOps<KernelOp>()) {
-    if (BytesOf(kernel) == 0) continue;
-    const auto [entry, is_new] = known.try_emplace(KernelRequest(kernel, target), jobs.size());
-    if (is_new) jobs.push_back({Label(kernel), entry->first, CompileCost(kernel)});
-    set.positions[kernel] = entry->second;
-  }
-  INGOT_ASSIGN_OR_RETURN(std::vector<JobOutcome> outcomes, pool.Run(jobs));
-  for (auto [job, outcome] : llvm::zip(jobs, outcomes)) {
-    if (!outcome.ok()) return Failed("cannot compile the {}: {}", job.label, outcome.failure->Describe());
-    set.names.push_back(KernelName(job.request));
-    set.objects.push_back(std::move(outcome.result));
-  }
-  return set;
+Result<KernelSet> CompileKernels(mlir::func::FuncOp function, const cpu::Target& target, Pool& pool,
+                                 bool strict) {
+  return KernelCompiler(function, target, pool).Run(strict);
 }
 
 }  // namespace ingot

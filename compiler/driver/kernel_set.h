@@ -8,18 +8,30 @@
 
 #include "compiler/codegen/cpu/target.h"
 #include "compiler/pool/pool.h"
+#include "formats/manifest.h"
 #include "ops/model.h"
 
 namespace ingot {
+
+struct KernelTime {
+  std::string label;
+  Seconds time;
+};
 
 struct KernelSet {
   std::vector<std::string> names;
   std::vector<std::string> objects;
   // Each kernel's position in those lists. One whose result is empty has none.
   llvm::DenseMap<mlir::Operation*, uint32_t> positions;
+  std::vector<manifest::Fallback> fallbacks;
+  // Of the kernels that were not in the cache.
+  std::vector<KernelTime> times;
 };
 
-Result<KernelSet> CompileKernels(mlir::func::FuncOp function, const cpu::Target& target, Pool& pool);
+// A kernel on which the pool gives up is split into its operations, which changes `function`, and
+// an operation that still fails is compiled plainly. `strict` makes either an error.
+Result<KernelSet> CompileKernels(mlir::func::FuncOp function, const cpu::Target& target, Pool& pool,
+                                 bool strict);
 
 }  // namespace ingot
 

@@ -7,10 +7,9 @@
 namespace ingot {
 namespace {
 
-Status Dump(mlir::ModuleOp module, const std::string& directory, size_t number, std::string_view name) {
-  std::error_code error;
-  std::filesystem::create_directories(directory, error);
-  if (error) return BadInput("--dump-ir: cannot create {}: {}", directory, error.message());
+Status Dump(mlir::ModuleOp module, const std::string& directory, size_t number,
+            std::string_view name) {
+  INGOT_RETURN_IF_ERROR(CreateDumpDirectory(directory));
   std::string text;
   llvm::raw_string_ostream stream(text);
   module.print(stream, mlir::OpPrintingFlags().enableDebugInfo().useLocalScope());
@@ -19,11 +18,19 @@ Status Dump(mlir::ModuleOp module, const std::string& directory, size_t number, 
 
 }  // namespace
 
+Status CreateDumpDirectory(const std::string& directory) {
+  std::error_code error;
+  std::filesystem::create_directories(directory, error);
+  if (error) return BadInput("--dump-ir: cannot create '{}': {}", directory, error.message());
+  return {};
+}
+
 PassOptions PassOptionsFor(const cpu::Target& target, bool optimize) {
   return {optimize, target.vector_bytes(), target.vector_registers()};
 }
 
-Status RunPasses(mlir::ModuleOp module, const PassOptions& options, const std::optional<std::string>& dump_directory) {
+Status RunPasses(mlir::ModuleOp module, const PassOptions& options,
+                 const std::optional<std::string>& dump_directory) {
   if (dump_directory) INGOT_RETURN_IF_ERROR(Dump(module, *dump_directory, 0, "import"));
   auto predict = module.lookupSymbol<mlir::func::FuncOp>(kPredictFunction);
   for (const auto [i, pass] : llvm::enumerate(Pipeline())) {

@@ -11,10 +11,13 @@
 
 namespace ingot {
 
+Status CreateDumpDirectory(const std::string& directory);
+
 PassOptions PassOptionsFor(const cpu::Target& target, bool optimize);
 
 // `dump_directory` gets the graph as it is at the start and after each pass.
-Status RunPasses(mlir::ModuleOp module, const PassOptions& options, const std::optional<std::string>& dump_directory = {});
+Status RunPasses(mlir::ModuleOp module, const PassOptions& options,
+                 const std::optional<std::string>& dump_directory = {});
 
 }  // namespace ingot
 

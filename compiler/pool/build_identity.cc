@@ -29,10 +29,11 @@ int AppendLibrary(dl_phdr_info* library, size_t /*size*/, void* identity) {
 }  // namespace
 
 std::string BuildIdentity(const std::vector<std::string>& worker_command) {
-  const Result<MappedFile> program = MappedFile::Open(worker_command.front());
-  std::string identity = program.ok() ? Hash(program->bytes()).Hex() : program.status().message();
-  for (size_t i = 1; i < worker_command.size(); ++i) identity += '\0' + worker_command[i];
-  identity += '\0';
+  std::string identity;
+  for (const std::string& word : worker_command) {
+    const Result<MappedFile> file = MappedFile::Open(word);
+    identity += (file.ok() ? Hash(file->bytes()).Hex() : word) + '\0';
+  }
   dl_iterate_phdr(AppendLibrary, &identity);
   return identity;
 }

@@ -8,7 +8,8 @@
 
 namespace ingot {
 
-// Bytes that change with the worker's program, its arguments, or its shared libraries.
+// Bytes that change with the worker's program, its arguments, or its shared libraries. An argument
+// that is a file, such as the program behind a wrapper, counts by its contents.
 //
 // No worker is started, so that a warm compile needs none. The libraries are therefore taken to be
 // those of the calling process, which must link the same LLVM as the worker does.

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "base/status.h"
 #include "base/units.h"
 
 namespace ingot {
@@ -28,6 +29,11 @@ struct JobFailure {
 
   // The detail, then the last output as an indented block.
   std::string Describe() const;
+
+  // How a command ends that fails for this reason.
+  StatusCode code() const {
+    return cause == Cause::kDeadline ? StatusCode::kDeadline : StatusCode::kFailed;
+  }
 
   Cause cause = Cause::kError;
   std::string detail;       // "the worker was killed by SIGSEGV", or the handler's own message.

@@ -90,7 +90,9 @@ void Pool::AwaitActivity() const {
   for (const Assignment& assignment : busy_) {
     std::ranges::copy(assignment.worker->Interests(), std::back_inserter(interests));
   }
-  poll(interests.data(), interests.size(), Worker::kCheckInterval.count());
+  const Seconds patience = std::min<Seconds>(Worker::kCheckInterval, options_.limits.deadline);
+  poll(interests.data(), interests.size(),
+       static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(patience).count()));
 }
 
 void Pool::Collect(Batch& batch) {

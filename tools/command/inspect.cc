@@ -130,7 +130,7 @@ std::string SubjectText(const Subject& subject) {
   rows.push_back({"arena", ArenaText(subject)});
   for (const manifest::Program& program : manifest.programs) {
     for (const manifest::Fallback& fallback : program.fallbacks) {
-      rows.push_back({"fallback", std::format("{} on {}: {}; {}", Join(fallback.nodes, ", "),
+      rows.push_back({"fallback", std::format("{} on {}: {}; {}", QuoteFirstFew(fallback.nodes),
                                               program.target, fallback.cause, fallback.remedy)});
     }
   }

@@ -6,20 +6,17 @@
 #include <CLI/CLI.hpp>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "base/status.h"
+#include "tools/compiler/model_flags.h"
+#include "tools/compiler/worker_flags.h"
 
 namespace ingot {
 
 struct CompileFlags {
-  std::string model;
+  ModelFlags model;
+  WorkerFlags worker;
   std::string output;
-  std::vector<std::string> targets;
-  std::vector<std::string> dims;      // NAME=SIZE or NAME=MIN..MAX
-  std::vector<std::string> shapes;    // NAME=SIZE,SIZE,...
-  std::vector<std::string> bindings;  // NAME=FILE.npy
-  int level = 1;
   std::optional<std::string> dump_directory;
   std::optional<std::string> jobs;
   std::optional<std::string> cache_directory;

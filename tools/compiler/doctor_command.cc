@@ -41,15 +41,15 @@ Status ExamineLimits(Findings& findings) {
 
   std::vector<TableRow>& rows = findings.rows;
   rows.push_back({"affinity", FormatCount(limits.affinity_cpus, "CPU")});
-  rows.push_back({"CPU quota", limits.cpu_quota ? std::format("{:.4g} (cgroup v{})",
-                                                              *limits.cpu_quota,
-                                                              limits.cpu_quota_version)
-                                                : "none"});
-  rows.push_back({"memory limit", limits.memory_limit
-                                      ? std::format("{} (cgroup v{})",
-                                                    FormatSize(*limits.memory_limit),
-                                                    limits.memory_limit_version)
-                                      : "none"});
+  rows.push_back({"CPU quota", limits.cpu_quota
+                                   ? std::format("{:.4g} (cgroup v{})", *limits.cpu_quota,
+                                                 limits.cpu_quota_version)
+                                   : "none"});
+  rows.push_back(
+      {"memory limit", limits.memory_limit
+                           ? std::format("{} (cgroup v{})", FormatSize(*limits.memory_limit),
+                                         limits.memory_limit_version)
+                           : "none"});
   rows.push_back({"memory available",
                   limits.memory_available ? FormatSize(*limits.memory_available) : "unknown"});
   rows.push_back({"a compile uses", size.Describe()});

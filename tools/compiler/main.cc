@@ -4,6 +4,8 @@
 #include "tools/compiler/cache_command.h"
 #include "tools/compiler/compile_command.h"
 #include "tools/compiler/doctor_command.h"
+#include "tools/compiler/replay_command.h"
+#include "tools/compiler/tune_command.h"
 
 namespace ingot {
 namespace {
@@ -13,13 +15,19 @@ Result<std::string> Dispatch(int argc, char** argv) {
   app.require_subcommand(1);
   app.get_formatter()->enable_footer_formatting(false);
   CompileFlags compile_flags;
+  TuneFlags tune_flags;
+  ReplayFlags replay_flags;
   CacheFlags cache_flags;
   DoctorFlags doctor_flags;
   const CLI::App* compile = AddCompileCommand(app, compile_flags);
+  const CLI::App* tune = AddTuneCommand(app, tune_flags);
+  const CLI::App* replay = AddReplayCommand(app, replay_flags);
   const CLI::App* cache = AddCacheCommand(app, cache_flags);
   AddDoctorCommand(app, doctor_flags);
   if (auto early = ParseFlags(app, argc, argv)) return *std::move(early);
   if (compile->parsed()) return RunCompileCommand(compile_flags);
+  if (tune->parsed()) return RunTuneCommand(tune_flags);
+  if (replay->parsed()) return RunReplayCommand(replay_flags);
   if (cache->parsed()) return RunCacheCommand(cache_flags);
   return RunDoctorCommand(doctor_flags);
 }

@@ -1,0 +1,88 @@
+#include "tools/compiler/model_flags.h"
+
+#include "compiler/driver/compile.h"
+#include "formats/npy.h"
+#include "llvm/ADT/StringExtras.h"
+#include "tools/command/program.h"
+
+namespace ingot {
+namespace {
+
+using llvm::StringRef;
+
+Result<std::vector<CpuLevel>> ParseTargets(std::vector<std::string> names) {
+  if (names.empty()) names = {"cpu"};
+  std::vector<CpuLevel> levels;
+  for (const std::string& name : names) {
+    std::optional<CpuLevel> level = CpuLevelNamed(name);
+    if (name == "cpu") {
+      INGOT_ASSIGN_OR_RETURN(level, HostCpuLevel());
+    }
+    if (!level) {
+      return BadInput(
+          "--target: there is no target '{}'; choose cpu, cpu:x86-64-v2, cpu:x86-64-v3 or "
+          "cpu:x86-64-v4",
+          name);
+    }
+    if (!llvm::is_contained(levels, *level)) levels.push_back(*level);
+  }
+  return levels;
+}
+
+Result<ImportOptions> ParseImportOptions(const ModelFlags& flags) {
+  ImportOptions options;
+  for (const std::string& text : flags.dims) {
+    const auto [name, value] = StringRef(text).rsplit('=');
+    const auto [min, max] = value.contains("..") ? value.split("..") : std::pair(value, value);
+    Dim::Range& range = options.dims[name.str()];
+    if (min.getAsInteger(10, range.min) || max.getAsInteger(10, range.max) || range.min < 0 ||
+        range.max < range.min) {
+      return BadInput("--dim: '{}' is not NAME=SIZE or NAME=MIN..MAX, with 0 <= MIN <= MAX", text);
+    }
+  }
+  for (const std::string& text : flags.shapes) {
+    const auto [name, value] = StringRef(text).rsplit('=');
+    Sizes& sizes = options.shapes[name.str()] = {};
+    const auto is_size = [&](StringRef part) {
+      return !part.getAsInteger(10, sizes.emplace_back()) && sizes.back() >= -1;
+    };
+    if (name == text || !(value.empty() || llvm::all_of(llvm::split(value, ','), is_size))) {
+      return BadInput("--shape: '{}' is not NAME=SIZE,SIZE,...", text);
+    }
+  }
+  for (const std::string& text : flags.bindings) {
+    const auto [name, path] = StringRef(text).split('=');
+    if (path.empty()) return BadInput("--bind: '{}' is not NAME=FILE.npy", text);
+    INGOT_ASSIGN_OR_RETURN(const Tensor tensor, ReadNpy(path.str()));
+    options.bound.insert_or_assign(
+        name.str(),
+        HostTensor(tensor.type, tensor.shape, tensor.data.bytes.data(), tensor.data.owner));
+  }
+  return options;
+}
+
+}  // namespace
+
+void AddModelFlags(CLI::App& command, ModelFlags& flags) {
+  command.add_option("MODEL", flags.path, "An ONNX file, or a .mlir file from --dump-ir")
+      ->required()
+      ->type_name("");
+  AddRepeatable(command, "--target", flags.targets, "TARGET",
+                "cpu (this machine; default), cpu:x86-64-v2, -v3 or -v4. Repeat for several");
+  AddRepeatable(command, "--dim", flags.dims, "NAME=SIZE|MIN..MAX",
+                "Fix or bound a named dimension");
+  AddRepeatable(command, "--shape", flags.shapes, "NAME=SIZE,...", "Give an input's shape");
+  AddRepeatable(command, "--bind", flags.bindings, "NAME=FILE.npy", "Make an input a constant");
+  command.add_option("-O", flags.level, "-O0 leaves one kernel per operation")
+      ->type_name("0|1")
+      ->check(CLI::Range(0, 1).description(""));
+}
+
+Result<CompileOptions> ParseModelFlags(const ModelFlags& flags) {
+  CompileOptions options{.model = flags.path, .optimize = flags.level > 0};
+  INGOT_ASSIGN_OR_RETURN(options.targets, ParseTargets(flags.targets));
+  INGOT_ASSIGN_OR_RETURN(options.import, ParseImportOptions(flags));
+  return options;
+}
+
+}  // namespace ingot

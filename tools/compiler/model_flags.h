@@ -1,0 +1,32 @@
+// The flags that say what to compile, which `compile` and `tune` share.
+
+#ifndef INGOT_TOOLS_COMPILER_MODEL_FLAGS_H_
+#define INGOT_TOOLS_COMPILER_MODEL_FLAGS_H_
+
+#include <CLI/CLI.hpp>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+
+namespace ingot {
+
+struct CompileOptions;
+
+struct ModelFlags {
+  std::string path;
+  std::vector<std::string> targets;
+  std::vector<std::string> dims;      // NAME=SIZE or NAME=MIN..MAX
+  std::vector<std::string> shapes;    // NAME=SIZE,SIZE,...
+  std::vector<std::string> bindings;  // NAME=FILE.npy
+  int level = 1;
+};
+
+void AddModelFlags(CLI::App& command, ModelFlags& flags);
+
+// Options that lack only an output.
+Result<CompileOptions> ParseModelFlags(const ModelFlags& flags);
+
+}  // namespace ingot
+
+#endif  // INGOT_TOOLS_COMPILER_MODEL_FLAGS_H_
