@@ -13,6 +13,9 @@ namespace {
 
 using Kind = Dim::Atom::Kind;
 
+// A step of a proof may multiply the number of terms, so the number of steps alone bounds nothing.
+constexpr size_t kMostTermsInProof = 24;
+
 int64_t DivideDown(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
 
 Dim Undecided(Kind kind, const Dim& lhs, const Dim& rhs, Dim::Range range) {
@@ -24,7 +27,7 @@ Dim Undecided(Kind kind, const Dim& lhs, const Dim& rhs, Dim::Range range) {
 bool IsKnownNonNegative(const Dim& dim, int& budget) {
   const Dim::Range range = dim.range();
   if (range.min >= 0) return true;
-  if (range.max < 0 || --budget < 0) return false;
+  if (range.max < 0 || --budget < 0 || dim.terms().size() > kMostTermsInProof) return false;
 
   for (const Dim::Term& term : dim.terms()) {
     for (size_t i = 0; i < term.factors.size(); ++i) {
@@ -73,7 +76,8 @@ struct Division {
 
 // Long division of polynomials. The remainder may well be larger than the divisor.
 Division Divide(const Dim& dividend, const Dim& divisor) {
-  const Dim::Term lead = divisor.is_constant() ? Dim::Term{divisor.offset(), {}} : divisor.terms()[0];
+  const Dim::Term lead =
+      divisor.is_constant() ? Dim::Term{divisor.offset(), {}} : divisor.terms()[0];
   const auto before = [](const auto& a, const auto& b) { return Compare(a, b) < 0; };
   Division result{0, dividend};
   if (divisor.is_constant()) {
@@ -107,7 +111,9 @@ std::optional<SharedFactor> FindSharedFactor(const Dim& dividend, const Dim& div
   int64_t content = divisor.offset();
   for (const Dim::Term& term : divisor.terms()) content = std::gcd(content, term.coefficient);
   std::set<int64_t, std::greater<>> factors;
-  for (const Dim::Term& term : dividend.terms()) factors.insert(std::gcd(content, term.coefficient));
+  for (const Dim::Term& term : dividend.terms()) {
+    factors.insert(std::gcd(content, term.coefficient));
+  }
   for (const int64_t factor : factors) {
     if (factor == 1) break;
     const Division parts = Divide(dividend, factor);
@@ -124,7 +130,8 @@ Dim ExpandRemainders(const Dim& dim) {
       if (factor->kind == Kind::kMod || factor->kind == Kind::kFloorDiv) {
         const Dim dividend = ExpandRemainders(factor->lhs);
         const Dim quotient = FloorDiv(dividend, factor->rhs);
-        product = product * (factor->kind == Kind::kMod ? dividend - quotient * factor->rhs : quotient);
+        product =
+            product * (factor->kind == Kind::kMod ? dividend - quotient * factor->rhs : quotient);
       } else {
         product = product * Dim(factor);
       }
@@ -170,7 +177,9 @@ Dim FloorDiv(const Dim& dividend, const Dim& divisor) {
   const auto [min, max] = rest.range();
   const int64_t least = std::max<int64_t>(divisor.range().min, 1);
   Dim::Range range{DivideDown(min, least), DivideDown(max, least)};
-  if (!divisor.is_constant()) range = {std::min<int64_t>(range.min, 0), std::max<int64_t>(range.max, 0)};
+  if (!divisor.is_constant()) {
+    range = {std::min<int64_t>(range.min, 0), std::max<int64_t>(range.max, 0)};
+  }
   return quotient + Undecided(Kind::kFloorDiv, rest, divisor, range);
 }
 
@@ -197,15 +206,17 @@ Dim Mod(const Dim& dividend, const Dim& divisor) {
 Dim Min(const Dim& a, const Dim& b) {
   if (IsKnownAtMost(a, b)) return a;
   if (IsKnownAtMost(b, a)) return b;
-  return Undecided(Kind::kMin, std::max(a, b), std::min(a, b),
-                   {std::min(a.range().min, b.range().min), std::min(a.range().max, b.range().max)});
+  return Undecided(
+      Kind::kMin, std::max(a, b), std::min(a, b),
+      {std::min(a.range().min, b.range().min), std::min(a.range().max, b.range().max)});
 }
 
 Dim Max(const Dim& a, const Dim& b) {
   if (IsKnownAtMost(b, a)) return a;
   if (IsKnownAtMost(a, b)) return b;
-  return Undecided(Kind::kMax, std::max(a, b), std::min(a, b),
-                   {std::max(a.range().min, b.range().min), std::max(a.range().max, b.range().max)});
+  return Undecided(
+      Kind::kMax, std::max(a, b), std::min(a, b),
+      {std::max(a.range().min, b.range().min), std::max(a.range().max, b.range().max)});
 }
 
 Dim Apply(Kind kind, const Dim& lhs, const Dim& rhs) {
