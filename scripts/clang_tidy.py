@@ -5,11 +5,15 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 GENERATED = Path("bazel-bin")
 INCLUDE = re.compile(rb'^\s*#\s*include "([^"]+)"', re.MULTILINE)
+PRECOMPILED = "bazel/precompiled.h"
+PRECOMPILED_PARTS = {"MLIR": b'#include "mlir/', "GTEST": b"#include <gtest/"}
 # Each job can take a gigabyte of memory.
 MAX_JOBS = 8
 
@@ -45,23 +49,30 @@ def collect_sources(file: Path, sources: dict[Path, bytes]) -> None:
             collect_sources(directory / name.decode(), sources)
 
 
-def fingerprint(command: list[str], file: Path) -> str:
-    """Covers all that affects a result: environments have their versions' hash in their paths."""
-    sources = {Path(".clang-tidy"): Path(".clang-tidy").read_bytes()}
-    collect_sources(file, sources)
-    return hashlib.sha256(repr((command, sources)).encode()).hexdigest()
+def precompiled_parts(sources: dict[Path, bytes]) -> tuple[str, ...]:
+    """The optional parts of the precompiled header that a file with these sources includes."""
+    text = b"".join(sources.values())
+    return tuple(part for part, marker in PRECOMPILED_PARTS.items() if marker in text)
 
 
-def check(tool: Path, cache: Path, files: list[Path]) -> bool:
-    """Returns whether all files pass, and prints the findings of those that do not."""
-    flags = compiler_flags()
-    cache.mkdir(parents=True, exist_ok=True)
+class Tidy:
+    """Checks files, with a precompiled header for each kind of file that needs checking."""
 
-    def check_file(file: Path) -> bool:
-        command = [str(tool), "--quiet", str(file), "--", *flags]
-        passed_before = cache / fingerprint(command, file)
+    def __init__(self, tools: Path, cache: Path, scratch: Path) -> None:
+        self._tools, self._cache, self._scratch = tools, cache, scratch
+        self._flags = compiler_flags()
+        self._lock = threading.Lock()
+
+    def check(self, file: Path) -> bool:
+        command = [str(self._tools / "clang-tidy"), "--quiet", str(file), "--", *self._flags]
+        sources: dict[Path, bytes] = {}
+        collect_sources(file, sources)
+        # All that affects a result: environments have their versions' hash in their paths.
+        inputs = (command, sources, Path(".clang-tidy").read_bytes())
+        passed_before = self._cache / hashlib.sha256(repr(inputs).encode()).hexdigest()
         if passed_before.exists():
             return True
+        command += ["-include-pch", str(self._precompile(precompiled_parts(sources)))]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
         if result.returncode != 0:
             print(result.stdout + result.stderr, end="", flush=True)
@@ -69,5 +80,22 @@ def check(tool: Path, cache: Path, files: list[Path]) -> bool:
         passed_before.touch()
         return True
 
-    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), MAX_JOBS)) as pool:
-        return all(list(pool.map(check_file, files)))
+    def _precompile(self, parts: tuple[str, ...]) -> Path:
+        output = self._scratch / "-".join(["standard", *parts])
+        with self._lock:
+            if not output.exists():
+                compiler = next(self._tools.glob("clang++-*"))
+                defines = [f"-DINGOT_PRECOMPILE_{part}" for part in parts]
+                options = ["-fpch-instantiate-templates", "-xc++-header", "-c", PRECOMPILED]
+                subprocess.run(
+                    [compiler, *self._flags, *defines, *options, "-o", output], check=True
+                )
+        return output
+
+
+def check(tools: Path, cache: Path, files: list[Path]) -> bool:
+    """Returns whether all files pass, and prints the findings of those that do not."""
+    cache.mkdir(parents=True, exist_ok=True)
+    jobs = min(len(os.sched_getaffinity(0)), MAX_JOBS)
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(jobs) as pool:
+        return all(list(pool.map(Tidy(tools, cache, Path(scratch)).check, files)))

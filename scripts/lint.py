@@ -77,9 +77,7 @@ def main() -> int:
             "ruff check": run(tools / "ruff", ["check", "--quiet"], python),
             "ruff format": run(tools / "ruff", ["format", "--quiet", "--check"], python),
             "mypy": run(tools / "mypy", ["--python-executable", sys.executable], typed),
-            "clang-tidy": clang_tidy.check(
-                tools / "clang-tidy", arguments.cache, matching(cpp, "*.cc")
-            ),
+            "clang-tidy": clang_tidy.check(tools, arguments.cache, matching(cpp, "*.cc")),
         }
     failures = [name for name, passed in results.items() if not passed]
     print(f"failed: {', '.join(failures)}" if failures else f"{len(files)} files are in order")
