@@ -1,5 +1,6 @@
 #include "ops/host_tensor.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
@@ -58,6 +59,34 @@ void Store(ElementType type, std::byte* data, int64_t position, T value) {
   });
 }
 
+// An axis of a copy, and its stride on each side.
+struct CopyAxis {
+  int64_t size;
+  int64_t from;
+  int64_t to;
+};
+
+template <int64_t kBytes>
+void CopyMatrix(const std::byte* from, std::byte* to, CopyAxis rows, CopyAxis columns) {
+  const bool dense = columns.from == 1 && columns.to == 1;
+  // A transpose goes in strips, so that the lines that one row reads are in cache for the next.
+  const int64_t strip = dense ? columns.size : 16;
+  for (int64_t first = 0; first < columns.size; first += strip) {
+    const int64_t count = std::min(strip, columns.size - first);
+    for (int64_t row = 0; row < rows.size; ++row) {
+      const std::byte* source = from + (row * rows.from + first * columns.from) * kBytes;
+      std::byte* target = to + (row * rows.to + first * columns.to) * kBytes;
+      if (dense) {
+        std::memcpy(target, source, count * kBytes);
+        continue;
+      }
+      for (int64_t i = 0; i < count; ++i) {
+        std::memcpy(target + i * columns.to * kBytes, source + i * columns.from * kBytes, kBytes);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 int64_t CountElements(std::span<const int64_t> sizes) {
@@ -109,30 +138,47 @@ template int64_t HostTensor::Get(int64_t) const;
 void HostTensor::Set(int64_t position, double value) { Store(type_, data_, position, value); }
 void HostTensor::Set(int64_t position, int64_t value) { Store(type_, data_, position, value); }
 
-void CopyElements(const HostTensor& from, const Walk& from_walk, HostTensor& to, const Walk& to_walk,
-                  const Sizes& sizes) {
+void CopyElements(const HostTensor& from, const Walk& from_walk, HostTensor& to,
+                  const Walk& to_walk, const Sizes& sizes) {
   if (CountElements(sizes) == 0) return;
-  const bool scalar = sizes.empty();
-  const int64_t length = scalar ? 1 : sizes.back();
-  const int64_t from_step = scalar ? 0 : from_walk.strides.back();
-  const int64_t to_step = scalar ? 0 : to_walk.strides.back();
-  Sizes row(scalar ? 0 : sizes.size() - 1);
-  VisitStorage(from.type(), [&](auto element) {
-    const auto start = [&](const Walk& walk) {
-      int64_t offset = walk.offset;
-      for (size_t axis = 0; axis < row.size(); ++axis) offset += row[axis] * walk.strides[axis];
-      return offset * static_cast<int64_t>(sizeof element);
-    };
-    constexpr int64_t kBytes = sizeof element;
-    const std::byte* from_data = from.bytes().data();
-    do {
-      const std::byte* source = from_data + start(from_walk);
-      std::byte* target = to.mutable_data() + start(to_walk);
-      for (int64_t i = 0; i < length; ++i) {
-        std::memcpy(target + i * to_step * kBytes, source + i * from_step * kBytes, kBytes);
-      }
-    } while (Advance(row, sizes));
-  });
+  std::vector<CopyAxis> axes(2, {1, 0, 0});
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    const CopyAxis axis{sizes[i], from_walk.strides[i], to_walk.strides[i]};
+    CopyAxis& outer = axes.back();
+    if (outer.from == axis.from * axis.size && outer.to == axis.to * axis.size && axes.size() > 2) {
+      outer = {outer.size * axis.size, axis.from, axis.to};
+    } else if (axis.size > 1) {
+      axes.push_back(axis);
+    }
+  }
+  // The two innermost loops run along the axes on which each side is densest.
+  const auto sparseness = [](const CopyAxis& axis) {
+    return axis.size == 1 || axis.from == 0 ? std::numeric_limits<int64_t>::max()
+                                            : std::abs(axis.from);
+  };
+  const CopyAxis columns = axes.back();
+  axes.pop_back();
+  const auto densest = std::ranges::min_element(axes, {}, sparseness);
+  const CopyAxis rows = *densest;
+  axes.erase(densest);
+
+  Sizes outer_sizes;
+  for (const CopyAxis& axis : axes) outer_sizes.push_back(axis.size);
+  Sizes index(axes.size());
+  const int64_t bytes = ByteSize(from.type());
+  const std::byte* from_data = from.bytes().data();
+  do {
+    int64_t source = from_walk.offset;
+    int64_t target = to_walk.offset;
+    for (size_t i = 0; i < axes.size(); ++i) {
+      source += index[i] * axes[i].from;
+      target += index[i] * axes[i].to;
+    }
+    VisitStorage(from.type(), [&](auto element) {
+      CopyMatrix<sizeof element>(from_data + source * bytes, to.mutable_data() + target * bytes,
+                                 rows, columns);
+    });
+  } while (Advance(index, outer_sizes));
 }
 
 }  // namespace ingot
