@@ -1,0 +1,231 @@
+// Each emitter, with random work fused before and after it, at sizes on both sides of its blocks'.
+
+#include <cmath>
+#include <limits>
+
+#include "tests/property/property.h"
+#include "tests/property/random_graph.h"
+
+namespace ingot {
+namespace {
+
+using mlir::Value;
+using enum ElementType;
+using enum Fn;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+class EmitterTest : public PropertyTest {};
+INGOT_ON_EACH_CPU_LEVEL(EmitterTest);
+
+Shape Image(RandomGraph& graph, int64_t rank, const Dim& channels) {
+  return Join({graph.SmallShape(1, 2), graph.SmallShape(rank, rank == 1 ? 40 : 24 / rank),
+               Shape{channels}});
+}
+
+void BuildProduct(Case& c, const Shape& batch, const Shape& rows, const Dim& depth,
+                  const Dim& columns) {
+  RandomGraph graph(c);
+  const ElementType type = graph.NumberType();
+  const Value lhs = graph.Operand(type, Join({batch, rows, Shape{depth}}), 1);
+  const Value rhs = graph.Operand(type, Join({batch, Shape{depth, columns}}), 1);
+  c.Output(graph.Epilogue(c.Dot(lhs, rhs)));
+}
+
+void BuildAttention(Case& c, const Shape& heads, const Dim& queries, const Dim& keys) {
+  RandomGraph graph(c);
+  const ElementType type = c.OneIn(5) ? kF16 : kF32;
+  const auto operand = [&](const Dim& rows, const Dim& columns) {
+    return graph.Operand(type, Join({heads, Shape{rows, columns}}), 2);
+  };
+  const int64_t depth = c.Pick({1, 7, 16, 33, 64});
+  auto swap = llvm::to_vector(llvm::seq<int64_t>(std::ssize(heads) + 2));
+  std::swap(swap[heads.size()], swap.back());
+  const Value key_columns =
+      c.OneIn(2) ? c.Transpose(operand(keys, depth), swap) : operand(depth, keys);
+  Value scores = c.Dot(c.Input(type, Join({heads, Shape{queries, depth}})), key_columns);
+  scores = c.Map(kMul, {scores, c.Splat(scores, 0.125)});
+  if (c.OneIn(2)) scores = graph.Arithmetic(scores);
+  if (c.OneIn(3)) {  // Rows of few keys are often masked whole, and then are NaN.
+    const Value masked = c.Splat(scores, -kInfinity);
+    scores = c.Map(kSelect, {c.Input(kBool, {queries, keys}), scores, masked});
+  }
+  if (c.OneIn(4)) scores = c.Reshape(scores, {Product(heads), queries, keys});
+  Value weights = c.Softmax(c.Cast(scores, c.OneIn(2) ? kF32 : type));
+  weights = c.Reshape(c.Cast(weights, type), Join({heads, Shape{queries, keys}}));
+  if (c.OneIn(4)) weights = c.Map(kMul, {weights, c.Input(type, {keys})});
+  c.ExpectKernel(Anchor::kAttention);
+  c.Output(graph.Epilogue(c.Dot(weights, operand(keys, c.Pick({1, 5, 16, 40, 70})))));
+}
+
+TEST_P(EmitterTest, Loop) {
+  CheckRandom(60, [](Case& c) {
+    RandomGraph graph(c);
+    Shape shape = graph.SmallShape(c.Between(0, 3), 6);
+    if (!c.OneIn(8)) shape.push_back(c.Size(1, 50));
+    c.Output(graph.Operand(c.OneIn(8) ? kBool : graph.NumberType(), shape, 3));
+  });
+}
+
+TEST_P(EmitterTest, LoopOfSeveralTasks) {
+  CheckRandom(10, [](Case& c) {
+    RandomGraph graph(c);
+    const Dim length = c.OneIn(3) ? c.Size(100, 300) * 16 : c.Size(2000, 7000);
+    c.Output(graph.Arithmetic(graph.Operand(graph.NumberType(), {c.Size(1, 3), length}, 2)));
+  });
+}
+
+TEST_P(EmitterTest, GatherReadsNothingThroughABadIndex) {
+  cases_per_bundle = 1;  // A run ends at its first fault.
+  CheckRandom(6, [](Case& c) {
+    RandomGraph graph(c);
+    const Value indices = c.Input(
+        kI64, {c.Between(1, 40)}, [](HostTensor& tensor, Random& random, const SymbolValues&) {
+          tensor.Set(random.Between(0, tensor.count() - 1),
+                     random.Pick<int64_t>({5, -6, 1 << 14, INT64_MAX, INT64_MIN}));
+        });
+    const int64_t axis = c.Between(0, 1);
+    Shape shape(2, c.Between(1, 20));
+    shape[axis] = 5;
+    const Value rows = c.Gather(graph.Operand(graph.FloatType(), shape, 1), {indices}, axis);
+    c.Output(c.OneIn(2) ? c.Softmax(rows) : rows);
+  });
+}
+
+TEST_P(EmitterTest, NanAndInfinityPassThroughAnchors) {
+  CheckRandom(20, [](Case& c) {
+    RandomGraph graph(c);
+    const ElementType type = graph.FloatType();
+    const Dim channels = c.Size(1, 40);
+    const Value x = c.Input(
+        type, {2, c.Size(1, 9), channels},
+        [](HostTensor& tensor, Random& random, const SymbolValues&) {
+          for (int64_t i = 0; i < tensor.count(); ++i) {
+            tensor.Set(i, random.OneIn(30) ? random.Pick({kInfinity, -kInfinity, std::nan("")})
+                                           : random.Pick({-1.0, 0.0, 0.5, 1.0}));
+          }
+        });
+    const Fn fn = c.Pick({kAdd, kMul, kMax, kMin});
+    c.Output(c.Pick({c.Reduce(fn, x, graph.Axes(3)), c.Scan(fn, x),
+                     c.Pool(fn, x, graph.RandomWindow(1, 3)), c.Softmax(x, c.OneIn(2)),
+                     c.Normalize(x, 0.01, c.OneIn(2)), c.Dot(x, c.Input(type, {channels, 5}))}));
+  });
+}
+
+TEST_P(EmitterTest, Row) {
+  CheckRandom(30, [](Case& c) {
+    RandomGraph graph(c);
+    const bool scans = c.OneIn(4);
+    const ElementType type = scans ? graph.NumberType() : graph.FloatType();
+    const Shape shape =
+        Join({graph.SmallShape(c.Between(0, 2), 9), Shape{c.Size(1, c.Pick({9, 70, 400}))}});
+    const Value x = graph.Operand(type, shape, 2);
+    if (scans) return c.Output(graph.Epilogue(c.Scan(graph.Reducer(type), x)));
+    c.Output(
+        graph.Epilogue(c.OneIn(2) ? c.Softmax(x, c.OneIn(3)) : c.Normalize(x, 0.01, c.OneIn(2))));
+  });
+}
+
+TEST_P(EmitterTest, Reduction) {
+  CheckRandom(40, [](Case& c) {
+    RandomGraph graph(c);
+    const ElementType type = c.OneIn(10) ? kBool : graph.NumberType();
+    const Shape shape =
+        Join({graph.SmallShape(c.Between(0, 3), 7), Shape{c.Size(1, c.Pick({5, 70}))}});
+    const Fn fn = graph.Reducer(type);
+    const bool mean = fn == kAdd && IsFloat(type) && c.OneIn(2);
+    const Value total =
+        c.Reduce(fn, graph.Operand(type, shape, 2), graph.Axes(std::ssize(shape)), mean);
+    c.Output(c.OneIn(3) ? total : graph.Epilogue(graph.Clamped(total)));
+  });
+}
+
+TEST_P(EmitterTest, Pooling) {
+  CheckRandom(20, [](Case& c) {
+    RandomGraph graph(c);
+    const ElementType type = graph.NumberType();
+    const int64_t rank = c.Between(1, 3);
+    const Value image = graph.Operand(type, Image(graph, rank, c.Size(1, 40)), 1);
+    const Value pooled =
+        c.Pool(graph.Reducer(type), image, graph.RandomWindow(rank, rank == 1 ? 9 : 3));
+    c.Output(c.OneIn(2) ? pooled : graph.Epilogue(graph.Clamped(pooled)));
+  });
+}
+
+TEST_P(EmitterTest, DepthwiseConvolution) {
+  CheckRandom(15, [](Case& c) {
+    RandomGraph graph(c);
+    const ElementType type = graph.FloatType();
+    const int64_t rank = c.Between(1, 3);
+    const int64_t channels = c.Pick({1, 3, 16, 21, 48});
+    const Window window = graph.RandomWindow(rank, rank == 1 ? 9 : 3);
+    const Value image = graph.Operand(type, Image(graph, rank, channels), 1);
+    c.Output(
+        graph.Epilogue(c.Conv(image, graph.Filter(type, window, 1, channels), window, channels)));
+  });
+}
+
+TEST_P(EmitterTest, Convolution) {
+  CheckRandom(20, [](Case& c) {
+    RandomGraph graph(c);
+    const ElementType type = graph.FloatType();
+    const int64_t rank = c.Between(1, 3);
+    const int64_t groups = c.Pick({1, 1, 2, 3});
+    const int64_t depth = c.Pick({1, 3, 8, 13});
+    const Window window = graph.RandomWindow(rank, rank == 1 ? 7 : 5 - rank);
+    const Value image = graph.Operand(type, Image(graph, rank, groups * depth), 1);
+    const Value filter = graph.Filter(type, window, depth, groups * c.Pick({1, 5, 16, 35}));
+    c.Output(graph.Epilogue(c.Conv(image, filter, window, groups)));
+  });
+}
+
+// A chunk of depth is some of the taps, or a part of one.
+TEST_P(EmitterTest, DeepConvolution) {
+  CheckRandom(5, [](Case& c) {
+    RandomGraph graph(c);
+    const int64_t depth = c.Pick({200, 300, 600, 1200});
+    const Window window = graph.RandomWindow(2, 3);
+    const Value image = c.Input(kF32, {1, c.Size(2, 4), c.Size(2, 5), depth});
+    const Value filter = graph.Filter(kF32, window, depth, c.Pick({3, 17, 40}));
+    c.Output(graph.Epilogue(c.Conv(image, filter, window, 1)));
+  });
+}
+
+TEST_P(EmitterTest, Product) {
+  CheckRandom(30, [](Case& c) {
+    RandomGraph graph(c);
+    const Shape rows = c.OneIn(2) ? Shape{c.Size(1, 40)} : graph.SmallShape(c.Between(0, 2), 6);
+    const Dim columns = c.OneIn(3) ? Dim(16 * c.Between(1, 8)) : c.Size(1, 140);
+    BuildProduct(c, graph.SmallShape(c.Between(0, 2), 3), rows, c.Size(1, 40), columns);
+  });
+}
+
+// Several chunks of depth, and a right-hand side large enough to be prefetched.
+TEST_P(EmitterTest, DeepProduct) {
+  CheckRandom(
+      6, [](Case& c) { BuildProduct(c, {}, {c.Size(1, 15)}, c.Size(1100, 2500), c.Size(1, 80)); });
+}
+
+// Several blocks of rows, whose height depends on the depth.
+TEST_P(EmitterTest, TallProduct) {
+  CheckRandom(6, [](Case& c) {
+    if (c.OneIn(2)) return BuildProduct(c, {}, {c.Size(250, 800)}, c.Size(1, 20), c.Size(1, 80));
+    BuildProduct(c, {}, {c.Size(110, 260)}, c.Size(1000, 1300), c.Size(1, 5));
+  });
+}
+
+TEST_P(EmitterTest, Attention) {
+  CheckRandom(10, [](Case& c) {
+    BuildAttention(c, RandomGraph(c).SmallShape(c.Between(1, 2), 3), c.Size(1, 30),
+                   c.Size(1, c.Pick({6, 80})));
+  });
+}
+
+// Several strips of queries in a task, and several tasks for a head.
+TEST_P(EmitterTest, LongAttention) {
+  CheckRandom(3,
+              [](Case& c) { BuildAttention(c, {c.Size(1, 2)}, c.Size(180, 400), c.Size(1, 70)); });
+}
+
+}  // namespace
+}  // namespace ingot
