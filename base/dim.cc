@@ -79,7 +79,8 @@ std::string AtomText(const Dim::Atom& atom, bool with_bounds) {
 }  // namespace
 
 Dim::Dim(AtomRef atom)
-    : offset_(0), terms_(std::make_shared<const std::vector<Term>>(1, Term{1, {std::move(atom)}})) {}
+    : offset_(0),
+      terms_(std::make_shared<const std::vector<Term>>(1, Term{1, {std::move(atom)}})) {}
 
 Dim Dim::Symbol(std::string name, int64_t min, const Dim& max) {
   if (max.range().max <= min) return min;
@@ -92,9 +93,8 @@ Dim Dim::Position(const std::string& name, const Dim& extent) {
 }
 
 Dim Dim::Sum(std::vector<Term> terms, int64_t offset) {
-  std::ranges::sort(terms, [](const Term& a, const Term& b) {
-    return CompareFactors(a.factors, b.factors) < 0;
-  });
+  std::ranges::sort(
+      terms, [](const Term& a, const Term& b) { return CompareFactors(a.factors, b.factors) < 0; });
   std::vector<Term> merged;
   for (Term& term : terms) {
     if (term.factors.empty()) {
@@ -147,7 +147,8 @@ Dim::Range Dim::range() const {
 
 bool Dim::DependsOn(const Dim& symbol) const {
   return std::ranges::any_of(terms(), [&](const Term& term) {
-    return std::ranges::any_of(term.factors, [&](const AtomRef& f) { return Mentions(*f, symbol); });
+    return std::ranges::any_of(term.factors,
+                               [&](const AtomRef& f) { return Mentions(*f, symbol); });
   });
 }
 

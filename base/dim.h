@@ -77,7 +77,7 @@ class Dim {
 
   // These compare forms, not values: see IsKnownAtMost for those.
   friend std::strong_ordering operator<=>(const Dim& a, const Dim& b);
-  friend bool operator==(const Dim& a, const Dim& b) { return (a <=> b) == 0; }
+  friend bool operator==(const Dim& a, const Dim& b) { return std::is_eq(a <=> b); }
 
   // Puts any sum of terms in canonical form. Here a term may have no factors.
   static Dim Sum(std::vector<Term> terms, int64_t offset = 0);

@@ -60,9 +60,12 @@ TEST(Dim, SimplificationKeepsValues) {
     const Dim n = Dim::Symbol("n", 1, 9);
     std::map<std::string, int64_t> values = {{"n", 1 + pick(9)}, {"%j", pick(4)}};
     values["%i"] = pick(values["n"]);
-    std::vector<std::pair<Dim, int64_t>> pool = {
-        {n, values["n"]},           {Dim::Position("i", n), values["%i"]},
-        {Dim::Position("j", 4), values["j"]}, {4, 4}, {-3, -3}, {1 + trial % 8, 1 + trial % 8}};
+    std::vector<std::pair<Dim, int64_t>> pool = {{n, values["n"]},
+                                                 {Dim::Position("i", n), values["%i"]},
+                                                 {Dim::Position("j", 4), values["j"]},
+                                                 {4, 4},
+                                                 {-3, -3},
+                                                 {1 + trial % 8, 1 + trial % 8}};
     for (int step = 0; step < 8; ++step) {
       const auto [a, x] = pool[pick(std::ssize(pool))];
       const auto [b, y] = pool[pick(std::ssize(pool))];

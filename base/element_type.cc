@@ -28,7 +28,9 @@ constexpr auto kTraits = std::to_array<Traits>({
     {ElementType::kU64, "u64", 8},
 });
 
-const Traits& TraitsOf(ElementType type) { return *std::ranges::find(kTraits, type, &Traits::type); }
+const Traits& TraitsOf(ElementType type) {
+  return *std::ranges::find(kTraits, type, &Traits::type);
+}
 
 }  // namespace
 

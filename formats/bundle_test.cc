@@ -43,8 +43,9 @@ class BundleTest : public ::testing::Test {
   // Returns the file's contents.
   std::string Write(const std::vector<std::string>& sections) {
     Result<BundleWriter> writer = BundleWriter::Create(path_);
-    for (const std::string& section : sections)
+    for (const std::string& section : sections) {
       ids_.push_back(*writer->AddSection(AsBytes(section)));
+    }
     EXPECT_EQ(writer->Finish(SampleManifest()).message(), "");
     return *ReadFile(path_);
   }

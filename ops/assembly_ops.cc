@@ -11,7 +11,8 @@ using mlir::Value;
 // Copies all of `part` into `whole`, with its first element at `corner`.
 void Place(const HostTensor& part, const Sizes& corner, HostTensor& whole) {
   const Sizes strides = Strides(whole.sizes());
-  const int64_t offset = std::inner_product(corner.begin(), corner.end(), strides.begin(), int64_t{0});
+  const int64_t offset =
+      std::inner_product(corner.begin(), corner.end(), strides.begin(), int64_t{0});
   CopyElements(part, {0, Strides(part.sizes())}, whole, {offset, strides}, part.sizes());
 }
 
@@ -50,7 +51,9 @@ std::vector<ElementSource> PadOp::Sources(const Index& index) {
   return {inside, {getFill()}};
 }
 
-Value PadOp::Fold(GraphBuilder&) { return getInput().getType() == getType() ? getInput() : Value(); }
+Value PadOp::Fold(GraphBuilder&) {
+  return getInput().getType() == getType() ? getInput() : Value();
+}
 
 Result<TensorType> ConcatOp::InferType() {
   if (getInputs().empty() || getAxis() >= ShapeOf(getInputs()[0]).size()) {
@@ -96,7 +99,8 @@ Value ConcatOp::Fold(GraphBuilder& graph) {
   const auto parts = llvm::filter_to_vector(
       getInputs(), [&](Value input) { return ShapeOf(input)[getAxis()] != 0; });
   if (parts.size() <= 1) return parts.empty() ? getInputs()[0] : parts[0];
-  return parts.size() < getInputs().size() ? graph.Concat(parts, static_cast<int64_t>(getAxis())) : Value();
+  return parts.size() < getInputs().size() ? graph.Concat(parts, static_cast<int64_t>(getAxis()))
+                                           : Value();
 }
 
 Result<TensorType> GatherOp::InferType() {
@@ -108,7 +112,8 @@ Result<TensorType> GatherOp::InferType() {
   const Shape& lookups = ShapeOf(getIndices()[0]);
   for (const Value indices : getIndices()) {
     if (ElementOf(indices) != ElementType::kI64 || ShapeOf(indices) != lookups) {
-      return BadInput("indices are {}, but must be i64{}", ToString(TypeOf(indices)), ToString(lookups));
+      return BadInput("indices are {}, but must be i64{}", ToString(TypeOf(indices)),
+                      ToString(lookups));
     }
   }
   return WithShape(getInput(),
@@ -157,7 +162,8 @@ Value GatherOp::Fold(GraphBuilder& graph) {
   Index starts(sizes.size());
   starts[getAxis()] = index < 0 ? sizes[getAxis()] + index : index;
   sizes[getAxis()] = 1;
-  return graph.Reshape(graph.Slice(getInput(), starts, sizes, Sizes(sizes.size(), 1)), getType().shape());
+  return graph.Reshape(graph.Slice(getInput(), starts, sizes, Sizes(sizes.size(), 1)),
+                       getType().shape());
 }
 
 }  // namespace ingot

@@ -44,7 +44,9 @@ Result<HostTensor> Evaluator::Evaluate(Value value) const {
       alive.insert(*bound);
     } else {
       stack.emplace_back(next, true);
-      for (const Value operand : next.getDefiningOp()->getOperands()) stack.emplace_back(operand, false);
+      for (const Value operand : next.getDefiningOp()->getOperands()) {
+        stack.emplace_back(operand, false);
+      }
     }
   }
 

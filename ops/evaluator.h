@@ -1,4 +1,5 @@
-// The reference evaluator: what a graph means, computed plainly and with floats in double precision.
+// The reference evaluator: what a graph means, computed plainly and with floats in double
+// precision.
 
 #ifndef INGOT_OPS_EVALUATOR_H_
 #define INGOT_OPS_EVALUATOR_H_

@@ -29,7 +29,8 @@ class HostTensor {
   // Holds zeros.
   HostTensor(ElementType type, Sizes sizes);
   // Borrows `data`, which need not be aligned, must not be written, and lives as long as `owner`.
-  HostTensor(ElementType type, Sizes sizes, const std::byte* data, std::shared_ptr<const void> owner);
+  HostTensor(ElementType type, Sizes sizes, const std::byte* data,
+             std::shared_ptr<const void> owner);
 
   ElementType type() const { return type_; }
   const Sizes& sizes() const { return sizes_; }
@@ -61,8 +62,8 @@ struct Walk {
 };
 
 // For every index into `sizes`, copies the element that one walk reaches to where the other does.
-void CopyElements(const HostTensor& from, const Walk& from_walk, HostTensor& to, const Walk& to_walk,
-                  const Sizes& sizes);
+void CopyElements(const HostTensor& from, const Walk& from_walk, HostTensor& to,
+                  const Walk& to_walk, const Sizes& sizes);
 
 // The tensors behind `weight` operations, by name.
 using Weights = std::map<std::string, HostTensor, std::less<>>;

@@ -172,7 +172,9 @@ Result<TensorType> MapOp::InferType() {
                       ToString(expected));
     }
   }
-  if (!Accepts(fn, type.element())) return BadInput("{} is not defined on {}", name, Name(type.element()));
+  if (!Accepts(fn, type.element())) {
+    return BadInput("{} is not defined on {}", name, Name(type.element()));
+  }
   if (fn == kCast) return WithShape(getResult(), type.shape());
   return IsComparison(fn) ? truths : type;
 }

@@ -24,7 +24,8 @@ void ForEachPanel(std::span<const int64_t> plain, std::span<const int64_t> packe
     const int64_t first = i % panels * width;
     copy(Walk{i / panels * (columns / groups) + first, {depth * columns, columns, 1}},
          Walk{i * depth * width, {groups * panels * depth * width, width, 1}},
-         Sizes{CountElements(plain.first(batch_rank)), depth, std::min(width, columns / groups - first)});
+         Sizes{CountElements(plain.first(batch_rank)), depth,
+               std::min(width, columns / groups - first)});
   }
 }
 
@@ -36,7 +37,8 @@ Result<TensorType> DotOp::InferType() {
   if (ElementOf(getLhs()) != ElementOf(getRhs()) || ElementOf(getLhs()) == ElementType::kBool ||
       rhs.size() < 2 || lhs.size() + 1 < rhs.size() || lhs.back() != rhs[rhs.size() - 2] ||
       !std::ranges::equal(lhs.first(rhs.size() - 2), rhs.first(rhs.size() - 2))) {
-    return BadInput("cannot multiply {} by {}", ToString(getLhs().getType()), ToString(getRhs().getType()));
+    return BadInput("cannot multiply {} by {}", ToString(getLhs().getType()),
+                    ToString(getRhs().getType()));
   }
   return WithShape(getLhs(), Join({lhs.first(lhs.size() - 1), rhs.last(1)}));
 }
@@ -54,7 +56,9 @@ Status DotOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
       std::vector<Sum> sums(columns);
       for (int64_t k = 0; k < depth; ++k) {
         const Sum a = inputs[0].Get<T>(row * depth + k);
-        for (int64_t n = 0; n < columns; ++n) sums[n] += a * inputs[1].Get<T>((batch * depth + k) * columns + n);
+        for (int64_t n = 0; n < columns; ++n) {
+          sums[n] += a * inputs[1].Get<T>((batch * depth + k) * columns + n);
+        }
       }
       for (int64_t n = 0; n < columns; ++n) result.Set(row * columns + n, static_cast<T>(sums[n]));
     }
@@ -67,7 +71,8 @@ Result<TensorType> PackOp::InferType() {
   const auto groups = static_cast<int64_t>(getGroups());
   const auto width = static_cast<int64_t>(getWidth());
   if (getBatchRank() >= shape.size() || groups < 1 || width < 1 || Mod(shape.back(), groups) != 0) {
-    return BadInput("cannot cut {} into {} groups of panels {} wide", ToString(shape), groups, width);
+    return BadInput("cannot cut {} into {} groups of panels {} wide", ToString(shape), groups,
+                    width);
   }
   return WithShape(getInput(), PackedShape(shape, getBatchRank(), groups, width));
 }

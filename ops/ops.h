@@ -70,7 +70,9 @@ inline TensorType TypeOf(mlir::Value value) { return mlir::cast<TensorType>(valu
 inline const Shape& ShapeOf(mlir::Value value) { return TypeOf(value).shape(); }
 inline ElementType ElementOf(mlir::Value value) { return TypeOf(value).element(); }
 inline int64_t RankOf(mlir::Value value) { return std::ssize(ShapeOf(value)); }
-inline Dim BytesOf(mlir::Value value) { return Product(ShapeOf(value)) * ByteSize(ElementOf(value)); }
+inline Dim BytesOf(mlir::Value value) {
+  return Product(ShapeOf(value)) * ByteSize(ElementOf(value));
+}
 
 // The type of `value` with another shape.
 TensorType WithShape(mlir::Value value, Shape shape);

@@ -75,7 +75,8 @@ Status ReduceOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
     std::vector<T> totals(result.count(), IdentityOf(getFn(), input.type()).Get<T>(0));
     Sizes index(kept.size());
     for (int64_t i = 0, count = input.count(); i < count; ++i, Advance(index, input.sizes())) {
-      T& total = totals[std::inner_product(index.begin(), index.end(), strides.begin(), int64_t{0})];
+      T& total =
+          totals[std::inner_product(index.begin(), index.end(), strides.begin(), int64_t{0})];
       total = ApplyFn(getFn(), input.type(), total, input.Get<T>(i));
     }
     for (int64_t i = 0; i < std::ssize(totals); ++i) {
@@ -87,7 +88,8 @@ Status ReduceOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
 
 mlir::Value ReduceOp::Fold(GraphBuilder& graph) {
   const auto is_unit = [&](int64_t axis) { return ShapeOf(getInput())[axis] == 1; };
-  return llvm::all_of(getAxes(), is_unit) ? graph.Reshape(getInput(), getType().shape()) : mlir::Value();
+  return llvm::all_of(getAxes(), is_unit) ? graph.Reshape(getInput(), getType().shape())
+                                          : mlir::Value();
 }
 
 Result<TensorType> ScanOp::InferType() {
@@ -99,7 +101,9 @@ Result<TensorType> ScanOp::InferType() {
 Status ScanOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
   VisitArithmetic(result.type(), [&]<typename T>(T) {
     TransformRows<T>(inputs[0], result, [&](std::vector<T>& row) {
-      for (size_t i = 1; i < row.size(); ++i) row[i] = ApplyFn(getFn(), result.type(), row[i - 1], row[i]);
+      for (size_t i = 1; i < row.size(); ++i) {
+        row[i] = ApplyFn(getFn(), result.type(), row[i - 1], row[i]);
+      }
     });
   });
   return {};

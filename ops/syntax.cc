@@ -51,8 +51,9 @@ ParseResult ParseFactor(AsmParser& parser, Dim& factor) {
   if (parser.parseKeywordOrString(&name)) return mlir::failure();
   if (succeeded(parser.parseOptionalLParen())) return ParseCall(parser, name, factor);
   int64_t max = kDefaultDimBound;
-  if (succeeded(parser.parseOptionalLess()) && (parser.parseInteger(number) || parser.parseColon() ||
-                                                parser.parseInteger(max) || parser.parseGreater())) {
+  if (succeeded(parser.parseOptionalLess()) &&
+      (parser.parseInteger(number) || parser.parseColon() || parser.parseInteger(max) ||
+       parser.parseGreater())) {
     return mlir::failure();
   }
   factor = Dim::Symbol(name, number, max);

@@ -97,7 +97,8 @@ Value ReshapeOp::Fold(GraphBuilder& graph) {
 
 Result<TensorType> TransposeOp::InferType() {
   const auto axes = llvm::seq<int64_t>(RankOf(getInput()));
-  if (!std::is_permutation(axes.begin(), axes.end(), getPermutation().begin(), getPermutation().end())) {
+  if (!std::is_permutation(axes.begin(), axes.end(), getPermutation().begin(),
+                           getPermutation().end())) {
     return BadInput("{} is not a permutation of {} axes",
                     ToString(Shape(getPermutation().begin(), getPermutation().end())), axes.size());
   }
@@ -118,7 +119,8 @@ std::optional<Index> TransposeOp::Destination(const Index& index) {
 
 Value TransposeOp::Fold(GraphBuilder& graph) {
   if (auto inner = getInput().getDefiningOp<TransposeOp>()) {
-    return graph.Transpose(inner.getInput(), Permute(inner.getPermutation().vec(), getPermutation()));
+    return graph.Transpose(inner.getInput(),
+                           Permute(inner.getPermutation().vec(), getPermutation()));
   }
   if (auto inner = getInput().getDefiningOp<BroadcastOp>()) {
     return graph.Broadcast(graph.Transpose(inner.getInput(), getPermutation()), getType().shape());
@@ -137,7 +139,8 @@ Result<TensorType> SliceOp::InferType() {
   for (const auto [limit, start, step, size] : llvm::zip(input, getStarts(), getSteps(), sizes)) {
     for (const Dim& end : {start, start + (size - 1) * step}) {
       if (IsKnownAtMost(1, size) && (IsKnownAtMost(end, -1) || IsKnownAtMost(limit, end))) {
-        return BadInput("reaches position {} on an axis of size {}", end.ToString(), limit.ToString());
+        return BadInput("reaches position {} on an axis of size {}", end.ToString(),
+                        limit.ToString());
       }
     }
   }
@@ -146,7 +149,8 @@ Result<TensorType> SliceOp::InferType() {
 
 Status SliceOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
   Walk walk{0, Strides(inputs[0].sizes())};
-  for (auto [stride, start, step] : llvm::zip(walk.strides, inputs.Resolve(getStarts()), getSteps())) {
+  for (auto [stride, start, step] :
+       llvm::zip(walk.strides, inputs.Resolve(getStarts()), getSteps())) {
     walk.offset += start * stride;
     stride *= step;
   }

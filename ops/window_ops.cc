@@ -21,7 +21,8 @@ Result<TensorType> TypeOfWindows(mlir::Value input, const Window& window, const 
     return BadInput("a window of {} axes does not suit {}", window.size(), ToString(shape));
   }
   for (const auto [i, axis] : llvm::enumerate(window)) {
-    if (std::min({axis.size, axis.stride, axis.dilation}) < 1 || std::min(axis.low, axis.high) < 0) {
+    if (std::min({axis.size, axis.stride, axis.dilation}) < 1 ||
+        std::min(axis.low, axis.high) < 0) {
       return BadInput("sizes, strides and dilations must be positive, and padding not negative");
     }
     shape[i + 1] = axis.OutputSize(shape[i + 1]);
@@ -59,7 +60,8 @@ Window PoolOp::window() { return WindowOf(*this, getSizes()); }
 
 Result<TensorType> PoolOp::InferType() {
   INGOT_RETURN_IF_ERROR(CheckReduction(getFn(), ElementOf(getInput())));
-  return TypeOfWindows(getInput(), window(), RankOf(getInput()) > 0 ? ShapeOf(getInput()).back() : 0);
+  return TypeOfWindows(getInput(), window(),
+                       RankOf(getInput()) > 0 ? ShapeOf(getInput()).back() : 0);
 }
 
 Status PoolOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
@@ -70,7 +72,8 @@ Status PoolOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
       std::vector<T> totals(channels, IdentityOf(getFn(), result.type()).Get<T>(0));
       ForEachTap(geometry, inputs[0].sizes(), result.sizes(), pixel, [&](int64_t, int64_t source) {
         for (int64_t c = 0; c < channels; ++c) {
-          totals[c] = ApplyFn(getFn(), result.type(), totals[c], inputs[0].Get<T>(source * channels + c));
+          totals[c] =
+              ApplyFn(getFn(), result.type(), totals[c], inputs[0].Get<T>(source * channels + c));
         }
       });
       for (int64_t c = 0; c < channels; ++c) result.Set(pixel * channels + c, totals[c]);
@@ -104,7 +107,8 @@ Result<TensorType> ConvOp::InferType() {
   const Dim& depth = filter[filter.size() - 2];
   if (groups < 1 || depth * groups != input.back() || Mod(filter.back(), groups) != 0) {
     return BadInput("the image has {} channels, but the filter takes {} to {} in {} groups",
-                    input.back().ToString(), (depth * groups).ToString(), filter.back().ToString(), groups);
+                    input.back().ToString(), (depth * groups).ToString(), filter.back().ToString(),
+                    groups);
   }
   return TypeOfWindows(getInput(), window(), filter.back());
 }
@@ -116,15 +120,16 @@ Status ConvOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
   const Window geometry = window();
   for (int64_t pixel = 0; pixel * outputs < result.count(); ++pixel) {
     std::vector<double> sums(outputs);
-    ForEachTap(geometry, inputs[0].sizes(), result.sizes(), pixel, [&](int64_t tap, int64_t source) {
-      for (int64_t k = 0; k < depth; ++k) {
-        for (int64_t n = 0; n < outputs; ++n) {
-          const int64_t group = n / (outputs / groups);
-          sums[n] += inputs[0].Get<double>((source * groups + group) * depth + k) *
-                     inputs[1].Get<double>((tap * depth + k) * outputs + n);
-        }
-      }
-    });
+    ForEachTap(geometry, inputs[0].sizes(), result.sizes(), pixel,
+               [&](int64_t tap, int64_t source) {
+                 for (int64_t k = 0; k < depth; ++k) {
+                   for (int64_t n = 0; n < outputs; ++n) {
+                     const int64_t group = n / (outputs / groups);
+                     sums[n] += inputs[0].Get<double>((source * groups + group) * depth + k) *
+                                inputs[1].Get<double>((tap * depth + k) * outputs + n);
+                   }
+                 }
+               });
     for (int64_t n = 0; n < outputs; ++n) result.Set(pixel * outputs + n, sums[n]);
   }
   return {};

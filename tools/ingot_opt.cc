@@ -1,4 +1,5 @@
-// Runs passes on the graph dialect as text, and verifies after each: `ingot-opt --fuse-epilogues x.mlir`.
+// Runs passes on the graph dialect as text, and verifies after each: `ingot-opt --fuse-epilogues
+// x.mlir`.
 
 #include "compiler/passes/passes.h"
 #include "llvm/Support/CommandLine.h"
@@ -18,10 +19,13 @@ class Adapter : public mlir::OperationPass<mlir::ModuleOp> {
 
   llvm::StringRef getName() const override { return pass_.name; }
   llvm::StringRef getArgument() const override { return pass_.name; }
-  std::unique_ptr<mlir::Pass> clonePass() const override { return std::make_unique<Adapter>(pass_, getTypeID()); }
+  std::unique_ptr<mlir::Pass> clonePass() const override {
+    return std::make_unique<Adapter>(pass_, getTypeID());
+  }
 
   void runOnOperation() override {
-    for (mlir::func::FuncOp function : llvm::to_vector(getOperation().getOps<mlir::func::FuncOp>())) {
+    for (mlir::func::FuncOp function :
+         llvm::to_vector(getOperation().getOps<mlir::func::FuncOp>())) {
       if (function.getName() != kPrepareFunction) pass_.Run(function, {.optimize = !unoptimized});
     }
   }
@@ -36,7 +40,8 @@ class Adapter : public mlir::OperationPass<mlir::ModuleOp> {
 int main(int argc, char** argv) {
   mlir::TypeIDAllocator ids;
   for (const ingot::Pass& pass : ingot::Pipeline()) {
-    mlir::registerPass([&pass, id = ids.allocate()] { return std::make_unique<ingot::Adapter>(pass, id); });
+    mlir::registerPass(
+        [&pass, id = ids.allocate()] { return std::make_unique<ingot::Adapter>(pass, id); });
   }
   mlir::DialectRegistry registry;
   registry.insert<ingot::IngotDialect, mlir::func::FuncDialect>();

@@ -16,8 +16,10 @@ void RenameSymbols(mlir::Operation* op, const std::vector<Dim>& symbols) {
     Shape renamed;
     for (const Dim& dim : dims) {
       renamed.push_back(dim.Substitute([&](const Dim::Atom& symbol) {
-        const auto place = std::ranges::find(symbols, symbol.name, [](const Dim& s) { return s.AsSymbol()->name; });
-        return Dim::Symbol(std::format("s{:02}", place - symbols.begin()), symbol.range.min, symbol.range.max);
+        const auto place = std::ranges::find(symbols, symbol.name,
+                                             [](const Dim& s) { return s.AsSymbol()->name; });
+        return Dim::Symbol(std::format("s{:02}", place - symbols.begin()), symbol.range.min,
+                           symbol.range.max);
       }));
     }
     return renamed;
@@ -26,8 +28,10 @@ void RenameSymbols(mlir::Operation* op, const std::vector<Dim>& symbols) {
   replacer.addReplacement([&](TensorType type) {
     return TensorType::get(type.getContext(), type.element(), rename(type.shape()));
   });
-  replacer.addReplacement([&](DimsAttr dims) { return DimsAttr::get(dims.getContext(), rename(dims.dims())); });
-  replacer.recursivelyReplaceElementsIn(op, /*replaceAttrs=*/true, /*replaceLocs=*/false, /*replaceTypes=*/true);
+  replacer.addReplacement(
+      [&](DimsAttr dims) { return DimsAttr::get(dims.getContext(), rename(dims.dims())); });
+  replacer.recursivelyReplaceElementsIn(op, /*replaceAttrs=*/true, /*replaceLocs=*/false,
+                                        /*replaceTypes=*/true);
 }
 
 }  // namespace
@@ -35,14 +39,17 @@ void RenameSymbols(mlir::Operation* op, const std::vector<Dim>& symbols) {
 std::string KernelSource(KernelOp kernel) {
   mlir::OpBuilder builder(kernel.getContext());
   mlir::OwningOpRef<mlir::func::FuncOp> function = builder.create<mlir::func::FuncOp>(
-      kernel.getLoc(), "kernel", builder.getFunctionType(kernel.getInputs().getTypes(), kernel.getType()));
+      kernel.getLoc(), "kernel",
+      builder.getFunctionType(kernel.getInputs().getTypes(), kernel.getType()));
   builder.setInsertionPointToStart(function->addEntryBlock());
   auto copy = mlir::cast<KernelOp>(builder.clone(*kernel));
   copy->setOperands(function->getArguments());
   copy->setDiscardableAttrs(builder.getDictionaryAttr({}));
   copy.removeStopAttr();
   builder.create<mlir::func::ReturnOp>(kernel.getLoc(), copy.getResult());
-  if (const std::vector<Dim> symbols = SymbolsIn(kernel); !symbols.empty()) RenameSymbols(*function, symbols);
+  if (const std::vector<Dim> symbols = SymbolsIn(kernel); !symbols.empty()) {
+    RenameSymbols(*function, symbols);
+  }
 
   std::string text;
   llvm::raw_string_ostream stream(text);
@@ -52,7 +59,8 @@ std::string KernelSource(KernelOp kernel) {
 
 Result<ParsedKernel> ParseKernelSource(std::string_view source, mlir::MLIRContext& context) {
   std::string errors;
-  const mlir::ScopedDiagnosticHandler handler(&context, [&](mlir::Diagnostic& error) { errors += error.str(); });
+  const mlir::ScopedDiagnosticHandler handler(
+      &context, [&](mlir::Diagnostic& error) { errors += error.str(); });
   ParsedKernel parsed{mlir::parseSourceString<mlir::ModuleOp>(std::string(source), &context)};
   if (!parsed.module) return BadInput("the kernel's source is not valid: {}", errors);
   parsed.module->walk([&](KernelOp kernel) { parsed.kernel = kernel; });
@@ -66,7 +74,8 @@ std::vector<std::string> NodesOf(KernelOp kernel) {
   for (mlir::Operation& op : kernel.getBody()->without_terminator()) {
     if (!SplatOf(op.getResult(0))) locations.push_back(op.getLoc());
   }
-  return NodeNames(locations.empty() ? kernel.getLoc() : mlir::FusedLoc::get(kernel.getContext(), locations));
+  return NodeNames(locations.empty() ? kernel.getLoc()
+                                     : mlir::FusedLoc::get(kernel.getContext(), locations));
 }
 
 std::vector<GatherOp> ChecksOf(KernelOp kernel) {

@@ -36,8 +36,9 @@ class Compilation {
 
   Result<CompileReport> Run() {
     INGOT_ASSIGN_OR_RETURN(BundleWriter bundle, BundleWriter::Create(options_.output));
-    if (options_.dump_directory)
+    if (options_.dump_directory) {
       INGOT_RETURN_IF_ERROR(CreateDumpDirectory(*options_.dump_directory));
+    }
     mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
     INGOT_ASSIGN_OR_RETURN(const Graph graph, LoadGraph(options_.model, options_.import, context));
     EndPhase("import");
@@ -57,8 +58,9 @@ class Compilation {
                                            BundleWriter& bundle) {
     mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp(*graph.module).clone();
     std::optional<std::string> dump_directory = options_.dump_directory;
-    if (dump_directory && options_.targets.size() > 1)
+    if (dump_directory && options_.targets.size() > 1) {
       *dump_directory += "/" + ArchitectureName(target.level);
+    }
     INGOT_RETURN_IF_ERROR(
         RunPasses(*module, PassOptionsFor(target, options_.optimize), dump_directory));
     EndPhase("passes");

@@ -24,7 +24,10 @@ llvm::ArrayRef<int64_t> Numbers(KernelOp kernel, llvm::StringRef attribute) {
 class Describer {
  public:
   Describer(mlir::func::FuncOp function, manifest::EntryPoint& entry)
-      : function_(function), entry_(entry), expressions_(entry), kernels_(llvm::to_vector(function.getOps<KernelOp>())) {
+      : function_(function),
+        entry_(entry),
+        expressions_(entry),
+        kernels_(llvm::to_vector(function.getOps<KernelOp>())) {
     expressions_.Of(0);  // What a field that is never set refers to.
   }
 
@@ -34,26 +37,31 @@ class Describer {
       entry_.inputs.push_back(Port(ArgumentName(function_, input.getArgNumber()), input));
     }
     if (const auto frozen = function_->getAttrOfType<mlir::ArrayAttr>(kFrozenAttribute)) {
-      for (const llvm::StringRef name : frozen.getAsValueRange<mlir::StringAttr>()) entry_.frozen_inputs.push_back(name.str());
+      for (const llvm::StringRef name : frozen.getAsValueRange<mlir::StringAttr>()) {
+        entry_.frozen_inputs.push_back(name.str());
+      }
     }
     for (RequireOp require : function_.getOps<RequireOp>()) {
       const Shape& sides = require.getSides();
-      entry_.requirements.push_back({expressions_.Of(sides[0] - sides[1]),
-                                     std::format("node '{}' needs {} to equal {}", Join(NodeNames(require.getLoc()), "', '"),
-                                                 sides[0].ToString(), sides[1].ToString())});
+      entry_.requirements.push_back(
+          {expressions_.Of(sides[0] - sides[1]),
+           std::format("node '{}' needs {} to equal {}", Join(NodeNames(require.getLoc()), "', '"),
+                       sides[0].ToString(), sides[1].ToString())});
     }
   }
 
   void AddWeights(const WeightSections& sections) {
     for (WeightOp weight : function_.getOps<WeightOp>()) {
-      AddBuffer(weight, {.kind = Buffer::Kind::kWeight, .source = sections.at(weight.getName().str())});
+      AddBuffer(weight,
+                {.kind = Buffer::Kind::kWeight, .source = sections.at(weight.getName().str())});
     }
   }
 
   void AddArena() {
     // A buffer's offset needs the ends of those beneath it, which may come later in the graph.
     std::vector<std::optional<ExpressionId>> ends(kernels_.size());
-    for (auto stack = llvm::to_vector(llvm::reverse(llvm::seq(std::ssize(kernels_)))); !stack.empty();) {
+    for (auto stack = llvm::to_vector(llvm::reverse(llvm::seq(std::ssize(kernels_))));
+         !stack.empty();) {
       const int64_t number = stack.back();
       const llvm::ArrayRef<int64_t> supports = Numbers(kernels_[number], kAboveAttribute);
       const auto open = llvm::find_if(supports, [&](int64_t support) { return !ends[support]; });
@@ -83,7 +91,9 @@ class Describer {
       totals.insert(alive);
       alive = alive - freed[step];
     }
-    for (const Dim& total : totals) entry_.peak_live_bytes = expressions_.Larger(entry_.peak_live_bytes, expressions_.Of(total));
+    for (const Dim& total : totals) {
+      entry_.peak_live_bytes = expressions_.Larger(entry_.peak_live_bytes, expressions_.Of(total));
+    }
   }
 
   void AddSteps(const cpu::Target& target, const KernelSet& compiled) {
@@ -92,20 +102,27 @@ class Describer {
       const cpu::Launch launch = cpu::Emitter::For(kernel, target)->launch();
       manifest::Step& step = entry_.steps.emplace_back();
       step.kernel = compiled.positions.at(kernel);
-      for (const Value operand : kernel.getInputs()) step.buffers.push_back(buffers_.at(StorageOf(operand)));
+      for (const Value operand : kernel.getInputs()) {
+        step.buffers.push_back(buffers_.at(StorageOf(operand)));
+      }
       step.buffers.push_back(buffers_.at(kernel));
-      for (const Dim& symbol : SymbolsIn(kernel)) step.dimensions.push_back(expressions_.Of(symbol));
+      for (const Dim& symbol : SymbolsIn(kernel)) {
+        step.dimensions.push_back(expressions_.Of(symbol));
+      }
       step.tasks = expressions_.Of(launch.tasks);
       step.scratch_bytes = expressions_.Of(launch.scratch_bytes);
       step.cycles = expressions_.Of(launch.cycles);
       step.anchor = stringifyAnchor(kernel.getAnchor());
       step.nodes = NodesOf(kernel);
-      for (const GatherOp check : ChecksOf(kernel)) step.checks.push_back(Join(NodeNames(check->getLoc()), "', '"));
+      for (const GatherOp check : ChecksOf(kernel)) {
+        step.checks.push_back(Join(NodeNames(check->getLoc()), "', '"));
+      }
     }
   }
 
   void AddOutputs() {
-    for (const auto [i, output] : llvm::enumerate(function_.front().getTerminator()->getOperands())) {
+    for (const auto [i, output] :
+         llvm::enumerate(function_.front().getTerminator()->getOperands())) {
       entry_.outputs.push_back(Port(ResultName(function_, i), output));
     }
   }
@@ -118,7 +135,8 @@ class Describer {
   }
 
   manifest::Port Port(std::string name, Value value) {
-    manifest::Port port{.name = std::move(name), .type = ElementOf(value), .buffer = buffers_.at(StorageOf(value))};
+    manifest::Port port{
+        .name = std::move(name), .type = ElementOf(value), .buffer = buffers_.at(StorageOf(value))};
     for (const Dim& size : ShapeOf(value)) port.shape.push_back(expressions_.Of(size));
     return port;
   }

@@ -8,7 +8,9 @@ ExpressionTable::Id ExpressionTable::Of(const Dim& dim) {
   Id sum = Intern({Kind::kConstant, dim.offset()});
   for (const Dim::Term& term : dim.terms()) {
     Id product = Of(term.coefficient);
-    for (const Dim::AtomRef& factor : term.factors) product = Binary(Kind::kMul, product, Of(*factor));
+    for (const Dim::AtomRef& factor : term.factors) {
+      product = Binary(Kind::kMul, product, Of(*factor));
+    }
     sum = Sum(sum, product);
   }
   return sum;
@@ -18,8 +20,11 @@ ExpressionTable::Id ExpressionTable::Of(const Dim::Atom& atom) {
   using AtomKind = Dim::Atom::Kind;
   if (atom.kind == AtomKind::kSymbol) {
     auto& symbols = entry_.symbols;
-    const int64_t position = std::ranges::find(symbols, atom.name, &manifest::Symbol::name) - symbols.begin();
-    if (position == std::ssize(symbols)) symbols.push_back({atom.name, atom.range.min, atom.range.max});
+    const int64_t position =
+        std::ranges::find(symbols, atom.name, &manifest::Symbol::name) - symbols.begin();
+    if (position == std::ssize(symbols)) {
+      symbols.push_back({atom.name, atom.range.min, atom.range.max});
+    }
     return Intern({Kind::kSymbol, position});
   }
   const Id lhs = Of(atom.lhs);
@@ -41,7 +46,9 @@ ExpressionTable::Id ExpressionTable::Binary(Kind kind, Id lhs, Id rhs) {
 }
 
 ExpressionTable::Id ExpressionTable::Intern(const manifest::Expression& expression) {
-  const auto [entry, is_new] = known_.try_emplace({expression.kind, expression.value, expression.lhs, expression.rhs}, entry_.expressions.size());
+  const auto [entry, is_new] =
+      known_.try_emplace({expression.kind, expression.value, expression.lhs, expression.rhs},
+                         entry_.expressions.size());
   if (is_new) entry_.expressions.push_back(expression);
   return entry->second;
 }

@@ -18,8 +18,9 @@ struct Heading {
 Result<Heading> ParseHeading(std::string_view request) {
   for (const CpuLevel level : kCpuLevels) {
     for (const bool optimize : {true, false}) {
-      if (const Heading heading{level, optimize}; request.starts_with(heading.ToString()))
+      if (const Heading heading{level, optimize}; request.starts_with(heading.ToString())) {
         return heading;
+      }
     }
   }
   return BadInput("the first line does not name a target, as \"// cpu:x86-64-v3 optimized\" does");

@@ -18,13 +18,19 @@ Status CheckFunction(FuncOp function) {
   const auto is_tensor = [](mlir::Type type) { return mlir::isa<TensorType>(type); };
   if (!function.getBody().hasOneBlock() || !llvm::all_of(function.getArgumentTypes(), is_tensor) ||
       !llvm::all_of(function.getResultTypes(), is_tensor) ||
-      !llvm::all_of(function.front().without_terminator(), [](auto& op) { return mlir::isa<GraphOp, RequireOp>(op); })) {
-    return BadInput("@{} must be one block of graph operations on tensors", function.getName().str());
+      !llvm::all_of(function.front().without_terminator(),
+                    [](auto& op) { return mlir::isa<GraphOp, RequireOp>(op); })) {
+    return BadInput("@{} must be one block of graph operations on tensors",
+                    function.getName().str());
   }
   std::set<Dim> bound;
-  for (const mlir::Value input : function.getArguments()) bound.insert(ShapeOf(input).begin(), ShapeOf(input).end());
+  for (const mlir::Value input : function.getArguments()) {
+    bound.insert(ShapeOf(input).begin(), ShapeOf(input).end());
+  }
   for (const Dim& symbol : SymbolsIn(function)) {
-    if (!bound.contains(symbol)) return BadInput("no input has the dimension {}", symbol.ToString(/*with_bounds=*/true));
+    if (!bound.contains(symbol)) {
+      return BadInput("no input has the dimension {}", symbol.ToString(/*with_bounds=*/true));
+    }
   }
   return {};
 }
@@ -43,7 +49,8 @@ Status RunPrepare(FuncOp prepare, Weights& weights) {
   return {};
 }
 
-Result<Graph> LoadText(const std::string& path, const ImportOptions& options, mlir::MLIRContext& context) {
+Result<Graph> LoadText(const std::string& path, const ImportOptions& options,
+                       mlir::MLIRContext& context) {
   INGOT_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
   std::string errors;
   llvm::raw_string_ostream stream(errors);
@@ -51,7 +58,9 @@ Result<Graph> LoadText(const std::string& path, const ImportOptions& options, ml
   sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(text, path), {});
   const mlir::SourceMgrDiagnosticHandler handler(sources, &context, stream);
   Graph graph{mlir::parseSourceFile<mlir::ModuleOp>(sources, &context)};
-  if (!graph.module) return BadInput("the graph is not valid:\n{}", llvm::StringRef(errors).rtrim().str());
+  if (!graph.module) {
+    return BadInput("the graph is not valid:\n{}", llvm::StringRef(errors).rtrim().str());
+  }
 
   auto predict = graph.module->lookupSymbol<FuncOp>(kPredictFunction);
   if (!predict) return BadInput("{}: there is no function @predict", path);
@@ -71,9 +80,11 @@ Result<Graph> LoadText(const std::string& path, const ImportOptions& options, ml
 
 }  // namespace
 
-Result<Graph> LoadGraph(const std::string& path, const ImportOptions& options, mlir::MLIRContext& context) {
+Result<Graph> LoadGraph(const std::string& path, const ImportOptions& options,
+                        mlir::MLIRContext& context) {
   LoadGraphDialects(context);
-  return path.ends_with(".mlir") ? LoadText(path, options, context) : ImportOnnx(path, options, context);
+  return path.ends_with(".mlir") ? LoadText(path, options, context)
+                                 : ImportOnnx(path, options, context);
 }
 
 }  // namespace ingot

@@ -9,7 +9,8 @@
 
 namespace ingot {
 
-Result<Graph> LoadGraph(const std::string& path, const ImportOptions& options, mlir::MLIRContext& context);
+Result<Graph> LoadGraph(const std::string& path, const ImportOptions& options,
+                        mlir::MLIRContext& context);
 
 }  // namespace ingot
 

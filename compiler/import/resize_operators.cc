@@ -121,8 +121,9 @@ std::vector<AxisScale> FromFactors(const std::vector<double>& factors, const Sha
 
 std::vector<AxisScale> FromSizes(const Node& node, const Shape& inputs, Builder& graph) {
   const Shape sizes = node.KnownDims(3);
-  if (sizes.size() != inputs.size())
+  if (sizes.size() != inputs.size()) {
     Reject("has {} sizes for {} axes", sizes.size(), inputs.size());
+  }
   CheckShape(sizes);
   std::vector<AxisScale> scales;
   for (const auto [size, input] : llvm::zip(sizes, inputs)) {
@@ -152,8 +153,9 @@ std::vector<AxisScale> ReadScales(const Node& node, const Shape& inputs, Builder
   if (const auto factors = node.Find<std::vector<double>>("scales")) {
     return FromFactors(*factors, inputs);
   }
-  if (node.HasInput(3) && Product(ShapeOf(node.Input(3))) != 0)
+  if (node.HasInput(3) && Product(ShapeOf(node.Input(3))) != 0) {
     return FromSizes(node, inputs, graph);
+  }
   return FromFactors(node.KnownFloats(node.opset() < 11 ? 1 : 2), inputs);
 }
 

@@ -249,9 +249,8 @@ TEST_F(PoolTest, SigkillLeavesNoWorkerAndTheNextRunResumesFromTheCache) {
   const std::vector<Job> jobs = {Script({"quick"}, 1), Script({second_run, sign_, "hang"}, 1),
                                  Script({second_run, sign_, Raise(SIGSTOP)})};
   const pid_t parent = StartParent(jobs);
-  EXPECT_TRUE(Eventually([&] {
-    return Signers().size() == 2 && std::ranges::count(Signers(), 'T', StateOf) == 1;
-  }));
+  EXPECT_TRUE(Eventually(
+      [&] { return Signers().size() == 2 && std::ranges::count(Signers(), 'T', StateOf) == 1; }));
   kill(parent, SIGKILL);
   WaitFor(parent);
   EXPECT_THAT(Signers(), testing::Each(testing::Truly(Dies)));

@@ -35,9 +35,9 @@ PoolSize DefaultPoolSize(const Limits& limits) {
     const uint64_t fitting = std::max<uint64_t>(1, *limits.memory_available / kMemoryPerWorker);
     if (fitting < static_cast<uint64_t>(cpus)) {
       return {.workers = static_cast<int>(fitting),
-              .reason = std::format("{} of memory is available, and a worker is allowed {}",
-                                    FormatSize(*limits.memory_available),
-                                    FormatSize(kMemoryPerWorker))};
+              .reason =
+                  std::format("{} of memory is available, and a worker is allowed {}",
+                              FormatSize(*limits.memory_available), FormatSize(kMemoryPerWorker))};
     }
   }
   if (limits.cpu_quota && cpus < limits.affinity_cpus) {

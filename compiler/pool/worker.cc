@@ -43,9 +43,7 @@ Result<std::unique_ptr<Worker>> Worker::Start(const std::vector<std::string>& co
 }
 
 Worker::Worker(ChildProcess process, FileDescriptor channel, FileDescriptor output)
-    : process_(std::move(process)),
-      channel_(std::move(channel)),
-      output_(std::move(output)) {}
+    : process_(std::move(process)), channel_(std::move(channel)), output_(std::move(output)) {}
 
 void Worker::Begin(std::string_view request) {
   last_output_.clear();

@@ -1,6 +1,5 @@
 // The `ingot` command: its flags and its help.
 
-
 #include <CLI/CLI.hpp>
 #include <cstring>
 

@@ -16,8 +16,9 @@ namespace ingot {
 // A footer for --help.
 std::string Example(std::string_view commands);
 
-CLI::Option* AddRepeatable(CLI::App& command, const std::string& name, std::vector<std::string>& values,
-                           const std::string& form, const std::string& help);
+CLI::Option* AddRepeatable(CLI::App& command, const std::string& name,
+                           std::vector<std::string>& values, const std::string& form,
+                           const std::string& help);
 
 // Gives something only if that is the program's whole answer: its help, or a usage error.
 std::optional<Result<std::string>> ParseFlags(CLI::App& app, int argc, char** argv);

@@ -36,8 +36,9 @@ Result<std::vector<Tensor>> MakeSampleInputs(const manifest::EntryPoint& entry,
     for (const manifest::ExpressionId id : port.shape) input.shape.push_back(values[id]);
     const std::string type = TypeText(input.type, input.shape);
     const std::optional<int64_t> bytes = TensorBytes(input.type, input.shape);
-    if (!bytes)
+    if (!bytes) {
       return BadInput("input '{}' would be {}; set other sizes with --dim", port.name, type);
+    }
     const std::optional<uint64_t> available = FindLimits().memory_available;
     if (available && std::cmp_greater(*bytes, *available)) {
       return Failed("out of memory: input '{}', {}, needs {}, and {} is available", port.name, type,

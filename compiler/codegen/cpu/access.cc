@@ -25,11 +25,13 @@ int64_t CountScatteredReads(mlir::Value tensor, const Index& index, const Dim& p
     if (!seen.emplace(read.tensor.getAsOpaquePointer(), read.index).second) continue;
     if (mlir::Operation* op = read.tensor.getDefiningOp()) {
       for (ElementSource& source : ReadsOf(op, read.index)) {
-        count += llvm::count_if(source.guards, [&](const Dim& guard) { return !guard.StrideOf(position); });
+        count += llvm::count_if(source.guards,
+                                [&](const Dim& guard) { return !guard.StrideOf(position); });
         reads.push_back(std::move(source));
       }
     } else {
-      const std::optional<Dim> stride = Linearize(read.index, ShapeOf(read.tensor)).StrideOf(position);
+      const std::optional<Dim> stride =
+          Linearize(read.index, ShapeOf(read.tensor)).StrideOf(position);
       if (stride != Dim(0) && stride != Dim(1)) ++count;
     }
   }
@@ -42,10 +44,13 @@ size_t ChooseVectorAxes(mlir::Value tensor, size_t most, int64_t lanes) {
   const auto cost = [&](size_t axes) {
     const Dim length = Product(shape.last(axes));
     const Dim position = Dim::Position("run", length);
-    const Index index = Join({Positions("i", shape.first(shape.size() - axes)), Delinearize(position, shape.last(axes))});
-    const int64_t elements = std::max<int64_t>(length.is_constant() ? length.constant() : 100 * axes, 1);
+    const Index index = Join({Positions("i", shape.first(shape.size() - axes)),
+                              Delinearize(position, shape.last(axes))});
+    const int64_t elements =
+        std::max<int64_t>(length.is_constant() ? length.constant() : 100 * axes, 1);
     const int64_t per_vector = 2 + 2 * lanes * CountScatteredReads(tensor, index, position);
-    return static_cast<double>(CeilDiv(elements, lanes).constant() * per_vector + 4) / static_cast<double>(elements);
+    return static_cast<double>(CeilDiv(elements, lanes).constant() * per_vector + 4) /
+           static_cast<double>(elements);
   };
   size_t best = std::min<size_t>(most, 1);
   for (size_t axes = 2; axes <= most; ++axes) {
@@ -56,7 +61,9 @@ size_t ChooseVectorAxes(mlir::Value tensor, size_t most, int64_t lanes) {
 
 int64_t PointwiseInstructions(KernelOp kernel) {
   int64_t count = 0;
-  for (mlir::Operation& op : *kernel.getBody()) count += IsPointwise(&op) ? InstructionsFor(&op) : 0;
+  for (mlir::Operation& op : *kernel.getBody()) {
+    count += IsPointwise(&op) ? InstructionsFor(&op) : 0;
+  }
   return count;
 }
 

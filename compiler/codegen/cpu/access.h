@@ -8,7 +8,8 @@
 
 namespace ingot::cpu {
 
-// The operand of the kernel that `tensor` is a view of, and where the element at `index` lies in it.
+// The operand of the kernel that `tensor` is a view of, and where the element at `index` lies in
+// it.
 struct Location {
   mlir::BlockArgument operand;
   Dim offset;

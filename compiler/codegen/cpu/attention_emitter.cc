@@ -21,11 +21,13 @@ constexpr int64_t kStripsPerTask = 8;
 
 // The index of (row, column) in one head's matrix, however `tensor` arranges the heads.
 Index InHead(Value tensor, const Dim& head, const Dim& row, const Dim& column) {
-  return Join({Delinearize(head, Dims(ShapeOf(tensor)).first(RankOf(tensor) - 2)), Index{row, column}});
+  return Join(
+      {Delinearize(head, Dims(ShapeOf(tensor)).first(RankOf(tensor) - 2)), Index{row, column}});
 }
 
 Tile TileFor(const Dim& rows, const Dim& columns, const Target& target) {
-  const int64_t vectors = std::clamp<int64_t>(CeilDiv(columns, target.Lanes()).range().max, 1, target.vector_registers() / 8);
+  const int64_t vectors = std::clamp<int64_t>(CeilDiv(columns, target.Lanes()).range().max, 1,
+                                              target.vector_registers() / 8);
   const Tile tile = Tile::Tallest(vectors * target.Lanes(), kType, target);
   return tile.WithRows(std::clamp<int64_t>(rows.range().max, 1, tile.rows));
 }
@@ -43,13 +45,15 @@ struct Stage {
   Dim padded_columns() const { return CeilDiv(columns, tile.width()) * tile.width(); }
   Dim padded_depth() const { return CeilDiv(depth, tile.lanes) * tile.lanes; }
   Dim RhsOffset(const Dim& k, const Dim& column) const {
-    return rhs + (FloorDiv(column, tile.width()) * padded_depth() + k) * tile.width() + Mod(column, tile.width());
+    return rhs + (FloorDiv(column, tile.width()) * padded_depth() + k) * tile.width() +
+           Mod(column, tile.width());
   }
 };
 
 class AttentionEmitter : public Emitter {
  public:
-  AttentionEmitter(KernelOp kernel, const Target& target) : kernel_(kernel), lanes_(target.Lanes()) {
+  AttentionEmitter(KernelOp kernel, const Target& target)
+      : kernel_(kernel), lanes_(target.Lanes()) {
     const std::vector<mlir::Operation*> anchors = AnchorsOf(kernel);
     scores_ = mlir::cast<DotOp>(anchors[0]);
     softmax_ = mlir::cast<SoftmaxOp>(anchors[1]);
@@ -59,8 +63,11 @@ class AttentionEmitter : public Emitter {
     queries_ = shape[shape.size() - 2];
     blocks_ = CeilDiv(queries_, kStrip * kStripsPerTask);
 
-    const auto reserve = [&](const Dim& elements) { return std::exchange(scratch_, scratch_ + elements); };
-    first_ = {TileFor(queries_, shape.back(), target), ShapeOf(scores_.getLhs()).back(), shape.back()};
+    const auto reserve = [&](const Dim& elements) {
+      return std::exchange(scratch_, scratch_ + elements);
+    };
+    first_ = {TileFor(queries_, shape.back(), target), ShapeOf(scores_.getLhs()).back(),
+              shape.back()};
     second_ = {TileFor(queries_, ShapeOf(mix_).back(), target), shape.back(), ShapeOf(mix_).back()};
     first_.lhs_stride = first_.padded_depth();
     first_.lhs = reserve(first_.lhs_stride * kStrip);
@@ -100,7 +107,9 @@ class AttentionEmitter : public Emitter {
   }
 
  private:
-  static Address At(Code& code, const Dim& offset) { return code.At(code.Scratch(0, kType), offset); }
+  static Address At(Code& code, const Dim& offset) {
+    return code.At(code.Scratch(0, kType), offset);
+  }
 
   Val ComputeRow(Code& code, Value matrix, const Dim& head, const Dim& row, const Lanes& lanes) {
     Elements elements(code, kernel_, lanes, ShapeOf(matrix).back());
@@ -109,7 +118,8 @@ class AttentionEmitter : public Emitter {
 
   void Pack(Code& code, const Stage& stage, Value matrix, const Dim& head) {
     const Index probe = Positions("i", ShapeOf(matrix));
-    if (CountScatteredReads(matrix, probe, probe.back()) <= CountScatteredReads(matrix, probe, probe[probe.size() - 2])) {
+    if (CountScatteredReads(matrix, probe, probe.back()) <=
+        CountScatteredReads(matrix, probe, probe[probe.size() - 2])) {
       code.Loop(stage.depth, [&](const Dim& k) {
         code.VectorLoop(stage.columns, lanes_, [&](const Lanes& lanes) {
           const Val elements = ComputeRow(code, matrix, head, k, lanes);
@@ -118,14 +128,16 @@ class AttentionEmitter : public Emitter {
       });
       return;
     }
-    // Keys mostly lie transposed: squares of them are read along the depth, and turned in registers.
+    // Keys mostly lie transposed: squares of them are read along the depth, and turned in
+    // registers.
     code.Loop(CeilDiv(stage.columns, lanes_), [&](const Dim& group) {
       code.VectorLoop(stage.depth, lanes_, [&](const Lanes& lanes) {
         State square;
         for (int64_t i = 0; i < lanes_; ++i) {
           Elements elements(code, kernel_, lanes, stage.depth);
           const Dim column = Min(group * lanes_ + i, stage.columns - 1);
-          square.push_back(elements.Compute(matrix, InHead(matrix, head, elements.position(), column)));
+          square.push_back(
+              elements.Compute(matrix, InHead(matrix, head, elements.position(), column)));
         }
         for (int64_t k = 0; const Val row : Transposed(square)) {
           code.Store(At(code, stage.RhsOffset(lanes.first + k++, group * lanes_)), row);
@@ -140,10 +152,15 @@ class AttentionEmitter : public Emitter {
     code.Loop(CeilDiv(stage.columns, tile.width()), [&](const Dim& panel) {
       code.Loop(CeilDiv(rows, tile.rows), [&](const Dim& number) {
         const Dim row = number * tile.rows;
-        TileOperands operands{.panel = At(code, stage.RhsOffset(0, panel * tile.width())), .depth = stage.depth};
-        for (int64_t i = 0; i < tile.rows; ++i) operands.rows.push_back(At(code, stage.lhs + (row + i) * stage.lhs_stride));
+        TileOperands operands{.panel = At(code, stage.RhsOffset(0, panel * tile.width())),
+                              .depth = stage.depth};
+        for (int64_t i = 0; i < tile.rows; ++i) {
+          operands.rows.push_back(At(code, stage.lhs + (row + i) * stage.lhs_stride));
+        }
         const State sums = tile.Accumulate(code, operands, tile.Zeros(code));
-        tile.Store(code, At(code, stage.result + row * stage.padded_columns() + panel * tile.width()), stage.padded_columns(), sums);
+        tile.Store(code,
+                   At(code, stage.result + row * stage.padded_columns() + panel * tile.width()),
+                   stage.padded_columns(), sums);
       });
     });
   }
@@ -157,7 +174,8 @@ class AttentionEmitter : public Emitter {
 
   // Turns a row of scores into the weights of the values, in place.
   void WeighKeys(Code& code, const Dim& head, const Dim& row, const Dim& query) {
-    const Row scores{At(code, first_.result + row * first_.padded_columns()), first_.columns, lanes_};
+    const Row scores{At(code, first_.result + row * first_.padded_columns()), first_.columns,
+                     lanes_};
     const auto follow = [&](const Lanes& lanes, Value anchor, Val values, Value end) {
       Elements elements(code, kernel_, lanes, scores.length);
       return elements.Follow(anchor, InHead(anchor, head, query, elements.position()), values, end);
@@ -165,7 +183,8 @@ class AttentionEmitter : public Emitter {
     EmitSoftmax(
         code, scores, /*log=*/false,
         [&](const Lanes& lanes) {
-          return follow(lanes, scores_, code.Load(code.At(scores.memory, lanes.first), lanes_), softmax_.getInput());
+          return follow(lanes, scores_, code.Load(code.At(scores.memory, lanes.first), lanes_),
+                        softmax_.getInput());
         },
         [&](const Lanes& lanes, Val probabilities) {
           const Val weights = follow(lanes, softmax_, probabilities, mix_.getLhs());
@@ -176,7 +195,8 @@ class AttentionEmitter : public Emitter {
   void FinishRow(Code& code, const Dim& head, const Dim& row, const Dim& query) {
     code.VectorLoop(second_.columns, lanes_, [&](const Lanes& lanes) {
       Elements elements(code, kernel_, lanes, second_.columns);
-      const Val sums = code.Load(At(code, second_.result + row * second_.padded_columns() + lanes.first), lanes_);
+      const Val sums = code.Load(
+          At(code, second_.result + row * second_.padded_columns() + lanes.first), lanes_);
       elements.Finish(mix_, InHead(mix_, head, query, elements.position()), sums);
     });
   }

@@ -46,25 +46,29 @@ mlir::LogicalResult LowerToLlvmDialect(mlir::ModuleOp module) {
 
 void PrepareContext(mlir::MLIRContext& context) {
   LoadGraphDialects(context);
-  context.loadDialect<mlir::arith::ArithDialect, mlir::cf::ControlFlowDialect, mlir::LLVM::LLVMDialect,
-                      mlir::math::MathDialect, mlir::scf::SCFDialect, mlir::vector::VectorDialect>();
+  context
+      .loadDialect<mlir::arith::ArithDialect, mlir::cf::ControlFlowDialect, mlir::LLVM::LLVMDialect,
+                   mlir::math::MathDialect, mlir::scf::SCFDialect, mlir::vector::VectorDialect>();
   mlir::registerBuiltinDialectTranslation(context);
   mlir::registerLLVMDialectTranslation(context);
 }
 
 Result<std::string> CompileKernel(KernelOp kernel, const std::string& name, const Target& target,
                                   bool optimize, Output output) {
-  mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(mlir::UnknownLoc::get(kernel.getContext()));
+  mlir::OwningOpRef<mlir::ModuleOp> module =
+      mlir::ModuleOp::create(mlir::UnknownLoc::get(kernel.getContext()));
   const std::unique_ptr<Emitter> emitter = Emitter::For(kernel, target);
   Code code(*module, name, SymbolsIn(kernel), target);
-  code.ForEachTask(emitter->launch().tasks, [&](const Dim& task) { emitter->EmitTask(code, task); });
+  code.ForEachTask(emitter->launch().tasks,
+                   [&](const Dim& task) { emitter->EmitTask(code, task); });
 
   std::string text;
   if (output == Output::kMlir) {
     llvm::raw_string_ostream(text) << *module;
     return text;
   }
-  const mlir::ScopedDiagnosticHandler handler(kernel.getContext(), [&](mlir::Diagnostic& error) { text += error.str(); });
+  const mlir::ScopedDiagnosticHandler handler(
+      kernel.getContext(), [&](mlir::Diagnostic& error) { text += error.str(); });
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> lowered;
   if (succeeded(mlir::verify(*module)) && succeeded(LowerToLlvmDialect(*module))) {

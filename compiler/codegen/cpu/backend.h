@@ -16,7 +16,8 @@ enum class Output : uint8_t { kMlir, kAssembly, kObject };
 // Loads the dialects that kernels are emitted in.
 void PrepareContext(mlir::MLIRContext& context);
 
-// The object file exports the kernel as `name`. Without `optimize`, LLVM does the least that it can.
+// The object file exports the kernel as `name`. Without `optimize`, LLVM does the least that it
+// can.
 Result<std::string> CompileKernel(KernelOp kernel, const std::string& name, const Target& target,
                                   bool optimize = true, Output output = Output::kObject);
 

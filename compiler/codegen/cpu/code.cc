@@ -53,8 +53,10 @@ Address Code::Buffer(size_t position, ElementType type) {
   if (!buffers_.contains(position)) {
     const mlir::OpBuilder::InsertionGuard guard(builder_);
     builder_.setInsertionPointToStart(entry_);
-    const Address slot = At({Argument(kBuffers), ElementType::kI64}, static_cast<int64_t>(position));
-    buffers_[position] = Wrap(builder_.create<LLVM::LoadOp>(slot.pointer.element(), slot.pointer.value()).getResult());
+    const Address slot =
+        At({Argument(kBuffers), ElementType::kI64}, static_cast<int64_t>(position));
+    buffers_[position] = Wrap(
+        builder_.create<LLVM::LoadOp>(slot.pointer.element(), slot.pointer.value()).getResult());
   }
   return {buffers_[position], type};
 }
@@ -64,7 +66,8 @@ Address Code::Scratch(const Dim& byte_offset, ElementType type) {
 }
 
 void Code::ForEachTask(const Dim& tasks, llvm::function_ref<void(const Dim&)> body) {
-  auto loop = builder_.create<scf::ForOp>(Argument(kBegin).value(), Argument(kEnd).value(), Integer(1).value());
+  auto loop = builder_.create<scf::ForOp>(Argument(kBegin).value(), Argument(kEnd).value(),
+                                          Integer(1).value());
   const mlir::OpBuilder::InsertionGuard guard(builder_);
   builder_.setInsertionPointToStart(loop.getBody());
   body(Bind(Wrap(loop.getInductionVar()), tasks));
@@ -87,12 +90,14 @@ mlir::Type Code::RegisterType(ElementType type) {
 
 Val Code::Number(ElementType type, double value) {
   if (!IsFloat(type)) return Integer(static_cast<int64_t>(value), type);
-  return Wrap(builder_.create<arith::ConstantOp>(builder_.getFloatAttr(RegisterType(type), value)).getResult());
+  return Wrap(builder_.create<arith::ConstantOp>(builder_.getFloatAttr(RegisterType(type), value))
+                  .getResult());
 }
 
 Val Code::Integer(int64_t value, ElementType type) {
   const mlir::Type held = RegisterType(type);
-  const llvm::APInt bits = llvm::APInt(64, value, /*isSigned=*/true).trunc(held.getIntOrFloatBitWidth());
+  const llvm::APInt bits =
+      llvm::APInt(64, value, /*isSigned=*/true).trunc(held.getIntOrFloatBitWidth());
   return Wrap(builder_.create<arith::ConstantOp>(builder_.getIntegerAttr(held, bits)).getResult());
 }
 
@@ -105,7 +110,8 @@ Val Code::Evaluate(const Dim::Atom& atom) {
   // A divisor is zero only beside an empty tensor, where any quotient will do that does not trap.
   const Val divisor = Evaluate(Max(atom.rhs, 1));
   if (IsKnownAtMost(0, atom.lhs)) {
-    return atom.kind == Kind::kMod ? lhs.Apply<arith::RemUIOp>(divisor) : lhs.Apply<arith::DivUIOp>(divisor);
+    return atom.kind == Kind::kMod ? lhs.Apply<arith::RemUIOp>(divisor)
+                                   : lhs.Apply<arith::DivUIOp>(divisor);
   }
   const Val remainder = lhs.Apply<arith::RemSIOp>(divisor);
   const Val negative = Less(remainder, 0);
@@ -148,7 +154,8 @@ Dim Code::LaneNumbers(int64_t count) {
 bool Code::IsVector(const Dim& dim) const {
   std::vector<Dim> symbols;
   dim.CollectSymbols(symbols);
-  return llvm::any_of(symbols, [&](const Dim& symbol) { return symbols_.at(symbol.AsSymbol()->name).lanes() > 1; });
+  return llvm::any_of(
+      symbols, [&](const Dim& symbol) { return symbols_.at(symbol.AsSymbol()->name).lanes() > 1; });
 }
 
 Val Code::IsNonNegative(const Dim& dim) {
@@ -158,7 +165,8 @@ Val Code::IsNonNegative(const Dim& dim) {
   return ~Less(Evaluate(dim), 0);
 }
 
-State Code::Loop(const Dim& count, State state, llvm::function_ref<State(const Dim&, const State&)> body) {
+State Code::Loop(const Dim& count, State state,
+                 llvm::function_ref<State(const Dim&, const State&)> body) {
   if (count.range().max <= 0) return state;
   if (count == 1) return body(0, state);
   const Val zero = Integer(0);
@@ -168,7 +176,8 @@ State Code::Loop(const Dim& count, State state, llvm::function_ref<State(const D
       [](mlir::OpBuilder&, mlir::Location, mlir::Value, mlir::ValueRange) {});
   const mlir::OpBuilder::InsertionGuard guard(builder_);
   builder_.setInsertionPointToStart(loop.getBody());
-  const State next = body(Bind(Wrap(loop.getInductionVar()), count), Wrap(loop.getRegionIterArgs()));
+  const State next =
+      body(Bind(Wrap(loop.getInductionVar()), count), Wrap(loop.getRegionIterArgs()));
   builder_.create<scf::YieldOp>(Unwrap(next));
   return Wrap(loop.getResults());
 }
@@ -177,7 +186,8 @@ void Code::Loop(const Dim& count, llvm::function_ref<void(const Dim&)> body) {
   Loop(count, {}, [&](const Dim& i, const State&) { return body(i), State(); });
 }
 
-State Code::If(Val condition, llvm::function_ref<State()> then, llvm::function_ref<State()> otherwise) {
+State Code::If(Val condition, llvm::function_ref<State()> then,
+               llvm::function_ref<State()> otherwise) {
   if (auto known = condition.value().getDefiningOp<arith::ConstantIntOp>()) {
     return known.value() != 0 ? then() : otherwise();
   }
@@ -186,13 +196,16 @@ State Code::If(Val condition, llvm::function_ref<State()> then, llvm::function_r
   std::array<State, 2> results;
   {
     const mlir::OpBuilder::InsertionGuard guard(builder_);
-    for (const auto [region, result, branch] : llvm::zip(regions, results, std::array{then, otherwise})) {
+    for (const auto [region, result, branch] :
+         llvm::zip(regions, results, std::array{then, otherwise})) {
       builder_.createBlock(&region);
       result = branch();
     }
     for (int side = 0; side < 2; ++side) {
       builder_.setInsertionPointToEnd(&regions[side].front());
-      for (auto [mine, other] : llvm::zip(results[side], results[1 - side])) mine = mine.Spread(other.lanes());
+      for (auto [mine, other] : llvm::zip(results[side], results[1 - side])) {
+        mine = mine.Spread(other.lanes());
+      }
       builder_.create<scf::YieldOp>(Unwrap(results[side]));
     }
   }
@@ -211,7 +224,9 @@ void Code::If(Val condition, llvm::function_ref<void()> then) {
 Lanes Code::LanesBelow(const Dim& first, int64_t count, const Dim& extent) {
   if (IsKnownAtMost(first + count, extent)) return {first, count};
   // In 32 bits, the comparison takes one register.
-  const auto narrow = [&](const Dim& dim) { return Evaluate(dim).Convert<arith::TruncIOp>(builder_.getI32Type()); };
+  const auto narrow = [&](const Dim& dim) {
+    return Evaluate(dim).Convert<arith::TruncIOp>(builder_.getI32Type());
+  };
   const Val lane = narrow(LaneNumbers(count));
   return {first, count, Less(lane, narrow(Min(extent - first, count)))};
 }
@@ -219,34 +234,46 @@ Lanes Code::LanesBelow(const Dim& first, int64_t count, const Dim& extent) {
 State Code::VectorLoop(const Dim& extent, int64_t lanes, State state,
                        llvm::function_ref<State(const Lanes&, const State&)> body) {
   const Dim whole = FloorDiv(extent, lanes);
-  state = Loop(whole, state, [&](const Dim& i, const State& carried) { return body({i * lanes, lanes}, carried); });
+  state = Loop(whole, state, [&](const Dim& i, const State& carried) {
+    return body({i * lanes, lanes}, carried);
+  });
   return If(
       IsNonNegative(Mod(extent, lanes) - 1),
       [&] { return body(LanesBelow(whole * lanes, lanes, extent), state); }, [&] { return state; });
 }
 
-void Code::VectorLoop(const Dim& extent, int64_t lanes, llvm::function_ref<void(const Lanes&)> body) {
-  VectorLoop(extent, lanes, {}, [&](const Lanes& part, const State&) { return body(part), State(); });
+void Code::VectorLoop(const Dim& extent, int64_t lanes,
+                      llvm::function_ref<void(const Lanes&)> body) {
+  VectorLoop(extent, lanes, {},
+             [&](const Lanes& part, const State&) { return body(part), State(); });
 }
 
 Val Code::CallPerLane(const std::string& function, llvm::ArrayRef<Val> arguments) {
   const mlir::Type type = arguments[0].element();
   auto callee = module_.lookupSymbol<LLVM::LLVMFuncOp>(function);
   if (!callee) {
-    callee = mlir::OpBuilder::atBlockBegin(module_.getBody()).create<LLVM::LLVMFuncOp>(
-        module_.getLoc(), function, LLVM::LLVMFunctionType::get(type, llvm::SmallVector<mlir::Type>(arguments.size(), type)));
+    callee = mlir::OpBuilder::atBlockBegin(module_.getBody())
+                 .create<LLVM::LLVMFuncOp>(
+                     module_.getLoc(), function,
+                     LLVM::LLVMFunctionType::get(
+                         type, llvm::SmallVector<mlir::Type>(arguments.size(), type)));
   }
   const int64_t lanes = std::max(arguments.front().lanes(), arguments.back().lanes());
   if (lanes == 1) return Wrap(builder_.create<LLVM::CallOp>(callee, Unwrap(arguments)).getResult());
-  return Loop(lanes, {arguments[0].Spread(lanes)}, [&](const Dim& i, const State& results) -> State {
-    const mlir::Value lane = Evaluate(i).value();
-    State scalars;
-    for (const Val argument : arguments) {
-      scalars.push_back(Wrap(builder_.create<LLVM::ExtractElementOp>(argument.Spread(lanes).value(), lane).getResult()));
-    }
-    const Val result = CallPerLane(function, scalars);
-    return {Wrap(builder_.create<LLVM::InsertElementOp>(results[0].value(), result.value(), lane).getResult())};
-  })[0];
+  return Loop(
+      lanes, {arguments[0].Spread(lanes)}, [&](const Dim& i, const State& results) -> State {
+        const mlir::Value lane = Evaluate(i).value();
+        State scalars;
+        for (const Val argument : arguments) {
+          scalars.push_back(
+              Wrap(builder_.create<LLVM::ExtractElementOp>(argument.Spread(lanes).value(), lane)
+                       .getResult()));
+        }
+        const Val result = CallPerLane(function, scalars);
+        return {
+            Wrap(builder_.create<LLVM::InsertElementOp>(results[0].value(), result.value(), lane)
+                     .getResult())};
+      })[0];
 }
 
 }  // namespace ingot::cpu

@@ -64,7 +64,8 @@ class Code {
   Val IsNonNegative(const Dim& dim);
 
   // Control. Loops count from 0.
-  State Loop(const Dim& count, State state, llvm::function_ref<State(const Dim&, const State&)> body);
+  State Loop(const Dim& count, State state,
+             llvm::function_ref<State(const Dim&, const State&)> body);
   void Loop(const Dim& count, llvm::function_ref<void(const Dim&)> body);
   State If(Val condition, llvm::function_ref<State()> then, llvm::function_ref<State()> otherwise);
   void If(Val condition, llvm::function_ref<void()> then);

@@ -32,8 +32,11 @@ Address Code::At(Address base, const Dim& offset) {
     if (part == 0) continue;
     const Val index = Evaluate(part);
     const Val widest = index.lanes() > 1 ? index : base.pointer;
-    base.pointer = Wrap(builder_.create<LLVM::GEPOp>(widest.TypeWith(base.pointer.element()), MemoryType(base.type),
-                                                     base.pointer.value(), mlir::ValueRange(index.value())).getResult());
+    base.pointer = Wrap(builder_
+                            .create<LLVM::GEPOp>(widest.TypeWith(base.pointer.element()),
+                                                 MemoryType(base.type), base.pointer.value(),
+                                                 mlir::ValueRange(index.value()))
+                            .getResult());
   }
   return base;
 }
@@ -45,13 +48,16 @@ Val Code::Load(Address address, int64_t lanes, Val mask) {
   mlir::Type type = MemoryType(address.type);
   if (lanes > 1) type = mlir::VectorType::get(lanes, type);
   if (!mask && !gathers) {
-    return FromMemory(Wrap(builder_.create<LLVM::LoadOp>(type, pointer, alignment).getResult()), address.type);
+    return FromMemory(Wrap(builder_.create<LLVM::LoadOp>(type, pointer, alignment).getResult()),
+                      address.type);
   }
   const mlir::Value active = (mask ? mask : Integer(1, ElementType::kBool)).Spread(lanes).value();
   const mlir::Value zeros = builder_.create<LLVM::ZeroOp>(type);
   const mlir::Value loaded =
-      gathers ? builder_.create<LLVM::masked_gather>(type, pointer, active, zeros, alignment).getResult()
-              : builder_.create<LLVM::MaskedLoadOp>(type, pointer, active, zeros, alignment).getResult();
+      gathers ? builder_.create<LLVM::masked_gather>(type, pointer, active, zeros, alignment)
+                    .getResult()
+              : builder_.create<LLVM::MaskedLoadOp>(type, pointer, active, zeros, alignment)
+                    .getResult();
   return FromMemory(Wrap(loaded), address.type);
 }
 
@@ -82,9 +88,10 @@ Address Code::Zeros(int64_t count, ElementType type) {
   auto global = module_.lookupSymbol<LLVM::GlobalOp>(name);
   if (!global) {
     const auto array = LLVM::LLVMArrayType::get(builder_.getI8Type(), bytes);
-    global = mlir::OpBuilder::atBlockBegin(module_.getBody()).create<LLVM::GlobalOp>(
-        module_.getLoc(), array, /*isConstant=*/true, LLVM::Linkage::Private, name,
-        builder_.getStringAttr(std::string(bytes, '\0')), /*alignment=*/64);
+    global = mlir::OpBuilder::atBlockBegin(module_.getBody())
+                 .create<LLVM::GlobalOp>(
+                     module_.getLoc(), array, /*isConstant=*/true, LLVM::Linkage::Private, name,
+                     builder_.getStringAttr(std::string(bytes, '\0')), /*alignment=*/64);
   }
   return {Wrap(builder_.create<LLVM::AddressOfOp>(global).getResult()), type};
 }

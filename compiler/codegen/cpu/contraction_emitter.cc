@@ -2,7 +2,8 @@
 //
 //   for each block of rows          its left-hand side stays in the second-level cache
 //     for each panel of columns
-//       for each chunk of depth     this part of the panel stays there too, while the next is fetched
+//       for each chunk of depth     this part of the panel stays there too, while the next is
+//       fetched
 //         for each tile of rows     its sums stay in registers
 //
 // A task is a few tiles of one block and one panel. Each sum adds its terms in order of depth,
@@ -38,15 +39,20 @@ class ContractionEmitter : public Emitter {
   ContractionEmitter(KernelOp kernel, const Target& target)
       : kernel_(kernel),
         product_(AnchorsOf(kernel).front()),
-        tile_(Tile::Tallest(ShapeOf(product_.packed()).back().constant(), ElementOf(product_.packed()), target)),
+        tile_(Tile::Tallest(ShapeOf(product_.packed()).back().constant(),
+                            ElementOf(product_.packed()), target)),
         panels_(CeilDiv(product_.columns, tile_.width())) {
     // A chunk is some whole taps, or a part of one.
-    chunk_depth_ = Min(CeilDiv(EvenPart(product_.depth, kDeepestChunk), 16) * 16, Max(product_.depth.range().max, 1)).constant();
+    chunk_depth_ = Min(CeilDiv(EvenPart(product_.depth, kDeepestChunk), 16) * 16,
+                       Max(product_.depth.range().max, 1))
+                       .constant();
     depth_chunks_ = Max(CeilDiv(product_.depth, chunk_depth_), 1);
-    chunk_taps_ = depth_chunks_ == 1 ? EvenPart(product_.taps, kDeepestChunk / chunk_depth_).constant() : 1;
+    chunk_taps_ =
+        depth_chunks_ == 1 ? EvenPart(product_.taps, kDeepestChunk / chunk_depth_).constant() : 1;
     chunks_ = CeilDiv(product_.taps, chunk_taps_) * depth_chunks_;
 
-    int64_t block_rows = std::min(kBlockBytes / (chunk_depth_ * ByteSize(tile_.type)), kTallestBlock);
+    int64_t block_rows =
+        std::min(kBlockBytes / (chunk_depth_ * ByteSize(tile_.type)), kTallestBlock);
     // If the whole right-hand side stays in the cache, short blocks go through memory in order.
     is_resident_ = IsKnownAtMost(BytesOf(product_.packed()), kLargestResident);
     if (is_resident_) block_rows = kTilesPerTask * tile_.rows;
@@ -56,17 +62,20 @@ class ContractionEmitter : public Emitter {
     block_tiles_ = Min(CeilDiv(tiles, blocks_), most_block_tiles_);
     // Between chunks a task's sums wait in scratch memory, so that it must be the whole block.
     task_tiles_ = chunks_ == 1 ? EvenPart(block_tiles_, kTilesPerTask) : block_tiles_;
-    tasks_ = {product_.batches, blocks_, panels_, chunks_ == 1 ? CeilDiv(block_tiles_, task_tiles_) : 1};
+    tasks_ = {product_.batches, blocks_, panels_,
+              chunks_ == 1 ? CeilDiv(block_tiles_, task_tiles_) : 1};
 
-    finishes_in_registers_ = chunks_ == 1 && PointwiseInstructions(kernel) <= kLongestUnrolledEpilogue &&
-                             (Mod(product_.columns, tile_.width()) == 0 || target.has_mask_registers());
+    finishes_in_registers_ =
+        chunks_ == 1 && PointwiseInstructions(kernel) <= kLongestUnrolledEpilogue &&
+        (Mod(product_.columns, tile_.width()) == 0 || target.has_mask_registers());
   }
 
   Launch launch() const override {
     const Dim vectors = product_.batches * product_.rows * panels_ * tile_.vectors;
     return {.tasks = Product(tasks_),
             .scratch_bytes = task_tiles_ * tile_.rows * tile_.width() * ByteSize(tile_.type),
-            .cycles = vectors * (FloorDiv(product_.depth * product_.taps, 2) + 2) + FloorDiv(BytesOf(product_.packed()), 8)};
+            .cycles = vectors * (FloorDiv(product_.depth * product_.taps, 2) + 2) +
+                      FloorDiv(BytesOf(product_.packed()), 8)};
   }
 
   void EmitTask(Code& code, const Dim& task) override {
@@ -75,7 +84,8 @@ class ContractionEmitter : public Emitter {
     Task part{.batch = place[0], .panel = place[2], .tile_in_block = place[3] * task_tiles_};
     part.first_row = (place[1] * block_tiles_ + part.tile_in_block) * tile_.rows;
     const Dim most_rows = Min(task_tiles_, block_tiles_ - part.tile_in_block) * tile_.rows;
-    part.rows = code.Let(Max(Min(product_.rows - part.first_row, most_rows), 0), most_block_tiles_ * tile_.rows + 1);
+    part.rows = code.Let(Max(Min(product_.rows - part.first_row, most_rows), 0),
+                         most_block_tiles_ * tile_.rows + 1);
 
     // Only the last rows of all can be short of a tile. If their number is unknown they go singly.
     const Dim spare = Mod(product_.rows, tile_.rows);
@@ -83,11 +93,13 @@ class ContractionEmitter : public Emitter {
     const Dim whole = FloorDiv(part.rows, tile_.rows);
     code.Loop(chunks_, [&](const Dim& chunk) {
       if (!IsKnownAtMost(product_.rows, tile_.rows - 1)) {
-        code.Loop(whole, [&](const Dim& i) { EmitTile(code, part, chunk, tile_, i, i * tile_.rows); });
+        code.Loop(whole,
+                  [&](const Dim& i) { EmitTile(code, part, chunk, tile_, i, i * tile_.rows); });
       }
       if (spare == 0) return;
-      code.Loop(FloorDiv(Mod(part.rows, tile_.rows), last.rows),
-                [&](const Dim& i) { EmitTile(code, part, chunk, last, whole, whole * tile_.rows + i); });
+      code.Loop(FloorDiv(Mod(part.rows, tile_.rows), last.rows), [&](const Dim& i) {
+        EmitTile(code, part, chunk, last, whole, whole * tile_.rows + i);
+      });
     });
     if (!finishes_in_registers_) EmitEpilogueLoop(code, part);
   }
@@ -101,37 +113,51 @@ class ContractionEmitter : public Emitter {
     Dim rows;
   };
 
-  Address Sums(Code& code, const Dim& row) const { return code.At(code.Scratch(0, tile_.type), row * tile_.width()); }
+  Address Sums(Code& code, const Dim& row) const {
+    return code.At(code.Scratch(0, tile_.type), row * tile_.width());
+  }
 
   // One chunk of the task's tile number `number`, which starts at its row `row`.
-  void EmitTile(Code& code, const Task& task, const Dim& chunk, const Tile& tile, const Dim& number, const Dim& row) {
+  void EmitTile(Code& code, const Task& task, const Dim& chunk, const Tile& tile, const Dim& number,
+                const Dim& row) {
     const Dim first_row = code.Let(task.first_row + row, product_.rows - tile.rows + 1);
     std::vector<MatrixProduct::RowStart> starts;
-    for (int64_t i = 0; i < tile.rows; ++i) starts.push_back(product_.StartRow(code, task.batch, first_row + i));
+    for (int64_t i = 0; i < tile.rows; ++i) {
+      starts.push_back(product_.StartRow(code, task.batch, first_row + i));
+    }
 
     const Dim first_tap = FloorDiv(chunk, depth_chunks_) * chunk_taps_;
     const Dim taps = Min(product_.taps - first_tap, chunk_taps_);
     const Dim first_depth = Mod(chunk, depth_chunks_) * chunk_depth_;
-    const Dim depth = depth_chunks_ == 1 ? product_.depth : Min(product_.depth - first_depth, chunk_depth_);
-    const Address packed = code.Buffer(product_.packed().getArgNumber(), ElementOf(product_.packed()));
+    const Dim depth =
+        depth_chunks_ == 1 ? product_.depth : Min(product_.depth - first_depth, chunk_depth_);
+    const Address packed =
+        code.Buffer(product_.packed().getArgNumber(), ElementOf(product_.packed()));
     const Dim panel_taps = (task.batch * panels_ + task.panel) * product_.taps;
-    const Address chunk_start = code.At(packed, ((panel_taps + first_tap) * product_.depth + first_depth) * tile.width());
+    const Address chunk_start =
+        code.At(packed, ((panel_taps + first_tap) * product_.depth + first_depth) * tile.width());
 
     if (finishes_in_registers_) PrefetchResults(code, task, tile, first_row);
     State sums = code.If(
-        code.IsNonNegative(chunk - 1), [&] { return tile.Load(code, Sums(code, row), tile.width()); },
+        code.IsNonNegative(chunk - 1),
+        [&] { return tile.Load(code, Sums(code, row), tile.width()); },
         [&] { return tile.Zeros(code); });
     sums = code.Loop(taps, sums, [&](const Dim& tap, const State& so_far) {
-      TileOperands operands{.stride = product_.DepthStride(), .panel = code.At(chunk_start, tap * depth * tile.width()), .depth = depth};
+      TileOperands operands{.stride = product_.DepthStride(),
+                            .panel = code.At(chunk_start, tap * depth * tile.width()),
+                            .depth = depth};
       for (const auto& start : starts) {
-        operands.rows.push_back(code.At(product_.RowAt(code, start, first_tap + tap), first_depth * operands.stride));
+        operands.rows.push_back(
+            code.At(product_.RowAt(code, start, first_tap + tap), first_depth * operands.stride));
       }
       if (!is_resident_) {
         // The next chunk follows this one in memory. Each tile of the block fetches its share.
         const int64_t row_bytes = tile.width() * ByteSize(packed.type);
         const Dim share = code.Let(Min(CeilDiv(row_bytes, block_tiles_), 64), 65);
         const Dim step = ((task.tile_in_block + number) * taps + tap) * depth;
-        operands.lookahead = {code.At({chunk_start.pointer, ElementType::kU8}, taps * depth * row_bytes + step * share), share};
+        operands.lookahead = {code.At({chunk_start.pointer, ElementType::kU8},
+                                      taps * depth * row_bytes + step * share),
+                              share};
       }
       return tile.Accumulate(code, operands, so_far);
     });
@@ -140,9 +166,12 @@ class ContractionEmitter : public Emitter {
     std::vector<Elements> columns;
     for (int64_t v = 0; v < tile.vectors; ++v) {
       const Dim first = task.panel * tile.width() + v * tile.lanes;
-      columns.emplace_back(code, kernel_, code.LanesBelow(first, tile.lanes, product_.columns), product_.columns);
+      columns.emplace_back(code, kernel_, code.LanesBelow(first, tile.lanes, product_.columns),
+                           product_.columns);
     }
-    for (int64_t i = 0; i < std::ssize(sums); ++i) Finish(columns[i % tile.vectors], task, first_row + i / tile.vectors, sums[i]);
+    for (int64_t i = 0; i < std::ssize(sums); ++i) {
+      Finish(columns[i % tile.vectors], task, first_row + i / tile.vectors, sums[i]);
+    }
   }
 
   // A tile's results lie in short pieces, a row apart, which the processor does not foresee. So do
@@ -158,9 +187,11 @@ class ContractionEmitter : public Emitter {
     }
     for (const Address tensor : tensors) {
       for (int64_t i = 0; i < tile.rows; ++i) {
-        const Index index = product_.ResultIndex(task.batch, first_row + i, task.panel * tile.width());
+        const Index index =
+            product_.ResultIndex(task.batch, first_row + i, task.panel * tile.width());
         const Address start = code.At(tensor, Linearize(index, ShapeOf(product_.result())));
-        for (int64_t column = 0; column < tile.width(); column += kCacheLine / ByteSize(tensor.type)) {
+        for (int64_t column = 0; column < tile.width();
+             column += kCacheLine / ByteSize(tensor.type)) {
           code.Prefetch(code.At(start, column));
         }
       }
@@ -181,7 +212,8 @@ class ContractionEmitter : public Emitter {
   }
 
   void Finish(Elements& elements, const Task& task, const Dim& row, Val sums) const {
-    elements.Finish(product_.result(), product_.ResultIndex(task.batch, row, elements.position()), sums);
+    elements.Finish(product_.result(), product_.ResultIndex(task.batch, row, elements.position()),
+                    sums);
   }
 
   KernelOp kernel_;

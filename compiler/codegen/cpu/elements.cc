@@ -34,7 +34,9 @@ Address Elements::AddressOfLanes(Address base, const Dim& offset) {
   const Dim lane = code_.LaneNumbers(lanes_.count);
   if (!code_.IsVector(each - lane)) return code_.At(base, each - lane);
   // Lanes that share an address still need one each, lest all be masked off and it be stray.
-  return code_.At(base, code_.IsVector(each) ? each : code_.Bind(code_.Evaluate(each).Spread(lanes_.count), INT64_MAX));
+  return code_.At(base, code_.IsVector(each)
+                            ? each
+                            : code_.Bind(code_.Evaluate(each).Spread(lanes_.count), INT64_MAX));
 }
 
 Elements Elements::Restricted(Val mask) const {
@@ -43,7 +45,9 @@ Elements Elements::Restricted(Val mask) const {
   return inside;
 }
 
-Val Elements::Compute(Value tensor, const Index& index) { return Emit(tensor, index).Spread(lanes_.count); }
+Val Elements::Compute(Value tensor, const Index& index) {
+  return Emit(tensor, index).Spread(lanes_.count);
+}
 
 Val Elements::ComputeIf(Dims guards, Value tensor, const Index& index, Val otherwise) {
   return EmitSources({{tensor, index, Join({guards})}}, otherwise).Spread(lanes_.count);
@@ -63,14 +67,20 @@ Val Elements::EmitOnce(Value tensor, const Index& index) {
     const Address base = code_.Buffer(operand.getArgNumber(), type);
     const Dim offset = Linearize(index, ShapeOf(tensor));
     const bool may_stray = lanes_.mask && offset.DependsOn(position_);
-    if (!may_stray && !code_.IsVector(InLanes(offset))) return code_.Load(code_.At(base, InLanes(offset)));
+    if (!may_stray && !code_.IsVector(InLanes(offset))) {
+      return code_.Load(code_.At(base, InLanes(offset)));
+    }
     return code_.Load(AddressOfLanes(base, offset), lanes_.count, lanes_.mask);
   }
   mlir::Operation* op = tensor.getDefiningOp();
   if (auto map = mlir::dyn_cast<MapOp>(op)) {
-    return EmitMap(code_, map, llvm::map_to_vector(map.getInputs(), [&](Value input) { return Emit(input, index); }));
+    return EmitMap(code_, map, llvm::map_to_vector(map.getInputs(), [&](Value input) {
+                     return Emit(input, index);
+                   }));
   }
-  if (auto move = mlir::dyn_cast<IndexMapOp>(op)) return EmitSources(move.Sources(index), code_.Number(type, 0));
+  if (auto move = mlir::dyn_cast<IndexMapOp>(op)) {
+    return EmitSources(move.Sources(index), code_.Number(type, 0));
+  }
   if (auto gather = mlir::dyn_cast<GatherOp>(op)) return EmitGather(gather, index);
   if (auto dim = mlir::dyn_cast<DimOp>(op)) return code_.Evaluate(dim.getValue()[0]);
   if (mlir::isa<IotaOp>(op)) return code_.Evaluate(InLanes(index[0]));
@@ -86,14 +96,22 @@ Val Elements::EmitSources(llvm::ArrayRef<ElementSource> sources, Val otherwise) 
     if (IsKnownAtMost(0, guard)) continue;
     // A boundary between whole vectors leaves the lanes out of the quotient.
     const Dim coarse = FloorDiv(InLanes(guard), lanes_.count);
-    holds = Both(holds, code_.IsNonNegative(code_.IsVector(coarse) || !code_.IsVector(InLanes(guard)) ? InLanes(guard) : coarse));
+    holds =
+        Both(holds, code_.IsNonNegative(code_.IsVector(coarse) || !code_.IsVector(InLanes(guard))
+                                            ? InLanes(guard)
+                                            : coarse));
   }
   if (!holds) return Emit(source.tensor, source.index);
 
-  const auto first = [&](Val mask) { return State{Restricted(mask).Emit(source.tensor, source.index)}; };
-  const auto rest = [&](Val mask) { return State{Restricted(mask).EmitSources(sources.drop_front(), otherwise)}; };
+  const auto first = [&](Val mask) {
+    return State{Restricted(mask).Emit(source.tensor, source.index)};
+  };
+  const auto rest = [&](Val mask) {
+    return State{Restricted(mask).EmitSources(sources.drop_front(), otherwise)};
+  };
   if (holds.lanes() == 1) {
-    return code_.If(holds, [&] { return first(lanes_.mask); }, [&] { return rest(lanes_.mask); })[0];
+    return code_.If(
+        holds, [&] { return first(lanes_.mask); }, [&] { return rest(lanes_.mask); })[0];
   }
   // A branch that no lane takes is skipped: its scalar loads could be stray.
   const auto where = [&](Val mask, const auto& branch) {
@@ -108,12 +126,14 @@ Val Elements::EmitGather(GatherOp op, const Index& index) {
   const int64_t check = llvm::find(checks, op) - checks.begin();
   Index looked_up;
   Val failed = code_.Integer(0, ElementType::kBool);
-  for (const auto [indices, extent] : llvm::zip(op.getIndices(), Dims(ShapeOf(op.getInput())).subspan(op.getAxis()))) {
+  for (const auto [indices, extent] :
+       llvm::zip(op.getIndices(), Dims(ShapeOf(op.getInput())).subspan(op.getAxis()))) {
     const Val given = Emit(indices, op.LookupIndex(index));
     const Val size = code_.Evaluate(extent);
     const Val negative = Less(given, 0);
     const Val wrapped = Select(negative, given + size, given);
-    const Val outside = Both(LessEqual(size, wrapped, /*is_signed=*/false), lanes_.mask && given.lanes() > 1 ? lanes_.mask : Val());
+    const Val outside = Both(LessEqual(size, wrapped, /*is_signed=*/false),
+                             lanes_.mask && given.lanes() > 1 ? lanes_.mask : Val());
     const Val any_outside = Any(outside);
     code_.If(any_outside, [&] {
       const Val culprits = Select(outside, given, code_.Integer(INT64_MIN));
@@ -124,7 +144,9 @@ Val Elements::EmitGather(GatherOp op, const Index& index) {
   }
   return code_.If(
       failed, [&] { return State{code_.Number(ElementOf(op), 0)}; },
-      [&] { return State{Restricted(lanes_.mask).Emit(op.getInput(), op.InputIndex(index, looked_up))}; })[0];
+      [&] {
+        return State{Restricted(lanes_.mask).Emit(op.getInput(), op.InputIndex(index, looked_up))};
+      })[0];
 }
 
 Elements::Placed Elements::Forward(Value anchor, const Index& index, Val elements, Value end) {
@@ -132,13 +154,15 @@ Elements::Placed Elements::Forward(Value anchor, const Index& index, Val element
   reached[anchor] = {index, RoundTo(elements, ElementOf(anchor), code_.target())};
   for (mlir::Operation* op = anchor.getDefiningOp(); !reached.contains(end);) {
     op = op->getNextNode();
-    const auto arrived = llvm::find_if(op->getOperands(), [&](Value operand) { return reached.contains(operand); });
+    const auto arrived =
+        llvm::find_if(op->getOperands(), [&](Value operand) { return reached.contains(operand); });
     if (arrived == op->operand_end()) continue;
     Placed placed = reached.at(*arrived);
     if (auto map = mlir::dyn_cast<MapOp>(op)) {
       placed.elements = EmitMap(code_, map, llvm::map_to_vector(map.getInputs(), [&](Value input) {
-        return reached.contains(input) ? reached.at(input).elements : Emit(input, placed.index);
-      }));
+                                  return reached.contains(input) ? reached.at(input).elements
+                                                                 : Emit(input, placed.index);
+                                }));
     } else {
       placed.index = *mlir::cast<IndexMapOp>(op).Destination(placed.index);
     }
@@ -155,7 +179,8 @@ void Elements::Finish(Value anchor, const Index& index, Val elements) {
   const Value result = kernel_.Yielded();
   const Placed placed = Forward(anchor, index, elements, result);
   const Address base = code_.Buffer(kernel_.getNumOperands(), ElementOf(result));
-  code_.Store(AddressOfLanes(base, Linearize(placed.index, ShapeOf(result))), placed.elements.Spread(lanes_.count), lanes_.mask);
+  code_.Store(AddressOfLanes(base, Linearize(placed.index, ShapeOf(result))),
+              placed.elements.Spread(lanes_.count), lanes_.mask);
 }
 
 }  // namespace ingot::cpu

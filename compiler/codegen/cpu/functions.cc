@@ -17,11 +17,14 @@ using enum Fn;
 
 // In double precision, the C library does the hard part.
 Val TranscendentalOfF64(Code& code, Fn fn, Val x) {
-  const auto call = [&](const char* function, Val argument) { return code.CallPerLane(function, argument); };
+  const auto call = [&](const char* function, Val argument) {
+    return code.CallPerLane(function, argument);
+  };
   if (fn == kSigmoid) return 1 / (call("exp", -x) + 1);
   if (fn == kGelu) return call("erfc", x * -std::sqrt(0.5)) * 0.5 * x;
   if (fn == kGeluTanh) {
-    return (call("tanh", (x * x * x * 0.044715 + x) * std::sqrt(2 / std::numbers::pi)) + 1) * 0.5 * x;
+    return (call("tanh", (x * x * x * 0.044715 + x) * std::sqrt(2 / std::numbers::pi)) + 1) * 0.5 *
+           x;
   }
   return code.CallPerLane(stringifyFn(fn).str(), x);
 }
@@ -58,7 +61,8 @@ Val Divide(Fn fn, Val a, Val b, bool is_signed) {
   const Val by_zero = Equal(b, zero);
   if (!is_signed) {
     const Val divisor = Select(by_zero, b.Like(1), b);
-    return fn == kRem ? a.Apply<arith::RemUIOp>(divisor) : Select(by_zero, zero, a.Apply<arith::DivUIOp>(divisor));
+    return fn == kRem ? a.Apply<arith::RemUIOp>(divisor)
+                      : Select(by_zero, zero, a.Apply<arith::DivUIOp>(divisor));
   }
   const Val special = by_zero | Equal(b, b.Like(-1));
   const Val divisor = Select(special, b.Like(1), b);
@@ -70,7 +74,8 @@ Val Shift(Fn fn, Val a, Val b, bool is_signed) {
   const Val inside = LessEqual(b, last_bit, /*is_signed=*/false);
   const Val count = Select(inside, b, last_bit);
   if (fn == kShiftRight && is_signed) return a.Apply<arith::ShRSIOp>(count);
-  const Val shifted = fn == kShiftLeft ? a.Apply<arith::ShLIOp>(count) : a.Apply<arith::ShRUIOp>(count);
+  const Val shifted =
+      fn == kShiftLeft ? a.Apply<arith::ShLIOp>(count) : a.Apply<arith::ShRUIOp>(count);
   return Select(inside, shifted, a.Like(0));
 }
 
@@ -132,7 +137,9 @@ Val EmitCast(Code& code, Val value, ElementType from, ElementType to) {
     return narrows ? value.Convert<arith::TruncFOp>(type) : value.Convert<arith::ExtFOp>(type);
   }
   if (IsFloat(from)) return SaturateToInteger(code, value, to);
-  if (IsFloat(to)) return is_signed ? value.Convert<arith::SIToFPOp>(type) : value.Convert<arith::UIToFPOp>(type);
+  if (IsFloat(to)) {
+    return is_signed ? value.Convert<arith::SIToFPOp>(type) : value.Convert<arith::UIToFPOp>(type);
+  }
   if (narrows) return value.Convert<arith::TruncIOp>(type);
   return is_signed ? value.Convert<arith::ExtSIOp>(type) : value.Convert<arith::ExtUIOp>(type);
 }

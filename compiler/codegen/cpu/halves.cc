@@ -15,7 +15,8 @@ Val RoundOff(Val bits, int count) {
 
 Val F16Bits(Val value) {
   const Val magnitude = Abs(value);
-  const Val normal = AtMost(RoundOff((magnitude * 0x1p-112).Reinterpret(), 13), value.Reinterpret().Like(0x7c00));
+  const Val normal =
+      AtMost(RoundOff((magnitude * 0x1p-112).Reinterpret(), 13), value.Reinterpret().Like(0x7c00));
   // Beside 0.5, the last place of an f32 is worth that of a subnormal f16.
   const Val subnormal = (magnitude + 0.5).Reinterpret() - 0x3f000000;
   const Val finite = Select(Less(magnitude, 0x1p-14), subnormal, normal);
@@ -28,7 +29,8 @@ Val F16Bits(Val value) {
 Val WidenHalf(Val bits, ElementType type, const Target& target) {
   auto& builder = bits.builder();
   if (type == ElementType::kF16 && target.converts_f16()) {
-    return bits.Convert<arith::BitcastOp>(builder.getF16Type()).Convert<arith::ExtFOp>(builder.getF32Type());
+    return bits.Convert<arith::BitcastOp>(builder.getF16Type())
+        .Convert<arith::ExtFOp>(builder.getF32Type());
   }
   const Val wide = bits.Convert<arith::ExtUIOp>(builder.getI32Type());
   if (type == ElementType::kBF16) return (wide << 16).Reinterpret();
@@ -45,9 +47,12 @@ Val NarrowToHalf(Val value, ElementType type, const Target& target) {
   if (type == ElementType::kBF16) {
     const Val rounded = RoundOff(value.Reinterpret(), 16);
     const Val nan = IsNan(value);
-    return Select(nan, rounded.Like(0x7fc0), rounded).Convert<arith::TruncIOp>(builder.getI16Type());
+    return Select(nan, rounded.Like(0x7fc0), rounded)
+        .Convert<arith::TruncIOp>(builder.getI16Type());
   }
-  if (target.converts_f16()) return value.Convert<arith::TruncFOp>(builder.getF16Type()).Reinterpret();
+  if (target.converts_f16()) {
+    return value.Convert<arith::TruncFOp>(builder.getF16Type()).Reinterpret();
+  }
   return F16Bits(value).Convert<arith::TruncIOp>(builder.getI16Type());
 }
 

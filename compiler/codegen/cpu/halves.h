@@ -14,7 +14,8 @@ Val NarrowToHalf(Val value, ElementType type, const Target& target);
 
 // What a tensor of `type` would hold of `value`.
 inline Val RoundTo(Val value, ElementType type, const Target& target) {
-  return ComputeType(type) == type ? value : WidenHalf(NarrowToHalf(value, type, target), type, target);
+  return ComputeType(type) == type ? value
+                                   : WidenHalf(NarrowToHalf(value, type, target), type, target);
 }
 
 }  // namespace ingot::cpu

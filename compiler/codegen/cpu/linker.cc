@@ -20,8 +20,11 @@ namespace ingot::cpu {
 
 Result<std::string> Link(std::span<const std::string> objects) {
   std::vector<llvm::NewArchiveMember> members;
-  for (const std::string& object : objects) members.emplace_back(llvm::MemoryBufferRef(object, "kernel.o"));
-  auto archive = llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NoSymtab, llvm::object::Archive::K_GNU,
+  for (const std::string& object : objects) {
+    members.emplace_back(llvm::MemoryBufferRef(object, "kernel.o"));
+  }
+  auto archive = llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NoSymtab,
+                                            llvm::object::Archive::K_GNU,
                                             /*Deterministic=*/true, /*Thin=*/false);
   if (!archive) return Failed("cannot gather the kernels: {}", llvm::toString(archive.takeError()));
   const FileDescriptor input(memfd_create("objects", MFD_CLOEXEC));

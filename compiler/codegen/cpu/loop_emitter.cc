@@ -24,7 +24,8 @@ class LoopEmitter : public Emitter {
 
   Launch launch() const override {
     return {.tasks = Product(outer_) * stretches_,
-            .cycles = Product(outer_) * CeilDiv(Product(run_), lanes_) * (4 + PointwiseInstructions(kernel_))};
+            .cycles = Product(outer_) * CeilDiv(Product(run_), lanes_) *
+                      (4 + PointwiseInstructions(kernel_))};
   }
 
   void EmitTask(Code& code, const Dim& task) override {
@@ -32,8 +33,9 @@ class LoopEmitter : public Emitter {
     const Dim start = code.Let(Mod(task, stretches_), stretches_) * (kVectorsPerTask * lanes_);
     const Dim length = Product(run_);
     // Counted in vectors where it can be, so that no masked tail is emitted.
-    const Dim stretch = Mod(length, lanes_) == 0 ? Min(FloorDiv(length - start, lanes_), kVectorsPerTask) * lanes_
-                                                 : Min(length - start, kVectorsPerTask * lanes_);
+    const Dim stretch = Mod(length, lanes_) == 0
+                            ? Min(FloorDiv(length - start, lanes_), kVectorsPerTask) * lanes_
+                            : Min(length - start, kVectorsPerTask * lanes_);
     code.VectorLoop(stretch, lanes_, [&](Lanes lanes) {
       lanes.first = start + lanes.first;
       Elements elements(code, kernel_, lanes, length);

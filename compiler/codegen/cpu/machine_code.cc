@@ -35,7 +35,8 @@ void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {
 
 }  // namespace
 
-Result<std::string> GenerateMachineCode(llvm::Module& module, const Target& target, bool optimize, bool as_assembly) {
+Result<std::string> GenerateMachineCode(llvm::Module& module, const Target& target, bool optimize,
+                                        bool as_assembly) {
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
@@ -59,8 +60,11 @@ Result<std::string> GenerateMachineCode(llvm::Module& module, const Target& targ
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
   llvm::legacy::PassManager passes;
-  const auto type = as_assembly ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;
-  if (machine->addPassesToEmitFile(passes, stream, nullptr, type)) return Failed("LLVM cannot write x86-64 code");
+  const auto type =
+      as_assembly ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;
+  if (machine->addPassesToEmitFile(passes, stream, nullptr, type)) {
+    return Failed("LLVM cannot write x86-64 code");
+  }
   passes.run(module);
   return std::string(bytes);
 }

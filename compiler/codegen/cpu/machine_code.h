@@ -15,7 +15,8 @@ class Module;
 namespace ingot::cpu {
 
 // Gives a position-independent object file, or its assembly.
-Result<std::string> GenerateMachineCode(llvm::Module& module, const Target& target, bool optimize, bool as_assembly);
+Result<std::string> GenerateMachineCode(llvm::Module& module, const Target& target, bool optimize,
+                                        bool as_assembly);
 
 }  // namespace ingot::cpu
 

@@ -23,7 +23,8 @@ MatrixProduct::MatrixProduct(mlir::Operation* anchor) : anchor_(anchor) {
 }
 
 mlir::BlockArgument MatrixProduct::packed() const {
-  return mlir::cast<mlir::BlockArgument>(anchor_->getOperand(1).getDefiningOp<UnpackOp>().getInput());
+  return mlir::cast<mlir::BlockArgument>(
+      anchor_->getOperand(1).getDefiningOp<UnpackOp>().getInput());
 }
 
 Index MatrixProduct::ResultIndex(const Dim& batch, const Dim& row, const Dim& column) const {
@@ -38,7 +39,8 @@ Dim MatrixProduct::StrideAlong(size_t axis) const {
   return *Locate(lhs, index).offset.StrideOf(index[axis]);
 }
 
-MatrixProduct::RowStart MatrixProduct::StartRow(Code& code, const Dim& batch, const Dim& row) const {
+MatrixProduct::RowStart MatrixProduct::StartRow(Code& code, const Dim& batch,
+                                                const Dim& row) const {
   const mlir::Value lhs = anchor_->getOperand(0);
   Index index = ResultIndex(batch, row, 0);
   index.back() = window_.empty() ? 0 : batch * depth;
@@ -49,7 +51,9 @@ MatrixProduct::RowStart MatrixProduct::StartRow(Code& code, const Dim& batch, co
   }
   const Location origin = Locate(lhs, Index(index.size()));
   Dim offset = origin.offset;
-  for (size_t axis = 0; axis < index.size(); ++axis) offset = offset + index[axis] * StrideAlong(axis);
+  for (size_t axis = 0; axis < index.size(); ++axis) {
+    offset = offset + index[axis] * StrideAlong(axis);
+  }
   start.first_tap = code.At(origin.Base(code), CancelRemainders(offset));
   return start;
 }
@@ -65,11 +69,14 @@ Address MatrixProduct::RowAt(Code& code, const RowStart& start, const Dim& tap) 
     if (axis.low + axis.high == 0) continue;
     // Taken as unsigned, a negative position is beyond the end too.
     const Val source = code.Evaluate(axis.InputPosition(start.pixel[i], position[i]));
-    const Val fits = Less(source, code.Evaluate(ShapeOf(anchor_->getOperand(0))[i + 1]), /*is_signed=*/false);
+    const Val fits =
+        Less(source, code.Evaluate(ShapeOf(anchor_->getOperand(0))[i + 1]), /*is_signed=*/false);
     inside = inside ? inside & fits : fits;
   }
   Address row = code.At(start.first_tap, offset);
-  if (inside) row.pointer = Select(inside, row.pointer, code.Zeros(depth.constant(), row.type).pointer);
+  if (inside) {
+    row.pointer = Select(inside, row.pointer, code.Zeros(depth.constant(), row.type).pointer);
+  }
   return row;
 }
 

@@ -1,5 +1,5 @@
-// Reductions over any axes. Vectors run along the input's last axes. If those are reduced, a task is
-// one element of the result, and ends by folding the lanes; if they are kept, it is one vector.
+// Reductions over any axes. Vectors run along the input's last axes. If those are reduced, a task
+// is one element of the result, and ends by folding the lanes; if they are kept, it is one vector.
 
 #include "compiler/codegen/cpu/access.h"
 #include "compiler/codegen/cpu/elements.h"
@@ -23,13 +23,16 @@ class ReductionEmitter : public Emitter {
     size_t alike = 0;
     while (alike < rank && IsReduced(rank - 1 - alike) == folds_lanes_) ++alike;
     run_ = shape.last(ChooseVectorAxes(op_.getInput(), alike, lanes_));
-    for (size_t axis = 0; axis < rank - run_.size(); ++axis) (IsReduced(axis) ? reduced_ : kept_).push_back(shape[axis]);
+    for (size_t axis = 0; axis < rank - run_.size(); ++axis) {
+      (IsReduced(axis) ? reduced_ : kept_).push_back(shape[axis]);
+    }
     vectors_ = folds_lanes_ ? 1 : CeilDiv(Product(run_), lanes_);
   }
 
   Launch launch() const override {
     const Dim vectors = Product(kept_) * Product(reduced_) * CeilDiv(Product(run_), lanes_);
-    return {.tasks = Product(kept_) * vectors_, .cycles = vectors * (4 + PointwiseInstructions(kernel_))};
+    return {.tasks = Product(kept_) * vectors_,
+            .cycles = vectors * (4 + PointwiseInstructions(kernel_))};
   }
 
   void EmitTask(Code& code, const Dim& task) override {
@@ -45,30 +48,38 @@ class ReductionEmitter : public Emitter {
     const State identity = {EmitScalar(code, IdentityOf(op_.getFn(), type_)).Spread(lanes_)};
 
     if (folds_lanes_) {
-      const State totals = code.Loop(Product(reduced_), identity, [&](const Dim& step, const State& so_far) {
-        return code.VectorLoop(length, lanes_, so_far, [&](const Lanes& lanes, const State& total) {
-          return accumulate(step, lanes, total[0]);
-        });
-      });
+      const State totals =
+          code.Loop(Product(reduced_), identity, [&](const Dim& step, const State& so_far) {
+            return code.VectorLoop(length, lanes_, so_far,
+                                   [&](const Lanes& lanes, const State& total) {
+                                     return accumulate(step, lanes, total[0]);
+                                   });
+          });
       Elements(code, kernel_).Finish(op_, kept, Average(code, FoldLanes(totals[0], combine)));
       return;
     }
-    const Lanes lanes = code.LanesBelow(code.Let(Mod(task, vectors_), vectors_) * lanes_, lanes_, length);
-    const State totals = code.Loop(Product(reduced_), identity, [&](const Dim& step, const State& total) {
-      return accumulate(step, lanes, total[0]);
-    });
+    const Lanes lanes =
+        code.LanesBelow(code.Let(Mod(task, vectors_), vectors_) * lanes_, lanes_, length);
+    const State totals = code.Loop(
+        Product(reduced_), identity,
+        [&](const Dim& step, const State& total) { return accumulate(step, lanes, total[0]); });
     Elements elements(code, kernel_, lanes, length);
-    elements.Finish(op_, Join({kept, Delinearize(elements.position(), run_)}), Average(code, totals[0]));
+    elements.Finish(op_, Join({kept, Delinearize(elements.position(), run_)}),
+                    Average(code, totals[0]));
   }
 
  private:
-  bool IsReduced(size_t axis) { return llvm::is_contained(op_.getAxes(), static_cast<int64_t>(axis)); }
+  bool IsReduced(size_t axis) {
+    return llvm::is_contained(op_.getAxes(), static_cast<int64_t>(axis));
+  }
 
   Index InputIndex(const Index& kept, const Index& reduced, const Dim& position) {
     Index index;
     auto next_kept = kept.begin();
     auto next_reduced = reduced.begin();
-    while (index.size() < kept.size() + reduced.size()) index.push_back(IsReduced(index.size()) ? *next_reduced++ : *next_kept++);
+    while (index.size() < kept.size() + reduced.size()) {
+      index.push_back(IsReduced(index.size()) ? *next_reduced++ : *next_kept++);
+    }
     return Join({index, Delinearize(position, run_)});
   }
 

@@ -42,7 +42,8 @@ class RowEmitter : public Emitter {
     };
     const Row row{code.Scratch(0, type_), length_, lanes_};
     if (auto normalize = mlir::dyn_cast<NormalizeOp>(anchor_)) {
-      EmitNormalize(code, row, normalize.getEpsilon().convertToDouble(), normalize.getCentered(), source, sink);
+      EmitNormalize(code, row, normalize.getEpsilon().convertToDouble(), normalize.getCentered(),
+                    source, sink);
     } else {
       EmitSoftmax(code, row, mlir::cast<SoftmaxOp>(anchor_).getLog(), source, sink);
     }
@@ -54,7 +55,8 @@ class RowEmitter : public Emitter {
     code.Loop(length_, {identity}, [&](const Dim& position, const State& total) {
       Elements elements(code, kernel_);
       const Index index = Join({outer, Index{position}});
-      const Val next = EmitFn(code, scan.getFn(), type_, {total[0], elements.Compute(input_, index)});
+      const Val next =
+          EmitFn(code, scan.getFn(), type_, {total[0], elements.Compute(input_, index)});
       elements.Finish(scan, index, next);
       return State{next};
     });

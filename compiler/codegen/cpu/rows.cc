@@ -18,16 +18,20 @@ Val Keep(Code& code, const Row& row, const Lanes& lanes, Val elements) {
   return elements;
 }
 
-Val Reduce(Code& code, const Row& row, double identity, llvm::function_ref<Val(Val, Val)> combine, RowSource terms) {
+Val Reduce(Code& code, const Row& row, double identity, llvm::function_ref<Val(Val, Val)> combine,
+           RowSource terms) {
   const Val start = code.Number(row.memory.type, identity).Spread(row.lanes);
-  const State totals = code.VectorLoop(row.length, row.lanes, {start}, [&](const Lanes& lanes, const State& total) {
-    const Val next = combine(total[0], terms(lanes));
-    return State{lanes.mask ? Select(lanes.mask, next, total[0]) : next};
-  });
+  const State totals =
+      code.VectorLoop(row.length, row.lanes, {start}, [&](const Lanes& lanes, const State& total) {
+        const Val next = combine(total[0], terms(lanes));
+        return State{lanes.mask ? Select(lanes.mask, next, total[0]) : next};
+      });
   return FoldLanes(totals[0], combine);
 }
 
-Val Sum(Code& code, const Row& row, RowSource terms) { return Reduce(code, row, 0, std::plus<Val>(), terms); }
+Val Sum(Code& code, const Row& row, RowSource terms) {
+  return Reduce(code, row, 0, std::plus<Val>(), terms);
+}
 
 }  // namespace
 
@@ -38,7 +42,8 @@ void EmitSoftmax(Code& code, const Row& row, bool log, RowSource source, RowSink
                          [&](const Lanes& lanes) { return Keep(code, row, lanes, source(lanes)); });
   const Val sum = Sum(code, row, [&](const Lanes& lanes) {
     const Val shifted = Read(code, row, lanes) - max;
-    const Val power = type == ElementType::kF32 ? ExpOfNonPositive(shifted) : EmitFn(code, Fn::kExp, type, shifted);
+    const Val power = type == ElementType::kF32 ? ExpOfNonPositive(shifted)
+                                                : EmitFn(code, Fn::kExp, type, shifted);
     Keep(code, row, lanes, log ? shifted : power);
     return power;
   });
@@ -49,18 +54,23 @@ void EmitSoftmax(Code& code, const Row& row, bool log, RowSource source, RowSink
   });
 }
 
-void EmitNormalize(Code& code, const Row& row, double epsilon, bool centered, RowSource source, RowSink sink) {
+void EmitNormalize(Code& code, const Row& row, double epsilon, bool centered, RowSource source,
+                   RowSink sink) {
   const Val count = EmitCast(code, code.Evaluate(row.length), ElementType::kI64, row.memory.type);
   Val mean;
   if (centered) {
-    mean = Sum(code, row, [&](const Lanes& lanes) { return Keep(code, row, lanes, source(lanes)); }) / count;
+    mean =
+        Sum(code, row, [&](const Lanes& lanes) { return Keep(code, row, lanes, source(lanes)); }) /
+        count;
   }
   const Val squares = Sum(code, row, [&](const Lanes& lanes) {
-    const Val deviation = Keep(code, row, lanes, centered ? Read(code, row, lanes) - mean : source(lanes));
+    const Val deviation =
+        Keep(code, row, lanes, centered ? Read(code, row, lanes) - mean : source(lanes));
     return deviation * deviation;
   });
   const Val scale = 1 / Sqrt(squares / count + epsilon);
-  code.VectorLoop(row.length, row.lanes, [&](const Lanes& lanes) { sink(lanes, Read(code, row, lanes) * scale); });
+  code.VectorLoop(row.length, row.lanes,
+                  [&](const Lanes& lanes) { sink(lanes, Read(code, row, lanes) * scale); });
 }
 
 }  // namespace ingot::cpu

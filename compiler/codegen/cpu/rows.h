@@ -19,7 +19,8 @@ struct Row {
 };
 
 void EmitSoftmax(Code& code, const Row& row, bool log, RowSource source, RowSink sink);
-void EmitNormalize(Code& code, const Row& row, double epsilon, bool centered, RowSource source, RowSink sink);
+void EmitNormalize(Code& code, const Row& row, double epsilon, bool centered, RowSource source,
+                   RowSink sink);
 
 }  // namespace ingot::cpu
 

@@ -17,12 +17,15 @@ Tile Tile::Tallest(int64_t width, ElementType type, const Target& target) {
   return {std::clamp<int64_t>(rows, 1, kMostRows), vectors, lanes, ComputeType(type)};
 }
 
-State Tile::Zeros(Code& code) const { return State(rows * vectors, code.Number(type, 0).Spread(lanes)); }
+State Tile::Zeros(Code& code) const {
+  return State(rows * vectors, code.Number(type, 0).Spread(lanes));
+}
 
 State Tile::Load(Code& code, Address from, const Dim& row_stride) const {
   State sums;
   for (int64_t i = 0; i < rows * vectors; ++i) {
-    sums.push_back(code.Load(code.At(from, row_stride * (i / vectors) + i % vectors * lanes), lanes));
+    sums.push_back(
+        code.Load(code.At(from, row_stride * (i / vectors) + i % vectors * lanes), lanes));
   }
   return sums;
 }
@@ -38,13 +41,17 @@ State Tile::Accumulate(Code& code, const TileOperands& operands, State sums) con
     for (int64_t step = 0; step < count; ++step) {
       const Dim k = first + step;
       if (const auto& ahead = operands.lookahead) {
-        const int64_t spacing = kCacheLine / std::max<int64_t>(ahead->bytes_per_step.range().max, 1);
+        const int64_t spacing =
+            kCacheLine / std::max<int64_t>(ahead->bytes_per_step.range().max, 1);
         if (step % std::max<int64_t>(std::bit_floor<uint64_t>(spacing), 1) == 0) {
-          code.Prefetch(code.At({ahead->start.pointer, ElementType::kU8}, k * ahead->bytes_per_step));
+          code.Prefetch(
+              code.At({ahead->start.pointer, ElementType::kU8}, k * ahead->bytes_per_step));
         }
       }
       State right;
-      for (int64_t v = 0; v < vectors; ++v) right.push_back(code.Load(code.At(operands.panel, k * width() + v * lanes), lanes));
+      for (int64_t v = 0; v < vectors; ++v) {
+        right.push_back(code.Load(code.At(operands.panel, k * width() + v * lanes), lanes));
+      }
       for (int64_t row = 0; row < rows; ++row) {
         const Val left = code.Load(code.At(operands.rows[row], k * operands.stride)).Spread(lanes);
         for (int64_t v = 0; v < vectors; ++v) {
@@ -57,9 +64,13 @@ State Tile::Accumulate(Code& code, const TileOperands& operands, State sums) con
   };
   const Dim rounds = FloorDiv(operands.depth, kUnroll);
   const Dim rest = Mod(operands.depth, kUnroll);
-  sums = code.Loop(rounds, sums, [&](const Dim& i, const State& carried) { return steps(i * kUnroll, kUnroll, carried); });
+  sums = code.Loop(rounds, sums, [&](const Dim& i, const State& carried) {
+    return steps(i * kUnroll, kUnroll, carried);
+  });
   if (rest.is_constant()) return steps(rounds * kUnroll, rest.constant(), sums);
-  return code.Loop(rest, sums, [&](const Dim& i, const State& carried) { return steps(rounds * kUnroll + i, 1, carried); });
+  return code.Loop(rest, sums, [&](const Dim& i, const State& carried) {
+    return steps(rounds * kUnroll + i, 1, carried);
+  });
 }
 
 }  // namespace ingot::cpu

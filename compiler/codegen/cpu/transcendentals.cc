@@ -1,4 +1,5 @@
-// The coefficients are minimax fits, by Lawson's iteration, on the intervals that the comments give.
+// The coefficients are minimax fits, by Lawson's iteration, on the intervals that the comments
+// give.
 
 #include "compiler/codegen/cpu/transcendentals.h"
 
@@ -43,16 +44,18 @@ Val ExpRemainder(Val x, Val n) {
 Val Exp2OfNonPositive(Val x) {
   x = AtLeast(x, x.Like(-127));
   const Val rounded = x + kRounder;
-  const Val fraction = Polynomial(x - (rounded - kRounder),  // On [-0.5, 0.5].
-                                  {0.00132647716, 0.00967151392, 0.0555073358, 0.240222424, 0.693147004, 1});
+  const Val fraction =
+      Polynomial(x - (rounded - kRounder),  // On [-0.5, 0.5].
+                 {0.00132647716, 0.00967151392, 0.0555073358, 0.240222424, 0.693147004, 1});
   return fraction * PowerOfTwo(rounded);
 }
 
 // The chance that a normal variable exceeds t >= 0. The polynomial is its base-2 logarithm on
 // [0, 6.5], and keeps falling beyond.
 Val NormalTail(Val t) {
-  return Exp2OfNonPositive(Polynomial(t, {-2.3349487e-06, 3.37378115e-05, -0.000161293807, -0.000191703628,
-                                          0.00712686544, -0.0525336117, -0.459198296, -1.151106, -1}));
+  return Exp2OfNonPositive(
+      Polynomial(t, {-2.3349487e-06, 3.37378115e-05, -0.000161293807, -0.000191703628,
+                     0.00712686544, -0.0525336117, -0.459198296, -1.151106, -1}));
 }
 
 Val WithSignOf(Val x, Val magnitude) { return Select(Less(x, 0), -magnitude, magnitude); }
@@ -88,8 +91,8 @@ Val Log(Val x) {
   Val n = exponent.Convert<mlir::arith::SIToFPOp>(x.element());
   n = Select(subnormal, n - 23, n);
 
-  const Val series = Polynomial(f, {-0.0785961598, 0.128816545, -0.13128756, 0.141811907, -0.166245535,
-                                    0.200022861, -0.250008106, 0.333333164, -0.5});
+  const Val series = Polynomial(f, {-0.0785961598, 0.128816545, -0.13128756, 0.141811907,
+                                    -0.166245535, 0.200022861, -0.250008106, 0.333333164, -0.5});
   Val log = MultiplyAdd(series * f, f, f);
   log = MultiplyAdd(n, x.Like(kLn2Low), log);
   log = MultiplyAdd(n, x.Like(kLn2High), log);
@@ -100,7 +103,8 @@ Val Log(Val x) {
 
 Val Tanh(Val x) {
   const Val square = x * x;
-  const Val series = Polynomial(square, {-0.00628247065, 0.0210777558, -0.0538538583, 0.133326024, -0.333333194});
+  const Val series =
+      Polynomial(square, {-0.00628247065, 0.0210777558, -0.0538538583, 0.133326024, -0.333333194});
   const Val near_zero = MultiplyAdd(series * square, x, x);  // On [-0.55, 0.55].
   const Val e = ExpOfNonPositive(Abs(x) * -2);
   const Val far = WithSignOf(x, (1 - e) / (e + 1));
@@ -113,8 +117,9 @@ Val Sigmoid(Val x) {
 }
 
 Val Erf(Val x) {
-  const Val near_zero = x * Polynomial(x * x, {7.88912294e-05, -0.000802084222, 0.00518953567, -0.0268544443,
-                                               0.112836003, -0.37612626, 1.12837911});  // On [-1, 1].
+  const Val near_zero =
+      x * Polynomial(x * x, {7.88912294e-05, -0.000802084222, 0.00518953567, -0.0268544443,
+                             0.112836003, -0.37612626, 1.12837911});  // On [-1, 1].
   const Val far = WithSignOf(x, Polynomial(NormalTail(Abs(x) * sqrt2), {-2, 1}));
   return Select(Less(Abs(x), 1), near_zero, far);
 }

@@ -58,7 +58,8 @@ Val Val::Like(double number) const {
 
 Val Val::Spread(int64_t lanes) const {
   if (lanes <= this->lanes()) return *this;
-  return {builder_, builder_->create<mlir::vector::BroadcastOp>(mlir::VectorType::get(lanes, element()), value_)};
+  return {builder_, builder_->create<mlir::vector::BroadcastOp>(
+                        mlir::VectorType::get(lanes, element()), value_)};
 }
 
 Val Val::Reinterpret() const {
@@ -100,7 +101,8 @@ Val Sqrt(Val a) { return a.Apply<mlir::math::SqrtOp>(); }
 Val Any(Val mask) {
   if (mask.lanes() == 1) return mask;
   auto& builder = mask.builder();
-  return {&builder, builder.create<mlir::vector::ReductionOp>(mlir::vector::CombiningKind::OR, mask.value())};
+  return {&builder,
+          builder.create<mlir::vector::ReductionOp>(mlir::vector::CombiningKind::OR, mask.value())};
 }
 
 Val FoldLanes(Val vector, llvm::function_ref<Val(Val, Val)> combine) {
@@ -111,7 +113,8 @@ Val FoldLanes(Val vector, llvm::function_ref<Val(Val, Val)> combine) {
     vector = combine(low, Shuffle(vector, vector, half, [&](int64_t i) { return half + i; }));
   }
   const auto lane = [&](int64_t i) {
-    return Val(&vector.builder(), vector.builder().create<mlir::vector::ExtractOp>(vector.value(), i));
+    return Val(&vector.builder(),
+               vector.builder().create<mlir::vector::ExtractOp>(vector.value(), i));
   };
   const Val first = lane(0);
   return combine(first, lane(1));
@@ -125,8 +128,10 @@ std::vector<Val> Transposed(std::vector<Val> rows) {
       if ((row & bit) != 0) continue;
       const Val a = rows[row];
       const Val b = rows[row + bit];
-      rows[row] = Shuffle(a, b, count, [&](int64_t i) { return (i & bit) != 0 ? count + i - bit : i; });
-      rows[row + bit] = Shuffle(a, b, count, [&](int64_t i) { return (i & bit) != 0 ? count + i : i + bit; });
+      rows[row] =
+          Shuffle(a, b, count, [&](int64_t i) { return (i & bit) != 0 ? count + i - bit : i; });
+      rows[row + bit] =
+          Shuffle(a, b, count, [&](int64_t i) { return (i & bit) != 0 ? count + i : i + bit; });
     }
   }
   return rows;

@@ -40,7 +40,8 @@ class Val {
     const int64_t count = std::max({lanes(), others.lanes()...});
     // A braced list runs left to right, which keeps the order of the emitted code defined.
     const std::array operands{Spread(count).value(), others.Spread(count).value()...};
-    return std::apply([&](auto... values) { return Val(builder_, builder_->create<Op>(values...)); }, operands);
+    return std::apply(
+        [&](auto... values) { return Val(builder_, builder_->create<Op>(values...)); }, operands);
   }
   // Emits the conversion Op to `element`.
   template <typename Op>

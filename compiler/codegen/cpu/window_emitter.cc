@@ -28,7 +28,9 @@ class WindowEmitter : public Emitter {
         strip_(target.vector_registers() / 4),
         unrolled_(window_.back().size <= kWidestUnrolled ? window_.back().size : 1) {
     const Dim& width = output_[window_.size()];
-    if (width.is_constant() && width != 0) strip_ = CeilDiv(width, CeilDiv(width, strip_)).constant();
+    if (width.is_constant() && width != 0) {
+      strip_ = CeilDiv(width, CeilDiv(width, strip_)).constant();
+    }
     strips_ = Join({output_.first(window_.size()), Shape{CeilDiv(width, strip_)}});
     for (const WindowAxis& axis : window_) looped_.emplace_back(axis.size);
     looped_.back() = window_.back().size / unrolled_;
@@ -36,7 +38,8 @@ class WindowEmitter : public Emitter {
 
   Launch launch() const override {
     const Dim per_vector = Product(looped_) * unrolled_ + PointwiseInstructions(kernel_);
-    return {.tasks = Product(strips_), .cycles = Product(strips_) * CeilDiv(output_.back(), lanes_) * per_vector * strip_};
+    return {.tasks = Product(strips_),
+            .cycles = Product(strips_) * CeilDiv(output_.back(), lanes_) * per_vector * strip_};
   }
 
   void EmitTask(Code& code, const Dim& task) override {
@@ -46,18 +49,24 @@ class WindowEmitter : public Emitter {
 
     code.VectorLoop(output_.back(), lanes_, [&](const Lanes& channels) {
       const Val identity = EmitScalar(code, IdentityOf(fn_, type_)).Spread(lanes_);
-      const State totals = code.Loop(Product(looped_), State(strip_, identity), [&](const Dim& step, const State& so_far) {
-        const Index tap = Delinearize(step, looped_);
-        Index pixel = {first[0]};
-        Val inside = code.Integer(1, ElementType::kBool);
-        for (size_t axis = 0; axis + 1 < window_.size(); ++axis) {
-          pixel.push_back(window_[axis].InputPosition(first[axis + 1], tap[axis]));
-          for (const Dim& guard : Guards(pixel.back(), axis)) inside = inside & code.IsNonNegative(guard);
-        }
-        return code.If(
-            inside, [&] { return EmitLine(code, channels, pixel, first.back(), tap, so_far, identity); },
-            [&] { return so_far; });
-      });
+      const State totals = code.Loop(
+          Product(looped_), State(strip_, identity), [&](const Dim& step, const State& so_far) {
+            const Index tap = Delinearize(step, looped_);
+            Index pixel = {first[0]};
+            Val inside = code.Integer(1, ElementType::kBool);
+            for (size_t axis = 0; axis + 1 < window_.size(); ++axis) {
+              pixel.push_back(window_[axis].InputPosition(first[axis + 1], tap[axis]));
+              for (const Dim& guard : Guards(pixel.back(), axis)) {
+                inside = inside & code.IsNonNegative(guard);
+              }
+            }
+            return code.If(
+                inside,
+                [&] {
+                  return EmitLine(code, channels, pixel, first.back(), tap, so_far, identity);
+                },
+                [&] { return so_far; });
+          });
 
       Elements elements(code, kernel_, channels, output_.back());
       for (int64_t i = 0; i < strip_; ++i) {
@@ -71,11 +80,13 @@ class WindowEmitter : public Emitter {
   }
 
  private:
-  Shape Guards(const Dim& position, size_t axis) const { return {position, ShapeOf(image_)[axis + 1] - 1 - position}; }
+  Shape Guards(const Dim& position, size_t axis) const {
+    return {position, ShapeOf(image_)[axis + 1] - 1 - position};
+  }
 
   // Adds the taps in one line of the image to the totals of the strip that starts at `column`.
-  State EmitLine(Code& code, const Lanes& channels, const Index& line, const Dim& column, const Index& first_tap,
-                 State totals, Val identity) {
+  State EmitLine(Code& code, const Lanes& channels, const Index& line, const Dim& column,
+                 const Index& first_tap, State totals, Val identity) {
     Elements elements(code, kernel_, channels, output_.back());
     std::map<Dim, Val> loaded;
     for (int64_t i = 0; i < strip_; ++i) {
@@ -87,8 +98,12 @@ class WindowEmitter : public Emitter {
           input = elements.ComputeIf(Guards(source, window_.size() - 1), image_,
                                      Join({line, Index{source, elements.position()}}), identity);
         }
-        totals[i] = conv_ ? MultiplyAdd(input, elements.Compute(conv_.getFilter(), Join({tap, Index{0, elements.position()}})), totals[i])
-                          : EmitFn(code, fn_, type_, {totals[i], input});
+        totals[i] = conv_
+                        ? MultiplyAdd(input,
+                                      elements.Compute(conv_.getFilter(),
+                                                       Join({tap, Index{0, elements.position()}})),
+                                      totals[i])
+                        : EmitFn(code, fn_, type_, {totals[i], input});
       }
     }
     return totals;

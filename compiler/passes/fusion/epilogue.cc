@@ -18,14 +18,17 @@ using mlir::Value;
 constexpr size_t kLongestEpilogue = 48;
 
 // Where `user` puts the element that its operands hold at `places`, or why it cannot be fused.
-Result<Index> Follow(Operation* user, const llvm::DenseMap<Value, Index>& places, const Dim& column) {
+Result<Index> Follow(Operation* user, const llvm::DenseMap<Value, Index>& places,
+                     const Dim& column) {
   if (mlir::isa<mlir::func::ReturnOp>(user)) return Failed("the result is an output");
   if (mlir::isa<MapOp>(user)) {
     std::vector<Index> arriving;
     for (const Value operand : user->getOperands()) {
       if (places.contains(operand)) arriving.push_back(places.at(operand));
     }
-    if (!llvm::all_equal(arriving)) return Failed("a user combines different elements of the result");
+    if (!llvm::all_equal(arriving)) {
+      return Failed("a user combines different elements of the result");
+    }
     return arriving.front();
   }
   if (!IsPointwise(user)) return Failed("a user belongs to a kernel of its own");

@@ -1,4 +1,5 @@
-// Finds the work after an anchor that can be done on each of its elements while that is in a register.
+// Finds the work after an anchor that can be done on each of its elements while that is in a
+// register.
 
 #ifndef INGOT_COMPILER_PASSES_FUSION_EPILOGUE_H_
 #define INGOT_COMPILER_PASSES_FUSION_EPILOGUE_H_

@@ -3,7 +3,8 @@
 // The pass goes backwards. An operation that something still reads becomes a kernel, if it is not
 // one yet, and takes in the pointwise operations that produce its operands:
 //
-// - One that computes nothing (a view, a scalar, an iota) is copied into every kernel that reads it.
+// - One that computes nothing (a view, a scalar, an iota) is copied into every kernel that reads
+// it.
 // - One that computes is taken only by its sole reader, and only if each of its elements is read
 //   once. Fusion thus saves a store, a load and a launch, and never repeats work.
 // - Contractions and windows address their image directly, so they take only views that keep its
@@ -31,7 +32,8 @@ struct Read {
   Index index;
   // An element may be read more than once.
   bool repeats = false;
-  // If an emitter takes pointers into the tensor: the positions with which they must advance evenly.
+  // If an emitter takes pointers into the tensor: the positions with which they must advance
+  // evenly.
   Index strided;
   // The position with which they must advance by one element. A constant stands for none.
   Dim channel;
@@ -66,7 +68,8 @@ class Group {
     reads_[result] = {{Positions("i", ShapeOf(result))}};
     if (kernel) {
       for (Operation& op : llvm::reverse(kernel.getBody()->without_terminator())) Trace(&op);
-      for (const auto [argument, input] : llvm::zip(kernel.getBody()->getArguments(), kernel.getInputs())) {
+      for (const auto [argument, input] :
+           llvm::zip(kernel.getBody()->getArguments(), kernel.getInputs())) {
         for (const Read& read : std::vector(reads_[argument])) AddRead(input, read);
       }
     } else {
@@ -114,7 +117,9 @@ class Group {
   // Derives the reads of `op`'s operands from those of its result.
   void Trace(Operation* op) {
     if (!IsPointwise(op)) {
-      for (mlir::OpOperand& operand : op->getOpOperands()) AddRead(operand.get(), AnchorRead(op, operand, kind_));
+      for (mlir::OpOperand& operand : op->getOpOperands()) {
+        AddRead(operand.get(), AnchorRead(op, operand, kind_));
+      }
       return;
     }
     for (const Read& read : std::vector(reads_[op->getResult(0)])) {
@@ -131,9 +136,12 @@ class Group {
     if (mlir::isa<UnpackOp>(producer)) return true;
     const std::vector<Read>& reads = reads_[producer->getResult(0)];
     if (ComputesNothing(producer)) {
-      return evaluations_ < 4 * kMostEvaluations && llvm::all_of(reads, [&](const Read& read) {
-        return read.strided.empty() || KeepsAddressable(producer, read);
-      });
+      return evaluations_ < 4 * kMostEvaluations && llvm::all_of(
+                                                        reads,
+                                                        [&](const Read& read) {
+                                                          return read.strided.empty() ||
+                                                                 KeepsAddressable(producer, read);
+                                                        });
     }
     return evaluations_ < kMostEvaluations && reads.size() == 1 && !reads[0].repeats &&
            llvm::all_of(producer->getUsers(), [&](Operation* user) { return IsPrivate(user); });
@@ -144,9 +152,8 @@ class Group {
     const ElementSource source = ReadsOf(view, read.index).front();
     const Dim offset = Linearize(source.index, ShapeOf(source.tensor));
     return IsContiguous(source.index, ShapeOf(source.tensor), read.channel) &&
-           llvm::all_of(read.strided, [&](const Dim& position) {
-             return offset.StrideOf(position).has_value();
-           });
+           llvm::all_of(read.strided,
+                        [&](const Dim& position) { return offset.StrideOf(position).has_value(); });
   }
 
   const Order& order_;
@@ -162,7 +169,8 @@ class Group {
 
 void FuseProducers(mlir::func::FuncOp function, const PassOptions& options) {
   Order order(function);
-  for (Operation* op = function.front().getTerminator()->getPrevNode(); op != nullptr; op = op->getPrevNode()) {
+  for (Operation* op = function.front().getTerminator()->getPrevNode(); op != nullptr;
+       op = op->getPrevNode()) {
     if (mlir::isa<WeightOp, ReshapeOp, RequireOp>(op)) continue;
     op = order.Outline(Group(op, order).Grow(options.optimize), AnchorOf(op));
   }

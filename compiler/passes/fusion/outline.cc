@@ -35,8 +35,9 @@ Order::Order(mlir::func::FuncOp function) {
 KernelOp Order::Outline(llvm::ArrayRef<Operation*> group, Anchor anchor) {
   Operation* root = group.back();
   mlir::OpBuilder builder(root);
-  auto kernel = builder.create<KernelOp>(root->getLoc(), root->getResult(0).getType(), anchor,
-                                         mlir::ValueRange(), root->getAttrOfType<mlir::StringAttr>("stop"));
+  auto kernel =
+      builder.create<KernelOp>(root->getLoc(), root->getResult(0).getType(), anchor,
+                               mlir::ValueRange(), root->getAttrOfType<mlir::StringAttr>("stop"));
   mlir::Block* body = builder.createBlock(&kernel.getRegion());
   mlir::IRMapping inside;
   for (Operation* op : group) {
@@ -50,7 +51,8 @@ KernelOp Order::Outline(llvm::ArrayRef<Operation*> group, Anchor anchor) {
       builder.clone(*op, inside);
       continue;
     }
-    for (const auto [argument, input] : llvm::zip(member.getBody()->getArguments(), member.getInputs())) {
+    for (const auto [argument, input] :
+         llvm::zip(member.getBody()->getArguments(), member.getInputs())) {
       inside.map(argument, inside.lookup(input));
     }
     for (Operation& inner : member.getBody()->without_terminator()) builder.clone(inner, inside);

@@ -16,8 +16,8 @@ using mlir::Operation;
 // A batch of matrix products, in a type that is computed as f32.
 bool IsBatchedProduct(Operation* op) {
   auto dot = mlir::dyn_cast_or_null<DotOp>(op);
-  return dot && RankOf(dot) >= 3 && RankOf(dot.getRhs()) == RankOf(dot) && IsFloat(ElementOf(dot)) &&
-         ElementOf(dot) != ElementType::kF64;
+  return dot && RankOf(dot) >= 3 && RankOf(dot.getRhs()) == RankOf(dot) &&
+         IsFloat(ElementOf(dot)) && ElementOf(dot) != ElementType::kF64;
 }
 
 // Adds `stage` and its epilogue to `group`, and gives the one operation that reads them.
@@ -31,8 +31,8 @@ Operation* AppendStage(Operation* stage, const Order& order, std::vector<Operati
 // Reshapes may regroup the batch axes, as long as each matrix of scores stays what it is.
 bool KeepsMatrices(Operation* op, Dims scores) {
   const mlir::Value result = op->getResult(0);
-  return !mlir::isa<TransposeOp>(op) && ElementOf(result) != ElementType::kF64 && RankOf(result) >= 2 &&
-         std::ranges::equal(Dims(ShapeOf(result)).last(2), scores.last(2));
+  return !mlir::isa<TransposeOp>(op) && ElementOf(result) != ElementType::kF64 &&
+         RankOf(result) >= 2 && std::ranges::equal(Dims(ShapeOf(result)).last(2), scores.last(2));
 }
 
 std::vector<Operation*> FindAttention(DotOp scores, const Order& order) {

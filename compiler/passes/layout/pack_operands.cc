@@ -31,7 +31,8 @@ void PackOperands(mlir::func::FuncOp function, const PassOptions& options) {
     if (conv ? conv.IsDepthwise() : !mlir::isa<DotOp>(op)) continue;
     const mlir::Value rhs = op.getOperand(1);
     const int64_t groups = conv ? static_cast<int64_t>(conv.getGroups()) : 1;
-    const int64_t width = PanelWidth(FloorDiv(ShapeOf(rhs).back(), groups), ElementOf(rhs), options);
+    const int64_t width =
+        PanelWidth(FloorDiv(ShapeOf(rhs).back(), groups), ElementOf(rhs), options);
     op.setOperand(1, GraphBuilder(&op).Packed(rhs, conv ? 0 : RankOf(rhs) - 2, groups, width));
   }
   MergeEqual(function);

@@ -38,12 +38,14 @@ class Sinker {
 
   Value operator()(SliceOp op) {
     return After(graph_.Slice(Before(op.getInput()), Permute(op.getStarts(), inverse_),
-                              Permute(ShapeOf(op), inverse_), Permute(op.getSteps().vec(), inverse_)));
+                              Permute(ShapeOf(op), inverse_),
+                              Permute(op.getSteps().vec(), inverse_)));
   }
 
   Value operator()(GatherOp op) {
     if (op.getIndices().size() != 1 || RankOf(op.getIndices()[0]) != 1) return {};
-    return After(graph_.Gather(Before(op.getInput()), {op.getIndices()[0]}, permutation_[op.getAxis()]));
+    return After(
+        graph_.Gather(Before(op.getInput()), {op.getIndices()[0]}, permutation_[op.getAxis()]));
   }
 
   Value operator()(ReduceOp op) {
@@ -69,7 +71,8 @@ class Sinker {
       places.resize(group.to_end, is_new_unit ? -1 : permutation_[group.from_begin]);
     }
     const Sizes order = SortedOrder(places);
-    return graph_.Transpose(graph_.Reshape(Before(op.getInput()), Permute(ShapeOf(op), order)), Invert(order));
+    return graph_.Transpose(graph_.Reshape(Before(op.getInput()), Permute(ShapeOf(op), order)),
+                            Invert(order));
   }
 
  private:
@@ -93,8 +96,8 @@ class Sinker {
 
 // The transpose to sink through `op`: one that the other operands can follow at no cost.
 TransposeOp FindTranspose(mlir::Operation* op, Constants& constants) {
-  const mlir::ValueRange operands = op->getOperands().take_front(
-      mlir::isa<MapOp, ConcatOp>(op) ? op->getNumOperands() : 1);
+  const mlir::ValueRange operands =
+      op->getOperands().take_front(mlir::isa<MapOp, ConcatOp>(op) ? op->getNumOperands() : 1);
   TransposeOp found;
   for (const Value operand : operands) {
     if (constants.Contains(operand) || operand.getDefiningOp<BroadcastOp>()) continue;
@@ -113,7 +116,8 @@ void SinkTransposes(mlir::func::FuncOp function, const PassOptions&) {
     const TransposeOp transpose = FindTranspose(op, constants);
     if (!transpose) return {};
     return llvm::TypeSwitch<mlir::Operation*, Value>(op)
-        .Case<MapOp, ConcatOp, PadOp, SliceOp, GatherOp, ReduceOp, ReshapeOp>(Sinker(graph, transpose))
+        .Case<MapOp, ConcatOp, PadOp, SliceOp, GatherOp, ReduceOp, ReshapeOp>(
+            Sinker(graph, transpose))
         .Default(Value());
   });
   MergeEqual(function);

@@ -59,7 +59,9 @@ Placement Place(std::span<const Lifetime> buffers, const Lists& conflicts,
 Lists PlanArena(std::span<const Lifetime> buffers) {
   const Lists conflicts = FindConflicts(buffers);
   const auto size = [&](int64_t i) { return static_cast<double>(buffers[i].bytes); };
-  const auto length = [&](int64_t i) { return static_cast<double>(buffers[i].last - buffers[i].first + 1); };
+  const auto length = [&](int64_t i) {
+    return static_cast<double>(buffers[i].last - buffers[i].first + 1);
+  };
   const auto area = [&](int64_t i) { return size(i) * length(i); };
   const auto earliness = [](int64_t i) { return static_cast<double>(-i); };
   const auto lateness = [&](int64_t i) { return static_cast<double>(buffers[i].last); };
@@ -78,7 +80,8 @@ Lists PlanArena(std::span<const Lifetime> buffers) {
     for (const int64_t other : below) {
       // A buffer that is alive with a higher support is beneath that one already.
       const auto covers = [&](int64_t support) {
-        return buffers[support].first <= buffers[other].last && buffers[other].first <= buffers[support].last;
+        return buffers[support].first <= buffers[other].last &&
+               buffers[other].first <= buffers[support].last;
       };
       if (std::ranges::none_of(supports[i], covers)) supports[i].push_back(other);
     }

@@ -1,4 +1,5 @@
-// Folds a constant scale and shift of each channel into the convolution or matrix product before it:
+// Folds a constant scale and shift of each channel into the convolution or matrix product before
+// it:
 //
 //   (conv(x, w) + b) * scale + shift   becomes   conv(x, w * scale) + (b * scale + shift)
 //
@@ -37,8 +38,8 @@ class Folder {
       Value operand = op.getOperand(side);
       if (auto broadcast = operand.getDefiningOp<BroadcastOp>()) operand = broadcast.getInput();
       const Shape& shape = ShapeOf(operand);
-      if (!shape.empty() && shape.back() == ShapeOf(value).back() && Product(shape) == shape.back() &&
-          constants_.Contains(operand)) {
+      if (!shape.empty() && shape.back() == ShapeOf(value).back() &&
+          Product(shape) == shape.back() && constants_.Contains(operand)) {
         return {op.getOperand(1 - side), operand};
       }
     }
@@ -70,7 +71,9 @@ class Folder {
 
 void FoldBatchNorm(mlir::func::FuncOp function, const PassOptions&) {
   Folder folder;
-  RewriteInOrder(function, [&](mlir::Operation* op, GraphBuilder& graph) { return folder.Rewrite(op, graph); });
+  RewriteInOrder(function, [&](mlir::Operation* op, GraphBuilder& graph) {
+    return folder.Rewrite(op, graph);
+  });
 }
 
 }  // namespace ingot

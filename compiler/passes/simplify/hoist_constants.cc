@@ -56,8 +56,10 @@ void HoistConstants(mlir::func::FuncOp function, const PassOptions&) {
   llvm::SmallVector<mlir::DictionaryAttr> names;
   for (Value value : hoisted) {
     const std::string name = std::format("prepared.{}", names.size());
-    names.push_back(graph.getDictionaryAttr(graph.getNamedAttr(kNameAttribute, graph.getStringAttr(name))));
-    value.replaceAllUsesWith(GraphBuilder(value.getDefiningOp()).Weight(name, ElementOf(value), ShapeOf(value)));
+    names.push_back(
+        graph.getDictionaryAttr(graph.getNamedAttr(kNameAttribute, graph.getStringAttr(name))));
+    value.replaceAllUsesWith(
+        GraphBuilder(value.getDefiningOp()).Weight(name, ElementOf(value), ShapeOf(value)));
   }
   prepare.setAllResultAttrs(names);
 }

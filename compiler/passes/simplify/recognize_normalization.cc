@@ -31,7 +31,8 @@ Value RowStatistic(Value value) {
 Value Averaged(Value value) {
   auto reduce = value ? Unshaped(value).getDefiningOp<ReduceOp>() : ReduceOp();
   if (!reduce || !reduce.getMean()) return {};
-  return reduce.getAxes().vec() == Sizes{RankOf(reduce.getInput()) - 1} ? reduce.getInput() : Value();
+  return reduce.getAxes().vec() == Sizes{RankOf(reduce.getInput()) - 1} ? reduce.getInput()
+                                                                        : Value();
 }
 
 bool IsNumber(Value value, double number) {
@@ -85,12 +86,15 @@ Value Recognize(MapOp op, Value deviation, Value variance, GraphBuilder& graph) 
 void RecognizeNormalization(mlir::func::FuncOp function, const PassOptions&) {
   RewriteInOrder(function, [](mlir::Operation* op, GraphBuilder& graph) -> Value {
     if (MapOp quotient = DefiningMap(op->getResult(0), Fn::kDiv)) {
-      return Recognize(quotient, op->getOperand(0), UnderRoot(RowStatistic(op->getOperand(1))), graph);
+      return Recognize(quotient, op->getOperand(0), UnderRoot(RowStatistic(op->getOperand(1))),
+                       graph);
     }
     MapOp product = DefiningMap(op->getResult(0), Fn::kMul);
     for (int side = 0; product && side < 2; ++side) {
       const Value variance = UnderInverseRoot(RowStatistic(op->getOperand(1 - side)));
-      if (const Value found = Recognize(product, op->getOperand(side), variance, graph)) return found;
+      if (const Value found = Recognize(product, op->getOperand(side), variance, graph)) {
+        return found;
+      }
     }
     return {};
   });

@@ -1,5 +1,5 @@
-// Applies each operation's own folds, and merges equal operations. A graph that comes as text may be
-// fused already; it is taken apart, to be fused for the target at hand.
+// Applies each operation's own folds, and merges equal operations. A graph that comes as text may
+// be fused already; it is taken apart, to be fused for the target at hand.
 
 #include "compiler/passes/fusion/outline.h"
 #include "compiler/passes/passes.h"
