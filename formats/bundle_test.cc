@@ -18,23 +18,41 @@ using manifest::Buffer;
 using manifest::EntryPoint;
 using manifest::Manifest;
 using ::testing::HasSubstr;
+using enum manifest::Step::Kind;
 using enum manifest::Expression::Kind;
+
+manifest::Step HostStep(manifest::Step::Kind kind) {
+  return {.buffers = {2, 3},
+          .dimensions = {1},
+          .checks = {"bad"},
+          .kind = kind,
+          .symbols = {1},
+          .condition = 2,
+          .target = 5};
+}
 
 // Uses every field, and two sections.
 Manifest SampleManifest() {
   const EntryPoint entry{.name = "predict",
-                         .symbols = {{"n", 1, 9}},
+                         .symbols = {{"n", 1, 9}, {"i", 0, 7, true}},
                          .expressions = {{kSymbol, 0}, {kConstant, -4}, {kMax, 0, 1, 0}},
                          .requirements = {{2, "n is even"}},
                          .buffers = {{Buffer::Kind::kInput},
                                      {Buffer::Kind::kWeight, 1},
-                                     {Buffer::Kind::kArena, 0, 1, 2}},
+                                     {Buffer::Kind::kArena, 0, 1, 2},
+                                     {Buffer::Kind::kVariable}},
                          .inputs = {{"not UTF-8: \xff", ElementType::kI64, {0}, 0}},
                          .outputs = {{"y", ElementType::kBF16, {2, 0}, 2}},
                          .frozen_inputs = {"w"},
-                         .steps = {{1, {0, 1, 2}, {0}, 2, 1, 2, "loop", {"a", "b"}, {"b"}}},
+                         .steps = {{1, {0, 1, 2}, {0}, 2, 1, 2, "loop", {"a", "b"}, {"b"}},
+                                   HostStep(kCopy),
+                                   HostStep(kAssign),
+                                   HostStep(kJump),
+                                   HostStep(kCheck)},
                          .arena_bytes = 2,
-                         .peak_live_bytes = 1};
+                         .peak_live_bytes = 1,
+                         .variables = 1,
+                         .states = {{"s", ElementType::kF32, {2}, {0}, 0}}};
   return {"test", {{"cpu:x86-64-v2", 1, 0, {"k0", "k1"}, {entry}, {{{"a"}, "crash", "split"}}}}};
 }
 
@@ -124,10 +142,24 @@ TEST(ManifestTest, NamesEachInvalidId) {
       {"buffer 1", [](EntryPoint& e) { e.buffers[1].source = 2; }},
       {"buffer 2", [](EntryPoint& e) { e.buffers[2].offset = 3; }},
       {"input 0", [](EntryPoint& e) { e.inputs[0].type = ElementType{8}; }},
-      {"output 0", [](EntryPoint& e) { e.outputs[0].buffer = 3; }},
+      {"output 0", [](EntryPoint& e) { e.outputs[0].buffer = 4; }},
       {"output 0", [](EntryPoint& e) { e.outputs[0].shape[1] = 3; }},
       {"kernel 2", [](EntryPoint& e) { e.steps[0].kernel = 2; }},
-      {"step 0", [](EntryPoint& e) { e.steps[0].buffers[2] = 3; }},
+      {"step 0", [](EntryPoint& e) { e.steps[0].buffers[2] = 4; }},
+      {"no result in the arena", [](EntryPoint& e) { e.steps[0].buffers[2] = 3; }},
+      {"buffer 3", [](EntryPoint& e) { e.buffers[3].source = 1; }},
+      {"state 0", [](EntryPoint& e) { e.states[0].variable = 1; }},
+      {"state 0", [](EntryPoint& e) { e.states[0].next_shape = {}; }},
+      {"shares its variable", [](EntryPoint& e) { e.states.push_back(e.states[0]); }},
+      {"9 variables", [](EntryPoint& e) { e.variables = 9; }},
+      {"not in a variable", [](EntryPoint& e) { e.steps[1].buffers[1] = 2; }},
+      {"2 buffers", [](EntryPoint& e) { e.steps[1].kind = kRead; }},
+      {"not inner", [](EntryPoint& e) { e.steps[2].symbols = {0}; }},
+      {"0 dimensions", [](EntryPoint& e) { e.steps[2].dimensions = {}; }},
+      {"step 6", [](EntryPoint& e) { e.steps[3].target = 6; }},
+      {"step 3", [](EntryPoint& e) { e.steps[3].condition = 3; }},
+      {"0 checks", [](EntryPoint& e) { e.steps[4].checks = {}; }},
+      {"uses an inner symbol", [](EntryPoint& e) { e.symbols[0].inner = true; }},
       {"step 0", [](EntryPoint& e) { e.steps[0].dimensions[0] = 3; }},
       {"step 0", [](EntryPoint& e) { e.steps[0].cycles = 3; }},
       {"bounds 10..9", [](EntryPoint& e) { e.symbols[0].min = 10; }},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <format>
+#include <ranges>
 
 #include "base/join.h"
 
@@ -75,12 +76,11 @@ std::string Print(const EntryPoint& entry, ExpressionId id, Precedence around, i
   }
 }
 
-}  // namespace
-
-bool Evaluate(std::span<const Expression> expressions, std::span<const int64_t> symbols,
-              std::span<int64_t> values) {
+template <typename Ids>
+bool EvaluateEach(std::span<const Expression> expressions, const Ids& ids,
+                  std::span<const int64_t> symbols, std::span<int64_t> values) {
   bool exact = true;
-  for (size_t id = 0; id < expressions.size(); ++id) {
+  for (const size_t id : ids) {
     const Expression& expression = expressions[id];
     if (expression.kind == kConstant) {
       values[id] = expression.value;
@@ -98,13 +98,49 @@ bool Evaluate(std::span<const Expression> expressions, std::span<const int64_t> 
   return exact;
 }
 
+}  // namespace
+
+bool Evaluate(std::span<const Expression> expressions, std::span<const int64_t> symbols,
+              std::span<int64_t> values) {
+  return EvaluateEach(expressions, std::views::iota(size_t{0}, expressions.size()), symbols,
+                      values);
+}
+
+bool Evaluate(std::span<const Expression> expressions, std::span<const ExpressionId> ids,
+              std::span<const int64_t> symbols, std::span<int64_t> values) {
+  return EvaluateEach(expressions, ids, symbols, values);
+}
+
+std::vector<ExpressionId> Dependents(const EntryPoint& entry, std::span<const SymbolId> symbols) {
+  std::vector<ExpressionId> dependents;
+  if (symbols.empty()) return dependents;
+  std::vector<bool> depends(entry.expressions.size());
+  for (ExpressionId id = 0; id < depends.size(); ++id) {
+    const Expression& expression = entry.expressions[id];
+    if (expression.kind == kConstant) continue;
+    depends[id] = expression.kind == kSymbol ? std::ranges::count(symbols, expression.value) > 0
+                                             : depends[expression.lhs] || depends[expression.rhs];
+    if (depends[id]) dependents.push_back(id);
+  }
+  return dependents;
+}
+
+std::vector<SymbolId> InnerSymbols(const EntryPoint& entry) {
+  std::vector<SymbolId> inner;
+  for (SymbolId id = 0; id < entry.symbols.size(); ++id) {
+    if (entry.symbols[id].inner) inner.push_back(id);
+  }
+  return inner;
+}
+
 std::string ExpressionText(const EntryPoint& entry, ExpressionId id) {
   return Print(entry, id, Precedence::kSum, 0);
 }
 
-std::string TypeText(const EntryPoint& entry, const Port& port) {
+std::string TypeText(const EntryPoint& entry, ElementType type,
+                     std::span<const ExpressionId> shape) {
   const auto size_text = [&](ExpressionId id) { return ExpressionText(entry, id); };
-  return std::format("{}[{}]", Name(port.type), Join(port.shape, ",", size_text));
+  return std::format("{}[{}]", Name(type), Join(shape, ",", size_text));
 }
 
 }  // namespace ingot::manifest

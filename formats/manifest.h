@@ -16,12 +16,15 @@ namespace ingot::manifest {
 using ExpressionId = uint32_t;
 using BufferId = uint32_t;
 using SectionId = uint32_t;
+using SymbolId = uint32_t;
 
-// A dimension that the inputs' shapes bind. It is the whole of at least one input dimension.
+// A bounded integer. Unless it is `inner`, it is the whole of a dimension of some input or state,
+// whose shape binds it.
 struct Symbol {
   std::string name;
   int64_t min = 0;
   int64_t max = 0;
+  bool inner = false;  // Steps bind it. At the start of each call it holds `min`.
 
   bool operator==(const Symbol&) const = default;
 };
@@ -38,7 +41,8 @@ struct Expression {
   bool operator==(const Expression&) const = default;
 };
 
-// A condition on the symbols that the compiler assumed and could not prove.
+// A condition on the symbols that the compiler assumed and could not prove. It is checked before
+// the first step, so it holds no inner symbol: a step of kind kCheck does that.
 struct Requirement {
   ExpressionId zero = 0;    // Met when this is zero.
   std::string description;  // "node 'add' needs 2*a to equal b + c"
@@ -46,11 +50,12 @@ struct Requirement {
   bool operator==(const Requirement&) const = default;
 };
 
+// A variable is a block outside the arena. Copies write it and make it grow; kernels only read it.
 struct Buffer {
-  enum class Kind : uint8_t { kInput, kWeight, kArena };
+  enum class Kind : uint8_t { kInput, kWeight, kArena, kVariable };
   Kind kind = Kind::kArena;
-  uint32_t source = 0;      // The position of the input, or the section of the weight.
-  ExpressionId offset = 0;  // Into the arena, in bytes.
+  uint32_t source = 0;      // The input's position, the weight's section, or the variable.
+  ExpressionId offset = 0;  // Into the arena or the variable, in bytes.
   ExpressionId bytes = 0;
 
   bool operator==(const Buffer&) const = default;
@@ -64,6 +69,19 @@ struct Port {
   BufferId buffer = 0;
 
   bool operator==(const Port&) const = default;
+};
+
+// A tensor that stays at the start of its variable from one call to the next. Its present shape
+// binds and checks symbols as an input's does. A fresh state is all zeros, with the symbols that no
+// input binds at their `min`.
+struct State {
+  std::string name;
+  ElementType type = ElementType::kF32;
+  std::vector<ExpressionId> shape;       // Before the call.
+  std::vector<ExpressionId> next_shape;  // After a call that succeeds.
+  uint32_t variable = 0;
+
+  bool operator==(const State&) const = default;
 };
 
 // A strided view of a buffer, as a library call reads or writes it.
@@ -118,8 +136,20 @@ struct LibraryCall {
   bool operator==(const LibraryCall&) const = default;
 };
 
-// One call of a kernel; see kernel_abi.h and cuda_abi.h.
+// One call of a kernel, or one thing that the host does between kernels.
+//
+// Binding a symbol changes sizes and offsets. No buffer that is alive then moves within the arena,
+// which grows and keeps its contents. A size may be nonsense while no step that runs uses it.
 struct Step {
+  enum class Kind : uint8_t {
+    kKernel,  // See kernel_abi.h and cuda_abi.h.
+    kCopy,    // Copies all of buffers[0] to buffers[1]'s offset in a variable, which grows to fit.
+    kRead,    // Binds symbols[0] to the i64 in buffers[0].
+    kAssign,  // Binds `symbols` to `dimensions`, all at once.
+    kJump,    // Goes on at `target` if `condition` is zero.
+    kCheck,   // Fails with the text checks[0] unless `condition` is zero.
+  };
+
   uint32_t kernel = 0;  // A position in the program's `kernels`.
   std::vector<BufferId> buffers;
   std::vector<ExpressionId> dimensions;
@@ -136,6 +166,11 @@ struct Step {
   ExpressionId shared_bytes = 0;  // Dynamic shared memory, for each block.
   std::optional<LibraryCall> library_call;
 
+  Kind kind = Kind::kKernel;
+  std::vector<SymbolId> symbols;  // All inner.
+  ExpressionId condition = 0;
+  uint32_t target = 0;  // A position in the steps, or their end.
+
   bool operator==(const Step&) const = default;
 };
 
@@ -151,6 +186,8 @@ struct EntryPoint {
   std::vector<Step> steps;
   ExpressionId arena_bytes = 0;
   ExpressionId peak_live_bytes = 0;  // The floor for `arena_bytes`: the most that is alive at once.
+  uint32_t variables = 0;            // How many there are.
+  std::vector<State> states;
 
   bool operator==(const EntryPoint&) const = default;
 };

@@ -16,7 +16,8 @@ namespace ingot::manifest {
 namespace {
 
 // clang-format off
-#define INGOT_SYMBOL_FIELDS(M, ONE, MANY, NESTED, MAYBE) ONE(M, name) ONE(M, min) ONE(M, max)
+#define INGOT_SYMBOL_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
+  ONE(M, name) ONE(M, min) ONE(M, max) ONE(M, inner)
 #define INGOT_EXPRESSION_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, kind) ONE(M, value) ONE(M, lhs) ONE(M, rhs)
 #define INGOT_REQUIREMENT_FIELDS(M, ONE, MANY, NESTED, MAYBE) ONE(M, zero) ONE(M, description)
@@ -24,6 +25,8 @@ namespace {
   ONE(M, kind) ONE(M, source) ONE(M, offset) ONE(M, bytes)
 #define INGOT_PORT_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, name) ONE(M, type) MANY(M, shape) ONE(M, buffer)
+#define INGOT_STATE_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
+  ONE(M, name) ONE(M, type) MANY(M, shape) MANY(M, next_shape) ONE(M, variable)
 #define INGOT_OPERAND_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, role) ONE(M, buffer) ONE(M, type) ONE(M, offset) MANY(M, sizes) MANY(M, strides)
 #define INGOT_LIBRARY_CALL_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
@@ -32,11 +35,12 @@ namespace {
 #define INGOT_STEP_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, kernel) MANY(M, buffers) MANY(M, dimensions) ONE(M, tasks) ONE(M, scratch_bytes) \
   ONE(M, cycles) ONE(M, anchor) MANY(M, nodes) MANY(M, checks) MANY(M, grid) MANY(M, block) \
-  ONE(M, shared_bytes) MAYBE(M, library_call)
+  ONE(M, shared_bytes) MAYBE(M, library_call) ONE(M, kind) MANY(M, symbols) ONE(M, condition) \
+  ONE(M, target)
 #define INGOT_ENTRY_POINT_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, name) NESTED(M, symbols) NESTED(M, expressions) NESTED(M, requirements) \
   NESTED(M, buffers) NESTED(M, inputs) NESTED(M, outputs) MANY(M, frozen_inputs) NESTED(M, steps) \
-  ONE(M, arena_bytes) ONE(M, peak_live_bytes)
+  ONE(M, arena_bytes) ONE(M, peak_live_bytes) ONE(M, variables) NESTED(M, states)
 #define INGOT_FALLBACK_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   MANY(M, nodes) ONE(M, cause) ONE(M, remedy)
 #define INGOT_PROGRAM_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
@@ -115,6 +119,7 @@ INGOT_MESSAGE(Expression, INGOT_EXPRESSION_FIELDS)
 INGOT_MESSAGE(Requirement, INGOT_REQUIREMENT_FIELDS)
 INGOT_MESSAGE(Buffer, INGOT_BUFFER_FIELDS)
 INGOT_MESSAGE(Port, INGOT_PORT_FIELDS)
+INGOT_MESSAGE(State, INGOT_STATE_FIELDS)
 INGOT_MESSAGE(Operand, INGOT_OPERAND_FIELDS)
 INGOT_MESSAGE(LibraryCall, INGOT_LIBRARY_CALL_FIELDS)
 INGOT_MESSAGE(Step, INGOT_STEP_FIELDS)

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "formats/cuda_abi.h"
+#include "formats/expression.h"
 
 namespace ingot::manifest {
 namespace {
@@ -23,6 +24,16 @@ Status CheckEach(std::string_view kind, const std::vector<T>& items, const Check
     }
   }
   return {};
+}
+
+Status CheckType(ElementType type) {
+  if (ElementTypeNumbered(static_cast<int64_t>(type))) return {};
+  return BadInput("its element type is unknown");
+}
+
+Status CheckCount(std::string_view items, size_t count, size_t expected) {
+  if (count == expected) return {};
+  return BadInput("it has {} {}, and needs {}", count, items, expected);
 }
 
 // The number of axes that `role` has in `call`, or zero if it has no place there.
@@ -74,8 +85,13 @@ class EntryPointValidator {
     INGOT_RETURN_IF_ERROR(CheckEach("buffer", entry_.buffers, check));
     INGOT_RETURN_IF_ERROR(CheckEach("input", entry_.inputs, check));
     INGOT_RETURN_IF_ERROR(CheckEach("output", entry_.outputs, check));
+    INGOT_RETURN_IF_ERROR(CheckEach("state", entry_.states, check));
     INGOT_RETURN_IF_ERROR(CheckEach("step", entry_.steps, check));
     INGOT_RETURN_IF_ERROR(CheckEach("symbol", entry_.symbols, check));
+    INGOT_RETURN_IF_ERROR(CheckWhatPrecedesSteps());
+    if (entry_.variables > entry_.buffers.size() + entry_.states.size()) {
+      return BadInput("it has {} variables, more than it can use", entry_.variables);
+    }
     return CheckExpressions({entry_.arena_bytes, entry_.peak_live_bytes});
   }
 
@@ -85,6 +101,20 @@ class EntryPointValidator {
       INGOT_RETURN_IF_ERROR(CheckId("expression", id, entry_.expressions.size()));
     }
     return {};
+  }
+
+  // What is checked before the first step cannot use what steps bind.
+  Status CheckWhatPrecedesSteps() const {
+    const std::vector<ExpressionId> inner = Dependents(entry_, InnerSymbols(entry_));
+    const auto check = [&](const std::vector<ExpressionId>& ids) {
+      const auto is_inner = [&](ExpressionId id) { return std::ranges::binary_search(inner, id); };
+      return std::ranges::any_of(ids, is_inner) ? BadInput("it uses an inner symbol") : Status();
+    };
+    const auto check_shape = [&](const auto& tensor) { return check(tensor.shape); };
+    INGOT_RETURN_IF_ERROR(CheckEach("input", entry_.inputs, check_shape));
+    INGOT_RETURN_IF_ERROR(CheckEach("state", entry_.states, check_shape));
+    return CheckEach("requirement", entry_.requirements,
+                     [&](const Requirement& requirement) { return check({requirement.zero}); });
   }
 
   Status Check(const Expression& expression) const {
@@ -112,24 +142,68 @@ class EntryPointValidator {
         return CheckId("section", buffer.source, section_count_);
       case Buffer::Kind::kArena:
         return {};
+      case Buffer::Kind::kVariable:
+        return CheckId("variable", buffer.source, entry_.variables);
     }
     return BadInput("its kind is unknown");
   }
 
   Status Check(const Port& port) const {
-    if (!ElementTypeNumbered(static_cast<int64_t>(port.type))) {
-      return BadInput("its element type is unknown");
-    }
+    INGOT_RETURN_IF_ERROR(CheckType(port.type));
     INGOT_RETURN_IF_ERROR(CheckExpressions(port.shape));
     return CheckId("buffer", port.buffer, entry_.buffers.size());
   }
 
+  Status Check(const State& state) const {
+    INGOT_RETURN_IF_ERROR(CheckType(state.type));
+    INGOT_RETURN_IF_ERROR(CheckExpressions(state.shape));
+    INGOT_RETURN_IF_ERROR(CheckExpressions(state.next_shape));
+    INGOT_RETURN_IF_ERROR(CheckCount("next sizes", state.next_shape.size(), state.shape.size()));
+    if (std::ranges::count(entry_.states, state.variable, &State::variable) > 1) {
+      return BadInput("another state shares its variable");
+    }
+    return CheckId("variable", state.variable, entry_.variables);
+  }
+
   Status Check(const Step& step) const {
-    INGOT_RETURN_IF_ERROR(CheckId("kernel", step.kernel, program_.kernels.size()));
     for (const BufferId buffer : step.buffers) {
       INGOT_RETURN_IF_ERROR(CheckId("buffer", buffer, entry_.buffers.size()));
     }
+    for (const SymbolId symbol : step.symbols) {
+      INGOT_RETURN_IF_ERROR(CheckId("symbol", symbol, entry_.symbols.size()));
+      if (!entry_.symbols[symbol].inner) return BadInput("symbol {} is not inner", symbol);
+    }
     INGOT_RETURN_IF_ERROR(CheckExpressions(step.dimensions));
+    if (step.library_call) INGOT_RETURN_IF_ERROR(Check(*step.library_call).At("library call"));
+    switch (step.kind) {
+      case Step::Kind::kKernel:
+        return CheckKernel(step);
+      case Step::Kind::kCopy:
+        INGOT_RETURN_IF_ERROR(CheckCount("buffers", step.buffers.size(), 2));
+        if (entry_.buffers[step.buffers[1]].kind == Buffer::Kind::kVariable) return {};
+        return BadInput("it copies to a buffer that is not in a variable");
+      case Step::Kind::kRead:
+        INGOT_RETURN_IF_ERROR(CheckCount("buffers", step.buffers.size(), 1));
+        return CheckCount("symbols", step.symbols.size(), 1);
+      case Step::Kind::kAssign:
+        return CheckCount("dimensions", step.dimensions.size(), step.symbols.size());
+      case Step::Kind::kJump:
+        INGOT_RETURN_IF_ERROR(CheckExpressions({step.condition}));
+        return step.target == entry_.steps.size()
+                   ? Status()
+                   : CheckId("step", step.target, entry_.steps.size());
+      case Step::Kind::kCheck:
+        INGOT_RETURN_IF_ERROR(CheckExpressions({step.condition}));
+        return CheckCount("checks", step.checks.size(), 1);
+    }
+    return BadInput("its kind is unknown");
+  }
+
+  Status CheckKernel(const Step& step) const {
+    INGOT_RETURN_IF_ERROR(CheckId("kernel", step.kernel, program_.kernels.size()));
+    if (step.buffers.empty() || entry_.buffers[step.buffers.back()].kind != Buffer::Kind::kArena) {
+      return BadInput("it has no result in the arena");
+    }
     if (CudaArchitecture(program_.target)) return CheckLaunch(step);
     return CheckExpressions({step.tasks, step.scratch_bytes, step.cycles});
   }
@@ -139,17 +213,17 @@ class EntryPointValidator {
       return BadInput("its grid and block do not have three axes");
     }
     INGOT_RETURN_IF_ERROR(CheckExpressions(step.grid));
-    INGOT_RETURN_IF_ERROR(CheckExpressions({step.shared_bytes}));
-    if (!step.library_call) return {};
-    INGOT_RETURN_IF_ERROR(CheckForm(*step.library_call).At("library call"));
-    return CheckEach("operand", step.library_call->operands,
+    return CheckExpressions({step.shared_bytes});
+  }
+
+  Status Check(const LibraryCall& call) const {
+    INGOT_RETURN_IF_ERROR(CheckForm(call));
+    return CheckEach("operand", call.operands,
                      [this](const Operand& operand) { return Check(operand); });
   }
 
   Status Check(const Operand& operand) const {
-    if (!ElementTypeNumbered(static_cast<int64_t>(operand.type))) {
-      return BadInput("its element type is unknown");
-    }
+    INGOT_RETURN_IF_ERROR(CheckType(operand.type));
     INGOT_RETURN_IF_ERROR(CheckExpressions({operand.offset}));
     INGOT_RETURN_IF_ERROR(CheckExpressions(operand.sizes));
     INGOT_RETURN_IF_ERROR(CheckExpressions(operand.strides));
@@ -157,17 +231,15 @@ class EntryPointValidator {
   }
 
   Status Check(const Symbol& symbol) const {
-    if (symbol.min < 0 || symbol.min > symbol.max) {
+    if ((symbol.min < 0 && !symbol.inner) || symbol.min > symbol.max) {
       return BadInput("'{}' has the bounds {}..{}", symbol.name, symbol.min, symbol.max);
     }
-    const int64_t position = &symbol - entry_.symbols.data();
-    for (const Port& input : entry_.inputs) {
-      for (const ExpressionId id : input.shape) {
-        const Expression& size = entry_.expressions[id];
-        if (size.kind == Expression::Kind::kSymbol && size.value == position) return {};
-      }
+    const SymbolId id = &symbol - entry_.symbols.data();
+    if (symbol.inner || IsDimensionOf(entry_, id, entry_.inputs) ||
+        IsDimensionOf(entry_, id, entry_.states)) {
+      return {};
     }
-    return BadInput("'{}' is not a dimension of any input", symbol.name);
+    return BadInput("'{}' is not a dimension of any input or state", symbol.name);
   }
 
   const EntryPoint& entry_;

@@ -10,8 +10,9 @@
 
 namespace ingot::manifest {
 
-// Checks every id and enum, that each list that is needed is not empty, and that the inputs bind
-// every symbol. Sizes depend on the symbols' values, so the runtime checks those.
+// Checks every id and enum, that each list that is needed is not empty, and that inputs and states
+// bind every symbol that is not inner. Sizes depend on the symbols' values, so the runtime checks
+// those.
 Status Validate(const Manifest& manifest, size_t section_count);
 
 }  // namespace ingot::manifest

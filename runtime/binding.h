@@ -1,4 +1,4 @@
-// Checks a call's inputs against an entry point, and derives every size from their shapes.
+// Checks a call's inputs against an entry point, and keeps the value of every expression.
 
 #ifndef INGOT_RUNTIME_BINDING_H_
 #define INGOT_RUNTIME_BINDING_H_
@@ -16,18 +16,35 @@
 
 namespace ingot {
 
+// After construction it allocates only to describe an error.
 class Binding {
  public:
   explicit Binding(const manifest::EntryPoint& entry);
 
-  // Takes the inputs in any order. Allocates only to describe an error.
-  Status Bind(std::span<const TensorView> inputs);
+  // Takes the inputs in any order. `state_shapes` has one for each state, or none if they are
+  // fresh.
+  Status Bind(std::span<const TensorView> inputs,
+              std::span<const std::vector<int64_t>> state_shapes);
+
+  // Gives each of the symbols of the step at `position` its entry of `values`.
+  Status BindInner(size_t position, std::span<const int64_t> values);
+
+  bool has_inner_symbols() const { return !inner_symbols_.empty(); }
 
   // These hold from a successful Bind to the next Bind, while its inputs live.
   int64_t value(manifest::ExpressionId id) const { return values_[id]; }
-  std::span<const std::byte> input(size_t position) const { return inputs_[position]->data; }
+  std::span<const int64_t> values() const { return values_; }
+  std::span<const std::byte> input(size_t position) const { return given_[position]->data; }
 
  private:
+  // An input or a state, as the entry point declares it.
+  struct Declared {
+    std::string_view kind;
+    std::string_view name;
+    ElementType type;
+    std::span<const manifest::ExpressionId> shape;
+  };
+
   Status MatchNames(std::span<const TensorView> inputs);
   Status CheckStorage(size_t position) const;
   Status BindSymbols(size_t position);
@@ -38,11 +55,19 @@ class Binding {
   std::string SymbolsText() const;
 
   const manifest::EntryPoint& entry_;
-  std::vector<const TensorView*> inputs_;  // In the entry point's order.
+  std::vector<Declared> declared_;        // The inputs in the entry point's order, then the states.
+  std::vector<const TensorView*> given_;  // Likewise.
+  std::vector<TensorView> states_;
+
   std::vector<int64_t> symbols_;
-  std::vector<const manifest::Port*> binders_;  // For each symbol, the input that set it.
+  std::vector<const Declared*> binders_;  // For each symbol, the tensor that set it.
+  std::vector<manifest::SymbolId> inner_symbols_;
+
   std::vector<int64_t> values_;
-  bool values_current_ = false;
+  std::vector<manifest::ExpressionId> outer_expressions_;
+  std::vector<manifest::ExpressionId> inner_expressions_;
+  std::vector<std::vector<manifest::ExpressionId>> changed_by_step_;
+  bool outer_values_current_ = false;
 };
 
 }  // namespace ingot

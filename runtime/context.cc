@@ -2,163 +2,208 @@
 
 #include <algorithm>
 #include <cassert>
-#include <limits>
+#include <set>
 #include <utility>
-
-#include "base/limits.h"
 
 namespace ingot {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+using enum manifest::Step::Kind;
 
-// Below this, handing work to other threads costs about as much as it saves.
-constexpr int64_t kMinParallelCycles = 10'000;
-
-// The hardware prefetcher stays within a page, so it leaves the next thread's scratch alone.
-constexpr uint64_t kScratchAlignment = 4096;
-
-// More than any machine has, and safe to multiply by the number of threads.
-constexpr int64_t kMaxScratchBytes = std::numeric_limits<int64_t>::max() / ThreadPool::kMaxThreads;
+Status Misfit(std::string_view kind, std::string_view name, ElementType type,
+              std::span<const int64_t> shape) {
+  return BadInput("the inputs' shapes do not fit the model: {} '{}' would be {}", kind, name,
+                  TypeText(type, shape));
+}
 
 }  // namespace
 
 Result<std::unique_ptr<Context>> Context::Create(std::shared_ptr<const Model> model, int threads) {
-  if (threads == 0) threads = std::min(AvailableCpus(), ThreadPool::kMaxThreads);
-  INGOT_ASSIGN_OR_RETURN(std::unique_ptr<ThreadPool> pool, ThreadPool::Create(threads));
-  return std::unique_ptr<Context>(new Context(std::move(model), std::move(pool)));
+  INGOT_ASSIGN_OR_RETURN(std::unique_ptr<Device> device, model->loaded().OpenDevice(threads));
+  return std::unique_ptr<Context>(new Context(std::move(model), std::move(device)));
 }
 
-Context::Context(std::shared_ptr<const Model> model, std::unique_ptr<ThreadPool> pool)
+Context::Context(std::shared_ptr<const Model> model, std::unique_ptr<Device> device)
     : model_(std::move(model)),
       entry_(model_->entry_point()),
-      pool_(std::move(pool)),
+      device_(std::move(device)),
       binding_(entry_),
-      faults_(pool_->size()),
-      buffers_(entry_.buffers.size()),
+      placement_(*model_, binding_, *device_),
+      stretches_(entry_.steps.size()),
+      state_bytes_(entry_.variables),
+      output_data_(entry_.outputs.size()),
       outputs_(entry_.outputs.size()) {
-  for (const manifest::Step& step : entry_.steps) {
-    arguments_.push_back(
-        {std::vector<void*>(step.buffers.size()), std::vector<int64_t>(step.dimensions.size())});
+  FindStretches();
+  for (const manifest::Step& step : entry_.steps) assigned_.reserve(step.symbols.size());
+  for (const manifest::State& state : entry_.states) state_shapes_.emplace_back(state.shape.size());
+  for (const manifest::Port& port : entry_.outputs) {
+    output_buffers_.push_back(port.buffer);
+    output_shapes_.emplace_back(port.shape.size());
   }
-  for (const manifest::Port& port : entry_.outputs) output_shapes_.emplace_back(port.shape.size());
+}
+
+void Context::FindStretches() {
+  const std::vector<manifest::Step>& steps = entry_.steps;
+  std::set<size_t> bounds = {steps.size()};
+  for (size_t position = 0; position < steps.size(); ++position) {
+    if (steps[position].kind != kKernel) bounds.insert({position, position + 1});
+    if (steps[position].kind == kJump) bounds.insert(steps[position].target);
+  }
+  for (size_t begin = 0; begin < steps.size(); begin = stretches_[begin].end) {
+    const size_t end = *bounds.upper_bound(begin);
+    std::set<manifest::BufferId> buffers;
+    for (const manifest::Step& step : std::span(steps).subspan(begin, end - begin)) {
+      // The destination of a copy has no place until the copy makes one.
+      buffers.insert(step.buffers.begin(), step.buffers.end() - (step.kind == kCopy ? 1 : 0));
+      if (!step.library_call) continue;
+      for (const manifest::Operand& operand : step.library_call->operands) {
+        buffers.insert(operand.buffer);
+      }
+    }
+    stretches_[begin] = {end, {buffers.begin(), buffers.end()}};
+  }
 }
 
 Result<std::span<const TensorView>> Context::Run(std::span<const TensorView> inputs,
                                                  std::span<std::chrono::nanoseconds> step_times) {
   assert(step_times.empty() || step_times.size() == entry_.steps.size());
   for (const TensorView& input : inputs) {
-    if (!arena_.Overlaps(input.data)) continue;
+    if (!placement_.Overlaps(input.data)) continue;
     return BadInput("input '{}' is an output of this context, which a call overwrites; copy it",
                     input.name);
   }
-  INGOT_RETURN_IF_ERROR(binding_.Bind(inputs));
-  INGOT_RETURN_IF_ERROR(ReserveMemory());
-  INGOT_RETURN_IF_ERROR(PlaceBuffers());
-  SetArguments();
-  INGOT_RETURN_IF_ERROR(DescribeOutputs());
+  const auto state_shapes =
+      std::span(state_shapes_).first(states_fresh_ ? 0 : state_shapes_.size());
+  INGOT_RETURN_IF_ERROR(binding_.Bind(inputs, state_shapes));
+  // Shapes that are known now are checked before any kernel runs.
+  if (!binding_.has_inner_symbols()) INGOT_RETURN_IF_ERROR(ShapeOutputs());
+  INGOT_RETURN_IF_ERROR(placement_.BeginCall());
+  if (states_fresh_) INGOT_RETURN_IF_ERROR(ZeroStates());
 
-  const bool timed = !step_times.empty();
-  for (size_t position = 0; position < entry_.steps.size(); ++position) {
-    const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
-    INGOT_RETURN_IF_ERROR(RunStep(position));
-    if (timed) step_times[position] = Clock::now() - start;
+  if (Status status = RunSteps(step_times); !status.ok()) {
+    // An index out of range in an earlier step may be the cause.
+    INGOT_RETURN_IF_ERROR(device_->AwaitChecks());
+    return status;
   }
+  if (binding_.has_inner_symbols()) INGOT_RETURN_IF_ERROR(ShapeOutputs());
+  INGOT_RETURN_IF_ERROR(FetchOutputs());
+
+  for (size_t i = 0; i < state_shapes_.size(); ++i) {
+    const manifest::State& state = entry_.states[i];
+    LookUp(state.next_shape, state_shapes_[i]);
+    state_bytes_[state.variable] = TensorBytes(state.type, state_shapes_[i]).value_or(0);
+  }
+  states_fresh_ = false;
   return std::span<const TensorView>(outputs_);
 }
 
-Status Context::ReserveMemory() {
-  INGOT_RETURN_IF_ERROR(arena_.Reserve(std::max<int64_t>(arena_bytes(), 0), "arena"));
-  int64_t scratch_bytes = 0;
-  for (const manifest::Step& step : entry_.steps) {
-    scratch_bytes = std::max(scratch_bytes, binding_.value(step.scratch_bytes));
+Status Context::ZeroStates() {
+  std::ranges::fill(state_bytes_, 0);
+  for (size_t i = 0; i < state_shapes_.size(); ++i) {
+    const manifest::State& state = entry_.states[i];
+    LookUp(state.shape, state_shapes_[i]);
+    const std::optional<int64_t> bytes = TensorBytes(state.type, state_shapes_[i]);
+    if (!bytes) return Misfit("state", state.name, state.type, state_shapes_[i]);
+    if (*bytes == 0) continue;
+    INGOT_ASSIGN_OR_RETURN(const auto room, placement_.MakeRoom(state.variable, 0, *bytes));
+    INGOT_RETURN_IF_ERROR(device_->Zero(room));
   }
-  scratch_stride_ = std::min(scratch_bytes, kMaxScratchBytes);
-  scratch_stride_ += -scratch_stride_ % kScratchAlignment;
-  return scratch_.Reserve(scratch_stride_ * threads(), "scratch memory");
+  return {};
 }
 
-Status Context::PlaceBuffers() {
-  using enum manifest::Buffer::Kind;
-  for (size_t id = 0; id < buffers_.size(); ++id) {
-    const manifest::Buffer& buffer = entry_.buffers[id];
-    if (buffer.kind == kInput) {
-      buffers_[id] = binding_.input(buffer.source);
+Status Context::RunSteps(std::span<std::chrono::nanoseconds> step_times) {
+  std::ranges::fill(step_times, std::chrono::nanoseconds(0));
+  const bool timed = !step_times.empty();
+  for (size_t position = 0, next = 0; position < stretches_.size(); position = next) {
+    const Stretch& stretch = stretches_[position];
+    next = stretch.end;
+    if (!stretch.buffers.empty()) INGOT_RETURN_IF_ERROR(placement_.Place(stretch.buffers));
+    if (entry_.steps[position].kind == kKernel) {
+      INGOT_RETURN_IF_ERROR(device_->RunKernels(
+          {position, stretch.end, binding_.values(), placement_.buffers(), step_times}));
       continue;
     }
-    const std::span<const std::byte> region =
-        buffer.kind == kWeight ? model_->bundle().section(buffer.source)
-                               : std::span(arena_.data(), std::max<int64_t>(arena_bytes(), 0));
-    const int64_t offset = buffer.kind == kWeight ? 0 : binding_.value(buffer.offset);
-    const int64_t bytes = binding_.value(buffer.bytes);
-    if (offset < 0 || bytes < 0 || bytes > std::ssize(region) - offset) {
-      return BadInput(
-          "the bundle's memory plan does not hold for these inputs: buffer {} has {} bytes at "
-          "offset {} of {}",
-          id, bytes, offset, region.size());
-    }
-    buffers_[id] = region.subspan(offset, bytes);
+    const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
+    INGOT_RETURN_IF_ERROR(RunHostStep(position, next));
+    if (timed) step_times[position] += Clock::now() - start;
   }
   return {};
 }
 
-void Context::SetArguments() {
-  for (size_t position = 0; position < arguments_.size(); ++position) {
-    const manifest::Step& step = entry_.steps[position];
-    // The ABI has one pointer type. Kernels write only to their result, which is in the arena.
-    std::ranges::transform(step.buffers, arguments_[position].buffers.begin(),
-                           [&](auto id) { return const_cast<std::byte*>(buffers_[id].data()); });
-    std::ranges::transform(step.dimensions, arguments_[position].dimensions.begin(),
-                           [&](auto id) { return binding_.value(id); });
-  }
-}
-
-Status Context::DescribeOutputs() {
-  for (size_t position = 0; position < outputs_.size(); ++position) {
-    const manifest::Port& port = entry_.outputs[position];
-    std::vector<int64_t>& shape = output_shapes_[position];
-    std::ranges::transform(port.shape, shape.begin(), [&](auto id) { return binding_.value(id); });
-    const std::optional<int64_t> bytes = TensorBytes(port.type, shape);
-    if (!bytes || *bytes > std::ssize(buffers_[port.buffer])) {
-      return BadInput("the inputs' shapes do not fit the model: output '{}' would be {}", port.name,
-                      TypeText(port.type, shape));
-    }
-    outputs_[position] = {port.name, port.type, shape, buffers_[port.buffer].first(*bytes)};
-  }
-  return {};
-}
-
-Status Context::RunStep(size_t position) {
+Status Context::RunHostStep(size_t position, size_t& next) {
   const manifest::Step& step = entry_.steps[position];
-  const int64_t tasks = binding_.value(step.tasks);
-  if (tasks <= 0) return {};
-
-  // Captured by value, so that the other threads fetch one cache line to start.
-  const auto call = [kernel = model_->kernel(step), buffers = arguments_[position].buffers.data(),
-                     dimensions = arguments_[position].dimensions.data(), scratch = scratch_.data(),
-                     stride = scratch_stride_,
-                     faults = faults_.data()](int thread, int64_t begin, int64_t end) {
-    kernel(buffers, dimensions, scratch + thread * stride, &faults[thread].fault, begin, end);
-  };
-  if (threads() == 1 || tasks == 1 || binding_.value(step.cycles) < kMinParallelCycles) {
-    call(0, 0, tasks);
-  } else {
-    pool_->Run(tasks, call);
+  switch (step.kind) {
+    case kCopy:
+      return Copy(step);
+    case kRead:
+      return Read(position);
+    case kAssign:
+      LookUp(step.dimensions, assigned_);
+      return binding_.BindInner(position, assigned_);
+    case kJump:
+      if (binding_.value(step.condition) == 0) next = step.target;
+      return {};
+    default:
+      return binding_.value(step.condition) == 0 ? Status() : BadInput("{}", step.checks.front());
   }
-  return step.checks.empty() ? Status() : TakeFault(step);
 }
 
-Status Context::TakeFault(const manifest::Step& step) {
-  const auto faulted = std::ranges::find_if(
-      faults_, [](const ThreadFault& thread) { return thread.fault.check != 0; });
-  if (faulted == faults_.end()) return {};
-  const KernelFault fault = faulted->fault;
-  std::ranges::fill(faults_, ThreadFault());
-  if (fault.check < 1 || fault.check > std::ssize(step.checks)) {
-    return Failed("a kernel reported the unknown check {}", fault.check);
+Status Context::Copy(const manifest::Step& step) {
+  const Bytes& from = placement_.buffers()[step.buffers[0]];
+  if (from.empty()) return {};
+  const manifest::Buffer& to = entry_.buffers[step.buffers[1]];
+  const int64_t offset = binding_.value(to.offset);
+  // A call that has already failed must not overwrite a state.
+  if (offset < state_bytes_[to.source]) INGOT_RETURN_IF_ERROR(device_->AwaitChecks());
+  INGOT_ASSIGN_OR_RETURN(const auto room, placement_.MakeRoom(to.source, offset, std::ssize(from)));
+  // Growing moves a source that lies in the same variable.
+  INGOT_RETURN_IF_ERROR(placement_.Place(std::span(step.buffers).first(1)));
+  return device_->Copy(from, room.data());
+}
+
+Status Context::Read(size_t position) {
+  const Bytes scalar = placement_.buffers()[entry_.steps[position].buffers[0]];
+  if (scalar.size() < sizeof(int64_t)) {
+    return BadInput("the bundle reads an i64 from a buffer of {} bytes", scalar.size());
   }
-  return BadInput("node '{}': index {} is out of range for a dimension of size {}",
-                  step.checks[fault.check - 1], fault.index, fault.extent);
+  INGOT_ASSIGN_OR_RETURN(const int64_t value, device_->ReadInteger(scalar.data()));
+  return binding_.BindInner(position, std::span(&value, 1));
+}
+
+Status Context::ShapeOutputs() {
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const manifest::Port& port = entry_.outputs[i];
+    LookUp(port.shape, output_shapes_[i]);
+    if (!TensorBytes(port.type, output_shapes_[i])) {
+      return Misfit("output", port.name, port.type, output_shapes_[i]);
+    }
+  }
+  return {};
+}
+
+Status Context::FetchOutputs() {
+  INGOT_RETURN_IF_ERROR(placement_.Place(output_buffers_));
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const manifest::Port& port = entry_.outputs[i];
+    const int64_t bytes = *TensorBytes(port.type, output_shapes_[i]);
+    const Bytes buffer = placement_.buffers()[port.buffer];
+    if (bytes > std::ssize(buffer))
+      return Misfit("output", port.name, port.type, output_shapes_[i]);
+    output_data_[i] = buffer.first(bytes);
+  }
+  INGOT_RETURN_IF_ERROR(device_->EndCall(output_data_));
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const manifest::Port& port = entry_.outputs[i];
+    outputs_[i] = {port.name, port.type, output_shapes_[i], output_data_[i]};
+  }
+  return {};
+}
+
+void Context::LookUp(std::span<const manifest::ExpressionId> ids,
+                     std::vector<int64_t>& values) const {
+  values.resize(ids.size());
+  std::ranges::transform(ids, values.begin(), [&](auto id) { return binding_.value(id); });
 }
 
 }  // namespace ingot

@@ -1,4 +1,4 @@
-// One caller's state for running a model: an arena, scratch memory and threads.
+// One caller's means of running a model on any device: its memory, its state and its threads.
 
 #ifndef INGOT_RUNTIME_CONTEXT_H_
 #define INGOT_RUNTIME_CONTEXT_H_
@@ -11,12 +11,11 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/kernel_abi.h"
 #include "formats/tensor.h"
 #include "runtime/binding.h"
-#include "runtime/cpu/memory_block.h"
-#include "runtime/cpu/thread_pool.h"
+#include "runtime/device.h"
 #include "runtime/model.h"
+#include "runtime/placement.h"
 
 namespace ingot {
 
@@ -28,53 +27,59 @@ class Context {
                                                  int threads = 0);
 
   const Model& model() const { return *model_; }
-  int threads() const { return pool_->size(); }
+  const Device& device() const { return *device_; }
+  int threads() const { return device_->threads(); }
 
   // Checks the inputs, runs the model and returns its outputs, which hold until the next call. An
-  // output that is just an input stays in that input's memory. `step_times`, unless empty, has a
-  // place for each step's duration.
+  // output that is just an input may stay in that input's memory. `step_times`, unless empty, has a
+  // place for each step's duration, summed over the times that it ran.
   //
-  // A call allocates only if it needs more memory than every call before it. After an error the
-  // context is as good as before.
+  // On a CPU, a call allocates only if it needs more memory than every call before it. After an
+  // error the context is as good as before, and its states have the shapes that they had.
   Result<std::span<const TensorView>> Run(std::span<const TensorView> inputs,
                                           std::span<std::chrono::nanoseconds> step_times = {});
 
+  // Makes the next call start from fresh states, as the first did.
+  void ResetState() { states_fresh_ = true; }
+
   // What the last call needed.
-  int64_t arena_bytes() const { return binding_.value(entry_.arena_bytes); }
+  int64_t arena_bytes() const { return placement_.arena_bytes(); }
 
  private:
-  // What a step's kernel is called with.
-  struct Arguments {
-    std::vector<void*> buffers;
-    std::vector<int64_t> dimensions;
+  // What runs with no decision in between: kernel steps, or one step of another kind.
+  struct Stretch {
+    size_t end = 0;
+    std::vector<manifest::BufferId> buffers;  // Those that it needs in place.
   };
 
-  struct alignas(kFalseSharingBytes) ThreadFault {
-    KernelFault fault;
-  };
+  Context(std::shared_ptr<const Model> model, std::unique_ptr<Device> device);
+  void FindStretches();
 
-  Context(std::shared_ptr<const Model> model, std::unique_ptr<ThreadPool> pool);
-
-  Status ReserveMemory();
-  Status PlaceBuffers();
-  void SetArguments();
-  Status DescribeOutputs();
-  Status RunStep(size_t position);
-  Status TakeFault(const manifest::Step& step);
+  Status ZeroStates();
+  Status RunSteps(std::span<std::chrono::nanoseconds> step_times);
+  Status RunHostStep(size_t position, size_t& next);
+  Status Copy(const manifest::Step& step);
+  Status Read(size_t position);
+  Status ShapeOutputs();
+  Status FetchOutputs();
+  void LookUp(std::span<const manifest::ExpressionId> ids, std::vector<int64_t>& values) const;
 
   std::shared_ptr<const Model> model_;
   const manifest::EntryPoint& entry_;
-  std::unique_ptr<ThreadPool> pool_;
+  std::unique_ptr<Device> device_;
   Binding binding_;
+  Placement placement_;
+  std::vector<Stretch> stretches_;  // By the position of the first step.
+  std::vector<int64_t> assigned_;
 
-  MemoryBlock arena_;
-  MemoryBlock scratch_;
-  size_t scratch_stride_ = 0;
-  std::vector<ThreadFault> faults_;
+  bool states_fresh_ = true;
+  std::vector<std::vector<int64_t>> state_shapes_;
+  std::vector<int64_t>
+      state_bytes_;  // By variable: how much of it is a state from an earlier call.
 
-  std::vector<std::span<const std::byte>> buffers_;
-  std::vector<Arguments> arguments_;
+  std::vector<manifest::BufferId> output_buffers_;
   std::vector<std::vector<int64_t>> output_shapes_;
+  std::vector<Bytes> output_data_;
   std::vector<TensorView> outputs_;
 };
 

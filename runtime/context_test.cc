@@ -71,14 +71,6 @@ std::string Refusal(const Call& call, const manifest::Program& program = TestPro
   return status.message();
 }
 
-// Appends `lhs kind rhs` to the program's expressions, and returns its id.
-manifest::ExpressionId Define(manifest::Program& program, manifest::Expression::Kind kind,
-                              manifest::ExpressionId lhs, manifest::ExpressionId rhs) {
-  std::vector<manifest::Expression>& expressions = program.entry_points[0].expressions;
-  expressions.push_back({kind, 0, lhs, rhs});
-  return expressions.size() - 1;
-}
-
 TEST(ContextTest, FollowsTheInputsSizesAtAnyThreadCount) {
   for (const int threads : {0, 1, 3}) {
     const std::unique_ptr<Context> context = NewContext(TestProgram(), threads);
@@ -105,6 +97,22 @@ TEST(ContextTest, ARunAllocatesNothing) {
   const bool ran = context->Run(small.inputs).ok() && context->Run(large.inputs).ok();
   EXPECT_EQ(allocations, before);
   EXPECT_TRUE(ran);
+}
+
+TEST(ContextTest, LoopsAndStatesAllocateNothing) {
+  for (const manifest::Program& program : {LoopProgram(), StateProgram()}) {
+    const std::unique_ptr<Context> context = NewContext(program);
+    const Call call(100);
+    const auto run_twice = [&] {
+      context->ResetState();
+      return context->Run(call.inputs).ok() && context->Run(call.inputs).ok();
+    };
+    ASSERT_TRUE(run_twice());
+    const int64_t before = allocations;
+    const bool ran = run_twice();
+    EXPECT_EQ(allocations, before);
+    EXPECT_TRUE(ran);
+  }
 }
 
 TEST(ContextTest, RunsWithAnEmptyInput) {

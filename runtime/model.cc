@@ -5,6 +5,8 @@
 
 #include "base/cpu_level.h"
 #include "base/join.h"
+#include "formats/kernel_abi.h"
+#include "runtime/cpu/cpu_program.h"
 
 namespace ingot {
 
@@ -38,12 +40,7 @@ Status Model::LoadCode() {
         "it has kernel ABI version {}, and this Ingot runs version {}; compile it again",
         program_->kernel_abi, kKernelAbiVersion);
   }
-  // A model that only passes inputs or constants through has no code.
-  if (program_->kernels.empty()) return {};
-  INGOT_ASSIGN_OR_RETURN(library_, KernelLibrary::Load(bundle_.section(program_->code)));
-  for (const std::string& name : program_->kernels) {
-    INGOT_ASSIGN_OR_RETURN(kernels_.emplace_back(), library_->Find(name));
-  }
+  INGOT_ASSIGN_OR_RETURN(loaded_, CpuProgram::Load(bundle_, *program_));
   return {};
 }
 

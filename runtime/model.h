@@ -5,15 +5,12 @@
 #define INGOT_RUNTIME_MODEL_H_
 
 #include <memory>
-#include <optional>
 #include <string>
-#include <vector>
 
 #include "base/status.h"
 #include "formats/bundle.h"
-#include "formats/kernel_abi.h"
 #include "formats/manifest.h"
-#include "runtime/cpu/kernel_library.h"
+#include "runtime/device.h"
 
 namespace ingot {
 
@@ -28,7 +25,7 @@ class Model {
   const Bundle& bundle() const { return bundle_; }
   const manifest::Program& program() const { return *program_; }
   const manifest::EntryPoint& entry_point() const { return program_->entry_points.front(); }
-  Kernel kernel(const manifest::Step& step) const { return kernels_[step.kernel]; }
+  const LoadedProgram& loaded() const { return *loaded_; }
 
  private:
   explicit Model(Bundle bundle) : bundle_(std::move(bundle)) {}
@@ -36,8 +33,7 @@ class Model {
 
   Bundle bundle_;
   const manifest::Program* program_ = nullptr;
-  std::optional<KernelLibrary> library_;
-  std::vector<Kernel> kernels_;
+  std::unique_ptr<LoadedProgram> loaded_;
 };
 
 }  // namespace ingot

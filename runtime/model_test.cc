@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "base/cpu_level.h"
+#include "runtime/cpu/cpu_program.h"
 #include "runtime/test_bundle.h"
 
 namespace ingot {
@@ -65,7 +66,8 @@ TEST_F(ModelTest, ModelsLoadedTogetherKeepTheirOwnCode) {
   const auto first = *Model::Load(WriteTestBundle());
   const auto second = *Model::Load(WriteTestBundle());
   const manifest::Step& step = first->entry_point().steps[0];
-  EXPECT_NE(first->kernel(step), second->kernel(step));
+  EXPECT_NE(dynamic_cast<const CpuProgram&>(first->loaded()).kernel(step),
+            dynamic_cast<const CpuProgram&>(second->loaded()).kernel(step));
 }
 
 }  // namespace

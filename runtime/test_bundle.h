@@ -1,8 +1,7 @@
-// A bundle made without the compiler, for tests of the runtime and the command.
+// Bundles made without the compiler, for tests of the runtime and the command.
 //
-//   inputs    x: f32[n,4], rows: i64[k]     n in 1..2^20, k in 0..2^20
-//   frozen    bias = [1, 2, 3, 4]
-//   outputs   y: f32[k,4] = (2*x + bias)[rows]
+// Each program takes x: f32[n,4] and rows: i64[k], with n in 1..2^20 and k in 0..2^20.
+// f(x) stands for 2*x + bias, where bias = [1, 2, 3, 4] is frozen.
 
 #ifndef INGOT_RUNTIME_TEST_BUNDLE_H_
 #define INGOT_RUNTIME_TEST_BUNDLE_H_
@@ -20,7 +19,23 @@ struct TestExpression {
   enum : uint8_t { kZero, kFour, kSixteen, kN, kK, kSumBytes, kYBytes, kArenaBytes, kCycles };
 };
 
+// y = f(x)[rows]
 manifest::Program TestProgram();
+
+// The same, but it reads k from rows[0], so that the arena's size is not known at the start.
+manifest::Program ReadingProgram();
+
+// Applies f to x, rows[0] times and at most 5000. Outputs `last`, and `all` with every iterate.
+// Thirteen times is refused.
+manifest::Program LoopProgram();
+
+// Appends f(x) to the state `cache`, of at most 10,000 rows, and outputs y = cache[rows]. Then it
+// replaces the state `mark`, f32[1,4], by f(mark), and outputs that too.
+manifest::Program StateProgram();
+
+// Appends to the expressions of the program's entry point, and returns the new id.
+manifest::ExpressionId Define(manifest::Program& program, manifest::Expression::Kind kind,
+                              manifest::ExpressionId lhs, manifest::ExpressionId rhs);
 
 // Returns the path of the new file.
 std::string WriteTestBundle(const std::vector<manifest::Program>& programs = {TestProgram()});

@@ -2,9 +2,9 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
-#include <functional>
 #include <optional>
 
 #include "base/limits.h"
@@ -13,45 +13,42 @@
 namespace ingot {
 namespace {
 
+constexpr uint64_t kPageBytes = 4096;
 constexpr uint64_t kHugePageBytes = uint64_t{2} << 20;
-
-uint64_t BytesToHugePage(uint64_t position) { return -position % kHugePageBytes; }
 
 }  // namespace
 
-Status MemoryBlock::Reserve(uint64_t bytes, std::string_view purpose) {
-  if (bytes <= usable_.size()) return {};
-  Release();
+Status MemoryBlock::Replace(uint64_t size, bool keep, std::string_view purpose) {
+  if (!keep) Release();
 
   // mmap promises memory that is not there, and the kernel would end the process on first use.
   const std::optional<uint64_t> available = FindLimits().memory_available;
-  if (available && bytes > *available) {
+  if (available && size > *available) {
     return Failed("out of memory: the {} for these inputs needs {}, and {} is available", purpose,
-                  FormatSize(bytes), FormatSize(*available));
+                  FormatSize(size), FormatSize(*available));
   }
-  const uint64_t usable_bytes = bytes + BytesToHugePage(bytes);
-  const uint64_t mapped_bytes = usable_bytes + kHugePageBytes;
-  void* address =
-      mmap(nullptr, mapped_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  // A model may have hundreds of small variables, too many for a huge page each.
+  const uint64_t page = keep && size < kHugePageBytes ? kPageBytes : kHugePageBytes;
+  const uint64_t usable_bytes = size + -size % page;
+  void* address = mmap(nullptr, usable_bytes + page, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (address == MAP_FAILED) {
-    return Failed("out of memory: cannot map {} for the {}: {}", FormatSize(bytes), purpose,
+    return Failed("out of memory: cannot map {} for the {}: {}", FormatSize(size), purpose,
                   std::strerror(errno));
   }
-  mapping_ = {static_cast<std::byte*>(address), mapped_bytes};
-  usable_ = mapping_.subspan(BytesToHugePage(reinterpret_cast<uintptr_t>(address)), usable_bytes);
-  madvise(usable_.data(), usable_.size(), MADV_HUGEPAGE);
+  const std::span mapping(static_cast<std::byte*>(address), usable_bytes + page);
+  const auto usable = mapping.subspan(-reinterpret_cast<uintptr_t>(address) % page, usable_bytes);
+  if (page == kHugePageBytes) madvise(usable.data(), usable.size(), MADV_HUGEPAGE);
+  std::ranges::copy(bytes_, usable.begin());
+  Release();
+  mapping_ = mapping;
+  bytes_ = usable;
   return {};
-}
-
-bool MemoryBlock::Overlaps(std::span<const std::byte> other) const {
-  const std::less<const std::byte*> before;
-  return !other.empty() && before(other.data(), usable_.data() + usable_.size()) &&
-         before(usable_.data(), other.data() + other.size());
 }
 
 void MemoryBlock::Release() {
   if (!mapping_.empty()) munmap(mapping_.data(), mapping_.size());
-  mapping_ = usable_ = {};
+  mapping_ = bytes_ = {};
 }
 
 }  // namespace ingot

@@ -1,4 +1,4 @@
-// Working memory that grows and never shrinks, in huge pages where the system grants them.
+// Working memory on the host, in huge pages where the system grants them.
 
 #ifndef INGOT_RUNTIME_CPU_MEMORY_BLOCK_H_
 #define INGOT_RUNTIME_CPU_MEMORY_BLOCK_H_
@@ -9,28 +9,22 @@
 #include <string_view>
 
 #include "base/status.h"
+#include "runtime/device.h"
 
 namespace ingot {
 
-class MemoryBlock {
+class MemoryBlock final : public Memory {
  public:
   MemoryBlock() = default;
   MemoryBlock(const MemoryBlock&) = delete;
   MemoryBlock& operator=(const MemoryBlock&) = delete;
-  ~MemoryBlock() { Release(); }
-
-  // Makes the block at least `bytes` long. Growing loses the contents, and failing empties the
-  // block. `purpose` names the memory in an error.
-  Status Reserve(uint64_t bytes, std::string_view purpose);
-
-  std::byte* data() const { return usable_.data(); }
-  bool Overlaps(std::span<const std::byte> other) const;
+  ~MemoryBlock() override { Release(); }
 
  private:
+  Status Replace(uint64_t size, bool keep, std::string_view purpose) override;
   void Release();
 
-  std::span<std::byte> mapping_;
-  std::span<std::byte> usable_;  // The part of the mapping that is whole huge pages.
+  std::span<std::byte> mapping_;  // The block is the part of this that is whole pages.
 };
 
 }  // namespace ingot

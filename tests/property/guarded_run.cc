@@ -8,6 +8,7 @@
 
 #include "formats/expression.h"
 #include "formats/kernel_abi.h"
+#include "runtime/cpu/cpu_program.h"
 
 namespace ingot {
 namespace {
@@ -56,6 +57,7 @@ class GuardedBuffer {
 Result<OutputBytes> RunGuarded(const Model& model, std::span<const TensorView> inputs,
                                const std::map<std::string, int64_t>& symbols, GuardedEnd end) {
   using enum manifest::Buffer::Kind;
+  const auto& program = dynamic_cast<const CpuProgram&>(model.loaded());
   const manifest::EntryPoint& entry = model.entry_point();
   std::vector<int64_t> symbol_values;
   for (const manifest::Symbol& symbol : entry.symbols) {
@@ -84,8 +86,8 @@ Result<OutputBytes> RunGuarded(const Model& model, std::span<const TensorView> i
     KernelFault fault;
     for (int64_t task = values[step.tasks]; task-- > 0;) {
       std::ranges::fill(scratch.bytes(), kPoison);
-      model.kernel(step)(pointers.data(), dimensions.data(), scratch.bytes().data(), &fault, task,
-                         task + 1);
+      program.kernel(step)(pointers.data(), dimensions.data(), scratch.bytes().data(), &fault, task,
+                           task + 1);
     }
     if (fault.check != 0) return BadInput("index {} is out of range", fault.index);
     if (!scratch.SurroundingsAreIntact() || !buffers[step.buffers.back()].SurroundingsAreIntact()) {

@@ -1,6 +1,7 @@
 // `ingot bench`: the latency of a model, and of each of its steps.
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cmath>
 #include <cstdlib>
@@ -8,6 +9,7 @@
 #include "base/file.h"
 #include "base/join.h"
 #include "base/units.h"
+#include "formats/expression.h"
 #include "tools/command/flags.h"
 #include "tools/command/report.h"
 #include "tools/command/sample_inputs.h"
@@ -68,12 +70,19 @@ Result<std::vector<Tensor>> ChooseInputs(const BenchFlags& flags,
     symbols.push_back(std::clamp<int64_t>(1, symbol.min, symbol.max));
   }
   INGOT_ASSIGN_OR_RETURN(symbols, ApplyDimensions(flags.dimensions, entry, symbols));
+  // Each run starts from a fresh state.
+  for (manifest::SymbolId id = 0; id < symbols.size(); ++id) {
+    if (!IsDimensionOf(entry, id, entry.inputs)) symbols[id] = entry.symbols[id].min;
+  }
   return MakeSampleInputs(entry, symbols);
 }
 
 Result<Measurement> Measure(const BenchFlags& flags, Context& context,
                             std::span<const TensorView> inputs) {
-  for (int run = 0; run < flags.warmup; ++run) INGOT_RETURN_IF_ERROR(context.Run(inputs).status());
+  for (int run = 0; run < flags.warmup; ++run) {
+    context.ResetState();
+    INGOT_RETURN_IF_ERROR(context.Run(inputs).status());
+  }
 
   Measurement measurement;
   if (flags.kernels) measurement.steps.resize(context.model().entry_point().steps.size());
@@ -84,6 +93,7 @@ Result<Measurement> Measure(const BenchFlags& flags, Context& context,
     return runs == kDefaultMaxRuns || (runs >= kDefaultMinRuns && Clock::now() > deadline);
   };
   while (!enough(measurement.calls.size())) {
+    context.ResetState();
     const Clock::time_point start = Clock::now();
     INGOT_RETURN_IF_ERROR(context.Run(inputs, step_times).status());
     measurement.calls.push_back(Milliseconds(Clock::now() - start));
@@ -94,13 +104,22 @@ Result<Measurement> Measure(const BenchFlags& flags, Context& context,
   return measurement;
 }
 
-Json StepsJson(const Model& model, const Measurement& measurement) {
+// What did a step's work: a kernel, a library or the host.
+std::string Performer(const Context& context, size_t position) {
+  constexpr std::array kHostSteps = {"", "copy", "read", "assign", "jump", "check"};
+  const manifest::Step& step = context.model().entry_point().steps[position];
+  if (step.kind != manifest::Step::Kind::kKernel) return kHostSteps[static_cast<size_t>(step.kind)];
+  const std::string_view library = context.device().LibraryOf(position);
+  return library.empty() ? context.model().program().kernels[step.kernel] : std::string(library);
+}
+
+Json StepsJson(const Context& context, const Measurement& measurement) {
   Json list = Json::array();
   for (size_t position = 0; position < measurement.steps.size(); ++position) {
-    const manifest::Step& step = model.entry_point().steps[position];
+    const manifest::Step& step = context.model().entry_point().steps[position];
     list.push_back({{"step", position},
                     {"anchor", step.anchor},
-                    {"kernel", model.program().kernels[step.kernel]},
+                    {"kernel", Performer(context, position)},
                     {"median_ms", Median(measurement.steps[position])},
                     {"nodes", step.nodes}});
   }
@@ -113,14 +132,14 @@ std::string NodesText(std::span<const std::string> nodes) {
                      nodes.size() - kNodesShown);
 }
 
-std::string StepsText(const Model& model, const Measurement& measurement) {
+std::string StepsText(const Context& context, const Measurement& measurement) {
   double total = 0;
   for (const Samples& samples : measurement.steps) total += Median(samples);
   std::vector<TableRow> rows = {{"step", "anchor", "kernel", "median us", "share", "nodes"}};
   for (size_t position = 0; position < measurement.steps.size(); ++position) {
-    const manifest::Step& step = model.entry_point().steps[position];
+    const manifest::Step& step = context.model().entry_point().steps[position];
     const double median = Median(measurement.steps[position]);
-    rows.push_back({std::to_string(position), step.anchor, model.program().kernels[step.kernel],
+    rows.push_back({std::to_string(position), step.anchor, Performer(context, position),
                     std::format("{:.1f}", 1000 * median),
                     std::format("{:.1f}%", 100 * median / total), NodesText(step.nodes)});
   }
@@ -145,7 +164,7 @@ Result<std::string> Report(const BenchFlags& flags, const Context& context,
                  {"arena_bytes", context.arena_bytes()},
                  {"peak_rss_bytes", peak_rss},
                  {"inputs", TensorsJson(inputs)}};
-    if (flags.kernels) json["kernels"] = StepsJson(model, measurement);
+    if (flags.kernels) json["kernels"] = StepsJson(context, measurement);
     return JsonText(json);
   }
   const auto input_text = [](const TensorView& input) {
@@ -160,7 +179,7 @@ Result<std::string> Report(const BenchFlags& flags, const Context& context,
       {"latency", std::format("{:.4g} ms median, {:.4g} ms min, {:.4g} ms p99, over {}", median,
                               min, p99, FormatCount(std::ssize(measurement.calls), "run"))},
   };
-  return (flags.kernels ? StepsText(model, measurement) + '\n' : "") + TableText(rows, "<<");
+  return (flags.kernels ? StepsText(context, measurement) + '\n' : "") + TableText(rows, "<<");
 }
 
 }  // namespace

@@ -86,6 +86,19 @@ TEST_F(CommandTest, RunPrintsASummaryWithoutAnOutputFile) {
   EXPECT_EQ(Output("ingot run m.ingot --inputs in.npz"), "y  f32[1,4]  [9, 12, 15, 18]\n");
 }
 
+TEST_F(CommandTest, SuccessiveCallsShareTheirState) {
+  fs::copy_file(WriteTestBundle({StateProgram()}), folder_ / "s.ingot");
+  Output("ingot run s.ingot --inputs in.npz -o first.npz --inputs in.npz -o second.npz");
+  const std::array<float, 4> mark = {3, 6, 9, 12};
+  EXPECT_EQ(AsText(ReadNpz(folder_ / "second.npz")->at(1).data.bytes),
+            AsText(std::as_bytes(std::span(mark))));
+  ExpectError("ingot run s.ingot --inputs in.npz -o out.npz -o second.npz", 2, "in pairs");
+  EXPECT_THAT(Output("ingot inspect s.ingot"),
+              HasSubstr("cache f32[past,4], then f32[past + n,4]"));
+  // A second run on the same state would pass the bound of `past`.
+  EXPECT_THAT(Output("ingot bench s.ingot --dim n=20000 --runs 2 --kernels"), HasSubstr("copy"));
+}
+
 TEST_F(CommandTest, TheThreadsFlagBeatsTheVariable) {
   const std::string run = "INGOT_THREADS=3 ingot run m.ingot --inputs in.npz --json";
   EXPECT_EQ(json::parse(Output(run))["threads"], 3);

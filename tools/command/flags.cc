@@ -6,6 +6,7 @@
 #include "base/join.h"
 #include "base/units.h"
 #include "formats/npy.h"
+#include "runtime/cpu/thread_pool.h"
 
 namespace ingot {
 namespace {

@@ -37,16 +37,32 @@ uint64_t WeightBytes(const Subject& subject) {
 }
 
 // A fixed dimension is a number, and any other is text.
+Json ShapeJson(const manifest::EntryPoint& entry, std::span<const manifest::ExpressionId> sizes) {
+  Json shape = Json::array();
+  for (const manifest::ExpressionId id : sizes) {
+    const manifest::Expression& size = entry.expressions[id];
+    const bool fixed = size.kind == manifest::Expression::Kind::kConstant;
+    shape.push_back(fixed ? Json(size.value) : Json(ExpressionText(entry, id)));
+  }
+  return shape;
+}
+
 Json PortsJson(const manifest::EntryPoint& entry, std::span<const manifest::Port> ports) {
   Json list = Json::array();
   for (const manifest::Port& port : ports) {
-    Json shape = Json::array();
-    for (const manifest::ExpressionId id : port.shape) {
-      const manifest::Expression& size = entry.expressions[id];
-      const bool fixed = size.kind == manifest::Expression::Kind::kConstant;
-      shape.push_back(fixed ? Json(size.value) : Json(ExpressionText(entry, id)));
-    }
-    list.push_back({{"name", port.name}, {"type", Name(port.type)}, {"shape", shape}});
+    list.push_back(
+        {{"name", port.name}, {"type", Name(port.type)}, {"shape", ShapeJson(entry, port.shape)}});
+  }
+  return list;
+}
+
+Json StatesJson(const manifest::EntryPoint& entry) {
+  Json list = Json::array();
+  for (const manifest::State& state : entry.states) {
+    list.push_back({{"name", state.name},
+                    {"type", Name(state.type)},
+                    {"shape", ShapeJson(entry, state.shape)},
+                    {"next_shape", ShapeJson(entry, state.next_shape)}});
   }
   return list;
 }
@@ -70,6 +86,7 @@ Json SubjectJson(const Subject& subject) {
     symbols.push_back({{"name", symbol.name},
                        {"min", symbol.min},
                        {"max", symbol.max},
+                       {"inner", symbol.inner},
                        {"size", subject.symbols[id]}});
   }
   return {{"producer", subject.bundle.manifest().producer},
@@ -78,6 +95,7 @@ Json SubjectJson(const Subject& subject) {
           {"devices", 1},
           {"inputs", PortsJson(entry, entry.inputs)},
           {"outputs", PortsJson(entry, entry.outputs)},
+          {"states", StatesJson(entry)},
           {"frozen_inputs", entry.frozen_inputs},
           {"symbols", symbols},
           {"steps", entry.steps.size()},
@@ -118,11 +136,17 @@ std::string SubjectText(const Subject& subject) {
   for (const manifest::Port& port : entry.outputs) {
     rows.push_back({"output", port.name + " " + TypeText(entry, port)});
   }
+  for (const manifest::State& state : entry.states) {
+    rows.push_back({"state", std::format("{} {}, then {}", state.name,
+                                         TypeText(entry, state.type, state.shape),
+                                         TypeText(entry, state.type, state.next_shape))});
+  }
   if (!entry.frozen_inputs.empty()) {
     rows.push_back({"frozen", FormatCount(std::ssize(entry.frozen_inputs), "input")});
   }
   for (const manifest::Symbol& symbol : entry.symbols) {
-    rows.push_back({"dimension", std::format("{}={}..{}", symbol.name, symbol.min, symbol.max)});
+    rows.push_back({"dimension", std::format("{}={}..{}{}", symbol.name, symbol.min, symbol.max,
+                                             symbol.inner ? ", set as the model runs" : "")});
   }
   rows.push_back({"code", FormatCount(std::ssize(entry.steps), "step") + ", " +
                               FormatCount(std::ssize(subject.program.kernels), "kernel")});

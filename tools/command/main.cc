@@ -28,13 +28,12 @@ void AddRunFlags(CLI::App& command, RunFlags& flags) {
       ->type_name("N");
 }
 
-CLI::App* AddRun(CLI::App& app, RunFlags& flags, std::optional<std::string>& output_path) {
-  CLI::App* command = app.add_subcommand("run", "Run a bundle once");
+CLI::App* AddRun(CLI::App& app, RunFlags& flags, std::vector<std::string>& output_paths) {
+  CLI::App* command = app.add_subcommand("run", "Run a bundle");
   AddRunFlags(*command, flags);
-  command
-      ->add_option("-o,--output", output_path,
-                   "A .npz file, or .npy for a single output. Default: print a summary")
-      ->type_name("FILE");
+  AddRepeatable(*command, "-o,--output", output_paths, "FILE",
+                "A .npz file, or .npy for a single output. Default: print a summary. Repeat it, "
+                "each time with --inputs, for successive calls that share their state");
   return command->footer(Example("  ingot run model.ingot --input x=x.npy -o out.npz"));
 }
 
@@ -74,10 +73,10 @@ Result<std::string> Dispatch(int argc, char** argv) {
     app.add_subcommand(name, summary)->group("COMPILING");
   }
   RunFlags run_flags;
-  std::optional<std::string> output_path;
+  std::vector<std::string> output_paths;
   BenchFlags bench_flags;
   InspectFlags inspect_flags;
-  const CLI::App* run = AddRun(app, run_flags, output_path)->group("RUNNING");
+  const CLI::App* run = AddRun(app, run_flags, output_paths)->group("RUNNING");
   const CLI::App* bench = AddBench(app, bench_flags)->group("RUNNING");
   const CLI::App* inspect = AddInspect(app, inspect_flags)->group("RUNNING");
   app.footer(
@@ -85,7 +84,7 @@ Result<std::string> Dispatch(int argc, char** argv) {
               "  ingot run model.ingot --input x=x.npy -o out.npz"));
 
   if (auto early = ParseFlags(app, argc, argv)) return *std::move(early);
-  if (run->parsed()) return Run(run_flags, output_path);
+  if (run->parsed()) return Run(run_flags, output_paths);
   if (bench->parsed()) return Bench(bench_flags);
   if (inspect->parsed()) return Inspect(inspect_flags);
   return BadInput("a subcommand is required\n\n{}", app.help());

@@ -1,4 +1,4 @@
-// `ingot run`: one call of a model, from files to a file or a summary.
+// `ingot run`: calls of a model, from files to a file or a summary.
 
 #include <algorithm>
 #include <cmath>
@@ -61,30 +61,53 @@ std::string SummaryText(std::span<const TensorView> outputs) {
   return TableText(rows, "<<<");
 }
 
+// Each -o but a lone one is a call of its own, on the --inputs in the same position.
+Result<std::vector<RunFlags>> SplitCalls(const RunFlags& flags, size_t output_count) {
+  if (output_count <= 1) return std::vector{flags};
+  if (flags.input_archives.size() != output_count) {
+    return BadInput("successive calls take --inputs and -o in pairs; given {} --inputs and {} -o",
+                    flags.input_archives.size(), output_count);
+  }
+  std::vector<RunFlags> calls(output_count, flags);
+  for (size_t i = 0; i < output_count; ++i) calls[i].input_archives = {flags.input_archives[i]};
+  return calls;
+}
+
+Status CheckOutputPath(const std::string& path, const manifest::EntryPoint& entry) {
+  if (!path.ends_with(".npy") || entry.outputs.size() == 1) return {};
+  return BadInput("'{}' can hold one tensor, and the model has {} outputs ({}); name a .npz file",
+                  path, entry.outputs.size(), Join(entry.outputs, ", ", &manifest::Port::name));
+}
+
 }  // namespace
 
-Result<std::string> Run(const RunFlags& flags, const std::optional<std::string>& output_path) {
+Result<std::string> Run(const RunFlags& flags, const std::vector<std::string>& output_paths) {
+  INGOT_ASSIGN_OR_RETURN(const std::vector<RunFlags> calls, SplitCalls(flags, output_paths.size()));
   INGOT_ASSIGN_OR_RETURN(const std::unique_ptr<Context> context, OpenContext(flags));
   const manifest::EntryPoint& entry = context->model().entry_point();
-  const bool as_npy = output_path && output_path->ends_with(".npy");
-  if (as_npy && entry.outputs.size() != 1) {
-    return BadInput("'{}' can hold one tensor, and the model has {} outputs ({}); name a .npz file",
-                    *output_path, entry.outputs.size(),
-                    Join(entry.outputs, ", ", &manifest::Port::name));
-  }
-  INGOT_ASSIGN_OR_RETURN(const std::vector<Tensor> inputs, ReadInputs(flags, entry));
-  INGOT_ASSIGN_OR_RETURN(const auto outputs, context->Run(Views(inputs)));
+  for (const std::string& path : output_paths) INGOT_RETURN_IF_ERROR(CheckOutputPath(path, entry));
 
-  if (output_path) {
-    INGOT_RETURN_IF_ERROR(as_npy ? WriteNpy(*output_path, outputs.front())
-                                 : WriteNpz(*output_path, outputs));
+  std::vector<Tensor> inputs;
+  std::span<const TensorView> outputs;
+  for (size_t i = 0; i < calls.size(); ++i) {
+    INGOT_ASSIGN_OR_RETURN(inputs, ReadInputs(calls[i], entry));
+    const Result<std::span<const TensorView>> result = context->Run(Views(inputs));
+    if (!result.ok()) {
+      return calls.size() == 1 ? result.status()
+                               : result.status().At(std::format("call {}", i + 1));
+    }
+    outputs = *result;
+    if (output_paths.empty()) continue;
+    const std::string& path = output_paths[i];
+    INGOT_RETURN_IF_ERROR(path.ends_with(".npy") ? WriteNpy(path, outputs.front())
+                                                 : WriteNpz(path, outputs));
   }
   if (flags.json) {
     return JsonText({{"outputs", TensorsJson(outputs)},
                      {"target", context->model().program().target},
                      {"threads", context->threads()}});
   }
-  return output_path ? "" : SummaryText(outputs);
+  return output_paths.empty() ? SummaryText(outputs) : "";
 }
 
 }  // namespace ingot

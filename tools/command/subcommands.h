@@ -35,7 +35,7 @@ struct InspectFlags {
 };
 
 // Each returns the text for standard output.
-Result<std::string> Run(const RunFlags& flags, const std::optional<std::string>& output_path);
+Result<std::string> Run(const RunFlags& flags, const std::vector<std::string>& output_paths);
 Result<std::string> Bench(const BenchFlags& flags);
 Result<std::string> Inspect(const InspectFlags& flags);
 

@@ -1,0 +1,152 @@
+#include "runtime/cpu/cpu_program.h"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+#include <utility>
+
+#include "base/limits.h"
+#include "runtime/cpu/memory_block.h"
+#include "runtime/cpu/thread_pool.h"
+
+namespace ingot {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Below this, handing work to other threads costs about as much as it saves.
+constexpr int64_t kMinParallelCycles = 10'000;
+
+// The hardware prefetcher stays within a page, so it leaves the next thread's scratch alone.
+constexpr int64_t kScratchAlignment = 4096;
+
+// More than any machine has, and safe to multiply by the number of threads.
+constexpr int64_t kMaxScratchBytes = std::numeric_limits<int64_t>::max() / ThreadPool::kMaxThreads;
+
+// Does each piece of work at once, in the host's memory.
+class CpuDevice final : public Device {
+ public:
+  CpuDevice(const CpuProgram& program, const manifest::EntryPoint& entry,
+            std::unique_ptr<ThreadPool> pool)
+      : program_(program), entry_(entry), pool_(std::move(pool)), faults_(pool_->size()) {
+    for (const manifest::Step& step : entry.steps) {
+      buffers_.resize(std::max(buffers_.size(), step.buffers.size()));
+      dimensions_.resize(std::max(dimensions_.size(), step.dimensions.size()));
+    }
+  }
+
+  int threads() const override { return pool_->size(); }
+  std::unique_ptr<Memory> NewMemory() override { return std::make_unique<MemoryBlock>(); }
+  Status BeginCall(std::span<Bytes> inputs) override { return {}; }
+  Status EndCall(std::span<Bytes> outputs) override { return {}; }
+  Status AwaitChecks() override { return {}; }
+
+  Status RunKernels(const KernelRun& run) override {
+    const bool timed = !run.step_times.empty();
+    for (size_t position = run.begin; position < run.end; ++position) {
+      const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
+      INGOT_RETURN_IF_ERROR(RunKernel(entry_.steps[position], run));
+      if (timed) run.step_times[position] += Clock::now() - start;
+    }
+    return {};
+  }
+
+  Status Copy(Bytes from, std::byte* to) override {
+    std::memmove(to, from.data(), from.size());
+    return {};
+  }
+
+  Status Zero(std::span<std::byte> bytes) override {
+    std::ranges::fill(bytes, std::byte{0});
+    return {};
+  }
+
+  Result<int64_t> ReadInteger(const std::byte* address) override {
+    int64_t value = 0;
+    std::memcpy(&value, address, sizeof(value));
+    return value;
+  }
+
+ private:
+  struct alignas(kFalseSharingBytes) ThreadFault {
+    KernelFault fault;
+  };
+
+  Status RunKernel(const manifest::Step& step, const KernelRun& run) {
+    const int64_t tasks = run.values[step.tasks];
+    if (tasks <= 0) return {};
+    if (run.values[step.scratch_bytes] > scratch_stride_) {
+      INGOT_RETURN_IF_ERROR(ReserveScratch(run.values[step.scratch_bytes]));
+    }
+    // The ABI has one pointer type. Kernels write only to their result, which is in the arena.
+    std::ranges::transform(step.buffers, buffers_.begin(),
+                           [&](auto id) { return const_cast<std::byte*>(run.buffers[id].data()); });
+    std::ranges::transform(step.dimensions, dimensions_.begin(),
+                           [&](auto id) { return run.values[id]; });
+
+    // Captured by value, so that the other threads fetch one cache line to start.
+    const auto call = [kernel = program_.kernel(step), buffers = buffers_.data(),
+                       dimensions = dimensions_.data(), scratch = scratch_.bytes().data(),
+                       stride = scratch_stride_,
+                       faults = faults_.data()](int thread, int64_t begin, int64_t end) {
+      kernel(buffers, dimensions, scratch + thread * stride, &faults[thread].fault, begin, end);
+    };
+    if (threads() == 1 || tasks == 1 || run.values[step.cycles] < kMinParallelCycles) {
+      call(0, 0, tasks);
+    } else {
+      pool_->Run(tasks, call);
+    }
+    return step.checks.empty() ? Status() : TakeFault(step);
+  }
+
+  Status ReserveScratch(int64_t bytes) {
+    const int64_t pages = (std::min(bytes, kMaxScratchBytes) - 1) / kScratchAlignment + 1;
+    const uint64_t stride = pages * kScratchAlignment;
+    scratch_stride_ = 0;
+    INGOT_RETURN_IF_ERROR(scratch_.Reserve(stride * threads(), "scratch memory"));
+    scratch_stride_ = pages * kScratchAlignment;
+    return {};
+  }
+
+  Status TakeFault(const manifest::Step& step) {
+    const auto faulted = std::ranges::find_if(
+        faults_, [](const ThreadFault& thread) { return thread.fault.check != 0; });
+    if (faulted == faults_.end()) return {};
+    const KernelFault fault = faulted->fault;
+    std::ranges::fill(faults_, ThreadFault());
+    return FaultError(step, fault);
+  }
+
+  const CpuProgram& program_;
+  const manifest::EntryPoint& entry_;
+  std::unique_ptr<ThreadPool> pool_;
+  MemoryBlock scratch_;
+  int64_t scratch_stride_ = 0;
+  std::vector<ThreadFault> faults_;
+
+  // The arguments of the kernel that is running.
+  std::vector<void*> buffers_;
+  std::vector<int64_t> dimensions_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<CpuProgram>> CpuProgram::Load(const Bundle& bundle,
+                                                     const manifest::Program& program) {
+  std::unique_ptr<CpuProgram> loaded(new CpuProgram(bundle, program.entry_points.front()));
+  // A model that only passes inputs or constants through has no code.
+  if (program.kernels.empty()) return loaded;
+  INGOT_ASSIGN_OR_RETURN(loaded->library_, KernelLibrary::Load(bundle.section(program.code)));
+  for (const std::string& name : program.kernels) {
+    INGOT_ASSIGN_OR_RETURN(loaded->kernels_.emplace_back(), loaded->library_->Find(name));
+  }
+  return loaded;
+}
+
+Result<std::unique_ptr<Device>> CpuProgram::OpenDevice(int threads) const {
+  if (threads == 0) threads = std::min(AvailableCpus(), ThreadPool::kMaxThreads);
+  INGOT_ASSIGN_OR_RETURN(std::unique_ptr<ThreadPool> pool, ThreadPool::Create(threads));
+  return std::make_unique<CpuDevice>(*this, entry_, std::move(pool));
+}
+
+}  // namespace ingot

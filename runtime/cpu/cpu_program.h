@@ -1,0 +1,42 @@
+// A program that runs on the host's processor.
+
+#ifndef INGOT_RUNTIME_CPU_CPU_PROGRAM_H_
+#define INGOT_RUNTIME_CPU_CPU_PROGRAM_H_
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/status.h"
+#include "formats/bundle.h"
+#include "formats/kernel_abi.h"
+#include "formats/manifest.h"
+#include "runtime/cpu/kernel_library.h"
+#include "runtime/device.h"
+
+namespace ingot {
+
+class CpuProgram final : public LoadedProgram {
+ public:
+  // `program` is one of the bundle's, which must outlive the result.
+  static Result<std::unique_ptr<CpuProgram>> Load(const Bundle& bundle,
+                                                  const manifest::Program& program);
+
+  Kernel kernel(const manifest::Step& step) const { return kernels_[step.kernel]; }
+
+  Bytes weight(manifest::SectionId section) const override { return bundle_.section(section); }
+  Result<std::unique_ptr<Device>> OpenDevice(int threads) const override;
+
+ private:
+  CpuProgram(const Bundle& bundle, const manifest::EntryPoint& entry)
+      : bundle_(bundle), entry_(entry) {}
+
+  const Bundle& bundle_;
+  const manifest::EntryPoint& entry_;
+  std::optional<KernelLibrary> library_;
+  std::vector<Kernel> kernels_;
+};
+
+}  // namespace ingot
+
+#endif  // INGOT_RUNTIME_CPU_CPU_PROGRAM_H_

@@ -1,0 +1,100 @@
+// What the executor needs of a CPU or a GPU. Addresses are the device's, unless said otherwise.
+
+#ifndef INGOT_RUNTIME_DEVICE_H_
+#define INGOT_RUNTIME_DEVICE_H_
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "base/status.h"
+#include "formats/kernel_abi.h"
+#include "formats/manifest.h"
+
+namespace ingot {
+
+using Bytes = std::span<const std::byte>;
+
+// A block that grows and never shrinks. `purpose` names it in an error.
+class Memory {
+ public:
+  virtual ~Memory() = default;
+
+  std::span<std::byte> bytes() const { return bytes_; }
+  bool Overlaps(Bytes other) const;
+
+  // Makes the block at least `size` long. Growing loses the contents, and failing empties the
+  // block.
+  Status Reserve(uint64_t size, std::string_view purpose) {
+    return size <= bytes_.size() ? Status() : Replace(size, /*keep=*/false, purpose);
+  }
+
+  // The same, but it keeps the contents even if it fails, and doubles the size where it can.
+  Status Grow(uint64_t size, std::string_view purpose);
+
+ protected:
+  // Sets `bytes_` to a new allocation of at least `size`.
+  virtual Status Replace(uint64_t size, bool keep, std::string_view purpose) = 0;
+
+  std::span<std::byte> bytes_;
+};
+
+// Kernel steps that run one after another, with all that their arguments come from.
+struct KernelRun {
+  size_t begin = 0;  // Positions in the entry point's steps.
+  size_t end = 0;
+  std::span<const int64_t> values;  // By ExpressionId.
+  std::span<const Bytes> buffers;   // By BufferId. Only those of these steps are current.
+  std::span<std::chrono::nanoseconds> step_times;  // By position, to add to. Empty if untimed.
+};
+
+// One context's use of a device. Work happens in the order asked for, though perhaps later.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  // The host's threads that it uses, the caller's included.
+  virtual int threads() const { return 1; }
+
+  // "cuBLASLt" or "cuDNN" if that last did the step's work in place of its kernel, or else empty.
+  virtual std::string_view LibraryOf(size_t step) const { return {}; }
+
+  // An empty block, which must not outlive the device.
+  virtual std::unique_ptr<Memory> NewMemory() = 0;
+
+  // Replaces each of `inputs`, which are on the host, by a place where kernels can read it.
+  virtual Status BeginCall(std::span<Bytes> inputs) = 0;
+
+  // Finishes the work, as AwaitChecks does, and replaces each of `outputs` by a place on the host.
+  virtual Status EndCall(std::span<Bytes> outputs) = 0;
+
+  // An index out of range is an error of this function, or of the next AwaitChecks.
+  virtual Status RunKernels(const KernelRun& run) = 0;
+  virtual Status AwaitChecks() = 0;
+
+  // The two may overlap.
+  virtual Status Copy(Bytes from, std::byte* to) = 0;
+  virtual Status Zero(std::span<std::byte> bytes) = 0;
+  virtual Result<int64_t> ReadInteger(const std::byte* address) = 0;
+};
+
+// A program's code and weights, on the device that runs it. Contexts on any threads share it.
+class LoadedProgram {
+ public:
+  virtual ~LoadedProgram() = default;
+
+  virtual Bytes weight(manifest::SectionId section) const = 0;
+
+  // `threads` is as for Context::Create. The device must not outlive the program.
+  virtual Result<std::unique_ptr<Device>> OpenDevice(int threads) const = 0;
+};
+
+// The error for what a kernel of `step` reported.
+Status FaultError(const manifest::Step& step, const KernelFault& fault);
+
+}  // namespace ingot
+
+#endif  // INGOT_RUNTIME_DEVICE_H_
