@@ -5,12 +5,10 @@
 
 #include "base/file.h"
 #include "base/version.h"
-#include "compiler/codegen/cpu/linker.h"
 #include "compiler/driver/entry_point.h"
 #include "compiler/driver/load_graph.h"
 #include "compiler/driver/run_passes.h"
 #include "formats/bundle_writer.h"
-#include "formats/kernel_abi.h"
 #include "ops/evaluator.h"
 
 namespace ingot {
@@ -35,6 +33,10 @@ class Compilation {
   Compilation(const CompileOptions& options, Pool& pool) : options_(options), pool_(pool) {}
 
   Result<CompileReport> Run() {
+    std::vector<std::unique_ptr<Backend>> backends;
+    for (const std::string& target : options_.targets) {
+      INGOT_ASSIGN_OR_RETURN(backends.emplace_back(), Backend::For(target, options_.precision));
+    }
     INGOT_ASSIGN_OR_RETURN(BundleWriter bundle, BundleWriter::Create(options_.output));
     if (options_.dump_directory) {
       INGOT_RETURN_IF_ERROR(CreateDumpDirectory(*options_.dump_directory));
@@ -43,9 +45,9 @@ class Compilation {
     INGOT_ASSIGN_OR_RETURN(const Graph graph, LoadGraph(options_.model, options_.import, context));
     EndPhase("import");
     manifest::Manifest manifest{.producer = std::format("ingot {}", kVersion)};
-    for (const CpuLevel level : options_.targets) {
+    for (const auto [target, backend] : llvm::zip(options_.targets, backends)) {
       INGOT_ASSIGN_OR_RETURN(manifest.programs.emplace_back(),
-                             CompileProgram(graph, {level}, bundle));
+                             CompileProgram(graph, target, *backend, bundle));
     }
     INGOT_RETURN_IF_ERROR(bundle.Finish(manifest));
     EndPhase("bundle");
@@ -54,32 +56,30 @@ class Compilation {
   }
 
  private:
-  Result<manifest::Program> CompileProgram(const Graph& graph, const cpu::Target& target,
-                                           BundleWriter& bundle) {
+  Result<manifest::Program> CompileProgram(const Graph& graph, const std::string& target,
+                                           const Backend& backend, BundleWriter& bundle) {
     mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp(*graph.module).clone();
     std::optional<std::string> dump_directory = options_.dump_directory;
     if (dump_directory && options_.targets.size() > 1) {
-      *dump_directory += "/" + ArchitectureName(target.level);
+      *dump_directory += "/" + target.substr(target.find(':') + 1);
     }
     INGOT_RETURN_IF_ERROR(
-        RunPasses(*module, PassOptionsFor(target, options_.optimize), dump_directory));
+        RunPasses(*module, backend.pass_options(options_.optimize), dump_directory));
     EndPhase("passes");
 
     auto predict = module->lookupSymbol<FuncOp>(kPredictFunction);
     INGOT_ASSIGN_OR_RETURN(const KernelSet kernels,
-                           CompileKernels(predict, target, pool_, options_.strict));
+                           CompileKernels(predict, backend, pool_, options_.strict));
+    if (dump_directory) INGOT_RETURN_IF_ERROR(DumpKernels(kernels, backend, *dump_directory));
     report_.kernels += kernels.positions.size();
     report_.unique_kernels += std::ssize(kernels.names);
     llvm::append_range(report_.fallbacks, kernels.fallbacks);
     llvm::append_range(report_.kernel_times, kernels.times);
     EndPhase(kKernelPhase);
 
-    manifest::Program program{.target = Name(target.level),
-                              .kernel_abi = kKernelAbiVersion,
-                              .kernels = kernels.names,
-                              .fallbacks = kernels.fallbacks};
-    INGOT_ASSIGN_OR_RETURN(const std::string library, cpu::Link(kernels.objects));
-    INGOT_ASSIGN_OR_RETURN(program.code, bundle.AddSection(AsBytes(library)));
+    manifest::Program program{
+        .target = target, .kernels = kernels.names, .fallbacks = kernels.fallbacks};
+    INGOT_RETURN_IF_ERROR(backend.AddCode(kernels.objects, bundle, program));
     EndPhase("link");
 
     INGOT_ASSIGN_OR_RETURN(
@@ -87,7 +87,7 @@ class Compilation {
         WriteWeights(module->lookupSymbol<FuncOp>(kPrepareFunction), graph.weights, bundle));
     EndPhase("weights");
 
-    program.entry_points.push_back(DescribeEntryPoint(predict, target, kernels, weights));
+    program.entry_points.push_back(DescribeEntryPoint(predict, backend, kernels, weights));
     EndPhase("bundle");
     return program;
   }

@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/cpu_level.h"
 #include "compiler/driver/kernel_set.h"
 #include "compiler/import/onnx_importer.h"
 #include "compiler/pool/pool.h"
@@ -21,8 +20,9 @@ struct CompileOptions {
   // The bundle, which appears whole or not at all.
   std::string output;
   ImportOptions import;
-  // The bundle holds a program for each.
-  std::vector<CpuLevel> targets;
+  // The bundle holds a program for each, by its full name: "cpu:x86-64-v3", "cuda:sm_90".
+  std::vector<std::string> targets;
+  Precision precision = Precision::kF32;
   // False leaves one kernel per operation.
   bool optimize = true;
   // Makes a fallback an error.

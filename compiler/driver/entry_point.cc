@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/join.h"
-#include "compiler/codegen/cpu/emitters.h"
 #include "compiler/codegen/kernel_source.h"
 #include "compiler/driver/expression_table.h"
 #include "compiler/passes/schedule/plan_memory.h"
@@ -96,10 +95,9 @@ class Describer {
     }
   }
 
-  void AddSteps(const cpu::Target& target, const KernelSet& compiled) {
+  void AddSteps(const Backend& backend, const KernelSet& compiled) {
     for (KernelOp kernel : kernels_) {
       if (!compiled.positions.contains(kernel)) continue;
-      const cpu::Launch launch = cpu::Emitter::For(kernel, target)->launch();
       manifest::Step& step = entry_.steps.emplace_back();
       step.kernel = compiled.positions.at(kernel);
       for (const Value operand : kernel.getInputs()) {
@@ -109,9 +107,7 @@ class Describer {
       for (const Dim& symbol : SymbolsIn(kernel)) {
         step.dimensions.push_back(expressions_.Of(symbol));
       }
-      step.tasks = expressions_.Of(launch.tasks);
-      step.scratch_bytes = expressions_.Of(launch.scratch_bytes);
-      step.cycles = expressions_.Of(launch.cycles);
+      backend.DescribeLaunch(kernel, expressions_, step);
       step.anchor = stringifyAnchor(kernel.getAnchor());
       step.nodes = NodesOf(kernel);
       for (const GatherOp check : ChecksOf(kernel)) {
@@ -150,7 +146,7 @@ class Describer {
 
 }  // namespace
 
-manifest::EntryPoint DescribeEntryPoint(mlir::func::FuncOp function, const cpu::Target& target,
+manifest::EntryPoint DescribeEntryPoint(mlir::func::FuncOp function, const Backend& backend,
                                         const KernelSet& kernels, const WeightSections& weights) {
   manifest::EntryPoint entry{.name = function.getName().str()};
   Describer describer(function, entry);
@@ -158,7 +154,7 @@ manifest::EntryPoint DescribeEntryPoint(mlir::func::FuncOp function, const cpu::
   describer.AddWeights(weights);
   describer.AddArena();
   describer.MeasurePeak();
-  describer.AddSteps(target, kernels);
+  describer.AddSteps(backend, kernels);
   describer.AddOutputs();
   return entry;
 }

@@ -13,7 +13,7 @@ namespace ingot {
 
 using WeightSections = std::map<std::string, manifest::SectionId, std::less<>>;
 
-manifest::EntryPoint DescribeEntryPoint(mlir::func::FuncOp function, const cpu::Target& target,
+manifest::EntryPoint DescribeEntryPoint(mlir::func::FuncOp function, const Backend& backend,
                                         const KernelSet& kernels, const WeightSections& weights);
 
 }  // namespace ingot

@@ -8,17 +8,17 @@ namespace {
 
 struct Heading {
   std::string ToString() const {
-    return std::format("// {} {}\n", Name(level), optimize ? "optimized" : "plain");
+    return std::format("// {} {}\n", toolchain, optimize ? "optimized" : "plain");
   }
 
-  CpuLevel level;
+  std::string toolchain;
   bool optimize;
 };
 
 Result<Heading> ParseHeading(std::string_view request) {
   for (const CpuLevel level : kCpuLevels) {
     for (const bool optimize : {true, false}) {
-      if (const Heading heading{level, optimize}; request.starts_with(heading.ToString())) {
+      if (const Heading heading{Name(level), optimize}; request.starts_with(heading.ToString())) {
         return heading;
       }
     }
@@ -28,8 +28,8 @@ Result<Heading> ParseHeading(std::string_view request) {
 
 }  // namespace
 
-std::string KernelRequest(KernelOp kernel, const cpu::Target& target, bool optimize) {
-  return Heading{target.level, optimize}.ToString() + KernelSource(kernel);
+std::string KernelRequest(KernelOp kernel, std::string_view toolchain, bool optimize) {
+  return Heading{std::string(toolchain), optimize}.ToString() + KernelSource(kernel);
 }
 
 std::string KernelName(std::string_view request) {
@@ -47,8 +47,8 @@ Result<std::string> FulfilRequest(std::string_view request, mlir::MLIRContext& c
                                   cpu::Output output) {
   INGOT_ASSIGN_OR_RETURN(const Heading heading, ParseHeading(request));
   INGOT_ASSIGN_OR_RETURN(const ParsedKernel parsed, ParseKernelSource(request, context));
-  return cpu::CompileKernel(parsed.kernel, KernelName(request), {heading.level}, heading.optimize,
-                            output);
+  return cpu::CompileKernel(parsed.kernel, KernelName(request), {*CpuLevelNamed(heading.toolchain)},
+                            heading.optimize, output);
 }
 
 }  // namespace ingot

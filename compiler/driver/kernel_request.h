@@ -15,7 +15,8 @@
 
 namespace ingot {
 
-std::string KernelRequest(KernelOp kernel, const cpu::Target& target, bool optimize = true);
+// `toolchain` is the name of a target, and whatever else its back end adds.
+std::string KernelRequest(KernelOp kernel, std::string_view toolchain, bool optimize = true);
 
 // The symbol that the request's object file exports.
 std::string KernelName(std::string_view request);

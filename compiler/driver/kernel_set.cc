@@ -6,7 +6,6 @@
 #include "compiler/driver/kernel_job.h"
 #include "compiler/driver/kernel_request.h"
 #include "compiler/driver/reproducer.h"
-#include "compiler/driver/run_passes.h"
 #include "compiler/driver/split_fusions.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -21,8 +20,8 @@ struct EqualKernels {
 
 class KernelCompiler {
  public:
-  KernelCompiler(mlir::func::FuncOp function, const cpu::Target& target, Pool& pool)
-      : function_(function), target_(target), pool_(pool) {}
+  KernelCompiler(mlir::func::FuncOp function, const Backend& backend, Pool& pool)
+      : function_(function), backend_(backend), pool_(pool) {}
 
   Result<KernelSet> Run(bool strict) && {
     GroupKernels();
@@ -48,7 +47,8 @@ class KernelCompiler {
     std::unordered_map<std::string, size_t> known;
     for (KernelOp kernel : function_.getOps<KernelOp>()) {
       if (BytesOf(kernel) == 0) continue;
-      const auto [entry, is_new] = known.try_emplace(KernelRequest(kernel, target_), known.size());
+      const auto [entry, is_new] =
+          known.try_emplace(KernelRequest(kernel, backend_.toolchain()), known.size());
       if (is_new) groups_.push_back({.job = KernelJob(kernel, entry->first)});
       groups_[entry->second].kernels.push_back(kernel);
     }
@@ -80,7 +80,7 @@ class KernelCompiler {
       llvm::append_range(fusions, group.kernels);
     }
     if (fusions.empty()) return;
-    SplitFusions(function_, fusions, PassOptionsFor(target_, /*optimize=*/false));
+    SplitFusions(function_, fusions, backend_.pass_options(/*optimize=*/false));
     GroupKernels();
   }
 
@@ -88,7 +88,8 @@ class KernelCompiler {
     for (EqualKernels& group : groups_) {
       if (!FailureOf(group)) continue;
       RecordFallback(group, "compiled without optimisation");
-      group.job.request = KernelRequest(group.kernels.front(), target_, /*optimize=*/false);
+      group.job.request =
+          KernelRequest(group.kernels.front(), backend_.toolchain(), /*optimize=*/false);
     }
   }
 
@@ -122,7 +123,7 @@ class KernelCompiler {
   }
 
   mlir::func::FuncOp function_;
-  const cpu::Target& target_;
+  const Backend& backend_;
   Pool& pool_;
   std::vector<EqualKernels> groups_;
   std::unordered_map<std::string, JobOutcome> outcomes_;  // By request.
@@ -131,9 +132,19 @@ class KernelCompiler {
 
 }  // namespace
 
-Result<KernelSet> CompileKernels(mlir::func::FuncOp function, const cpu::Target& target, Pool& pool,
+Result<KernelSet> CompileKernels(mlir::func::FuncOp function, const Backend& backend, Pool& pool,
                                  bool strict) {
-  return KernelCompiler(function, target, pool).Run(strict);
+  return KernelCompiler(function, backend, pool).Run(strict);
+}
+
+Status DumpKernels(const KernelSet& kernels, const Backend& backend, const std::string& directory) {
+  std::vector<KernelOp> examples(kernels.names.size());
+  for (const auto& [op, position] : kernels.positions)
+    examples[position] = mlir::cast<KernelOp>(op);
+  for (const auto [kernel, name] : llvm::zip(examples, kernels.names)) {
+    INGOT_RETURN_IF_ERROR(backend.DumpKernel(kernel, name, directory));
+  }
+  return {};
 }
 
 }  // namespace ingot

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/codegen/cpu/target.h"
+#include "compiler/driver/backend.h"
 #include "compiler/pool/pool.h"
 #include "formats/manifest.h"
 #include "ops/model.h"
@@ -30,8 +30,11 @@ struct KernelSet {
 
 // A kernel on which the pool gives up is split into its operations, which changes `function`, and
 // an operation that still fails is compiled plainly. `strict` makes either an error.
-Result<KernelSet> CompileKernels(mlir::func::FuncOp function, const cpu::Target& target, Pool& pool,
+Result<KernelSet> CompileKernels(mlir::func::FuncOp function, const Backend& backend, Pool& pool,
                                  bool strict);
+
+// Writes the source of each of the set's kernels, for --dump-ir.
+Status DumpKernels(const KernelSet& kernels, const Backend& backend, const std::string& directory);
 
 }  // namespace ingot
 

@@ -25,10 +25,6 @@ Status CreateDumpDirectory(const std::string& directory) {
   return {};
 }
 
-PassOptions PassOptionsFor(const cpu::Target& target, bool optimize) {
-  return {optimize, target.vector_bytes(), target.vector_registers()};
-}
-
 Status RunPasses(mlir::ModuleOp module, const PassOptions& options,
                  const std::optional<std::string>& dump_directory) {
   if (dump_directory) INGOT_RETURN_IF_ERROR(Dump(module, *dump_directory, 0, "import"));

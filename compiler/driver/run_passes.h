@@ -6,14 +6,11 @@
 #include <optional>
 #include <string>
 
-#include "compiler/codegen/cpu/target.h"
 #include "compiler/passes/passes.h"
 
 namespace ingot {
 
 Status CreateDumpDirectory(const std::string& directory);
-
-PassOptions PassOptionsFor(const cpu::Target& target, bool optimize);
 
 // `dump_directory` gets the graph as it is at the start and after each pass.
 Status RunPasses(mlir::ModuleOp module, const PassOptions& options,

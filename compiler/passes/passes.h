@@ -11,10 +11,16 @@
 
 namespace ingot {
 
+// The type in which a model's f32 work is done. TF32 is f32 but for the factors of products.
+enum class Precision : uint8_t { kF32, kTf32, kBF16, kF16 };
+
 struct PassOptions {
   // False leaves one kernel per operation.
   bool optimize = true;
-  // Of the target's vector unit.
+  Precision precision = Precision::kF32;
+  // Whether contractions should take the form that cuBLASLt and cuDNN compute, not that of a CPU.
+  bool for_cuda = false;
+  // Of a CPU's vector unit.
   int64_t vector_bytes = 64;
   int64_t vector_registers = 32;
 };

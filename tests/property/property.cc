@@ -13,7 +13,6 @@
 #include "base/file.h"
 #include "compiler/codegen/kernel_source.h"
 #include "compiler/driver/compile.h"
-#include "compiler/driver/run_passes.h"
 #include "mlir/IR/Verifier.h"
 #include "ops/evaluator.h"
 #include "runtime/context.h"
@@ -84,7 +83,7 @@ Result<std::shared_ptr<const Model>> CompileAndLoad(const Batch& batch, CpuLevel
   const std::string stem = std::format("{}property-{}", testing::TempDir(), getpid());
   const CompileOptions options{.model = stem + ".mlir",
                                .output = stem + ".ingot",
-                               .targets = {level},
+                               .targets = {Name(level)},
                                .optimize = optimize,
                                .strict = true};
   INGOT_RETURN_IF_ERROR(WriteFile(options.model, AsBytes(batch.Text())));
@@ -193,7 +192,8 @@ Status CheckRound(Trial& trial, int round, Context& serial, Context& threaded) {
 }
 
 Status Check(Batch& batch, CpuLevel level, bool optimize) {
-  INGOT_RETURN_IF_ERROR(CheckPasses(batch, PassOptionsFor({level}, optimize)));
+  INGOT_ASSIGN_OR_RETURN(const auto backend, Backend::For(Name(level)));
+  INGOT_RETURN_IF_ERROR(CheckPasses(batch, backend->pass_options(optimize)));
   INGOT_ASSIGN_OR_RETURN(const auto model, CompileAndLoad(batch, level, optimize));
   INGOT_ASSIGN_OR_RETURN(const auto serial, Context::Create(model, 1));
   INGOT_ASSIGN_OR_RETURN(const auto threaded, Context::Create(model, 3));

@@ -10,9 +10,9 @@ namespace {
 
 using llvm::StringRef;
 
-Result<std::vector<CpuLevel>> ParseTargets(std::vector<std::string> names) {
+Result<std::vector<std::string>> ParseTargets(std::vector<std::string> names) {
   if (names.empty()) names = {"cpu"};
-  std::vector<CpuLevel> levels;
+  std::vector<std::string> targets;
   for (const std::string& name : names) {
     std::optional<CpuLevel> level = CpuLevelNamed(name);
     if (name == "cpu") {
@@ -24,9 +24,9 @@ Result<std::vector<CpuLevel>> ParseTargets(std::vector<std::string> names) {
           "cpu:x86-64-v4",
           name);
     }
-    if (!llvm::is_contained(levels, *level)) levels.push_back(*level);
+    if (!llvm::is_contained(targets, Name(*level))) targets.push_back(Name(*level));
   }
-  return levels;
+  return targets;
 }
 
 Result<ImportOptions> ParseImportOptions(const ModelFlags& flags) {

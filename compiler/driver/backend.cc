@@ -1,0 +1,12 @@
+#include "compiler/driver/backend.h"
+
+namespace ingot {
+
+Result<std::unique_ptr<Backend>> Backend::For(std::string_view target, Precision precision) {
+  if (const std::optional<CpuLevel> level = CpuLevelNamed(target)) {
+    return MakeCpuBackend(*level, precision);
+  }
+  return BadInput("there is no target '{}'", target);
+}
+
+}  // namespace ingot

@@ -1,0 +1,52 @@
+// A CPU program is one shared object, whose kernels run as ranges of tasks.
+
+#include "base/file.h"
+#include "compiler/codegen/cpu/emitters.h"
+#include "compiler/codegen/cpu/linker.h"
+#include "compiler/driver/backend.h"
+#include "formats/kernel_abi.h"
+
+namespace ingot {
+namespace {
+
+class CpuBackend : public Backend {
+ public:
+  CpuBackend(CpuLevel level, Precision precision) : target_{level}, precision_(precision) {}
+
+  std::string toolchain() const override { return Name(target_.level); }
+
+  PassOptions pass_options(bool optimize) const override {
+    return {.optimize = optimize,
+            .precision = precision_,
+            .vector_bytes = target_.vector_bytes(),
+            .vector_registers = target_.vector_registers()};
+  }
+
+  void DescribeLaunch(KernelOp kernel, ExpressionTable& expressions,
+                      manifest::Step& step) const override {
+    const cpu::Launch launch = cpu::Emitter::For(kernel, target_)->launch();
+    step.tasks = expressions.Of(launch.tasks);
+    step.scratch_bytes = expressions.Of(launch.scratch_bytes);
+    step.cycles = expressions.Of(launch.cycles);
+  }
+
+  Status AddCode(std::span<const std::string> objects, BundleWriter& bundle,
+                 manifest::Program& program) const override {
+    program.kernel_abi = kKernelAbiVersion;
+    INGOT_ASSIGN_OR_RETURN(const std::string library, cpu::Link(objects));
+    INGOT_ASSIGN_OR_RETURN(program.code, bundle.AddSection(AsBytes(library)));
+    return {};
+  }
+
+ private:
+  cpu::Target target_;
+  Precision precision_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> MakeCpuBackend(CpuLevel level, Precision precision) {
+  return std::make_unique<CpuBackend>(level, precision);
+}
+
+}  // namespace ingot
