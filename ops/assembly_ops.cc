@@ -1,7 +1,8 @@
 #include <numeric>
 
 #include "ops/graph_builder.h"
-#include "ops/ops.h"
+#include "ops/lookup.h"
+#include "ops/model.h"
 
 namespace ingot {
 namespace {
@@ -14,6 +15,34 @@ void Place(const HostTensor& part, const Sizes& corner, HostTensor& whole) {
   const int64_t offset =
       std::inner_product(corner.begin(), corner.end(), strides.begin(), int64_t{0});
   CopyElements(part, {0, Strides(part.sizes())}, whole, {offset, strides}, part.sizes());
+}
+
+Result<TensorType> JoinedType(mlir::ValueRange parts, size_t axis) {
+  if (parts.empty() || axis >= ShapeOf(parts[0]).size()) {
+    return BadInput("has no operand with an axis {}", axis);
+  }
+  const Value first = parts[0];
+  Dim total = 0;
+  Shape shape = ShapeOf(first);
+  for (const Value input : parts) {
+    if (RankOf(input) == RankOf(first)) shape[axis] = ShapeOf(input)[axis];
+    if (input.getType() != WithShape(first, shape)) {
+      return BadInput("cannot join {} and {} along axis {}", ToString(TypeOf(first)),
+                      ToString(TypeOf(input)), axis);
+    }
+    total = total + shape[axis];
+  }
+  shape[axis] = total;
+  return WithShape(first, shape);
+}
+
+Status PlaceInTurn(const Evaluation& inputs, size_t axis, HostTensor& result) {
+  Sizes corner(result.sizes().size());
+  for (const HostTensor& input : inputs.operands) {
+    Place(input, corner, result);
+    corner[axis] += input.sizes()[axis];
+  }
+  return {};
 }
 
 }  // namespace
@@ -55,32 +84,10 @@ Value PadOp::Fold(GraphBuilder&) {
   return getInput().getType() == getType() ? getInput() : Value();
 }
 
-Result<TensorType> ConcatOp::InferType() {
-  if (getInputs().empty() || getAxis() >= ShapeOf(getInputs()[0]).size()) {
-    return BadInput("has no operand with an axis {}", getAxis());
-  }
-  const Value first = getInputs()[0];
-  Dim total = 0;
-  Shape shape = ShapeOf(first);
-  for (const Value input : getInputs()) {
-    if (RankOf(input) == RankOf(first)) shape[getAxis()] = ShapeOf(input)[getAxis()];
-    if (input.getType() != WithShape(first, shape)) {
-      return BadInput("cannot join {} and {} along axis {}", ToString(TypeOf(first)),
-                      ToString(TypeOf(input)), getAxis());
-    }
-    total = total + shape[getAxis()];
-  }
-  shape[getAxis()] = total;
-  return WithShape(first, shape);
-}
+Result<TensorType> ConcatOp::InferType() { return JoinedType(getInputs(), getAxis()); }
 
 Status ConcatOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
-  Sizes corner(result.sizes().size());
-  for (const HostTensor& input : inputs.operands) {
-    Place(input, corner, result);
-    corner[getAxis()] += input.sizes()[getAxis()];
-  }
-  return {};
+  return PlaceInTurn(inputs, getAxis(), result);
 }
 
 std::vector<ElementSource> ConcatOp::Sources(const Index& index) {
@@ -103,42 +110,28 @@ Value ConcatOp::Fold(GraphBuilder& graph) {
                                            : Value();
 }
 
-Result<TensorType> GatherOp::InferType() {
-  const Dims shape = ShapeOf(getInput());
-  const size_t count = getIndices().size();
-  if (count == 0 || getAxis() >= shape.size() || getAxis() + count > shape.size()) {
-    return BadInput("cannot index {} axes of {} from axis {}", count, ToString(shape), getAxis());
+Result<TensorType> AppendOp::InferType() {
+  const auto argument = mlir::dyn_cast<mlir::BlockArgument>(getCarried());
+  const auto function = mlir::dyn_cast<mlir::func::FuncOp>((*this)->getParentOp());
+  if (!argument || !function || !NextOf(function, argument.getArgNumber())) {
+    return BadInput("only an argument that has a next value can grow");
   }
-  const Shape& lookups = ShapeOf(getIndices()[0]);
-  for (const Value indices : getIndices()) {
-    if (ElementOf(indices) != ElementType::kI64 || ShapeOf(indices) != lookups) {
-      return BadInput("indices are {}, but must be i64{}", ToString(TypeOf(indices)),
-                      ToString(lookups));
-    }
-  }
-  return WithShape(getInput(),
-                   Join({shape.first(getAxis()), lookups, shape.subspan(getAxis() + count)}));
+  return JoinedType(getOperands(), 0);
 }
 
+Status AppendOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
+  return PlaceInTurn(inputs, 0, result);
+}
+
+Result<TensorType> GatherOp::InferType() { return LookupType(getInput(), getIndices(), getAxis()); }
+
 Status GatherOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
-  const std::span<const int64_t> sizes = inputs[0].sizes();
-  const size_t axis = getAxis();
-  const size_t count = getIndices().size();
-  const int64_t outer = CountElements(sizes.first(axis));
-  const int64_t inner = CountElements(sizes.subspan(axis + count));
-  const int64_t lookups = inputs[1].count();
-  for (int64_t lookup = 0; lookup < lookups; ++lookup) {
-    int64_t offset = 0;
-    for (size_t i = 0; i < count; ++i) {
-      const auto index = inputs[1 + i].Get<int64_t>(lookup);
-      const int64_t size = sizes[axis + i];
-      if (index < -size || index >= size) {
-        return BadInput("index {} is out of range for an axis of size {}", index, size);
-      }
-      offset = offset * size + (index < 0 ? index + size : index);
-    }
-    CopyElements(inputs[0], {offset * inner, {CountElements(sizes.subspan(axis)), 1}}, result,
-                 {lookup * inner, {lookups * inner, 1}}, {outer, inner});
+  const Lookup lookup(inputs[0], std::span(inputs.operands).subspan(1), getAxis());
+  const int64_t inner = lookup.inner;
+  for (int64_t i = 0; i < lookup.count; ++i) {
+    INGOT_ASSIGN_OR_RETURN(const int64_t place, lookup.Place(i));
+    CopyElements(inputs[0], {place * inner, {lookup.places * inner, 1}}, result,
+                 {i * inner, {lookup.count * inner, 1}}, {lookup.outer, inner});
   }
   return {};
 }

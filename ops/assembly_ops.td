@@ -15,6 +15,13 @@ def ConcatOp : TensorOp<"concat", ["Fold"], [DeclareOpInterfaceMethods<IndexMapO
   let assemblyFormat = Format<"$inputs `along` $axis", ["inputs"]>.format;
 }
 
+def AppendOp : TensorOp<"append"> {
+  let summary = "A `concat` along axis 0 that lengthens an argument where it lies";
+  let description = "The result must be the argument's next value; see kNextAttribute.";
+  let arguments = (ins Tensor:$carried, Tensor:$more);
+  let assemblyFormat = Format<"$more `to` $carried", ["carried", "more"]>.format;
+}
+
 def GatherOp : TensorOp<"gather", ["Fold"]> {
   let summary = "Looks elements up by index";
   let description = [{

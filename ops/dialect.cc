@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -53,6 +54,12 @@ std::vector<std::string> NodeNames(mlir::Location location) {
     return mlir::WalkResult::advance();
   });
   return names;
+}
+
+Status AtNodes(const Status& status, mlir::Operation* op) {
+  if (status.ok()) return status;
+  const std::vector<std::string> nodes = NodeNames(op->getLoc());
+  return nodes.empty() ? status : status.At(std::format("node '{}'", llvm::join(nodes, "', '")));
 }
 
 mlir::LogicalResult VerifyResultType(mlir::Operation* op) {

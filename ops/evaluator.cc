@@ -2,10 +2,7 @@
 
 #include <utility>
 
-#include "llvm/ADT/StringExtras.h"
-
 namespace ingot {
-namespace {
 
 using mlir::Value;
 
@@ -15,14 +12,14 @@ Result<HostTensor> EvaluateOne(GraphOp op, const Evaluation& inputs) {
   constexpr int64_t kMostElements = int64_t{1} << 40;
   if (Product(Shape(sizes.begin(), sizes.end())).constant() < kMostElements) {
     if (HostTensor result(type.element(), sizes); result.allocated()) {
-      INGOT_RETURN_IF_ERROR(op.Evaluate(inputs, result));
+      // Within a kernel, the operation that failed has named its own nodes.
+      const Status status = op.Evaluate(inputs, result);
+      INGOT_RETURN_IF_ERROR(mlir::isa<KernelOp>(*op) ? status : AtNodes(status, op));
       return result;
     }
   }
-  return BadInput("a tensor of {} does not fit in memory", ToString(type));
+  return AtNodes(BadInput("a tensor of {} does not fit in memory", ToString(type)), op);
 }
-
-}  // namespace
 
 void Evaluator::Bind(Value value, HostTensor tensor) {
   bound_.insert_or_assign(value, std::move(tensor));
@@ -56,13 +53,8 @@ Result<HostTensor> Evaluator::Evaluate(Value value) const {
       inputs.operands.push_back(alive.at(operand));
       if (--uses[operand] == 0) alive.erase(operand);
     }
-    Result<HostTensor> result = EvaluateOne(mlir::cast<GraphOp>(op), inputs);
-    if (!result.ok()) {
-      const std::vector<std::string> nodes = NodeNames(op->getLoc());
-      if (nodes.empty() || mlir::isa<KernelOp>(op)) return result;
-      return result.status().At(std::format("node '{}'", llvm::join(nodes, "', '")));
-    }
-    alive.try_emplace(op->getResult(0), *std::move(result));
+    INGOT_ASSIGN_OR_RETURN(HostTensor result, EvaluateOne(mlir::cast<GraphOp>(op), inputs));
+    alive.try_emplace(op->getResult(0), std::move(result));
   }
   return alive.at(value);
 }

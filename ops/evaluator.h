@@ -9,6 +9,10 @@
 
 namespace ingot {
 
+// An error names the operation's nodes.
+Result<HostTensor> EvaluateOne(GraphOp op, const Evaluation& inputs);
+
+// Computes single values on demand. For functions with control flow, see interpreter.h.
 class Evaluator {
  public:
   explicit Evaluator(const Weights& weights, SymbolValues symbols = {})

@@ -99,6 +99,10 @@ Value GraphBuilder::Cast(Value input, ElementType type) {
   return Make<MapOp>(Type(type, ShapeOf(input)), Fn::kCast, mlir::ValueRange(input));
 }
 
+Value GraphBuilder::Bitcast(Value input, ElementType type) {
+  return Make<MapOp>(Type(type, ShapeOf(input)), Fn::kBitcast, mlir::ValueRange(input));
+}
+
 Value GraphBuilder::Broadcast(Value input, Shape shape) {
   if (ShapeOf(input) == shape) return input;
   if (RankOf(input) < std::ssize(shape)) {
@@ -127,8 +131,22 @@ Value GraphBuilder::Concat(llvm::ArrayRef<Value> inputs, int64_t axis) {
   return Make<ConcatOp>(TypeOf(inputs.front()), inputs, axis);
 }
 
+Value GraphBuilder::Extend(Value carried, Value more) {
+  return Make<AppendOp>(TypeOf(carried), carried, more);
+}
+
 Value GraphBuilder::Gather(Value input, llvm::ArrayRef<Value> indices, int64_t axis) {
   return Make<GatherOp>(TypeOf(input), input, indices, axis);
+}
+
+Value GraphBuilder::Scatter(std::optional<Fn> fn, Value input, llvm::ArrayRef<Value> indices,
+                            Value updates, int64_t axis) {
+  return Make<ScatterOp>(TypeOf(input), fn ? FnAttr::get(getContext(), *fn) : FnAttr(), input,
+                         updates, indices, axis);
+}
+
+Value GraphBuilder::Sort(Value input, const Dim& kept, bool descending) {
+  return Make<SortOp>(WithShape(input, {kept}), input, descending);
 }
 
 Value GraphBuilder::Reduce(Fn fn, Value input, Axes axes, bool mean) {

@@ -33,6 +33,7 @@ class GraphBuilder : public mlir::ImplicitLocOpBuilder {
   // Broadcasts the operands against each other as NumPy does.
   Value Map(Fn fn, llvm::ArrayRef<Value> operands);
   Value Cast(Value input, ElementType type);
+  Value Bitcast(Value input, ElementType type);
 
   // Adds leading axes as needed.
   Value Broadcast(Value input, Shape shape);
@@ -42,7 +43,11 @@ class GraphBuilder : public mlir::ImplicitLocOpBuilder {
 
   Value Pad(Value input, Value fill, const Shape& low, const Shape& high);
   Value Concat(llvm::ArrayRef<Value> inputs, int64_t axis);
+  Value Extend(Value carried, Value more);
   Value Gather(Value input, llvm::ArrayRef<Value> indices, int64_t axis);
+  Value Scatter(std::optional<Fn> fn, Value input, llvm::ArrayRef<Value> indices, Value updates,
+                int64_t axis);
+  Value Sort(Value input, const Dim& kept, bool descending);
 
   Value Reduce(Fn fn, Value input, Axes axes, bool mean = false);
   Value Scan(Fn fn, Value input);

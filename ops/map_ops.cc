@@ -56,9 +56,7 @@ Value FoldBroadcasts(MapOp op, GraphBuilder& graph) {
   for (int64_t axis = 0; axis < RankOf(op); ++axis) {
     const auto repeats = [&](Value input) { return ShapeOf(input)[axis] != ShapeOf(op)[axis]; };
     if (!llvm::all_of(narrow, repeats)) continue;
-    return graph.Broadcast(
-        op.getFn() == kCast ? graph.Cast(narrow[0], ElementOf(op)) : graph.Map(op.getFn(), narrow),
-        ShapeOf(op));
+    return graph.Broadcast(op.Reapply(graph, narrow), ShapeOf(op));
   }
   return {};
 }
@@ -67,7 +65,7 @@ Value FoldIdentities(MapOp op, GraphBuilder& graph) {
   const Fn fn = op.getFn();
   const Value a = op.getInputs().front();
   const Value b = op.getInputs().back();
-  if (fn == kCast && a.getType() == op.getType()) return a;
+  if ((fn == kCast || fn == kBitcast) && a.getType() == op.getType()) return a;
   if ((fn == kMul || fn == kDiv || fn == kPow) && IsSplatOf(b, 1)) return a;
   if (fn == kMul && IsSplatOf(a, 1)) return b;
   if (fn == kPow && IsSplatOf(b, 2)) return graph.Map(kMul, {a, a});
@@ -93,6 +91,7 @@ double ApplyFn(Fn fn, ElementType, double a, double b) {
     case kLog: return std::log(a);
     case kSin: return std::sin(a);
     case kCos: return std::cos(a);
+    case kAtan: return std::atan(a);
     case kTanh: return std::tanh(a);
     case kErf: return std::erf(a);
     case kSigmoid: return 1 / (1 + std::exp(-a));
@@ -175,7 +174,12 @@ Result<TensorType> MapOp::InferType() {
   if (!Accepts(fn, type.element())) {
     return BadInput("{} is not defined on {}", name, Name(type.element()));
   }
-  if (fn == kCast) return WithShape(getResult(), type.shape());
+  const ElementType declared = ElementOf(getResult());
+  if (fn == kBitcast &&
+      (!Accepts(fn, declared) || ByteSize(declared) != ByteSize(type.element()))) {
+    return BadInput("the bits of {} do not make {}", Name(type.element()), Name(declared));
+  }
+  if (fn == kCast || fn == kBitcast) return WithShape(getResult(), type.shape());
   return IsComparison(fn) ? truths : type;
 }
 
@@ -183,6 +187,10 @@ Status MapOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
   const Fn fn = getFn();
   const HostTensor& first = inputs.operands.front();
   const HostTensor& last = inputs.operands.back();
+  if (fn == kBitcast) {
+    std::ranges::copy(first.bytes(), result.mutable_data());
+    return {};
+  }
   // A u64 would lose its value on the way to a float as an int64_t.
   const bool to_float = fn == kCast && IsFloat(result.type());
   VisitArithmetic(to_float ? result.type() : last.type(), [&]<typename T>(T) {
@@ -197,6 +205,12 @@ Status MapOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
     }
   });
   return {};
+}
+
+Value MapOp::Reapply(GraphBuilder& graph, llvm::ArrayRef<Value> operands) {
+  if (getFn() == kCast) return graph.Cast(operands[0], ElementOf(*this));
+  if (getFn() == kBitcast) return graph.Bitcast(operands[0], ElementOf(*this));
+  return graph.Map(getFn(), operands);
 }
 
 Value MapOp::Fold(GraphBuilder& graph) {

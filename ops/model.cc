@@ -14,6 +14,53 @@ std::string ResultName(mlir::func::FuncOp function, unsigned position) {
   return name ? name.str() : std::format("output{}", position);
 }
 
+std::optional<unsigned> NextOf(mlir::func::FuncOp function, unsigned argument) {
+  const auto next = function.getArgAttrOfType<mlir::IntegerAttr>(argument, kNextAttribute);
+  return next ? std::optional<unsigned>(next.getInt()) : std::nullopt;
+}
+
+void SetNext(mlir::func::FuncOp function, unsigned argument, unsigned result) {
+  function.setArgAttr(argument, kNextAttribute, mlir::Builder(function).getI64IntegerAttr(result));
+}
+
+void UpdateType(mlir::func::FuncOp function) {
+  mlir::Block& block = function.front();
+  function.setType(mlir::FunctionType::get(function.getContext(), block.getArgumentTypes(),
+                                           block.getTerminator()->getOperandTypes()));
+}
+
+std::vector<mlir::func::FuncOp> CalleesOf(mlir::Operation* op) {
+  const auto find = [&](mlir::FlatSymbolRefAttr name) {
+    return mlir::SymbolTable::lookupNearestSymbolFrom<mlir::func::FuncOp>(op, name);
+  };
+  if (auto branch = mlir::dyn_cast<IfOp>(op)) {
+    return {find(branch.getThenAttr()), find(branch.getOtherwiseAttr())};
+  }
+  if (auto loop = mlir::dyn_cast<WhileOp>(op)) return {find(loop.getBodyAttr())};
+  return {};
+}
+
+std::vector<mlir::func::FuncOp> RunningFunctions(mlir::ModuleOp module) {
+  std::vector<mlir::func::FuncOp> functions;
+  for (auto function : module.getOps<mlir::func::FuncOp>()) {
+    if (function.getName() != kPrepareFunction) functions.push_back(function);
+  }
+  return functions;
+}
+
+std::vector<Dim> InnerSymbols(mlir::func::FuncOp function) {
+  std::vector<Dim> symbols;
+  for (mlir::Operation& op : function.front()) {
+    if (auto read = mlir::dyn_cast<ReadOp>(op)) llvm::append_range(symbols, read.getSymbol());
+    if (auto let = mlir::dyn_cast<LetOp>(op)) llvm::append_range(symbols, let.getSymbols());
+    if (auto loop = mlir::dyn_cast<WhileOp>(op)) llvm::append_range(symbols, loop.getSymbols());
+    for (const mlir::func::FuncOp callee : CalleesOf(&op)) {
+      llvm::append_range(symbols, InnerSymbols(callee));
+    }
+  }
+  return symbols;
+}
+
 std::vector<Dim> SymbolsIn(mlir::Operation* op) {
   std::vector<Dim> symbols;
   const auto collect = [&](Dims dims) {

@@ -1,7 +1,8 @@
 // How a model is laid out as an MLIR module.
 //
 // The function @predict is the graph. Each of its arguments and results carries its name in the
-// model as `ingot.name`. Every symbol in it is the whole of some input's dimension.
+// model as `ingot.name`. A symbol is the whole of some argument's dimension, or else an operation
+// of control_ops.td binds it. Those operations may call further functions.
 
 #ifndef INGOT_OPS_MODEL_H_
 #define INGOT_OPS_MODEL_H_
@@ -17,6 +18,9 @@ inline constexpr llvm::StringLiteral kPredictFunction = "predict";
 inline constexpr llvm::StringLiteral kPrepareFunction = "prepare";
 
 inline constexpr llvm::StringLiteral kNameAttribute = "ingot.name";
+// On an argument: the position of the result that takes its place in the next call. In @predict
+// such an argument is a state, and neither it nor that result is seen by the caller.
+inline constexpr llvm::StringLiteral kNextAttribute = "ingot.next";
 // On @predict: the names of the model's inputs that became constants.
 inline constexpr llvm::StringLiteral kFrozenAttribute = "ingot.frozen";
 // On the module: the path of the ONNX file that holds its weights.
@@ -34,6 +38,25 @@ inline void LoadGraphDialects(mlir::MLIRContext& context) {
 // Text that gives none has the names "input0", "output0", ...
 std::string ArgumentName(mlir::func::FuncOp function, unsigned position);
 std::string ResultName(mlir::func::FuncOp function, unsigned position);
+
+std::optional<unsigned> NextOf(mlir::func::FuncOp function, unsigned argument);
+void SetNext(mlir::func::FuncOp function, unsigned argument, unsigned result);
+
+// Makes the function's type that of its block's arguments and of what it returns.
+void UpdateType(mlir::func::FuncOp function);
+
+// The functions that `op` calls, in the order in which it names them.
+std::vector<mlir::func::FuncOp> CalleesOf(mlir::Operation* op);
+// The functions that run when the model does: all but @prepare.
+std::vector<mlir::func::FuncOp> RunningFunctions(mlir::ModuleOp module);
+
+// Whether symbols may have other values after `op` than before.
+inline bool MayBindSymbols(mlir::Operation* op) {
+  return mlir::isa<ReadOp, LetOp, IfOp, WhileOp>(op);
+}
+
+// The symbols that operations bind, in `function` and all that it calls.
+std::vector<Dim> InnerSymbols(mlir::func::FuncOp function);
 
 // The symbols in a function or a kernel, sorted. A kernel takes their values in this order.
 std::vector<Dim> SymbolsIn(mlir::Operation* op);

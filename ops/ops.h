@@ -15,6 +15,7 @@
 #include "mlir/IR/Dialect.h"
 #include "mlir/IR/OpDefinition.h"
 #include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/SymbolTable.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 #include "ops/host_tensor.h"
 #include "ops/window.h"
@@ -82,6 +83,9 @@ std::string ToString(TensorType type);
 // The names of the model's nodes that a location records, each once.
 std::vector<std::string> NodeNames(mlir::Location location);
 
+// The same status, with the nodes of `op` before the message of an error.
+Status AtNodes(const Status& status, mlir::Operation* op);
+
 // The operation that defines `value` if it is a `map` of `fn`, and otherwise null.
 MapOp DefiningMap(mlir::Value value, Fn fn);
 // The scalar that every element of `value` equals, if a constant says so.
@@ -89,7 +93,7 @@ std::optional<HostTensor> SplatOf(mlir::Value value);
 // Whether the operation is a `broadcast`, `reshape`, `transpose` or `slice`.
 bool IsView(mlir::Operation* op);
 
-// `fn` of floats, before rounding, or of integers of `type`. Not for `cast` and `select`.
+// `fn` of floats, before rounding, or of integers of `type`. Not for casts and `select`.
 double ApplyFn(Fn fn, ElementType type, double a, double b);
 int64_t ApplyFn(Fn fn, ElementType type, int64_t a, int64_t b);
 // The scalar from which a reduction by `fn` starts.

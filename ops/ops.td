@@ -1,8 +1,10 @@
 // Every family of operations.
 
 include "ops/assembly_ops.td"
+include "ops/control_ops.td"
 include "ops/map_ops.td"
 include "ops/matrix_ops.td"
+include "ops/placement_ops.td"
 include "ops/reduction_ops.td"
 include "ops/source_ops.td"
 include "ops/structure_ops.td"

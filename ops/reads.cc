@@ -3,8 +3,7 @@
 namespace ingot {
 
 bool IsPointwise(mlir::Operation* op) {
-  return op->getNumOperands() == 0 ? !mlir::isa<KernelOp, RequireOp>(op) && op->getNumResults() == 1
-                                   : mlir::isa<MapOp, GatherOp, IndexMapOp>(op);
+  return mlir::isa<MapOp, GatherOp, IndexMapOp, ConstantOp, WeightOp, DimOp, IotaOp>(op);
 }
 
 std::vector<ElementSource> ReadsOf(mlir::Operation* op, const Index& index) {

@@ -10,7 +10,7 @@
 namespace ingot {
 
 // Whether each element of the result can be computed alone, from a few elements of the operands.
-// Every other operation is the anchor of a kernel.
+// Every other operation that needs a kernel is its anchor.
 bool IsPointwise(mlir::Operation* op);
 
 // The elements that a pointwise operation may read for its result's element at `index`. A position

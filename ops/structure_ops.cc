@@ -23,9 +23,4 @@ Status KernelOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
   return {};
 }
 
-mlir::LogicalResult RequireOp::verify() {
-  if (getSides().size() == 2) return mlir::success();
-  return emitOpError("compares 2 dimensions, not ") << getSides().size();
-}
-
 }  // namespace ingot

@@ -1,10 +1,11 @@
-// Operations that give a graph its structure.
+// Kernels: the groups of operations that are compiled together.
 
 include "ops/dialect.td"
 
 def Anchor : Enumeration<"Anchor", [
   ["Loop", "loop"], ["Row", "row"], ["Reduction", "reduction"], ["Window", "window"],
-  ["Contraction", "contraction"], ["Attention", "attention"],
+  ["Contraction", "contraction"], ["Attention", "attention"], ["Scatter", "scatter"],
+  ["Sort", "sort"],
 ]>;
 
 def KernelOp : TensorOp<"kernel", [], [IsolatedFromAbove, SingleBlock]> {
@@ -18,6 +19,7 @@ def KernelOp : TensorOp<"kernel", [], [IsolatedFromAbove, SingleBlock]> {
     - `window`: one `pool`, or one depthwise `conv`.
     - `contraction`: one `dot` or other `conv`, whose right-hand side is an `unpack`.
     - `attention`: a `dot`, a `softmax` and a `dot`, with only `map`s between them.
+    - `scatter`, `sort`: one of these, which has no epilogue.
 
     What lies between the anchor and the result, the epilogue, puts each element of the anchor in
     exactly one place. `stop` says why no more was fused after the result.
@@ -32,11 +34,4 @@ def YieldOp : Op<IngotDialect, "yield", [Pure, Terminator, HasParent<"KernelOp">
   let summary = "Names the result of a kernel";
   let arguments = (ins Tensor:$value);
   let assemblyFormat = "$value attr-dict `:` custom<Type>(type($value))";
-}
-
-def RequireOp : Op<IngotDialect, "require"> {
-  let summary = "Two dimensions that the graph takes to be equal; checked before any kernel runs";
-  let arguments = (ins DimsAttr:$sides);
-  let assemblyFormat = "$sides attr-dict";
-  let hasVerifier = 1;
 }

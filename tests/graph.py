@@ -9,6 +9,7 @@ number or list, which becomes one of f32 or i64.
 """
 
 import functools
+import itertools
 
 import numpy as np
 import onnx
@@ -29,10 +30,25 @@ def normal(*shape):
 
 
 class Graph:
-    def __init__(self, opset=20):
+    def __init__(self, opset=20, prefix=""):
         self.random = np.random.default_rng(0)
         self._opsets = {"": opset}
         self._graph = onnx.GraphProto(name="graph")
+        self._prefix = prefix
+        self._serial = itertools.count()
+
+    def subgraph(self):
+        """A graph that may use this one's values. `body` ends it."""
+        return Graph(prefix=f"{self._prefix}graph{next(self._serial)}/")
+
+    def parameter(self):
+        """An input of a subgraph, which needs no type."""
+        return self._graph.input.add(name=f"{self._prefix}input{len(self._graph.input)}").name
+
+    def body(self, *outputs):
+        for output in outputs:
+            self._graph.output.add(name=self.Identity(output))
+        return self._graph
 
     def input(self, name, shape, dtype=np.float32):
         element_type = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
@@ -47,7 +63,7 @@ class Graph:
         array = np.asarray(values)
         if isinstance(values, float | list) and array.dtype == np.float64:
             array = f32(array)
-        name = name or f"constant{len(self._graph.initializer)}"
+        name = name or f"{self._prefix}constant{len(self._graph.initializer)}"
         self._graph.initializer.append(numpy_helper.from_array(array, name))
         return name
 
@@ -56,7 +72,7 @@ class Graph:
 
     def node(self, operator, *operands, name=None, domain="", results=1, **attributes):
         """Returns the node's result, or a list if it has several."""
-        name = name or f"node{len(self._graph.node)}"
+        name = name or f"{self._prefix}node{len(self._graph.node)}"
         inputs = [value if isinstance(value, str) else self.constant(value) for value in operands]
         outputs = [f"{name}:{index}" for index in range(results)]
         self._opsets.setdefault(domain, 1)

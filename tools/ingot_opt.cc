@@ -24,9 +24,8 @@ class Adapter : public mlir::OperationPass<mlir::ModuleOp> {
   }
 
   void runOnOperation() override {
-    for (mlir::func::FuncOp function :
-         llvm::to_vector(getOperation().getOps<mlir::func::FuncOp>())) {
-      if (function.getName() != kPrepareFunction) pass_.Run(function, {.optimize = !unoptimized});
+    for (const mlir::func::FuncOp function : RunningFunctions(getOperation())) {
+      pass_.Run(function, {.optimize = !unoptimized});
     }
   }
 

@@ -78,9 +78,12 @@ std::vector<std::string> NodesOf(KernelOp kernel) {
                                      : mlir::FusedLoc::get(kernel.getContext(), locations));
 }
 
-std::vector<GatherOp> ChecksOf(KernelOp kernel) {
-  const auto gathers = kernel.getBody()->getOps<GatherOp>();
-  return {gathers.begin(), gathers.end()};
+std::vector<mlir::Operation*> ChecksOf(KernelOp kernel) {
+  std::vector<mlir::Operation*> checks;
+  for (mlir::Operation& op : *kernel.getBody()) {
+    if (mlir::isa<GatherOp, ScatterOp>(op)) checks.push_back(&op);
+  }
+  return checks;
 }
 
 std::vector<mlir::Operation*> AnchorsOf(KernelOp kernel) {

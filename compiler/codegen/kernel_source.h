@@ -24,7 +24,7 @@ Result<ParsedKernel> ParseKernelSource(std::string_view source, mlir::MLIRContex
 std::vector<std::string> NodesOf(KernelOp kernel);
 
 // The operations that check indices, in the order by which a fault refers to them.
-std::vector<GatherOp> ChecksOf(KernelOp kernel);
+std::vector<mlir::Operation*> ChecksOf(KernelOp kernel);
 
 // The operations of a kernel that are not pointwise, in order.
 std::vector<mlir::Operation*> AnchorsOf(KernelOp kernel);

@@ -20,10 +20,14 @@ using mlir::func::FuncOp;
 // them.
 Result<WeightSections> WriteWeights(FuncOp prepare, const Weights& weights, BundleWriter& bundle) {
   WeightSections sections;
+  llvm::DenseMap<mlir::Value, manifest::SectionId> written;
   const Evaluator evaluator(weights);
   for (const auto [i, value] : llvm::enumerate(prepare.front().getTerminator()->getOperands())) {
-    INGOT_ASSIGN_OR_RETURN(const HostTensor tensor, evaluator.Evaluate(value));
-    INGOT_ASSIGN_OR_RETURN(sections[ResultName(prepare, i)], bundle.AddSection(tensor.bytes()));
+    if (!written.contains(value)) {
+      INGOT_ASSIGN_OR_RETURN(const HostTensor tensor, evaluator.Evaluate(value));
+      INGOT_ASSIGN_OR_RETURN(written[value], bundle.AddSection(tensor.bytes()));
+    }
+    sections[ResultName(prepare, i)] = written.at(value);
   }
   return sections;
 }
@@ -69,7 +73,7 @@ class Compilation {
 
     auto predict = module->lookupSymbol<FuncOp>(kPredictFunction);
     INGOT_ASSIGN_OR_RETURN(const KernelSet kernels,
-                           CompileKernels(predict, backend, pool_, options_.strict));
+                           CompileKernels(*module, backend, pool_, options_.strict));
     if (dump_directory) INGOT_RETURN_IF_ERROR(DumpKernels(kernels, backend, *dump_directory));
     report_.kernels += kernels.positions.size();
     report_.unique_kernels += std::ssize(kernels.names);

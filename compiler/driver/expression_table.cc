@@ -16,17 +16,30 @@ ExpressionTable::Id ExpressionTable::Of(const Dim& dim) {
   return sum;
 }
 
+manifest::SymbolId ExpressionTable::DeclareInner(const Dim& symbol) {
+  const manifest::SymbolId position = PositionOf(*symbol.AsSymbol());
+  entry_.symbols[position].inner = true;
+  return position;
+}
+
+bool ExpressionTable::IsInner(const Dim& dim) {
+  std::vector<Dim> symbols;
+  dim.CollectSymbols(symbols);
+  return std::ranges::any_of(symbols, [&](const Dim& symbol) {
+    const manifest::SymbolId position = PositionOf(*symbol.AsSymbol());
+    return entry_.symbols[position].inner;
+  });
+}
+
+manifest::SymbolId ExpressionTable::PositionOf(const Dim::Atom& symbol) {
+  const auto [known, is_new] = positions_.try_emplace(symbol.name, entry_.symbols.size());
+  if (is_new) entry_.symbols.push_back({symbol.name, symbol.range.min, symbol.range.max});
+  return known->second;
+}
+
 ExpressionTable::Id ExpressionTable::Of(const Dim::Atom& atom) {
   using AtomKind = Dim::Atom::Kind;
-  if (atom.kind == AtomKind::kSymbol) {
-    auto& symbols = entry_.symbols;
-    const int64_t position =
-        std::ranges::find(symbols, atom.name, &manifest::Symbol::name) - symbols.begin();
-    if (position == std::ssize(symbols)) {
-      symbols.push_back({atom.name, atom.range.min, atom.range.max});
-    }
-    return Intern({Kind::kSymbol, position});
-  }
+  if (atom.kind == AtomKind::kSymbol) return Intern({Kind::kSymbol, PositionOf(atom)});
   const Id lhs = Of(atom.lhs);
   const Id rhs = Of(atom.rhs);
   if (atom.kind == AtomKind::kFloorDiv) return Binary(Kind::kFloorDiv, lhs, rhs);

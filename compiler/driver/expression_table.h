@@ -22,15 +22,21 @@ class ExpressionTable {
   Id Sum(Id a, Id b) { return Binary(Kind::kAdd, a, b); }
   Id Larger(Id a, Id b) { return Binary(Kind::kMax, a, b); }
 
+  // Marks a symbol as one that steps bind, and gives its position.
+  manifest::SymbolId DeclareInner(const Dim& symbol);
+  bool IsInner(const Dim& dim);
+
  private:
   using Kind = manifest::Expression::Kind;
 
+  manifest::SymbolId PositionOf(const Dim::Atom& symbol);
   Id Of(const Dim::Atom& atom);
   Id Binary(Kind kind, Id lhs, Id rhs);
   Id Intern(const manifest::Expression& expression);
 
   manifest::EntryPoint& entry_;
   std::map<std::tuple<Kind, int64_t, Id, Id>, Id> known_;
+  std::map<std::string, manifest::SymbolId> positions_;
 };
 
 }  // namespace ingot

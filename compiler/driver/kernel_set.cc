@@ -7,6 +7,7 @@
 #include "compiler/driver/kernel_request.h"
 #include "compiler/driver/reproducer.h"
 #include "compiler/driver/split_fusions.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringSet.h"
 
 namespace ingot {
@@ -20,8 +21,8 @@ struct EqualKernels {
 
 class KernelCompiler {
  public:
-  KernelCompiler(mlir::func::FuncOp function, const Backend& backend, Pool& pool)
-      : function_(function), backend_(backend), pool_(pool) {}
+  KernelCompiler(mlir::ModuleOp module, const Backend& backend, Pool& pool)
+      : functions_(RunningFunctions(module)), backend_(backend), pool_(pool) {}
 
   Result<KernelSet> Run(bool strict) && {
     GroupKernels();
@@ -45,7 +46,9 @@ class KernelCompiler {
   void GroupKernels() {
     groups_.clear();
     std::unordered_map<std::string, size_t> known;
-    for (KernelOp kernel : function_.getOps<KernelOp>()) {
+    std::vector<KernelOp> kernels;
+    for (auto function : functions_) llvm::append_range(kernels, function.getOps<KernelOp>());
+    for (KernelOp kernel : kernels) {
       if (BytesOf(kernel) == 0) continue;
       const auto [entry, is_new] =
           known.try_emplace(KernelRequest(kernel, backend_.toolchain()), known.size());
@@ -73,14 +76,18 @@ class KernelCompiler {
   }
 
   void SplitFailures() {
-    std::vector<KernelOp> fusions;
+    llvm::MapVector<mlir::func::FuncOp, std::vector<KernelOp>> fusions;
     for (const EqualKernels& group : groups_) {
       if (!FailureOf(group) || !IsFusion(group.kernels.front())) continue;
       RecordFallback(group, "split into one kernel per operation");
-      llvm::append_range(fusions, group.kernels);
+      for (const KernelOp kernel : group.kernels) {
+        fusions[kernel->getParentOfType<mlir::func::FuncOp>()].push_back(kernel);
+      }
     }
     if (fusions.empty()) return;
-    SplitFusions(function_, fusions, backend_.pass_options(/*optimize=*/false));
+    for (const auto& [function, kernels] : fusions) {
+      SplitFusions(function, kernels, backend_.pass_options(/*optimize=*/false));
+    }
     GroupKernels();
   }
 
@@ -122,7 +129,7 @@ class KernelCompiler {
     return {failure.code(), message};
   }
 
-  mlir::func::FuncOp function_;
+  std::vector<mlir::func::FuncOp> functions_;
   const Backend& backend_;
   Pool& pool_;
   std::vector<EqualKernels> groups_;
@@ -132,9 +139,9 @@ class KernelCompiler {
 
 }  // namespace
 
-Result<KernelSet> CompileKernels(mlir::func::FuncOp function, const Backend& backend, Pool& pool,
+Result<KernelSet> CompileKernels(mlir::ModuleOp module, const Backend& backend, Pool& pool,
                                  bool strict) {
-  return KernelCompiler(function, backend, pool).Run(strict);
+  return KernelCompiler(module, backend, pool).Run(strict);
 }
 
 Status DumpKernels(const KernelSet& kernels, const Backend& backend, const std::string& directory) {

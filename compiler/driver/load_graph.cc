@@ -1,8 +1,7 @@
 #include "compiler/driver/load_graph.h"
 
-#include <set>
-
 #include "base/file.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/Support/SourceMgr.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Parser/Parser.h"
@@ -13,32 +12,70 @@ namespace {
 
 using mlir::func::FuncOp;
 
-// What the importer guarantees, and text may lack.
-Status CheckFunction(FuncOp function) {
+Status CheckForm(FuncOp function) {
   const auto is_tensor = [](mlir::Type type) { return mlir::isa<TensorType>(type); };
+  const auto is_ours = [](mlir::Operation& op) { return mlir::isa<IngotDialect>(op.getDialect()); };
   if (!function.getBody().hasOneBlock() || !llvm::all_of(function.getArgumentTypes(), is_tensor) ||
       !llvm::all_of(function.getResultTypes(), is_tensor) ||
-      !llvm::all_of(function.front().without_terminator(),
-                    [](auto& op) { return mlir::isa<GraphOp, RequireOp>(op); })) {
+      !llvm::all_of(function.front().without_terminator(), is_ours)) {
     return BadInput("@{} must be one block of graph operations on tensors",
                     function.getName().str());
   }
-  std::set<Dim> bound;
-  for (const mlir::Value input : function.getArguments()) {
-    bound.insert(ShapeOf(input).begin(), ShapeOf(input).end());
-  }
-  for (const Dim& symbol : SymbolsIn(function)) {
-    if (!bound.contains(symbol)) {
-      return BadInput("no input has the dimension {}", symbol.ToString(/*with_bounds=*/true));
+  for (const unsigned argument : llvm::seq(function.getNumArguments())) {
+    if (NextOf(function, argument) >= function.getNumResults()) {
+      return BadInput("@{} has no result to follow argument {}", function.getName().str(),
+                      argument);
     }
   }
   return {};
 }
 
+// Adds `function` and all that it calls to `reached`.
+Status CheckCalls(FuncOp function, llvm::SetVector<FuncOp>& reached) {
+  if (!reached.insert(function)) return BadInput("@{} is called twice", function.getName().str());
+  INGOT_RETURN_IF_ERROR(CheckForm(function));
+  for (mlir::Operation& op : function.front()) {
+    for (FuncOp callee : CalleesOf(&op)) {
+      INGOT_RETURN_IF_ERROR(CheckCalls(callee, reached));
+      const unsigned carried = mlir::isa<WhileOp>(op) ? op.getNumResults() : 0;
+      for (const unsigned argument : llvm::seq(callee.getNumArguments())) {
+        callee.removeArgAttr(argument, kNextAttribute);
+        if (argument < carried) SetNext(callee, argument, argument);
+      }
+    }
+  }
+  return {};
+}
+
+// What the importer guarantees, and text may lack. Gives the functions that a call may run.
+Result<llvm::SetVector<FuncOp>> CheckFunction(FuncOp function) {
+  llvm::SetVector<FuncOp> reached;
+  INGOT_RETURN_IF_ERROR(CheckCalls(function, reached));
+  std::vector<Dim> bound = InnerSymbols(function);
+  for (const mlir::Value input : function.getArguments()) llvm::append_range(bound, ShapeOf(input));
+  for (const FuncOp part : reached) {
+    for (const Dim& symbol : SymbolsIn(part)) {
+      // A body may know tighter bounds.
+      const auto binds = [&](const Dim& other) {
+        return part == function
+                   ? other == symbol
+                   : other.AsSymbol() && other.AsSymbol()->name == symbol.AsSymbol()->name;
+      };
+      if (llvm::none_of(bound, binds)) {
+        return BadInput("no input has the dimension {}", symbol.ToString(/*with_bounds=*/true));
+      }
+    }
+  }
+  return reached;
+}
+
 // A graph that was dumped late reads its weights from @prepare.
 Status RunPrepare(FuncOp prepare, Weights& weights) {
   if (prepare.getNumArguments() != 0) return BadInput("@prepare must have no arguments");
-  INGOT_RETURN_IF_ERROR(CheckFunction(prepare));
+  INGOT_RETURN_IF_ERROR(CheckFunction(prepare).status());
+  if (llvm::any_of(prepare.front(), [](mlir::Operation& op) { return MayBindSymbols(&op); })) {
+    return BadInput("@prepare must have no control flow");
+  }
   Weights prepared;
   for (const auto [i, value] : llvm::enumerate(prepare.front().getTerminator()->getOperands())) {
     INGOT_ASSIGN_OR_RETURN(HostTensor tensor, Evaluator(weights).Evaluate(value));
@@ -64,7 +101,11 @@ Result<Graph> LoadText(const std::string& path, const ImportOptions& options,
 
   auto predict = graph.module->lookupSymbol<FuncOp>(kPredictFunction);
   if (!predict) return BadInput("{}: there is no function @predict", path);
-  INGOT_RETURN_IF_ERROR(CheckFunction(predict).At(path));
+  const Result<llvm::SetVector<FuncOp>> reached = CheckFunction(predict);
+  INGOT_RETURN_IF_ERROR(reached.status().At(path));
+  for (FuncOp function : RunningFunctions(*graph.module)) {
+    if (!reached->contains(function)) function.erase();
+  }
   if (!options.dims.empty() || !options.shapes.empty()) {
     return BadInput("--dim and --shape apply to ONNX files; {} has its shapes in its types", path);
   }

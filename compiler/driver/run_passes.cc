@@ -28,10 +28,9 @@ Status CreateDumpDirectory(const std::string& directory) {
 Status RunPasses(mlir::ModuleOp module, const PassOptions& options,
                  const std::optional<std::string>& dump_directory) {
   if (dump_directory) INGOT_RETURN_IF_ERROR(Dump(module, *dump_directory, 0, "import"));
-  auto predict = module.lookupSymbol<mlir::func::FuncOp>(kPredictFunction);
   for (const auto [i, pass] : llvm::enumerate(Pipeline())) {
     if (pass.is_optimization && !options.optimize) continue;
-    pass.Run(predict, options);
+    for (const auto function : RunningFunctions(module)) pass.Run(function, options);
     if (dump_directory) INGOT_RETURN_IF_ERROR(Dump(module, *dump_directory, i + 1, pass.name));
   }
   return {};

@@ -4,12 +4,14 @@
 
 #include "compiler/import/limits.h"
 #include "compiler/import/rejection.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace ingot::onnx {
 namespace {
 
 constexpr int64_t kMostListedIntegers = 64;
 constexpr int64_t kMostEqualIntegers = 4096;
+constexpr int64_t kMostListedSizes = 1 << 16;
 
 bool AllEqual(const HostTensor& integers) {
   return llvm::all_of(llvm::seq(integers.count()), [&](int64_t i) {
@@ -44,6 +46,12 @@ void CheckShape(Dims shape) {
   }
 }
 
+Shape Chunks(const Dim& total, const Dim& chunk, int64_t count) {
+  Shape sizes(count, chunk);
+  if (count > 0) sizes.back() = total - chunk * (count - 1);
+  return sizes;
+}
+
 Sizes AxisRange(int64_t begin, int64_t end) {
   Sizes axes;
   for (int64_t axis = begin; axis < end; ++axis) axes.push_back(axis);
@@ -76,6 +84,59 @@ Value Builder::Vector(Dims dims) {
   Values elements;
   for (const Dim& dim : dims) elements.push_back(Reshape(DimValue(dim), {1}));
   return Concat(elements, 0);
+}
+
+std::string Builder::UniqueName(std::string_view what) {
+  const std::string name = std::format("{}.{}", llvm::join(NodeNames(getLoc()), "."), what);
+  return std::format("{}#{}", name, (*name_counts_)[name]++);
+}
+
+Dim Builder::SizeOf(Value scalar, int64_t most) {
+  scalar = Cast(Regroup(scalar, {}), ElementType::kI64);
+  if (const std::optional<Shape> known = folder_.AsDims(scalar)) {
+    RequireAtMost(0, known->front());
+    return known->front();
+  }
+  const Dim symbol = NewSymbol({0, most});
+  Assign(symbol, scalar);
+  return Settle(symbol);
+}
+
+Shape Builder::SizesOf(Value tensor, int64_t most) {
+  const Dim count = Product(ShapeOf(tensor));
+  if (!count.is_constant() || count.constant() > kMostListedSizes) {
+    Reject("a list of {} sizes must have a fixed length of at most {}", count.ToString(),
+           kMostListedSizes);
+  }
+  tensor = Reshape(tensor, {count});
+  Shape sizes;
+  for (int64_t i = 0; i < count.constant(); ++i) sizes.push_back(SizeOf(Row(tensor, i), most));
+  return sizes;
+}
+
+Dim Builder::NewSymbol(Dim::Range bounds) {
+  const std::string name = UniqueName("size");
+  solver_.DeclareInner(name, bounds);
+  const Dim size = solver_.ValueOf(name);
+  // One that has been solved for is still read, to be checked against its solution.
+  if (size.AsSymbol() != nullptr && size.AsSymbol()->name == name) return size;
+  const auto [min, max] = solver_.BoundsOf(name);
+  return min < max ? Dim::Symbol(name, min, max) : Dim::Symbol(name, 0, max + 1);
+}
+
+void Builder::Assign(const Dim& symbol, Value scalar) {
+  scalar = Cast(scalar, ElementType::kI64);
+  if (const std::optional<Shape> known = folder_.AsDims(scalar)) {
+    create<LetOp>(Shape{symbol}, *known);
+  } else {
+    create<ReadOp>(scalar, Shape{symbol});
+  }
+}
+
+Dim Builder::Settle(const Dim& symbol) {
+  const Dim size = solver_.Refresh(symbol);
+  if (size != symbol) Require(symbol, size);
+  return size;
 }
 
 Dim Builder::Unify(const Dim& a, const Dim& b) {
@@ -182,6 +243,31 @@ Value Builder::SliceAxis(Value input, int64_t axis, const Dim& start, const Dim&
   sizes[axis] = size;
   steps[axis] = step;
   return Slice(input, starts, sizes, steps);
+}
+
+Values Builder::Cut(Value input, int64_t axis, const Shape& sizes) {
+  Dim total = 0;
+  for (const Dim& size : sizes) {
+    RequireAtMost(0, size);
+    total = total + size;
+  }
+  Unify(total, ShapeOf(input)[axis]);
+  Values parts;
+  Dim start = 0;
+  for (const Dim& size : sizes) {
+    parts.push_back(SliceAxis(input, axis, start, size));
+    start = start + size;
+  }
+  return parts;
+}
+
+Value Builder::Row(Value input, const Dim& position) {
+  return RemoveAxis(SliceAxis(input, 0, position, 1), 0);
+}
+
+Value Builder::Reverse(Value input, int64_t axis) {
+  const Dim size = ShapeOf(input)[axis];
+  return SliceAxis(input, axis, size - 1, size, -1);
 }
 
 Value Builder::MoveAxis(Value input, int64_t from, int64_t to) {

@@ -4,6 +4,8 @@
 #ifndef INGOT_COMPILER_IMPORT_BUILDER_H_
 #define INGOT_COMPILER_IMPORT_BUILDER_H_
 
+#include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <utility>
@@ -17,7 +19,7 @@ namespace ingot::onnx {
 using Value = mlir::Value;
 using Values = std::vector<Value>;
 
-class Builder final : public GraphBuilder {
+class Builder : public GraphBuilder {
  public:
   Builder(mlir::MLIRContext& context, DimSolver& solver, Weights& weights)
       : GraphBuilder(mlir::UnknownLoc::get(&context), &context),
@@ -26,6 +28,22 @@ class Builder final : public GraphBuilder {
         folder_(weights) {}
 
   ValueFolder& folder() { return folder_; }
+  DimSolver& solver() { return solver_; }
+
+  // The same tensor for use in this function, wherever it was built.
+  virtual Value Capture(Value value) { return value; }
+  // A name for a symbol or a function of the current node, which is the same in each pass.
+  std::string UniqueName(std::string_view what);
+
+  // The value of one integer as a size: an expression if the inputs' shapes decide it, and
+  // otherwise a new symbol that is read at run time. A value outside [0, most] is an error.
+  Dim SizeOf(Value scalar, int64_t most = kDefaultDimBound);
+  // The same for each element of a tensor, of which there must be a fixed number.
+  Shape SizesOf(Value tensor, int64_t most = kDefaultDimBound);
+  // The steps of SizeOf: a symbol to bind, its binding, and the size that the solver makes of it.
+  Dim NewSymbol(Dim::Range bounds);
+  void Assign(const Dim& symbol, Value scalar);
+  Dim Settle(const Dim& symbol);
 
   // A constant if the tensor is small and no parameter of the model, and otherwise a weight.
   Value Stored(std::string name, const HostTensor& tensor);
@@ -49,6 +67,10 @@ class Builder final : public GraphBuilder {
   Value Append(Values parts, int64_t axis);
 
   Value SliceAxis(Value input, int64_t axis, const Dim& start, const Dim& size, int64_t step = 1);
+  Values Cut(Value input, int64_t axis, const Shape& sizes);
+  // input[position], which the caller keeps inside the first axis.
+  Value Row(Value input, const Dim& position);
+  Value Reverse(Value input, int64_t axis);
   Value MoveAxis(Value input, int64_t from, int64_t to);
   Value InsertAxis(Value input, int64_t axis);
   Value RemoveAxis(Value input, int64_t axis);
@@ -64,6 +86,15 @@ class Builder final : public GraphBuilder {
   // Casts a half type to f32, in which operators of several steps compute.
   Value Widen(Value input);
 
+ protected:
+  // For a function that `outer` calls.
+  Builder(Builder& outer, DimSolver& solver)
+      : GraphBuilder(outer.getLoc(), outer.getContext()),
+        solver_(solver),
+        weights_(outer.weights_),
+        folder_(outer.weights_),
+        name_counts_(outer.name_counts_) {}
+
  private:
   void Refuse(const Status& reason) override;
   bool IsUnit(const Dim& size) const;
@@ -72,6 +103,8 @@ class Builder final : public GraphBuilder {
   Weights& weights_;
   ValueFolder folder_;
   std::set<std::pair<Dim, Dim>> unified_;
+  std::shared_ptr<std::map<std::string, int64_t>> name_counts_ =
+      std::make_shared<std::map<std::string, int64_t>>();
 };
 
 // Removes from both shapes the sizes that they have in common, zeros apart.
@@ -79,6 +112,9 @@ void CancelSharedSizes(Shape& a, Shape& b);
 
 // Rejects a shape that is beyond the importer's limits.
 void CheckShape(Dims shape);
+
+// Parts of size `chunk`, but for the last, which has what is left.
+Shape Chunks(const Dim& total, const Dim& chunk, int64_t count);
 
 // begin, begin + 1, ..., end - 1
 Sizes AxisRange(int64_t begin, int64_t end);

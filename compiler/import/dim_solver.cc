@@ -71,6 +71,68 @@ void DimSolver::Declare(const std::string& name, Dim::Range bounds) {
   symbols_.emplace(name, Symbol{symbols_.size(), bounds});
 }
 
+void DimSolver::DeclareInner(const std::string& name, Dim::Range bounds) {
+  Declare(name, bounds);
+  Symbol& symbol = symbols_.at(name);
+  symbol.time = ++shared_->clock;
+  symbol.bounds.max = std::max(std::min(symbol.bounds.max, bounds.max), symbol.bounds.min);
+  // Its solution may rest on a size that this pass has no need to read.
+  const auto is_gone = [&](const Dim& other) {
+    return SymbolOf(other).time != 0 && SymbolOf(other).time < shared_->pass_start;
+  };
+  if (symbol.value && std::ranges::any_of(SymbolsIn(Refresh(*symbol.value)), is_gone)) {
+    symbol.value.reset();
+  }
+}
+
+Dim DimSolver::DeclareChanging(const std::string& name, Dim::Range bounds) {
+  DeclareInner(name, bounds);
+  symbols_.at(name).changes = true;
+  return ValueOf(name);
+}
+
+bool DimSolver::Knows(const Dim& dim) const {
+  return std::ranges::all_of(SymbolsIn(dim), [&](const Dim& symbol) {
+    return symbols_.contains(symbol.AsSymbol()->name);
+  });
+}
+
+DimSolver& DimSolver::Nested(const std::string& name) {
+  std::unique_ptr<DimSolver>& nested = nested_[name];
+  if (nested == nullptr || nested->outer_version_ != version_) {
+    nested = std::make_unique<DimSolver>();
+    nested->shared_ = shared_;
+    nested->outer_version_ = version_;
+  }
+  // A body sees each of these with one value, which it has from its start.
+  for (const auto& [outer_name, symbol] : symbols_) {
+    nested->symbols_.emplace(outer_name, Symbol{symbol.order, symbol.bounds, symbol.value});
+  }
+  return *nested;
+}
+
+std::vector<std::pair<Dim, Dim>> DimSolver::LearnedBeyond(const DimSolver& outer) const {
+  std::vector<std::pair<Dim, Dim>> equal;
+  for (const auto& [name, before] : outer.symbols_) {
+    if (before.value) continue;
+    const Symbol& now = symbols_.at(name);
+    const Dim size = outer.ValueOf(name);
+    if (now.value) equal.emplace_back(size, outer.Refresh(*now.value));
+    const Dim bounded = Min(Max(size, now.bounds.min), now.bounds.max);
+    if (bounded != size) equal.emplace_back(size, bounded);
+  }
+  return equal;
+}
+
+void DimSolver::Mark(const std::string& finding) {
+  if (shared_->marks.insert(finding).second) Discover();
+}
+
+void DimSolver::Discover() {
+  ++version_;
+  ++shared_->discoveries;
+}
+
 Dim DimSolver::ValueOf(const std::string& name) const {
   const Symbol& symbol = symbols_.at(name);
   return symbol.value ? Refresh(*symbol.value)
@@ -84,7 +146,7 @@ Dim DimSolver::Refresh(const Dim& dim) const {
 bool DimSolver::AssumeEqual(const Dim& a, const Dim& b) {
   const Dim left = Refresh(a);
   const Dim right = Refresh(b);
-  if (learning_ && left != right && !IsKnownNonZero(left - right) &&
+  if (shared_->learning && left != right && !IsKnownNonZero(left - right) &&
       !SolveForSymbol(left - right)) {
     NarrowBounds(Refresh(a - b));
     NarrowBounds(Refresh(b - a));
@@ -99,7 +161,7 @@ bool DimSolver::AssumeEqual(const Dim& a, const Dim& b) {
 bool DimSolver::AssumeAtMost(const Dim& a, const Dim& b) {
   const Dim left = Refresh(a);
   const Dim right = Refresh(b);
-  if (learning_ && !IsKnownAtMost(right + 1, left)) NarrowBounds(right - left);
+  if (shared_->learning && !IsKnownAtMost(right + 1, left)) NarrowBounds(right - left);
   const Dim margin = Refresh(b - a);
   if (IsKnownAtMost(margin, -1)) {
     Reject("the size {} must be at most {}", left.ToString(true), right.ToString(true));
@@ -117,6 +179,8 @@ bool DimSolver::SolveForSymbol(const Dim& zero) {
     if (!stride || (*stride != 1 && *stride != -1)) continue;
     const Dim value = candidate - reduced * *stride;
     Symbol& symbol = symbols_.at(candidate.AsSymbol()->name);
+    const auto is_later = [&](const Dim& other) { return SymbolOf(other).time > symbol.time; };
+    if (symbol.changes || std::ranges::any_of(SymbolsIn(value), is_later)) continue;
     if (IsKnownAtMost(0, value) && (chosen == nullptr || symbol.order > chosen->order)) {
       chosen = &symbol;
       solution = value;
@@ -124,7 +188,7 @@ bool DimSolver::SolveForSymbol(const Dim& zero) {
   }
   if (chosen == nullptr) return false;
   chosen->value = solution;
-  ++discoveries_;
+  Discover();
   return true;
 }
 
@@ -132,6 +196,7 @@ bool DimSolver::SolveForSymbol(const Dim& zero) {
 void DimSolver::NarrowBounds(const Dim& non_negative) {
   if (IsKnownAtMost(0, non_negative)) return;
   for (const Dim& symbol : SymbolsIn(non_negative)) {
+    if (SymbolOf(symbol).changes) continue;
     const std::string& name = symbol.AsSymbol()->name;
     Dim::Range& bounds = symbols_.at(name).bounds;
     const Dim::Range wide = WithoutDefaultBound(bounds);
@@ -143,7 +208,7 @@ void DimSolver::NarrowBounds(const Dim& non_negative) {
         wide.max - Bisect(wide.max - min, [&](int64_t count) {
           return IsNegativeWithin(non_negative, name, {wide.max - count + 1, wide.max});
         });
-    if (min > bounds.min || max < bounds.max) ++discoveries_;
+    if (min > bounds.min || max < bounds.max) Discover();
     bounds = {min, std::min(max, bounds.max)};
   }
 }

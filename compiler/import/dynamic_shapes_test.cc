@@ -151,7 +151,10 @@ TEST(DynamicShapesTest, AnIfFoldsBeforeItsBranchesAreCompared) {
   EXPECT_EQ(Import(model, {.dims = {{"m", {1, 1}}}}).Signature(), "(f32[n, 1]) -> (f32[n])");
   EXPECT_THAT(Import(model, {.dims = {{"m", {2, 5}}}}).Signature(),
               HasSubstr("-> (f32[n, m<2:5>])"));
-  EXPECT_THAT(ErrorOf(model), HasSubstr("node 'y' (If): input 0 ('unit') must be known"));
+  // Where the size is open, the branch for most sizes is taken, and each run checks that it
+  // applies.
+  EXPECT_THAT(Import(model).Signature(), HasSubstr("-> (f32[n, m])"));
+  EXPECT_THAT(Import(model).Text(), HasSubstr("ingot.require"));
 }
 
 // Python's slices, which ONNX's follow but for a start far before the axis with a negative step.

@@ -10,13 +10,19 @@
 namespace ingot::onnx {
 namespace {
 
-using Operands = std::vector<Operand>;
-
-bool IsIf(const NodeDef& node) { return node.domain.empty() && node.type == "If"; }
-
 Expander FindExpander(const NodeDef& node) {
-  const auto found = AllOperators().find(node.type);
-  return node.domain.empty() && found != AllOperators().end() ? found->second : nullptr;
+  const auto found = AllOperators().find(
+      node.domain.empty() ? std::string(node.type) : std::format("{}.{}", node.domain, node.type));
+  return found != AllOperators().end() ? found->second : nullptr;
+}
+
+Operand Capture(Operand operand, Builder& graph) {
+  if (auto* tensor = std::get_if<Value>(&operand)) *tensor = graph.Capture(*tensor);
+  if (auto* sequence = std::get_if<Sequence>(&operand)) {
+    if (sequence->rows) sequence->rows = graph.Capture(sequence->rows);
+    for (Value& item : sequence->items) item = graph.Capture(item);
+  }
+  return operand;
 }
 
 // The main graph, or one call of a function.
@@ -26,21 +32,22 @@ struct Frame {
   Attributes arguments;
 };
 
-// A frame's graph, or a branch within it.
+// A frame's graph, or a subgraph within it.
 struct Scope {
   const GraphDef& graph;
   const Frame& frame;
+  Builder& builder;
   Scope* parent = nullptr;
   std::unordered_map<std::string_view, Operand> values;
 };
 
 class GraphImporter {
  public:
-  GraphImporter(const Model& model, Builder& graph) : model_(model), graph_(graph) {}
+  explicit GraphImporter(const Model& model) : model_(model) {}
 
   Operands Import(Scope& scope) {
     if (++nesting_ > kMostNesting) {
-      Reject("functions and branches nest more than {} deep", kMostNesting);
+      Reject("functions and subgraphs nest more than {} deep", kMostNesting);
     }
     for (const NodeDef& node : scope.graph.nodes) {
       const std::string name = scope.frame.prefix + std::string(node.name);
@@ -60,14 +67,21 @@ class GraphImporter {
  private:
   void ImportNode(const NodeDef& definition, const std::string& name, Scope& scope) {
     if (++nodes_ > kMostNodes) Reject("the model expands to more than {} nodes", kMostNodes);
-    graph_.setLoc(mlir::NameLoc::get(graph_.getStringAttr(name)));
+    scope.builder.setLoc(mlir::NameLoc::get(scope.builder.getStringAttr(name)));
     Operands inputs;
     for (const std::string_view input : definition.inputs) {
       inputs.push_back(input.empty() ? Operand() : Lookup(input, scope));
     }
+    const auto import_subgraph = [&](const GraphDef& graph, Builder& builder,
+                                     const Operands& given) {
+      Scope inner{graph, scope.frame, builder, &scope};
+      for (const auto [input, operand] : llvm::zip(graph.inputs, given))
+        inner.values[input.name] = operand;
+      return Import(inner);
+    };
     const Node node(definition, name, scope.frame.opset, std::move(inputs),
-                    ResolveAttributes(definition, scope.frame), graph_);
-    const Operands outputs = Expand(definition, node, scope);
+                    ResolveAttributes(definition, scope.frame), scope.builder, import_subgraph);
+    const Operands outputs = Expand(definition, node, scope.builder);
     for (const auto [position, output] : llvm::enumerate(definition.outputs)) {
       if (output.empty()) continue;
       if (position >= outputs.size()) Reject("output {} ('{}') is not supported", position, output);
@@ -76,29 +90,24 @@ class GraphImporter {
     }
   }
 
-  Operands Expand(const NodeDef& definition, const Node& node, Scope& scope) {
-    if (IsIf(definition)) {
-      const Subgraph taken =
-          node.Get<Subgraph>(node.KnownInt(0) != 0 ? "then_branch" : "else_branch");
-      Scope branch{*taken, scope.frame, &scope};
-      return Import(branch);
-    }
+  Operands Expand(const NodeDef& definition, const Node& node, Builder& graph) {
     if (const Expander expand = FindExpander(definition)) {
-      if (node.opset() < 1) Reject("the model imports no opset of the default domain");
+      if (definition.domain.empty() && node.opset() < 1)
+        Reject("the model imports no opset of the default domain");
       if (node.Flag("broadcast")) Reject("broadcasting as before opset 7 is not supported");
-      return expand(node, graph_).operands;
+      return expand(node, graph).operands;
     }
     const auto function = model_.functions.find(definition.id());
     if (function == model_.functions.end()) Reject("unsupported operator");
-    return Call(function->second, node);
+    return Call(function->second, node, graph);
   }
 
-  Operands Call(const FunctionDef& function, const Node& node) {
+  Operands Call(const FunctionDef& function, const Node& node, Builder& graph) {
     Frame frame{node.name() + "/", function.opset, node.attributes()};
     for (const Attribute& fallback : function.defaults) {
       frame.arguments.emplace(fallback.name, &fallback);
     }
-    Scope body{function.body, frame};
+    Scope body{function.body, frame, graph};
     for (const auto [position, parameter] : llvm::enumerate(function.body.inputs)) {
       body.values[parameter.name] = node.HasInput(position) ? node.operands()[position] : Operand();
     }
@@ -121,19 +130,19 @@ class GraphImporter {
   Operand Lookup(std::string_view name, Scope& innermost) {
     for (Scope* scope = &innermost; scope != nullptr; scope = scope->parent) {
       if (const auto found = scope->values.find(name); found != scope->values.end()) {
-        return found->second;
+        return Capture(found->second, innermost.builder);
       }
       const auto stored = scope->graph.initializers.find(name);
       if (stored == scope->graph.initializers.end()) continue;
       const StoredTensor& tensor = stored->second;
       if (!tensor.ok()) Reject("initializer '{}': {}", name, tensor.status().message());
-      return scope->values[name] = graph_.Stored(scope->frame.prefix + std::string(name), *tensor);
+      const Value value = scope->builder.Stored(scope->frame.prefix + std::string(name), *tensor);
+      return Capture(scope->values[name] = value, innermost.builder);
     }
     Reject("nothing defines the value '{}'", name);
   }
 
   const Model& model_;
-  Builder& graph_;
   int64_t nesting_ = 0;
   int64_t nodes_ = 0;
   bool located_ = false;  // Whether the rejection in flight names its node.
@@ -152,7 +161,7 @@ std::map<OperatorId, Names> FindUnsupported(const Model& model) {
           pending.push_back(subgraph->get());
         }
       }
-      if (IsIf(node) || FindExpander(node) != nullptr) continue;
+      if (FindExpander(node) != nullptr) continue;
       if (!model.functions.contains(node.id())) {
         unsupported[node.id()].push_back(node.name);
       } else if (called.insert(node.id()).second) {
@@ -169,9 +178,9 @@ const OperatorTable& AllOperators() {
   static const OperatorTable kAll = [] {
     OperatorTable all;
     for (const auto family :
-         {AttentionOperators, ElementwiseOperators, IndexingOperators, MatrixOperators,
-          NormalizationOperators, PartitionOperators, ReductionOperators, ResizeOperators,
-          ShapeOperators, WindowOperators}) {
+         {AttentionOperators, ControlOperators, ElementwiseOperators, IndexingOperators,
+          MatrixOperators, NormalizationOperators, PartitionOperators, ReductionOperators,
+          ResizeOperators, SequenceOperators, ShapeOperators, WindowOperators}) {
       all.merge(family());
     }
     return all;
@@ -179,18 +188,26 @@ const OperatorTable& AllOperators() {
   return kAll;
 }
 
-Values ImportGraph(const Model& model, const std::map<std::string_view, Value>& inputs,
-                   Builder& graph) {
+std::vector<NamedValue> ImportGraph(const Model& model,
+                                    const std::map<std::string_view, Value>& inputs,
+                                    Builder& graph) {
   if (model.graph.outputs.empty()) Reject("the model has no outputs");
   const Frame frame{.opset = model.opset};
-  Scope scope{model.graph, frame, nullptr, {inputs.begin(), inputs.end()}};
-  Values outputs;
-  for (const Operand& output : GraphImporter(model, graph).Import(scope)) {
-    const auto* tensor = std::get_if<Value>(&output);
-    if (tensor == nullptr) {
-      Reject("output '{}' is not a tensor", model.graph.outputs[outputs.size()]);
+  Scope scope{model.graph, frame, graph, nullptr, {inputs.begin(), inputs.end()}};
+  const Operands operands = GraphImporter(model).Import(scope);
+  std::vector<NamedValue> outputs;
+  for (const auto [name, operand] : llvm::zip(model.graph.outputs, operands)) {
+    if (const auto* tensor = std::get_if<Value>(&operand)) {
+      outputs.push_back({std::string(name), *tensor});
+    } else if (const auto* sequence = std::get_if<Sequence>(&operand)) {
+      if (sequence->rows) {
+        outputs.push_back({std::string(name), sequence->Stacked(graph)});
+        continue;
+      }
+      for (const auto [i, item] : llvm::enumerate(sequence->items)) {
+        outputs.push_back({std::format("{}.{}", name, i), item});
+      }
     }
-    outputs.push_back(*tensor);
   }
   return outputs;
 }

@@ -1,5 +1,5 @@
-// Walks a model's nodes: looks up their inputs, expands their operators, inlines calls of the
-// model's functions, and follows the branch that each `If` takes.
+// Walks a model's nodes: looks up their inputs, expands their operators, and inlines calls of the
+// model's functions.
 
 #ifndef INGOT_COMPILER_IMPORT_GRAPH_IMPORTER_H_
 #define INGOT_COMPILER_IMPORT_GRAPH_IMPORTER_H_
@@ -12,9 +12,17 @@
 
 namespace ingot::onnx {
 
-// Returns the outputs of the model's graph. An entry of `inputs` overrides an initializer.
-Values ImportGraph(const Model& model, const std::map<std::string_view, Value>& inputs,
-                   Builder& graph);
+struct NamedValue {
+  std::string name;
+  Value value;
+};
+
+// Returns the outputs of the model's graph. A sequence gives "name.0", "name.1", ..., or one tensor
+// of rows if its length is not fixed, and an empty optional gives none. An entry of `inputs`
+// overrides an initializer.
+std::vector<NamedValue> ImportGraph(const Model& model,
+                                    const std::map<std::string_view, Value>& inputs,
+                                    Builder& graph);
 
 // Rejects a model that has operators with no expansion, and lists them all.
 void CheckOperators(const Model& model);

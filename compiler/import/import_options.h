@@ -5,16 +5,24 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "base/dim.h"
 #include "ops/host_tensor.h"
 
 namespace ingot {
 
+// Names of an input and an output, in which each `*` stands for the same text.
+struct StatePattern {
+  std::string input;
+  std::string output;
+};
+
 struct ImportOptions {
   std::map<std::string, Dim::Range> dims;  // --dim: bounds of dynamic dimensions, by label.
   std::map<std::string, Sizes> shapes;     // --shape: shapes of inputs. A size of -1 stays open.
   Weights bound;                           // --bind: inputs that become constants.
+  std::vector<StatePattern> states;        // --state: outputs that are the next call's inputs.
 };
 
 }  // namespace ingot

@@ -16,6 +16,8 @@ inline constexpr int64_t kMostFoldedElements = int64_t{1} << 24;
 inline constexpr int64_t kMostAtoms = 256;
 // With every call of a function expanded.
 inline constexpr int64_t kMostNodes = int64_t{1} << 22;
+// Of a loop, at run time.
+inline constexpr int64_t kMostIterations = int64_t{1} << 40;
 // Of calls and branches.
 inline constexpr int64_t kMostNesting = 64;
 

@@ -54,10 +54,21 @@ Values Node::Inputs() const {
   return inputs;
 }
 
-const Values& Node::Sequence(size_t position) const {
-  const Values* sequence = HasInput(position) ? std::get_if<Values>(&inputs_[position]) : nullptr;
+const Sequence& Node::SequenceInput(size_t position) const {
+  const auto* sequence = HasInput(position) ? std::get_if<Sequence>(&inputs_[position]) : nullptr;
   if (sequence == nullptr) Reject("input {} must be a sequence", position);
   return *sequence;
+}
+
+Operands Node::Run(std::string_view attribute, Builder& graph, const Operands& inputs) const {
+  const auto subgraph = Get<Subgraph>(attribute);
+  if (subgraph->inputs.size() < inputs.size()) {
+    Reject("the {} has {} inputs, but needs {}", attribute, subgraph->inputs.size(), inputs.size());
+  }
+  const mlir::Location location = graph.getLoc();
+  const Operands outputs = import_(*subgraph, graph, inputs);
+  graph.setLoc(location);
+  return outputs;
 }
 
 void Node::RejectUnknown(size_t position) const {

@@ -14,24 +14,29 @@
 
 #include "compiler/import/onnx_model.h"
 #include "compiler/import/rejection.h"
+#include "compiler/import/sequence.h"
 #include "compiler/import/term.h"
 
 namespace ingot::onnx {
 
-// What passes between nodes: nothing, a tensor, or a sequence whose length is known.
-using Operand = std::variant<std::monostate, Value, Values>;
+// What passes between nodes. The first stands for an omitted input, and for an empty optional.
+using Operand = std::variant<std::monostate, Value, Sequence>;
+using Operands = std::vector<Operand>;
 using Attributes = std::map<std::string_view, const Attribute*>;
+// Imports a subgraph of the node into a function, and gives its outputs.
+using SubgraphImporter = llvm::function_ref<Operands(const GraphDef&, Builder&, const Operands&)>;
 
 class Node {
  public:
   Node(const NodeDef& definition, std::string name, int64_t opset, std::vector<Operand> inputs,
-       Attributes attributes, Builder& graph)
+       Attributes attributes, Builder& graph, SubgraphImporter import)
       : definition_(definition),
         name_(std::move(name)),
         opset_(opset),
         inputs_(std::move(inputs)),
         attributes_(std::move(attributes)),
-        graph_(graph) {}
+        graph_(graph),
+        import_(import) {}
 
   const std::string& name() const { return name_; }
   int64_t opset() const { return opset_; }
@@ -47,7 +52,10 @@ class Node {
   Term Indices(size_t position) const;
   // There is at least one.
   Values Inputs() const;
-  const Values& Sequence(size_t position) const;
+  const Sequence& SequenceInput(size_t position) const;
+
+  // The outputs of the subgraph in `attribute`, built in `graph`.
+  Operands Run(std::string_view attribute, Builder& graph, const Operands& inputs) const;
 
   // Inputs that have to be known at compile time, as expressions or as numbers.
   Shape KnownDims(size_t position) const;
@@ -92,6 +100,7 @@ class Node {
   std::vector<Operand> inputs_;
   Attributes attributes_;
   Builder& graph_;
+  SubgraphImporter import_;
 };
 
 // Checks an axis, and counts a negative one from the end.

@@ -7,6 +7,7 @@
 #include "compiler/import/graph_importer.h"
 #include "compiler/import/rejection.h"
 #include "compiler/import/signature.h"
+#include "compiler/import/state_pairs.h"
 
 namespace ingot {
 namespace onnx {
@@ -54,8 +55,8 @@ std::map<std::string_view, Value> AddInputs(const Signature& signature, const We
 }
 
 // Returns `outputs` from the function, each name once, and records the names of both its ends.
-void Finish(mlir::func::FuncOp function, const Signature& signature, const Names& output_names,
-            const Values& outputs, Builder& graph) {
+void Finish(mlir::func::FuncOp function, const Signature& signature,
+            const std::vector<NamedValue>& outputs, Builder& graph) {
   const auto named = [&](std::string_view name) {
     return graph.getDictionaryAttr(graph.getNamedAttr(kNameAttribute, graph.getStringAttr(name)));
   };
@@ -64,15 +65,14 @@ void Finish(mlir::func::FuncOp function, const Signature& signature, const Names
   std::vector<mlir::DictionaryAttr> results;
   Values returned;
   std::set<std::string_view> seen;
-  for (const auto [name, output] : llvm::zip(output_names, outputs)) {
+  for (const auto& [name, output] : outputs) {
     if (!seen.insert(name).second) continue;
     results.push_back(named(name));
     returned.push_back(output);
   }
   graph.setLoc(function.getLoc());
   graph.create<mlir::func::ReturnOp>(returned);
-  function.setType(graph.getFunctionType(graph.getBlock()->getArgumentTypes(),
-                                         mlir::ValueRange(returned).getTypes()));
+  UpdateType(function);
   function.setAllArgAttrs(arguments);
   function.setAllResultAttrs(results);
   if (!signature.frozen.empty()) {
@@ -81,15 +81,16 @@ void Finish(mlir::func::FuncOp function, const Signature& signature, const Names
   }
 }
 
-Graph ImportOnce(const Model& model, const Signature& signature, const Weights& bound,
+Graph ImportOnce(const Model& model, const Signature& signature, const ImportOptions& options,
                  DimSolver& solver, mlir::MLIRContext& context) {
   Graph result{mlir::ModuleOp::create(mlir::UnknownLoc::get(&context))};
   Builder graph(context, solver, result.weights);
   graph.setInsertionPointToEnd(result.module->getBody());
   auto function = graph.create<mlir::func::FuncOp>(kPredictFunction, graph.getFunctionType({}, {}));
   graph.setInsertionPointToEnd(function.addEntryBlock());
-  const Values outputs = ImportGraph(model, AddInputs(signature, bound, solver, graph), graph);
-  Finish(function, signature, model.graph.outputs, outputs, graph);
+  const auto inputs = AddInputs(signature, options.bound, solver, graph);
+  Finish(function, signature, ImportGraph(model, inputs, graph), graph);
+  PairStates(function, options.states);
   return result;
 }
 
@@ -98,9 +99,10 @@ Graph Import(const Model& model, const ImportOptions& options, mlir::MLIRContext
   const Signature signature = ReadSignature(model.graph, options, solver);
   for (int pass = 0;; ++pass) {
     if (pass == kMostLearningPasses) solver.StopLearning();
+    solver.StartPass();
     const int64_t known = solver.discoveries();
     try {
-      Graph graph = ImportOnce(model, signature, options.bound, solver, context);
+      Graph graph = ImportOnce(model, signature, options, solver, context);
       if (solver.discoveries() == known) return graph;
     } catch (const Rejection&) {
       // The failure may be due to sizes that have gone stale.

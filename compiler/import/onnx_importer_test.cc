@@ -218,7 +218,7 @@ TEST(OperatorsTest, TheManualListsThemAll) {
   const std::set<std::string> listed(
       std::sregex_token_iterator(table.begin(), table.end(), quoted, 1),
       std::sregex_token_iterator{});
-  std::set<std::string> supported = {"If"};
+  std::set<std::string> supported;
   for (const auto& [type, expander] : AllOperators()) supported.emplace(type);
   EXPECT_EQ(listed, supported);
 }

@@ -38,6 +38,10 @@ int64_t DefaultOpset(std::span<const onnx_OperatorSetIdProto* const> imports, in
 InputDef ReadInput(const onnx_ValueInfoProto* proto) {
   InputDef input{View(onnx_ValueInfoProto_name(proto))};
   const onnx_TypeProto* type = onnx_ValueInfoProto_type(proto);
+  // An optional tensor has to be fed like any other.
+  if (type != nullptr && onnx_TypeProto_has_optional_type(type)) {
+    type = onnx_TypeProto_Optional_elem_type(onnx_TypeProto_optional_type(type));
+  }
   if (type == nullptr || !onnx_TypeProto_has_tensor_type(type)) return input;
   const onnx_TypeProto_Tensor* tensor = onnx_TypeProto_tensor_type(type);
   input.element_type = onnx_TypeProto_Tensor_elem_type(tensor);

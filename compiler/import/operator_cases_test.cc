@@ -163,7 +163,7 @@ TEST(OperatorCasesTest, PassAsTheyAre) {
 TEST(OperatorCasesTest, PassWithDynamicSizes) {
   std::vector<KnownFailure> known(std::begin(kKnownFailures), std::end(kKnownFailures));
   // A mask of dynamic length is taken to cover all keys.
-  known.push_back({"attention_4d_diff_heads_mask4d_padded_kv", "is not 4"});
+  known.push_back({"attention_4d_diff_heads_mask4d_padded_kv", "to equal 4"});
   RunAllCases(/*dynamic=*/true, known);
 }
 

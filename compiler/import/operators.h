@@ -1,4 +1,5 @@
-// The operators of ONNX's default domain, a table for each family.
+// The operators, a table for each family. One of another domain than ONNX's own has the domain
+// before its name: "com.microsoft.Attention".
 //
 // To add an operator, write a function that expands it into graph operations, enter it in its
 // family's table, and list it in docs/operators.md.
@@ -29,6 +30,7 @@ using Expander = Outputs (*)(const Node& node, Builder& graph);
 using OperatorTable = std::map<std::string_view, Expander>;
 
 OperatorTable AttentionOperators();
+OperatorTable ControlOperators();
 OperatorTable ElementwiseOperators();
 OperatorTable IndexingOperators();
 OperatorTable MatrixOperators();
@@ -36,10 +38,11 @@ OperatorTable NormalizationOperators();
 OperatorTable PartitionOperators();
 OperatorTable ReductionOperators();
 OperatorTable ResizeOperators();
+OperatorTable SequenceOperators();
 OperatorTable ShapeOperators();
 OperatorTable WindowOperators();
 
-// All of the above. `If` is in none, since the graph importer follows the branch itself.
+// All of the above.
 const OperatorTable& AllOperators();
 
 }  // namespace ingot::onnx

@@ -1,4 +1,4 @@
-// Operators that cut tensors into parts or join parts, and sequences of such parts.
+// Operators that cut tensors into parts or join parts.
 
 #include <algorithm>
 
@@ -72,29 +72,6 @@ Outputs Slice(const Node& node, Builder& graph) {
   return graph.Slice(x, corner, sizes, strides);
 }
 
-Values Cut(Value x, int64_t axis, const Shape& sizes, Builder& graph) {
-  Values parts;
-  Dim total = 0;
-  for (const Dim& size : sizes) {
-    graph.RequireAtMost(0, size);
-    total = total + size;
-  }
-  graph.Unify(total, ShapeOf(x)[axis]);
-  Dim start = 0;
-  for (const Dim& size : sizes) {
-    parts.push_back(graph.SliceAxis(x, axis, start, size));
-    start = start + size;
-  }
-  return parts;
-}
-
-// Parts of size `chunk`, but for the last, which has what is left.
-Shape Chunks(const Dim& total, const Dim& chunk, int64_t count) {
-  Shape sizes(count, chunk);
-  if (count > 0) sizes.back() = total - chunk * (count - 1);
-  return sizes;
-}
-
 Outputs Split(const Node& node, Builder& graph) {
   const Term x = node.Input(0);
   const int64_t axis = node.AxisAttribute(0, RankOf(x));
@@ -106,7 +83,7 @@ Outputs Split(const Node& node, Builder& graph) {
   if (std::ssize(sizes) != count || node.Int("num_outputs", count) != count) {
     Reject("the number of parts is not that of the outputs, {}", count);
   }
-  return Cut(x, axis, sizes, graph);
+  return graph.Cut(x, axis, sizes);
 }
 
 Outputs Concat(const Node& node, Builder& graph) {
@@ -158,69 +135,10 @@ Outputs Pad(const Node& node, Builder& graph) {
   return graph.Pad(x, fill, low, high);
 }
 
-Outputs AsSequence(Values tensors) { return std::vector<Operand>{std::move(tensors)}; }
-
-Outputs SplitToSequence(const Node& node, Builder& graph) {
-  constexpr int64_t kMostParts = 1 << 16;
-  const Term x = node.Input(0);
-  const int64_t axis = node.AxisAttribute(0, RankOf(x));
-  if (node.HasInput(1) && RankOf(node.Input(1)) > 0) {
-    return AsSequence(Cut(x, axis, node.KnownDims(1), graph));
-  }
-  const Dim chunk = node.HasInput(1) ? node.KnownDim(1) : 1;
-  graph.RequireAtMost(1, chunk);
-  const Dim count = CeilDiv(ShapeOf(x)[axis], chunk);
-  if (!count.is_constant() || count.constant() > kMostParts) {
-    Reject("the number of parts is {}, but must be fixed and at most {}", count.ToString(),
-           kMostParts);
-  }
-  Values parts = Cut(x, axis, Chunks(ShapeOf(x)[axis], chunk, count.constant()), graph);
-  if (!node.HasInput(1) && !node.Flag("keepdims", true)) {
-    for (Value& part : parts) part = graph.RemoveAxis(part, axis);
-  }
-  return AsSequence(parts);
-}
-
-Outputs SequenceConstruct(const Node& node, Builder&) { return AsSequence(node.Inputs()); }
-
-Outputs SequenceLength(const Node& node, Builder& graph) {
-  return graph.DimValue(std::ssize(node.Sequence(0)));
-}
-
-Outputs SequenceAt(const Node& node, Builder&) {
-  const Values& sequence = node.Sequence(0);
-  const int64_t length = std::ssize(sequence);
-  const int64_t position = node.KnownInt(1);
-  if (position < -length || position >= length) {
-    Reject("position {} is out of range for a sequence of {}", position, length);
-  }
-  return sequence[position < 0 ? position + length : position];
-}
-
-Outputs ConcatFromSequence(const Node& node, Builder& graph) {
-  Values parts = node.Sequence(0);
-  if (parts.empty()) Reject("the sequence is empty");
-  const auto axis = node.Get<int64_t>("axis");
-  if (node.Flag("new_axis")) {
-    for (Value& part : parts) part = graph.InsertAxis(part, Axis(axis, RankOf(part) + 1));
-  }
-  return graph.Append(parts, Axis(axis, RankOf(parts[0])));
-}
-
 }  // namespace
 
 OperatorTable PartitionOperators() {
-  return {
-      {"Concat", Concat},
-      {"ConcatFromSequence", ConcatFromSequence},
-      {"Pad", Pad},
-      {"SequenceAt", SequenceAt},
-      {"SequenceConstruct", SequenceConstruct},
-      {"SequenceLength", SequenceLength},
-      {"Slice", Slice},
-      {"Split", Split},
-      {"SplitToSequence", SplitToSequence},
-  };
+  return {{"Concat", Concat}, {"Pad", Pad}, {"Slice", Slice}, {"Split", Split}};
 }
 
 }  // namespace ingot::onnx

@@ -145,7 +145,7 @@ const ValueFolder::Knowledge& ValueFolder::Fold(Value root) {
     stack.pop_back();
     if (operands_done) {
       known_[value] = FoldOne(value);
-    } else if (known_.try_emplace(value).second && value.getDefiningOp() != nullptr &&
+    } else if (known_.try_emplace(value).second && value.getDefiningOp<GraphOp>() &&
                (HasAtMost(value, kMostFoldedElements) || ElementOf(value) == ElementType::kI64)) {
       stack.emplace_back(value, true);
       for (const Value operand : value.getDefiningOp()->getOperands()) {
@@ -194,7 +194,7 @@ std::optional<HostTensor> ValueFolder::Evaluate(Value value) const {
 
 Element ValueFolder::Lookup(Value value, const Index& index, int reach) const {
   const auto found = known_.find(value);
-  if (found == known_.end() || value.getDefiningOp() == nullptr) return std::nullopt;
+  if (found == known_.end() || !value.getDefiningOp<GraphOp>()) return std::nullopt;
   const Knowledge& knowledge = found->second;
   if (std::holds_alternative<std::monostate>(knowledge) || !IsStatic(index)) {
     return reach > 0 ? Derive(value.getDefiningOp(), index, reach - 1) : std::nullopt;
@@ -230,6 +230,7 @@ Element ValueFolder::Derive(MapOp op, const Index& index, int reach) const {
     if (!element) return std::nullopt;
     inputs.push_back(*element);
   }
+  if (op.getFn() == kBitcast) return std::nullopt;
   if (op.getFn() == kCast) return CastNumber(inputs[0], ElementOf(op));
   if (op.getFn() == kSelect) return SelectNumber(inputs[0].dim, inputs[1], inputs[2]);
   return ApplyToNumbers(op.getFn(), ElementOf(op.getInputs()[0]), inputs.front(), inputs.back());

@@ -14,6 +14,7 @@ void Pass::Run(mlir::func::FuncOp function, const PassOptions& options) const {
 std::span<const Pass> Pipeline() {
   static constexpr auto kPipeline = std::to_array<Pass>({
       {"simplify", Simplify, false},
+      {"grow-in-place", GrowInPlace, false},
       {"recognize-normalization", RecognizeNormalization, true},
       {"recognize-gelu", RecognizeGelu, true},
       {"expose-padding", ExposePadding, true},

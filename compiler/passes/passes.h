@@ -1,4 +1,4 @@
-// The passes, in the order in which they run. Each rewrites @predict; its file says how.
+// The passes, in the order in which they run. Each rewrites one function; its file says how.
 
 #ifndef INGOT_COMPILER_PASSES_PASSES_H_
 #define INGOT_COMPILER_PASSES_PASSES_H_
@@ -37,6 +37,7 @@ struct Pass {
 std::span<const Pass> Pipeline();
 
 void Simplify(mlir::func::FuncOp function, const PassOptions& options);
+void GrowInPlace(mlir::func::FuncOp function, const PassOptions& options);
 void RecognizeNormalization(mlir::func::FuncOp function, const PassOptions& options);
 void RecognizeGelu(mlir::func::FuncOp function, const PassOptions& options);
 void ExposePadding(mlir::func::FuncOp function, const PassOptions& options);

@@ -12,6 +12,7 @@ using mlir::Operation;
 using mlir::Value;
 
 bool IsFixed(Operation* op) {
+  if (!mlir::isa<GraphOp>(op)) return false;
   const auto is_static = [](mlir::NamedAttribute attribute) {
     const auto dims = mlir::dyn_cast<DimsAttr>(attribute.getValue());
     return !dims || IsStatic(dims.dims());
@@ -54,6 +55,7 @@ void MergeEqual(mlir::func::FuncOp function) {
   };
   std::unordered_set<Operation*, decltype(hash), decltype(equal)> seen;
   for (Operation& op : llvm::make_early_inc_range(function.front().without_terminator())) {
+    if (MayBindSymbols(&op)) continue;
     if (const auto [first, is_new] = seen.insert(&op); !is_new) {
       op.replaceAllUsesWith(*first);
       op.erase();

@@ -92,6 +92,49 @@ TEST_P(EmitterTest, GatherReadsNothingThroughABadIndex) {
   });
 }
 
+TEST_P(EmitterTest, Scatter) {
+  CheckRandom(24, [](Case& c) {
+    RandomGraph graph(c);
+    const ElementType type = graph.NumberType();
+    const Shape outer = graph.SmallShape(c.Between(0, 1), 3);
+    const Shape inner = c.OneIn(3) ? Shape() : Shape{c.OneIn(4) ? c.Size(250, 300) : c.Size(1, 20)};
+    const Shape lookups = graph.SmallShape(c.Between(0, 2), 4);
+    Shape places;
+    llvm::SmallVector<Value> indices;
+    for (int64_t count = c.Between(1, 2); count > 0; --count) {
+      indices.push_back(c.Indices(lookups, places.emplace_back(c.Between(1, 4))));
+    }
+    const auto fn = c.Pick<std::optional<Fn>>({std::nullopt, kAdd, kMax, kMin});
+    const Value input = graph.Operand(type, Join({outer, places, inner}), 1);
+    const Value updates = graph.Operand(type, Join({outer, lookups, inner}), 1);
+    c.Output(c.Scatter(fn, input, indices, updates, std::ssize(outer)));
+  });
+}
+
+TEST_P(EmitterTest, Sort) {
+  CheckRandom(24, [](Case& c) {
+    RandomGraph graph(c);
+    const Dim length = c.Size(1, 90);
+    Value rows =
+        c.Input(graph.NumberType(), Join({graph.SmallShape(c.Between(0, 2), 3), Shape{length}}));
+    // Quotients of the inputs' numbers include NaN and both infinities.
+    if (c.OneIn(2))
+      rows = c.Map(kDiv, {rows, c.Map(kSign, {c.Input(ElementOf(rows), ShapeOf(rows))})});
+    c.Output(c.Sort(rows, c.OneIn(2) ? length : Min(length, c.Between(1, 9)), c.OneIn(2)));
+  });
+}
+
+TEST_P(EmitterTest, Bitcast) {
+  CheckRandom(8, [](Case& c) {
+    const auto [real, whole] = c.Pick<std::pair<ElementType, ElementType>>(
+        {{kF16, kU16}, {kBF16, kI16}, {kF32, kI32}, {kF64, kU64}});
+    const Value bits = c.Bitcast(c.Input(real, {c.Size(1, 40)}), whole);
+    c.Output(bits);
+    c.Output(
+        c.Bitcast(c.Map(kShiftRight, {bits, c.Splat(bits, IsSignedInteger(whole) ? 0 : 1)}), real));
+  });
+}
+
 TEST_P(EmitterTest, NanAndInfinityPassThroughAnchors) {
   CheckRandom(20, [](Case& c) {
     RandomGraph graph(c);

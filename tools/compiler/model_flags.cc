@@ -58,6 +58,11 @@ Result<ImportOptions> ParseImportOptions(const ModelFlags& flags) {
         name.str(),
         HostTensor(tensor.type, tensor.shape, tensor.data.bytes.data(), tensor.data.owner));
   }
+  for (const std::string& text : flags.states) {
+    const auto [input, output] = StringRef(text).split('=');
+    if (input.empty() || output.empty()) return BadInput("--state: '{}' is not INPUT=OUTPUT", text);
+    options.states.push_back({input.str(), output.str()});
+  }
   return options;
 }
 
@@ -73,6 +78,8 @@ void AddModelFlags(CLI::App& command, ModelFlags& flags) {
                 "Fix or bound a named dimension");
   AddRepeatable(command, "--shape", flags.shapes, "NAME=SIZE,...", "Give an input's shape");
   AddRepeatable(command, "--bind", flags.bindings, "NAME=FILE.npy", "Make an input a constant");
+  AddRepeatable(command, "--state", flags.states, "INPUT=OUTPUT",
+                "Keep an output in the context as the next call's input. Names pair by *");
   command.add_option("-O", flags.level, "-O0 leaves one kernel per operation")
       ->type_name("0|1")
       ->check(CLI::Range(0, 1).description(""));

@@ -19,6 +19,7 @@ struct ModelFlags {
   std::vector<std::string> dims;      // NAME=SIZE or NAME=MIN..MAX
   std::vector<std::string> shapes;    // NAME=SIZE,SIZE,...
   std::vector<std::string> bindings;  // NAME=FILE.npy
+  std::vector<std::string> states;    // INPUT=OUTPUT
   int level = 1;
 };
 

@@ -186,6 +186,20 @@ void Code::Loop(const Dim& count, llvm::function_ref<void(const Dim&)> body) {
   Loop(count, {}, [&](const Dim& i, const State&) { return body(i), State(); });
 }
 
+State Code::While(const State& state, llvm::function_ref<State(const State&)> body) {
+  const auto values = Unwrap(state);
+  auto loop = builder_.create<scf::WhileOp>(
+      mlir::ValueRange(values).getTypes(), values, nullptr,
+      [](mlir::OpBuilder& builder, mlir::Location place, mlir::ValueRange next) {
+        builder.create<scf::YieldOp>(place, next);
+      });
+  const mlir::OpBuilder::InsertionGuard guard(builder_);
+  builder_.setInsertionPointToStart(loop.getBeforeBody());
+  const auto next = Unwrap(body(Wrap(loop.getBeforeArguments())));
+  builder_.create<scf::ConditionOp>(next.front(), mlir::ValueRange(next).drop_front());
+  return Wrap(loop.getResults());
+}
+
 State Code::If(Val condition, llvm::function_ref<State()> then,
                llvm::function_ref<State()> otherwise) {
   if (auto known = condition.value().getDefiningOp<arith::ConstantIntOp>()) {

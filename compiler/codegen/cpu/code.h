@@ -67,6 +67,8 @@ class Code {
   State Loop(const Dim& count, State state,
              llvm::function_ref<State(const Dim&, const State&)> body);
   void Loop(const Dim& count, llvm::function_ref<void(const Dim&)> body);
+  // `body` gives whether to go on, and then the next state.
+  State While(const State& state, llvm::function_ref<State(const State&)> body);
   State If(Val condition, llvm::function_ref<State()> then, llvm::function_ref<State()> otherwise);
   void If(Val condition, llvm::function_ref<void()> then);
   // Covers [0, extent) with whole vectors, and then with a masked one if need be.
@@ -81,6 +83,8 @@ class Code {
   Val Load(Address address, int64_t lanes = 1, Val mask = {});
   void Store(Address address, Val value, Val mask = {});
   void Prefetch(Address address);
+  // The same bits in memory, as another type of the same size.
+  Val Bitcast(Val value, ElementType from, ElementType to);
   // Memory that holds `count` zeros.
   Address Zeros(int64_t count, ElementType type);
 

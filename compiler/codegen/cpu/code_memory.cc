@@ -26,6 +26,10 @@ Val Code::ToMemory(Val value, ElementType type) {
   return ComputeType(type) == type ? value : NarrowToHalf(value, type, target_);
 }
 
+Val Code::Bitcast(Val value, ElementType from, ElementType to) {
+  return FromMemory(ToMemory(value, from).Convert<mlir::arith::BitcastOp>(MemoryType(to)), to);
+}
+
 Address Code::At(Address base, const Dim& offset) {
   // The constant goes last and apart, so that neighbouring addresses share a register.
   for (const Dim& part : {offset - offset.offset(), Dim(offset.offset())}) {

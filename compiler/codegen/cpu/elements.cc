@@ -121,14 +121,14 @@ Val Elements::EmitSources(llvm::ArrayRef<ElementSource> sources, Val otherwise) 
   return Select(holds, taken, where(Both(lanes_.mask, ~holds), rest));
 }
 
-Val Elements::EmitGather(GatherOp op, const Index& index) {
-  const std::vector<GatherOp> checks = ChecksOf(kernel_);
+Elements::LookedUp Elements::LookUp(mlir::Operation* op, mlir::ValueRange indices,
+                                    const Index& index, Dims extents) {
+  const std::vector<mlir::Operation*> checks = ChecksOf(kernel_);
   const int64_t check = llvm::find(checks, op) - checks.begin();
   Index looked_up;
   Val failed = code_.Integer(0, ElementType::kBool);
-  for (const auto [indices, extent] :
-       llvm::zip(op.getIndices(), Dims(ShapeOf(op.getInput())).subspan(op.getAxis()))) {
-    const Val given = Emit(indices, op.LookupIndex(index));
+  for (const auto [part, extent] : llvm::zip(indices, extents)) {
+    const Val given = Emit(part, index);
     const Val size = code_.Evaluate(extent);
     const Val negative = Less(given, 0);
     const Val wrapped = Select(negative, given + size, given);
@@ -142,6 +142,12 @@ Val Elements::EmitGather(GatherOp op, const Index& index) {
     failed = failed | any_outside;
     looked_up.push_back(code_.Bind(wrapped, extent));
   }
+  return {looked_up, failed};
+}
+
+Val Elements::EmitGather(GatherOp op, const Index& index) {
+  const auto [looked_up, failed] = LookUp(op, op.getIndices(), op.LookupIndex(index),
+                                          Dims(ShapeOf(op.getInput())).subspan(op.getAxis()));
   return code_.If(
       failed, [&] { return State{code_.Number(ElementOf(op), 0)}; },
       [&] {
@@ -175,12 +181,18 @@ Val Elements::Follow(Value anchor, const Index& index, Val elements, Value end) 
   return Forward(anchor, index, elements, end).elements;
 }
 
+Address Elements::AddressInResult(const Index& index) {
+  const Address base = code_.Buffer(kernel_.getNumOperands(), ElementOf(kernel_));
+  return AddressOfLanes(base, Linearize(index, ShapeOf(kernel_)));
+}
+
 void Elements::Finish(Value anchor, const Index& index, Val elements) {
-  const Value result = kernel_.Yielded();
-  const Placed placed = Forward(anchor, index, elements, result);
-  const Address base = code_.Buffer(kernel_.getNumOperands(), ElementOf(result));
-  code_.Store(AddressOfLanes(base, Linearize(placed.index, ShapeOf(result))),
-              placed.elements.Spread(lanes_.count), lanes_.mask);
+  const Placed placed = Forward(anchor, index, elements, kernel_.Yielded());
+  code_.Store(AddressInResult(placed.index), placed.elements.Spread(lanes_.count), lanes_.mask);
+}
+
+Val Elements::Stored(const Index& index) {
+  return code_.Load(AddressInResult(index), lanes_.count, lanes_.mask);
 }
 
 }  // namespace ingot::cpu

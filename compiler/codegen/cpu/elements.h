@@ -29,11 +29,21 @@ class Elements {
   // The same where no guard is negative, and `otherwise` elsewhere.
   Val ComputeIf(Dims guards, mlir::Value tensor, const Index& index, Val otherwise);
 
+  // The positions that `indices` hold at `index`, on axes of `extents`. One out of range is
+  // reported as a fault of `op`, and sets `failed`; nothing may then be accessed through them.
+  struct LookedUp {
+    Index positions;
+    Val failed;
+  };
+  LookedUp LookUp(mlir::Operation* op, mlir::ValueRange indices, const Index& index, Dims extents);
+
   // Takes the elements of `anchor` at `index` through its epilogue as far as `end`, and gives the
   // elements of that.
   Val Follow(mlir::Value anchor, const Index& index, Val elements, mlir::Value end);
   // Takes them through all of it, and stores them in the kernel's result.
   void Finish(mlir::Value anchor, const Index& index, Val elements);
+  // What the kernel's result holds so far.
+  Val Stored(const Index& index);
 
  private:
   struct Placed {
@@ -51,6 +61,7 @@ class Elements {
   Dim InLanes(const Dim& dim);
   // An address for Code::Load or Code::Store: of the first lane if the rest follow, else of each.
   Address AddressOfLanes(Address base, const Dim& offset);
+  Address AddressInResult(const Index& index);
   Elements Restricted(Val mask) const;
 
   Code& code_;

@@ -34,6 +34,8 @@ std::unique_ptr<Emitter> MakeReductionEmitter(KernelOp kernel, const Target& tar
 std::unique_ptr<Emitter> MakeWindowEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeContractionEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeAttentionEmitter(KernelOp kernel, const Target& target);
+std::unique_ptr<Emitter> MakeScatterEmitter(KernelOp kernel, const Target& target);
+std::unique_ptr<Emitter> MakeSortEmitter(KernelOp kernel, const Target& target);
 
 inline std::unique_ptr<Emitter> Emitter::For(KernelOp kernel, const Target& target) {
   // clang-format off
@@ -43,6 +45,8 @@ inline std::unique_ptr<Emitter> Emitter::For(KernelOp kernel, const Target& targ
     case Anchor::kWindow: return MakeWindowEmitter(kernel, target);
     case Anchor::kContraction: return MakeContractionEmitter(kernel, target);
     case Anchor::kAttention: return MakeAttentionEmitter(kernel, target);
+    case Anchor::kScatter: return MakeScatterEmitter(kernel, target);
+    case Anchor::kSort: return MakeSortEmitter(kernel, target);
     case Anchor::kLoop: break;
   }
   // clang-format on

@@ -42,6 +42,7 @@ Val OfFloats(Code& code, Fn fn, Val a, Val b) {
     case kLog: return Log(a);
     case kSin: return code.CallPerLane("sinf", a);
     case kCos: return code.CallPerLane("cosf", a);
+    case kAtan: return code.CallPerLane("atanf", a);
     case kTanh: return Tanh(a);
     case kErf: return Erf(a);
     case kSigmoid: return Sigmoid(a);
@@ -146,6 +147,7 @@ Val EmitCast(Code& code, Val value, ElementType from, ElementType to) {
 
 Val EmitMap(Code& code, MapOp op, llvm::ArrayRef<Val> operands) {
   const ElementType type = ElementOf(op.getInputs().back());
+  if (op.getFn() == kBitcast) return code.Bitcast(operands[0], type, ElementOf(op));
   const Val result = op.getFn() == kCast ? EmitCast(code, operands[0], type, ElementOf(op))
                                          : EmitFn(code, op.getFn(), type, operands);
   return RoundTo(result, ElementOf(op), code.target());
@@ -161,7 +163,7 @@ int64_t InstructionsFor(mlir::Operation* op) {
   auto map = mlir::dyn_cast<MapOp>(op);
   if (!map) return 10;
   const Fn fn = map.getFn();
-  if (fn == kSin || fn == kCos || fn == kPow || fn == kRem) return 400;
+  if (fn == kSin || fn == kCos || fn == kAtan || fn == kPow || fn == kRem) return 400;
   if (fn >= kExp && fn <= kGeluTanh) return 25;
   return ComputeType(ElementOf(map)) == ElementOf(map) && fn != kDiv && fn != kSqrt ? 1 : 6;
 }

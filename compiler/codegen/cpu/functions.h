@@ -8,7 +8,7 @@
 
 namespace ingot::cpu {
 
-// `fn` of operands of `type`, not yet rounded to it. Not for `cast`.
+// `fn` of operands of `type`, not yet rounded to it. Not for casts.
 Val EmitFn(Code& code, Fn fn, ElementType type, llvm::ArrayRef<Val> operands);
 // The result of `op`, rounded to its type.
 Val EmitMap(Code& code, MapOp op, llvm::ArrayRef<Val> operands);

@@ -8,7 +8,7 @@
 #include "compiler/import/onnx_importer.h"
 #include "gtest/gtest.h"
 #include "mlir/IR/Verifier.h"
-#include "ops/evaluator.h"
+#include "ops/interpreter.h"
 
 namespace ingot::onnx {
 namespace {
@@ -24,7 +24,7 @@ std::string TypeList(mlir::TypeRange types) {
   });
 }
 
-Result<SymbolValues> BindSymbols(mlir::func::FuncOp function, const std::vector<HostTensor>& fed) {
+Status CheckShapes(mlir::func::FuncOp function, const std::vector<HostTensor>& fed) {
   SymbolValues symbols;
   std::vector<std::pair<Dim, Dim>> equalities;
   for (const auto [argument, tensor] : llvm::zip_equal(function.getArguments(), fed)) {
@@ -38,15 +38,12 @@ Result<SymbolValues> BindSymbols(mlir::func::FuncOp function, const std::vector<
       symbols.emplace(symbol->name, size);
     }
   }
-  for (RequireOp require : function.getOps<RequireOp>()) {
-    equalities.emplace_back(require.getSides()[0], require.getSides()[1]);
-  }
   for (const auto& [a, b] : equalities) {
     if (a.Evaluate(symbols) != b.Evaluate(symbols)) {
       return BadInput("{} is not {}", a.ToString(), b.ToString());
     }
   }
-  return symbols;
+  return {};
 }
 
 }  // namespace
@@ -89,17 +86,8 @@ Result<std::vector<HostTensor>> ImportedModel::Run(const Weights& inputs) const 
   for (unsigned i = 0; i < function.getNumArguments(); ++i) {
     fed.push_back(inputs.at(function.getArgAttrOfType<mlir::StringAttr>(i, kNameAttribute).str()));
   }
-  INGOT_ASSIGN_OR_RETURN(const SymbolValues symbols, BindSymbols(function, fed));
-  Evaluator evaluator(graph_->weights, symbols);
-  for (const auto [argument, tensor] : llvm::zip(function.getArguments(), fed)) {
-    evaluator.Bind(argument, tensor);
-  }
-  std::vector<HostTensor> outputs;
-  for (const mlir::Value result : function.front().getTerminator()->getOperands()) {
-    INGOT_ASSIGN_OR_RETURN(const HostTensor output, evaluator.Evaluate(result));
-    outputs.push_back(output);
-  }
-  return outputs;
+  INGOT_RETURN_IF_ERROR(CheckShapes(function, fed));
+  return Interpret(function, fed, graph_->weights);
 }
 
 }  // namespace ingot::onnx

@@ -31,6 +31,9 @@ Result<Index> Follow(Operation* user, const llvm::DenseMap<Value, Index>& places
     }
     return arriving.front();
   }
+  if (!mlir::isa<GraphOp>(user) || mlir::isa<AppendOp>(user)) {
+    return Failed("the runtime reads the result");
+  }
   if (!IsPointwise(user)) return Failed("a user belongs to a kernel of its own");
   auto move = mlir::dyn_cast<IndexMapOp>(user);
   const auto place = places.find(user->getOperand(0));
@@ -48,6 +51,7 @@ Result<Index> Follow(Operation* user, const llvm::DenseMap<Value, Index>& places
 }  // namespace
 
 Epilogue FindEpilogue(Operation* anchor, const Order& order) {
+  if (mlir::isa<ScatterOp, SortOp>(anchor)) return {{anchor}, "an element may be written again"};
   Index place = Positions("i", ShapeOf(anchor->getResult(0)));
   const Dim column = place.empty() ? Dim() : place.back();
   llvm::DenseMap<Value, Index> places;

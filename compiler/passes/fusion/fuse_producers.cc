@@ -3,14 +3,14 @@
 // The pass goes backwards. An operation that something still reads becomes a kernel, if it is not
 // one yet, and takes in the pointwise operations that produce its operands:
 //
-// - One that computes nothing (a view, a scalar, an iota) is copied into every kernel that reads
-// it.
+// - One that computes nothing (a view, a scalar, an iota) is copied into each kernel that reads it.
 // - One that computes is taken only by its sole reader, and only if each of its elements is read
 //   once. Fusion thus saves a store, a load and a launch, and never repeats work.
 // - Contractions and windows address their image directly, so they take only views that keep its
 //   channels side by side.
 //
-// Weights, and reshapes that no kernel takes, stay outside: they name memory and run no code.
+// Weights, and reshapes that no kernel takes, stay outside: they name memory and run no code. So
+// does what the runtime carries out itself.
 
 #include <map>
 
@@ -171,7 +171,7 @@ void FuseProducers(mlir::func::FuncOp function, const PassOptions& options) {
   Order order(function);
   for (Operation* op = function.front().getTerminator()->getPrevNode(); op != nullptr;
        op = op->getPrevNode()) {
-    if (mlir::isa<WeightOp, ReshapeOp, RequireOp>(op)) continue;
+    if (!mlir::isa<GraphOp>(op) || mlir::isa<WeightOp, ReshapeOp, AppendOp>(op)) continue;
     op = order.Outline(Group(op, order).Grow(options.optimize), AnchorOf(op));
   }
 }

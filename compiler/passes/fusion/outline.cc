@@ -16,6 +16,8 @@ Anchor AnchorOf(Operation* op) {
   if (mlir::isa<DotOp>(op)) return Anchor::kContraction;
   if (mlir::isa<PoolOp>(op)) return Anchor::kWindow;
   if (mlir::isa<ReduceOp>(op)) return Anchor::kReduction;
+  if (mlir::isa<ScatterOp>(op)) return Anchor::kScatter;
+  if (mlir::isa<SortOp>(op)) return Anchor::kSort;
   return mlir::isa<SoftmaxOp, NormalizeOp, ScanOp>(op) ? Anchor::kRow : Anchor::kLoop;
 }
 

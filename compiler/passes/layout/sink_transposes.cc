@@ -22,10 +22,7 @@ class Sinker {
   Sinker(GraphBuilder& graph, TransposeOp transpose)
       : graph_(graph), permutation_(transpose.getPermutation()), inverse_(Invert(permutation_)) {}
 
-  Value operator()(MapOp op) {
-    if (op.getFn() == Fn::kCast) return After(graph_.Cast(Before(op.getOperand(0)), ElementOf(op)));
-    return After(graph_.Map(op.getFn(), Before(op.getInputs())));
-  }
+  Value operator()(MapOp op) { return After(op.Reapply(graph_, Before(op.getInputs()))); }
 
   Value operator()(ConcatOp op) {
     return After(graph_.Concat(Before(op.getInputs()), permutation_[op.getAxis()]));

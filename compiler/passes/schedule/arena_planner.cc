@@ -34,13 +34,15 @@ Placement Place(std::span<const Lifetime> buffers, const Lists& conflicts,
                 const std::function<double(int64_t)>& priority) {
   std::vector<int64_t> turns(buffers.size());
   std::iota(turns.begin(), turns.end(), 0);
-  std::ranges::stable_sort(turns, std::greater(), priority);
+  std::ranges::stable_sort(turns, std::greater(),
+                           [&](int64_t i) { return std::pair(-buffers[i].stage, priority(i)); });
   Placement placement{std::vector<int64_t>(buffers.size(), -1)};
   for (const int64_t i : turns) {
     std::vector<std::pair<int64_t, int64_t>> taken;
     for (const int64_t other : conflicts[i]) {
       const int64_t start = placement.offsets[other];
-      if (start >= 0) taken.emplace_back(start, start + buffers[other].bytes);
+      const bool is_floor = buffers[other].stage < buffers[i].stage;
+      if (start >= 0) taken.emplace_back(is_floor ? 0 : start, start + buffers[other].bytes);
     }
     std::ranges::sort(taken);
     int64_t offset = 0;

@@ -14,9 +14,12 @@ struct Lifetime {
   int64_t bytes;
   int64_t first;
   int64_t last;
+  // How many steps that bind symbols come before `first`. The size is unknown until they have run.
+  int64_t stage = 0;
 };
 
-// For each buffer, those on which it rests: it starts where the highest of them ends, or at 0.
+// For each buffer, those on which it rests: it starts where the highest of them ends, or at 0. None
+// rests on one of a later stage, so binding a symbol moves no buffer that is alive.
 //
 // Such a plan holds for any sizes, and is tight for sizes in proportion to the ones given. The
 // buffers must be in order of `first`, and none may be empty.

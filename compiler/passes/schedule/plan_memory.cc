@@ -31,17 +31,22 @@ mlir::Value StorageOf(mlir::Value value) {
 void PlanMemory(mlir::func::FuncOp function, const PassOptions&) {
   std::vector<Lifetime> lifetimes;
   llvm::DenseMap<mlir::Value, int64_t> numbers;
+  std::vector<std::pair<mlir::Operation*, int64_t>> calls;
+  int64_t stage = 0;
   for (mlir::Operation& op : function.front()) {
-    if (!mlir::isa<KernelOp, mlir::func::ReturnOp>(op)) continue;
+    if (mlir::isa<ReshapeOp>(op)) continue;
+    // What the runtime does between two kernels counts as a part of the second.
     const int64_t step = std::ssize(lifetimes);
     for (const mlir::Value operand : op.getOperands()) {
       const auto number = numbers.find(StorageOf(operand));
       if (number != numbers.end()) lifetimes[number->second].last = step;
     }
-    for (const mlir::Value result : op.getResults()) {
-      numbers[result] = step;
-      lifetimes.push_back({TypicalBytes(result), step, step});
+    if (auto kernel = mlir::dyn_cast<KernelOp>(op)) {
+      numbers[kernel] = step;
+      lifetimes.push_back({TypicalBytes(kernel), step, step, stage});
     }
+    if (mlir::isa<IfOp, WhileOp>(op)) calls.emplace_back(&op, step);
+    if (MayBindSymbols(&op)) ++stage;
   }
 
   mlir::Builder builder(function);
@@ -49,6 +54,11 @@ void PlanMemory(mlir::func::FuncOp function, const PassOptions&) {
        llvm::zip(function.getOps<KernelOp>(), lifetimes, PlanArena(lifetimes))) {
     kernel->setAttr(kAliveAttribute, builder.getDenseI64ArrayAttr({lifetime.first, lifetime.last}));
     kernel->setAttr(kAboveAttribute, builder.getDenseI64ArrayAttr(supports));
+  }
+  for (const auto [call, step] : calls) {
+    const auto alive = llvm::filter_to_vector(
+        llvm::seq(step), [&](int64_t number) { return lifetimes[number].last >= step; });
+    call->setAttr(kAboveAttribute, builder.getDenseI64ArrayAttr(alive));
   }
 }
 

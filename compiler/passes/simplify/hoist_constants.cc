@@ -1,5 +1,5 @@
 // Moves all work that depends on weights alone into @prepare, whose results are the weights that
-// @predict reads. This is how constants fold: @prepare runs once, at compile time.
+// the other functions read. This is how constants fold: @prepare runs once, at compile time.
 //
 // Scalars, broadcasts and `unpack` stay behind. They cost a kernel nothing, and their results would
 // be larger than their operands, or in the wrong layout.
@@ -13,6 +13,7 @@ namespace {
 
 using mlir::Operation;
 using mlir::Value;
+using mlir::func::FuncOp;
 
 bool StaysBehind(Value value) {
   Operation* op = value.getDefiningOp();
@@ -20,9 +21,21 @@ bool StaysBehind(Value value) {
   return IsView(op) && StaysBehind(op->getOperand(0));
 }
 
+FuncOp FindOrAddPrepare(FuncOp function) {
+  auto module = function->getParentOfType<mlir::ModuleOp>();
+  if (auto prepare = module.lookupSymbol<FuncOp>(kPrepareFunction)) return prepare;
+  GraphBuilder graph(function);
+  auto prepare = graph.create<FuncOp>(kPrepareFunction, graph.getFunctionType({}, {}));
+  graph.setInsertionPointToStart(prepare.addEntryBlock());
+  graph.create<mlir::func::ReturnOp>();
+  return prepare;
+}
+
+std::string PreparedName(size_t position) { return std::format("prepared.{}", position); }
+
 }  // namespace
 
-void HoistConstants(mlir::func::FuncOp function, const PassOptions&) {
+void HoistConstants(FuncOp function, const PassOptions&) {
   Constants constants;
   const auto is_constant = [&](Operation* op) {
     return op->getNumResults() == 1 && constants.Contains(op->getResult(0));
@@ -41,25 +54,28 @@ void HoistConstants(mlir::func::FuncOp function, const PassOptions&) {
   }
   std::ranges::reverse(hoisted);
 
-  GraphBuilder graph(function);
-  auto prepare = graph.create<mlir::func::FuncOp>(
-      kPrepareFunction, graph.getFunctionType({}, mlir::ValueRange(hoisted).getTypes()));
-  graph.setInsertionPointToStart(prepare.addEntryBlock());
+  FuncOp prepare = FindOrAddPrepare(function);
+  auto results = mlir::cast<mlir::func::ReturnOp>(prepare.front().getTerminator());
+  GraphBuilder graph(results);
   mlir::IRMapping copies;
   for (Operation& op : function.front()) {
     if (is_constant(&op)) graph.clone(op, copies);
   }
-  graph.create<mlir::func::ReturnOp>(
-      llvm::map_to_vector(hoisted, [&](Value value) { return copies.lookup(value); }));
-  RemoveUnused(prepare);
-
-  llvm::SmallVector<mlir::DictionaryAttr> names;
   for (Value value : hoisted) {
-    const std::string name = std::format("prepared.{}", names.size());
-    names.push_back(
-        graph.getDictionaryAttr(graph.getNamedAttr(kNameAttribute, graph.getStringAttr(name))));
+    const std::string name = PreparedName(results.getNumOperands());
+    results.getOperandsMutable().append(copies.lookup(value));
     value.replaceAllUsesWith(
         GraphBuilder(value.getDefiningOp()).Weight(name, ElementOf(value), ShapeOf(value)));
+  }
+  // The two branches of a decoder prepare the same weights, which the bundle then holds once.
+  MergeEqual(prepare);
+  RemoveUnused(prepare);
+  UpdateType(prepare);
+
+  llvm::SmallVector<mlir::DictionaryAttr> names;
+  while (names.size() < prepare.getNumResults()) {
+    const mlir::StringAttr name = graph.getStringAttr(PreparedName(names.size()));
+    names.push_back(graph.getDictionaryAttr(graph.getNamedAttr(kNameAttribute, name)));
   }
   prepare.setAllResultAttrs(names);
 }

@@ -1,0 +1,172 @@
+// Sequences and optional values. They exist only during the import; see sequence.h.
+
+#include "compiler/import/operators.h"
+
+namespace ingot::onnx {
+namespace {
+
+constexpr int64_t kMostItems = 1 << 16;
+
+Outputs One(Operand operand) { return Operands{std::move(operand)}; }
+
+// The items of a sequence whose length is fixed.
+Values Items(const Node& node, size_t position, Builder& graph) {
+  const Sequence& sequence = node.SequenceInput(position);
+  const Dim length = sequence.Length();
+  if (!length.is_constant() || length.constant() > kMostItems) {
+    Reject("the sequence has {} items, but must have a fixed number, at most {}", length.ToString(),
+           kMostItems);
+  }
+  Values items;
+  for (int64_t i = 0; i < length.constant() - std::ssize(sequence.items); ++i) {
+    items.push_back(graph.Row(sequence.rows, i));
+  }
+  llvm::append_range(items, sequence.items);
+  return items;
+}
+
+// Input `position` as a place in a sequence of `length`, from 0 to `last`.
+int64_t Place(const Node& node, size_t position, int64_t length, int64_t last) {
+  const int64_t place = node.HasInput(position) ? node.KnownInt(position) : last;
+  if (place < -length || place > last || last < 0) {
+    Reject("position {} is out of range for a sequence of {}", place, length);
+  }
+  return place < 0 ? place + length : place;
+}
+
+Outputs SequenceEmpty(const Node&, Builder&) { return One(Sequence()); }
+
+Outputs SequenceConstruct(const Node& node, Builder&) {
+  return One(Sequence{.items = node.Inputs()});
+}
+
+Outputs SequenceLength(const Node& node, Builder& graph) {
+  return graph.DimValue(node.SequenceInput(0).Length());
+}
+
+Outputs SequenceAt(const Node& node, Builder& graph) {
+  const Sequence& sequence = node.SequenceInput(0);
+  const Value position = graph.Regroup(node.Indices(1), {});
+  if (sequence.Length() == std::ssize(sequence.items) && graph.folder().AsConstant(position)) {
+    const int64_t length = std::ssize(sequence.items);
+    return sequence.items[Place(node, 1, length, length - 1)];
+  }
+  return graph.Gather(sequence.Stacked(graph), {position}, 0);
+}
+
+Outputs SequenceInsert(const Node& node, Builder& graph) {
+  if (!node.HasInput(2)) {
+    Sequence sequence = node.SequenceInput(0);
+    sequence.items.push_back(node.Input(1));
+    return One(sequence);
+  }
+  Values items = Items(node, 0, graph);
+  items.insert(items.begin() + Place(node, 2, std::ssize(items), std::ssize(items)), node.Input(1));
+  return One(Sequence{.items = items});
+}
+
+Outputs SequenceErase(const Node& node, Builder& graph) {
+  Values items = Items(node, 0, graph);
+  items.erase(items.begin() + Place(node, 1, std::ssize(items), std::ssize(items) - 1));
+  return One(Sequence{.items = items});
+}
+
+Outputs SequenceMap(const Node& node, Builder& graph) {
+  std::vector<Operands> calls(Items(node, 0, graph).size());
+  for (const auto [position, operand] : llvm::enumerate(node.operands())) {
+    const Values items = std::holds_alternative<Sequence>(operand)
+                             ? Items(node, position, graph)
+                             : Values(calls.size(), node.Input(position));
+    if (items.size() != calls.size()) Reject("the sequences differ in length");
+    for (auto [call, item] : llvm::zip(calls, items)) call.emplace_back(item);
+  }
+  Operands mapped(node.output_count(), Sequence());
+  for (const Operands& call : calls) {
+    for (auto [sequence, result] : llvm::zip(mapped, node.Run("body", graph, call))) {
+      if (!std::holds_alternative<Value>(result)) Reject("the body's outputs must be tensors");
+      std::get<Sequence>(sequence).items.push_back(std::get<Value>(result));
+    }
+  }
+  return mapped;
+}
+
+Outputs SplitToSequence(const Node& node, Builder& graph) {
+  const Term x = node.Input(0);
+  const int64_t axis = node.AxisAttribute(0, RankOf(x));
+  if (node.HasInput(1) && RankOf(node.Input(1)) > 0) {
+    return One(Sequence{.items = graph.Cut(x, axis, graph.SizesOf(node.Indices(1)))});
+  }
+  const Dim chunk = node.HasInput(1) ? node.KnownDim(1) : 1;
+  graph.RequireAtMost(1, chunk);
+  const bool keeps_axis = node.HasInput(1) || node.Flag("keepdims", true);
+  const Dim count = CeilDiv(ShapeOf(x)[axis], chunk);
+  if (!count.is_constant() || count.constant() > kMostItems) {
+    // The parts have to be equal, to be the rows of one tensor.
+    Shape shape = ShapeOf(x);
+    shape[axis] = FloorDiv(shape[axis], chunk);
+    if (keeps_axis) shape.insert(shape.begin() + axis + 1, chunk);
+    return One(Sequence{.rows = graph.MoveAxis(graph.Regroup(x, shape), axis, 0)});
+  }
+  Values parts = graph.Cut(x, axis, Chunks(ShapeOf(x)[axis], chunk, count.constant()));
+  if (!keeps_axis) {
+    for (Value& part : parts) part = graph.RemoveAxis(part, axis);
+  }
+  return One(Sequence{.items = parts});
+}
+
+Outputs ConcatFromSequence(const Node& node, Builder& graph) {
+  const Sequence& sequence = node.SequenceInput(0);
+  if (sequence.Length() == 0 && !sequence.rows) Reject("the sequence is empty");
+  const bool stacks = node.Flag("new_axis");
+  const int64_t rank = sequence.rows ? RankOf(sequence.rows) - 1 : RankOf(sequence.items[0]);
+  const int64_t axis = Axis(node.Get<int64_t>("axis"), stacks ? rank + 1 : rank);
+  Values parts;
+  if (sequence.rows) {
+    const Value moved = graph.MoveAxis(sequence.rows, 0, axis);
+    Shape shape = ShapeOf(moved);
+    if (!stacks) {
+      shape[axis + 1] = shape[axis] * shape[axis + 1];
+      shape.erase(shape.begin() + axis);
+    }
+    parts.push_back(graph.Reshape(moved, shape));
+  }
+  for (const Value item : sequence.items) {
+    if (RankOf(item) != rank) Reject("the items differ in rank");
+    parts.push_back(stacks ? graph.InsertAxis(item, axis) : item);
+  }
+  return graph.Append(parts, axis);
+}
+
+Outputs Optional(const Node& node, Builder&) {
+  return One(node.HasInput(0) ? node.operands()[0] : Operand());
+}
+
+Outputs OptionalHasElement(const Node& node, Builder& graph) {
+  return graph.Scalar(ElementType::kBool, node.HasInput(0) ? 1 : 0);
+}
+
+Outputs OptionalGetElement(const Node& node, Builder&) {
+  if (!node.HasInput(0)) Reject("the optional value is empty");
+  return One(node.operands()[0]);
+}
+
+}  // namespace
+
+OperatorTable SequenceOperators() {
+  return {
+      {"ConcatFromSequence", ConcatFromSequence},
+      {"Optional", Optional},
+      {"OptionalGetElement", OptionalGetElement},
+      {"OptionalHasElement", OptionalHasElement},
+      {"SequenceAt", SequenceAt},
+      {"SequenceConstruct", SequenceConstruct},
+      {"SequenceEmpty", SequenceEmpty},
+      {"SequenceErase", SequenceErase},
+      {"SequenceInsert", SequenceInsert},
+      {"SequenceLength", SequenceLength},
+      {"SequenceMap", SequenceMap},
+      {"SplitToSequence", SplitToSequence},
+  };
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,72 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "ops/lookup.h"
+#include "ops/ops.h"
+
+namespace ingot {
+
+Result<TensorType> ScatterOp::InferType() {
+  if (getFn()) INGOT_RETURN_IF_ERROR(CheckReduction(*getFn(), ElementOf(getInput())));
+  INGOT_ASSIGN_OR_RETURN(const TensorType places, LookupType(getInput(), getIndices(), getAxis()));
+  if (getUpdates().getType() != places) {
+    return BadInput("updates are {}, but must be {}", ToString(getUpdates().getType()),
+                    ToString(places));
+  }
+  return getInput().getType();
+}
+
+Status ScatterOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
+  std::ranges::copy(inputs[0].bytes(), result.mutable_data());
+  const Lookup lookup(inputs[0], std::span(inputs.operands).subspan(2), getAxis());
+  for (int64_t i = 0; i < lookup.count; ++i) {
+    INGOT_ASSIGN_OR_RETURN(const int64_t place, lookup.Place(i));
+    VisitArithmetic(result.type(), [&]<typename T>(T) {
+      for (int64_t a = 0; a < lookup.outer; ++a) {
+        for (int64_t b = 0; b < lookup.inner; ++b) {
+          const int64_t target = (a * lookup.places + place) * lookup.inner + b;
+          const T update = inputs[1].Get<T>((a * lookup.count + i) * lookup.inner + b);
+          result.Set(target, getFn()
+                                 ? ApplyFn(*getFn(), result.type(), result.Get<T>(target), update)
+                                 : update);
+        }
+      }
+    });
+  }
+  return {};
+}
+
+Result<TensorType> SortOp::InferType() {
+  Shape shape = ShapeOf(getInput());
+  if (shape.empty() || getType().shape().empty()) return BadInput("needs rows, not a scalar");
+  const Dim& kept = getType().shape().back();
+  if (IsKnownAtMost(shape.back() + 1, kept)) {
+    return BadInput("cannot keep {} of {} elements", kept.ToString(), shape.back().ToString());
+  }
+  shape.back() = kept;
+  return TensorType::get(getContext(), ElementType::kI64, shape);
+}
+
+Status SortOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
+  const HostTensor& input = inputs[0];
+  const int64_t length = input.sizes().back();
+  const int64_t kept = result.sizes().back();
+  if (kept > length) return BadInput("cannot keep {} of {} elements", kept, length);
+  VisitArithmetic(input.type(), [&]<typename T>(T) {
+    const auto less = [&](T a, T b) {
+      return ApplyFn(Fn::kLess, input.type(), a, b) != 0 || (std::isnan(b) && !std::isnan(a));
+    };
+    for (int64_t row = 0; row * kept < result.count(); ++row) {
+      Sizes order(length);
+      std::iota(order.begin(), order.end(), 0);
+      std::ranges::stable_sort(
+          order, [&](T a, T b) { return getDescending() ? less(b, a) : less(a, b); },
+          [&](int64_t position) { return input.Get<T>(row * length + position); });
+      for (int64_t i = 0; i < kept; ++i) result.Set(row * kept + i, order[i]);
+    }
+  });
+  return {};
+}
+
+}  // namespace ingot

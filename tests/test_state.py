@@ -1,0 +1,77 @@
+"""`--state`: outputs that stay in the context as the next call's inputs."""
+
+import numpy as np
+import pytest
+
+from tests.graph import Graph, f32, normal
+from tests.reference import assert_close, evaluate
+
+
+def run_calls(ingot, bundle, calls):
+    """The outputs of successive calls on one context."""
+    outputs = [ingot.new_path(".npz") for _ in calls]
+    words = []
+    for inputs, output in zip(calls, outputs, strict=True):
+        words += ["--inputs", ingot.inputs_file(inputs), "-o", output]
+    ingot.call("run", bundle, *words)
+    return [dict(np.load(output)) for output in outputs]
+
+
+def attention_with_cache():
+    g = Graph()
+    x = g.input("x", ["batch", 2, "seq", 8])
+    present = {
+        f"present.{kind}": g.Concat(
+            g.input(f"past.{kind}", ["batch", 2, "past", 8]), g.MatMul(x, g.weight(8, 8)), axis=2
+        )
+        for kind in ("key", "value")
+    }
+    scores = g.MatMul(x, g.Transpose(present["present.key"], perm=[0, 1, 3, 2]))
+    scores = g.Add(scores, g.input("bias", ["total"]))
+    return g.model(y=g.MatMul(g.Softmax(scores), present["present.value"]), **present)
+
+
+@pytest.mark.parametrize("level", [(), ("-O0",)], ids=["fused", "O0"])
+def test_a_cache_gives_what_feeding_it_back_does(ingot, level):
+    model = attention_with_cache()
+    calls, expected = [], []
+    past = {"past.key": normal(3, 2, 0, 8), "past.value": normal(3, 2, 0, 8)}
+    for seq in (5, 1, 1, 200, 1):
+        total = past["past.key"].shape[2] + seq
+        calls.append({"x": normal(3, 2, seq, 8) + f32(total / 100), "bias": normal(total)})
+        outputs = evaluate(model, calls[-1] | past)
+        past = {"past.key": outputs["present.key"], "past.value": outputs["present.value"]}
+        expected.append({"y": outputs["y"]})
+    bundle = ingot.compile(model, "--state", "past.*=present.*", *level)
+    for actual, wanted in zip(run_calls(ingot, bundle, calls), expected, strict=True):
+        assert_close(actual, wanted)
+
+
+def test_a_cache_grows_in_place(ingot, tmp_path):
+    ingot.compile(attention_with_cache(), "--state", "past.*=present.*", "--dump-ir", tmp_path)
+    final = max(tmp_path.glob("[0-9]*.mlir")).read_text()
+    assert final.count("ingot.append") == 2
+    assert "ingot.concat" not in final
+
+
+def test_a_state_of_fixed_size_starts_at_zero_and_may_be_an_output(ingot):
+    g = Graph()
+    x, older, old = g.input("x", [2]), g.input("older", [2]), g.input("old", [2])
+    model = g.model(y=older, next_older=old, next_old=g.Add(old, x))
+    bundle = ingot.compile(model, "--state", "old*=next_old*")
+    outputs = run_calls(ingot, bundle, [{"x": f32([k, -k])} for k in (1, 2, 3, 4)])
+    assert [output["y"].tolist() for output in outputs] == [[0, 0], [0, 0], [1, -1], [3, -3]]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "message"),
+    [
+        ("past", "is not INPUT=OUTPUT"),
+        ("cache.*=present.*", "no input of the model matches 'cache.*'"),
+        ("past.*=future.*", "no output 'future.key' for 'past.key'"),
+        ("past.*=present.key", "the same number of *"),
+        ("bias=y", "output 'y' is f32[batch, 2, seq, 8], but input 'bias' is"),
+    ],
+)
+def test_bad_pairs_are_refused(ingot, pattern, message):
+    assert message in ingot.compile_refusal(attention_with_cache(), "--state", pattern)
