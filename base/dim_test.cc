@@ -62,7 +62,7 @@ TEST(Dim, SimplificationKeepsValues) {
     values["%i"] = pick(values["n"]);
     std::vector<std::pair<Dim, int64_t>> pool = {{n, values["n"]},
                                                  {Dim::Position("i", n), values["%i"]},
-                                                 {Dim::Position("j", 4), values["j"]},
+                                                 {Dim::Position("j", 4), values["%j"]},
                                                  {4, 4},
                                                  {-3, -3},
                                                  {1 + trial % 8, 1 + trial % 8}};

@@ -5,9 +5,16 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 
-def main(reports: list[Path]) -> int:
+def reports_at(path: Path) -> list[Path]:
+    """A report itself, or those in a Bazel test's folder, which has one for each shard."""
+    if path.suffix == ".xml":
+        return [path]
+    return sorted(path.glob("shard_*/test.xml")) or [path / "test.xml"]
+
+
+def main(paths: list[Path]) -> int:
     passed = failed = 0
-    for report in reports:
+    for report in [report for path in paths for report in reports_at(path)]:
         if not report.exists():
             print(f"missing test report: {report}", file=sys.stderr)
             failed += 1

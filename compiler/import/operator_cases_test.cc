@@ -22,8 +22,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // A case that fails in one of these ways needs more of ONNX than the importer claims.
-constexpr std::string_view kOutOfScope[] = {"unsupported operators", "unsupported element type",
-                                            "is not a tensor"};
+constexpr std::string_view kOutOfScope[] = {"unsupported operators", "unsupported element type"};
 
 // The other cases that fail, with their errors. An entry that matches no failure is an error too.
 struct KnownFailure {
@@ -49,6 +48,18 @@ Result<HostTensor> ReadTensor(const fs::path& path) {
   const onnx_TensorProto* proto = onnx_TensorProto_parse(bytes.data(), bytes.size(), arena.get());
   if (proto == nullptr) return BadInput("{} is not a tensor", path.string());
   return TensorReader(path, arena).Read(proto);
+}
+
+bool HasOnlyTensors(const fs::path& folder) {
+  const std::string bytes = *ReadFile(folder / "model.onnx");
+  const Arena arena(upb_Arena_New(), upb_Arena_Free);
+  const onnx_GraphProto* graph =
+      onnx_ModelProto_graph(onnx_ModelProto_parse(bytes.data(), bytes.size(), arena.get()));
+  const auto is_tensor = [](const onnx_ValueInfoProto* value) {
+    return onnx_TypeProto_has_tensor_type(onnx_ValueInfoProto_type(value));
+  };
+  return std::ranges::all_of(Repeated(onnx_GraphProto_input, graph), is_tensor) &&
+         std::ranges::all_of(Repeated(onnx_GraphProto_output, graph), is_tensor);
 }
 
 // Gives every size of an input a symbol of its own, but for 1, on which broadcasting depends.
@@ -135,6 +146,7 @@ void RunAllCases(bool dynamic, const std::vector<KnownFailure>& known_failures) 
   std::set<const KnownFailure*> seen;
   for (const fs::path& folder : fs::directory_iterator(package / "backend/test/data/node")) {
     ++total;
+    if (!HasOnlyTensors(folder)) continue;
     const std::string name = folder.filename().string().substr(std::string_view("test_").size());
     const Status status = RunCase(folder, dynamic);
     if (std::ranges::any_of(kOutOfScope, [&](auto error) { return Mentions(status, error); })) {
@@ -163,7 +175,7 @@ TEST(OperatorCasesTest, PassAsTheyAre) {
 TEST(OperatorCasesTest, PassWithDynamicSizes) {
   std::vector<KnownFailure> known(std::begin(kKnownFailures), std::end(kKnownFailures));
   // A mask of dynamic length is taken to cover all keys.
-  known.push_back({"attention_4d_diff_heads_mask4d_padded_kv", "to equal 4"});
+  known.push_back({"attention_4d_diff_heads_mask4d_padded_kv", "is not 4"});
   RunAllCases(/*dynamic=*/true, known);
 }
 

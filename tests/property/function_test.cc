@@ -93,14 +93,14 @@ Tolerance AccuracyOf(Fn fn) {
   if (fn == kGelu || fn == kGeluTanh) return {.ulps = 4, .absolute = 3e-7};
   if (fn == kTanh || fn == kErf) return {.ulps = 3};
   if (fn == kExp || fn == kLog) return {.ulps = 2};
-  return fn == kSin || fn == kCos || fn == kPow ? Tolerance{.ulps = 1} : kExact;
+  return fn == kSin || fn == kCos || fn == kAtan || fn == kPow ? Tolerance{.ulps = 1} : kExact;
 }
 
 std::vector<Fn> UnaryFunctions(ElementType type) {
   if (type == kBool) return {kNot};
   if (!IsFloat(type)) return {kNeg, kAbs, kSign, kNot};
-  return {kNeg, kAbs, kSign, kFloor, kCeil, kRound,   kSqrt, kExp,
-          kLog, kSin, kCos,  kTanh,  kErf,  kSigmoid, kGelu, kGeluTanh};
+  return {kNeg, kAbs, kSign, kFloor, kCeil, kRound,   kSqrt, kExp,     kLog,
+          kSin, kCos, kAtan, kTanh,  kErf,  kSigmoid, kGelu, kGeluTanh};
 }
 
 std::vector<Fn> BinaryFunctions(ElementType type) {
