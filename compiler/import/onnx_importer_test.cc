@@ -214,13 +214,13 @@ TEST(OperatorsTest, TheManualListsThemAll) {
   const size_t start = manual.find("| Family |");
   ASSERT_NE(start, std::string::npos);
   const std::string table = manual.substr(start, manual.find("\n\n", start) - start);
-  const std::regex quoted("`(\\w+)`");
+  const std::regex quoted("`([\\w.]+)`");
   const std::set<std::string> listed(
       std::sregex_token_iterator(table.begin(), table.end(), quoted, 1),
       std::sregex_token_iterator{});
   std::set<std::string> supported;
   for (const auto& [type, expander] : AllOperators()) supported.emplace(type);
-  EXPECT_EQ(listed, supported);
+  EXPECT_EQ(listed, supported) << "run scripts/operator_table.py";
 }
 
 }  // namespace
