@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench import check, compile_time, peer, speed, zoo
+from bench import check, compile_time, cuda, peer, speed, zoo
 from bench.report import Report
 
 
@@ -50,6 +50,10 @@ def _parse(words: list[str]) -> argparse.Namespace:
     flags.add_argument("--exporter", choices=zoo.EXPORTERS, default="dynamo")
     flags.add_argument("--rounds", type=_count, default=3, help="default: %(default)s")
 
+    flags = add_benchmark("cuda", "compile for GPUs, and check that no kernel spills registers")
+    _add_subset(flags, "--models", zoo.MODELS)
+    _add_subset(flags, "--exporter", zoo.EXPORTERS)
+
     add_benchmark("scaling", "only the part of `compile` that times generated graphs")
 
     if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help")):
@@ -65,6 +69,8 @@ def _run(flags: argparse.Namespace, scratch: Path) -> Report:
             return compile_time.run(
                 models=flags.models, exporter=flags.exporter, rounds=flags.rounds, scratch=scratch
             )
+        case "cuda":
+            return cuda.run(models=flags.models, exporters=flags.exporter, scratch=scratch)
         case "scaling":
             return compile_time.run_scaling(scratch)
         case _:

@@ -1,5 +1,7 @@
 #include "ops/reads.h"
 
+#include <algorithm>
+
 namespace ingot {
 
 bool IsPointwise(mlir::Operation* op) {
@@ -23,6 +25,13 @@ std::vector<ElementSource> ReadsOf(mlir::Operation* op, const Index& index) {
 
 bool IsContiguous(const Index& index, const Shape& shape, const Dim& position) {
   return position.is_constant() || Linearize(index, shape).StrideOf(position) == Dim(1);
+}
+
+int64_t Typical(const Dim& dim) {
+  const Dim value = dim.Substitute([](const Dim::Atom& symbol) {
+    return Dim(std::clamp<int64_t>(32, symbol.range.min, symbol.range.max));
+  });
+  return std::clamp<int64_t>(value.constant(), 1, int64_t{1} << 40);
 }
 
 }  // namespace ingot

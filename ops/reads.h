@@ -20,6 +20,9 @@ std::vector<ElementSource> ReadsOf(mlir::Operation* op, const Index& index);
 // Whether stepping `position` moves `index` through a tensor of `shape` one element at a time.
 bool IsContiguous(const Index& index, const Shape& shape, const Dim& position);
 
+// A size to plan by: the value at middling values of the symbols, and at least 1.
+int64_t Typical(const Dim& dim);
+
 }  // namespace ingot
 
 #endif  // INGOT_OPS_READS_H_

@@ -11,6 +11,8 @@ namespace ingot {
 namespace {
 
 llvm::cl::opt<bool> unoptimized("O0", llvm::cl::desc("Leave one kernel per operation"));
+llvm::cl::opt<bool> for_cuda("cuda", llvm::cl::desc("Prepare for a CUDA target"));
+llvm::cl::opt<bool> half("f16", llvm::cl::desc("Compute in f16"));
 
 // Runs one of the pipeline's passes on every function that the module starts with.
 class Adapter : public mlir::OperationPass<mlir::ModuleOp> {
@@ -25,7 +27,7 @@ class Adapter : public mlir::OperationPass<mlir::ModuleOp> {
 
   void runOnOperation() override {
     for (const mlir::func::FuncOp function : RunningFunctions(getOperation())) {
-      pass_.Run(function, {.optimize = !unoptimized});
+      pass_.Run(function, {.optimize = !unoptimized, .precision = half ? Precision::kF16 : Precision::kF32, .for_cuda = for_cuda});
     }
   }
 

@@ -1,5 +1,5 @@
 // A worker of the compile pool: turns kernels into object files until the compiler lets it go.
-// With the argument `mlir` or `assembly` it stops at that stage, and answers with text.
+// With the argument `mlir`, `assembly` or `cuda` it stops at that stage, and answers with text.
 
 #include <cstdio>
 #include <string_view>

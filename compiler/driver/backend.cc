@@ -1,10 +1,15 @@
 #include "compiler/driver/backend.h"
 
+#include "formats/cuda_abi.h"
+
 namespace ingot {
 
 Result<std::unique_ptr<Backend>> Backend::For(std::string_view target, Precision precision) {
   if (const std::optional<CpuLevel> level = CpuLevelNamed(target)) {
     return MakeCpuBackend(*level, precision);
+  }
+  if (const std::optional<int> architecture = CudaArchitecture(target)) {
+    return MakeCudaBackend(*architecture, precision);
   }
   return BadInput("there is no target '{}'", target);
 }

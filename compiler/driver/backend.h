@@ -42,6 +42,7 @@ class Backend {
 };
 
 std::unique_ptr<Backend> MakeCpuBackend(CpuLevel level, Precision precision);
+Result<std::unique_ptr<Backend>> MakeCudaBackend(int architecture, Precision precision);
 
 }  // namespace ingot
 

@@ -3,7 +3,8 @@
 //   // cpu:x86-64-v4 optimized
 //   func.func @kernel(...
 //
-// The object file depends on nothing else, so the request is also the key in the cache.
+// The object file or CUBIN depends on nothing else, so the request is also the key in the cache.
+// That is why a CUDA heading names the version of NVRTC: "// cuda:sm_90 nvrtc-12.9 optimized".
 
 #ifndef INGOT_COMPILER_DRIVER_KERNEL_REQUEST_H_
 #define INGOT_COMPILER_DRIVER_KERNEL_REQUEST_H_
@@ -24,7 +25,8 @@ std::string KernelName(std::string_view request);
 // Whether text from outside the compiler is a request, and if not, why.
 Status CheckRequest(std::string_view request);
 
-// `context` must have been through cpu::PrepareContext.
+// `context` must have been through cpu::PrepareContext. For CUDA, any stage short of the last gives
+// the CUDA source.
 Result<std::string> FulfilRequest(std::string_view request, mlir::MLIRContext& context,
                                   cpu::Output output = cpu::Output::kObject);
 

@@ -20,6 +20,7 @@ std::span<const Pass> Pipeline() {
       {"expose-padding", ExposePadding, true},
       {"sink-transposes", SinkTransposes, true},
       {"fold-batch-norm", FoldBatchNorm, true},
+      {"lower-precision", LowerPrecision, false},
       {"recognize-attention", RecognizeAttention, true},
       {"pack-operands", PackOperands, false},
       {"hoist-constants", HoistConstants, false},

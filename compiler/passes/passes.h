@@ -43,6 +43,7 @@ void RecognizeGelu(mlir::func::FuncOp function, const PassOptions& options);
 void ExposePadding(mlir::func::FuncOp function, const PassOptions& options);
 void SinkTransposes(mlir::func::FuncOp function, const PassOptions& options);
 void FoldBatchNorm(mlir::func::FuncOp function, const PassOptions& options);
+void LowerPrecision(mlir::func::FuncOp function, const PassOptions& options);
 void RecognizeAttention(mlir::func::FuncOp function, const PassOptions& options);
 void PackOperands(mlir::func::FuncOp function, const PassOptions& options);
 void HoistConstants(mlir::func::FuncOp function, const PassOptions& options);

@@ -16,7 +16,7 @@ using enum Fn;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 class EmitterTest : public PropertyTest {};
-INGOT_ON_EACH_CPU_LEVEL(EmitterTest);
+INGOT_ON_EACH_TARGET(EmitterTest);
 
 Shape Image(RandomGraph& graph, int64_t rank, const Dim& channels) {
   return Join({graph.SmallShape(1, 2), graph.SmallShape(rank, rank == 1 ? 40 : 24 / rank),

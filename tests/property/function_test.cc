@@ -19,7 +19,7 @@ constexpr std::array kTypes = {kF32, kF64, kF16, kBF16, kI8,  kI16, kI32,
 constexpr Tolerance kExact{.sign_of_zero_counts = true};
 
 class FunctionTest : public PropertyTest {};
-INGOT_ON_EACH_CPU_LEVEL(FunctionTest);
+INGOT_ON_EACH_TARGET(FunctionTest);
 
 // Converted to `type`, as a cast would.
 HostTensor EdgeValues(ElementType type) {

@@ -16,7 +16,7 @@ using enum Fn;
 constexpr int64_t kMostElements = 3000;
 
 class GraphTest : public PropertyTest {};
-INGOT_ON_EACH_CPU_LEVEL(GraphTest);
+INGOT_ON_EACH_TARGET(GraphTest);
 
 Value Product(Case& c, RandomGraph& graph, Value x) {
   const Dims shape = ShapeOf(x);

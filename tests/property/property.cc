@@ -16,12 +16,16 @@
 #include "mlir/IR/Verifier.h"
 #include "ops/evaluator.h"
 #include "runtime/context.h"
+#include "tests/property/emulated_run.h"
 #include "tests/property/guarded_run.h"
 
 namespace ingot {
 namespace {
 
 using mlir::func::FuncOp;
+
+// The emitters are the same for every architecture.
+constexpr std::string_view kCuda = "cuda:sm_90";
 
 int64_t FromEnvironment(const char* variable, int64_t otherwise) {
   const char* text = std::getenv(variable);
@@ -78,24 +82,6 @@ Status CheckPasses(const Batch& batch, const PassOptions& options) {
   return {};
 }
 
-Result<std::shared_ptr<const Model>> CompileAndLoad(const Batch& batch, CpuLevel level,
-                                                    bool optimize) {
-  const std::string stem = std::format("{}property-{}", testing::TempDir(), getpid());
-  const CompileOptions options{.model = stem + ".mlir",
-                               .output = stem + ".ingot",
-                               .targets = {Name(level)},
-                               .optimize = optimize,
-                               .strict = true};
-  INGOT_RETURN_IF_ERROR(WriteFile(options.model, AsBytes(batch.Text())));
-  Pool pool({.worker_command = {"tools/ingot-worker"}, .attempts = 1});
-  const Status compiled = Compile(options, pool).status();
-  std::filesystem::remove(options.model);
-  INGOT_RETURN_IF_ERROR(compiled);
-  Result<std::shared_ptr<const Model>> model = Model::Load(options.output);
-  std::filesystem::remove(options.output);
-  return model;
-}
-
 // The distance between the numbers of `type` that lie around `value`.
 double UnitInLastPlace(double value, ElementType type) {
   const auto unit = [&](int fraction_bits, int least_exponent) {
@@ -139,69 +125,119 @@ Status Compare(const HostTensor& actual, const HostTensor& expected, const Toler
   return {};
 }
 
-Status CheckRound(Trial& trial, int round, Context& serial, Context& threaded) {
-  const SymbolValues& symbols = trial.symbols[round];
-  const Weights no_weights;
-  Evaluator reference(no_weights, symbols);
-  std::vector<HostTensor> tensors;
-  std::vector<TensorView> inputs;
-  for (const auto [argument, input, port] : llvm::zip(trial.function.getArguments(), trial.inputs,
-                                                      serial.model().entry_point().inputs)) {
-    Sizes sizes;
-    for (const Dim& size : ShapeOf(argument)) sizes.push_back(size.Evaluate(symbols));
-    HostTensor& tensor = tensors.emplace_back(port.type, sizes);
-    Random random(input.seed + round);
-    input.fill(tensor, random, symbols);
-    reference.Bind(argument, tensor);
-    inputs.push_back({port.name, port.type, tensor.sizes(), tensor.bytes()});
+// The inputs of one round, and what the reference makes of them.
+class Round {
+ public:
+  Round(Trial& trial, int number) : trial_(trial), symbols_(trial.symbols[number]) {
+    const Weights no_weights;
+    Evaluator reference(no_weights, symbols_);
+    for (const auto [argument, input] : llvm::zip(trial.function.getArguments(), trial.inputs)) {
+      Sizes sizes;
+      for (const Dim& size : ShapeOf(argument)) sizes.push_back(size.Evaluate(symbols_));
+      HostTensor& tensor = inputs_.emplace_back(ElementOf(argument), sizes);
+      Random random(input.seed + number);
+      input.fill(tensor, random, symbols_);
+      reference.Bind(argument, tensor);
+    }
+    for (const mlir::Value value : llvm::make_first_range(trial.outputs)) {
+      const Result<HostTensor> result = reference.Evaluate(value);
+      refusal_ = result.status();
+      if (!result.ok()) break;
+      expected_.push_back(*result);
+    }
   }
 
-  const Result<OutputBytes> front = RunGuarded(serial.model(), inputs, symbols, GuardedEnd::kFront);
-  const Result<OutputBytes> back = RunGuarded(serial.model(), inputs, symbols, GuardedEnd::kBack);
-  const auto outputs = serial.Run(inputs);
-  const auto threaded_outputs = threaded.Run(inputs);
-  const std::array statuses = {front.status(), back.status(), outputs.status(),
-                               threaded_outputs.status()};
-
-  std::vector<HostTensor> expected;
-  for (const mlir::Value value : llvm::make_first_range(trial.outputs)) {
-    const Result<HostTensor> result = reference.Evaluate(value);
-    if (!result.ok()) {
-      const auto refuses = [](const Status& status) {
-        return status.message().find("is out of range") != std::string::npos;
-      };
-      return llvm::all_of(statuses, refuses) ? Status()
-                                             : result.status().At("only the reference refuses");
+  Status Check(Context& serial, Context& threaded) const {
+    std::vector<TensorView> inputs;
+    for (const auto [tensor, port] : llvm::zip(inputs_, serial.model().entry_point().inputs)) {
+      inputs.push_back({port.name, port.type, tensor.sizes(), tensor.bytes()});
     }
-    expected.push_back(*result);
+    const auto front = RunGuarded(serial.model(), inputs, symbols_, GuardedEnd::kFront);
+    const auto back = RunGuarded(serial.model(), inputs, symbols_, GuardedEnd::kBack);
+    const auto outputs = serial.Run(inputs);
+    const auto threaded_outputs = threaded.Run(inputs);
+    for (const Status& status :
+         {front.status(), back.status(), outputs.status(), threaded_outputs.status()}) {
+      INGOT_RETURN_IF_ERROR(CheckOutcome(status));
+    }
+    if (!refusal_.ok()) return {};
+
+    for (const auto [i, output] : llvm::enumerate(*outputs)) {
+      INGOT_RETURN_IF_ERROR(CheckOutput(
+          i,
+          {output.type, {output.shape.begin(), output.shape.end()}, output.data.data(), nullptr}));
+      if (!std::ranges::equal(output.data, (*threaded_outputs)[i].data)) {
+        return Failed("{} has other bits on {} threads", output.name, threaded.threads());
+      }
+      if (!std::ranges::equal(output.data, (*front)[i]) || (*front)[i] != (*back)[i]) {
+        return Failed("{} has other bits between guard pages", output.name);
+      }
+    }
+    return {};
   }
-  for (const Status& status : statuses) INGOT_RETURN_IF_ERROR(status);
 
-  for (const auto [i, output] : llvm::enumerate(*outputs)) {
-    const HostTensor actual(output.type, {output.shape.begin(), output.shape.end()},
-                            output.data.data(), nullptr);
-    INGOT_RETURN_IF_ERROR(Compare(actual, expected[i], trial.outputs[i].second).At(output.name));
-    if (!std::ranges::equal(output.data, (*threaded_outputs)[i].data)) {
-      return Failed("{} has other bits on {} threads", output.name, threaded.threads());
+  Status Check(const EmulatedProgram& program) const {
+    const Result<std::vector<HostTensor>> outputs = program.Run(inputs_, symbols_);
+    INGOT_RETURN_IF_ERROR(CheckOutcome(outputs.status()));
+    if (!refusal_.ok()) return {};
+    for (const auto [i, output] : llvm::enumerate(*outputs)) {
+      INGOT_RETURN_IF_ERROR(CheckOutput(i, output));
     }
-    if (!std::ranges::equal(output.data, (*front)[i]) || (*front)[i] != (*back)[i]) {
-      return Failed("{} has other bits between guard pages", output.name);
-    }
+    return {};
+  }
+
+ private:
+  Status CheckOutcome(const Status& status) const {
+    if (refusal_.ok()) return status;
+    const bool refuses = status.message().find("is out of range") != std::string::npos;
+    return refuses ? Status() : refusal_.At("only the reference refuses");
+  }
+
+  Status CheckOutput(size_t i, const HostTensor& actual) const {
+    return Compare(actual, expected_[i], trial_.outputs[i].second).At(std::format("output{}", i));
+  }
+
+  const Trial& trial_;
+  const SymbolValues& symbols_;
+  std::vector<HostTensor> inputs_;
+  std::vector<HostTensor> expected_;
+  Status refusal_;
+};
+
+Status CheckRounds(Trial& trial, auto&... runners) {
+  for (int round = 0; round < kRounds; ++round) {
+    INGOT_RETURN_IF_ERROR(Round(trial, round).Check(runners...).At(std::format("round {}", round)));
   }
   return {};
 }
 
-Status Check(Batch& batch, CpuLevel level, bool optimize) {
-  INGOT_ASSIGN_OR_RETURN(const auto backend, Backend::For(Name(level)));
+// `folder` is for the check's own files.
+Status Check(Batch& batch, const std::string& target, bool optimize, const std::string& folder) {
+  INGOT_ASSIGN_OR_RETURN(const auto backend, Backend::For(target));
   INGOT_RETURN_IF_ERROR(CheckPasses(batch, backend->pass_options(optimize)));
-  INGOT_ASSIGN_OR_RETURN(const auto model, CompileAndLoad(batch, level, optimize));
+  CompileOptions options{.model = folder + "/model.mlir",
+                         .output = folder + "/model.ingot",
+                         .targets = {target},
+                         .optimize = optimize,
+                         .strict = true};
+  if (target == kCuda) options.dump_directory = folder;
+  INGOT_RETURN_IF_ERROR(WriteFile(options.model, AsBytes(batch.Text())));
+  PoolOptions workers{.worker_command = {"tools/ingot-worker"}, .attempts = 1};
+  // NVRTC takes most of the time, and nothing here runs what it makes.
+  if (target == kCuda && FromEnvironment("INGOT_TEST_NVRTC", 0) == 0) {
+    workers.worker_command.emplace_back("cuda");
+  }
+  Pool pool(workers);
+  INGOT_RETURN_IF_ERROR(Compile(options, pool).status());
+
+  if (target == kCuda) {
+    INGOT_ASSIGN_OR_RETURN(const auto program, EmulatedProgram::Build(options.output, folder));
+    return CheckRounds(batch.trial, program);
+  }
+  INGOT_ASSIGN_OR_RETURN(const auto model, Model::Load(options.output));
   INGOT_ASSIGN_OR_RETURN(const auto serial, Context::Create(model, 1));
   INGOT_ASSIGN_OR_RETURN(const auto threaded, Context::Create(model, 3));
-  for (int round = 0; round < kRounds; ++round) {
-    INGOT_RETURN_IF_ERROR(
-        CheckRound(batch.trial, round, *serial, *threaded).At(std::format("round {}", round)));
-  }
-  return {};
+  return CheckRounds(batch.trial, *serial, *threaded);
 }
 
 // Runs `check` in a child process, so that a crash is one more way to fail.
@@ -220,19 +256,29 @@ bool Passes(const std::function<Status()>& check) {
 
 }  // namespace
 
-std::string PropertyTest::NameOf(const testing::TestParamInfo<CpuLevel>& info) {
-  return std::format("v{}", static_cast<int>(info.param));
+std::vector<std::string> PropertyTest::Targets() {
+  std::vector<std::string> targets;
+  for (const CpuLevel level : kCpuLevels) targets.push_back(Name(level));
+  targets.emplace_back(kCuda);
+  return targets;
+}
+
+std::string PropertyTest::NameOf(const testing::TestParamInfo<std::string>& info) {
+  return info.param == kCuda ? "cuda" : info.param.substr(info.param.rfind('v'));
 }
 
 void PropertyTest::SetUp() {
   const Result<CpuLevel> host = HostCpuLevel();
   ASSERT_TRUE(host.ok()) << host.status().message();
-  if (*host < GetParam()) GTEST_SKIP() << "this processor does not run " << Name(GetParam());
+  if (*host < CpuLevelNamed(GetParam()))
+    GTEST_SKIP() << "this processor does not run " << GetParam();
 }
 
 void PropertyTest::CheckRandom(int64_t cases, const Build& build) const {
-  const int64_t count = FromEnvironment("INGOT_TEST_CASES", cases);
-  const int64_t first = FromEnvironment("INGOT_TEST_SEED", 1000 * static_cast<int64_t>(GetParam()));
+  const std::optional<CpuLevel> level = CpuLevelNamed(GetParam());
+  const int64_t count = FromEnvironment("INGOT_TEST_CASES", level ? cases : (cases + 1) / 2);
+  const int64_t first =
+      FromEnvironment("INGOT_TEST_SEED", level ? 1000 * static_cast<int64_t>(*level) : 9000);
   for (int64_t done = 0; done < count; done += cases_per_bundle) {
     CheckSeeds(first + done, std::min(cases_per_bundle, count - done), build);
   }
@@ -240,7 +286,11 @@ void PropertyTest::CheckRandom(int64_t cases, const Build& build) const {
 
 void PropertyTest::CheckSeeds(uint64_t first, int64_t count, const Build& build) const {
   Batch batch(first, count, build);
-  if (Passes([&] { return Check(batch, GetParam(), optimize); })) return;
+  const std::string folder = std::format("{}property-{}", testing::TempDir(), getpid());
+  std::filesystem::create_directories(folder);
+  const bool passes = Passes([&] { return Check(batch, GetParam(), optimize, folder); });
+  std::filesystem::remove_all(folder);
+  if (passes) return;
   ADD_FAILURE() << std::format("fails with INGOT_TEST_SEED={} INGOT_TEST_CASES={}", first, count);
   if (count > 1) {
     for (int64_t i = 0; i < count; ++i) CheckSeeds(first + i, 1, build);

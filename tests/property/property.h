@@ -3,7 +3,8 @@
 //
 // A graph goes as text through the real compiler, and is verified after each pass. Its bundle runs
 // in a context on one thread and on three, and between guard pages; all must give the same bits.
-// Where the reference refuses an index, all must refuse it.
+// Where the reference refuses an index, all must refuse it. For CUDA, the kernels run under
+// emulation instead.
 //
 // A failure prints the case's seed and its graph. To hunt, or to repeat one case:
 //
@@ -17,23 +18,24 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
-#include "base/cpu_level.h"
 #include "tests/property/case.h"
 
 namespace ingot {
 
-// Has an instruction set as its parameter, and skips those that the processor lacks.
-class PropertyTest : public testing::TestWithParam<CpuLevel> {
+// Has a target as its parameter, and skips instruction sets that the processor lacks.
+class PropertyTest : public testing::TestWithParam<std::string> {
  public:
-  static std::string NameOf(const testing::TestParamInfo<CpuLevel>& info);
+  static std::vector<std::string> Targets();
+  static std::string NameOf(const testing::TestParamInfo<std::string>& info);
 
  protected:
   using Build = std::function<void(Case&)>;
 
   void SetUp() override;
 
-  // Checks `cases` cases, other ones on each instruction set.
+  // Checks `cases` cases, other ones on each target, and fewer for CUDA.
   void CheckRandom(int64_t cases, const Build& build) const;
   // Checks one case, whose seed is of no account.
   void CheckOne(const Build& build) const { CheckSeeds(0, 1, build); }
@@ -46,8 +48,9 @@ class PropertyTest : public testing::TestWithParam<CpuLevel> {
   void CheckSeeds(uint64_t first, int64_t count, const Build& build) const;
 };
 
-#define INGOT_ON_EACH_CPU_LEVEL(suite) \
-  INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(kCpuLevels), PropertyTest::NameOf)
+#define INGOT_ON_EACH_TARGET(suite)                                             \
+  INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(PropertyTest::Targets()), \
+                           PropertyTest::NameOf)
 
 }  // namespace ingot
 

@@ -61,7 +61,9 @@ CLI::App* AddCompileCommand(CLI::App& app, CompileFlags& flags) {
   CLI::App* command = app.add_subcommand("compile", "Compile an ONNX model into a bundle");
   command->add_option("-o,--output", flags.output, "The bundle")->required()->type_name("FILE");
   AddModelFlags(*command, flags.model);
-  command->add_option("--dump-ir", flags.dump_directory, "Write the graph after each pass")
+  command
+      ->add_option("--dump-ir", flags.dump_directory,
+                   "Write the graph after each pass, and CUDA sources")
       ->type_name("DIR");
   command
       ->add_option("-j,--jobs", flags.jobs,

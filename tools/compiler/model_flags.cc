@@ -1,6 +1,7 @@
 #include "tools/compiler/model_flags.h"
 
 #include "compiler/driver/compile.h"
+#include "formats/cuda_abi.h"
 #include "formats/npy.h"
 #include "llvm/ADT/StringExtras.h"
 #include "tools/command/program.h"
@@ -10,23 +11,38 @@ namespace {
 
 using llvm::StringRef;
 
+// The target's full name.
+Result<std::string> ParseTarget(const std::string& name) {
+  if (name == "cpu") {
+    INGOT_ASSIGN_OR_RETURN(const CpuLevel level, HostCpuLevel());
+    return Name(level);
+  }
+  if (const std::optional<CpuLevel> level = CpuLevelNamed(name)) return Name(*level);
+  if (const std::optional<int> architecture = CudaArchitecture(name)) {
+    return std::format("{}{}", kCudaTargetPrefix, *architecture);
+  }
+  return BadInput(
+      "--target: there is no target '{}'; choose cpu, cpu:x86-64-v2, cpu:x86-64-v3, cpu:x86-64-v4, "
+      "or a GPU such as cuda:sm_80 or cuda:sm_90",
+      name);
+}
+
 Result<std::vector<std::string>> ParseTargets(std::vector<std::string> names) {
   if (names.empty()) names = {"cpu"};
   std::vector<std::string> targets;
   for (const std::string& name : names) {
-    std::optional<CpuLevel> level = CpuLevelNamed(name);
-    if (name == "cpu") {
-      INGOT_ASSIGN_OR_RETURN(level, HostCpuLevel());
-    }
-    if (!level) {
-      return BadInput(
-          "--target: there is no target '{}'; choose cpu, cpu:x86-64-v2, cpu:x86-64-v3 or "
-          "cpu:x86-64-v4",
-          name);
-    }
-    if (!llvm::is_contained(targets, Name(*level))) targets.push_back(Name(*level));
+    INGOT_ASSIGN_OR_RETURN(const std::string target, ParseTarget(name));
+    if (!llvm::is_contained(targets, target)) targets.push_back(target);
   }
   return targets;
+}
+
+Result<Precision> ParsePrecision(const std::string& name) {
+  if (name == "f32") return Precision::kF32;
+  if (name == "tf32") return Precision::kTf32;
+  if (name == "bf16") return Precision::kBF16;
+  if (name == "f16") return Precision::kF16;
+  return BadInput("--precision: '{}' is not one of f32, tf32, bf16 and f16", name);
 }
 
 Result<ImportOptions> ParseImportOptions(const ModelFlags& flags) {
@@ -73,7 +89,12 @@ void AddModelFlags(CLI::App& command, ModelFlags& flags) {
       ->required()
       ->type_name("");
   AddRepeatable(command, "--target", flags.targets, "TARGET",
-                "cpu (this machine; default), cpu:x86-64-v2, -v3 or -v4. Repeat for several");
+                "cpu (this machine; default), cpu:x86-64-v2, -v3, -v4, cuda:sm_80, cuda:sm_90, ... "
+                "Repeat for several");
+  command
+      .add_option("--precision", flags.precision,
+                  "Compute f32 products, and what follows them, in this type")
+      ->type_name("f32|tf32|bf16|f16");
   AddRepeatable(command, "--dim", flags.dims, "NAME=SIZE|MIN..MAX",
                 "Fix or bound a named dimension");
   AddRepeatable(command, "--shape", flags.shapes, "NAME=SIZE,...", "Give an input's shape");
@@ -88,6 +109,7 @@ void AddModelFlags(CLI::App& command, ModelFlags& flags) {
 Result<CompileOptions> ParseModelFlags(const ModelFlags& flags) {
   CompileOptions options{.model = flags.path, .optimize = flags.level > 0};
   INGOT_ASSIGN_OR_RETURN(options.targets, ParseTargets(flags.targets));
+  INGOT_ASSIGN_OR_RETURN(options.precision, ParsePrecision(flags.precision));
   INGOT_ASSIGN_OR_RETURN(options.import, ParseImportOptions(flags));
   return options;
 }

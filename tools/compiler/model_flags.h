@@ -20,6 +20,7 @@ struct ModelFlags {
   std::vector<std::string> shapes;    // NAME=SIZE,SIZE,...
   std::vector<std::string> bindings;  // NAME=FILE.npy
   std::vector<std::string> states;    // INPUT=OUTPUT
+  std::string precision = "f32";
   int level = 1;
 };
 

@@ -17,7 +17,7 @@ CLI::App* AddReplayCommand(CLI::App& app, ReplayFlags& flags) {
   command->add_option("FILE", flags.path, "The reproducer")->required()->type_name("");
   command->add_option("--emit", flags.emit, "Stop at this stage, and print the code")
       ->type_name("STAGE")
-      ->check(CLI::IsMember({"mlir", "assembly"}));
+      ->check(CLI::IsMember({"mlir", "assembly", "cuda"}));
   AddWorkerFlags(*command, flags.worker);
   command->add_flag("--json", flags.json, "Print one JSON object");
   return command->footer(Example("  ingot replay /tmp/ingot-kernel-a1B2c3.mlir --emit assembly"));

@@ -1,42 +1,9 @@
 #include "compiler/codegen/cpu/access.h"
 
-#include <set>
-
 #include "compiler/codegen/cpu/functions.h"
 #include "ops/reads.h"
 
 namespace ingot::cpu {
-
-Location Locate(mlir::Value tensor, Index index) {
-  while (mlir::Operation* view = tensor.getDefiningOp()) {
-    ElementSource source = ReadsOf(view, index).front();
-    tensor = source.tensor;
-    index = std::move(source.index);
-  }
-  return {mlir::cast<mlir::BlockArgument>(tensor), Linearize(index, ShapeOf(tensor))};
-}
-
-int64_t CountScatteredReads(mlir::Value tensor, const Index& index, const Dim& position) {
-  int64_t count = 0;
-  std::set<std::pair<const void*, Index>> seen;
-  for (std::vector<ElementSource> reads = {{tensor, index}}; !reads.empty();) {
-    const ElementSource read = std::move(reads.back());
-    reads.pop_back();
-    if (!seen.emplace(read.tensor.getAsOpaquePointer(), read.index).second) continue;
-    if (mlir::Operation* op = read.tensor.getDefiningOp()) {
-      for (ElementSource& source : ReadsOf(op, read.index)) {
-        count += llvm::count_if(source.guards,
-                                [&](const Dim& guard) { return !guard.StrideOf(position); });
-        reads.push_back(std::move(source));
-      }
-    } else {
-      const std::optional<Dim> stride =
-          Linearize(read.index, ShapeOf(read.tensor)).StrideOf(position);
-      if (stride != Dim(0) && stride != Dim(1)) ++count;
-    }
-  }
-  return count;
-}
 
 size_t ChooseVectorAxes(mlir::Value tensor, size_t most, int64_t lanes) {
   const Dims shape = ShapeOf(tensor);

@@ -19,12 +19,6 @@ constexpr ElementType kType = ElementType::kF32;
 constexpr int64_t kStrip = 24;
 constexpr int64_t kStripsPerTask = 8;
 
-// The index of (row, column) in one head's matrix, however `tensor` arranges the heads.
-Index InHead(Value tensor, const Dim& head, const Dim& row, const Dim& column) {
-  return Join(
-      {Delinearize(head, Dims(ShapeOf(tensor)).first(RankOf(tensor) - 2)), Index{row, column}});
-}
-
 Tile TileFor(const Dim& rows, const Dim& columns, const Target& target) {
   const int64_t vectors = std::clamp<int64_t>(CeilDiv(columns, target.Lanes()).range().max, 1,
                                               target.vector_registers() / 8);

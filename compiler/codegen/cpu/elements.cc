@@ -156,25 +156,18 @@ Val Elements::EmitGather(GatherOp op, const Index& index) {
 }
 
 Elements::Placed Elements::Forward(Value anchor, const Index& index, Val elements, Value end) {
-  llvm::DenseMap<Value, Placed> reached;
-  reached[anchor] = {index, RoundTo(elements, ElementOf(anchor), code_.target())};
-  for (mlir::Operation* op = anchor.getDefiningOp(); !reached.contains(end);) {
-    op = op->getNextNode();
-    const auto arrived =
-        llvm::find_if(op->getOperands(), [&](Value operand) { return reached.contains(operand); });
-    if (arrived == op->operand_end()) continue;
-    Placed placed = reached.at(*arrived);
-    if (auto map = mlir::dyn_cast<MapOp>(op)) {
-      placed.elements = EmitMap(code_, map, llvm::map_to_vector(map.getInputs(), [&](Value input) {
-                                  return reached.contains(input) ? reached.at(input).elements
-                                                                 : Emit(input, placed.index);
-                                }));
-    } else {
-      placed.index = *mlir::cast<IndexMapOp>(op).Destination(placed.index);
-    }
-    reached[op->getResult(0)] = std::move(placed);
+  llvm::DenseMap<Value, Val> reached;
+  const std::vector<Placement> trace = TraceEpilogue(anchor, index, end);
+  reached[anchor] = RoundTo(elements, ElementOf(anchor), code_.target());
+  for (const auto& [tensor, place] : llvm::drop_begin(trace)) {
+    mlir::Operation* op = tensor.getDefiningOp();
+    const auto operands = llvm::map_to_vector(op->getOperands(), [&](Value input) {
+      return reached.contains(input) ? reached.at(input) : Emit(input, place);
+    });
+    auto map = mlir::dyn_cast<MapOp>(op);
+    reached[tensor] = map ? EmitMap(code_, map, operands) : operands.front();
   }
-  return reached.at(end);
+  return {trace.back().index, reached.at(end)};
 }
 
 Val Elements::Follow(Value anchor, const Index& index, Val elements, Value end) {

@@ -54,7 +54,7 @@ MatrixProduct::RowStart MatrixProduct::StartRow(Code& code, const Dim& batch,
   for (size_t axis = 0; axis < index.size(); ++axis) {
     offset = offset + index[axis] * StrideAlong(axis);
   }
-  start.first_tap = code.At(origin.Base(code), CancelRemainders(offset));
+  start.first_tap = code.At(BaseOf(code, origin), CancelRemainders(offset));
   return start;
 }
 

@@ -8,15 +8,11 @@
 
 #include "base/cpu_level.h"
 #include "base/element_type.h"
+#include "compiler/codegen/access.h"
 
 namespace ingot::cpu {
 
 inline constexpr int64_t kCacheLine = 64;
-
-// Half types are computed as f32.
-inline ElementType ComputeType(ElementType type) {
-  return IsFloat(type) && ByteSize(type) == 2 ? ElementType::kF32 : type;
-}
 
 struct Target {
   CpuLevel level;

@@ -1,11 +1,12 @@
 // Makes a kernel of each anchor and its epilogue.
 
 #include "compiler/passes/fusion/epilogue.h"
+#include "compiler/passes/fusion/library_epilogue.h"
 #include "compiler/passes/passes.h"
 
 namespace ingot {
 
-void FuseEpilogues(mlir::func::FuncOp function, const PassOptions&) {
+void FuseEpilogues(mlir::func::FuncOp function, const PassOptions& options) {
   Order order(function);
   std::vector<mlir::Operation*> anchors;
   for (mlir::Operation& op : function.front()) {
@@ -13,7 +14,13 @@ void FuseEpilogues(mlir::func::FuncOp function, const PassOptions&) {
   }
   // Where two anchors meet in a sum the later takes it, so that neither has to wait.
   for (mlir::Operation* anchor : llvm::reverse(anchors)) {
-    const Epilogue epilogue = FindEpilogue(anchor, order);
+    Epilogue epilogue = FindEpilogue(anchor, order);
+    if (options.for_cuda && LibraryWins(anchor)) {
+      const std::vector<mlir::Operation*> taken = FindLibraryEpilogue(anchor).group;
+      const auto end = std::ranges::mismatch(epilogue.group, taken).in1;
+      if (end != epilogue.group.end()) epilogue.stop = "a library's epilogue goes no further";
+      epilogue.group.erase(end, epilogue.group.end());
+    }
     order.Outline(epilogue.group, AnchorOf(anchor)).setStop(epilogue.stop);
   }
 }

@@ -8,12 +8,14 @@
 //   once. Fusion thus saves a store, a load and a launch, and never repeats work.
 // - Contractions and windows address their image directly, so they take only views that keep its
 //   channels side by side.
+// - The epilogue of a kernel that a library should run takes only broadcasts and reshapes.
 //
 // Weights, and reshapes that no kernel takes, stay outside: they name memory and run no code. So
 // does what the runtime carries out itself.
 
 #include <map>
 
+#include "compiler/passes/fusion/library_epilogue.h"
 #include "compiler/passes/fusion/outline.h"
 #include "compiler/passes/passes.h"
 #include "ops/reads.h"
@@ -61,7 +63,8 @@ Read AnchorRead(Operation* anchor, mlir::OpOperand& operand, Anchor kind) {
 
 class Group {
  public:
-  Group(Operation* root, const Order& order) : order_(order), kind_(AnchorOf(root)) {
+  Group(Operation* root, const Order& order, const PassOptions& options)
+      : order_(order), kind_(AnchorOf(root)), options_(options) {
     members_.push_back(root);
     auto kernel = mlir::dyn_cast<KernelOp>(root);
     const Value result = kernel ? kernel.Yielded() : root->getResult(0);
@@ -80,12 +83,12 @@ class Group {
 
   // The kernel's operations, in order. The latest candidate goes first, so that all of a
   // producer's readers that will join have done so by the time that it is judged.
-  std::vector<Operation*> Grow(bool optimize) && {
+  std::vector<Operation*> Grow() && {
     while (!candidates_.empty()) {
       Operation* producer = candidates_.extract(std::prev(candidates_.end())).mapped();
       // A scalar and an `unpack` are less operations than ways to give an operand.
       const bool is_operand = mlir::isa<UnpackOp>(producer) || SplatOf(producer->getResult(0));
-      if (!(optimize || is_operand) || !Accepts(producer)) continue;
+      if (!(options_.optimize || is_operand) || !Accepts(producer)) continue;
       if (llvm::all_of(producer->getUsers(), [&](Operation* user) { return IsPrivate(user); })) {
         private_.insert(producer);
       }
@@ -117,6 +120,7 @@ class Group {
   // Derives the reads of `op`'s operands from those of its result.
   void Trace(Operation* op) {
     if (!IsPointwise(op)) {
+      is_for_library_ = options_.for_cuda && kind_ == Anchor::kContraction && LibraryWins(op);
       for (mlir::OpOperand& operand : op->getOpOperands()) {
         AddRead(operand.get(), AnchorRead(op, operand, kind_));
       }
@@ -135,6 +139,10 @@ class Group {
   bool Accepts(Operation* producer) {
     if (mlir::isa<UnpackOp>(producer)) return true;
     const std::vector<Read>& reads = reads_[producer->getResult(0)];
+    if (is_for_library_ && !mlir::isa<BroadcastOp, ReshapeOp, ConstantOp>(producer) &&
+        llvm::any_of(reads, [](const Read& read) { return read.strided.empty(); })) {
+      return false;
+    }
     if (ComputesNothing(producer)) {
       return evaluations_ < 4 * kMostEvaluations && llvm::all_of(
                                                         reads,
@@ -158,6 +166,8 @@ class Group {
 
   const Order& order_;
   Anchor kind_;
+  const PassOptions& options_;
+  bool is_for_library_ = false;
   std::vector<Operation*> members_;
   llvm::DenseSet<Operation*> private_;  // Members that nothing outside the group reads.
   std::map<int64_t, Operation*> candidates_;
@@ -172,7 +182,7 @@ void FuseProducers(mlir::func::FuncOp function, const PassOptions& options) {
   for (Operation* op = function.front().getTerminator()->getPrevNode(); op != nullptr;
        op = op->getPrevNode()) {
     if (!mlir::isa<GraphOp>(op) || mlir::isa<WeightOp, ReshapeOp, AppendOp>(op)) continue;
-    op = order.Outline(Group(op, order).Grow(options.optimize), AnchorOf(op));
+    op = order.Outline(Group(op, order, options).Grow(), AnchorOf(op));
   }
 }
 

@@ -1,5 +1,8 @@
 // Lays out the right-hand side of each contraction as its kernel reads it: in panels as wide as a
 // register block, each contiguous. A weight is packed once, in @prepare; anything else by a kernel.
+//
+// For CUDA only filters and weights are packed, in panels of one column. That is the layout of
+// cuDNN's filters, and the one in which cuBLASLt and the generated kernels read a matrix fastest.
 
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewrite.h"
@@ -26,13 +29,16 @@ int64_t PanelWidth(const Dim& columns, ElementType type, const PassOptions& opti
 }  // namespace
 
 void PackOperands(mlir::func::FuncOp function, const PassOptions& options) {
+  Constants constants;
   for (mlir::Operation& op : function.front()) {
     auto conv = mlir::dyn_cast<ConvOp>(op);
     if (conv ? conv.IsDepthwise() : !mlir::isa<DotOp>(op)) continue;
     const mlir::Value rhs = op.getOperand(1);
+    if (options.for_cuda && !conv && !constants.Contains(rhs)) continue;
     const int64_t groups = conv ? static_cast<int64_t>(conv.getGroups()) : 1;
-    const int64_t width =
-        PanelWidth(FloorDiv(ShapeOf(rhs).back(), groups), ElementOf(rhs), options);
+    const int64_t width = options.for_cuda ? 1
+                                           : PanelWidth(FloorDiv(ShapeOf(rhs).back(), groups),
+                                                        ElementOf(rhs), options);
     op.setOperand(1, GraphBuilder(&op).Packed(rhs, conv ? 0 : RankOf(rhs) - 2, groups, width));
   }
   MergeEqual(function);

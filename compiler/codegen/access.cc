@@ -1,0 +1,59 @@
+#include "compiler/codegen/access.h"
+
+#include <set>
+
+#include "ops/reads.h"
+
+namespace ingot {
+
+Location Locate(mlir::Value tensor, Index index) {
+  while (mlir::Operation* view = tensor.getDefiningOp()) {
+    ElementSource source = ReadsOf(view, index).front();
+    tensor = source.tensor;
+    index = std::move(source.index);
+  }
+  return {mlir::cast<mlir::BlockArgument>(tensor), Linearize(index, ShapeOf(tensor))};
+}
+
+int64_t CountScatteredReads(mlir::Value tensor, const Index& index, const Dim& position) {
+  int64_t count = 0;
+  std::set<std::pair<const void*, Index>> seen;
+  for (std::vector<ElementSource> reads = {{tensor, index}}; !reads.empty();) {
+    const ElementSource read = std::move(reads.back());
+    reads.pop_back();
+    if (!seen.emplace(read.tensor.getAsOpaquePointer(), read.index).second) continue;
+    if (mlir::Operation* op = read.tensor.getDefiningOp()) {
+      for (ElementSource& source : ReadsOf(op, read.index)) {
+        count += llvm::count_if(source.guards,
+                                [&](const Dim& guard) { return !guard.StrideOf(position); });
+        reads.push_back(std::move(source));
+      }
+    } else {
+      const std::optional<Dim> stride =
+          Linearize(read.index, ShapeOf(read.tensor)).StrideOf(position);
+      if (stride != Dim(0) && stride != Dim(1)) ++count;
+    }
+  }
+  return count;
+}
+
+Index InHead(mlir::Value tensor, const Dim& head, const Dim& row, const Dim& column) {
+  return Join(
+      {Delinearize(head, Dims(ShapeOf(tensor)).first(RankOf(tensor) - 2)), Index{row, column}});
+}
+
+std::vector<Placement> TraceEpilogue(mlir::Value anchor, const Index& index, mlir::Value end) {
+  std::vector<Placement> trace = {{anchor, index}};
+  for (mlir::Operation* op = anchor.getDefiningOp(); trace.back().tensor != end;) {
+    op = op->getNextNode();
+    const auto arrived = llvm::find_if(trace, [&](const Placement& placed) {
+      return llvm::is_contained(op->getOperands(), placed.tensor);
+    });
+    if (arrived == trace.end()) continue;
+    auto move = mlir::dyn_cast<IndexMapOp>(op);
+    trace.push_back({op->getResult(0), move ? *move.Destination(arrived->index) : arrived->index});
+  }
+  return trace;
+}
+
+}  // namespace ingot

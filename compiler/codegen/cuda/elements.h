@@ -1,0 +1,60 @@
+// Emits the pointwise operations of a kernel: those that an anchor's operands are made of, and its
+// epilogue. Emitters place the threads, and ask for a vector of elements at a time.
+//
+// There are no masks: a vector lies wholly inside its tensor. Where its lanes differ in a guard or
+// in a looked-up index, they are computed one by one.
+
+#ifndef INGOT_COMPILER_CODEGEN_CUDA_ELEMENTS_H_
+#define INGOT_COMPILER_CODEGEN_CUDA_ELEMENTS_H_
+
+#include <map>
+#include <utility>
+
+#include "compiler/codegen/cuda/code.h"
+
+namespace ingot::cuda {
+
+// Remembers what it has emitted, so it must not outlive the scope that it is made in.
+class Elements {
+ public:
+  Elements(Code& code, int64_t lanes) : code_(code), lanes_(lanes), lane_(Code::Lane(lanes)) {}
+
+  // The positions of the lanes of vector number `vector`, for the indices given to this object.
+  Dim Along(const Dim& vector) const { return vector * lanes_ + lane_; }
+
+  // The elements of `tensor` at `index`.
+  Val Compute(mlir::Value tensor, const Index& index);
+  // The same where no guard is negative, and `otherwise` elsewhere.
+  Val ComputeIf(Dims guards, mlir::Value tensor, const Index& index, const Val& otherwise);
+  // Says that the elements of `tensor` at `index` are at hand.
+  void Provide(mlir::Value tensor, const Index& index, const Val& elements);
+
+  // Takes the elements of `anchor` at `index` through its epilogue as far as `end`, and gives the
+  // elements of that. They may arrive as their compute type.
+  Val Follow(mlir::Value anchor, const Index& index, const Val& elements, mlir::Value end);
+  // Takes them through all of it, and stores them in the kernel's result.
+  void Finish(mlir::Value anchor, const Index& index, const Val& elements);
+
+ private:
+  Val ComputeOnce(mlir::Value tensor, const Index& index);
+  Val Load(mlir::BlockArgument operand, const Dim& offset);
+  Val Map(MapOp op, const Index& index);
+  Val Choose(llvm::ArrayRef<ElementSource> sources, const Val& otherwise);
+  Val Gather(GatherOp op, const Index& index);
+
+  // Whether the lanes at `offset` are neighbours, and aligned as a whole.
+  bool IsVector(const Dim& offset) const;
+  Val LaneByLane(ElementType type, llvm::function_ref<Val(Elements&)> compute);
+
+  Code& code_;
+  int64_t lanes_;
+  Dim lane_;
+  std::map<std::pair<const void*, Index>, Val> computed_;
+};
+
+Val Zero(ElementType type);
+Val Constant(const HostTensor& scalar);
+
+}  // namespace ingot::cuda
+
+#endif  // INGOT_COMPILER_CODEGEN_CUDA_ELEMENTS_H_

@@ -1,0 +1,76 @@
+// A CUDA program is a CUBIN for each kernel. A step may also offer its work to a library.
+
+#include "base/file.h"
+#include "base/join.h"
+#include "compiler/codegen/cuda/emitters.h"
+#include "compiler/codegen/cuda/nvrtc.h"
+#include "compiler/codegen/cuda/source.h"
+#include "compiler/codegen/kernel_source.h"
+#include "compiler/driver/backend.h"
+#include "compiler/driver/library_call.h"
+#include "formats/cuda_abi.h"
+
+namespace ingot {
+namespace {
+
+std::string TargetName(int architecture) {
+  return std::format("{}{}", kCudaTargetPrefix, architecture);
+}
+
+class CudaBackend : public Backend {
+ public:
+  CudaBackend(std::string toolchain, Precision precision)
+      : toolchain_(std::move(toolchain)), precision_(precision) {}
+
+  std::string toolchain() const override { return toolchain_; }
+
+  PassOptions pass_options(bool optimize) const override {
+    return {.optimize = optimize, .precision = precision_, .for_cuda = true};
+  }
+
+  void DescribeLaunch(KernelOp kernel, ExpressionTable& expressions,
+                      manifest::Step& step) const override {
+    const cuda::Launch launch = cuda::Emitter::For(kernel)->launch();
+    step.grid = {expressions.Of(launch.blocks), expressions.Of(1), expressions.Of(1)};
+    step.block = {static_cast<uint32_t>(launch.threads), 1, 1};
+    step.shared_bytes = expressions.Of(launch.shared_bytes);
+    step.library_call = DescribeLibraryCall(kernel, step.buffers, expressions);
+    if (step.library_call) step.library_call->tf32 = precision_ == Precision::kTf32;
+  }
+
+  Status AddCode(std::span<const std::string> objects, BundleWriter& bundle,
+                 manifest::Program& program) const override {
+    program.kernel_abi = kCudaAbiVersion;
+    for (const std::string& cubin : objects) {
+      INGOT_ASSIGN_OR_RETURN(program.cubins.emplace_back(), bundle.AddSection(AsBytes(cubin)));
+    }
+    return {};
+  }
+
+  Status DumpKernel(KernelOp kernel, const std::string& name,
+                    const std::string& directory) const override {
+    INGOT_ASSIGN_OR_RETURN(const ParsedKernel parsed,
+                           ParseKernelSource(KernelSource(kernel), *kernel.getContext()));
+    return WriteFile(std::format("{}/{}.cu", directory, name),
+                     AsBytes(cuda::PrintKernel(parsed.kernel, name)));
+  }
+
+ private:
+  std::string toolchain_;
+  Precision precision_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Backend>> MakeCudaBackend(int architecture, Precision precision) {
+  INGOT_ASSIGN_OR_RETURN(const cuda::Nvrtc* nvrtc, cuda::Nvrtc::Get());
+  const std::vector<int> supported = nvrtc->architectures();
+  if (!llvm::is_contained(supported, architecture)) {
+    return BadInput("--target: cannot compile for {}; with NVRTC {}, choose one of {}",
+                    TargetName(architecture), nvrtc->version(), Join(supported, ", ", TargetName));
+  }
+  return std::unique_ptr<Backend>(std::make_unique<CudaBackend>(
+      std::format("{} nvrtc-{}", TargetName(architecture), nvrtc->version()), precision));
+}
+
+}  // namespace ingot
