@@ -27,7 +27,9 @@ class Adapter : public mlir::OperationPass<mlir::ModuleOp> {
 
   void runOnOperation() override {
     for (const mlir::func::FuncOp function : RunningFunctions(getOperation())) {
-      pass_.Run(function, {.optimize = !unoptimized, .precision = half ? Precision::kF16 : Precision::kF32, .for_cuda = for_cuda});
+      pass_.Run(function, {.optimize = !unoptimized,
+                           .precision = half ? Precision::kF16 : Precision::kF32,
+                           .for_cuda = for_cuda});
     }
   }
 

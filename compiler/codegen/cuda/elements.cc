@@ -1,8 +1,8 @@
 #include "compiler/codegen/cuda/elements.h"
 
+#include "base/join.h"
 #include "compiler/codegen/access.h"
 #include "compiler/codegen/kernel_source.h"
-#include "llvm/ADT/StringExtras.h"
 
 namespace ingot::cuda {
 
@@ -12,6 +12,37 @@ Val Zero(ElementType type) { return {std::format("{}{{}}", Name(type)), type}; }
 
 Val Constant(const HostTensor& scalar) {
   return {Narrowed(scalar.type(), Literal(scalar)), scalar.type()};
+}
+
+Val Apply(Code& code, Fn fn, ElementType type, llvm::ArrayRef<Val> operands) {
+  const int64_t lanes = std::ranges::max(operands, {}, &Val::lanes).lanes;
+  if (fn == Fn::kBitcast) {
+    return code.Define(type, lanes, std::format("Bitcast<{}>({})", Name(type), operands[0].Lane()));
+  }
+  const std::string to = fn == Fn::kCast ? std::format("<{}>", Name(ComputeType(type))) : "";
+  const std::string call =
+      std::format("{}{}({})", FunctionName(fn), to, Join(operands, ", ", &Val::Wide));
+  return code.Define(type, lanes, Narrowed(type, call));
+}
+
+void IfLookedUp(Code& code, mlir::Operation* op, mlir::ValueRange indices, const Index& index,
+                Dims extents, llvm::function_ref<void(const Index&)> body) {
+  const std::vector<mlir::Operation*> checks = ChecksOf(code.kernel());
+  const int64_t check = llvm::find(checks, op) - checks.begin() + 1;
+  std::vector<std::string> places;
+  for (const auto [part, extent] : llvm::zip(indices, extents)) {
+    const Val given = Elements(code, 1).Compute(part, index);
+    const std::string place =
+        std::format("CheckIndex({}, {}, {}, fault)", given.name, code.Of(extent), check);
+    places.push_back(code.Define(ElementType::kI64, 1, place).name);
+  }
+  code.If(Join(places, " >= 0 && ") + " >= 0", [&] {
+    Index positions;
+    for (const auto [place, extent] : llvm::zip(places, extents)) {
+      positions.push_back(code.Bind(place, extent));
+    }
+    body(positions);
+  });
 }
 
 Val Elements::Compute(Value tensor, const Index& index) {
@@ -33,10 +64,13 @@ Val Elements::ComputeOnce(Value tensor, const Index& index) {
   // Only code that never runs asks for an element of an empty tensor.
   if (Product(ShapeOf(tensor)) == 0) return Zero(type);
   if (auto operand = mlir::dyn_cast<mlir::BlockArgument>(tensor)) {
-    return Load(operand, Linearize(index, ShapeOf(tensor)));
+    return Load(Code::Operand(operand.getArgNumber()), type, Linearize(index, ShapeOf(tensor)));
   }
   mlir::Operation* op = tensor.getDefiningOp();
-  if (auto map = mlir::dyn_cast<MapOp>(op)) return Map(map, index);
+  if (auto map = mlir::dyn_cast<MapOp>(op)) {
+    const auto compute = [&](Value input) { return Compute(input, index); };
+    return Apply(code_, map.getFn(), type, llvm::map_to_vector(map.getInputs(), compute));
+  }
   if (auto move = mlir::dyn_cast<IndexMapOp>(op)) return Choose(move.Sources(index), Zero(type));
   if (auto gather = mlir::dyn_cast<GatherOp>(op)) return Gather(gather, index);
   if (auto dim = mlir::dyn_cast<DimOp>(op))
@@ -60,27 +94,14 @@ Val Elements::LaneByLane(ElementType type, llvm::function_ref<Val(Elements&)> co
   return vector;
 }
 
-Val Elements::Load(mlir::BlockArgument operand, const Dim& offset) {
-  const std::string base = Code::Operand(operand.getArgNumber());
-  const ElementType type = ElementOf(operand);
+Val Elements::Load(std::string_view base, ElementType type, const Dim& offset) {
   if (!offset.DependsOn(lane_)) return code_.Load(base, offset, type, 1);
   if (IsVector(offset)) return code_.Load(base, offset - lane_, type, lanes_);
-  return LaneByLane(type, [&](Elements& single) { return single.Load(operand, offset); });
+  return LaneByLane(type, [&](Elements& single) { return single.Load(base, type, offset); });
 }
 
-Val Elements::Map(MapOp op, const Index& index) {
-  int64_t lanes = 1;
-  std::vector<std::string> arguments;
-  for (const Value input : op.getInputs()) {
-    const Val argument = Compute(input, index);
-    lanes = std::max(lanes, argument.lanes);
-    arguments.push_back(argument.Wide());
-  }
-  const ElementType type = ElementOf(op);
-  std::string function = FunctionName(op.getFn());
-  if (op.getFn() == Fn::kCast) function += std::format("<{}>", Name(ComputeType(type)));
-  return code_.Define(type, lanes,
-                      Narrowed(type, std::format("{}({})", function, llvm::join(arguments, ", "))));
+Val Elements::Stored(const Index& index) {
+  return Load(Code::kResult, ElementOf(code_.kernel()), Linearize(index, ShapeOf(code_.kernel())));
 }
 
 Val Elements::Choose(llvm::ArrayRef<ElementSource> sources, const Val& otherwise) {
@@ -102,7 +123,7 @@ Val Elements::Choose(llvm::ArrayRef<ElementSource> sources, const Val& otherwise
   const Val chosen = code_.Declare(otherwise.type, lanes_);
   const auto holds =
       llvm::map_to_vector(open, [&](const Dim& guard) { return code_.Of(guard) + " >= 0"; });
-  code_.If(llvm::join(holds, " && "), [&] {
+  code_.If(Join(holds, " && "), [&] {
     code_.Assign(chosen, Elements(*this).Compute(source.tensor, source.index).Lane());
   });
   code_.Scope("else", [&] {
@@ -116,24 +137,10 @@ Val Elements::Gather(GatherOp op, const Index& index) {
   if (llvm::any_of(lookup, [&](const Dim& position) { return position.DependsOn(lane_); })) {
     return LaneByLane(ElementOf(op), [&](Elements& single) { return single.Gather(op, index); });
   }
-  const std::vector<GatherOp> checks = ChecksOf(code_.kernel());
-  const int64_t check = llvm::find(checks, op) - checks.begin() + 1;
   const Dims extents = Dims(ShapeOf(op.getInput())).subspan(op.getAxis());
-  std::vector<std::string> places;
-  for (const auto [indices, extent] : llvm::zip(op.getIndices(), extents)) {
-    const Val given = Elements(code_, 1).Compute(indices, lookup);
-    const std::string place =
-        std::format("CheckIndex({}, {}, {}, fault)", given.name, code_.Of(extent), check);
-    places.push_back(code_.Define(ElementType::kI64, 1, place).name);
-  }
   const Val found = code_.Declare(ElementOf(op), lanes_);
-  code_.If(llvm::join(places, " >= 0 && ") + " >= 0", [&] {
-    Index looked_up;
-    for (const auto [place, extent] : llvm::zip(places, extents)) {
-      looked_up.push_back(code_.Bind(place, extent));
-    }
-    code_.Assign(found,
-                 Elements(*this).Compute(op.getInput(), op.InputIndex(index, looked_up)).Lane());
+  IfLookedUp(code_, op, op.getIndices(), lookup, extents, [&](const Index& place) {
+    code_.Assign(found, Elements(*this).Compute(op.getInput(), op.InputIndex(index, place)).Lane());
   });
   return found;
 }

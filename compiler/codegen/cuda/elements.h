@@ -34,11 +34,12 @@ class Elements {
   Val Follow(mlir::Value anchor, const Index& index, const Val& elements, mlir::Value end);
   // Takes them through all of it, and stores them in the kernel's result.
   void Finish(mlir::Value anchor, const Index& index, const Val& elements);
+  // What the thread has stored at `index` in the result.
+  Val Stored(const Index& index);
 
  private:
   Val ComputeOnce(mlir::Value tensor, const Index& index);
-  Val Load(mlir::BlockArgument operand, const Dim& offset);
-  Val Map(MapOp op, const Index& index);
+  Val Load(std::string_view base, ElementType type, const Dim& offset);
   Val Choose(llvm::ArrayRef<ElementSource> sources, const Val& otherwise);
   Val Gather(GatherOp op, const Index& index);
 
@@ -54,6 +55,13 @@ class Elements {
 
 Val Zero(ElementType type);
 Val Constant(const HostTensor& scalar);
+// `fn` of `operands`, rounded to `type`.
+Val Apply(Code& code, Fn fn, ElementType type, llvm::ArrayRef<Val> operands);
+
+// Reads `indices` at `index`, for a gather or a scatter. Runs `body` with the positions that they
+// stand for, or else reports a fault.
+void IfLookedUp(Code& code, mlir::Operation* op, mlir::ValueRange indices, const Index& index,
+                Dims extents, llvm::function_ref<void(const Index&)> body);
 
 }  // namespace ingot::cuda
 

@@ -22,10 +22,14 @@ namespace ingot {
 
 // clang-format off
 UNARY(fabs) UNARY(floor) UNARY(ceil) UNARY(rint) UNARY(sqrt) UNARY(exp) UNARY(log) UNARY(sin)
-UNARY(cos) UNARY(tanh) UNARY(erf) UNARY(erfc) BINARY(fmod) BINARY(pow)
+UNARY(cos) UNARY(atan) UNARY(tanh) UNARY(erf) UNARY(erfc) BINARY(fmod) BINARY(pow)
 inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 inline double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
 // clang-format on
+
+inline void memcpy(void* to, const void* from, emulation::Size size) {
+  __builtin_memcpy(to, from, size);
+}
 
 using emulation::BFloatFromFloat;
 using emulation::FloatFromHalf;

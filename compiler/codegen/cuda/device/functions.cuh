@@ -1,4 +1,4 @@
-// The scalar functions of `map`, each under its own name. None takes a half type.
+// The scalar functions of `map`, each under its own name. Only Bitcast takes a half type.
 
 #ifndef INGOT_DEVICE_FUNCTIONS
 #define INGOT_DEVICE_FUNCTIONS
@@ -26,6 +26,13 @@ DEVICE To Cast(T a) {
   return To(a);
 }
 
+template <typename To, typename T>
+DEVICE To Bitcast(T a) {
+  To same;
+  memcpy(&same, &a, sizeof same);
+  return same;
+}
+
 FUNCTION T Neg(T a) { return T(-Wrapping(a)); }
 FUNCTION T Sign(T a) { return a > T(0) ? T(1) : a < T(0) ? T(-1) : a; }
 FUNCTION T Abs(T a) {
@@ -43,6 +50,7 @@ FUNCTION T Exp(T a) { return exp(a); }
 FUNCTION T Log(T a) { return log(a); }
 FUNCTION T Sin(T a) { return sin(a); }
 FUNCTION T Cos(T a) { return cos(a); }
+FUNCTION T Atan(T a) { return atan(a); }
 FUNCTION T Tanh(T a) { return tanh(a); }
 FUNCTION T Erf(T a) { return erf(a); }
 FUNCTION T Sigmoid(T a) { return 1 / (1 + exp(-a)); }
@@ -79,6 +87,14 @@ FUNCTION bool Equal(T a, T b) { return a == b; }
 FUNCTION bool Less(T a, T b) { return a < b; }
 FUNCTION bool LessEqual(T a, T b) { return a <= b; }
 FUNCTION T Select(bool condition, T a, T b) { return condition ? a : b; }
+
+// The order of `sort`, in which NaN is the greatest.
+template <bool kDescending, typename T>
+DEVICE bool Precedes(T a, T b, bool is_earlier) {
+  const bool less = a < b || (a == a && b != b);
+  const bool greater = b < a || (b == b && a != a);
+  return less || greater ? greater == kDescending : is_earlier;
+}
 
 // Nothing else is contracted, so an element has the same bits wherever it is computed.
 FUNCTION T MultiplyAdd(T a, T b, T sum) {
