@@ -83,7 +83,7 @@ Result<std::span<const TensorView>> Context::Run(std::span<const TensorView> inp
 
   if (Status status = RunSteps(step_times); !status.ok()) {
     // An index out of range in an earlier step may be the cause.
-    INGOT_RETURN_IF_ERROR(device_->AwaitChecks());
+    if (status.code() == StatusCode::kBadInput) INGOT_RETURN_IF_ERROR(device_->AwaitChecks());
     return status;
   }
   if (binding_.has_inner_symbols()) INGOT_RETURN_IF_ERROR(ShapeOutputs());

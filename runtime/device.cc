@@ -23,6 +23,12 @@ Status Memory::Grow(uint64_t size, std::string_view purpose) {
   return Replace(size, /*keep=*/true, purpose);
 }
 
+Status CheckAbi(const manifest::Program& program, uint32_t version) {
+  if (program.kernel_abi == version) return {};
+  return BadInput("it has kernel ABI version {}, and this Ingot runs version {}; compile it again",
+                  program.kernel_abi, version);
+}
+
 Status FaultError(const manifest::Step& step, const KernelFault& fault) {
   if (fault.check < 1 || fault.check > std::ssize(step.checks)) {
     return Failed("a kernel reported the unknown check {}", fault.check);

@@ -8,7 +8,9 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/status.h"
 #include "formats/kernel_abi.h"
@@ -51,6 +53,12 @@ struct KernelRun {
   std::span<std::chrono::nanoseconds> step_times;  // By position, to add to. Empty if untimed.
 };
 
+// What came of offering a step to a library.
+struct LibraryUse {
+  std::string_view library;  // "cuBLASLt", "cuDNN", or empty if it was offered to none.
+  std::string refusal;       // Empty if the library did the work in place of the step's kernel.
+};
+
 // One context's use of a device. Work happens in the order asked for, though perhaps later.
 class Device {
  public:
@@ -59,8 +67,8 @@ class Device {
   // The host's threads that it uses, the caller's included.
   virtual int threads() const { return 1; }
 
-  // "cuBLASLt" or "cuDNN" if that last did the step's work in place of its kernel, or else empty.
-  virtual std::string_view LibraryOf(size_t step) const { return {}; }
+  // As of the last time that the step was launched by itself.
+  virtual LibraryUse UseOfLibrary(size_t step) const { return {}; }
 
   // An empty block, which must not outlive the device.
   virtual std::unique_ptr<Memory> NewMemory() = 0;
@@ -86,11 +94,31 @@ class LoadedProgram {
  public:
   virtual ~LoadedProgram() = default;
 
+  const manifest::Program& program() const { return program_; }
+  const manifest::EntryPoint& entry_point() const { return program_.entry_points.front(); }
+  const std::string& device_name() const { return device_name_; }  // "CPU", "GPU 0 (NVIDIA H100)"
+
+  // What the user should know of how it was chosen and loaded.
+  const std::vector<std::string>& notes() const { return notes_; }
+  void AddNote(std::string note) { notes_.push_back(std::move(note)); }
+
   virtual Bytes weight(manifest::SectionId section) const = 0;
 
   // `threads` is as for Context::Create. The device must not outlive the program.
   virtual Result<std::unique_ptr<Device>> OpenDevice(int threads) const = 0;
+
+ protected:
+  LoadedProgram(const manifest::Program& program, std::string device_name)
+      : program_(program), device_name_(std::move(device_name)) {}
+
+ private:
+  const manifest::Program& program_;
+  std::string device_name_;
+  std::vector<std::string> notes_;
 };
+
+// Refuses a program whose kernels follow another version of the calling convention.
+Status CheckAbi(const manifest::Program& program, uint32_t version);
 
 // The error for what a kernel of `step` reported.
 Status FaultError(const manifest::Step& step, const KernelFault& fault);

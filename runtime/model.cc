@@ -5,8 +5,9 @@
 
 #include "base/cpu_level.h"
 #include "base/join.h"
-#include "formats/kernel_abi.h"
+#include "formats/cuda_abi.h"
 #include "runtime/cpu/cpu_program.h"
+#include "runtime/cuda/loader.h"
 
 namespace ingot {
 
@@ -26,21 +27,50 @@ Result<const manifest::Program*> ChooseProgram(const manifest::Manifest& manifes
                   Name(host));
 }
 
-Result<std::shared_ptr<const Model>> Model::Load(const std::string& path) {
+Result<std::shared_ptr<const Model>> Model::Load(const std::string& path, DeviceChoice choice) {
   INGOT_ASSIGN_OR_RETURN(Bundle bundle, Bundle::Open(path));
   std::shared_ptr<Model> model(new Model(std::move(bundle)));
-  INGOT_RETURN_IF_ERROR(model->LoadCode().At(std::format("cannot load '{}'", path)));
+  INGOT_RETURN_IF_ERROR(model->LoadBest(choice).At(std::format("cannot load '{}'", path)));
   return model;
 }
 
-Status Model::LoadCode() {
-  INGOT_ASSIGN_OR_RETURN(program_, ChooseProgram(bundle_.manifest()));
-  if (program_->kernel_abi != kKernelAbiVersion) {
-    return BadInput(
-        "it has kernel ABI version {}, and this Ingot runs version {}; compile it again",
-        program_->kernel_abi, kKernelAbiVersion);
+Status Model::LoadBest(DeviceChoice choice) {
+  using enum DeviceChoice::Kind;
+  const std::vector<manifest::Program>& programs = bundle_.manifest().programs;
+  const auto for_cuda = [](const auto& program) {
+    return CudaArchitecture(program.target).has_value();
+  };
+  const bool has_cuda = std::ranges::any_of(programs, for_cuda);
+  const bool has_cpu = !std::ranges::all_of(programs, for_cuda);
+  if ((choice.kind == kGpu && !has_cuda) || (choice.kind == kCpu && !has_cpu)) {
+    return BadInput("it is compiled for {}; to run it on {}, compile it with --target {}",
+                    Join(programs, " and ", &manifest::Program::target),
+                    has_cpu ? "a GPU" : "the CPU", has_cpu ? "cuda:sm_90 or the like" : "cpu");
   }
-  INGOT_ASSIGN_OR_RETURN(loaded_, CpuProgram::Load(bundle_, *program_));
+  if (choice.kind == kCpu || !has_cuda) return LoadOnCpu();
+
+  Result<std::unique_ptr<LoadedProgram>> on_gpu = cuda::LoadOnGpu(bundle_, choice.gpu);
+  const bool may_use_cpu = has_cpu && choice.kind == kBest;
+  if (on_gpu.ok()) {
+    loaded_ = *std::move(on_gpu);
+    if (may_use_cpu) {
+      loaded_->AddNote(
+          std::format("running {} on {}, since it is present; --device cpu asks for the CPU",
+                      program().target, loaded_->device_name()));
+    }
+    return {};
+  }
+  // A GPU that is present and fails, as when its memory is full, is no reason to run elsewhere.
+  if (!may_use_cpu || on_gpu.status().code() != StatusCode::kBadInput) return on_gpu.status();
+  INGOT_RETURN_IF_ERROR(LoadOnCpu());
+  loaded_->AddNote(
+      std::format("running {} and not on a GPU: {}", program().target, on_gpu.status().message()));
+  return {};
+}
+
+Status Model::LoadOnCpu() {
+  INGOT_ASSIGN_OR_RETURN(const manifest::Program* program, ChooseProgram(bundle_.manifest()));
+  INGOT_ASSIGN_OR_RETURN(loaded_, CpuProgram::Load(bundle_, *program));
   return {};
 }
 

@@ -4,6 +4,7 @@
 #ifndef INGOT_RUNTIME_MODEL_H_
 #define INGOT_RUNTIME_MODEL_H_
 
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -14,25 +15,33 @@
 
 namespace ingot {
 
-// The program for the widest instruction set that this processor runs. If there is none, the error
-// names the instructions that are missing.
+// The CPU program for the widest instruction set that this processor runs. If there is none, the
+// error names the instructions that are missing.
 Result<const manifest::Program*> ChooseProgram(const manifest::Manifest& manifest);
+
+// Where a model is to run. By default, GPU 0 if the bundle has code for it, and otherwise the CPU.
+struct DeviceChoice {
+  enum class Kind : uint8_t { kBest, kCpu, kGpu };
+  Kind kind = Kind::kBest;
+  int gpu = 0;
+};
 
 class Model {
  public:
-  static Result<std::shared_ptr<const Model>> Load(const std::string& path);
+  static Result<std::shared_ptr<const Model>> Load(const std::string& path,
+                                                   DeviceChoice choice = {});
 
   const Bundle& bundle() const { return bundle_; }
-  const manifest::Program& program() const { return *program_; }
-  const manifest::EntryPoint& entry_point() const { return program_->entry_points.front(); }
+  const manifest::Program& program() const { return loaded_->program(); }
+  const manifest::EntryPoint& entry_point() const { return loaded_->entry_point(); }
   const LoadedProgram& loaded() const { return *loaded_; }
 
  private:
   explicit Model(Bundle bundle) : bundle_(std::move(bundle)) {}
-  Status LoadCode();
+  Status LoadBest(DeviceChoice choice);
+  Status LoadOnCpu();
 
   Bundle bundle_;
-  const manifest::Program* program_ = nullptr;
   std::unique_ptr<LoadedProgram> loaded_;
 };
 

@@ -88,7 +88,7 @@ manifest::Program LoopProgram() {
   manifest::Program program = TestProgram();
   manifest::EntryPoint& entry = program.entry_points[0];
   const auto plus = [&](ExpressionId id, int64_t value) {
-    return Define(program, kAdd, id, Add(entry.expressions, {kConstant, value}));
+    return Define(program, kAdd, id, Constant(program, value));
   };
   const ExpressionId left = AddSymbol(entry, {"left", 0, 5000, /*inner=*/true});
   const ExpressionId done = AddSymbol(entry, {"done", 0, 5000, /*inner=*/true});
@@ -117,7 +117,7 @@ manifest::Program LoopProgram() {
 manifest::Program StateProgram() {
   manifest::Program program = TestProgram();
   manifest::EntryPoint& entry = program.entry_points[0];
-  const ExpressionId one = Add(entry.expressions, {kConstant, 1});
+  const ExpressionId one = Constant(program, 1);
   const ExpressionId past = AddSymbol(entry, {"past", 0, 10'000});
   const ExpressionId total = Define(program, kAdd, past, E::kN);
   const ExpressionId past_bytes = Define(program, kMul, past, E::kSixteen);
@@ -135,17 +135,24 @@ manifest::Program StateProgram() {
   return program;
 }
 
+ExpressionId Constant(manifest::Program& program, int64_t value) {
+  return Add(program.entry_points[0].expressions, {kConstant, value});
+}
+
 ExpressionId Define(manifest::Program& program, manifest::Expression::Kind kind, ExpressionId lhs,
                     ExpressionId rhs) {
   return Add(program.entry_points[0].expressions, {kind, 0, lhs, rhs});
 }
 
-std::string WriteTestBundle(const std::vector<manifest::Program>& programs) {
+std::string WriteTestBundle(const std::vector<manifest::Program>& programs,
+                            const std::vector<std::string>& more_sections) {
   constexpr std::array<float, 4> kBias = {1, 2, 3, 4};
   const std::string path = ::testing::TempDir() + "test.ingot";
   Result<BundleWriter> writer = BundleWriter::Create(path);
   EXPECT_TRUE(writer->AddSection(AsBytes(*ReadFile("runtime/test_kernels.so"))).ok());
   EXPECT_TRUE(writer->AddSection(std::as_bytes(std::span(kBias))).ok());
+  for (const std::string& section : more_sections)
+    EXPECT_TRUE(writer->AddSection(AsBytes(section)).ok());
   EXPECT_EQ(writer->Finish({"test", programs}).message(), "");
   return path;
 }

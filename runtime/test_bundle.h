@@ -33,12 +33,17 @@ manifest::Program LoopProgram();
 // replaces the state `mark`, f32[1,4], by f(mark), and outputs that too.
 manifest::Program StateProgram();
 
-// Appends to the expressions of the program's entry point, and returns the new id.
+// These append to the expressions of the program's entry point, and return the new id.
+manifest::ExpressionId Constant(manifest::Program& program, int64_t value);
 manifest::ExpressionId Define(manifest::Program& program, manifest::Expression::Kind kind,
                               manifest::ExpressionId lhs, manifest::ExpressionId rhs);
 
+// How many sections a test bundle has before `more_sections`.
+inline constexpr manifest::SectionId kTestSections = 2;
+
 // Returns the path of the new file.
-std::string WriteTestBundle(const std::vector<manifest::Program>& programs = {TestProgram()});
+std::string WriteTestBundle(const std::vector<manifest::Program>& programs = {TestProgram()},
+                            const std::vector<std::string>& more_sections = {});
 
 }  // namespace ingot
 

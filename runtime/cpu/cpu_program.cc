@@ -26,10 +26,12 @@ constexpr int64_t kMaxScratchBytes = std::numeric_limits<int64_t>::max() / Threa
 // Does each piece of work at once, in the host's memory.
 class CpuDevice final : public Device {
  public:
-  CpuDevice(const CpuProgram& program, const manifest::EntryPoint& entry,
-            std::unique_ptr<ThreadPool> pool)
-      : program_(program), entry_(entry), pool_(std::move(pool)), faults_(pool_->size()) {
-    for (const manifest::Step& step : entry.steps) {
+  CpuDevice(const CpuProgram& program, std::unique_ptr<ThreadPool> pool)
+      : program_(program),
+        entry_(program.entry_point()),
+        pool_(std::move(pool)),
+        faults_(pool_->size()) {
+    for (const manifest::Step& step : entry_.steps) {
       buffers_.resize(std::max(buffers_.size(), step.buffers.size()));
       dimensions_.resize(std::max(dimensions_.size(), step.dimensions.size()));
     }
@@ -133,7 +135,8 @@ class CpuDevice final : public Device {
 
 Result<std::unique_ptr<CpuProgram>> CpuProgram::Load(const Bundle& bundle,
                                                      const manifest::Program& program) {
-  std::unique_ptr<CpuProgram> loaded(new CpuProgram(bundle, program.entry_points.front()));
+  INGOT_RETURN_IF_ERROR(CheckAbi(program, kKernelAbiVersion));
+  std::unique_ptr<CpuProgram> loaded(new CpuProgram(bundle, program));
   // A model that only passes inputs or constants through has no code.
   if (program.kernels.empty()) return loaded;
   INGOT_ASSIGN_OR_RETURN(loaded->library_, KernelLibrary::Load(bundle.section(program.code)));
@@ -146,7 +149,7 @@ Result<std::unique_ptr<CpuProgram>> CpuProgram::Load(const Bundle& bundle,
 Result<std::unique_ptr<Device>> CpuProgram::OpenDevice(int threads) const {
   if (threads == 0) threads = std::min(AvailableCpus(), ThreadPool::kMaxThreads);
   INGOT_ASSIGN_OR_RETURN(std::unique_ptr<ThreadPool> pool, ThreadPool::Create(threads));
-  return std::make_unique<CpuDevice>(*this, entry_, std::move(pool));
+  return std::make_unique<CpuDevice>(*this, std::move(pool));
 }
 
 }  // namespace ingot

@@ -28,11 +28,10 @@ class CpuProgram final : public LoadedProgram {
   Result<std::unique_ptr<Device>> OpenDevice(int threads) const override;
 
  private:
-  CpuProgram(const Bundle& bundle, const manifest::EntryPoint& entry)
-      : bundle_(bundle), entry_(entry) {}
+  CpuProgram(const Bundle& bundle, const manifest::Program& program)
+      : LoadedProgram(program, "CPU"), bundle_(bundle) {}
 
   const Bundle& bundle_;
-  const manifest::EntryPoint& entry_;
   std::optional<KernelLibrary> library_;
   std::vector<Kernel> kernels_;
 };

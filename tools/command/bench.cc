@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/join.h"
 #include "base/units.h"
+#include "formats/cuda_abi.h"
 #include "formats/expression.h"
 #include "tools/command/flags.h"
 #include "tools/command/report.h"
@@ -109,8 +110,15 @@ std::string Performer(const Context& context, size_t position) {
   constexpr std::array kHostSteps = {"", "copy", "read", "assign", "jump", "check"};
   const manifest::Step& step = context.model().entry_point().steps[position];
   if (step.kind != manifest::Step::Kind::kKernel) return kHostSteps[static_cast<size_t>(step.kind)];
-  const std::string_view library = context.device().LibraryOf(position);
-  return library.empty() ? context.model().program().kernels[step.kernel] : std::string(library);
+  const LibraryUse use = context.device().UseOfLibrary(position);
+  if (!use.library.empty() && use.refusal.empty()) return std::string(use.library);
+  return context.model().program().kernels[step.kernel];
+}
+
+// Why a library left a step to its kernel, or nothing.
+std::string Refusal(const Context& context, size_t position) {
+  const LibraryUse use = context.device().UseOfLibrary(position);
+  return use.refusal.empty() ? "" : std::format("{} declined: {}", use.library, use.refusal);
 }
 
 Json StepsJson(const Context& context, const Measurement& measurement) {
@@ -122,6 +130,8 @@ Json StepsJson(const Context& context, const Measurement& measurement) {
                     {"kernel", Performer(context, position)},
                     {"median_ms", Median(measurement.steps[position])},
                     {"nodes", step.nodes}});
+    if (const std::string refusal = Refusal(context, position); !refusal.empty())
+      list.back()["refusal"] = refusal;
   }
   return list;
 }
@@ -142,6 +152,8 @@ std::string StepsText(const Context& context, const Measurement& measurement) {
     rows.push_back({std::to_string(position), step.anchor, Performer(context, position),
                     std::format("{:.1f}", 1000 * median),
                     std::format("{:.1f}%", 100 * median / total), NodesText(step.nodes)});
+    if (const std::string refusal = Refusal(context, position); !refusal.empty())
+      rows.back().back() += std::format(" ({})", refusal);
   }
   return TableText(rows, "><<>><");
 }
@@ -161,6 +173,8 @@ Result<std::string> Report(const BenchFlags& flags, const Context& context,
                  {"load_ms", measurement.load_ms},
                  {"threads", context.threads()},
                  {"target", model.program().target},
+                 {"device", model.loaded().device_name()},
+                 {"notes", model.loaded().notes()},
                  {"arena_bytes", context.arena_bytes()},
                  {"peak_rss_bytes", peak_rss},
                  {"inputs", TensorsJson(inputs)}};
@@ -172,7 +186,10 @@ Result<std::string> Report(const BenchFlags& flags, const Context& context,
   };
   const std::vector<TableRow> rows = {
       {"inputs", inputs.empty() ? "none" : Join(inputs, ", ", input_text)},
-      {"target", model.program().target + ", " + FormatCount(context.threads(), "thread")},
+      {"target",
+       model.program().target + ", " +
+           (CudaArchitecture(model.program().target) ? model.loaded().device_name()
+                                                     : FormatCount(context.threads(), "thread"))},
       {"load", std::format("{:.1f} ms", measurement.load_ms)},
       {"memory", std::format("{} resident at peak, {} arena", FormatSize(peak_rss),
                              FormatSize(context.arena_bytes()))},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdio>
 
 #include "base/join.h"
 #include "base/units.h"
@@ -20,6 +21,20 @@ Result<int> ThreadCount(const RunFlags& flags) {
   return 0;
 }
 
+Result<DeviceChoice> ChooseDevice(const RunFlags& flags) {
+  const std::optional<std::string> text =
+      flags.device ? flags.device : EnvironmentVariable("INGOT_DEVICE");
+  if (!text) return DeviceChoice();
+  if (*text == "cpu") return DeviceChoice{DeviceChoice::Kind::kCpu};
+  const char* const end = text->data() + text->size();
+  int gpu = 0;
+  if (std::from_chars(text->data(), end, gpu) == std::from_chars_result{end} && gpu >= 0) {
+    return DeviceChoice{DeviceChoice::Kind::kGpu, gpu};
+  }
+  return BadInput("{} takes a GPU's number or 'cpu', not '{}'",
+                  flags.device ? "--device" : "INGOT_DEVICE", *text);
+}
+
 // Names and paths may both hold '=', so the model's own names decide where NAME=FILE splits.
 size_t FindSeparator(const std::string& argument, const manifest::EntryPoint& entry) {
   size_t separator = argument.find('=');
@@ -33,7 +48,10 @@ size_t FindSeparator(const std::string& argument, const manifest::EntryPoint& en
 
 Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags) {
   INGOT_ASSIGN_OR_RETURN(const int threads, ThreadCount(flags));
-  INGOT_ASSIGN_OR_RETURN(std::shared_ptr<const Model> model, Model::Load(flags.bundle));
+  INGOT_ASSIGN_OR_RETURN(const DeviceChoice device, ChooseDevice(flags));
+  INGOT_ASSIGN_OR_RETURN(std::shared_ptr<const Model> model, Model::Load(flags.bundle, device));
+  for (const std::string& note : model->loaded().notes())
+    std::fprintf(stderr, "ingot: note: %s\n", note.c_str());
   return Context::Create(std::move(model), threads);
 }
 

@@ -17,7 +17,8 @@
 
 namespace ingot {
 
-// Loads the bundle, on as many threads as --threads, INGOT_THREADS or the machine's limits say.
+// Loads the bundle, on as many threads as --threads, INGOT_THREADS or the machine's limits say, and
+// on the device that --device or INGOT_DEVICE names. The model's notes go to standard error.
 Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags);
 
 // Reads the files of --inputs and --input.

@@ -1,6 +1,7 @@
 // `ingot inspect`: what a bundle takes, gives and needs. It loads no code, so it works on any
 // machine.
 
+#include <algorithm>
 #include <set>
 
 #include "base/join.h"
@@ -161,12 +162,25 @@ std::string SubjectText(const Subject& subject) {
   return TableText(rows, "<<");
 }
 
+Result<const manifest::Program*> ProgramToShow(const InspectFlags& flags,
+                                               const manifest::Manifest& manifest) {
+  if (!flags.target) {
+    const Result<const manifest::Program*> for_cpu = ChooseProgram(manifest);
+    return for_cpu.ok() ? *for_cpu : &manifest.programs.front();
+  }
+  const auto named =
+      std::ranges::find(manifest.programs, *flags.target, &manifest::Program::target);
+  if (named != manifest.programs.end()) return &*named;
+  return BadInput("--target {}: the bundle is compiled for {}", *flags.target,
+                  Join(manifest.programs, " and ", &manifest::Program::target));
+}
+
 }  // namespace
 
 Result<std::string> Inspect(const InspectFlags& flags) {
   INGOT_ASSIGN_OR_RETURN(const Bundle bundle, Bundle::Open(flags.bundle));
-  const Result<const manifest::Program*> chosen = ChooseProgram(bundle.manifest());
-  const manifest::Program& program = chosen.ok() ? **chosen : bundle.manifest().programs.front();
+  INGOT_ASSIGN_OR_RETURN(const manifest::Program* chosen, ProgramToShow(flags, bundle.manifest()));
+  const manifest::Program& program = *chosen;
   const manifest::EntryPoint& entry = program.entry_points.front();
 
   std::vector<int64_t> symbols;

@@ -26,6 +26,11 @@ void AddRunFlags(CLI::App& command, RunFlags& flags) {
       .add_option("--threads", flags.threads,
                   "Default: INGOT_THREADS, else what affinity and the cgroup quota allow")
       ->type_name("N");
+  command
+      .add_option("--device", flags.device,
+                  "A GPU's number, or cpu. Default: INGOT_DEVICE, else GPU 0 if the bundle has "
+                  "code for it, else the CPU")
+      ->type_name("N|cpu");
 }
 
 CLI::App* AddRun(CLI::App& app, RunFlags& flags, std::vector<std::string>& output_paths) {
@@ -59,6 +64,8 @@ CLI::App* AddInspect(CLI::App& app, InspectFlags& flags) {
   AddBundleAndJson(*command, flags.bundle, flags.json);
   AddRepeatable(*command, "--dim", flags.dimensions, "NAME=SIZE",
                 "Report memory at this size. Default: the upper bound");
+  command->add_option("--target", flags.target, "Which of several programs to describe")
+      ->type_name("TARGET");
   return command->footer(Example("  ingot inspect model.ingot --dim batch=1 --dim seq=128"));
 }
 

@@ -105,6 +105,8 @@ Result<std::string> Run(const RunFlags& flags, const std::vector<std::string>& o
   if (flags.json) {
     return JsonText({{"outputs", TensorsJson(outputs)},
                      {"target", context->model().program().target},
+                     {"device", context->model().loaded().device_name()},
+                     {"notes", context->model().loaded().notes()},
                      {"threads", context->threads()}});
   }
   return output_paths.empty() ? SummaryText(outputs) : "";

@@ -17,6 +17,7 @@ struct RunFlags {
   std::vector<std::string> named_inputs;  // NAME=FILE.npy
   std::vector<std::string> input_archives;
   std::optional<std::string> threads;
+  std::optional<std::string> device;
   bool json = false;
 };
 
@@ -31,6 +32,7 @@ struct BenchFlags {
 struct InspectFlags {
   std::string bundle;
   std::vector<std::string> dimensions;  // NAME=SIZE
+  std::optional<std::string> target;
   bool json = false;
 };
 

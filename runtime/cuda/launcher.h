@@ -1,0 +1,69 @@
+// Puts runs of kernel steps on a stream: step by step the first time, and as a CUDA graph when the
+// same run comes again with the same dimensions and addresses.
+
+#ifndef INGOT_RUNTIME_CUDA_LAUNCHER_H_
+#define INGOT_RUNTIME_CUDA_LAUNCHER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "base/hash.h"
+#include "base/status.h"
+#include "formats/kernel_abi.h"
+#include "formats/manifest.h"
+#include "runtime/cuda/cuda_program.h"
+#include "runtime/cuda/graph_cache.h"
+#include "runtime/cuda/library_steps.h"
+#include "runtime/cuda/stream.h"
+#include "runtime/device.h"
+
+namespace ingot::cuda {
+
+class Launcher {
+ public:
+  // `faults` has the address on the device of each step's KernelFault.
+  Launcher(const CudaProgram& program, Stream& stream, LibrarySteps& libraries,
+           const std::vector<const KernelFault*>& faults)
+      : program_(program),
+        entry_(program.entry_point()),
+        stream_(stream),
+        libraries_(libraries),
+        faults_(faults) {}
+
+  Status Run(const KernelRun& run);
+
+ private:
+  // All that can differ between two occurrences of a run.
+  struct Dependencies {
+    std::vector<manifest::ExpressionId> values;
+    std::vector<manifest::BufferId> buffers;
+  };
+
+  Dependencies FindDependencies(const KernelRun& run) const;
+  Digest GraphKey(const KernelRun& run);
+  Status EnqueueEach(const KernelRun& run);
+  Status RunTimed(const KernelRun& run);
+  Status Record(size_t event);
+  Status Enqueue(size_t position, const KernelRun& run);
+  Status Launch(size_t position, const KernelRun& run);
+
+  const CudaProgram& program_;
+  const manifest::EntryPoint& entry_;
+  Stream& stream_;
+  LibrarySteps& libraries_;
+  const std::vector<const KernelFault*>& faults_;
+
+  std::map<size_t, Dependencies> dependencies_;  // By the run's first step.
+  GraphCache graphs_;
+  std::vector<Gpu::Owned<CUevent>> events_;
+
+  // Kept for their capacity.
+  std::vector<uint64_t> words_;
+  std::vector<void*> parameters_;
+};
+
+}  // namespace ingot::cuda
+
+#endif  // INGOT_RUNTIME_CUDA_LAUNCHER_H_

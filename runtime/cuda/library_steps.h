@@ -1,0 +1,58 @@
+// Hands one stream's steps to cuBLASLt and cuDNN, with a plan for each set of dimensions.
+
+#ifndef INGOT_RUNTIME_CUDA_LIBRARY_STEPS_H_
+#define INGOT_RUNTIME_CUDA_LIBRARY_STEPS_H_
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/hash.h"
+#include "base/status.h"
+#include "formats/manifest.h"
+#include "runtime/cuda/library.h"
+#include "runtime/cuda/memory.h"
+#include "runtime/cuda/stream.h"
+#include "runtime/device.h"
+
+namespace ingot::cuda {
+
+class LibrarySteps {
+ public:
+  LibrarySteps(const manifest::EntryPoint& entry, const PerLibrary<Library>& libraries,
+               Stream& stream)
+      : entry_(entry),
+        libraries_(libraries),
+        stream_(stream),
+        workspace_(stream),
+        uses_(entry.steps.size()) {}
+
+  Status Start();
+
+  // Returns whether a library took the step. If none did, the step's kernel is to run.
+  Result<bool> Enqueue(size_t position, const KernelRun& run);
+
+  const LibraryUse& use(size_t position) const { return uses_[position]; }
+
+  // Sizes that never repeat would fill memory with plans. Graphs that use them must go too.
+  bool has_too_many_plans() const;
+  Status DropPlans();
+
+ private:
+  Status Offer(const manifest::LibraryCall& form, const KernelRun& run, bool& spoiled_capture);
+
+  const manifest::EntryPoint& entry_;
+  const PerLibrary<Library>& libraries_;
+  Stream& stream_;
+  DeviceMemory workspace_;
+  PerLibrary<Planner> planners_;
+  std::map<Digest, Result<std::unique_ptr<Plan>>> plans_;  // Refusals are kept too.
+  std::vector<std::unique_ptr<Plan>> retired_;  // They failed, and earlier work may still use them.
+  std::vector<LibraryUse> uses_;
+};
+
+}  // namespace ingot::cuda
+
+#endif  // INGOT_RUNTIME_CUDA_LIBRARY_STEPS_H_

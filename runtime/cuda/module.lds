@@ -1,0 +1,4 @@
+{
+  global: ingot_cuda_module;
+  local: *;
+};

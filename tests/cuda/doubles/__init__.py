@@ -1,0 +1,53 @@
+"""The environment in which `ingot` runs on the doubles of NVIDIA's driver and libraries.
+
+    ingot.environment |= doubles.environment(tmp_path, kernels=[emulation], cudnn=False)
+
+`./dev bazel build //tests/cuda/doubles` makes them. A double that sees a rule broken names it on
+standard error and ends the process with status 70. These variables steer them:
+
+    INGOT_EMULATED_KERNELS  Shared objects that emulate kernels, with colons between them.
+    INGOT_DOUBLE_GPUS       The architecture of each GPU, with spaces between them. Default: 90.
+    INGOT_DOUBLE_DRIVER     The CUDA version that the driver supports. Default: 13000.
+    INGOT_DOUBLE_MEMORY     The bytes on the device. Default: 8 GiB.
+    INGOT_DOUBLE_FAULT      What goes wrong. In the driver: hang, crash or capture. In the
+                            libraries: start, plan, call or "captured call".
+    INGOT_DOUBLE_LOG        A file that gets a line for each of: allocate, launch KERNEL,
+                            instantiate, replay, plan LIBRARY and call LIBRARY.
+"""
+
+import tempfile
+from pathlib import Path
+
+import pytest
+
+BUILT = Path(__file__).resolve().parents[3] / "bazel-bin" / "tests" / "cuda" / "doubles"
+
+
+def environment(folder, *, kernels=(), gpus=(90,), cublas=13, cudnn=True):
+    """Variables to add to the command's. `cublas` is a major version, or None for no cuBLASLt."""
+    links = {"libcuda.so.1": "libcuda.so.1"}
+    if cublas:
+        links[f"libcublasLt.so.{cublas}"] = "libcublasLt.so.13"
+    if cudnn:
+        links["libcudnn.so.9"] = "libcudnn.so.9"
+    libraries = Path(tempfile.mkdtemp(dir=folder))
+    for name, double in links.items():
+        if not (BUILT / double).exists():
+            pytest.exit("run ./dev bazel build //tests/cuda/doubles first", returncode=2)
+        (libraries / name).symlink_to(BUILT / double)
+
+    # A real library that the machine happens to have must not stand in for an absent double.
+    allowed = ("all" if cudnn else "cublaslt") if cublas else ("cudnn" if cudnn else "none")
+    return {
+        "INGOT_CUDA_PATH": str(libraries),
+        "INGOT_CUDA_LIBRARIES": allowed,
+        "INGOT_EMULATED_KERNELS": ":".join(map(str, kernels)),
+        "INGOT_DOUBLE_GPUS": " ".join(map(str, gpus)),
+        "INGOT_DOUBLE_LOG": str(libraries / "log"),
+    }
+
+
+def events(variables):
+    """What the doubles have logged under those variables."""
+    log = Path(variables["INGOT_DOUBLE_LOG"])
+    return log.read_text().splitlines() if log.exists() else []

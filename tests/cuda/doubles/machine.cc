@@ -1,0 +1,88 @@
+#include "tests/cuda/doubles/machine.h"
+
+#include <sys/mman.h>
+
+#include <utility>
+
+namespace ingot::doubles {
+namespace {
+
+constexpr size_t kQueueLength = 1024;
+
+}  // namespace
+
+uint64_t Ranges::BytesFrom(const void* address) const {
+  const auto* byte = static_cast<const char*>(address);
+  const auto after = sizes.upper_bound(byte);
+  if (after == sizes.begin()) return 0;
+  const auto [start, size] = *std::prev(after);
+  return std::cmp_less(byte - start, size) ? start + size - byte : 0;
+}
+
+uint64_t Ranges::total() const {
+  uint64_t total = 0;
+  for (const auto [start, size] : sizes) total += size;
+  return total;
+}
+
+thread_local CUcontext Machine::current = nullptr;
+thread_local CUstream Machine::capturing = nullptr;
+
+Machine& Machine::Instance() {
+  static Machine machine;
+  return machine;
+}
+
+void Machine::RequireUncaptured(std::string_view call) {
+  CurrentContext(call);
+  Require(capturing == nullptr, "{} is not allowed while a stream is captured", call);
+}
+
+void Machine::RequireOnDevice(const void* address, uint64_t bytes, std::string_view what) {
+  const Access locked;
+  Require(bytes <= device_memory.BytesFrom(address),
+          "{}: {} bytes at {} are not within an allocation on the device", what, bytes, address);
+}
+
+void Machine::Enqueue(CUstream stream, std::function<void()> work) {
+  const Access locked;
+  CurrentContext("adding work to a stream");
+  Require(stream != nullptr,
+          "work on the legacy stream is neither ordered with the rest nor captured");
+  CUstream_st& queue = Use(stream);
+  (queue.captured ? *queue.captured : queue.pending).push_back(std::move(work));
+  Require(queue.pending.size() <= kQueueLength, "a full queue blocks with no deadline");
+}
+
+bool Machine::IsCapturing(CUstream stream) { return stream != nullptr && stream == capturing; }
+
+CUctx_st& Machine::CurrentContext(std::string_view call) const {
+  Require(current != nullptr && current->references > 0, "{} needs a current context", call);
+  return *current;
+}
+
+void Machine::Run(CUstream stream) {
+  if (stream->pending.empty()) return;
+  Protect(PROT_READ | PROT_WRITE);
+  for (const auto& work : std::exchange(stream->pending, {})) work();
+  Protect(PROT_NONE);
+}
+
+void Machine::Synchronize(std::string_view call) {
+  RequireUncaptured(call);
+  for (CUstream stream : streams) {
+    Require(stream->pending.empty() || !Fails("hang"), "{} would wait for ever", call);
+    Run(stream);
+  }
+}
+
+void Machine::Protect(int access) const {
+  for (const auto [start, size] : device_memory.sizes)
+    mprotect(const_cast<char*>(start), size, access);
+}
+
+}  // namespace ingot::doubles
+
+extern "C" ingot::doubles::DriverServices* ingot_driver_services() {
+  return &ingot::doubles::Machine::Instance();
+}

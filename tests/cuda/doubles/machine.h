@@ -1,0 +1,120 @@
+// The state behind the driver's double: contexts, memory and streams.
+//
+// It is as late and as strict as a GPU may be. Work runs only once its stream is polled, and until
+// then the host cannot touch the device's memory, so a missing wait or a stray read shows.
+
+#ifndef INGOT_TESTS_CUDA_DOUBLES_MACHINE_H_
+#define INGOT_TESTS_CUDA_DOUBLES_MACHINE_H_
+
+#include <cuda.h>
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string_view>
+#include <vector>
+
+#include "tests/cuda/doubles/rules.h"
+
+namespace ingot::doubles {
+
+using Work = std::vector<std::function<void()>>;
+
+}  // namespace ingot::doubles
+
+struct CUctx_st {
+  int architecture = 0;
+  int references = 0;
+};
+
+struct CUstream_st {
+  ingot::doubles::Work pending;
+  std::optional<ingot::doubles::Work> captured;
+  bool polled = false;
+};
+
+namespace ingot::doubles {
+
+// For one block, from the CUDA programming guide's table of compute capabilities.
+inline int MaxSharedBytes(int architecture) {
+  if (architecture == 80 || architecture == 87) return 163 << 10;
+  return architecture == 90 || architecture == 100 ? 227 << 10 : 99 << 10;
+}
+
+// Allocations, by their addresses.
+class Ranges {
+ public:
+  // How many bytes lie between `address` and the end of its allocation, or zero outside any.
+  uint64_t BytesFrom(const void* address) const;
+  uint64_t total() const;
+
+  std::map<const char*, uint64_t> sizes;
+};
+
+class Machine final : public DriverServices {
+ public:
+  // Locks the machine for the length of one call.
+  class Access {
+   public:
+    Machine* operator->() const { return &machine_; }
+
+   private:
+    Machine& machine_ = Instance();
+    std::scoped_lock<std::recursive_mutex> lock_{machine_.mutex_};
+  };
+
+  static Machine& Instance();
+
+  void RequireUncaptured(std::string_view call) override;
+  void RequireOnDevice(const void* address, uint64_t bytes, std::string_view what) override;
+  void Enqueue(CUstream stream, std::function<void()> work) override;
+  bool IsCapturing(CUstream stream) override;
+
+  CUctx_st& CurrentContext(std::string_view call) const;
+  void Run(CUstream stream);
+  // What the calls that free memory do first, with no deadline.
+  void Synchronize(std::string_view call);
+
+  // Handles of every kind, so that one that is stale or leaks shows.
+  template <typename T>
+  T* Create(T object) {
+    CurrentContext("creating a handle");
+    T* handle = new T(std::move(object));
+    handles.insert(handle);
+    return handle;
+  }
+  template <typename T>
+  T& Use(T* handle) const {
+    Require(handles.contains(handle), "a handle is null or has been destroyed");
+    return *handle;
+  }
+  template <typename T>
+  CUresult Destroy(T* handle) {
+    delete &Use(handle);
+    handles.erase(handle);
+    return CUDA_SUCCESS;
+  }
+
+  static thread_local CUcontext current;
+  static thread_local CUstream capturing;
+
+  bool initialized = false;
+  std::vector<int> architectures;  // Of each GPU.
+  std::map<CUdevice, CUctx_st> contexts;
+  std::set<const void*> handles;
+  std::set<CUstream> streams;
+  Ranges device_memory;
+  Ranges pinned_memory;
+
+ private:
+  void Protect(int access) const;
+
+  std::recursive_mutex mutex_;
+};
+
+}  // namespace ingot::doubles
+
+#endif  // INGOT_TESTS_CUDA_DOUBLES_MACHINE_H_
