@@ -35,8 +35,9 @@ void CopyFromColumnMajor(const NpyHeader& header, const std::byte* from, std::sp
 // The data as kernels read it: little-endian, row-major and aligned to its elements.
 Result<SharedBytes> ToNativeLayout(const NpyHeader& header, const SharedBytes& data) {
   const int64_t width = ByteSize(header.type);
-  const bool aligned = reinterpret_cast<uintptr_t>(data.bytes.data()) % width == 0;
-  if (data.bytes.empty() || (aligned && !header.big_endian && !header.column_major)) return data;
+  if (data.bytes.empty() || (!header.big_endian && !header.column_major)) {
+    return data.AlignedTo(width);
+  }
   return SharedBytes::Make(data.bytes.size(), [&](std::span<std::byte> copy) {
     if (header.column_major) {
       CopyFromColumnMajor(header, data.bytes.data(), copy);
@@ -49,6 +50,13 @@ Result<SharedBytes> ToNativeLayout(const NpyHeader& header, const SharedBytes& d
     }
   });
 }
+
+// What archivers add when a folder of .npy files is zipped by hand.
+bool IsClutter(std::string_view member) {
+  return member.ends_with('/') || member.starts_with("__MACOSX/") || member.ends_with(".DS_Store");
+}
+
+}  // namespace
 
 Result<Tensor> ParseNpy(const SharedBytes& file) {
   INGOT_ASSIGN_OR_RETURN(const NpyHeader header, ParseNpyHeader(AsText(file.bytes)));
@@ -66,12 +74,13 @@ Result<Tensor> ParseNpy(const SharedBytes& file) {
 }
 
 Result<std::vector<Tensor>> ParseNpz(const SharedBytes& file) {
-  if (AsText(file.bytes).starts_with(kNpyMagic)) {
-    return BadInput("it is a .npy file, with one unnamed array, where a .npz file is expected");
-  }
   INGOT_ASSIGN_OR_RETURN(const std::vector<ZipMember> members, ReadZip(file));
   std::vector<Tensor> tensors;
   for (const ZipMember& member : members) {
+    if (IsClutter(member.name)) continue;
+    if (member.name.ends_with("/data.pkl")) {
+      return BadInput("it is a PyTorch pickle; save the tensors as .npz or safetensors");
+    }
     Result<Tensor> tensor = ParseNpy(member.contents);
     if (!tensor.ok()) return tensor.status().At(std::format("member '{}'", member.name));
     const size_t suffix = member.name.ends_with(kMemberSuffix) ? kMemberSuffix.size() : 0;
@@ -79,27 +88,6 @@ Result<std::vector<Tensor>> ParseNpz(const SharedBytes& file) {
     tensors.push_back(*std::move(tensor));
   }
   return tensors;
-}
-
-template <typename T>
-Result<T> InFile(const std::string& path, Result<T> result) {
-  if (!result.ok()) return result.status().At(std::format("cannot read '{}'", path));
-  return result;
-}
-
-}  // namespace
-
-Result<Tensor> ReadNpy(const std::string& path) {
-  INGOT_ASSIGN_OR_RETURN(const SharedBytes file, SharedBytes::Map(path));
-  if (AsText(file.bytes).starts_with("PK")) {
-    return BadInput("cannot read '{}': it is a .npz file, where a .npy file is expected", path);
-  }
-  return InFile(path, ParseNpy(file));
-}
-
-Result<std::vector<Tensor>> ReadNpz(const std::string& path) {
-  INGOT_ASSIGN_OR_RETURN(const SharedBytes file, SharedBytes::Map(path));
-  return InFile(path, ParseNpz(file));
 }
 
 Status WriteNpy(const std::string& path, const TensorView& tensor) {

@@ -15,10 +15,9 @@
 
 namespace ingot {
 
-// The tensor has no name. Its data stays mapped unless its byte order, element order or alignment
-// has to change.
-Result<Tensor> ReadNpy(const std::string& path);
-Result<std::vector<Tensor>> ReadNpz(const std::string& path);
+// The tensor has no name.
+Result<Tensor> ParseNpy(const SharedBytes& file);
+Result<std::vector<Tensor>> ParseNpz(const SharedBytes& file);
 
 // These write straight from the tensors' memory, and the file appears whole or not at all.
 Status WriteNpy(const std::string& path, const TensorView& tensor);

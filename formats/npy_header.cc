@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "base/join.h"
+#include "formats/file_kind.h"
 
 namespace ingot {
 namespace {
@@ -73,6 +74,7 @@ class LiteralReader {
           std::from_chars(text_.data(), text_.data() + text_.size(), items.emplace_back());
       if (error != std::errc()) return std::nullopt;
       text_.remove_prefix(end - text_.data());
+      Accept("L");  // As Python 2 wrote sizes.
       Accept(",");
     }
     return items;

@@ -15,8 +15,6 @@
 
 namespace ingot {
 
-inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
-
 struct NpyHeader {
   ElementType type = ElementType::kF32;
   std::vector<int64_t> shape;

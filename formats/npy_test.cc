@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/file.h"
+#include "formats/tensor_file.h"
 
 namespace ingot {
 namespace {
@@ -50,34 +51,36 @@ void ExpectSampleArrays(const Result<std::vector<Tensor>>& tensors) {
 
 std::string RefusalOfHeader(const std::string& dictionary) {
   const std::string length = {static_cast<char>(dictionary.size()), 0, 0, 0};
-  return ReadNpy(Saved(std::string("\x93NUMPY\2\0", 8) + length + dictionary)).status().message();
+  return ReadTensors(Saved(std::string("\x93NUMPY\2\0", 8) + length + dictionary))
+      .status()
+      .message();
 }
 
-TEST(NpzTest, ReadsStoredMembers) { ExpectSampleArrays(ReadNpz(DataPath("stored.npz"))); }
-TEST(NpzTest, ReadsDeflatedMembers) { ExpectSampleArrays(ReadNpz(DataPath("deflated.npz"))); }
-TEST(NpzTest, ReadsZip64) { ExpectSampleArrays(ReadNpz(DataPath("zip64.npz"))); }
+TEST(NpzTest, ReadsStoredMembers) { ExpectSampleArrays(ReadTensors(DataPath("stored.npz"))); }
+TEST(NpzTest, ReadsDeflatedMembers) { ExpectSampleArrays(ReadTensors(DataPath("deflated.npz"))); }
+TEST(NpzTest, ReadsZip64) { ExpectSampleArrays(ReadTensors(DataPath("zip64.npz"))); }
 
 TEST(NpzTest, ReadsWhatItWrites) {
   const std::string path = ::testing::TempDir() + "written.npz";
-  ASSERT_TRUE(WriteNpz(path, Views(*ReadNpz(DataPath("stored.npz")))).ok());
-  ExpectSampleArrays(ReadNpz(path));
+  ASSERT_TRUE(WriteNpz(path, Views(*ReadTensors(DataPath("stored.npz")))).ok());
+  ExpectSampleArrays(ReadTensors(path));
 }
 
 TEST(NpzTest, RefusesEveryCut) {
   const std::string good = *ReadFile(DataPath("deflated.npz"));
   for (size_t size = 2; size < good.size(); ++size) {
-    EXPECT_THAT(ReadNpz(Saved(good.substr(0, size))).status().message(), HasSubstr("cut off"));
+    EXPECT_THAT(ReadTensors(Saved(good.substr(0, size))).status().message(), HasSubstr("cut off"));
   }
 }
 
 TEST(NpzTest, AnAlteredByteNeverChangesAValue) {
   for (const char* name : {"deflated.npz", "zip64.npz"}) {
     const std::string good = *ReadFile(DataPath(name));
-    const std::vector<Tensor> expected = *ReadNpz(DataPath(name));
+    const std::vector<Tensor> expected = *ReadTensors(DataPath(name));
     for (size_t position = 0; position < good.size(); ++position) {
       std::string altered = good;
       altered[position] ^= 0x40;
-      const Result<std::vector<Tensor>> tensors = ReadNpz(Saved(altered));
+      const Result<std::vector<Tensor>> tensors = ReadTensors(Saved(altered));
       if (!tensors.ok()) continue;
       for (size_t i = 0; i < tensors->size(); ++i) {
         EXPECT_EQ(AsText((*tensors)[i].data.bytes), AsText(expected[i].data.bytes)) << position;
@@ -88,22 +91,19 @@ TEST(NpzTest, AnAlteredByteNeverChangesAValue) {
 
 TEST(NpyTest, WritesTheBytesThatNumpyDoes) {
   const std::string path = ::testing::TempDir() + "written.npy";
-  ASSERT_TRUE(WriteNpy(path, ReadNpy(DataPath("matrix.npy"))->View()).ok());
+  ASSERT_TRUE(WriteNpy(path, ReadTensor(DataPath("matrix.npy"), "x")->View()).ok());
   EXPECT_EQ(*ReadFile(path), *ReadFile(DataPath("matrix.npy")));
 }
 
 TEST(NpyTest, RefusesEveryCut) {
   const std::string good = *ReadFile(DataPath("matrix.npy"));
   for (size_t size = 6; size < good.size(); ++size) {
-    EXPECT_THAT(ReadNpy(Saved(good.substr(0, size))).status().message(), HasSubstr("cut off"));
+    EXPECT_THAT(ReadTensors(Saved(good.substr(0, size))).status().message(), HasSubstr("cut off"));
   }
 }
 
-TEST(NpyTest, SaysWhatTheFileIsInstead) {
-  EXPECT_THAT(ReadNpy(DataPath("objects.npy")).status().message(), HasSubstr("pickled"));
-  EXPECT_THAT(ReadNpy(DataPath("stored.npz")).status().message(), HasSubstr("is a .npz file"));
-  EXPECT_THAT(ReadNpz(DataPath("matrix.npy")).status().message(), HasSubstr("is a .npy file"));
-  EXPECT_THAT(ReadNpy(Saved("1,2,3")).status().message(), HasSubstr("not a .npy file"));
+TEST(NpyTest, RefusesPickles) {
+  EXPECT_THAT(ReadTensors(DataPath("objects.npy")).status().message(), HasSubstr("pickled"));
 }
 
 TEST(NpyTest, RefusesHeadersThatItCannotUse) {

@@ -1,6 +1,7 @@
 #include "formats/tensor.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/file.h"
 #include "base/join.h"
@@ -11,6 +12,12 @@ Result<SharedBytes> SharedBytes::Map(const std::string& path) {
   INGOT_ASSIGN_OR_RETURN(MappedFile file, MappedFile::Open(path));
   const auto owner = std::make_shared<const MappedFile>(std::move(file));
   return SharedBytes{owner->bytes(), owner};
+}
+
+Result<SharedBytes> SharedBytes::AlignedTo(size_t alignment) const {
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % alignment == 0) return *this;
+  return Make(bytes.size(),
+              [&](std::span<std::byte> copy) { std::ranges::copy(bytes, copy.begin()); });
 }
 
 std::vector<TensorView> Views(std::span<const Tensor> tensors) {
@@ -27,6 +34,14 @@ std::optional<int64_t> TensorBytes(ElementType type, std::span<const int64_t> sh
     if (__builtin_mul_overflow(bytes, size, &bytes)) return std::nullopt;
   }
   return bytes;
+}
+
+Status CheckDataSize(ElementType type, std::span<const int64_t> shape, uint64_t bytes) {
+  const std::optional<int64_t> needed = TensorBytes(type, shape);
+  if (!needed) return BadInput("it has the impossible type {:.200}", TypeText(type, shape));
+  if (std::cmp_equal(*needed, bytes)) return {};
+  return BadInput("{:.200} needs {} bytes of data, and there are {}", TypeText(type, shape),
+                  *needed, bytes);
 }
 
 std::string TypeText(ElementType type, std::span<const int64_t> shape) {

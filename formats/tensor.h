@@ -44,6 +44,9 @@ struct SharedBytes {
   SharedBytes Slice(size_t offset, size_t size) const {
     return {bytes.subspan(offset, size), owner};
   }
+
+  // These bytes, or a copy if their address is no multiple of `alignment`.
+  Result<SharedBytes> AlignedTo(size_t alignment) const;
 };
 
 struct Tensor {
@@ -59,6 +62,9 @@ std::vector<TensorView> Views(std::span<const Tensor> tensors);
 
 // Nothing if a dimension is negative or the size overflows.
 std::optional<int64_t> TensorBytes(ElementType type, std::span<const int64_t> shape);
+
+// Refuses a file's tensor unless its type and shape take exactly `bytes`.
+Status CheckDataSize(ElementType type, std::span<const int64_t> shape, uint64_t bytes);
 
 // "f32[1,3,224,224]"
 std::string TypeText(ElementType type, std::span<const int64_t> shape);

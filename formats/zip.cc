@@ -45,7 +45,6 @@ std::optional<T> ReadSigned(Bytes archive, uint64_t offset) {
 }
 
 Result<Directory> FindDirectory(Bytes archive) {
-  if (!AsText(archive).starts_with("PK")) return BadInput("it is not a .npz (ZIP) file");
   // A comment of unknown length follows the last record.
   for (uint64_t comment_size = 0; comment_size <= kMaxTextSize; ++comment_size) {
     const uint64_t offset = archive.size() - sizeof(zip::End) - comment_size;

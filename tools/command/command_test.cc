@@ -12,6 +12,7 @@
 
 #include "base/file.h"
 #include "formats/npy.h"
+#include "formats/tensor_file.h"
 #include "runtime/test_bundle.h"
 
 namespace ingot {
@@ -76,10 +77,10 @@ TEST_F(CommandTest, RunWritesNpzOrNpy) {
   Output("ingot run --input x=x.npy m.ingot --input rows=rows.npy -o out.npz");
   Output("ingot run m.ingot --inputs in.npz -o out.npy");
   const std::array<float, 4> expected = {9, 12, 15, 18};
-  const Tensor y = ReadNpz(folder_ / "out.npz")->at(0);
+  const Tensor y = ReadTensors(folder_ / "out.npz")->at(0);
   EXPECT_EQ(y.name, "y");
   EXPECT_EQ(AsText(y.data.bytes), AsText(std::as_bytes(std::span(expected))));
-  EXPECT_EQ(AsText(ReadNpy(folder_ / "out.npy")->data.bytes), AsText(y.data.bytes));
+  EXPECT_EQ(AsText(ReadTensor(folder_ / "out.npy", "y")->data.bytes), AsText(y.data.bytes));
 }
 
 TEST_F(CommandTest, RunPrintsASummaryWithoutAnOutputFile) {
@@ -90,7 +91,7 @@ TEST_F(CommandTest, SuccessiveCallsShareTheirState) {
   fs::copy_file(WriteTestBundle({StateProgram()}), folder_ / "s.ingot");
   Output("ingot run s.ingot --inputs in.npz -o first.npz --inputs in.npz -o second.npz");
   const std::array<float, 4> mark = {3, 6, 9, 12};
-  EXPECT_EQ(AsText(ReadNpz(folder_ / "second.npz")->at(1).data.bytes),
+  EXPECT_EQ(AsText(ReadTensors(folder_ / "second.npz")->at(1).data.bytes),
             AsText(std::as_bytes(std::span(mark))));
   ExpectError("ingot run s.ingot --inputs in.npz -o out.npz -o second.npz", 2, "in pairs");
   EXPECT_THAT(Output("ingot inspect s.ingot"),

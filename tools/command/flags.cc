@@ -6,7 +6,7 @@
 
 #include "base/join.h"
 #include "base/units.h"
-#include "formats/npy.h"
+#include "formats/tensor_file.h"
 #include "runtime/cpu/thread_pool.h"
 
 namespace ingot {
@@ -58,7 +58,10 @@ Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags) {
 Result<std::vector<Tensor>> ReadInputs(const RunFlags& flags, const manifest::EntryPoint& entry) {
   std::vector<Tensor> inputs;
   for (const std::string& path : flags.input_archives) {
-    INGOT_ASSIGN_OR_RETURN(std::vector<Tensor> tensors, ReadNpz(path));
+    INGOT_ASSIGN_OR_RETURN(std::vector<Tensor> tensors, ReadTensors(path));
+    if (tensors.size() == 1 && tensors[0].name.empty()) {
+      return BadInput("'{0}' holds one tensor with no name; give it as --input NAME={0}", path);
+    }
     std::ranges::move(tensors, std::back_inserter(inputs));
   }
   for (const std::string& argument : flags.named_inputs) {
@@ -67,9 +70,8 @@ Result<std::vector<Tensor>> ReadInputs(const RunFlags& flags, const manifest::En
       return BadInput("--input takes NAME=FILE.npy, not '{}'; the model's inputs are: {}", argument,
                       Join(entry.inputs, ", ", &manifest::Port::name));
     }
-    INGOT_ASSIGN_OR_RETURN(Tensor tensor, ReadNpy(argument.substr(separator + 1)));
-    tensor.name = argument.substr(0, separator);
-    inputs.push_back(std::move(tensor));
+    INGOT_ASSIGN_OR_RETURN(inputs.emplace_back(), ReadTensor(argument.substr(separator + 1),
+                                                             argument.substr(0, separator)));
   }
   return inputs;
 }

@@ -37,8 +37,8 @@ CLI::App* AddRun(CLI::App& app, RunFlags& flags, std::vector<std::string>& outpu
   CLI::App* command = app.add_subcommand("run", "Run a bundle");
   AddRunFlags(*command, flags);
   AddRepeatable(*command, "-o,--output", output_paths, "FILE",
-                "A .npz file, or .npy for a single output. Default: print a summary. Repeat it, "
-                "each time with --inputs, for successive calls that share their state");
+                "A .npz or .safetensors file, or .npy for one output. Default: print a summary. "
+                "Repeat it, each time with --inputs, for successive calls that share their state");
   return command->footer(Example("  ingot run model.ingot --input x=x.npy -o out.npz"));
 }
 

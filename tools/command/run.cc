@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "base/join.h"
-#include "formats/npy.h"
+#include "formats/tensor_file.h"
 #include "tools/command/element_values.h"
 #include "tools/command/flags.h"
 #include "tools/command/report.h"
@@ -98,9 +98,7 @@ Result<std::string> Run(const RunFlags& flags, const std::vector<std::string>& o
     }
     outputs = *result;
     if (output_paths.empty()) continue;
-    const std::string& path = output_paths[i];
-    INGOT_RETURN_IF_ERROR(path.ends_with(".npy") ? WriteNpy(path, outputs.front())
-                                                 : WriteNpz(path, outputs));
+    INGOT_RETURN_IF_ERROR(WriteTensors(output_paths[i], outputs));
   }
   if (flags.json) {
     return JsonText({{"outputs", TensorsJson(outputs)},

@@ -2,7 +2,7 @@
 
 #include "compiler/driver/compile.h"
 #include "formats/cuda_abi.h"
-#include "formats/npy.h"
+#include "formats/tensor_file.h"
 #include "llvm/ADT/StringExtras.h"
 #include "tools/command/program.h"
 
@@ -69,7 +69,7 @@ Result<ImportOptions> ParseImportOptions(const ModelFlags& flags) {
   for (const std::string& text : flags.bindings) {
     const auto [name, path] = StringRef(text).split('=');
     if (path.empty()) return BadInput("--bind: '{}' is not NAME=FILE.npy", text);
-    INGOT_ASSIGN_OR_RETURN(const Tensor tensor, ReadNpy(path.str()));
+    INGOT_ASSIGN_OR_RETURN(const Tensor tensor, ReadTensor(path.str(), name));
     options.bound.insert_or_assign(
         name.str(),
         HostTensor(tensor.type, tensor.shape, tensor.data.bytes.data(), tensor.data.owner));
