@@ -28,8 +28,8 @@ bool CouldBeShape(Value value) {
 
 }  // namespace
 
-Body::Body(Builder& outer, const std::string& name)
-    : Builder(outer, outer.solver().Nested(name)), outer_(outer) {
+Body::Body(Builder& outer, const std::string& name, Shape counter)
+    : Builder(outer, outer.solver().Nested(name)), outer_(outer), counter_(std::move(counter)) {
   setInsertionPoint(outer.getBlock()->getParentOp());
   function_ = create<mlir::func::FuncOp>(name, getFunctionType({}, {}));
   function_.setPrivate();

@@ -17,7 +17,8 @@ namespace ingot::onnx {
 
 class Body final : public Builder {
  public:
-  Body(Builder& outer, const std::string& name);
+  // A loop has one counter, and a branch none.
+  Body(Builder& outer, const std::string& name, Shape counter = {});
 
   mlir::func::FuncOp function() const { return function_; }
   // What the caller passes for each argument.
@@ -25,6 +26,7 @@ class Body final : public Builder {
 
   // Constants and shapes are built again inside, where they can fold. All else is an argument.
   Value Capture(Value value) override;
+  Shape counters() override { return Inside(Join({outer_.counters(), counter_})); }
   // An argument of `shape` for the caller's `operand`, by default the last.
   Value Argument(Value operand, const Shape& shape, std::optional<unsigned> position = {});
 
@@ -38,6 +40,7 @@ class Body final : public Builder {
   Value Bring(Value value);
 
   Builder& outer_;
+  Shape counter_;
   mlir::func::FuncOp function_;
   Values operands_;
   mlir::IRMapping captured_;

@@ -32,6 +32,8 @@ class Builder : public GraphBuilder {
 
   // The same tensor for use in this function, wherever it was built.
   virtual Value Capture(Value value) { return value; }
+  // Of the loops around this function, outermost first.
+  virtual Shape counters() { return {}; }
   // A name for a symbol or a function of the current node, which is the same in each pass.
   std::string UniqueName(std::string_view what);
 

@@ -44,7 +44,7 @@ class LoopBuilder {
   }
 
   Values Build(IterationBuilder iterate) && {
-    Body body(graph_, name_);
+    Body body(graph_, name_, {counter_});
     if (loop_.limit && loop_.limit->is_constant() && *loop_.limit != 0) {
       body.RequireAtMost(counter_, counter_.range().max - 1);
     }
@@ -52,8 +52,7 @@ class LoopBuilder {
     for (const auto [initial, shape] : llvm::zip(loop_.initial, shapes_)) {
       carried.push_back(body.Argument(initial, shape));
     }
-    const Dim counter = body.Inside({{counter_}})[0];
-    Iteration iteration = iterate(body, counter, carried);
+    Iteration iteration = iterate(body, body.counters().back(), carried);
     const Shape next = NextSizes(body, carried, iteration.carried);
 
     const std::optional<Dim> proceed = BindProceed(body, iteration.proceed);

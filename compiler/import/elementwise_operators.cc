@@ -198,17 +198,6 @@ Outputs Identity(const Node& node, Builder&) {
   return std::vector{node.operands()[0]};
 }
 
-Outputs Dropout(const Node& node, Builder& graph) {
-  const Term x = node.Input(0);
-  const bool training = node.HasInput(2) && node.KnownInt(2) != 0;
-  if (training && (!node.HasInput(1) || node.KnownFloats(1) != std::vector{0.0})) {
-    Reject("training mode is not supported");
-  }
-  if (!node.HasOutput(1)) return x;
-  const ElementType mask = node.opset() < 10 ? ElementOf(x) : ElementType::kBool;
-  return Values{x, graph.Broadcast(graph.Scalar(mask, 1), ShapeOf(x))};
-}
-
 }  // namespace
 
 OperatorTable ElementwiseOperators() {
@@ -232,7 +221,6 @@ OperatorTable ElementwiseOperators() {
       {"Cos", Unary<kCos>},
       {"Cosh", Composite<Cosh>},
       {"Div", Binary<kDiv>},
-      {"Dropout", Dropout},
       {"Elu", Composite<Elu>},
       {"Equal", Binary<kEqual>},
       {"Erf", Unary<kErf>},

@@ -178,9 +178,10 @@ const OperatorTable& AllOperators() {
   static const OperatorTable kAll = [] {
     OperatorTable all;
     for (const auto family :
-         {AttentionOperators, ControlOperators, ElementwiseOperators, IndexingOperators,
-          MatrixOperators, NormalizationOperators, PartitionOperators, ReductionOperators,
-          ResizeOperators, SequenceOperators, ShapeOperators, WindowOperators}) {
+         {AttentionOperators, ControlOperators, ElementwiseOperators, GreedyOperators,
+          IndexingOperators, MatrixOperators, NormalizationOperators, PartitionOperators,
+          RandomOperators, RecurrentOperators, ReductionOperators, ResizeOperators,
+          SequenceOperators, ShapeOperators, WindowOperators}) {
       all.merge(family());
     }
     return all;

@@ -171,11 +171,13 @@ TEST(GraphTest, RefusesABrokenStructure) {
 
 TEST(GraphTest, ListsAllUnsupportedOperators) {
   ModelWriter model = AddWeight();
-  model.Node("Det", {"x"}, {"a"}).Node("acme:Magic", {"a"}, {"b"}).Node("acme:Magic", {"b"}, {"c"});
+  model.Node("StringConcat", {"x"}, {"a"})
+      .Node("acme:Magic", {"a"}, {"b"})
+      .Node("acme:Magic", {"b"}, {"c"});
   model.Node("StringSplit", {"c"}, {"w"});
   EXPECT_EQ(ErrorOf(model),
             "the model has unsupported operators:\n"
-            "  Det (domain ai.onnx) in node 'a'\n"
+            "  StringConcat (domain ai.onnx) in node 'a'\n"
             "  StringSplit (domain ai.onnx) in node 'w'\n"
             "  Magic (domain acme) in node 'b' and 1 more");
 }

@@ -137,6 +137,8 @@ class GraphReader {
         return Sizes(ints.begin(), ints.end());
       case onnx_AttributeProto_FLOATS:
         return std::vector<double>(floats.begin(), floats.end());
+      case onnx_AttributeProto_STRINGS:
+        return ReadNames(Repeated(onnx_AttributeProto_strings, proto));
       default:
         return {};
     }

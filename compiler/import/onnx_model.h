@@ -29,7 +29,7 @@ struct Attribute {
   std::string_view name;
   // In the body of a function: the caller's attribute that supplies the value.
   std::string_view reference;
-  std::variant<std::monostate, int64_t, double, std::string_view, Sizes, std::vector<double>,
+  std::variant<std::monostate, int64_t, double, std::string_view, Sizes, std::vector<double>, Names,
                StoredTensor, Subgraph>
       value;
 };

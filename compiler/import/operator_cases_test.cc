@@ -30,7 +30,9 @@ struct KnownFailure {
   std::string_view error;
 };
 constexpr KnownFailure kKnownFailures[] = {
-    {"batchnorm_.*_training_mode|training_dropout(_default)?(_mask)?", "training mode"},
+    {"batchnorm_.*_training_mode", "training mode"},
+    // The expected values come from NumPy's random generator.
+    {"training_dropout(_default)?(_mask)?|bernoulli.*", "element"},
     {"maxpool_with_argmax_.*", "output 1"},
     {"resize_.*_antialias", "antialias is not supported"},
     {"resize_tf_crop_and_resize.*", "'tf_crop_and_resize' is not supported"},
