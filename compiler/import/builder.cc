@@ -11,7 +11,6 @@ namespace {
 
 constexpr int64_t kMostListedIntegers = 64;
 constexpr int64_t kMostEqualIntegers = 4096;
-constexpr int64_t kMostListedSizes = 1 << 16;
 
 bool AllEqual(const HostTensor& integers) {
   return llvm::all_of(llvm::seq(integers.count()), [&](int64_t i) {
@@ -89,54 +88,6 @@ Value Builder::Vector(Dims dims) {
 std::string Builder::UniqueName(std::string_view what) {
   const std::string name = std::format("{}.{}", llvm::join(NodeNames(getLoc()), "."), what);
   return std::format("{}#{}", name, (*name_counts_)[name]++);
-}
-
-Dim Builder::SizeOf(Value scalar, int64_t most) {
-  scalar = Cast(Regroup(scalar, {}), ElementType::kI64);
-  if (const std::optional<Shape> known = folder_.AsDims(scalar)) {
-    RequireAtMost(0, known->front());
-    return known->front();
-  }
-  const Dim symbol = NewSymbol({0, most});
-  Assign(symbol, scalar);
-  return Settle(symbol);
-}
-
-Shape Builder::SizesOf(Value tensor, int64_t most) {
-  const Dim count = Product(ShapeOf(tensor));
-  if (!count.is_constant() || count.constant() > kMostListedSizes) {
-    Reject("a list of {} sizes must have a fixed length of at most {}", count.ToString(),
-           kMostListedSizes);
-  }
-  tensor = Reshape(tensor, {count});
-  Shape sizes;
-  for (int64_t i = 0; i < count.constant(); ++i) sizes.push_back(SizeOf(Row(tensor, i), most));
-  return sizes;
-}
-
-Dim Builder::NewSymbol(Dim::Range bounds) {
-  const std::string name = UniqueName("size");
-  solver_.DeclareInner(name, bounds);
-  const Dim size = solver_.ValueOf(name);
-  // One that has been solved for is still read, to be checked against its solution.
-  if (size.AsSymbol() != nullptr && size.AsSymbol()->name == name) return size;
-  const auto [min, max] = solver_.BoundsOf(name);
-  return min < max ? Dim::Symbol(name, min, max) : Dim::Symbol(name, 0, max + 1);
-}
-
-void Builder::Assign(const Dim& symbol, Value scalar) {
-  scalar = Cast(scalar, ElementType::kI64);
-  if (const std::optional<Shape> known = folder_.AsDims(scalar)) {
-    create<LetOp>(Shape{symbol}, *known);
-  } else {
-    create<ReadOp>(scalar, Shape{symbol});
-  }
-}
-
-Dim Builder::Settle(const Dim& symbol) {
-  const Dim size = solver_.Refresh(symbol);
-  if (size != symbol) Require(symbol, size);
-  return size;
 }
 
 Dim Builder::Unify(const Dim& a, const Dim& b) {
@@ -305,6 +256,25 @@ Value Builder::Along(Value vector, int64_t axis, int64_t rank) {
 
 Value Builder::Coordinates(const Shape& shape, int64_t axis) {
   return Broadcast(Along(Iota(shape[axis]), axis, std::ssize(shape)), shape);
+}
+
+Values Builder::IndicesAlong(Value positions, int64_t axis) {
+  Values indices;
+  for (int64_t other = 0; other < RankOf(positions); ++other) {
+    indices.push_back(other == axis ? positions : Coordinates(ShapeOf(positions), other));
+  }
+  return indices;
+}
+
+// A running count says where each position goes. Those that are not wanted share a spare place.
+Value Builder::PositionsOf(Value mask) {
+  const Dim length = ShapeOf(mask)[0];
+  const Value ones = Cast(mask, ElementType::kI64);
+  const Dim count = SizeOf(Reduce(Fn::kAdd, ones, {0}),
+                           std::clamp<int64_t>(length.range().max, 1, kMostElements));
+  const Value places = Map(Fn::kSelect, {mask, Scan(Fn::kAdd, ones), DimValue(0)});
+  const Value zeros = Broadcast(DimValue(0), {count + 1});
+  return SliceAxis(Scatter(std::nullopt, zeros, {places}, Iota(length), 0), 0, 1, count);
 }
 
 Value Builder::ReduceInPlace(Fn fn, Value input, Axes axes, bool mean) {

@@ -6,6 +6,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -42,6 +43,21 @@ class Builder : public GraphBuilder {
   Dim SizeOf(Value scalar, int64_t most = kDefaultDimBound);
   // The same for each element of a tensor, of which there must be a fixed number.
   Shape SizesOf(Value tensor, int64_t most = kDefaultDimBound);
+  // The same for integers from which sizes are computed, such as axes and the ends of a slice. One
+  // that is read is clamped to what a size can reach, of either sign. What is computed from these
+  // passes through Resolved before it enters a type.
+  Dim IntegerOf(Value scalar);
+  Shape IntegersOf(Value tensor);
+  // Such an integer with the value of an expression. A value outside `bounds` is an error.
+  Dim NewInteger(std::string_view what, Dim::Range bounds, const Dim& value);
+  // Whether the expression mentions one of these integers that has its value at run time.
+  bool IsUnresolved(const Dim& dim) const;
+  // A size itself, or a new symbol with its value if it is unresolved.
+  Dim Resolved(const Dim& size);
+  // Each of them resolved, and checked to be possible as a size.
+  Shape AsShape(Dims sizes);
+  // A new symbol for a size that is not constant, so that expressions built on it stay short.
+  Dim Abbreviated(const Dim& size);
   // The steps of SizeOf: a symbol to bind, its binding, and the size that the solver makes of it.
   Dim NewSymbol(Dim::Range bounds);
   void Assign(const Dim& symbol, Value scalar);
@@ -82,6 +98,11 @@ class Builder : public GraphBuilder {
   Value Along(Value vector, int64_t axis, int64_t rank);
   // Each element's position on `axis`, for a tensor of `shape`.
   Value Coordinates(const Shape& shape, int64_t axis);
+  // The indices for a gather or a scatter from axis 0, in which each element of `positions` moves
+  // along `axis` only.
+  Values IndicesAlong(Value positions, int64_t axis);
+  // The positions at which a boolean vector is true.
+  Value PositionsOf(Value mask);
   // Reduce, with the axes left in place at size 1.
   Value ReduceInPlace(Fn fn, Value input, Axes axes, bool mean = false);
 
@@ -100,11 +121,14 @@ class Builder : public GraphBuilder {
  private:
   void Refuse(const Status& reason) override;
   bool IsUnit(const Dim& size) const;
+  Values Scalars(Value list);
+  Dim DeclareInteger(std::string_view what, Dim::Range bounds);
 
   DimSolver& solver_;
   Weights& weights_;
   ValueFolder folder_;
   std::set<std::pair<Dim, Dim>> unified_;
+  std::set<Dim> unresolved_;
   std::shared_ptr<std::map<std::string, int64_t>> name_counts_ =
       std::make_shared<std::map<std::string, int64_t>>();
 };
@@ -117,6 +141,14 @@ void CheckShape(Dims shape);
 
 // Parts of size `chunk`, but for the last, which has what is left.
 Shape Chunks(const Dim& total, const Dim& chunk, int64_t count);
+
+// The vector of these elements.
+template <typename T>
+HostTensor ListTensor(ElementType type, const std::vector<T>& list) {
+  HostTensor tensor(type, {std::ssize(list)});
+  for (int64_t i = 0; i < std::ssize(list); ++i) tensor.Set(i, list[i]);
+  return tensor;
+}
 
 // begin, begin + 1, ..., end - 1
 Sizes AxisRange(int64_t begin, int64_t end);

@@ -63,7 +63,8 @@ int64_t CountAtoms(const Dim& dim) {
 
 bool IsKnownAtMostUnlessEmpty(const Dim& a, const Dim& b) {
   return IsKnownAtMost(0, (b - a).Substitute([](const Dim::Atom& symbol) {
-    return Dim::Symbol(symbol.name, std::max<int64_t>(symbol.range.min, 1), symbol.range.max);
+    const auto [min, max] = symbol.range;
+    return Dim::Symbol(symbol.name, min == 0 ? 1 : min, max);
   }));
 }
 

@@ -58,6 +58,10 @@ Term Log1p(Term x) {
 
 Term Tan(Term x, const Node&) { return x.Apply(kSin) / x.Apply(kCos); }
 
+Term Asin(Term x, const Node&) { return (x / Sqrt((1.0 - x) * (x + 1.0))).Apply(kAtan); }
+
+Term Acos(Term x, const Node&) { return Sqrt((1.0 - x) / (x + 1.0)).Apply(kAtan) * 2.0; }
+
 Term Cosh(Term x, const Node&) { return Exp(x - std::numbers::ln2) + Exp(-x - std::numbers::ln2); }
 
 Term Sinh(Term x, const Node& node) { return Tanh(x) * Cosh(x, node); }
@@ -183,6 +187,15 @@ Outputs IsInf(const Node& node, Builder& graph) {
   return graph.Broadcast(graph.Scalar(ElementType::kBool, 0), ShapeOf(x));
 }
 
+Outputs BitCast(const Node& node, Builder& graph) {
+  const ElementType type = ValueOrReject(ElementTypeFromOnnx(node.Get<int64_t>("to")));
+  const auto numeric = [](ElementType any) {
+    return any == ElementType::kBool ? ElementType::kU8 : any;
+  };
+  const Term x = node.Input(0);
+  return graph.Cast(graph.Bitcast(x.As(numeric(ElementOf(x))), numeric(type)), type);
+}
+
 Outputs Where(const Node& node, Builder&) {
   return Select(node.Input(0), node.Input(1), node.Input(2));
 }
@@ -203,11 +216,15 @@ Outputs Identity(const Node& node, Builder&) {
 OperatorTable ElementwiseOperators() {
   return {
       {"Abs", Unary<kAbs>},
+      {"Acos", Composite<Acos>},
       {"Acosh", Composite<Acosh>},
       {"Add", Binary<kAdd>},
       {"And", Binary<kAnd>},
+      {"Asin", Composite<Asin>},
       {"Asinh", Composite<Asinh>},
+      {"Atan", Unary<kAtan>},
       {"Atanh", Composite<Atanh>},
+      {"BitCast", BitCast},
       {"BitShift", BitShift},
       {"BitwiseAnd", Binary<kAnd>},
       {"BitwiseNot", Unary<kNot>},

@@ -178,10 +178,12 @@ const OperatorTable& AllOperators() {
   static const OperatorTable kAll = [] {
     OperatorTable all;
     for (const auto family :
-         {AttentionOperators, ControlOperators, ElementwiseOperators, GreedyOperators,
-          IndexingOperators, MatrixOperators, NormalizationOperators, PartitionOperators,
-          RandomOperators, RecurrentOperators, ReductionOperators, ResizeOperators,
-          SequenceOperators, ShapeOperators, WindowOperators}) {
+         {AttentionOperators, ClassicalOperators, ControlOperators,  ElementwiseOperators,
+          GreedyOperators,    IndexingOperators,  MatrixOperators,   NormalizationOperators,
+          PartitionOperators, PoolOperators,      RandomOperators,   RecurrentOperators,
+          ReductionOperators, ResizeOperators,    SamplingOperators, SelectionOperators,
+          SequenceOperators,  ShapeOperators,     SignalOperators,   TrainingOperators,
+          WindowOperators}) {
       all.merge(family());
     }
     return all;

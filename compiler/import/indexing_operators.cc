@@ -18,16 +18,16 @@ Outputs Gather(const Node& node, Builder& graph) {
   return graph.Gather(data, {indices}, axis);
 }
 
-Outputs GatherElements(const Node& node, Builder& graph) {
+// What input 1 of GatherElements and ScatterElements addresses.
+Values ElementIndices(const Node& node, Builder& graph) {
   const int64_t rank = RankOf(node.Input(0));
-  const int64_t chosen = node.AxisAttribute(0, rank);
   const Value indices = node.Indices(1);
   if (RankOf(indices) != rank) Reject("the indices have {} axes, not {}", RankOf(indices), rank);
-  Values coordinates;
-  for (int64_t axis = 0; axis < rank; ++axis) {
-    coordinates.push_back(axis == chosen ? indices : graph.Coordinates(ShapeOf(indices), axis));
-  }
-  return graph.Gather(node.Input(0), coordinates, 0);
+  return graph.IndicesAlong(indices, node.AxisAttribute(0, rank));
+}
+
+Outputs GatherElements(const Node& node, Builder& graph) {
+  return graph.Gather(node.Input(0), ElementIndices(node, graph), 0);
 }
 
 // The length of the index tuples in input 1, which may address `most` axes.
@@ -40,7 +40,8 @@ int64_t TupleLength(const Node& node, int64_t most) {
   return length.constant();
 }
 
-Outputs GatherND(const Node& node, Builder& graph) {
+// What input 1 of GatherND and ScatterND addresses.
+Values TupleIndices(const Node& node, Builder& graph) {
   const Term data = node.Input(0);
   const Term indices = node.Indices(1);
   const int64_t last = RankOf(indices) - 1;
@@ -55,71 +56,63 @@ Outputs GatherND(const Node& node, Builder& graph) {
   for (int64_t i = 0; i < length; ++i) {
     coordinates.push_back(graph.Reshape(graph.SliceAxis(indices, last, i, 1), lookups));
   }
-  return graph.Gather(data, coordinates, 0);
+  return coordinates;
 }
 
-// Turns a scatter around. Each result holds, for every place in `sizes`, the number of an update to
-// it or -1; there are as many as one place has updates, or just one if the last update wins.
-std::vector<HostTensor> UpdatesByPlace(const HostTensor& indices, const Sizes& sizes,
-                                       bool last_wins) {
-  const int64_t places = CountElements(sizes);
-  std::vector<HostTensor> rounds;
-  std::vector<size_t> seen(places);
-  for (int64_t update = 0; update < indices.count() / std::ssize(sizes); ++update) {
-    int64_t place = 0;
-    for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
-      const auto index = indices.Get<int64_t>(update * std::ssize(sizes) + axis);
-      const int64_t size = sizes[axis];
-      if (index < -size || index >= size) {
-        Reject("index {} is out of range for an axis of size {}", index, size);
-      }
-      place = place * size + (index < 0 ? index + size : index);
-    }
-    const size_t round = last_wins ? 0 : seen[place]++;
-    if (round == rounds.size()) {
-      if (std::ssize(rounds) * places >= kMostFoldedElements) Reject("too many indices repeat");
-      HostTensor& empty = rounds.emplace_back(ElementType::kI64, sizes);
-      for (int64_t i = 0; i < places; ++i) empty.Set(i, int64_t{-1});
-    }
-    rounds[round].Set(place, update);
-  }
-  return rounds;
+Outputs GatherND(const Node& node, Builder& graph) {
+  return graph.Gather(node.Input(0), TupleIndices(node, graph), 0);
 }
 
-Outputs ScatterND(const Node& node, Builder& graph) {
-  static const std::map<std::string_view, Fn> kReductions = {
-      {"add", Fn::kAdd}, {"mul", Fn::kMul}, {"max", Fn::kMax}, {"min", Fn::kMin}};
-  const std::string_view reduction = node.Choice("reduction", {"none", "add", "mul", "max", "min"});
-  Term data = node.Input(0);
-  const int64_t length = TupleLength(node, RankOf(data));
-  const Dims addressed = Dims(ShapeOf(data)).first(length);
-  const Dims rest = Dims(ShapeOf(data)).subspan(length);
-  if (!IsStatic(addressed) || Product(addressed).constant() > kMostFoldedElements) {
-    Reject("the axes to index, {}, must be fixed and hold at most {} places", ToString(addressed),
-           kMostFoldedElements);
-  }
-  Sizes sizes;
-  for (const Dim& size : addressed) sizes.push_back(size.constant());
+template <Values (*kIndices)(const Node& node, Builder& graph)>
+Outputs Scatter(const Node& node, Builder& graph) {
+  static const std::map<std::string_view, std::optional<Fn>> kReductions = {{"none", std::nullopt},
+                                                                            {"add", Fn::kAdd},
+                                                                            {"mul", Fn::kMul},
+                                                                            {"max", Fn::kMax},
+                                                                            {"min", Fn::kMin}};
+  const Term data = node.Input(0);
+  std::optional<Fn> fn =
+      kReductions.at(node.Choice("reduction", {"none", "add", "mul", "max", "min"}));
+  if (ElementOf(data) == ElementType::kBool && fn == Fn::kAdd) fn = Fn::kMax;
+  if (ElementOf(data) == ElementType::kBool && fn == Fn::kMul) fn = Fn::kMin;
+  const Values indices = kIndices(node, graph);
+  const Shape places = Join({ShapeOf(indices[0]), Dims(ShapeOf(data)).subspan(indices.size())});
+  return graph.Scatter(fn, data, indices, graph.Conform(node.Input(2), places), 0);
+}
 
-  const Dims lookups = Dims(ShapeOf(node.Indices(1))).first(RankOf(node.Input(1)) - 1);
-  const Value updates = graph.Reshape(graph.Conform(node.Input(2), Join({lookups, rest})),
-                                      Join({Shape{Product(lookups)}, rest}));
-  for (const HostTensor& round : UpdatesByPlace(node.KnownTensor(1), sizes, reduction == "none")) {
-    const Term sources(graph, graph.Stored(node.name() + "/sources", round));
-    const Term updated(graph,
-                       graph.Reshape(sources >= 0.0, Join({addressed, Shape(rest.size(), 1)})));
-    const Term update(graph, graph.Gather(updates, {sources}, 0));
-    data =
-        Select(updated,
-               reduction == "none" ? update : data.Apply(kReductions.at(reduction), update), data);
+Outputs TensorScatter(const Node& node, Builder& graph) {
+  const Term cache = node.InputOfRank(0, 2, kMostAxes);
+  const int64_t axis = node.AxisAttribute(-2, RankOf(cache));
+  if (axis == 0) Reject("the axis must not be that of the batch");
+  Shape shape = ShapeOf(cache);
+  shape[axis] = ShapeOf(node.InputOfRank(1, RankOf(cache), RankOf(cache)))[axis];
+  Term positions(graph, graph.Iota(shape[axis]));
+  if (node.HasInput(2)) {
+    positions = positions + graph.Along(graph.Conform(node.Indices(2), {shape[0]}), 0, axis + 1);
   }
-  return data;
+  if (node.Choice("mode", {"linear", "circular"}) == "circular") {
+    positions = positions % ShapeOf(cache)[axis];
+  }
+  const Value places = graph.Stretch(positions, Join({Dims(shape).first(axis + 1)}));
+  return graph.Scatter(std::nullopt, cache, graph.IndicesAlong(places, axis),
+                       graph.Conform(node.Input(1), shape), 0);
+}
+
+Outputs ReverseSequence(const Node& node, Builder& graph) {
+  const Term x = node.InputOfRank(0, 2, kMostAxes);
+  const int64_t time_axis = Axis(node.Int("time_axis", 0), 2);
+  const int64_t batch_axis = Axis(node.Int("batch_axis", 1), 2);
+  if (time_axis == batch_axis) Reject("time_axis and batch_axis must differ");
+  const Value lengths = graph.Conform(node.Indices(1), {ShapeOf(x)[batch_axis]});
+  const Term length(graph, graph.Along(lengths, batch_axis, 2));
+  const Term time(graph, graph.Along(graph.Iota(ShapeOf(x)[time_axis]), time_axis, 2));
+  const Term source = Select(time < length, length - 1.0 - time, time);
+  return graph.Gather(x, graph.IndicesAlong(source, time_axis), 0);
 }
 
 Outputs OneHot(const Node& node, Builder& graph) {
   const int64_t axis = node.AxisAttribute(-1, RankOf(node.Input(0)) + 1);
-  const Value depth_value = graph.Regroup(node.Input(1).As(ElementType::kI64), {});
-  const Dim depth = node.KnownDims(depth_value, 1)[0];
+  const Dim depth = graph.SizeOf(node.Input(1));
   graph.RequireAtMost(1, depth);
   const Term index(graph, graph.InsertAxis(node.Input(0).As(ElementType::kI64), axis));
   const Value classes = graph.Along(graph.Iota(depth), axis, RankOf(index));
@@ -141,8 +134,16 @@ Outputs Trilu(const Node& node, Builder& graph) {
 
 OperatorTable IndexingOperators() {
   return {
-      {"Gather", Gather}, {"GatherElements", GatherElements}, {"GatherND", GatherND},
-      {"OneHot", OneHot}, {"ScatterND", ScatterND},           {"Trilu", Trilu},
+      {"Gather", Gather},
+      {"GatherElements", GatherElements},
+      {"GatherND", GatherND},
+      {"OneHot", OneHot},
+      {"ReverseSequence", ReverseSequence},
+      {"Scatter", Scatter<ElementIndices>},
+      {"ScatterElements", Scatter<ElementIndices>},
+      {"ScatterND", Scatter<TupleIndices>},
+      {"TensorScatter", TensorScatter},
+      {"Trilu", Trilu},
   };
 }
 

@@ -35,6 +35,10 @@ Dim IndicateEqual(const Dim& a, const Dim& b) {
   return 1 - IndicateLess(a, b) - IndicateLess(b, a);
 }
 
+Dim Choose(const Dim& indicator, const Dim& a, const Dim& b) {
+  return indicator * a + (1 - indicator) * b;
+}
+
 std::optional<Dim> TruncatingDiv(const Dim& dividend, const Dim& divisor) {
   if (IsKnownAtMost(0, divisor)) {
     return FloorDiv(Max(dividend, 0), divisor) - FloorDiv(Max(-dividend, 0), divisor);

@@ -38,6 +38,8 @@ std::optional<KnownRatio> AsRatio(const KnownNumber& number);
 // 1 where the relation holds, and otherwise 0.
 Dim IndicateLess(const Dim& a, const Dim& b);
 Dim IndicateEqual(const Dim& a, const Dim& b);
+// `a` where the indicator is 1, and `b` where it is 0.
+Dim Choose(const Dim& indicator, const Dim& a, const Dim& b);
 
 // Rounds towards zero. The divisor's sign must be known.
 std::optional<Dim> TruncatingDiv(const Dim& dividend, const Dim& divisor);

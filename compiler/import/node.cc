@@ -111,14 +111,16 @@ std::vector<double> Node::KnownFloats(size_t position) const {
   return floats;
 }
 
-std::optional<Shape> Node::DimsFrom(std::string_view attribute, size_t position) const {
-  if (HasInput(position)) return KnownDims(position);
-  const std::optional<Sizes> ints = Find<Sizes>(attribute);
-  return ints ? std::optional(Shape(ints->begin(), ints->end())) : std::nullopt;
+Term Node::Scalar(size_t position) const { return {graph_, graph_.Regroup(Input(position), {})}; }
+
+Shape Node::ListedSizes(size_t position) const {
+  return graph_.AsShape(graph_.IntegersOf(Indices(position)));
 }
 
-std::optional<Sizes> Node::IntsFrom(std::string_view attribute, size_t position) const {
-  return HasInput(position) ? KnownInts(position) : Find<Sizes>(attribute);
+std::optional<Shape> Node::DimsFrom(std::string_view attribute, size_t position) const {
+  if (HasInput(position)) return graph_.IntegersOf(Indices(position));
+  const std::optional<Sizes> ints = Find<Sizes>(attribute);
+  return ints ? std::optional(Shape(ints->begin(), ints->end())) : std::nullopt;
 }
 
 int64_t Node::Int(std::string_view name, int64_t otherwise) const {

@@ -66,9 +66,13 @@ class Node {
   HostTensor KnownTensor(size_t position) const;
   // For a value that is computed from the input at `position`.
   Shape KnownDims(Value value, size_t position) const;
-  // A list that is an attribute in older opsets and an input in newer ones.
+
+  // An input of one element, without axes.
+  Term Scalar(size_t position) const;
+  // An input that lists sizes, which may come from data.
+  Shape ListedSizes(size_t position) const;
+  // A list that is an attribute in older opsets and an input in newer ones. See Builder::IntegerOf.
   std::optional<Shape> DimsFrom(std::string_view attribute, size_t position) const;
-  std::optional<Sizes> IntsFrom(std::string_view attribute, size_t position) const;
 
   // T is one of the types in Attribute::value.
   template <typename T>

@@ -21,16 +21,34 @@ Term PerChannel(const Node& node, size_t position, Value x, Builder& graph) {
   return {graph, graph.Along(vector, 1, RankOf(x))};
 }
 
+// In training, the batch's own statistics normalize it, and the stored ones move towards them.
 Outputs BatchNormalization(const Node& node, Builder& graph) {
-  if (node.Flag("training_mode") || node.HasOutput(1)) Reject("training mode is not supported");
   const Term x = node.InputOfRank(0, 2, kMostAxes).Widened();
   const auto parameter = [&](size_t position) { return node.Input(position).As(ElementOf(x)); };
   const auto per_channel = [&](Value vector) {
     return graph.Along(graph.Conform(vector, {ShapeOf(x)[1]}), 1, RankOf(x));
   };
-  const Term scale = parameter(1) / Sqrt(parameter(4) + Epsilon(node));
-  const Term shift = parameter(2) - parameter(3) * scale;
-  return (x * per_channel(scale) + per_channel(shift)).As(ElementOf(node.Input(0)));
+  const auto normalized = [&](Term mean, Term variance) {
+    const Term scale = parameter(1) / Sqrt(variance + Epsilon(node));
+    const Term shift = parameter(2) - mean * scale;
+    return (x * per_channel(scale) + per_channel(shift)).As(ElementOf(node.Input(0)));
+  };
+  const bool training = node.opset() < 14 ? node.HasOutput(1) : node.Flag("training_mode");
+  if (!training) return normalized(parameter(3), parameter(4));
+
+  Sizes axes = AxisRange(0, RankOf(x));
+  std::erase(axes, 1);
+  const Term mean(graph, graph.Reduce(Fn::kAdd, x, axes, /*mean=*/true));
+  const Term deviation = x - per_channel(mean);
+  const Term variance(graph, graph.Reduce(Fn::kAdd, deviation * deviation, axes, /*mean=*/true));
+  const double momentum = node.Float("momentum", 0.9F);
+  const auto running = [&](size_t position, Term current) {
+    const Term moved = parameter(position) * momentum + current * (1 - momentum);
+    return moved.As(ElementOf(node.Input(position)));
+  };
+  const ElementType type = ElementOf(node.Input(0));
+  return Values{normalized(mean, variance), running(3, mean), running(4, variance), mean.As(type),
+                variance.As(type)};
 }
 
 Outputs InstanceNormalization(const Node& node, Builder& graph) {

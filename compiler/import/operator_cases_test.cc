@@ -25,17 +25,15 @@ namespace fs = std::filesystem;
 constexpr std::string_view kOutOfScope[] = {"unsupported operators", "unsupported element type"};
 
 // The other cases that fail, with their errors. An entry that matches no failure is an error too.
+// tests/test_conformance.py gives the reasons.
 struct KnownFailure {
   const char* cases;
   std::string_view error;
 };
 constexpr KnownFailure kKnownFailures[] = {
-    {"batchnorm_.*_training_mode", "training mode"},
-    // The expected values come from NumPy's random generator.
     {"training_dropout(_default)?(_mask)?|bernoulli.*", "element"},
-    {"maxpool_with_argmax_.*", "output 1"},
-    {"resize_.*_antialias", "antialias is not supported"},
-    {"resize_tf_crop_and_resize.*", "'tf_crop_and_resize' is not supported"},
+    {"adam_multiple|dft_inverse(_opset19)?|maxunpool_export_with_output_shape", "element"},
+    {"affine_grid_3d_align_corners_expanded", "differ in number, type or rank"},
 };
 
 using Arena = std::shared_ptr<upb_Arena>;
@@ -64,12 +62,14 @@ bool HasOnlyTensors(const fs::path& folder) {
          std::ranges::all_of(Repeated(onnx_GraphProto_output, graph), is_tensor);
 }
 
-// Gives every size of an input a symbol of its own, but for 1, on which broadcasting depends.
-std::string WithDynamicSizes(const std::string& bytes) {
+// Gives every size of the first `count` inputs a symbol of its own, but for 1, on which
+// broadcasting depends.
+std::string WithDynamicSizes(const std::string& bytes, size_t count) {
   const Arena owner(upb_Arena_New(), upb_Arena_Free);
   upb_Arena* arena = owner.get();
   onnx_ModelProto* model = onnx_ModelProto_parse(bytes.data(), bytes.size(), arena);
   for (const auto* input : Repeated(onnx_GraphProto_input, onnx_ModelProto_graph(model))) {
+    if (count-- == 0) break;
     const auto* tensor = onnx_TypeProto_tensor_type(onnx_ValueInfoProto_type(input));
     for (const auto* dim :
          Repeated(onnx_TensorShapeProto_dim, onnx_TypeProto_Tensor_shape(tensor))) {
@@ -103,23 +103,18 @@ Status Compare(const HostTensor& actual, const HostTensor& expected) {
   return {};
 }
 
-// The cases feed shapes and axes as inputs, so this binds inputs, from the last, as far as needed.
-Result<ImportedModel> ImportBinding(const std::string& bytes, const std::vector<InputDef>& declared,
-                                    const Weights& inputs) {
-  ImportOptions options;
-  for (size_t fed = declared.size();; --fed) {
-    Result<ImportedModel> model = ImportedModel::FromBytes(bytes, options);
-    const bool needs_more = Mentions(model.status(), "--bind") || Mentions(model.status(), "fixed");
-    if (!needs_more || fed == 0) return model;
-    options.bound.insert(*inputs.find(declared[fed - 1].name));
+// Some sizes must be fixed, such as the length of a list of axes. So this leaves inputs as they
+// are, from the last, as far as needed.
+Result<ImportedModel> ImportDynamic(const std::string& bytes, size_t inputs) {
+  for (size_t count = inputs;; --count) {
+    Result<ImportedModel> model = ImportedModel::FromBytes(WithDynamicSizes(bytes, count));
+    if (!Mentions(model.status(), "fixed") || count == 0) return model;
   }
 }
 
 Status RunCase(const fs::path& folder, bool dynamic) {
   const fs::path path = folder / "model.onnx";
-  Status unbound = ImportedModel::FromFile(path).status();
-  if (!unbound.ok() && !Mentions(unbound, "--bind")) return unbound;
-
+  INGOT_ASSIGN_OR_RETURN(ImportedModel imported, ImportedModel::FromFile(path));
   const auto data = [&](std::string_view kind, size_t position) {
     return ReadTensor(folder / "test_data_set_0" / std::format("{}_{}.pb", kind, position));
   };
@@ -129,10 +124,10 @@ Status RunCase(const fs::path& folder, bool dynamic) {
     INGOT_ASSIGN_OR_RETURN(const HostTensor tensor, data("input", inputs.size()));
     inputs.emplace(input.name, tensor);
   }
-  INGOT_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
-  INGOT_ASSIGN_OR_RETURN(
-      const ImportedModel imported,
-      ImportBinding(dynamic ? WithDynamicSizes(bytes) : bytes, model.graph.inputs, inputs));
+  if (dynamic) {
+    INGOT_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+    INGOT_ASSIGN_OR_RETURN(imported, ImportDynamic(bytes, inputs.size()));
+  }
   INGOT_ASSIGN_OR_RETURN(const std::vector<HostTensor> outputs, imported.Run(inputs));
   for (size_t i = 0; i < model.graph.outputs.size(); ++i) {
     INGOT_ASSIGN_OR_RETURN(const HostTensor expected, data("output", i));

@@ -2,7 +2,7 @@
 // before its name: "com.microsoft.Attention".
 //
 // To add an operator, write a function that expands it into graph operations, enter it in its
-// family's table, and list it in docs/operators.md.
+// family's table, and run scripts/operator_table.py to list it in the manual.
 
 #ifndef INGOT_COMPILER_IMPORT_OPERATORS_H_
 #define INGOT_COMPILER_IMPORT_OPERATORS_H_
@@ -30,6 +30,7 @@ using Expander = Outputs (*)(const Node& node, Builder& graph);
 using OperatorTable = std::map<std::string_view, Expander>;
 
 OperatorTable AttentionOperators();
+OperatorTable ClassicalOperators();
 OperatorTable ControlOperators();
 OperatorTable ElementwiseOperators();
 OperatorTable GreedyOperators();
@@ -37,12 +38,17 @@ OperatorTable IndexingOperators();
 OperatorTable MatrixOperators();
 OperatorTable NormalizationOperators();
 OperatorTable PartitionOperators();
+OperatorTable PoolOperators();
 OperatorTable RandomOperators();
 OperatorTable RecurrentOperators();
 OperatorTable ReductionOperators();
 OperatorTable ResizeOperators();
+OperatorTable SamplingOperators();
+OperatorTable SelectionOperators();
 OperatorTable SequenceOperators();
 OperatorTable ShapeOperators();
+OperatorTable SignalOperators();
+OperatorTable TrainingOperators();
 OperatorTable WindowOperators();
 
 // All of the above.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/import/axis_list.h"
+#include "compiler/import/interpolation.h"
 #include "compiler/import/known_number.h"
 #include "compiler/import/operators.h"
 
@@ -34,14 +36,30 @@ struct AxisSlice {
   Dim size;
 };
 
-AxisSlice ClampToAxis(const Dim& start, const Dim& end, int64_t step, const Dim& size) {
-  if (step > 0) {
-    // This is min(end, size) - max(start, 0), in the form that simplifies best.
-    const Dim length = Min(Min(end - start, size - start), Min(end, size));
-    return {Max(start, 0), CeilDiv(Max(length, 0), step)};
-  }
+AxisSlice Forwards(const Dim& start, const Dim& end, const Dim& stride, const Dim& size) {
+  // This is min(end, size) - max(start, 0), in the form that simplifies best.
+  const Dim length = Min(Min(end - start, size - start), Min(end, size));
+  return {Max(start, 0), CeilDiv(Max(length, 0), stride)};
+}
+
+AxisSlice Backwards(const Dim& start, const Dim& end, const Dim& stride, const Dim& size) {
   const Dim first = Min(Max(start, 0), size - 1);
-  return {first, CeilDiv(Max(first - Max(end, -1), 0), -step)};
+  return {first, CeilDiv(Max(first - Max(end, -1), 0), stride)};
+}
+
+AxisSlice ClampToAxis(const Dim& start, const Dim& end, const Dim& step, const Dim& size) {
+  const Dim stride = Max(Max(step, -step), 1);
+  const Dim ascends = IndicateLess(0, step);
+  const AxisSlice up = Forwards(start, end, stride, size);
+  const AxisSlice down = Backwards(start, end, stride, size);
+  return {Choose(ascends, up.start, down.start), Choose(ascends, up.size, down.size)};
+}
+
+// The axes in input `position`, or else the first `count`.
+AxisList AxesOrFirst(const Node& node, size_t position, int64_t count, Builder& graph) {
+  const Sizes first = AxisRange(0, count);
+  return {node.DimsFrom("axes", position).value_or(Shape(first.begin(), first.end())),
+          RankOf(node.Input(0)), graph};
 }
 
 Outputs Slice(const Node& node, Builder& graph) {
@@ -49,27 +67,36 @@ Outputs Slice(const Node& node, Builder& graph) {
   const std::optional<Shape> starts = node.DimsFrom("starts", 1);
   const std::optional<Shape> ends = node.DimsFrom("ends", 2);
   if (!starts || !ends) Reject("the starts or the ends are missing");
-  const Sizes axes =
-      DistinctAxes(node.IntsFrom("axes", 3).value_or(AxisRange(0, std::ssize(*starts))), RankOf(x));
-  const Sizes steps = node.HasInput(4) ? node.KnownInts(4) : Sizes(axes.size(), 1);
-  if (!llvm::all_equal({starts->size(), ends->size(), axes.size(), steps.size()})) {
+  const AxisList axes = AxesOrFirst(node, 3, std::ssize(*starts), graph);
+  const Shape steps = node.DimsFrom("steps", 4).value_or(Shape(axes.size(), 1));
+  if (!llvm::all_equal({std::ssize(*starts), std::ssize(*ends), axes.size(), std::ssize(steps)})) {
     Reject("the starts, ends, axes and steps differ in length");
   }
+  if (llvm::is_contained(steps, 0)) Reject("a step is 0");
 
   Index corner(RankOf(x));
   Shape sizes = ShapeOf(x);
   Sizes strides(RankOf(x), 1);
-  for (const auto [axis, start, end, any_step] : llvm::zip(axes, *starts, *ends, steps)) {
-    if (any_step == 0) Reject("a step is 0");
-    const int64_t step = std::clamp(any_step, -kMostElements, kMostElements);
-    const Dim first = FromStart(start, sizes[axis], graph);
-    const AxisSlice slice =
-        ClampToAxis(first, FromStart(end, sizes[axis], graph), step, sizes[axis]);
-    sizes[axis] = slice.size;
-    if (slice.size != 0) corner[axis] = slice.start;
-    if (slice.size.range().max > 1) strides[axis] = step;
+  Value source = x;
+  for (int64_t axis = 0; axis < RankOf(x); ++axis) {
+    if (axes.Has(axis) == 0) continue;
+    Dim& size = sizes[axis];
+    const Dim start = FromStart(axes.EntryFor(axis, *starts, 0), size, graph);
+    const Dim end = FromStart(axes.EntryFor(axis, *ends, size), size, graph);
+    const Dim step = Min(Max(axes.EntryFor(axis, steps, 1), -kMostElements), kMostElements);
+    const AxisSlice slice = ClampToAxis(start, end, step, size);
+    const bool from_data = graph.IsUnresolved(slice.start);
+    const Dim first = from_data ? graph.Resolved(Max(slice.start, 0)) : slice.start;
+    size = graph.Resolved(slice.size);
+    if (step.is_constant()) {
+      if (size != 0) corner[axis] = first;
+      if (size.range().max > 1) strides[axis] = step.constant();
+    } else {
+      graph.RequireAtMost(1, Max(step, -step));
+      source = graph.Gather(source, {Term(graph, graph.Iota(size)) * step + first}, axis);
+    }
   }
-  return graph.Slice(x, corner, sizes, strides);
+  return graph.Slice(source, corner, sizes, strides);
 }
 
 Outputs Split(const Node& node, Builder& graph) {
@@ -79,7 +106,8 @@ Outputs Split(const Node& node, Builder& graph) {
   const auto count = static_cast<int64_t>(node.output_count());
   const Shape even = node.opset() < 18 ? Shape(count, FloorDiv(total, count))
                                        : Chunks(total, CeilDiv(total, count), count);
-  const Shape sizes = node.DimsFrom("split", 1).value_or(even);
+  Shape sizes = node.DimsFrom("split", 1).value_or(even);
+  for (Dim& size : sizes) size = graph.Resolved(size);
   if (std::ssize(sizes) != count || node.Int("num_outputs", count) != count) {
     Reject("the number of parts is not that of the outputs, {}", count);
   }
@@ -94,51 +122,64 @@ Outputs Concat(const Node& node, Builder& graph) {
   return graph.Append(parts, Axis(node.Get<int64_t>("axis"), RankOf(parts[0])));
 }
 
-// Where each position of the padded axis reads the unpadded one.
-Term PaddedPositions(std::string_view mode, const Dim& size, const Dim& low, const Dim& high,
-                     Builder& graph) {
-  graph.RequireAtMost(1, size);
-  const Term position = Term(graph, graph.Iota(low + size + high)) - low;
-  if (mode == "edge") return Clamp(position, 0.0, size - 1);
-  if (mode == "wrap") return (position % size + size) % size;
-  const Dim period = Max(2 * size - 2, 1);
-  const Term phase = Abs(position) % period;
-  return Min(phase, phase.Lift(period) - phase);
-}
-
 Outputs Pad(const Node& node, Builder& graph) {
   Value x = node.Input(0);
   const std::string_view mode = node.Choice("mode", {"constant", "reflect", "edge", "wrap"});
   const Shape pads = node.DimsFrom("pads", 1).value_or(Shape());
-  const Sizes axes =
-      DistinctAxes(node.HasInput(3) ? node.KnownInts(3) : AxisRange(0, RankOf(x)), RankOf(x));
-  if (pads.size() != 2 * axes.size()) Reject("has {} pads for {} axes", pads.size(), axes.size());
+  const AxisList axes = AxesOrFirst(node, 3, RankOf(x), graph);
+  if (std::ssize(pads) != 2 * axes.size()) {
+    Reject("has {} pads for {} axes", pads.size(), axes.size());
+  }
 
   Shape low(RankOf(x));
   Shape high(RankOf(x));
-  for (const auto [i, axis] : llvm::enumerate(axes)) {
-    const Dim& before = pads[i];
-    const Dim& after = pads[i + axes.size()];
-    const Dim kept = ShapeOf(x)[axis] + Min(before, 0) + Min(after, 0);
+  for (int64_t axis = 0; axis < RankOf(x); ++axis) {
+    const Dim before = axes.EntryFor(axis, Dims(pads).first(axes.size()), 0);
+    const Dim after = axes.EntryFor(axis, Dims(pads).last(axes.size()), 0);
+    const Dim kept = graph.Resolved(ShapeOf(x)[axis] + Min(before, 0) + Min(after, 0));
     graph.RequireAtMost(0, kept);
-    x = graph.SliceAxis(x, axis, Max(-before, 0), kept);
-    low[axis] = Max(before, 0);
-    high[axis] = Max(after, 0);
+    x = graph.SliceAxis(x, axis, graph.Resolved(Max(-before, 0)), kept);
+    low[axis] = graph.Resolved(Max(before, 0));
+    high[axis] = graph.Resolved(Max(after, 0));
     if (mode != "constant" && (low[axis] != 0 || high[axis] != 0)) {
-      x = graph.Gather(x, {PaddedPositions(mode, kept, low[axis], high[axis], graph)}, axis);
+      graph.RequireAtMost(1, kept);
+      const Term positions = Term(graph, graph.Iota(low[axis] + kept + high[axis])) - low[axis];
+      x = graph.Gather(x, {FoldInside(mode, positions, kept)}, axis);
     }
   }
   if (mode != "constant") return x;
   const bool has_fill = node.HasInput(2) && Product(ShapeOf(node.Input(2))) != 0;
-  const Value fill = has_fill ? graph.Regroup(node.Input(2), {})
-                              : graph.Scalar(ElementOf(x), node.Float("value", 0));
+  const Value fill = has_fill ? node.Scalar(2) : graph.Scalar(ElementOf(x), node.Float("value", 0));
   return graph.Pad(x, fill, low, high);
+}
+
+Outputs CenterCropPad(const Node& node, Builder& graph) {
+  Value x = node.Input(0);
+  const int64_t rank = RankOf(x);
+  const Sizes axes = DistinctAxes(node.Find<Sizes>("axes").value_or(AxisRange(0, rank)), rank);
+  const Shape wanted = node.ListedSizes(1);
+  if (wanted.size() != axes.size()) Reject("has {} sizes for {} axes", wanted.size(), axes.size());
+  Shape low(rank);
+  Shape high(rank);
+  for (const auto [axis, size] : llvm::zip(axes, wanted)) {
+    const Dim kept = Min(ShapeOf(x)[axis], size);
+    x = graph.SliceAxis(x, axis, FloorDiv(ShapeOf(x)[axis] - kept, 2), kept);
+    low[axis] = FloorDiv(size - kept, 2);
+    high[axis] = size - kept - low[axis];
+  }
+  return graph.Pad(x, graph.Scalar(ElementOf(x), 0), low, high);
 }
 
 }  // namespace
 
 OperatorTable PartitionOperators() {
-  return {{"Concat", Concat}, {"Pad", Pad}, {"Slice", Slice}, {"Split", Split}};
+  return {
+      {"CenterCropPad", CenterCropPad},
+      {"Concat", Concat},
+      {"Pad", Pad},
+      {"Slice", Slice},
+      {"Split", Split},
+  };
 }
 
 }  // namespace ingot::onnx

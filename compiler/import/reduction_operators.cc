@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "compiler/import/axis_list.h"
+#include "compiler/import/known_number.h"
 #include "compiler/import/operators.h"
 
 namespace ingot::onnx {
@@ -57,19 +59,48 @@ Value ReduceAxes(Reduction reduction, Term x, const Sizes& axes, bool keep_axes,
   return keep_axes ? graph.Reshape(reduced, shape) : reduced;
 }
 
+// For axes that data chooses. Each axis becomes two, one to keep and one to reduce, of which the
+// one that does not apply has size 1.
+Value ReduceChosenAxes(Reduction reduction, Term x, const AxisList& axes, Builder& graph) {
+  const Shape kept = axes.SetIn(ShapeOf(x), 1);
+  Shape pairs;
+  Sizes seconds;
+  for (int64_t axis = 0; axis < RankOf(x); ++axis) {
+    pairs.push_back(kept[axis]);
+    pairs.push_back(graph.Resolved(Choose(axes.Has(axis), ShapeOf(x)[axis], 1)));
+    seconds.push_back(2 * axis + 1);
+  }
+  return ReduceAxes(reduction, {graph, graph.Regroup(x, pairs)}, seconds, /*keep_axes=*/false,
+                    graph);
+}
+
 template <Reduction kReduction>
 Outputs Reduce(const Node& node, Builder& graph) {
   const Term x = node.Input(0);
-  Sizes axes = DistinctAxes(node.IntsFrom("axes", 1).value_or(Sizes()), RankOf(x));
+  const bool keep_axes = node.Flag("keepdims", true);
+  const AxisList listed(node.DimsFrom("axes", 1).value_or(Shape()), RankOf(x), graph);
+  const std::optional<Sizes> fixed = listed.Fixed();
+  if (!fixed) {
+    const Value reduced = ReduceChosenAxes(kReduction, x, listed, graph);
+    return keep_axes ? reduced : graph.Regroup(reduced, listed.RemoveFrom(ShapeOf(x)));
+  }
+  Sizes axes = *fixed;
   if (axes.empty() && !node.Flag("noop_with_empty_axes")) axes = AxisRange(0, RankOf(x));
   std::ranges::sort(axes);
-  return ReduceAxes(kReduction, x, axes, node.Flag("keepdims", true), graph);
+  return ReduceAxes(kReduction, x, axes, keep_axes, graph);
 }
 
 template <Reduction kReduction>
 Outputs GlobalPool(const Node& node, Builder& graph) {
   const Term x = node.InputOfRank(0, 2, kMostAxes);
   return ReduceAxes(kReduction, x, AxisRange(2, RankOf(x)), /*keep_axes=*/true, graph);
+}
+
+Outputs GlobalLpPool(const Node& node, Builder& graph) {
+  const Term x = node.InputOfRank(0, 2, kMostAxes);
+  const auto p = static_cast<double>(Positive(node.Int("p", 2), "p"));
+  const Value sum = graph.ReduceInPlace(kAdd, Pow(Abs(x.Widened()), p), AxisRange(2, RankOf(x)));
+  return Pow(Term(graph, sum), 1 / p).As(ElementOf(x));
 }
 
 // The first or last position of the extreme on `axis`, which stays. NaN is extreme, as in NumPy.
@@ -93,12 +124,12 @@ Outputs ArgExtreme(const Node& node, Builder& graph) {
 
 template <Fn kFn>
 Outputs Cumulative(const Node& node, Builder& graph) {
-  const int64_t last = RankOf(node.Input(0)) - 1;
-  const int64_t axis = Axis(node.KnownInt(1), last + 1);
-  Value rows = graph.MoveAxis(node.Input(0), axis, last);
+  AxisMover axis(graph.IntegerOf(node.Indices(1)), RankOf(node.Input(0)), graph);
+  Value rows = axis.ToEnd(node.Input(0));
+  const int64_t last = RankOf(rows) - 1;
   const Dim size = ShapeOf(rows).back();
   const auto orient = [&](Value value) {
-    return node.Flag("reverse") ? graph.SliceAxis(value, last, size - 1, size, -1) : value;
+    return node.Flag("reverse") ? graph.Reverse(value, last) : value;
   };
   rows = orient(rows);
   if (node.Flag("exclusive")) {
@@ -107,7 +138,7 @@ Outputs Cumulative(const Node& node, Builder& graph) {
     const Value identity = graph.Constant(IdentityOf(kFn, ElementOf(rows)));
     rows = graph.SliceAxis(graph.Pad(rows, identity, low, Shape(last + 1)), last, 0, size);
   }
-  return graph.MoveAxis(orient(graph.Scan(kFn, rows)), last, axis);
+  return axis.Back(orient(graph.Scan(kFn, rows)));
 }
 
 Value Softmax(Value rows, Builder& graph) { return graph.Softmax(rows); }
@@ -142,6 +173,7 @@ OperatorTable ReductionOperators() {
       {"CumProd", Cumulative<kMul>},
       {"CumSum", Cumulative<kAdd>},
       {"GlobalAveragePool", GlobalPool<Mean>},
+      {"GlobalLpPool", GlobalLpPool},
       {"GlobalMaxPool", GlobalPool<Plain<kMax>>},
       {"Hardmax", RowWise<Hardmax>},
       {"LogSoftmax", RowWise<LogSoftmax>},

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "compiler/import/interpolation.h"
 #include "compiler/import/known_number.h"
 #include "compiler/import/operators.h"
 
@@ -29,17 +30,27 @@ struct Method {
   std::string_view rounding = "floor";
   double cubic_a = 0;
   bool exclude_outside = false;
+  bool antialias = false;
+  double extrapolation = 0;
+};
+
+// Where the result's positions on one axis lie in the input: a whole part, and the rest as f64.
+struct Sources {
+  Term below;
+  Term fraction;
 };
 
 Method ReadMethod(const Node& node) {
   if (node.opset() < 11) return {node.Choice("mode", {"nearest", "linear", "bilinear"})};
-  if (node.Flag("antialias")) Reject("antialias is not supported");
   return {node.Choice("mode", {"nearest", "linear", "cubic"}),
           node.Choice("coordinate_transformation_mode",
                       {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                       "asymmetric", "tf_half_pixel_for_nn"}),
+                       "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
           node.Choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
-          node.Float("cubic_coeff_a", -0.75), node.Flag("exclude_outside")};
+          node.Float("cubic_coeff_a", -0.75),
+          node.Flag("exclude_outside"),
+          node.Flag("antialias"),
+          node.Float("extrapolation_value", 0)};
 }
 
 Sampling SamplingOf(std::string_view coordinates, const Dim& input, const AxisScale& scale) {
@@ -55,76 +66,104 @@ Sampling SamplingOf(std::string_view coordinates, const Dim& input, const AxisSc
   return {2 * q, q - p, 2 * p};
 }
 
-// The weight of a neighbour at `distance`, which is at most 1 for an `inner` one and else 1 to 2.
-Term WeightOf(const Method& method, Term distance, bool inner) {
-  const double a = method.cubic_a;
-  if (method.mode != "cubic") return 1.0 - distance;
-  if (inner) return (distance * (a + 2) - (a + 3)) * distance * distance + 1.0;
-  return (((distance - 5.0) * distance + 8.0) * distance - 4.0) * a;
+Sources Locate(const Sampling& sampling, const Dim& size, Builder& graph) {
+  const auto& [slope, offset, divisor] = sampling;
+  // Positions are above -1. With 1 added, the division, which truncates, rounds down.
+  const Term shifted = Term(graph, graph.Iota(size)) * slope + (offset + divisor);
+  return {shifted / divisor - 1.0, (shifted % divisor).As(ElementType::kF64) / divisor};
 }
 
-Value Resample(Value x, int64_t axis, const AxisScale& scale, const Method& method,
-               Builder& graph) {
-  const Dim last = ShapeOf(x)[axis] - 1;
-  const auto [slope, offset, divisor] = SamplingOf(method.coordinates, last + 1, scale);
-  // Positions are above -1. With 1 added, the division, which truncates, rounds down.
-  const Term shifted = Term(graph, graph.Iota(scale.size)) * slope + (offset + divisor);
-  const auto neighbours = [&](Term position) {
-    return Term(graph, graph.Gather(x, {Clamp(position, 0.0, last)}, axis));
-  };
-  if (method.mode == "nearest") {
-    const std::map<std::string_view, Dim> nudges = {
-        {"floor", 0},
-        {"ceil", divisor - 1},
-        {"round_prefer_floor", FloorDiv(divisor - 1, 2)},
-        {"round_prefer_ceil", FloorDiv(divisor, 2)}};
-    return neighbours((shifted + nudges.at(method.rounding)) / divisor - 1.0);
-  }
+// For tf_crop_and_resize, whose region is given in parts of the input's extent.
+Term CropCoordinates(Term start, Term end, const Dim& input, const AxisScale& scale,
+                     Builder& graph) {
+  const Term steps = start.Lift(scale.numerator * input) / scale.denominator - 1.0;
+  const Term position = Term(graph, graph.Iota(scale.size)).As(ElementOf(start));
+  const Term extent = (end - start) * (input - 1);
+  return start * (input - 1) + Select(steps > 0.0, position * extent / steps, extent * 0.5);
+}
 
-  const Term below = shifted / divisor - 1.0;
-  const Term fraction = (shifted % divisor).As(ElementOf(x)) / divisor;
-  const int radius = method.mode == "cubic" ? 2 : 1;
-  std::vector<std::pair<Term, Term>> taps;
-  Term total = fraction.Lift(0.0);
-  for (int tap = 1 - radius; tap <= radius; ++tap) {
-    const Term position = below + Dim(tap);
-    Term weight = WeightOf(method, Abs(fraction - Dim(tap)), tap == 0 || tap == 1);
-    if (method.exclude_outside) {
-      weight = Select((position >= 0.0) & (position <= last), weight, 0.0);
-      total = total + weight;
-    }
-    taps.emplace_back(position, weight);
+Term Nearest(const Sources& sources, std::string_view rounding) {
+  if (rounding == "floor") return sources.below;
+  const Term up = rounding == "round_prefer_ceil"
+                      ? sources.fraction >= 0.5
+                      : sources.fraction > (rounding == "ceil" ? 0 : 0.5);
+  return sources.below + up.As(ElementType::kI64);
+}
+
+Value Resample(Value x, int64_t axis, const Sources& sources, const AxisScale& scale,
+               const Method& method, Builder& graph) {
+  const Dim size = ShapeOf(x)[axis];
+  const auto neighbours = [&](Value positions) {
+    return Term(graph, graph.Gather(x, {FoldInside("edge", {graph, positions}, size)}, axis));
+  };
+  if (method.mode == "nearest") return neighbours(Nearest(sources, method.rounding));
+
+  // Antialiasing stretches the filter by as much as the axis shrinks.
+  const Dim narrow = method.antialias ? Min(scale.numerator, scale.denominator) : 1;
+  const Dim wide = method.antialias ? scale.denominator : 1;
+  const Dim radius = CeilDiv((method.mode == "cubic" ? 2 : 1) * wide, narrow);
+  const Term offsets(graph, graph.Along(Term(graph, graph.Iota(2 * radius)) - (radius - 1), 0, 2));
+  const Term distance = Abs(offsets.As(ElementType::kF64) - sources.fraction) * narrow / wide;
+  Taps taps{offsets + sources.below, method.mode == "cubic" ? CubicWeight(distance, method.cubic_a)
+                                                            : LinearWeight(distance)};
+  if (method.exclude_outside) taps = taps.WithZerosOutside(size);
+  if (method.exclude_outside || method.antialias) {
+    taps.weights = taps.weights / graph.Reduce(Fn::kAdd, taps.weights, {0});
   }
+  const Term weights = taps.weights.As(ElementOf(x));
+  if (method.antialias) {
+    const Shape shares = Join({ShapeOf(weights), Shape(RankOf(x) - axis - 1, 1)});
+    return graph.Reduce(Fn::kAdd, neighbours(taps.positions) * graph.Reshape(weights, shares),
+                        {axis});
+  }
+  // A sum that is written out can be fused with what follows.
   Value sum;
-  for (const auto& [position, weight] : taps) {
-    const Value share =
-        graph.Along(method.exclude_outside ? weight / total : weight, axis, RankOf(x));
-    const Term term = neighbours(position) * share;
+  for (int64_t tap = 0; tap < 2 * radius.constant(); ++tap) {
+    const Term term = neighbours(graph.Row(taps.positions, tap)) *
+                      graph.Along(graph.Row(weights, tap), axis, RankOf(x));
     sum = sum ? term + sum : term;
   }
   return sum;
 }
 
-std::vector<AxisScale> FromFactors(const std::vector<double>& factors, const Shape& inputs) {
-  if (factors.size() != inputs.size()) {
-    Reject("has {} scales for {} axes", factors.size(), inputs.size());
+// `region` holds a start and an end.
+Value Crop(Value x, int64_t axis, Value region, const AxisScale& scale, const Method& method,
+           Builder& graph) {
+  const Dim size = ShapeOf(x)[axis];
+  const Term coordinates = CropCoordinates({graph, graph.Row(region, 0)},
+                                           {graph, graph.Row(region, 1)}, size, scale, graph);
+  const Term below = coordinates.Apply(Fn::kFloor);
+  const Sources sources{below.As(ElementType::kI64), (coordinates - below).As(ElementType::kF64)};
+  const Value inside = (coordinates >= 0.0) & (coordinates <= size - 1);
+  return Select(Term(graph, graph.Along(inside, axis, RankOf(x))),
+                Term(graph, Resample(x, axis, sources, scale, method, graph)),
+                method.extrapolation);
+}
+
+AxisScale FromFactor(double factor, const Dim& input) {
+  const std::optional<Fraction> fraction = SimplestFraction(factor);
+  if (!fraction || factor <= 0) Reject("cannot scale by {}", factor);
+  const auto [p, q] = *fraction;
+  return {p, q, FloorDiv(input * p, q)};
+}
+
+AxisScale FromFactor(Term factor, const Dim& input, Builder& graph) {
+  if (const std::optional<HostTensor> known = graph.folder().AsConstant(factor)) {
+    return FromFactor(known->Get<double>(0), input);
   }
-  std::vector<AxisScale> scales;
-  for (const auto [factor, input] : llvm::zip(factors, inputs)) {
-    const std::optional<Fraction> fraction = SimplestFraction(factor);
-    if (!fraction || factor <= 0) Reject("cannot scale by {}", factor);
-    const auto [p, q] = *fraction;
-    scales.push_back({p, q, FloorDiv(input * p, q)});
-  }
-  return scales;
+  // A factor that comes with the data is rounded to parts of this, which has many divisors.
+  constexpr int64_t kParts = int64_t{1024} * 27 * 25 * 7;
+  const Term parts = (factor.As(ElementType::kF64) * Dim(kParts)).Apply(Fn::kRound);
+  const Dim numerator = graph.SizeOf(parts, kParts << 16);
+  graph.RequireAtMost(1, numerator);
+  return {numerator, kParts, graph.SizeOf(factor * input)};
 }
 
 std::vector<AxisScale> FromSizes(const Node& node, const Shape& inputs, Builder& graph) {
-  const Shape sizes = node.KnownDims(3);
+  const Shape sizes = node.ListedSizes(3);
   if (sizes.size() != inputs.size()) {
     Reject("has {} sizes for {} axes", sizes.size(), inputs.size());
   }
-  CheckShape(sizes);
   std::vector<AxisScale> scales;
   for (const auto [size, input] : llvm::zip(sizes, inputs)) {
     if (size != input) {
@@ -137,26 +176,36 @@ std::vector<AxisScale> FromSizes(const Node& node, const Shape& inputs, Builder&
       node.Choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   if (policy == "stretch" || scales.empty()) return scales;
 
-  if (!IsStatic(sizes) || !IsStatic(inputs)) Reject("keeping the aspect ratio needs fixed sizes");
-  const auto [least, most] =
-      std::ranges::minmax(scales, [](const AxisScale& a, const AxisScale& b) {
-        return !IsKnownAtMost(b.numerator * a.denominator, a.numerator * b.denominator);
-      });
-  const auto& [p, q, ignored] = policy == "not_larger" ? least : most;
+  Dim p = scales[0].numerator;
+  Dim q = scales[0].denominator;
+  for (const AxisScale& other : llvm::drop_begin(scales)) {
+    const Dim smaller = IndicateLess(other.numerator * q, p * other.denominator);
+    const Dim wins = policy == "not_larger" ? smaller : 1 - smaller;
+    p = graph.Abbreviated(Choose(wins, other.numerator, p));
+    q = graph.Abbreviated(Choose(wins, other.denominator, q));
+  }
   for (auto [scale, input] : llvm::zip(scales, inputs)) {
-    scale = {p, q, FloorDiv(2 * input * p + q, 2 * q)};
+    scale = {p, q, graph.Abbreviated(FloorDiv(2 * input * p + q, 2 * q))};
   }
   return scales;
 }
 
 std::vector<AxisScale> ReadScales(const Node& node, const Shape& inputs, Builder& graph) {
-  if (const auto factors = node.Find<std::vector<double>>("scales")) {
-    return FromFactors(*factors, inputs);
-  }
   if (node.HasInput(3) && Product(ShapeOf(node.Input(3))) != 0) {
     return FromSizes(node, inputs, graph);
   }
-  return FromFactors(node.KnownFloats(node.opset() < 11 ? 1 : 2), inputs);
+  const auto listed = node.Find<std::vector<double>>("scales");
+  const Value factors = listed ? graph.Constant(ListTensor(ElementType::kF32, *listed))
+                               : node.InputOfRank(node.opset() < 11 ? 1 : 2, 1, 1);
+  if (const Dim count = ShapeOf(factors)[0]; count.is_constant() && count != std::ssize(inputs)) {
+    Reject("has {} scales for {} axes", count.ToString(), inputs.size());
+  }
+  const Value all = graph.Conform(factors, {std::ssize(inputs)});
+  std::vector<AxisScale> scales;
+  for (const Dim& input : inputs) {
+    scales.push_back(FromFactor({graph, graph.Row(all, std::ssize(scales))}, input, graph));
+  }
+  return scales;
 }
 
 Outputs Resize(const Node& node, Builder& graph) {
@@ -170,8 +219,15 @@ Outputs Resize(const Node& node, Builder& graph) {
   if (method.mode != "nearest") {
     x = IsFloat(ElementOf(input)) ? input.Widened() : input.As(ElementType::kF32);
   }
-  for (const auto [axis, scale] : llvm::zip(axes, scales)) {
-    if (scale.numerator != scale.denominator) x = Resample(x, axis, scale, method, graph);
+  for (const auto [i, axis, scale] : llvm::enumerate(axes, scales)) {
+    if (method.coordinates == "tf_crop_and_resize") {
+      const Value regions = graph.Regroup(node.Input(1).Widened(), {2, std::ssize(axes)});
+      const Value region = graph.Row(graph.Transpose(regions, {1, 0}), static_cast<int64_t>(i));
+      x = Crop(x, axis, region, scale, method, graph);
+    } else if (scale.numerator != scale.denominator) {
+      const Sampling sampling = SamplingOf(method.coordinates, ShapeOf(x)[axis], scale);
+      x = Resample(x, axis, Locate(sampling, scale.size, graph), scale, method, graph);
+    }
   }
   if (IsFloat(ElementOf(x)) && !IsFloat(ElementOf(input))) x = graph.Map(Fn::kRound, {x});
   return graph.Cast(x, ElementOf(input));

@@ -1,27 +1,15 @@
 // Operators that make tensors from shapes or shapes from tensors, and those that rearrange axes.
 
 #include <algorithm>
+#include <numeric>
 
+#include "compiler/import/axis_list.h"
+#include "compiler/import/known_number.h"
 #include "compiler/import/operators.h"
 #include "compiler/import/tensor_reader.h"
 
 namespace ingot::onnx {
 namespace {
-
-template <typename T>
-HostTensor ListTensor(ElementType type, const std::vector<T>& list) {
-  HostTensor tensor(type, {std::ssize(list)});
-  for (int64_t i = 0; i < std::ssize(list); ++i) tensor.Set(i, list[i]);
-  return tensor;
-}
-
-// An input that lists sizes.
-Shape KnownShape(const Node& node, size_t position, Builder& graph) {
-  Shape shape = node.KnownDims(position);
-  CheckShape(shape);
-  for (const Dim& size : shape) graph.RequireAtMost(0, size);
-  return shape;
-}
 
 Outputs Constant(const Node& node, Builder& graph) {
   if (const auto tensor = node.Find<StoredTensor>("value")) {
@@ -44,28 +32,27 @@ Outputs ConstantOfShape(const Node& node, Builder& graph) {
   const HostTensor value =
       ValueOrReject(node.Find<StoredTensor>("value").value_or(HostTensor(ElementType::kF32, {})));
   if (value.count() != 1) Reject("the value must have 1 element, not {}", value.count());
-  return graph.Broadcast(graph.Reshape(graph.Constant(value), {}), KnownShape(node, 0, graph));
+  return graph.Broadcast(graph.Reshape(graph.Constant(value), {}), node.ListedSizes(0));
 }
 
-Dim RangeLength(const Node& node, Term start, Term limit, Term step) {
-  if (node.KnownFloats(2) == std::vector{0.0}) Reject("the step is 0");
-  if (IsFloat(ElementOf(start))) {
-    const Term steps = ((limit - start) / step).Apply(Fn::kCeil);
-    return Max(node.KnownDims(steps.As(ElementType::kI64), 1)[0], 0);
-  }
-  const Dim distance = node.KnownDim(1) - node.KnownDim(0);
-  const Dim stride = node.KnownInt(2);
-  return Max(stride.constant() > 0 ? CeilDiv(distance, stride) : CeilDiv(-distance, -stride), 0);
+Dim RangeLength(Term distance, Term step, Builder& graph) {
+  const std::optional<HostTensor> known = graph.folder().AsConstant(step);
+  if (known && known->Get<double>(0) == 0) Reject("the step is 0");
+  if (IsFloat(ElementOf(step))) return Max(graph.IntegerOf((distance / step).Apply(Fn::kCeil)), 0);
+  const Dim stride = graph.IntegerOf(step);
+  const Dim magnitude = Max(stride, -stride);
+  graph.RequireAtMost(1, magnitude);
+  const Dim signed_distance = graph.IntegerOf(distance);
+  const Dim ahead = Choose(IndicateLess(stride, 0), -signed_distance, signed_distance);
+  return Max(CeilDiv(ahead, Max(magnitude, 1)), 0);
 }
 
 Outputs Range(const Node& node, Builder& graph) {
-  const auto scalar = [&](size_t position) {
-    return Term(graph, graph.Regroup(node.Input(position), {}));
-  };
-  const Term start = scalar(0);
-  const Term limit = scalar(1);
-  const Term step = scalar(2);
-  const Term positions(graph, graph.Iota(RangeLength(node, start, limit, step)));
+  const Term start = node.Scalar(0);
+  const Term step = node.Scalar(2);
+  const auto wide = [](Term x) { return IsFloat(ElementOf(x)) ? x : x.As(ElementType::kI64); };
+  const Dim length = RangeLength(wide(node.Scalar(1)) - wide(start), step, graph);
+  const Term positions(graph, graph.Iota(graph.Resolved(length)));
   const Term offsets = positions.As(ElementOf(start)) * step;
   const std::optional<HostTensor> first = SplatOf(start);
   return first && first->Get<double>(0) == 0 ? offsets : offsets + start;
@@ -93,27 +80,36 @@ Outputs Size(const Node& node, Builder& graph) {
   return graph.DimValue(Product(ShapeOf(node.Input(0))));
 }
 
+// An entry of 0 keeps the input's size, and one of -1 is open: it takes what the others leave.
 Outputs Reshape(const Node& node, Builder& graph) {
   const Term x = node.Input(0);
-  Shape shape = node.KnownDims(1);
-  std::optional<size_t> open;
-  for (auto [axis, size] : llvm::enumerate(shape)) {
-    if (size == -1) {
-      if (std::exchange(open, axis)) Reject("the shape has more than one -1");
-      size = 1;
-    } else if (size == 0 && !node.Flag("allowzero")) {
-      size = ShapeOf(x)[Axis(static_cast<int64_t>(axis), RankOf(x))];
+  Shape shape = graph.IntegersOf(node.Indices(1));
+  if (std::ssize(shape) > kMostAxes) Reject("a tensor has more than {} axes", kMostAxes);
+  const int64_t known_open = llvm::count(shape, -1);
+  if (known_open > 1) Reject("the shape has more than one -1");
+  const bool keeps = !node.Flag("allowzero");
+  Shape open(shape.size());
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    Dim& size = shape[axis];
+    if (graph.IsUnresolved(size)) {
+      const Dim entry = graph.NewInteger("entry", {known_open - 1, kMostElements}, size);
+      const Dim kept = keeps && axis < RankOf(x) ? ShapeOf(x)[axis] : 0;
+      open[axis] = IndicateLess(entry, 0);
+      size = Max(entry, -entry) + IndicateEqual(entry, 0) * kept;
+    } else if (size == -1) {
+      size = open[axis] = 1;
+    } else if (size == 0 && keeps) {
+      size = ShapeOf(x)[Axis(axis, RankOf(x))];
     }
   }
-  CheckShape(shape);
-  for (const Dim& size : shape) graph.RequireAtMost(0, size);
-  if (open) {
-    Shape whole = ShapeOf(x);
-    Shape part = shape;
-    CancelSharedSizes(whole, part);
-    shape[*open] = FloorDiv(Product(whole), Product(part));
-  }
-  return graph.Regroup(x, shape);
+  shape = graph.AsShape(shape);
+  graph.RequireAtMost(std::reduce(open.begin(), open.end()), 1);
+  Shape whole = ShapeOf(x);
+  Shape part = shape;
+  CancelSharedSizes(whole, part);
+  const Dim rest = FloorDiv(Product(whole), Product(part));
+  for (auto [size, is_open] : llvm::zip(shape, open)) size = Choose(is_open, rest, size);
+  return graph.Regroup(x, graph.AsShape(shape));
 }
 
 Outputs Flatten(const Node& node, Builder& graph) {
@@ -127,7 +123,10 @@ Outputs Flatten(const Node& node, Builder& graph) {
 // With no axes given, a dynamic one stays: the rank cannot depend on the input.
 Outputs Squeeze(const Node& node, Builder& graph) {
   Value x = node.Input(0);
-  Sizes axes = DistinctAxes(node.IntsFrom("axes", 1).value_or(Sizes()), RankOf(x));
+  const AxisList listed(node.DimsFrom("axes", 1).value_or(Shape()), RankOf(x), graph);
+  const std::optional<Sizes> fixed = listed.Fixed();
+  if (!fixed) return graph.Regroup(x, listed.RemoveFrom(ShapeOf(x)));
+  Sizes axes = *fixed;
   if (axes.empty()) {
     axes = AxisRange(0, RankOf(x));
     std::erase_if(axes, [&](int64_t axis) { return ShapeOf(x)[axis] != 1; });
@@ -139,13 +138,10 @@ Outputs Squeeze(const Node& node, Builder& graph) {
 
 Outputs Unsqueeze(const Node& node, Builder& graph) {
   const Term x = node.Input(0);
-  const std::optional<Sizes> given = node.IntsFrom("axes", 1);
+  const std::optional<Shape> given = node.DimsFrom("axes", 1);
   if (!given) Reject("the axes are missing");
-  Sizes axes = DistinctAxes(*given, RankOf(x) + std::ssize(*given));
-  std::ranges::sort(axes);
-  Shape shape = ShapeOf(x);
-  for (const int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
-  return graph.Regroup(x, shape);
+  const AxisList axes(*given, RankOf(x) + std::ssize(*given), graph);
+  return graph.Regroup(x, axes.InsertInto(ShapeOf(x)));
 }
 
 Outputs Transpose(const Node& node, Builder& graph) {
@@ -157,12 +153,17 @@ Outputs Transpose(const Node& node, Builder& graph) {
 
 Outputs Expand(const Node& node, Builder& graph) {
   const Term x = node.Input(0);
-  return graph.Stretch(x, graph.BroadcastShape(ShapeOf(x), KnownShape(node, 1, graph)));
+  Shape shape = graph.IntegersOf(node.Indices(1));
+  // An entry that turns out to be 1 leaves the input's size, which a dynamic size would not do.
+  for (auto [entry, size] : llvm::zip(llvm::reverse(shape), llvm::reverse(ShapeOf(x)))) {
+    if (graph.IsUnresolved(entry)) entry = Choose(IndicateEqual(entry, 1), size, entry);
+  }
+  return graph.Stretch(x, graph.BroadcastShape(ShapeOf(x), graph.AsShape(shape)));
 }
 
 Outputs Tile(const Node& node, Builder& graph) {
   const Term x = node.Input(0);
-  const Shape repeats = KnownShape(node, 1, graph);
+  const Shape repeats = node.ListedSizes(1);
   if (std::ssize(repeats) != RankOf(x)) {
     Reject("has {} repeats for {} axes", repeats.size(), RankOf(x));
   }

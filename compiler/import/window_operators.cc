@@ -1,58 +1,13 @@
-// Convolutions and pools. ONNX's images have their channels first, and the graph's have them last,
-// so each operator stands between two transposes, which a later pass cancels.
+// Convolutions.
 
 #include <algorithm>
 
+#include "compiler/import/interpolation.h"
 #include "compiler/import/operators.h"
+#include "compiler/import/window_geometry.h"
 
 namespace ingot::onnx {
 namespace {
-
-Term ChannelsLast(const Node& node, Builder& graph) {
-  const Term image = node.InputOfRank(0, 3, kMostAxes);
-  return {graph, graph.MoveAxis(image, 1, RankOf(image) - 1)};
-}
-
-Value ChannelsFirst(Value image, Builder& graph) {
-  return graph.MoveAxis(image, RankOf(image) - 1, 1);
-}
-
-// The number of input positions from a window's first tap to its last.
-int64_t Extent(const WindowAxis& axis) { return axis.dilation * (axis.size - 1) + 1; }
-
-Sizes ListAttribute(const Node& node, std::string_view name, size_t length, int64_t least) {
-  Sizes list = node.Find<Sizes>(name).value_or(Sizes(length, least));
-  if (list.size() != length) Reject("{} has {} entries, not {}", name, list.size(), length);
-  for (const int64_t entry : list) {
-    if (entry < least || entry > kDefaultDimBound) Reject("{} has the entry {}", name, entry);
-  }
-  return list;
-}
-
-std::string_view AutoPad(const Node& node) {
-  return node.Choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""});
-}
-
-bool PadsToSame(const Node& node) { return AutoPad(node).starts_with("SAME"); }
-
-// The share of `total` that goes before the image.
-Dim LowPadding(const Node& node, const Dim& total) {
-  return AutoPad(node) == "SAME_UPPER" ? FloorDiv(total, 2) : CeilDiv(total, 2);
-}
-
-Window ReadWindow(const Node& node, const Sizes& sizes) {
-  const size_t rank = sizes.size();
-  const Sizes strides = ListAttribute(node, "strides", rank, 1);
-  const Sizes dilations = ListAttribute(node, "dilations", rank, 1);
-  const Sizes pads = PadsToSame(node) || AutoPad(node) == "VALID"
-                         ? Sizes(2 * rank)
-                         : ListAttribute(node, "pads", 2 * rank, 0);
-  Window window;
-  for (size_t i = 0; i < rank; ++i) {
-    window.push_back({sizes[i], strides[i], dilations[i], pads[i], pads[rank + i]});
-  }
-  return window;
-}
 
 // The window of a convolution, whose filter is input 1.
 Window FilterWindow(const Node& node) {
@@ -67,122 +22,6 @@ Window FilterWindow(const Node& node) {
     Reject("kernel_shape is not that of the filter, {}", ToString(filter));
   }
   return ReadWindow(node, sizes);
-}
-
-// How a window slides over an image of a given shape.
-struct Geometry {
-  Window window;
-  // By axis of the image: padding that depends on dynamic sizes, which a window cannot hold.
-  Shape low;
-  Shape high;
-  // By spatial axis: the padding at the high end before `ceil_mode` changed it.
-  Sizes declared_high;
-  Shape outputs;
-};
-
-// Adds what lets one last window overhang the padding, provided that it starts before the padding.
-int64_t CeilModePadding(const WindowAxis& axis, const Dim& size) {
-  const int64_t most = std::min(axis.high + axis.stride - 1, Extent(axis) - 1);
-  if (!size.is_constant()) return most;
-  const int64_t unused = Mod(size + axis.low + most - Extent(axis), axis.stride).constant();
-  return std::max<int64_t>(most - unused, 0);
-}
-
-Geometry Place(const Node& node, const Window& window, const Shape& image, Builder& graph) {
-  Geometry geometry{window, Shape(image.size()), Shape(image.size())};
-  for (auto [i, axis] : llvm::enumerate(geometry.window)) {
-    const Dim& size = image[i + 1];
-    if (PadsToSame(node)) {
-      const Dim total =
-          Max((CeilDiv(size, axis.stride) - 1) * axis.stride + Extent(axis) - size, 0);
-      const Dim low = LowPadding(node, total);
-      if (total.is_constant()) {
-        axis.low = low.constant();
-        axis.high = total.constant() - axis.low;
-      } else {
-        geometry.low[i + 1] = low;
-        geometry.high[i + 1] = total - low;
-      }
-    }
-    geometry.declared_high.push_back(axis.high);
-    if (node.Flag("ceil_mode") && !PadsToSame(node)) axis.high = CeilModePadding(axis, size);
-
-    const Dim padded = size + geometry.low[i + 1] + geometry.high[i + 1] + axis.low + axis.high;
-    if (IsKnownAtMost(padded, Extent(axis) - 1)) {
-      Reject("a window of {} is larger than the padded image's {}", Extent(axis),
-             padded.ToString());
-    }
-    graph.RequireAtMost(Extent(axis), padded);
-    geometry.outputs.push_back(PadsToSame(node) ? CeilDiv(size, axis.stride)
-                                                : FloorDiv(padded - Extent(axis), axis.stride) + 1);
-  }
-  return geometry;
-}
-
-Value WithSpatialSizes(Value image, const Shape& sizes, Builder& graph) {
-  const Dims shape = ShapeOf(image);
-  return graph.Conform(image, Join({shape.first(1), sizes, shape.last(1)}));
-}
-
-// Pads with the identity of `fn`, which then takes no part.
-Value PadDynamically(Value image, Fn fn, const Geometry& geometry, Builder& graph) {
-  if (IsStatic(geometry.low) && IsStatic(geometry.high)) return image;
-  return graph.Pad(image, graph.Constant(IdentityOf(fn, ElementOf(image))), geometry.low,
-                   geometry.high);
-}
-
-Term Pool(Fn fn, Value image, const Geometry& geometry, Builder& graph) {
-  const Value pooled = graph.Pool(fn, PadDynamically(image, fn, geometry, graph), geometry.window);
-  return {graph, WithSpatialSizes(pooled, geometry.outputs, graph)};
-}
-
-Geometry PoolGeometry(const Node& node, Value image, Builder& graph) {
-  if (!node.Find<Sizes>("kernel_shape")) Reject("kernel_shape is missing");
-  const Sizes sizes = ListAttribute(node, "kernel_shape", RankOf(image) - 2, 1);
-  return Place(node, ReadWindow(node, sizes), ShapeOf(image), graph);
-}
-
-Outputs MaxPool(const Node& node, Builder& graph) {
-  const Term image = ChannelsLast(node, graph);
-  return ChannelsFirst(Pool(Fn::kMax, image, PoolGeometry(node, image, graph), graph), graph);
-}
-
-// The number of terms in each window's average: the sum of the same window over ones.
-Value CountTerms(Value image, Geometry geometry, bool with_padding, Builder& graph) {
-  Shape counted = ShapeOf(image);
-  counted.front() = counted.back() = 1;
-  bool all_whole = with_padding || (IsStatic(geometry.low) && IsStatic(geometry.high));
-  double taps = 1;
-  for (auto [i, axis] : llvm::enumerate(geometry.window)) {
-    if (with_padding) {
-      const int64_t high = std::min(axis.high, geometry.declared_high[i]);
-      counted[i + 1] = counted[i + 1] + std::exchange(axis.low, 0) + high +
-                       std::exchange(geometry.low[i + 1], 0) +
-                       std::exchange(geometry.high[i + 1], 0);
-      axis.high -= high;
-    }
-    all_whole = all_whole && axis.low == 0 && axis.high == 0;
-    taps *= static_cast<double>(axis.size);
-  }
-  if (all_whole) return graph.Scalar(ElementOf(image), taps);
-  return Pool(Fn::kAdd, graph.Broadcast(graph.Scalar(ElementOf(image), 1), counted), geometry,
-              graph);
-}
-
-Outputs AveragePool(const Node& node, Builder& graph) {
-  const Term image = ChannelsLast(node, graph).Widened();
-  const Geometry geometry = PoolGeometry(node, image, graph);
-  const Value terms = CountTerms(image, geometry, node.Flag("count_include_pad"), graph);
-  const Term mean = Pool(Fn::kAdd, image, geometry, graph) / terms;
-  return ChannelsFirst(mean.As(ElementOf(node.Input(0))), graph);
-}
-
-Outputs LpPool(const Node& node, Builder& graph) {
-  const Term image = ChannelsLast(node, graph).Widened();
-  const auto p = static_cast<double>(Positive(node.Int("p", 2), "p"));
-  const Geometry geometry = PoolGeometry(node, image, graph);
-  const Term sum = Pool(Fn::kAdd, Pow(Abs(image), p), geometry, graph);
-  return ChannelsFirst(Pow(sum, 1 / p).As(ElementOf(node.Input(0))), graph);
 }
 
 Value WithChannels(Value image, const Dim& channels, Builder& graph) {
@@ -214,6 +53,59 @@ Outputs Conv(const Node& node, Builder& graph) {
   const Value result = graph.Conv(padded, graph.Transpose(filter, order), geometry.window, groups);
   return ChannelsFirst(AddBias(node, WithSpatialSizes(result, geometry.outputs, graph), graph),
                        graph);
+}
+
+// Samples the image at each tap of each window, moved by its offset. A convolution of size 1 then
+// takes the samples as its channels.
+Outputs DeformConv(const Node& node, Builder& graph) {
+  const Window window = FilterWindow(node);
+  const int64_t rank = std::ssize(window);
+  const int64_t groups = Positive(node.Int("group", 1), "group");
+  const Dim parts = Positive(node.Int("offset_group", 1), "offset_group");
+  const Term filter = node.Input(1).Widened();
+  const Dim channels = ShapeOf(filter)[1] * groups;
+  const Value image = WithChannels(ChannelsLast(node, graph).Widened(), channels, graph);
+  const Dims shape = ShapeOf(image);
+  const Shape outputs = Place(node, window, ShapeOf(image), graph).outputs;
+  const Dims sizes = Dims(ShapeOf(filter)).subspan(2);
+  const Dim count = Product(sizes);
+
+  // The points are [batch, windows..., taps, parts], where each part of the channels has offsets.
+  const Shape points = Join({shape.first(1), outputs, Shape{count, parts}});
+  const auto per_point = [&](size_t position, const Dim& entries) {
+    const Shape given = Join({Shape{shape[0], parts * count * entries}, outputs});
+    const Value split = graph.Regroup(graph.Conform(node.Input(position).Widened(), given),
+                                      Join({Shape{shape[0], parts, count, entries}, outputs}));
+    Sizes order = AxisRange(4, 4 + rank);
+    order.insert(order.begin(), {3, 0});
+    order.insert(order.end(), {2, 1});
+    return graph.Transpose(split, order);
+  };
+  const Value offsets = per_point(2, rank);
+  std::vector<Taps> taps;
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    const Term regular = TapPositions(window, outputs, sizes, axis, graph) - Dim(window[axis].low);
+    const Value each = graph.MergeAxesFrom(graph.Broadcast(regular, Join({outputs, sizes})), rank);
+    const Term base = Term(graph, graph.InsertAxis(each, rank + 1)).As(ElementOf(offsets));
+    const Taps around = TapsAround(base + graph.Row(offsets, axis), "linear", graph);
+    taps.push_back(around.WithZerosOutside(shape[axis + 1]));
+  }
+  const Value split =
+      graph.Regroup(image, Join({shape.first(rank + 1), Shape{parts, FloorDiv(channels, parts)}}));
+  const Values leading = {graph.Coordinates(points, 0), graph.Coordinates(points, rank + 2)};
+  Term samples(graph, Interpolate(graph.MoveAxis(split, rank + 1, 1), leading, taps, graph));
+  if (node.HasInput(4)) samples = samples * graph.MoveAxis(per_point(4, 1), 0, rank + 3);
+
+  const Dim depth = ShapeOf(filter)[1];
+  const Value grouped =
+      graph.Regroup(samples, Join({shape.first(1), outputs, Shape{count, groups, depth}}));
+  const Value columns = graph.MergeAxesFrom(graph.MoveAxis(grouped, rank + 2, rank + 1), rank + 1);
+  const Value matrix =
+      graph.Reshape(graph.Transpose(graph.MergeAxesFrom(filter, 2), {2, 1, 0}),
+                    Join({Shape(rank, 1), Shape{count * depth, ShapeOf(filter)[0]}}));
+  Term y(graph, graph.Conv(columns, matrix, Window(rank, {.size = 1}), groups));
+  if (node.HasInput(3)) y = y + graph.Conform(node.Input(3).Widened(), {ShapeOf(filter)[0]});
+  return ChannelsFirst(y.As(ElementOf(node.Input(0))), graph);
 }
 
 // A transposed convolution with stride s sends input q - j through tap j * s + r to output
@@ -338,8 +230,9 @@ Outputs ConvTranspose(const Node& node, Builder& graph) {
 
 OperatorTable WindowOperators() {
   return {
-      {"AveragePool", AveragePool}, {"Conv", Conv},       {"ConvTranspose", ConvTranspose},
-      {"LpPool", LpPool},           {"MaxPool", MaxPool},
+      {"Conv", Conv},
+      {"ConvTranspose", ConvTranspose},
+      {"DeformConv", DeformConv},
   };
 }
 

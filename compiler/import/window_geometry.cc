@@ -1,0 +1,113 @@
+#include "compiler/import/window_geometry.h"
+
+#include <algorithm>
+
+#include "compiler/import/limits.h"
+
+namespace ingot::onnx {
+namespace {
+
+std::string_view AutoPad(const Node& node) {
+  return node.Choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""});
+}
+
+// Adds what lets one last window overhang the padding, provided that it starts before the padding.
+int64_t CeilModePadding(const WindowAxis& axis, const Dim& size) {
+  const int64_t most = std::min(axis.high + axis.stride - 1, Extent(axis) - 1);
+  if (!size.is_constant()) return most;
+  const int64_t unused = Mod(size + axis.low + most - Extent(axis), axis.stride).constant();
+  return std::max<int64_t>(most - unused, 0);
+}
+
+}  // namespace
+
+Term ChannelsLast(const Node& node, Builder& graph) {
+  const Term image = node.InputOfRank(0, 3, kMostAxes);
+  return {graph, graph.MoveAxis(image, 1, RankOf(image) - 1)};
+}
+
+Value ChannelsFirst(Value image, Builder& graph) {
+  return graph.MoveAxis(image, RankOf(image) - 1, 1);
+}
+
+int64_t Extent(const WindowAxis& axis) { return axis.dilation * (axis.size - 1) + 1; }
+
+Sizes ListAttribute(const Node& node, std::string_view name, size_t length, int64_t least) {
+  Sizes list = node.Find<Sizes>(name).value_or(Sizes(length, least));
+  if (list.size() != length) Reject("{} has {} entries, not {}", name, list.size(), length);
+  for (const int64_t entry : list) {
+    if (entry < least || entry > kDefaultDimBound) Reject("{} has the entry {}", name, entry);
+  }
+  return list;
+}
+
+bool PadsToSame(const Node& node) { return AutoPad(node).starts_with("SAME"); }
+
+Dim LowPadding(const Node& node, const Dim& total) {
+  return AutoPad(node) == "SAME_UPPER" ? FloorDiv(total, 2) : CeilDiv(total, 2);
+}
+
+Window ReadWindow(const Node& node, const Sizes& sizes) {
+  const size_t rank = sizes.size();
+  const Sizes strides = ListAttribute(node, "strides", rank, 1);
+  const Sizes dilations = ListAttribute(node, "dilations", rank, 1);
+  const Sizes pads = PadsToSame(node) || AutoPad(node) == "VALID"
+                         ? Sizes(2 * rank)
+                         : ListAttribute(node, "pads", 2 * rank, 0);
+  Window window;
+  for (size_t i = 0; i < rank; ++i) {
+    window.push_back({sizes[i], strides[i], dilations[i], pads[i], pads[rank + i]});
+  }
+  return window;
+}
+
+Geometry Place(const Node& node, const Window& window, const Shape& image, Builder& graph) {
+  Geometry geometry{window, Shape(image.size()), Shape(image.size())};
+  for (auto [i, axis] : llvm::enumerate(geometry.window)) {
+    const Dim& size = image[i + 1];
+    if (PadsToSame(node)) {
+      const Dim total =
+          Max((CeilDiv(size, axis.stride) - 1) * axis.stride + Extent(axis) - size, 0);
+      const Dim low = LowPadding(node, total);
+      if (total.is_constant()) {
+        axis.low = low.constant();
+        axis.high = total.constant() - axis.low;
+      } else {
+        geometry.low[i + 1] = low;
+        geometry.high[i + 1] = total - low;
+      }
+    }
+    geometry.declared_high.push_back(axis.high);
+    if (node.Flag("ceil_mode") && !PadsToSame(node)) axis.high = CeilModePadding(axis, size);
+
+    const Dim padded = size + geometry.low[i + 1] + geometry.high[i + 1] + axis.low + axis.high;
+    if (IsKnownAtMost(padded, Extent(axis) - 1)) {
+      Reject("a window of {} is larger than the padded image's {}", Extent(axis),
+             padded.ToString());
+    }
+    graph.RequireAtMost(Extent(axis), padded);
+    geometry.outputs.push_back(PadsToSame(node) ? CeilDiv(size, axis.stride)
+                                                : FloorDiv(padded - Extent(axis), axis.stride) + 1);
+  }
+  return geometry;
+}
+
+Value WithSpatialSizes(Value image, const Shape& sizes, Builder& graph) {
+  const Dims shape = ShapeOf(image);
+  return graph.Conform(image, Join({shape.first(1), sizes, shape.last(1)}));
+}
+
+Value PadDynamically(Value image, Fn fn, const Geometry& geometry, Builder& graph) {
+  if (IsStatic(geometry.low) && IsStatic(geometry.high)) return image;
+  return graph.Pad(image, graph.Constant(IdentityOf(fn, ElementOf(image))), geometry.low,
+                   geometry.high);
+}
+
+Term TapPositions(const Window& window, Dims windows, Dims taps, int64_t axis, Builder& graph) {
+  const int64_t rank = std::ssize(window);
+  const Term start(graph, graph.Along(graph.Iota(windows[axis]), axis, 2 * rank));
+  const Term tap(graph, graph.Along(graph.Iota(taps[axis]), rank + axis, 2 * rank));
+  return start * Dim(window[axis].stride) + tap * Dim(window[axis].dilation);
+}
+
+}  // namespace ingot::onnx
