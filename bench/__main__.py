@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench import check, compile_time, cuda, peer, speed, zoo
+from bench import check, compile_time, cuda, dynamic, peer, sdxl, speed, zoo
 from bench.report import Report
 
 
@@ -21,6 +21,11 @@ def _count(text: str) -> int:
 
 def _add_subset(parser: argparse.ArgumentParser, flag: str, choices: Sequence[str]) -> None:
     parser.add_argument(flag, nargs="+", choices=choices, default=choices, help="default: all")
+
+
+def _add_race_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--threads", nargs="+", type=_count, default=[1, 2], help="default: 1 2")
+    parser.add_argument("--rounds", type=_count, default=5, help="default: %(default)s")
 
 
 def _parse(words: list[str]) -> argparse.Namespace:
@@ -38,8 +43,9 @@ def _parse(words: list[str]) -> argparse.Namespace:
     _add_subset(flags, "--models", zoo.MODELS)
     _add_subset(flags, "--exporter", zoo.EXPORTERS)
     _add_subset(flags, "--peers", list(peer.LOADERS))
-    flags.add_argument("--threads", nargs="+", type=_count, default=[1, 2], help="default: 1 2")
-    flags.add_argument("--rounds", type=_count, default=5, help="default: %(default)s")
+    _add_race_flags(flags)
+
+    _add_race_flags(add_benchmark("dynamic", "time dynamic sizes beside fixed ones"))
 
     flags = add_benchmark("check", "compare answers with ONNX Runtime's, and memory with the plan")
     _add_subset(flags, "--models", [*zoo.MODELS, check.PUBLISHED])
@@ -54,6 +60,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
     _add_subset(flags, "--models", zoo.MODELS)
     _add_subset(flags, "--exporter", zoo.EXPORTERS)
 
+    add_benchmark("sdxl", "compile the full-size SDXL UNet, which takes 11 GB of disk")
     add_benchmark("scaling", "only the part of `compile` that times generated graphs")
 
     if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help")):
@@ -71,6 +78,10 @@ def _run(flags: argparse.Namespace, scratch: Path) -> Report:
             )
         case "cuda":
             return cuda.run(models=flags.models, exporters=flags.exporter, scratch=scratch)
+        case "dynamic":
+            return dynamic.run(thread_counts=flags.threads, rounds=flags.rounds, scratch=scratch)
+        case "sdxl":
+            return sdxl.run(scratch)
         case "scaling":
             return compile_time.run_scaling(scratch)
         case _:

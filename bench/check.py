@@ -46,7 +46,7 @@ def _check_export(export: zoo.Export, scratch: Path) -> Iterator[Finding]:
     yield Finding(export.name, "arena / peak live", slack, _ARENA_SLACK)
 
 
-def _sentences(batch: int, tokens: int) -> oracle.Arrays:
+def sentences(batch: int, tokens: int) -> oracle.Arrays:
     """Sentences of unequal lengths, padded to that of the first."""
     lengths = np.linspace(tokens, 2, batch).astype(np.int64)
     mask = (np.arange(tokens) < lengths[:, None]).astype(np.int64)
@@ -59,10 +59,10 @@ def _check_published(scratch: Path) -> Iterator[Finding]:
     bundle, inputs, outputs = (scratch / name for name in ("model.ingot", "in.npz", "out.npz"))
     ingot.call("compile", model, "-o", bundle)
     for batch, tokens in _SENTENCE_SHAPES:
-        sentences = _sentences(batch, tokens)
-        oracle.save(inputs, sentences)
+        batch_inputs = sentences(batch, tokens)
+        oracle.save(inputs, batch_inputs)
         ingot.call("run", bundle, "--inputs", inputs, "-o", outputs)
-        error = oracle.error(oracle.load(outputs), oracle.evaluate(model, sentences))
+        error = oracle.error(oracle.load(outputs), oracle.evaluate(model, batch_inputs))
         yield Finding(PUBLISHED, f"error at {batch}x{tokens}", error, oracle.TOLERANCE)
 
 

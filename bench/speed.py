@@ -9,7 +9,7 @@ import importlib.metadata
 import statistics
 import sys
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from bench import contenders, flops, ingot, oracle, zoo
@@ -72,7 +72,6 @@ def run(
     rounds: int,
     scratch: Path,
 ) -> Report:
-    peaks = {threads: flops.machine_peak(threads) for threads in thread_counts}
     races = []
     for model in models:
         exports = [zoo.fetch(model, exporter) for exporter in exporters]
@@ -80,12 +79,19 @@ def run(
         for export, bundle in bundles.items():
             ingot.call("compile", export.path, "-o", bundle)
         work = flops.count(exports[0].path, oracle.load(exports[0].inputs))
-        for threads, peak in peaks.items():
+        for threads in thread_counts:
             print(f"Timing {model}, threads: {threads}", file=sys.stderr)
-            race = Race(model, threads, work, peak, milliseconds={})
+            race = Race(model, threads, work, flops.machine_peak(threads), milliseconds={})
             race.hold(bundles, peers, rounds)
             races.append(race)
-    return _report(races, peers)
+    # Noise only ever lowers a measure of the peak, so the highest is the truest.
+    peaks = {
+        race.threads: race.peak_flops_per_second
+        for race in sorted(races, key=lambda race: race.peak_flops_per_second)
+    }
+    return _report(
+        [replace(race, peak_flops_per_second=peaks[race.threads]) for race in races], peers
+    )
 
 
 def _time_cell(race: Race, contender: str) -> str:

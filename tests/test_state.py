@@ -1,9 +1,12 @@
 """`--state`: outputs that stay in the context as the next call's inputs."""
 
+import subprocess
+
 import numpy as np
 import pytest
 
-from tests.graph import Graph, f32, normal
+from tests.command import COMMAND, DEADLINE_SECONDS
+from tests.graph import Graph, f32, i64, normal
 from tests.reference import assert_close, evaluate
 
 
@@ -75,3 +78,23 @@ def test_a_state_of_fixed_size_starts_at_zero_and_may_be_an_output(ingot):
 )
 def test_bad_pairs_are_refused(ingot, pattern, message):
     assert message in ingot.compile_refusal(attention_with_cache(), "--state", pattern)
+
+
+def test_the_example_generates_what_a_model_without_a_cache_does(ingot):
+    g = Graph()
+    ids = g.input("input_ids", [1, "seq"], np.int64)
+    x = g.Gather(g.weight(30, 8, deviation=1), ids)
+    x = g.Add(x, g.Gather(g.weight(64, 8), g.input("position_ids", [1, "seq"], np.int64)))
+    keys = g.Concat(g.input("past", [1, "past_seq", 8]), x, axis=1)
+    mixed = g.MatMul(g.Softmax(g.MatMul(x, g.Transpose(keys, perm=[0, 2, 1]))), keys)
+    model = g.model(logits=g.MatMul(mixed, g.weight(8, 30)), present=keys)
+    tokens = [3, 1, 4]
+    for _ in range(12):
+        whole = {"input_ids": i64([tokens]), "position_ids": i64([range(len(tokens))])}
+        tokens.append(evaluate(model, whole | {"past": normal(1, 0, 8)})["logits"][0, -1].argmax())
+    assert len(set(tokens[3:])) > 2
+
+    bundle = ingot.compile(model, "--state", "past=present")
+    command = [COMMAND.parent.parent / "examples" / "generate", bundle, "12", "3", "1", "4"]
+    printed = subprocess.check_output(command, timeout=DEADLINE_SECONDS)
+    assert [int(token) for token in printed.split()] == tokens[3:]
