@@ -128,6 +128,7 @@ class Builder : public GraphBuilder {
   Weights& weights_;
   ValueFolder folder_;
   std::set<std::pair<Dim, Dim>> unified_;
+  llvm::DenseMap<Value, Dim> integers_;  // The symbols of those that IntegerOf has read.
   std::set<Dim> unresolved_;
   std::shared_ptr<std::map<std::string, int64_t>> name_counts_ =
       std::make_shared<std::map<std::string, int64_t>>();

@@ -7,14 +7,35 @@
 #include "compiler/import/term.h"
 
 namespace ingot::onnx {
+namespace {
 
 constexpr int64_t kMostListedSizes = 1 << 16;
+
+// A size that needs no symbol in this pass may have had one in the last. It uses up a name all the
+// same, or what the solver has learned about later symbols would pass to the wrong ones.
+Dim WithoutSymbol(const Dim& size, Builder& graph) {
+  graph.UniqueName("size");
+  return size;
+}
+
+// The tensor of one integer of which this one is only another form.
+Value Origin(Value integer) {
+  while (true) {
+    MapOp cast = DefiningMap(integer, Fn::kCast);
+    const bool widens = cast && ElementOf(cast.getInputs()[0]) == ElementType::kI32 &&
+                        ElementOf(integer) == ElementType::kI64;
+    if (!widens && !integer.getDefiningOp<ReshapeOp>()) return integer;
+    integer = integer.getDefiningOp()->getOperand(0);
+  }
+}
+
+}  // namespace
 
 Dim Builder::SizeOf(Value scalar, int64_t most) {
   scalar = Cast(Regroup(scalar, {}), ElementType::kI64);
   if (const std::optional<Shape> known = folder_.AsDims(scalar)) {
     RequireAtMost(0, known->front());
-    return known->front();
+    return WithoutSymbol(known->front(), *this);
   }
   const Dim symbol = NewSymbol({0, most});
   Assign(symbol, scalar);
@@ -30,9 +51,23 @@ Shape Builder::SizesOf(Value tensor, int64_t most) {
 Dim Builder::IntegerOf(Value scalar) {
   const Term integer = Term(*this, Regroup(scalar, {})).As(ElementType::kI64);
   if (const std::optional<Shape> known = folder_.AsDims(integer)) return known->front();
-  const Dim symbol = DeclareInteger("integer", {-kMostElements, kMostElements});
-  Assign(symbol, Clamp(integer, Dim(-kMostElements), Dim(kMostElements)));
-  return symbol;
+  // `i` and `i + 1` share a symbol, so that their distance is known.
+  Value origin = Origin(integer);
+  Dim offset = 0;
+  if (MapOp sum = DefiningMap(origin, Fn::kAdd)) {
+    const std::optional<Shape> known = folder_.AsDims(sum.getInputs()[1]);
+    if (known && IsKnownAtMost(Max(known->front(), -known->front()), kDefaultDimBound)) {
+      origin = Origin(sum.getInputs()[0]);
+      offset = known->front();
+    }
+  }
+  const auto [entry, is_new] = integers_.try_emplace(origin);
+  if (is_new) {
+    entry->second = DeclareInteger("integer", {-kMostElements, kMostElements});
+    const Term read = Term(*this, Reshape(origin, {})).As(ElementType::kI64);
+    Assign(entry->second, Clamp(read, Dim(-kMostElements), Dim(kMostElements)));
+  }
+  return entry->second + offset;
 }
 
 Shape Builder::IntegersOf(Value tensor) {
@@ -71,7 +106,9 @@ bool Builder::IsUnresolved(const Dim& dim) const {
   return llvm::any_of(symbols, [&](const Dim& symbol) { return unresolved_.contains(symbol); });
 }
 
-Dim Builder::Resolved(const Dim& size) { return IsUnresolved(size) ? Abbreviated(size) : size; }
+Dim Builder::Resolved(const Dim& size) {
+  return IsUnresolved(size) ? Abbreviated(size) : WithoutSymbol(size, *this);
+}
 
 Shape Builder::AsShape(Dims sizes) {
   Shape shape;
@@ -82,7 +119,7 @@ Shape Builder::AsShape(Dims sizes) {
 }
 
 Dim Builder::Abbreviated(const Dim& size) {
-  if (size.is_constant()) return size;
+  if (size.is_constant()) return WithoutSymbol(size, *this);
   const Dim symbol = NewSymbol({0, std::clamp<int64_t>(size.range().max, 1, kMostElements)});
   create<LetOp>(Shape{symbol}, Shape{size});
   return Settle(symbol);

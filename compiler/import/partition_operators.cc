@@ -81,12 +81,17 @@ Outputs Slice(const Node& node, Builder& graph) {
   for (int64_t axis = 0; axis < RankOf(x); ++axis) {
     if (axes.Has(axis) == 0) continue;
     Dim& size = sizes[axis];
-    const Dim start = FromStart(axes.EntryFor(axis, *starts, 0), size, graph);
-    const Dim end = FromStart(axes.EntryFor(axis, *ends, size), size, graph);
+    const Dim start = axes.EntryFor(axis, *starts, 0);
+    const Dim end = axes.EntryFor(axis, *ends, size);
     const Dim step = Min(Max(axes.EntryFor(axis, steps, 1), -kMostElements), kMostElements);
-    const AxisSlice slice = ClampToAxis(start, end, step, size);
-    const bool from_data = graph.IsUnresolved(slice.start);
-    const Dim first = from_data ? graph.Resolved(Max(slice.start, 0)) : slice.start;
+    const Dim from = FromStart(start, size, graph);
+    AxisSlice slice = ClampToAxis(from, FromStart(end, size, graph), step, size);
+    if (graph.IsUnresolved(slice.start)) {
+      slice.start = Max(slice.start, 0);
+      // This changes no value, but shows that x[i:i + 1] is short enough to broadcast.
+      if (end - start == 1 && step == 1) slice.size = Min(slice.size, 1);
+    }
+    const Dim first = graph.Resolved(slice.start);
     size = graph.Resolved(slice.size);
     if (step.is_constant()) {
       if (size != 0) corner[axis] = first;
