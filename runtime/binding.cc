@@ -150,8 +150,9 @@ Status Binding::Evaluate() {
   outer_values_current_ =
       outer_values_current_ ||
       manifest::Evaluate(entry_.expressions, outer_expressions_, symbols_, values_);
-  if (!outer_values_current_)
+  if (!outer_values_current_) {
     return BadInput("the model's sizes overflow 64 bits{}", SymbolsText());
+  }
   manifest::Evaluate(entry_.expressions, inner_expressions_, symbols_, values_);
   return {};
 }

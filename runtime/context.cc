@@ -188,8 +188,9 @@ Status Context::FetchOutputs() {
     const manifest::Port& port = entry_.outputs[i];
     const int64_t bytes = *TensorBytes(port.type, output_shapes_[i]);
     const Bytes buffer = placement_.buffers()[port.buffer];
-    if (bytes > std::ssize(buffer))
+    if (bytes > std::ssize(buffer)) {
       return Misfit("output", port.name, port.type, output_shapes_[i]);
+    }
     output_data_[i] = buffer.first(bytes);
   }
   INGOT_RETURN_IF_ERROR(device_->EndCall(output_data_));

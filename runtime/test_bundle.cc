@@ -151,8 +151,9 @@ std::string WriteTestBundle(const std::vector<manifest::Program>& programs,
   Result<BundleWriter> writer = BundleWriter::Create(path);
   EXPECT_TRUE(writer->AddSection(AsBytes(*ReadFile("runtime/test_kernels.so"))).ok());
   EXPECT_TRUE(writer->AddSection(std::as_bytes(std::span(kBias))).ok());
-  for (const std::string& section : more_sections)
+  for (const std::string& section : more_sections) {
     EXPECT_TRUE(writer->AddSection(AsBytes(section)).ok());
+  }
   EXPECT_EQ(writer->Finish({"test", programs}).message(), "");
   return path;
 }

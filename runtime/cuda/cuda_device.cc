@@ -34,8 +34,9 @@ class CudaDevice final : public Device {
   Status Start() {
     for (size_t position = 0; position < entry_.steps.size(); ++position) {
       const manifest::Step& step = entry_.steps[position];
-      if (step.kind == manifest::Step::Kind::kKernel && !step.checks.empty())
+      if (step.kind == manifest::Step::Kind::kKernel && !step.checks.empty()) {
         checked_steps_.push_back(position);
+      }
     }
     // The steps that check nothing share the last place.
     const size_t bytes = (checked_steps_.size() + 1) * sizeof(KernelFault);
@@ -55,8 +56,9 @@ class CudaDevice final : public Device {
   Status BeginCall(std::span<Bytes> inputs) override {
     INGOT_RETURN_IF_ERROR(stream_->gpu().Enter());
     // A call that failed may have left work and faults behind.
-    if (std::exchange(checks_pending_, false))
+    if (std::exchange(checks_pending_, false)) {
       INGOT_RETURN_IF_ERROR(stream_->Zero(faults_.bytes()));
+    }
     INGOT_RETURN_IF_ERROR(stream_->Wait());
 
     const uint64_t total = PaddedTotal(inputs);
@@ -74,8 +76,9 @@ class CudaDevice final : public Device {
         const size_t piece = std::min(kUploadPieceBytes, input.size() - done);
         std::memcpy(&staged_inputs_.bytes()[offset + done], &input[done], piece);
         done += piece;
-        if (offset + done - sent >= kUploadPieceBytes)
+        if (offset + done - sent >= kUploadPieceBytes) {
           INGOT_RETURN_IF_ERROR(send_up_to(offset + done));
+        }
       }
       input = inputs_.bytes().subspan(offset, input.size());
       offset += Padded(input.size());

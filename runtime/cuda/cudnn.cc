@@ -101,8 +101,9 @@ class GraphPlan final : public Plan {
       using Note = cudnnBackendNumericalNote_t;
       const int64_t count = attempt.Count<Note>(engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE);
       for (const Note note : attempt.Get<Note>(engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, count)) {
-        if (!Allowed(note, call))
+        if (!Allowed(note, call)) {
           return Failed("its last engine has the numerical note {}", static_cast<int>(note));
+        }
       }
     }
     plan_ = attempt.Make(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR,
@@ -110,8 +111,9 @@ class GraphPlan final : public Plan {
                           {CUDNN_ATTR_EXECUTION_PLAN_HANDLE, session_.handle.get()}});
     for (const int64_t bytes :
          attempt.Get<int64_t>(plan_, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, 1)) {
-      if (bytes > std::ssize(session_.workspace))
+      if (bytes > std::ssize(session_.workspace)) {
         return Failed("its last engine needs {} of workspace", FormatSize(bytes));
+      }
     }
     return attempt.status();
   }

@@ -23,13 +23,15 @@ Descriptor Descriptors::Make(cudnnBackendDescriptorType_t type,
     if (!status_.ok()) break;
     status_ =
         api_.Check(api_.BackendSetAttribute(descriptor.handle, name, value_type, count, values));
-    if (!status_.ok())
+    if (!status_.ok()) {
       status_ = status_.At(std::format("setting attribute {}", static_cast<int>(name)));
+    }
   }
   if (!status_.ok()) return {};
   status_ = api_.Check(api_.BackendFinalize(descriptor.handle));
-  if (!status_.ok())
+  if (!status_.ok()) {
     status_ = status_.At(std::format("finalising a descriptor of type {}", static_cast<int>(type)));
+  }
   return descriptor;
 }
 
@@ -54,8 +56,9 @@ Descriptor Descriptors::Create(cudnnBackendDescriptorType_t type) {
 int64_t Descriptors::Read(Descriptor from, cudnnBackendAttributeName_t name,
                           cudnnBackendAttributeType_t type, int64_t most, void* values) {
   int64_t count = 0;
-  if (status_.ok())
+  if (status_.ok()) {
     status_ = api_.Check(api_.BackendGetAttribute(from.handle, name, type, most, &count, values));
+  }
   if (!status_.ok()) return 0;
   return most == 0 ? count : std::min(count, most);
 }

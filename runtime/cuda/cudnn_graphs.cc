@@ -20,8 +20,9 @@ struct Shape {
 
 Shape Dense(const Sizes& sizes) {
   Sizes strides(sizes.size(), 1);
-  for (size_t axis = sizes.size() - 1; axis > 0; --axis)
+  for (size_t axis = sizes.size() - 1; axis > 0; --axis) {
     strides[axis - 1] = strides[axis] * sizes[axis];
+  }
   return {sizes, strides};
 }
 
@@ -170,20 +171,23 @@ class GraphBuilder {
 Shape ChannelsLast(Sizes sizes) {
   if (sizes.size() == 3) sizes.insert(sizes.begin() + 1, 1);
   Shape shape = Dense(sizes);
-  for (Sizes* list : {&shape.sizes, &shape.strides})
+  for (Sizes* list : {&shape.sizes, &shape.strides}) {
     std::rotate(list->begin() + 1, list->end() - 1, list->end());
+  }
   return shape;
 }
 
 Status CheckConvolution(const Call& call) {
   const manifest::LibraryCall& form = call.form();
   if (form.activation == manifest::LibraryCall::Activation::kGelu) return Failed("it has GELU");
-  if (std::min(std::ranges::min(form.low), std::ranges::min(form.high)) < 0)
+  if (std::min(std::ranges::min(form.low), std::ranges::min(form.high)) < 0) {
     return Failed("its padding is negative");
+  }
   for (const manifest::Operand& operand : form.operands) {
     const View& view = call[operand.role];
-    if (ShapeOf(view).strides != Dense(view.sizes).strides)
+    if (ShapeOf(view).strides != Dense(view.sizes).strides) {
       return Failed("an operand is not dense");
+    }
   }
   return {};
 }
@@ -202,8 +206,9 @@ void AddConvolution(const Call& call, GraphBuilder& graph) {
   };
 
   Descriptor value = graph.Convolve(operand(kLhs), operand(kRhs), next());
-  if (call.has(kResidual))
+  if (call.has(kResidual)) {
     value = graph.Binary(CUDNN_POINTWISE_ADD, value, operand(kResidual), next());
+  }
   if (call.has(kBias)) {
     Sizes sizes(call[kResult].sizes.size(), 1);
     sizes.back() = call[kBias].sizes[0];
@@ -224,8 +229,9 @@ Shape Unrepeated(View view) {
 Status CheckAttention(const Call& call) {
   if (call.type() == ElementType::kF32) return Failed("fused attention has no f32");
   // Each length has a plan of its own, which takes far longer to compile than a token to decode.
-  if (call[kLhs].sizes[2] == 1 || call[kRhs].sizes[2] == 1)
+  if (call[kLhs].sizes[2] == 1 || call[kRhs].sizes[2] == 1) {
     return Failed("there is only one query or key");
+  }
   for (const manifest::Operand& operand : call.form().operands) {
     const View& view = call[operand.role];
     const Shape shape = Unrepeated(view);
@@ -255,8 +261,9 @@ void AddAttention(const Call& call, GraphBuilder& graph) {
 
   Descriptor value = graph.Matmul(operand(kLhs), graph.Operand(kRhs, keys), graph.Virtual(scores));
   value = graph.Binary(CUDNN_POINTWISE_MUL, value, graph.Scale(), graph.Virtual(scores));
-  if (call.has(kBias))
+  if (call.has(kBias)) {
     value = graph.Binary(CUDNN_POINTWISE_ADD, value, operand(kBias), graph.Virtual(scores));
+  }
   const Descriptor max = graph.Reduce(CUDNN_REDUCE_TENSOR_MAX, value, graph.Virtual(rows));
   value = graph.Binary(CUDNN_POINTWISE_SUB, value, max, graph.Virtual(scores));
   value = graph.Unary(CUDNN_POINTWISE_EXP, value, graph.Virtual(scores));

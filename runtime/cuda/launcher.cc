@@ -51,8 +51,9 @@ Digest Launcher::GraphKey(const KernelRun& run) {
   if (added) known->second = FindDependencies(run);
   words_.assign({run.begin});
   for (const manifest::ExpressionId id : known->second.values) words_.push_back(run.values[id]);
-  for (const manifest::BufferId id : known->second.buffers)
+  for (const manifest::BufferId id : known->second.buffers) {
     words_.push_back(DeviceAddress(run.buffers[id].data()));
+  }
   return Hash(std::as_bytes(std::span(words_)));
 }
 
@@ -119,8 +120,9 @@ Status Launcher::Launch(size_t position, const KernelRun& run) {
         stream_.gpu().architecture());
   }
   words_.clear();
-  for (const manifest::BufferId id : step.buffers)
+  for (const manifest::BufferId id : step.buffers) {
     words_.push_back(DeviceAddress(run.buffers[id].data()));
+  }
   for (const manifest::ExpressionId id : step.dimensions) words_.push_back(run.values[id]);
   words_.push_back(DeviceAddress(faults_[position]));
   parameters_.clear();

@@ -54,8 +54,9 @@ Digest Call::PlanKey() const {
     words.push_back(std::ssize(list));
     words.insert(words.end(), list.begin(), list.end());
   };
-  for (const Sizes* list : {&form_->strides, &form_->dilations, &form_->low, &form_->high})
+  for (const Sizes* list : {&form_->strides, &form_->dilations, &form_->low, &form_->high}) {
     add(*list);
+  }
   for (const std::optional<View>& view : views_) {
     words.push_back(view ? view->alignment() : 0);
     if (!view) continue;

@@ -43,8 +43,9 @@ Status LibrarySteps::Offer(const manifest::LibraryCall& form, const KernelRun& r
   INGOT_ASSIGN_OR_RETURN(const Call call, Call::Evaluate(form, run));
   const Digest key = call.PlanKey();
   auto known = plans_.find(key);
-  if (known == plans_.end())
+  if (known == plans_.end()) {
     known = plans_.emplace(key, planners_[LibraryFor(form)]->MakePlan(call)).first;
+  }
   Result<std::unique_ptr<Plan>>& plan = known->second;
   if (!plan.ok()) return plan.status();
   Status status = (*plan)->Enqueue(call);

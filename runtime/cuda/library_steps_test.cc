@@ -36,16 +36,18 @@ class LibraryStepsTest : public ::testing::Test {
   void Add(Role role, const Sizes& sizes, Sizes strides = {}, int64_t offset = 0) {
     if (strides.empty()) {
       strides.assign(sizes.size(), 1);
-      for (size_t axis = sizes.size() - 1; axis > 0; --axis)
+      for (size_t axis = sizes.size() - 1; axis > 0; --axis) {
         strides[axis - 1] = strides[axis] * sizes[axis];
+      }
     }
     Strided& operand = operands_[role] = {sizes, strides, offset};
     Sizes last = sizes;
     for (int64_t& index : last) --index;
     operand.storage.resize(operand.Position(last) + 1);
     std::uniform_real_distribution<float> uniform(-1, 1);
-    for (size_t i = 0; i < operand.storage.size(); ++i)
+    for (size_t i = 0; i < operand.storage.size(); ++i) {
       doubles::Store(element(), operand.storage.data(), i, uniform(random_));
+    }
   }
 
   double At(Role role, const Sizes& index) const {
@@ -62,8 +64,9 @@ class LibraryStepsTest : public ::testing::Test {
 
   double Matmul(const Sizes& at) const {
     double sum = At(kBias, {at[2]}) + At(kResidual, at);
-    for (int64_t k = 0; k < operands_.at(kLhs).sizes[2]; ++k)
+    for (int64_t k = 0; k < operands_.at(kLhs).sizes[2]; ++k) {
       sum += At(kLhs, {at[0], at[1], k}) * At(kRhs, {at[0], k, at[2]});
+    }
     return Activate(sum);
   }
 
@@ -91,8 +94,9 @@ class LibraryStepsTest : public ::testing::Test {
     double total = 0;
     for (int64_t key = 0; key < keys[2]; ++key) {
       double score = 0;
-      for (int64_t i = 0; i < keys[3]; ++i)
+      for (int64_t i = 0; i < keys[3]; ++i) {
         score += At(kLhs, {at[0], at[1], at[2], i}) * At(kRhs, {at[0], at[1], key, i});
+      }
       const double weight = std::exp(call_.scale * score + At(kBias, {at[0], at[1], at[2], key}));
       sum += weight * At(kValue, {at[0], at[1], key, at[3]});
       total += weight;
@@ -187,8 +191,9 @@ class LibraryStepsTest : public ::testing::Test {
   static void ForEach(const Sizes& sizes, const std::function<void(const Sizes&)>& visit,
                       Sizes index = {}) {
     if (index.size() == sizes.size()) return visit(index);
-    for (index.push_back(0); index.back() < sizes[index.size() - 1]; ++index.back())
+    for (index.push_back(0); index.back() < sizes[index.size() - 1]; ++index.back()) {
       ForEach(sizes, visit, index);
+    }
   }
 
   doubles::Element element() const {
@@ -371,8 +376,9 @@ TEST_F(LibraryStepsTest, SaysWhenALibraryIsMissing) {
   // The double is cuBLASLt 13, which this driver is too old for.
   setenv("INGOT_DOUBLE_DRIVER", "12080", 1);
   UseMatmul();
-  if (dlopen("libcublasLt.so.12", RTLD_LAZY) != nullptr)
+  if (dlopen("libcublasLt.so.12", RTLD_LAZY) != nullptr) {
     GTEST_SKIP() << "this machine has the real one";
+  }
   EXPECT_EQ(Refusal(), "");
   EXPECT_THAT(
       context_->model().loaded().notes(),

@@ -31,14 +31,16 @@ namespace {
 template <typename... Parameters>
 const char* Emulate(void (*kernel)(Parameters...), const unsigned* grid, const unsigned* block,
                     void** parameters, const uint64_t* buffer_bytes) {
-  if (buffer_bytes[sizeof...(Parameters) - 1] < sizeof(KernelFault))
+  if (buffer_bytes[sizeof...(Parameters) - 1] < sizeof(KernelFault)) {
     return "the last parameter is not the fault";
+  }
   const auto call = [&]<size_t... kPositions>(std::index_sequence<kPositions...>) {
     kernel(*static_cast<Parameters*>(parameters[kPositions])...);
   };
   for (blockIdx.x = 0; blockIdx.x < grid[0]; ++blockIdx.x) {
-    for (threadIdx.x = 0; threadIdx.x < block[0]; ++threadIdx.x)
+    for (threadIdx.x = 0; threadIdx.x < block[0]; ++threadIdx.x) {
       call(std::index_sequence_for<Parameters...>());
+    }
   }
   return nullptr;
 }

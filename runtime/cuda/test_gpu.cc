@@ -40,8 +40,9 @@ void UseDoubles() {
   setenv("INGOT_EMULATED_KERNELS", "runtime/cuda/test_emulation.so", 1);
   setenv("INGOT_DOUBLE_LOG", LogPath().c_str(), 1);
   for (const char* name : {"INGOT_CUDA_LIBRARIES", "INGOT_CUDA_TIMEOUT", "INGOT_DOUBLE_DRIVER",
-                           "INGOT_DOUBLE_FAULT", "INGOT_DOUBLE_GPUS", "INGOT_DOUBLE_MEMORY"})
+                           "INGOT_DOUBLE_FAULT", "INGOT_DOUBLE_GPUS", "INGOT_DOUBLE_MEMORY"}) {
     unsetenv(name);
+  }
   std::filesystem::remove(LogPath());
 }
 

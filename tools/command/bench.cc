@@ -130,8 +130,9 @@ Json StepsJson(const Context& context, const Measurement& measurement) {
                     {"kernel", Performer(context, position)},
                     {"median_ms", Median(measurement.steps[position])},
                     {"nodes", step.nodes}});
-    if (const std::string refusal = Refusal(context, position); !refusal.empty())
+    if (const std::string refusal = Refusal(context, position); !refusal.empty()) {
       list.back()["refusal"] = refusal;
+    }
   }
   return list;
 }
@@ -152,8 +153,9 @@ std::string StepsText(const Context& context, const Measurement& measurement) {
     rows.push_back({std::to_string(position), step.anchor, Performer(context, position),
                     std::format("{:.1f}", 1000 * median),
                     std::format("{:.1f}%", 100 * median / total), NodesText(step.nodes)});
-    if (const std::string refusal = Refusal(context, position); !refusal.empty())
+    if (const std::string refusal = Refusal(context, position); !refusal.empty()) {
       rows.back().back() += std::format(" ({})", refusal);
+    }
   }
   return TableText(rows, "><<>><");
 }

@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "formats/npy.h"
 #include "formats/tensor_file.h"
+#include "runtime/cuda/test_gpu.h"
 #include "runtime/test_bundle.h"
 
 namespace ingot {
@@ -98,6 +99,33 @@ TEST_F(CommandTest, SuccessiveCallsShareTheirState) {
               HasSubstr("cache f32[past,4], then f32[past + n,4]"));
   // A second run on the same state would pass the bound of `past`.
   EXPECT_THAT(Output("ingot bench s.ingot --dim n=20000 --runs 2 --kernels"), HasSubstr("copy"));
+}
+
+TEST_F(CommandTest, SaysWhetherItRunsOnTheGpuOrTheCpu) {
+  fs::copy_file(WriteGpuBundle({TestProgram(), OnGpu(TestProgram())}), folder_ / "both.ingot");
+  const std::string run = "ingot run both.ingot --inputs in.npz";
+  EXPECT_THAT(Shell(run).err,
+              AllOf(HasSubstr("note: running cpu:"), HasSubstr("libingot_cuda.so")));
+  ExpectError(run + " --device 0", 2, "needs Ingot's CUDA module");
+  ExpectError(run + " --device gpu", 2, "--device takes");
+
+  fs::create_directories(folder_ / "lib");
+  fs::copy_file("runtime/cuda/libingot_cuda.so", folder_ / "lib/libingot_cuda.so");
+  ExpectError("cp x.npy libcuda.so.1 && INGOT_CUDA_PATH=. " + run + " --device 0", 2,
+              "driver 525 or later");
+  const std::string on_doubles = std::format(
+      "INGOT_CUDA_PATH={0}/tests/cuda/doubles "
+      "INGOT_EMULATED_KERNELS={0}/runtime/cuda/test_emulation.so ",
+      fs::current_path().string());
+  const Outcome outcome = Shell(on_doubles + run);
+  EXPECT_EQ(outcome.out, "y  f32[1,4]  [9, 12, 15, 18]\n");
+  EXPECT_THAT(outcome.err, HasSubstr("note: running cuda:sm_90 on GPU 0"));
+  EXPECT_EQ(json::parse(Output(on_doubles + "INGOT_DEVICE=cpu " + run + " --json"))["device"],
+            "CPU");
+  EXPECT_THAT(Output(on_doubles + "ingot bench both.ingot --runs 2 --kernels"),
+              AllOf(HasSubstr("take_rows"), HasSubstr("cuda:sm_90, GPU 0")));
+  EXPECT_EQ(json::parse(Output("ingot inspect both.ingot --target cuda:sm_90 --json"))["kernels"],
+            3);
 }
 
 TEST_F(CommandTest, TheThreadsFlagBeatsTheVariable) {

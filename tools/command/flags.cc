@@ -50,8 +50,9 @@ Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags) {
   INGOT_ASSIGN_OR_RETURN(const int threads, ThreadCount(flags));
   INGOT_ASSIGN_OR_RETURN(const DeviceChoice device, ChooseDevice(flags));
   INGOT_ASSIGN_OR_RETURN(std::shared_ptr<const Model> model, Model::Load(flags.bundle, device));
-  for (const std::string& note : model->loaded().notes())
+  for (const std::string& note : model->loaded().notes()) {
     std::fprintf(stderr, "ingot: note: %s\n", note.c_str());
+  }
   return Context::Create(std::move(model), threads);
 }
 

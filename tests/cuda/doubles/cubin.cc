@@ -56,8 +56,9 @@ std::optional<Cubin> ReadCubin(const void* image) {
     const auto kernel_after = [&](std::string_view prefix) {
       return name.starts_with(prefix) ? &cubin.kernels[name.substr(prefix.size())] : nullptr;
     };
-    if (CubinKernel* kernel = kernel_after(".nv.info."))
+    if (CubinKernel* kernel = kernel_after(".nv.info.")) {
       ReadInfo({bytes + section.sh_offset, section.sh_size}, *kernel);
+    }
     if (name.starts_with(".nv.shared.reserved")) continue;
     if (CubinKernel* kernel = kernel_after(".nv.shared.")) {
       const int reserved = cubin.architecture >= 90 ? kReservedSharedBytes : 0;

@@ -128,8 +128,9 @@ struct Product {
   // What an algorithm is good for.
   uint64_t Fingerprint() const {
     std::string text = std::format("{} {}", tf32(), operation[CUBLASLT_MATMUL_DESC_EPILOGUE]);
-    for (const Matrix& matrix : matrices)
+    for (const Matrix& matrix : matrices) {
       text += std::format(" {} {}", matrix.bytes(), matrix.sizes[1]);
+    }
     return std::hash<std::string>()(text);
   }
 
@@ -155,12 +156,14 @@ struct Product {
   }
 
   void Compute(float alpha, float beta, const std::array<const void*, 4>& data) const {
-    for (size_t i = 0; i < data.size(); ++i)
+    for (size_t i = 0; i < data.size(); ++i) {
       LoadedDriver().RequireOnDevice(data[i], matrices[i].bytes(), "a matrix");
+    }
     const auto [batches, m, n] = matrices[3].sizes;
     const int64_t k = matrices[0].sizes[2];
-    if (has(CUBLASLT_EPILOGUE_BIAS))
+    if (has(CUBLASLT_EPILOGUE_BIAS)) {
       LoadedDriver().RequireOnDevice(bias(), m * SizeOf(type()), "a bias");
+    }
     for (int64_t batch = 0; batch < batches; ++batch) {
       const std::vector<float> a = Lines(0, data[0], batch);
       const std::vector<float> b = Lines(1, data[1], batch);
@@ -295,8 +298,9 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle,
   Algorithm algorithm{
       product.Fingerprint(),
       std::min<uint64_t>(kWorkspaceWanted, limits[CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES])};
-  for (int i = 0; i < 4; ++i)
+  for (int i = 0; i < 4; ++i) {
     algorithm.alignments[i] = limits[CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES + i];
+  }
   algorithm.bias_alignment =
       1 << std::countr_zero(reinterpret_cast<uintptr_t>(product.bias()) | 16);
   results[0] = {std::bit_cast<cublasLtMatmulAlgo_t>(algorithm), algorithm.workspace_bytes,
@@ -321,8 +325,9 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
   Require(std::ranges::equal(data, algorithm.alignments, IsAligned) &&
               IsAligned(product.bias(), algorithm.bias_alignment),
           "an operand is less aligned than the heuristic was told");
-  if (Fails(LoadedDriver().IsCapturing(stream) ? "captured call" : "call"))
+  if (Fails(LoadedDriver().IsCapturing(stream) ? "captured call" : "call")) {
     return CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   Log("call cuBLASLt");
   LoadedDriver().Enqueue(stream, [=, alpha = *static_cast<const float*>(alpha),
                                   beta = *static_cast<const float*>(beta)] {

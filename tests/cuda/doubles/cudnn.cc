@@ -206,8 +206,9 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
   const auto scalar = std::make_shared<float>();
   const std::map<int64_t, void*> addresses = Addresses(graph, Of(arguments), *scalar);
   void* workspace = std::bit_cast<void*>(Of(arguments).word(CUDNN_ATTR_VARIANT_PACK_WORKSPACE));
-  if (Fails(LoadedDriver().IsCapturing(handle->stream) ? "captured call" : "call"))
+  if (Fails(LoadedDriver().IsCapturing(handle->stream) ? "captured call" : "call")) {
     return CUDNN_STATUS_NOT_SUPPORTED;
+  }
   Log("call cuDNN");
   LoadedDriver().Enqueue(handle->stream, [&engine, graph, addresses, scalar, workspace] {
     LoadedDriver().RequireOnDevice(workspace, engine.workspace_bytes, "the workspace");

@@ -75,8 +75,9 @@ void ForEachIndex(const Sizes& sizes, const Visit& visit) {
 struct Array {
   float& operator[](const Sizes& index) {
     int64_t offset = 0;
-    for (size_t axis = 0; axis < sizes.size(); ++axis)
+    for (size_t axis = 0; axis < sizes.size(); ++axis) {
       offset = offset * sizes[axis] + (sizes[axis] == 1 ? 0 : index[axis]);
+    }
     return values[offset];
   }
 
@@ -133,8 +134,9 @@ void Convolve(const Descriptor& settings, Array& x, Array& w, Array& y) {
         inside = inside && at >= 0 && at < x.sizes[axis + 2];
         pixel = pixel * x.sizes[axis + 2] + at;
       }
-      for (int64_t c = 0; inside && c < depth; ++c)
+      for (int64_t c = 0; inside && c < depth; ++c) {
         sum += double{image[c * pixels + pixel]} * filter[c * taps];
+      }
       ++filter;
     });
     y[out] = sum;
@@ -190,10 +192,12 @@ std::string Pattern(const Descriptor& graph) {
     if (!pattern.empty()) pattern += ' ';
     if (settings.type == CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR) pattern += "conv";
     if (settings.type == CUDNN_BACKEND_MATMUL_DESCRIPTOR) pattern += "matmul";
-    if (settings.type == CUDNN_BACKEND_POINTWISE_DESCRIPTOR)
+    if (settings.type == CUDNN_BACKEND_POINTWISE_DESCRIPTOR) {
       pattern += pointwise.at(settings.word(CUDNN_ATTR_POINTWISE_MODE));
-    if (settings.type == CUDNN_BACKEND_REDUCTION_DESCRIPTOR)
+    }
+    if (settings.type == CUDNN_BACKEND_REDUCTION_DESCRIPTOR) {
       pattern += reductions.at(settings.word(CUDNN_ATTR_REDUCTION_OPERATOR));
+    }
   }
   return pattern;
 }
@@ -211,8 +215,9 @@ template <typename Visit>
 void ForEachElement(const Descriptor& tensor, const void* address, const Visit& visit) {
   const Sizes& strides = tensor.strides();
   int64_t last = 0;
-  for (size_t axis = 0; axis < strides.size(); ++axis)
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
     last += (tensor.sizes()[axis] - 1) * strides[axis];
+  }
   if (tensor.word(CUDNN_ATTR_TENSOR_IS_BY_VALUE) == 0) {
     LoadedDriver().RequireOnDevice(address, (last + 1) * SizeOf(TypeOf(tensor)), "a tensor");
   }

@@ -88,8 +88,9 @@ CUresult cuGetProcAddress(const char* name, void** address, int version, cuuint6
   Require(!known || version == entry->second.since, "{} at version {} may have another form", name,
           version);
   *address = known ? entry->second.address : nullptr;
-  if (found != nullptr)
+  if (found != nullptr) {
     *found = known ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+  }
   return CUDA_SUCCESS;
 }
 

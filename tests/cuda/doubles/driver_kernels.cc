@@ -80,8 +80,9 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   const std::optional<ingot::doubles::Cubin> cubin = ingot::doubles::ReadCubin(image);
   if (!cubin) return CUDA_ERROR_INVALID_IMAGE;
   const int present = Machine::current->architecture;
-  if (cubin->architecture / 10 != present / 10 || cubin->architecture > present)
+  if (cubin->architecture / 10 != present / 10 || cubin->architecture > present) {
     return CUDA_ERROR_NO_BINARY_FOR_GPU;
+  }
   *module = machine->Create(CUmod_st{Machine::current});
   for (const auto& [name, kernel] : cubin->kernels) {
     (*module)->functions[name] = {*module, name, kernel,

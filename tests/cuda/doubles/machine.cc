@@ -77,8 +77,9 @@ void Machine::Synchronize(std::string_view call) {
 }
 
 void Machine::Protect(int access) const {
-  for (const auto [start, size] : device_memory.sizes)
+  for (const auto [start, size] : device_memory.sizes) {
     mprotect(const_cast<char*>(start), size, access);
+  }
 }
 
 }  // namespace ingot::doubles

@@ -34,8 +34,9 @@ inline std::string Setting(const char* name, const char* otherwise) {
 inline bool Fails(std::string_view what) { return Setting("INGOT_DOUBLE_FAULT", "") == what; }
 
 inline void Log(std::string_view event) {
-  if (const char* path = std::getenv("INGOT_DOUBLE_LOG"))
+  if (const char* path = std::getenv("INGOT_DOUBLE_LOG")) {
     std::ofstream(path, std::ios::app) << event << '\n';
+  }
 }
 
 inline bool IsAligned(const void* address, uint64_t bytes) {
