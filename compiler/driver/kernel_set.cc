@@ -146,8 +146,9 @@ Result<KernelSet> CompileKernels(mlir::ModuleOp module, const Backend& backend, 
 
 Status DumpKernels(const KernelSet& kernels, const Backend& backend, const std::string& directory) {
   std::vector<KernelOp> examples(kernels.names.size());
-  for (const auto& [op, position] : kernels.positions)
+  for (const auto& [op, position] : kernels.positions) {
     examples[position] = mlir::cast<KernelOp>(op);
+  }
   for (const auto [kernel, name] : llvm::zip(examples, kernels.names)) {
     INGOT_RETURN_IF_ERROR(backend.DumpKernel(kernel, name, directory));
   }

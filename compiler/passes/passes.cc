@@ -22,6 +22,7 @@ std::span<const Pass> Pipeline() {
       {"fold-batch-norm", FoldBatchNorm, true},
       {"lower-precision", LowerPrecision, false},
       {"recognize-attention", RecognizeAttention, true},
+      {"split-reductions", SplitReductions, true},
       {"pack-operands", PackOperands, false},
       {"hoist-constants", HoistConstants, false},
       {"fuse-epilogues", FuseEpilogues, true},

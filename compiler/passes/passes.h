@@ -45,6 +45,7 @@ void SinkTransposes(mlir::func::FuncOp function, const PassOptions& options);
 void FoldBatchNorm(mlir::func::FuncOp function, const PassOptions& options);
 void LowerPrecision(mlir::func::FuncOp function, const PassOptions& options);
 void RecognizeAttention(mlir::func::FuncOp function, const PassOptions& options);
+void SplitReductions(mlir::func::FuncOp function, const PassOptions& options);
 void PackOperands(mlir::func::FuncOp function, const PassOptions& options);
 void HoistConstants(mlir::func::FuncOp function, const PassOptions& options);
 void FuseEpilogues(mlir::func::FuncOp function, const PassOptions& options);

@@ -53,6 +53,10 @@ void BuildAttention(Case& c, const Shape& heads, const Dim& queries, const Dim& 
   if (c.OneIn(4)) scores = c.Reshape(scores, {Product(heads), queries, keys});
   Value weights = c.Softmax(c.Cast(scores, c.OneIn(2) ? kF32 : type));
   weights = c.Reshape(c.Cast(weights, type), Join({heads, Shape{queries, keys}}));
+  if (c.OneIn(3)) {
+    const Value is_nan = c.Map(kNot, {c.Map(kEqual, {weights, weights})});
+    weights = c.Map(kSelect, {is_nan, c.Splat(weights, 0), weights});
+  }
   if (c.OneIn(4)) weights = c.Map(kMul, {weights, c.Input(type, {keys})});
   c.ExpectKernel(Anchor::kAttention);
   c.Output(graph.Epilogue(c.Dot(weights, operand(keys, c.Pick({1, 5, 16, 40, 70})))));
@@ -118,8 +122,9 @@ TEST_P(EmitterTest, Sort) {
     Value rows =
         c.Input(graph.NumberType(), Join({graph.SmallShape(c.Between(0, 2), 3), Shape{length}}));
     // Quotients of the inputs' numbers include NaN and both infinities.
-    if (c.OneIn(2))
+    if (c.OneIn(2)) {
       rows = c.Map(kDiv, {rows, c.Map(kSign, {c.Input(ElementOf(rows), ShapeOf(rows))})});
+    }
     c.Output(c.Sort(rows, c.OneIn(2) ? length : Min(length, c.Between(1, 9)), c.OneIn(2)));
   });
 }
@@ -268,6 +273,12 @@ TEST_P(EmitterTest, Attention) {
 TEST_P(EmitterTest, LongAttention) {
   CheckRandom(3,
               [](Case& c) { BuildAttention(c, {c.Size(1, 2)}, c.Size(180, 400), c.Size(1, 70)); });
+}
+
+// Several tiles of keys.
+TEST_P(EmitterTest, AttentionOverManyKeys) {
+  CheckRandom(6,
+              [](Case& c) { BuildAttention(c, {c.Size(1, 2)}, c.Size(1, 20), c.Size(129, 280)); });
 }
 
 }  // namespace

@@ -270,8 +270,9 @@ std::string PropertyTest::NameOf(const testing::TestParamInfo<std::string>& info
 void PropertyTest::SetUp() {
   const Result<CpuLevel> host = HostCpuLevel();
   ASSERT_TRUE(host.ok()) << host.status().message();
-  if (*host < CpuLevelNamed(GetParam()))
+  if (*host < CpuLevelNamed(GetParam())) {
     GTEST_SKIP() << "this processor does not run " << GetParam();
+  }
 }
 
 void PropertyTest::CheckRandom(int64_t cases, const Build& build) const {

@@ -2,9 +2,9 @@
 // softmax and the second product. The matrix of scores never exists whole.
 //
 // The softmax is online: each tile's weights are relative to the greatest score so far, and the
-// sums are scaled when that grows. Work between the softmax and the second product needs the true
-// weights. Then a first pass over the keys finds each row's maximum and sum, unless one tile holds
-// them all.
+// sums are scaled when that grows. Work between the softmax and the second product, but for a guard
+// against NaN, needs the true weights. Then a first pass over the keys finds each row's maximum and
+// sum, unless one tile holds them all.
 
 #include "compiler/codegen/access.h"
 #include "compiler/codegen/cuda/emitters.h"
@@ -22,13 +22,25 @@ constexpr ElementType kType = ElementType::kF32;
 // The vectors of values that a thread may hold while it works on the softmax.
 constexpr int64_t kMostFetches = 16;
 
-// Whether `to` is `from` but for its shape and its rounding.
-bool OnlyRounds(Value from, Value to) {
-  while (to != from && IsFloat(ElementOf(to)) &&
-         (to.getDefiningOp<ReshapeOp>() || DefiningMap(to, Fn::kCast))) {
-    to = to.getDefiningOp()->getOperand(0);
+// What `tensor` is but for its shape and its rounding.
+Value Essence(Value tensor) {
+  while (IsFloat(ElementOf(tensor)) &&
+         (tensor.getDefiningOp<ReshapeOp>() || DefiningMap(tensor, Fn::kCast))) {
+    tensor = tensor.getDefiningOp()->getOperand(0);
   }
-  return to == from;
+  return tensor;
+}
+
+// Whether `tensor` is `weights` with zero for NaN, which is how exporters treat a masked row.
+bool GuardsAgainstNan(Value tensor, Value weights) {
+  MapOp select = DefiningMap(tensor, Fn::kSelect);
+  MapOp is_nan = select ? DefiningMap(select.getOperand(0), Fn::kNot) : MapOp();
+  MapOp is_number = is_nan ? DefiningMap(is_nan.getOperand(0), Fn::kEqual) : MapOp();
+  if (!is_number) return false;
+  const std::optional<HostTensor> fill = SplatOf(select.getOperand(1));
+  return fill && fill->Get<double>(0) == 0 && Essence(select.getOperand(2)) == weights &&
+         is_number.getOperand(0) == is_number.getOperand(1) &&
+         Essence(is_number.getOperand(0)) == weights;
 }
 
 ProductShape ShapeOfProduct(DotOp dot) {
@@ -61,7 +73,9 @@ class AttentionEmitter : public Emitter {
     second_ = Tile::Of(second, rows, span, width);
     tiles_ = {heads, CeilDiv(queries_, rows), CeilDiv(second.columns, width)};
     spans_ = CeilDiv(keys_, span);
-    is_online_ = spans_.range().max > 1 && OnlyRounds(softmax_, mix_.getLhs());
+    const Value weights = Essence(mix_.getLhs());
+    is_guarded_ = GuardsAgainstNan(weights, softmax_);
+    is_online_ = spans_.range().max > 1 && (weights == softmax_ || is_guarded_);
     team_.size = kBlockThreads / rows;
     lanes_ = LanesFor(kType, keys_);
     turns_ = span / lanes_ / team_.size;
@@ -96,7 +110,9 @@ class AttentionEmitter : public Emitter {
     }
     code.Line("Barrier();");
     if (is_online_) {
-      ShareFactor(code, std::format("{} > 0 ? 1 / total : 1", code.Of(keys_)));
+      // The total of a masked row is zero, and its weights NaN. With no keys there are no weights.
+      const std::string divides = is_guarded_ ? "total" : code.Of(keys_);
+      ShareFactor(code, divides + " > 0 ? 1 / total : 0");
       code.Line("Barrier();");
       code.Line("{}.ScaleRows({});", sums, factors_.pointer());
     }
@@ -152,7 +168,12 @@ class AttentionEmitter : public Emitter {
     code.Line("const f32 factor = Exp(most - shift);");
     code.Line("most = raised;");
     code.Line("total *= factor;");
-    if (is_online_) ShareFactor(code, "factor");
+    if (is_online_) ShareFactor(code, Guarded("factor"));
+  }
+
+  // A row that has a NaN ends with the factor zero, so its sums need only stay finite until then.
+  std::string Guarded(const std::string& number) const {
+    return is_guarded_ ? std::format("{0} == {0} ? {0} : 0", number) : number;
   }
 
   void ShareFactor(Code& code, const std::string& factor) {
@@ -168,7 +189,7 @@ class AttentionEmitter : public Emitter {
     ForEachTurn(code, [&](const Val& row, const Dim& vector) {
       const Val weights = code.Declare(panel.type, lanes_);
       IfInside(code, span, vector, [&](Elements& elements, const Dim& query, const Dim& key) {
-        if (is_online_) return code.Assign(weights, Narrowed(panel.type, row.Lane()));
+        if (is_online_) return code.Assign(weights, Narrowed(panel.type, Guarded(row.Lane())));
         code.Assign(row, row.Lane() + " * scale");
         const Index index = InHead(softmax_, place_[0], query, key);
         code.Assign(weights, elements.Follow(softmax_, index, row, mix_.getLhs()).Lane());
@@ -211,6 +232,7 @@ class AttentionEmitter : public Emitter {
   Tile second_;
   Shape tiles_;  // [heads, down, across]
   Dim spans_;    // Tiles of keys.
+  bool is_guarded_ = false;
   bool is_online_ = false;
   Panel saved_;    // The scores.
   Panel factors_;  // For each row of the sums.

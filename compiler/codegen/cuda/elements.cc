@@ -73,8 +73,9 @@ Val Elements::ComputeOnce(Value tensor, const Index& index) {
   }
   if (auto move = mlir::dyn_cast<IndexMapOp>(op)) return Choose(move.Sources(index), Zero(type));
   if (auto gather = mlir::dyn_cast<GatherOp>(op)) return Gather(gather, index);
-  if (auto dim = mlir::dyn_cast<DimOp>(op))
+  if (auto dim = mlir::dyn_cast<DimOp>(op)) {
     return code_.Define(type, 1, code_.Of(dim.getValue()[0]));
+  }
   if (!mlir::isa<IotaOp>(op)) return Constant(*SplatOf(tensor));
   if (!index[0].DependsOn(lane_)) return code_.Define(type, 1, code_.Of(index[0]));
   return LaneByLane(type, [&](Elements& single) { return single.Compute(tensor, index); });

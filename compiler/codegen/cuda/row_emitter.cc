@@ -62,8 +62,9 @@ class RowEmitter : public Emitter {
 
   void EmitNormalize(Code& code, NormalizeOp op) {
     const std::string count = std::format("{}({})", Name(type_), code.Of(length_));
-    if (op.getCentered())
+    if (op.getCentered()) {
       Transform(code, "-", std::format("{} / {}", Total(code, Fn::kAdd), count));
+    }
     const std::string squares =
         Total(code, Fn::kAdd, [](const std::string& x) { return std::format("{0} * {0}", x); });
     HostTensor epsilon(type_, {});
@@ -104,11 +105,20 @@ class RowEmitter : public Emitter {
     });
   }
 
+  Val Kept(Code& code, const Dim& turn) const {
+    return {std::format("{}[{}]", kept_, code.Of(turn)), type_, lanes_};
+  }
+
   void Keep(Code& code) {
     kept_ = code.NewName("row");
     code.Line("{} {}[{}] = {{}};", TypeName(type_, lanes_), kept_, std::max<int64_t>(turns_, 1));
-    ForEachVector(code, [&](const Dim& vector, const Val& row) {
-      code.Assign(row, Compute(code, vector).Wide());
+    // Threads past the end repeat the last vector: a branch would make each load wait for the last.
+    code.IfBelow(0, vectors_, [&](const Dim&) {
+      code.Unrolled(turns_, [&](const Dim& turn) {
+        const Dim vector = Min(turn * team_.size + team_.Member(code), vectors_ - 1);
+        const Val loaded = Compute(code, code.Let(vector, vectors_));
+        code.Assign(Kept(code, turn), loaded.Wide());
+      });
     });
   }
 
@@ -116,9 +126,8 @@ class RowEmitter : public Emitter {
   void ForEachVector(Code& code, llvm::function_ref<void(const Dim&, const Val&)> body) {
     if (!kept_.empty()) {
       return code.Unrolled(turns_, [&](const Dim& turn) {
-        code.IfBelow(turn * team_.size + team_.Member(code), vectors_, [&](const Dim& vector) {
-          body(vector, {std::format("{}[{}]", kept_, code.Of(turn)), type_, lanes_});
-        });
+        code.IfBelow(turn * team_.size + team_.Member(code), vectors_,
+                     [&](const Dim& vector) { body(vector, Kept(code, turn)); });
       });
     }
     code.Loop(team_.Member(code), vectors_, team_.size, 4, [&](const Dim& vector) {
