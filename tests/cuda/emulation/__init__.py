@@ -1,0 +1,1 @@
+"""Runs generated CUDA source on the host; see emulator.h."""
