@@ -268,6 +268,9 @@ void AddAttention(const Call& call, GraphBuilder& graph) {
   value = graph.Binary(CUDNN_POINTWISE_SUB, value, max, graph.Virtual(scores));
   value = graph.Unary(CUDNN_POINTWISE_EXP, value, graph.Virtual(scores));
   const Descriptor sum = graph.Reduce(CUDNN_REDUCE_TENSOR_ADD, value, graph.Virtual(rows));
+  // Nothing reads the logarithm of each row's sum, but no engine matches a graph that lacks it.
+  const Descriptor log = graph.Unary(CUDNN_POINTWISE_LOG, sum, graph.Virtual(rows));
+  graph.Binary(CUDNN_POINTWISE_ADD, max, log, graph.Virtual(rows));
   // Both factors of a product must have one type.
   value =
       graph.Binary(CUDNN_POINTWISE_DIV, value, sum, graph.Virtual(scores, graph.operand_type()));

@@ -173,6 +173,8 @@ float Apply(int64_t mode, float x, float b) {
       return x / b;
     case CUDNN_POINTWISE_EXP:
       return std::exp(x);
+    case CUDNN_POINTWISE_LOG:
+      return std::log(x);
     default:
       return std::max(x, 0.0F);
   }
@@ -181,9 +183,9 @@ float Apply(int64_t mode, float x, float b) {
 // A word for each operation, such as "conv add relu".
 std::string Pattern(const Descriptor& graph) {
   const std::map<int64_t, std::string> pointwise = {
-      {CUDNN_POINTWISE_ADD, "add"}, {CUDNN_POINTWISE_SUB, "sub"},
-      {CUDNN_POINTWISE_MUL, "mul"}, {CUDNN_POINTWISE_DIV, "div"},
-      {CUDNN_POINTWISE_EXP, "exp"}, {CUDNN_POINTWISE_RELU_FWD, "relu"}};
+      {CUDNN_POINTWISE_ADD, "add"},      {CUDNN_POINTWISE_SUB, "sub"}, {CUDNN_POINTWISE_MUL, "mul"},
+      {CUDNN_POINTWISE_DIV, "div"},      {CUDNN_POINTWISE_EXP, "exp"}, {CUDNN_POINTWISE_LOG, "log"},
+      {CUDNN_POINTWISE_RELU_FWD, "relu"}};
   const std::map<int64_t, std::string> reductions = {{CUDNN_REDUCE_TENSOR_MAX, "max"},
                                                      {CUDNN_REDUCE_TENSOR_ADD, "sum"}};
   std::string pattern;
@@ -252,7 +254,8 @@ void RequireConsistent(const Descriptor& descriptor) {
   } else if (descriptor.type == CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR) {
     const auto [settings, x, b, y] = Parts(descriptor);
     const int64_t mode = settings.word(CUDNN_ATTR_POINTWISE_MODE);
-    Require((b == nullptr) == (mode == CUDNN_POINTWISE_EXP || mode == CUDNN_POINTWISE_RELU_FWD),
+    Require((b == nullptr) == (mode == CUDNN_POINTWISE_EXP || mode == CUDNN_POINTWISE_LOG ||
+                               mode == CUDNN_POINTWISE_RELU_FWD),
             "mode {} has another number of operands", mode);
     Require(x.sizes() == y.sizes() && (b == nullptr || BroadcastsTo(b->sizes(), y.sizes())),
             "only the second operand may be broadcast");
@@ -271,8 +274,8 @@ bool HasEngines(const Descriptor& graph) {
            std::string_view("conv add add relu, conv add relu, conv relu").find(pattern) !=
                std::string_view::npos;
   }
-  return (pattern == "matmul mul max sub exp sum div matmul" ||
-          pattern == "matmul mul add max sub exp sum div matmul") &&
+  return (pattern == "matmul mul max sub exp sum log add div matmul" ||
+          pattern == "matmul mul add max sub exp sum log add div matmul") &&
          SuitsAttention(first, Parts(OperationsOf(graph).back()));
 }
 
