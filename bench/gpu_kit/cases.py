@@ -45,6 +45,10 @@ class Formula(nn.Module):
 
 def _case(module: nn.Module, *inputs: torch.Tensor | tuple[int, ...]) -> Case:
     """An input that is given as a shape is random."""
+    # A fresh normalisation has unit scales and zero biases, which a kernel could drop unnoticed.
+    for parameter in module.parameters():
+        if parameter.dim() == 1:
+            nn.init.uniform_(parameter, 0.5, 1.5)
     tensors = [torch.randn(given) if isinstance(given, tuple) else given for given in inputs]
     return Case(module.eval(), {f"x{i}": tensor for i, tensor in enumerate(tensors)}, ["y"])
 

@@ -101,7 +101,7 @@ class Subject:
         os.environ["INGOT_CUDA_LIBRARIES"] = libraries
         report = ingot.report("run", self.bundle, *pairs)
         self.findings.add(device=report["device"], notes=report["notes"])
-        same = filecmp.cmp(*files, shallow=False)
+        same = filecmp.cmp(files[0], files[1], shallow=False)
         with np.load(files[0]) as archive:
             actual = tuple(torch.from_numpy(archive[name]) for name in self.case.outputs)
         for file in files:

@@ -73,7 +73,8 @@ def summarize(findings: dict[Job, Found], seconds: float) -> Report:
         table(header, [_row(job, found) for job, found in findings.items()]),
         "",
         f"On {', '.join(devices) or 'no device'}, in {seconds:.0f} s. A blank was not measured.",
-        f"The speed-up is over the faster use of torch.compile; for models, the target is {SPEEDUP_TARGET}.",
+        "The speed-up is over the faster use of torch.compile.",
+        f"For models, the target is {SPEEDUP_TARGET}.",
         f"For memory-bound kernels, the target is {BANDWIDTH_TARGET:.0%} of a copy's bandwidth.",
         *(remark for job, found in findings.items() for remark in _remarks(job, found)),
     ]

@@ -1,8 +1,8 @@
 """Weights that let full-size models fit in a small archive.
 
-Each large tensor repeats a short table of random values. However the compiler then transposes, packs
-or rounds it, the bundle is repetitive, and xz shrinks it several hundred times. The tables travel
-with the kit, so PyTorch has the same weights there whatever its version.
+Each large tensor repeats a short table of random values. However the compiler then transposes,
+packs or rounds it, it stays repetitive, and xz shrinks it hundreds of times. The tables travel with
+the kit, so PyTorch has the same weights there whatever its version.
 """
 
 from pathlib import Path
