@@ -48,6 +48,11 @@ LogicalResult RequireOp::verify() {
   return emitOpError("compares 2 dimensions, not ") << getSides().size();
 }
 
+std::string RequireOp::Complaint() {
+  if (getReason()) return "needs " + getReason()->str();
+  return std::format("needs {} to equal {}", getSides()[0].ToString(), getSides()[1].ToString());
+}
+
 LogicalResult ReadOp::verify() {
   if (ElementOf(getInput()) != ElementType::kI64 || RankOf(getInput()) != 0) {
     return emitOpError("reads an i64 scalar, not ") << ToString(getInput().getType());

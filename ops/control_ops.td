@@ -10,9 +10,13 @@ include "mlir/IR/SymbolInterfaces.td"
 
 def RequireOp : Op<IngotDialect, "require"> {
   let summary = "Two dimensions that the graph takes to be equal";
-  let description = "Checked before any kernel runs if the inputs decide it, and otherwise here.";
-  let arguments = (ins DimsAttr:$sides);
+  let description = [{
+    Checked before any kernel runs if the inputs decide it, and otherwise here. `reason` follows
+    "needs" in the error, where the expressions would tell a user nothing.
+  }];
+  let arguments = (ins DimsAttr:$sides, OptionalAttr<StrAttr>:$reason);
   let assemblyFormat = "$sides attr-dict";
+  let extraClassDeclaration = "std::string Complaint();";
   let hasVerifier = 1;
 }
 

@@ -182,6 +182,9 @@ Value GraphBuilder::Packed(Value input, int64_t batch_rank, int64_t groups, int6
   return Make<UnpackOp>(TypeOf(input), panels, batch_rank);
 }
 
-void GraphBuilder::Require(const Dim& a, const Dim& b) { create<RequireOp>(Shape{a, b}); }
+void GraphBuilder::Require(const Dim& a, const Dim& b, std::string_view reason) {
+  create<RequireOp>(DimsAttr::get(getContext(), {a, b}),
+                    reason.empty() ? mlir::StringAttr() : getStringAttr(reason));
+}
 
 }  // namespace ingot

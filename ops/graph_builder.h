@@ -60,7 +60,7 @@ class GraphBuilder : public mlir::ImplicitLocOpBuilder {
   // unpack(pack(input))
   Value Packed(Value input, int64_t batch_rank, int64_t groups, int64_t width);
 
-  void Require(const Dim& a, const Dim& b);
+  void Require(const Dim& a, const Dim& b, std::string_view reason = {});
 
  protected:
   // Called when an operation's operands do not suit it. Must not return; this one aborts.

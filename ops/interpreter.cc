@@ -50,7 +50,7 @@ class Interpreter {
     }
     const Status status =
         llvm::TypeSwitch<Operation*, Status>(op)
-            .Case([&](RequireOp require) { return Check(require.getSides()); })
+            .Case([&](RequireOp require) { return Check(require); })
             .Case([&](LetOp let) { return Bind(let.getSymbols(), Resolve(let.getValues())); })
             .Case(
                 [&](ReadOp read) { return Bind(read.getSymbol(), {operands[0].Get<int64_t>(0)}); });
@@ -72,9 +72,9 @@ class Interpreter {
   Sizes Resolve(Dims dims) const { return Evaluation{{}, symbols_, weights_}.Resolve(dims); }
   bool Holds(Dims condition) const { return Resolve(condition)[0] != 0; }
 
-  Status Check(Dims sides) const {
-    if (llvm::all_equal(Resolve(sides))) return {};
-    return BadInput("needs {} to equal {}", sides[0].ToString(), sides[1].ToString());
+  Status Check(RequireOp require) const {
+    return llvm::all_equal(Resolve(require.getSides())) ? Status()
+                                                        : BadInput("{}", require.Complaint());
   }
 
   Status Bind(Dims symbols, const Sizes& values) {

@@ -219,3 +219,41 @@ def test_a_dumped_graph_with_a_loop_compiles_again(ingot, tmp_path):
     dumps = sorted((tmp_path / "ir").glob("[0-9]*.mlir"))
     for dump in (dumps[0], dumps[-1]):
         assert_close(ingot.evaluate(dump, {"x": normal(3, 2)}), expected)
+
+
+def test_items_of_different_sizes_can_be_joined_but_not_stacked(ingot):
+    def prefixes(new_axis):
+        g = Graph()
+        x = g.input("x", [2, "n"])
+        empty = g.SequenceEmpty()
+        body, i, go, collected = loop_body(g, empty)
+        prefix = body.Slice(x, [0], body.Reshape(body.Add(i, i64(1)), [1]), [1])
+        count = g.Gather(g.Shape(x), i64(1))
+        grown = body.body(go, body.SequenceInsert(collected, prefix))
+        collected = g.Loop(count, YES, empty, body=grown, name="collect")
+        return ingot.compile(g.model(y=g.ConcatFromSequence(collected, axis=1, new_axis=new_axis)))
+
+    x = normal(2, 4)
+    expected = np.concatenate([x[:, :end] for end in (1, 2, 3, 4)], 1)
+    assert_close(ingot.run(prefixes(new_axis=0), {"x": x}), {"y": expected})
+    message = ingot.run_refusal(prefixes(new_axis=1), {"x": x})
+    assert "'collect' needs what it collects to have one shape" in message
+
+
+def test_a_slice_may_start_before_the_counter(ingot):
+    g = Graph()
+    x = g.input("x", ["n"])
+    body, i, go = loop_body(g)
+    i = body.Reshape(i, [1])
+    window = body.Slice(x, body.Sub(i, [1]), body.Add(i, [1]))
+    sums = g.Loop(g.Size(x), "", body=body.body(go, body.ReduceSum(window, keepdims=0)))
+    x = normal(5)
+    expected = f32([x[i - 1 : i + 1].sum() for i in range(5)])
+    assert_close(ingot.evaluate(g.model(y=sums), {"x": x}), {"y": expected})
+
+
+def test_unbind_as_pytorch_writes_it_drops_the_axis(ingot):
+    g = Graph()
+    rows = g.SplitToSequence(g.input("x", [2, 3]), i64(1), keepdims=0)
+    model = g.model(y=g.SequenceAt(rows, i64(1)))
+    assert_close(ingot.evaluate(model, {"x": normal(2, 3)}), {"y": normal(2, 3)[1]})

@@ -53,6 +53,8 @@ def test_both_directions_stop_at_each_length(ingot, kind):
                 y[t, side, row] = last[side, row] = h
         inputs = {"x": x, "lengths": np.int32(lengths), "first": first}
         assert_close(ingot.run(bundle, inputs), {"y": y, "last": last})
+    for length in (-1, 2):
+        assert "out of range" in ingot.run_refusal(bundle, inputs | {"lengths": np.int32([length])})
 
 
 def test_activations_take_their_parameters_in_turn(ingot):

@@ -49,8 +49,7 @@ void StepWriter::Write(AppendOp append) {
 void StepWriter::Write(RequireOp require) {
   const Shape& sides = require.getSides();
   const Dim zero = sides[0] - sides[1];
-  const std::string text = std::format("node '{}' needs {} to equal {}", NodeList(require),
-                                       sides[0].ToString(), sides[1].ToString());
+  const std::string text = std::format("node '{}' {}", NodeList(require), require.Complaint());
   const bool always_runs = require->getParentOfType<FuncOp>().getName() == kPredictFunction;
   if (always_runs && !expressions_.IsInner(zero)) {
     entry_.requirements.push_back({expressions_.Of(zero), text});

@@ -36,8 +36,7 @@ class LoopBuilder {
       Shape& shape = shapes_.emplace_back(ShapeOf(initial));
       for (auto [axis, size] : llvm::enumerate(shape)) {
         if (graph.solver().IsMarked(SizeName(number, axis))) {
-          size = Carry(std::format("size{}_{}", number, axis), size,
-                       std::max(size.range().max, kDefaultDimBound));
+          size = Carry(std::format("size{}_{}", number, axis), size, kMostElements);
         }
       }
     }
@@ -52,8 +51,8 @@ class LoopBuilder {
     for (const auto [initial, shape] : llvm::zip(loop_.initial, shapes_)) {
       carried.push_back(body.Argument(initial, shape));
     }
-    Iteration iteration = iterate(body, body.counters().back(), carried);
-    const Shape next = NextSizes(body, carried, iteration.carried);
+    Iteration iteration = Iterate(iterate, body, carried);
+    Shape next = NextSizes(body, carried, iteration.carried);
 
     const std::optional<Dim> proceed = BindProceed(body, iteration.proceed);
     Dim condition = proceed.value_or(1);
@@ -61,7 +60,15 @@ class LoopBuilder {
     const Dim count = loop_.limit && !proceed ? *loop_.limit : counter_;
 
     Values results = std::move(iteration.carried);
-    for (const Value row : iteration.scanned) results.push_back(Stack(body, row, count));
+    for (const Value part : iteration.joined) {
+      const Dim length = Carry(std::format("length{}", results.size()), 0, kMostElements);
+      body.solver().DeclareChanging(length.AsSymbol()->name, length.range());
+      results.push_back(Collect(body, part, length, length));
+      next.push_back(ShapeOf(results.back())[0]);
+    }
+    for (const Value row : iteration.scanned) {
+      results.push_back(Collect(body, body.InsertAxis(row, 0), counter_, count));
+    }
     body.Return(results);
     llvm::SmallVector<mlir::Type> types;
     for (const auto [position, result] : llvm::enumerate(results)) {
@@ -83,6 +90,20 @@ class LoopBuilder {
   Dim Carry(const std::string& what, const Dim& first, int64_t most) {
     firsts_.push_back(first);
     return symbols_.emplace_back(graph_.solver().DeclareChanging(name_ + "." + what, {0, most}));
+  }
+
+  // A value that starts empty is surely meant to grow, and the body may make no sense otherwise.
+  Iteration Iterate(IterationBuilder iterate, Body& body, const Values& carried) {
+    try {
+      return iterate(body, body.counters().back(), carried);
+    } catch (const Rejection&) {
+      for (const auto [number, shape] : llvm::enumerate(shapes_)) {
+        for (const auto [axis, size] : llvm::enumerate(shape)) {
+          if (size == 0) graph_.solver().Mark(SizeName(number, axis));
+        }
+      }
+      throw;
+    }
   }
 
   // A size is taken to stay as it is until the body is seen to change it. The import then starts
@@ -127,21 +148,26 @@ class LoopBuilder {
     return proceed;
   }
 
-  // Carries the rows so far, and gives them with `row` added.
-  Value Stack(Body& body, Value row, const Dim& count) {
+  // Carries the rows so far, of which there are `length` and will be `last`, and adds `part`.
+  Value Collect(Body& body, Value part, const Dim& length, const Dim& last) {
+    const Dims inside = Dims(ShapeOf(part)).subspan(1);
+    const Dim so_far = body.Inside({{length}})[0];
     Shape sizes;
-    for (const Dim& size : ShapeOf(row)) {
+    for (const Dim& size : inside) {
+      const std::string name = graph_.UniqueName("row");
       std::optional<Dim> outside = body.Outside(size);
-      if (!outside || outside->DependsOn(counter_)) {
-        outside = graph_.solver().DeclareChanging(graph_.UniqueName("size"), {0, kDefaultDimBound});
+      if (!outside || llvm::any_of(symbols_, [&](const Dim& s) { return outside->DependsOn(s); })) {
+        outside = graph_.solver().DeclareChanging(name, {0, kMostElements});
+        body.Require(Min(so_far, 1) * (size - *outside), 0,
+                     "what it collects to have one shape in every iteration");
         body.create<LetOp>(Shape{*outside}, Shape{size});
       }
       sizes.push_back(*outside);
     }
-    const Value none = graph_.Broadcast(graph_.Scalar(ElementOf(row), 0), Join({Shape{0}, sizes}));
-    const Value rows = body.Argument(none, Join({Shape{counter_}, ShapeOf(row)}), shapes_.size());
-    shapes_.push_back(Join({Shape{count}, sizes}));
-    return body.Append({rows, body.InsertAxis(row, 0)}, 0);
+    const Value none = graph_.Broadcast(graph_.Scalar(ElementOf(part), 0), Join({Shape{0}, sizes}));
+    const Value rows = body.Argument(none, Join({Shape{length}, inside}), shapes_.size());
+    shapes_.push_back(Join({Shape{last}, sizes}));
+    return body.Append({rows, part}, 0);
   }
 
   Builder& graph_;

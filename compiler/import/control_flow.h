@@ -26,12 +26,13 @@ struct Iteration {
   Values carried;  // Their sizes may change, but not their ranks.
   Values scanned;  // These are stacked along a new first axis.
   Value proceed;
+  Values joined;  // These are concatenated along their first axis.
 };
 
 using IterationBuilder =
     llvm::function_ref<Iteration(Body& body, const Dim& counter, const Values& carried)>;
 
-// The last carried values, and then the stacks.
+// The last carried values, then those that are joined, and then the stacks.
 Values Repeat(Builder& graph, const Loop& loop, IterationBuilder iterate);
 
 }  // namespace ingot::onnx

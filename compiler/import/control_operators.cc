@@ -48,7 +48,9 @@ Outputs If(const Node& node, Builder& graph) {
   const std::string one_way = graph.UniqueName("one_way");
   if (graph.solver().IsMarked(one_way)) {
     const bool truth = HoldsInGeneral(condition);
-    graph.Require(condition, truth ? 1 : 0);
+    graph.Require(
+        condition, truth ? 1 : 0,
+        "its other branch for these sizes, which gives another rank; fix them with --dim");
     return follow(graph, truth);
   }
   const auto build = [&](Body& body, bool truth) { return Tensors(follow(body, truth)); };
@@ -77,7 +79,7 @@ struct BodyOutputs {
   Values rows;
 };
 
-// Nothing if data decides when the loop ends.
+// Nothing if data decides when the loop ends, or if no iteration tells the types of its scans.
 std::optional<Operands> Unroll(const Node& node, const Loop& loop, Operands carried,
                                Builder& graph) {
   std::vector<Values> scans;
@@ -93,54 +95,80 @@ std::optional<Operands> Unroll(const Node& node, const Loop& loop, Operands carr
     for (auto [scan, row] : llvm::zip(scans, outputs.rows))
       scan.push_back(graph.InsertAxis(row, 0));
   }
+  if (scans.empty() && node.output_count() > carried.size()) return std::nullopt;
   for (const Values& scan : scans) carried.emplace_back(graph.Append(scan, 0));
   return carried;
 }
 
-// A sequence is not carried: what each iteration adds to its end is scanned.
+// A sequence is not carried: what each iteration adds to its end is collected.
+class Collector {
+ public:
+  Collector(Sequence before, Builder& graph)
+      : before_(std::move(before)),
+        name_(graph.UniqueName("sequence")),
+        axis_(AxisToJoin(name_, graph.solver())) {}
+
+  Sequence Tail() const { return {.tail_of = name_}; }
+
+  // What the loop is to join, along the first axis.
+  Value Part(const Operand& after, Body& body) const {
+    const auto* tail = std::get_if<Sequence>(&after);
+    if (tail == nullptr || tail->tail_of != name_ || tail->empty()) {
+      Reject("a loop of no fixed length can only add to the end of a sequence");
+    }
+    return axis_ ? body.MoveAxis(tail->Joined(*axis_, body), *axis_, 0) : tail->Stacked(body);
+  }
+
+  Sequence After(Value parts, Builder& graph) const {
+    if (axis_) parts = graph.MoveAxis(parts, 0, *axis_);
+    if (!before_.empty()) {
+      const Value first = axis_ ? before_.Joined(*axis_, graph) : before_.Stacked(graph);
+      parts = graph.Append({first, parts}, axis_.value_or(0));
+    }
+    return {.rows = parts, .origin = name_, .joined_axis = axis_, .tail_of = before_.tail_of};
+  }
+
+ private:
+  Sequence before_;
+  std::string name_;
+  std::optional<int64_t> axis_;
+};
+
 Operands RunLoop(const Node& node, Loop loop, Operands operands, Builder& graph) {
-  const auto is_sequence = [](const Operand& operand) {
-    return std::holds_alternative<Sequence>(operand);
+  std::map<size_t, Collector> collectors;
+  for (const auto [position, operand] : llvm::enumerate(operands)) {
+    if (const auto* sequence = std::get_if<Sequence>(&operand)) {
+      collectors.try_emplace(position, *sequence, graph);
+    } else {
+      loop.initial.push_back(Tensors(operand)[0]);
+    }
+  }
+  const auto iterate = [&](Body& body, const Dim& counter, const Values& carried) {
+    Operands before(carried.begin(), carried.end());
+    for (const auto& [position, collector] : collectors) {
+      before.insert(before.begin() + position, collector.Tail());
+    }
+    const BodyOutputs outputs(node, body, counter, before);
+    Iteration iteration{.scanned = outputs.rows, .proceed = outputs.proceed};
+    for (const auto [position, after] : llvm::enumerate(outputs.carried)) {
+      if (collectors.contains(position)) {
+        iteration.joined.push_back(collectors.at(position).Part(after, body));
+      } else {
+        iteration.carried.push_back(Tensors(after)[0]);
+      }
+    }
+    return iteration;
   };
-  loop.initial = Tensors(llvm::filter_to_vector(operands, std::not_fn(is_sequence)));
-  const Values results =
-      Repeat(graph, loop, [&](Body& body, const Dim& counter, const Values& carried) {
-        Operands before;
-        for (auto tensor = carried.begin(); const Operand& operand : operands) {
-          before.push_back(is_sequence(operand) ? Operand(Sequence{.is_tail = true}) : *tensor++);
-        }
-        const BodyOutputs outputs(node, body, counter, before);
-        Iteration iteration{.proceed = outputs.proceed};
-        for (const auto [operand, after] : llvm::zip(operands, outputs.carried)) {
-          const auto* added = std::get_if<Sequence>(&after);
-          if (!is_sequence(operand)) {
-            iteration.carried.push_back(Tensors(after)[0]);
-          } else if (added != nullptr && added->is_tail && (added->rows || !added->items.empty())) {
-            iteration.scanned.push_back(added->Stacked(body));
-          } else {
-            Reject("a loop of no fixed length can only add to the end of a sequence");
-          }
-        }
-        llvm::append_range(iteration.scanned, outputs.rows);
-        return iteration;
-      });
+  const Values results = Repeat(graph, loop, iterate);
 
   auto carried = results.begin();
-  auto scanned = results.begin() + std::ssize(loop.initial);
-  for (Operand& operand : operands) {
-    auto* sequence = std::get_if<Sequence>(&operand);
-    if (sequence == nullptr) {
-      operand = *carried++;
-      continue;
-    }
-    const Dims shape = ShapeOf(*scanned);
-    Value rows = graph.Reshape(*scanned++, Join({Shape{shape[0] * shape[1]}, shape.subspan(2)}));
-    if (sequence->rows || !sequence->items.empty()) {
-      rows = graph.Append({sequence->Stacked(graph), rows}, 0);
-    }
-    *sequence = {.rows = rows, .is_tail = sequence->is_tail};
+  auto collected = results.begin() + std::ssize(loop.initial);
+  for (auto [position, operand] : llvm::enumerate(operands)) {
+    operand = collectors.contains(position)
+                  ? Operand(collectors.at(position).After(*collected++, graph))
+                  : *carried++;
   }
-  operands.insert(operands.end(), scanned, results.end());
+  operands.insert(operands.end(), collected, results.end());
   return operands;
 }
 

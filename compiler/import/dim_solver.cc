@@ -76,6 +76,7 @@ void DimSolver::DeclareInner(const std::string& name, Dim::Range bounds) {
   Declare(name, bounds);
   Symbol& symbol = symbols_.at(name);
   symbol.time = ++shared_->clock;
+  symbol.is_inner = true;
   symbol.bounds.max = std::max(std::min(symbol.bounds.max, bounds.max), symbol.bounds.min);
   // Its solution may rest on a size that this pass has no need to read.
   const auto is_gone = [&](const Dim& other) {
@@ -98,6 +99,14 @@ bool DimSolver::Knows(const Dim& dim) const {
   });
 }
 
+bool DimSolver::IsInner(const Dim& dim) const {
+  return std::ranges::any_of(SymbolsIn(dim), [&](const Dim& s) { return SymbolOf(s).is_inner; });
+}
+
+bool DimSolver::Changes(const Dim& dim) const {
+  return std::ranges::any_of(SymbolsIn(dim), [&](const Dim& s) { return SymbolOf(s).changes; });
+}
+
 DimSolver& DimSolver::Nested(const std::string& name) {
   std::unique_ptr<DimSolver>& nested = nested_[name];
   if (nested == nullptr || nested->outer_version_ != version_) {
@@ -107,7 +116,8 @@ DimSolver& DimSolver::Nested(const std::string& name) {
   }
   // A body sees each of these with one value, which it has from its start.
   for (const auto& [outer_name, symbol] : symbols_) {
-    nested->symbols_.emplace(outer_name, Symbol{symbol.order, symbol.bounds, symbol.value});
+    nested->symbols_.emplace(outer_name,
+                             Symbol{symbol.order, symbol.bounds, symbol.value, 0, symbol.is_inner});
   }
   return *nested;
 }

@@ -39,6 +39,9 @@ class DimSolver {
   // For one that is bound again and again, so that nothing can be learned about it.
   Dim DeclareChanging(const std::string& name, Dim::Range bounds);
   bool Knows(const Dim& dim) const;
+  // Whether a step binds any of the symbols, and whether it does so again and again.
+  bool IsInner(const Dim& dim) const;
+  bool Changes(const Dim& dim) const;
 
   // These stay with a symbol that has been solved for, whose value must then respect them.
   Dim::Range BoundsOf(const std::string& name) const { return symbols_.at(name).bounds; }
@@ -71,6 +74,7 @@ class DimSolver {
     Dim::Range bounds;
     std::optional<Dim> value;
     int64_t time = 0;  // When it is bound. Those that are known from the start have 0.
+    bool is_inner = false;
     bool changes = false;
   };
 

@@ -19,6 +19,8 @@ Dim FromStart(const Dim& position, const Dim& size, Builder& graph) {
     if (near == kFar) return size;
     return near < 0 ? size + near : near;
   }
+  // A counter starts at 0, and data may well select nothing.
+  if (graph.solver().IsInner(position)) return position + size * IndicateLess(position, 0);
   // In x[n - 1:] and x[-n:] the sign is in doubt only for an empty n, which is then ruled out.
   if (IsKnownAtMostUnlessEmpty(0, position)) {
     graph.RequireAtMost(0, position);

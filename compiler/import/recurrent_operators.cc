@@ -164,6 +164,15 @@ class Layer {
     return graph_.Row(graph_.Conform(all, Join({Shape{directions_}, shape})), direction);
   }
 
+  // [batch, 1]. Looking each length up makes one that is out of range an error.
+  Value Lengths() const {
+    const Term given(graph_, graph_.Conform(node_.Indices(kLengths), {batch_}));
+    const Dim choices = ShapeOf(x_)[0] + 1;
+    const Value checked =
+        graph_.Gather(graph_.Iota(choices), {Select(given < 0.0, given - choices, given)}, 0);
+    return graph_.Along(checked, 0, 2);
+  }
+
   Values Run(int64_t direction) {
     const bool backwards = direction == 1 || direction_ == "reverse";
     const Dim steps = ShapeOf(x_)[0];
@@ -175,10 +184,7 @@ class Layer {
     const Value bias = graph_.SliceAxis(biases, 0, width, width);
     const Value peepholes =
         node_.HasInput(kPeepholes) ? Part(kPeepholes, direction, {3 * hidden_}) : Value();
-    const Value lengths =
-        node_.HasInput(kLengths)
-            ? graph_.Along(graph_.Conform(node_.Indices(kLengths), {batch_}), 0, 2)
-            : Value();
+    const Value lengths = node_.HasInput(kLengths) ? Lengths() : Value();
     Loop loop{.limit = steps};
     for (size_t i = 0; i < cell_.states; ++i) {
       loop.initial.push_back(Part(kFirstState + i, direction, {batch_, hidden_}));
@@ -205,6 +211,10 @@ class Layer {
             state = Select(inside, {body, state}, old);
           return iteration;
         });
+    // An empty sequence has no last state.
+    for (size_t i = 0; lengths && i < cell_.states; ++i) {
+      results[i] = Select(Term(graph_, lengths) > 0.0, {graph_, results[i]}, 0.0);
+    }
     if (backwards) results.back() = graph_.Reverse(results.back(), 0);
     return results;
   }

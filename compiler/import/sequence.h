@@ -3,33 +3,36 @@
 #ifndef INGOT_COMPILER_IMPORT_SEQUENCE_H_
 #define INGOT_COMPILER_IMPORT_SEQUENCE_H_
 
+#include <optional>
+#include <string>
+
 #include "compiler/import/builder.h"
-#include "compiler/import/rejection.h"
 
 namespace ingot::onnx {
 
 // The rows of one tensor, if there is one, and then some more items. Only the rows may be of a
 // number that is not fixed.
 struct Sequence {
+  bool empty() const { return !rows && items.empty(); }
+  Dim Length() const;
+  int64_t ItemRank() const;
+  // All as the rows of one tensor, for which they need one shape.
+  Value Stacked(Builder& graph) const;
+  Value Joined(int64_t axis, Builder& graph) const;
+
   Value rows;
   Values items;
-  // In a loop's body: these are only what one iteration adds to a sequence that cannot be read.
-  bool is_tail = false;
-
-  Dim Length() const {
-    if (is_tail) Reject("a loop of no fixed length can only add to the end of a sequence");
-    return (rows ? ShapeOf(rows)[0] : 0) + std::ssize(items);
-  }
-
-  // All as the rows of one tensor, for which they need one shape.
-  Value Stacked(Builder& graph) const {
-    Values parts;
-    if (rows) parts.push_back(rows);
-    for (const Value item : items) parts.push_back(graph.InsertAxis(item, 0));
-    if (parts.empty()) Reject("the sequence is empty");
-    return graph.Append(parts, 0);
-  }
+  // The name under which a loop has collected the rows.
+  std::string origin;
+  // If their items differ in size: the axis along which `rows` holds them concatenated.
+  std::optional<int64_t> joined_axis;
+  // In a loop's body: this is only what one iteration adds to the sequence of that name.
+  std::string tail_of;
 };
+
+// The axis along which the loop is to concatenate the sequence `origin`, if an earlier pass of the
+// import has found that it must.
+std::optional<int64_t> AxisToJoin(const std::string& origin, const DimSolver& solver);
 
 }  // namespace ingot::onnx
 

@@ -98,7 +98,8 @@ Outputs SplitToSequence(const Node& node, Builder& graph) {
   }
   const Dim chunk = node.HasInput(1) ? node.KnownDim(1) : 1;
   graph.RequireAtMost(1, chunk);
-  const bool keeps_axis = node.HasInput(1) || node.Flag("keepdims", true);
+  // PyTorch writes `unbind` with both a split of 1 and no `keepdims`.
+  const bool keeps_axis = chunk != 1 || node.Flag("keepdims", true);
   const Dim count = CeilDiv(ShapeOf(x)[axis], chunk);
   if (!count.is_constant() || count.constant() > kMostItems) {
     // The parts have to be equal, to be the rows of one tensor.
@@ -116,25 +117,15 @@ Outputs SplitToSequence(const Node& node, Builder& graph) {
 
 Outputs ConcatFromSequence(const Node& node, Builder& graph) {
   const Sequence& sequence = node.SequenceInput(0);
-  if (sequence.Length() == 0 && !sequence.rows) Reject("the sequence is empty");
-  const bool stacks = node.Flag("new_axis");
-  const int64_t rank = sequence.rows ? RankOf(sequence.rows) - 1 : RankOf(sequence.items[0]);
-  const int64_t axis = Axis(node.Get<int64_t>("axis"), stacks ? rank + 1 : rank);
+  if (!sequence.tail_of.empty()) Reject("a sequence cannot be read while a loop collects it");
+  const auto axis = node.Get<int64_t>("axis");
+  if (!node.Flag("new_axis")) return sequence.Joined(axis, graph);
+  const int64_t place = Axis(axis, sequence.ItemRank() + 1);
+  if (sequence.rows) return graph.MoveAxis(sequence.Stacked(graph), 0, place);
   Values parts;
-  if (sequence.rows) {
-    const Value moved = graph.MoveAxis(sequence.rows, 0, axis);
-    Shape shape = ShapeOf(moved);
-    if (!stacks) {
-      shape[axis + 1] = shape[axis] * shape[axis + 1];
-      shape.erase(shape.begin() + axis);
-    }
-    parts.push_back(graph.Reshape(moved, shape));
-  }
-  for (const Value item : sequence.items) {
-    if (RankOf(item) != rank) Reject("the items differ in rank");
-    parts.push_back(stacks ? graph.InsertAxis(item, axis) : item);
-  }
-  return graph.Append(parts, axis);
+  for (const Value item : sequence.items)
+    parts.push_back(graph.InsertAxis(item, Axis(axis, RankOf(item) + 1)));
+  return graph.Append(parts, place);
 }
 
 Outputs Optional(const Node& node, Builder&) {

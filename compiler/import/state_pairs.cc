@@ -59,6 +59,11 @@ void Pair(mlir::func::FuncOp function, unsigned argument, const std::string& out
     Reject("--state: output '{}' is {}, but input '{}' is {}", output, ToString(after), input,
            ToString(before));
   }
+  for (const auto [size, next] : llvm::zip(before.shape(), after.shape())) {
+    if (size == next || size.is_constant() || size.range().min == 0) continue;
+    Reject("--state: '{}' would start empty, but the model or --dim needs {} to be at least {}",
+           input, size.ToString(), size.range().min);
+  }
   SetNext(function, argument, *result);
 }
 

@@ -1,10 +1,14 @@
 // Each buffer in turn takes the lowest gap that it fits, among the buffers already placed that are
 // alive with it. No one order of turns is best for all graphs, so several are tried.
+//
+// That takes time for each pair of buffers that are alive together. Where there are too many, the
+// long-lived buffers are piled up, and only the others are fitted, on top of the pile.
 
 #include "compiler/passes/schedule/arena_planner.h"
 
 #include <algorithm>
 #include <functional>
+#include <map>
 #include <numeric>
 #include <utility>
 
@@ -12,6 +16,10 @@ namespace ingot {
 namespace {
 
 using Lists = std::vector<std::vector<int64_t>>;
+
+constexpr int64_t kMostConflicts = 1 << 20;
+// In steps.
+constexpr int64_t kLongestShortLife = 16;
 
 Lists FindConflicts(std::span<const Lifetime> buffers) {
   Lists conflicts(buffers.size());
@@ -56,9 +64,7 @@ Placement Place(std::span<const Lifetime> buffers, const Lists& conflicts,
   return placement;
 }
 
-}  // namespace
-
-Lists PlanArena(std::span<const Lifetime> buffers) {
+Lists Fit(std::span<const Lifetime> buffers) {
   const Lists conflicts = FindConflicts(buffers);
   const auto size = [&](int64_t i) { return static_cast<double>(buffers[i].bytes); };
   const auto length = [&](int64_t i) {
@@ -89,6 +95,44 @@ Lists PlanArena(std::span<const Lifetime> buffers) {
     }
   }
   return supports;
+}
+
+Lists PileAndFit(std::span<const Lifetime> buffers) {
+  Lists supports(buffers.size());
+  std::vector<Lifetime> brief;
+  std::vector<int64_t> numbers;     // Of the brief ones.
+  std::map<int64_t, int64_t> tops;  // Of the pile, by stage.
+  for (int64_t i = 0; i < std::ssize(buffers); ++i) {
+    if (buffers[i].last - buffers[i].first <= kLongestShortLife) {
+      brief.push_back(buffers[i]);
+      numbers.push_back(i);
+      continue;
+    }
+    if (!tops.empty()) supports[i].push_back(tops.rbegin()->second);
+    tops[buffers[i].stage] = i;
+    // The brief ones of earlier stages cannot rest on this one, so it rests on them.
+    for (auto other = numbers.rbegin(); other != numbers.rend(); ++other) {
+      if (buffers[*other].first + kLongestShortLife < buffers[i].first) break;
+      if (buffers[*other].stage < buffers[i].stage) supports[i].push_back(*other);
+    }
+  }
+  const Lists fitted = Fit(brief);
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    std::vector<int64_t>& beneath = supports[numbers[i]];
+    for (const int64_t other : fitted[i]) beneath.push_back(numbers[other]);
+    const auto later = tops.upper_bound(brief[i].stage);
+    if (later != tops.begin()) beneath.push_back(std::prev(later)->second);
+  }
+  return supports;
+}
+
+}  // namespace
+
+Lists PlanArena(std::span<const Lifetime> buffers) {
+  // A buffer meets one new one in each step of its life.
+  int64_t conflicts = 0;
+  for (const Lifetime& buffer : buffers) conflicts += buffer.last - buffer.first;
+  return conflicts > kMostConflicts ? PileAndFit(buffers) : Fit(buffers);
 }
 
 }  // namespace ingot

@@ -56,6 +56,26 @@ TEST(ArenaPlannerTest, AChainTakesTurnsInTwoPlaces) {
   EXPECT_EQ(ArenaBytes({{8, 0, 1}, {8, 1, 2}, {8, 2, 3}, {8, 3, 4}, {8, 4, 5}}), 16);
 }
 
+TEST(ArenaPlannerTest, NoBufferMeetsAnotherOrRestsOnALaterStageWhenManyAreAlive) {
+  for (const int64_t count : {300, 4000}) {
+    std::mt19937_64 random(count);
+    std::vector<Lifetime> buffers;
+    for (int64_t step = 0; step < count; ++step) {
+      const int64_t length = random() % (random() % 2 == 0 ? count : 20);
+      buffers.push_back({static_cast<int64_t>(1 + random() % 9), step, step + length, step / 50});
+    }
+    const Plan plan = PlanArena(buffers);
+    const std::vector<int64_t> ends = Ends(plan, buffers);
+    for (int64_t i = 0; i < count; ++i) {
+      for (const int64_t support : plan[i]) ASSERT_LE(buffers[support].stage, buffers[i].stage);
+      for (int64_t j = i + 1; j < count && j <= buffers[i].last; ++j) {
+        ASSERT_TRUE(ends[i] <= ends[j] - buffers[j].bytes || ends[j] <= ends[i] - buffers[i].bytes)
+            << i << " and " << j;
+      }
+    }
+  }
+}
+
 TEST(ArenaPlannerTest, LiveBuffersStayApartAtOtherSizesThanPlanned) {
   for (int seed = 0; seed < 300; ++seed) {
     std::mt19937_64 random(seed);
