@@ -53,7 +53,10 @@ Status CudaProgram::LoadKernel(Bytes cubin, const std::string& name) {
   const Driver& driver = gpu_->driver();
   const std::string action = std::format("load kernel '{}' on {}", name, gpu_->name());
   CUmodule module = nullptr;
-  INGOT_RETURN_IF_ERROR(driver.Check(driver.ModuleLoadData(&module, cubin.data()), action));
+  if (const Status loaded = driver.Check(driver.ModuleLoadData(&module, cubin.data()), action);
+      !loaded.ok()) {
+    return {loaded.code(), loaded.message() + "; code from NVRTC 13 needs driver 580 or later"};
+  }
   modules_.push_back(gpu_->Own(module, driver.ModuleUnload));
   return driver.Check(driver.ModuleGetFunction(&kernels_.emplace_back(), module, name.c_str()),
                       action);

@@ -1,6 +1,8 @@
 #include "runtime/cuda/cudnn.h"
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 
 #include "base/units.h"
 #include "runtime/cuda/cudnn_descriptors.h"
@@ -37,13 +39,14 @@ bool Allowed(cudnnBackendNumericalNote_t note, const Call& call) {
 
 class GraphPlan final : public Plan {
  public:
-  explicit GraphPlan(const Session& session) : session_(session) {}
+  GraphPlan(const Session& session, bool adds_to_result)
+      : session_(session), adds_to_result_(adds_to_result) {}
 
   // Takes the first engine that serves: of those that the heuristic ranks, then of the general
   // ones.
   Status Prepare(const Call& call) {
     Descriptors parts = session_.NewDescriptors();
-    INGOT_ASSIGN_OR_RETURN(const auto operations, DescribeOperations(call, parts));
+    INGOT_ASSIGN_OR_RETURN(const auto operations, DescribeOperations(call, adds_to_result_, parts));
     const Descriptor graph =
         parts.Make(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR,
                    {{CUDNN_ATTR_OPERATIONGRAPH_OPS, operations},
@@ -83,6 +86,15 @@ class GraphPlan final : public Plan {
       ids.push_back(kScaleTensorId);
       addresses.push_back(&call.form().scale);
     }
+    if (adds_to_result_) {
+      const View& result = call[Role::kResult];
+      const auto bytes = std::reduce(result.sizes.begin(), result.sizes.end(),
+                                     ByteSize(call.type()), std::multiplies());
+      INGOT_RETURN_IF_ERROR(session_.stream.Zero(
+          {const_cast<std::byte*>(result.address), static_cast<size_t>(bytes)}));
+      ids.push_back(TensorId(Role::kResidual));
+      addresses.push_back(result.address);
+    }
     Descriptors descriptors = session_.NewDescriptors();
     const void* workspace = session_.workspace.data();
     const Descriptor arguments = descriptors.Make(
@@ -98,9 +110,8 @@ class GraphPlan final : public Plan {
   Status Adopt(const Call& call, Descriptor configuration, Descriptors& attempt) {
     for (const Descriptor engine : attempt.GetDescriptors(
              configuration, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1)) {
-      using Note = cudnnBackendNumericalNote_t;
-      const int64_t count = attempt.Count<Note>(engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE);
-      for (const Note note : attempt.Get<Note>(engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, count)) {
+      for (const auto note : attempt.Get<cudnnBackendNumericalNote_t>(
+               engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_NUMERICAL_NOTE_TYPE_COUNT)) {
         if (!Allowed(note, call)) {
           return Failed("its last engine has the numerical note {}", static_cast<int>(note));
         }
@@ -119,6 +130,7 @@ class GraphPlan final : public Plan {
   }
 
   const Session& session_;
+  bool adds_to_result_;
   // The plan, and all that it was made from.
   std::optional<Descriptors> parts_;
   std::optional<Descriptors> search_;
@@ -136,12 +148,21 @@ class GraphPlanner final : public Planner {
         (version == 91'000 || version == 91'001)) {
       return Failed("attention in versions 9.10.0 and 9.10.1 has known faults");
     }
-    auto plan = std::make_unique<GraphPlan>(session_);
-    INGOT_RETURN_IF_ERROR(plan->Prepare(call));
+    Result<std::unique_ptr<Plan>> plan = Prepare(call, /*adds_to_result=*/false);
+    // The engines that fuse a bias in true f32 all want a residual, so they are given zeros.
+    const bool lacks_residual = call.form().kind == manifest::LibraryCall::Kind::kConvolution &&
+                                call.has(Role::kBias) && !call.has(Role::kResidual);
+    if (!plan.ok() && lacks_residual) return Prepare(call, /*adds_to_result=*/true);
     return plan;
   }
 
  private:
+  Result<std::unique_ptr<Plan>> Prepare(const Call& call, bool adds_to_result) const {
+    auto plan = std::make_unique<GraphPlan>(session_, adds_to_result);
+    INGOT_RETURN_IF_ERROR(plan->Prepare(call));
+    return plan;
+  }
+
   Session session_;
 };
 

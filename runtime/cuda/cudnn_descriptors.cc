@@ -1,14 +1,43 @@
 #include "runtime/cuda/cudnn_descriptors.h"
 
 #include <algorithm>
+#include <array>
 
 #include "runtime/cuda/shared_library.h"
 
 namespace ingot::cuda {
 
+namespace {
+
+// cuDNN compiles kernels with NVRTC, which looks for its built-ins on the system's path alone.
+void LoadNvrtcBuiltIns() {
+  for (const int major : {12, 13}) {
+    std::vector<std::string> names;
+    for (int minor = 9; minor >= 0; --minor) {
+      names.push_back(std::format("libnvrtc-builtins.so.{}.{}", major, minor));
+    }
+    // Without them, plans fail and say why.
+    static_cast<void>(SharedLibrary::Open(names, {}));
+  }
+}
+
+}  // namespace
+
+Status CudnnApi::Check(cudnnStatus_t status) const {
+  if (status == CUDNN_STATUS_SUCCESS) return {};
+  std::array<char, 512> detail{};
+  GetLastErrorString(detail.data(), detail.size() - 1);
+  return Failed("{}{}{}", GetErrorString(status), detail[0] != '\0' ? ": " : "",
+                std::string_view(detail.data()));
+}
+
 Result<CudnnApi> CudnnApi::Load() {
   const std::string file = "libcudnn.so.9";
   INGOT_ASSIGN_OR_RETURN(const SharedLibrary library, SharedLibrary::Open(std::span(&file, 1)));
+  // That library only forwards to this one, and aborts if it cannot.
+  const std::string graph = "libcudnn_graph.so.9";
+  INGOT_RETURN_IF_ERROR(SharedLibrary::Open(std::span(&graph, 1)).status());
+  LoadNvrtcBuiltIns();
   CudnnApi api;
 #define INGOT_FIND(name) INGOT_RETURN_IF_ERROR(library.Find("cudnn" #name, api.name));
   INGOT_CUDNN_FUNCTIONS(INGOT_FIND)

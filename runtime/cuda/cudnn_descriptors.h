@@ -22,6 +22,7 @@
   X(Create)                      \
   X(Destroy)                     \
   X(GetErrorString)              \
+  X(GetLastErrorString)          \
   X(GetVersion)                  \
   X(SetStream)
 
@@ -30,9 +31,7 @@ namespace ingot::cuda {
 struct CudnnApi {
   static Result<CudnnApi> Load();
 
-  Status Check(cudnnStatus_t status) const {
-    return status == CUDNN_STATUS_SUCCESS ? Status() : Failed("{}", GetErrorString(status));
-  }
+  Status Check(cudnnStatus_t status) const;
 
 #define INGOT_DECLARE(name) decltype(&cudnn##name) name = nullptr;
   INGOT_CUDNN_FUNCTIONS(INGOT_DECLARE)

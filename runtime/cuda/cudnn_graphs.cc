@@ -1,6 +1,7 @@
 #include "runtime/cuda/cudnn_graphs.h"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <utility>
 
@@ -53,8 +54,10 @@ class GraphBuilder {
     return call_.type() == ElementType::kF16 ? CUDNN_DATA_HALF : CUDNN_DATA_BFLOAT16;
   }
 
-  Descriptor Operand(Role role, const Shape& shape) {
-    return Tensor(TensorId(role), operand_type(), shape, call_[role].alignment(), Storage::kDevice);
+  // `memory` is the operand whose address it gets, if not its own.
+  Descriptor Operand(Role role, const Shape& shape, std::optional<Role> memory = {}) {
+    return Tensor(TensorId(role), operand_type(), shape, call_[memory.value_or(role)].alignment(),
+                  Storage::kDevice);
   }
 
   Descriptor Scale() {
@@ -194,10 +197,11 @@ Status CheckConvolution(const Call& call) {
 
 // The order of the epilogue is that of cuDNN's precompiled engines. The number of groups follows
 // from the channels of the image and of the filter.
-void AddConvolution(const Call& call, GraphBuilder& graph) {
+void AddConvolution(const Call& call, bool adds_to_result, GraphBuilder& graph) {
+  const bool has_residual = call.has(kResidual) || adds_to_result;
   const bool relu = call.form().activation == manifest::LibraryCall::Activation::kRelu;
   const Shape shape = ChannelsLast(call[kResult].sizes);
-  int stages_left = int{call.has(kResidual)} + int{call.has(kBias)} + int{relu};
+  int stages_left = int{has_residual} + int{call.has(kBias)} + int{relu};
   const auto next = [&] {
     return stages_left-- > 0 ? graph.Virtual(shape) : graph.Operand(kResult, shape);
   };
@@ -206,8 +210,10 @@ void AddConvolution(const Call& call, GraphBuilder& graph) {
   };
 
   Descriptor value = graph.Convolve(operand(kLhs), operand(kRhs), next());
-  if (call.has(kResidual)) {
-    value = graph.Binary(CUDNN_POINTWISE_ADD, value, operand(kResidual), next());
+  if (has_residual) {
+    const Descriptor residual =
+        graph.Operand(kResidual, shape, adds_to_result ? kResult : kResidual);
+    value = graph.Binary(CUDNN_POINTWISE_ADD, value, residual, next());
   }
   if (call.has(kBias)) {
     Sizes sizes(call[kResult].sizes.size(), 1);
@@ -228,6 +234,9 @@ Shape Unrepeated(View view) {
 
 Status CheckAttention(const Call& call) {
   if (call.type() == ElementType::kF32) return Failed("fused attention has no f32");
+  if (!std::isfinite(call.form().scale) || call.form().scale <= 0) {
+    return Failed("its scale is not a positive number");
+  }
   // Each length has a plan of its own, which takes far longer to compile than a token to decode.
   if (call[kLhs].sizes[2] == 1 || call[kRhs].sizes[2] == 1) {
     return Failed("there is only one query or key");
@@ -279,11 +288,12 @@ void AddAttention(const Call& call, GraphBuilder& graph) {
 
 }  // namespace
 
-Result<std::vector<Descriptor>> DescribeOperations(const Call& call, Descriptors& descriptors) {
+Result<std::vector<Descriptor>> DescribeOperations(const Call& call, bool adds_to_result,
+                                                   Descriptors& descriptors) {
   GraphBuilder graph(call, descriptors);
   if (call.form().kind == manifest::LibraryCall::Kind::kConvolution) {
     INGOT_RETURN_IF_ERROR(CheckConvolution(call));
-    AddConvolution(call, graph);
+    AddConvolution(call, adds_to_result, graph);
   } else {
     INGOT_RETURN_IF_ERROR(CheckAttention(call));
     AddAttention(call, graph);

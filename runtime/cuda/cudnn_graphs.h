@@ -16,8 +16,10 @@ namespace ingot::cuda {
 inline int64_t TensorId(Role role) { return 1 + static_cast<int64_t>(role); }
 inline constexpr int64_t kScaleTensorId = 100;
 
-// Returns the operations in order. An error says why cuDNN cannot take the call.
-Result<std::vector<Descriptor>> DescribeOperations(const Call& call, Descriptors& descriptors);
+// Returns the operations in order. An error says why cuDNN cannot take the call. With
+// `adds_to_result`, a convolution that has no residual takes what the result holds as one.
+Result<std::vector<Descriptor>> DescribeOperations(const Call& call, bool adds_to_result,
+                                                   Descriptors& descriptors);
 
 }  // namespace ingot::cuda
 

@@ -5,7 +5,7 @@
 namespace ingot::cuda {
 namespace {
 
-// The CUBINs come from NVRTC 12, and any driver of that major version loads them.
+// That of NVRTC 12, whose CUBINs any driver of that major version loads.
 constexpr int kOldestVersion = 12'000;
 
 Status Unusable(std::string_view found) {

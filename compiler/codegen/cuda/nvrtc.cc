@@ -45,7 +45,14 @@ Result<Nvrtc> Nvrtc::Load() {
       "its directory to INGOT_CUDA_PATH";
   for (const std::string& candidate : Candidates()) {
     void* library = dlopen(candidate.c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (library != nullptr && dlsym(library, "nvrtcGetCUBIN") != nullptr) return Nvrtc(library);
+    if (library != nullptr && dlsym(library, "nvrtcGetCUBIN") != nullptr) {
+      // Version 13 looks for its built-ins on the system's path, and not beside itself.
+      const Nvrtc nvrtc(library);
+      const std::string folder = candidate.substr(0, candidate.rfind('/') + 1);
+      dlopen(std::format("{}libnvrtc-builtins.so.{}", folder, nvrtc.version()).c_str(),
+             RTLD_NOW | RTLD_LOCAL);
+      return nvrtc;
+    }
     if (candidate.find('/') != std::string::npos) {
       return Failed("cannot load NVRTC: {}; {}", dlerror(), kRemedy);
     }

@@ -29,7 +29,7 @@ def environment(folder, *, kernels=(), gpus=(90,), cublas=13, cudnn=True):
     if cublas:
         links[f"libcublasLt.so.{cublas}"] = "libcublasLt.so.13"
     if cudnn:
-        links["libcudnn.so.9"] = "libcudnn.so.9"
+        links |= {name: name for name in ("libcudnn.so.9", "libcudnn_graph.so.9")}
     libraries = Path(tempfile.mkdtemp(dir=folder))
     for name, double in links.items():
         if not (BUILT / double).exists():

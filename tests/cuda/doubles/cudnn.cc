@@ -53,6 +53,7 @@ std::vector<Descriptor> Rank(const Descriptor& heuristic) {
   std::vector<Descriptor> configurations;
   if (!HasEngines(graph) || Fails("plan")) return configurations;
   const bool fallback = heuristic.word(CUDNN_ATTR_ENGINEHEUR_MODE) == CUDNN_HEUR_MODE_FALLBACK;
+  if (fallback && NeedsTensorCores(graph)) return configurations;
   for (int64_t index = 0; index < std::ssize(kEngines); ++index) {
     if (fallback != (index + 1 == std::ssize(kEngines))) continue;
     const Descriptor engine{CUDNN_BACKEND_ENGINE_DESCRIPTOR,
@@ -122,6 +123,10 @@ size_t cudnnGetVersion() { return CUDNN_VERSION; }
 const char* cudnnGetErrorString(cudnnStatus_t status) {
   return status == CUDNN_STATUS_NOT_SUPPORTED ? "CUDNN_STATUS_NOT_SUPPORTED"
                                               : "CUDNN_STATUS_NOT_INITIALIZED";
+}
+
+void cudnnGetLastErrorString(char* message, size_t max_size) {
+  std::strncpy(message, "the double declines", max_size);
 }
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {

@@ -279,6 +279,13 @@ bool HasEngines(const Descriptor& graph) {
          SuitsAttention(first, Parts(OperationsOf(graph).back()));
 }
 
+bool NeedsTensorCores(const Descriptor& graph) {
+  const std::string pattern = Pattern(graph);
+  if (pattern != "conv add" && pattern != "conv add relu") return false;
+  const Operation add = Parts(OperationsOf(graph)[1]);
+  return add.b->sizes() != add.y.sizes();
+}
+
 std::map<int64_t, const Descriptor*> RealTensors(const Descriptor& graph) {
   std::map<int64_t, const Descriptor*> tensors;
   for (const Descriptor& operation : OperationsOf(graph)) {

@@ -15,6 +15,8 @@ void RequireConsistent(const Descriptor& descriptor);
 
 // Whether any engine takes the graph: a convolution with an epilogue, or attention in a half type.
 bool HasEngines(const Descriptor& graph);
+// A bias with no residual matches no precompiled engine, and the others all use tensor cores.
+bool NeedsTensorCores(const Descriptor& graph);
 
 // Each tensor that is not virtual, by its id.
 std::map<int64_t, const Descriptor*> RealTensors(const Descriptor& graph);
