@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "ops/ops.h"
 
@@ -29,6 +30,18 @@ void ForEachPanel(std::span<const int64_t> plain, std::span<const int64_t> packe
   }
 }
 
+constexpr int64_t kStripWidth = 16;
+
+template <typename Sum>
+std::array<Sum, kStripWidth> MultiplyRow(std::span<const Sum> row,
+                                         std::span<const std::array<Sum, kStripWidth>> strip) {
+  std::array<Sum, kStripWidth> sums{};
+  for (size_t k = 0; k < row.size(); ++k) {
+    for (int64_t n = 0; n < kStripWidth; ++n) sums[n] += row[k] * strip[k][n];
+  }
+  return sums;
+}
+
 }  // namespace
 
 Result<TensorType> DotOp::InferType() {
@@ -51,16 +64,24 @@ Status DotOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
   const int64_t batches = CountElements(std::span(inputs[1].sizes()).first(RankOf(getRhs()) - 2));
   VisitArithmetic(result.type(), [&]<typename T>(T) {
     using Sum = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;  // Integers wrap.
-    for (int64_t row = 0; row < rows; ++row) {
-      const int64_t batch = row / (rows / batches);
-      std::vector<Sum> sums(columns);
-      for (int64_t k = 0; k < depth; ++k) {
-        const Sum a = inputs[0].Get<T>(row * depth + k);
-        for (int64_t n = 0; n < columns; ++n) {
-          sums[n] += a * inputs[1].Get<T>((batch * depth + k) * columns + n);
+    std::vector<Sum> lhs(rows * depth);
+    for (int64_t i = 0; i < rows * depth; ++i) lhs[i] = inputs[0].Get<T>(i);
+    // Every row meets one strip of columns while that is in the cache.
+    std::vector<std::array<Sum, kStripWidth>> strip(depth);
+    for (int64_t batch = 0; batch < batches; ++batch) {
+      for (int64_t first = 0; first < columns; first += kStripWidth) {
+        const int64_t width = std::min(kStripWidth, columns - first);
+        for (int64_t k = 0; k < depth; ++k) {
+          const int64_t start = (batch * depth + k) * columns + first;
+          for (int64_t n = 0; n < width; ++n) strip[k][n] = inputs[1].Get<T>(start + n);
+        }
+        for (int64_t row = rows / batches * batch; row < rows / batches * (batch + 1); ++row) {
+          const auto sums = MultiplyRow<Sum>(std::span(lhs).subspan(row * depth, depth), strip);
+          for (int64_t n = 0; n < width; ++n) {
+            result.Set(row * columns + first + n, static_cast<T>(sums[n]));
+          }
         }
       }
-      for (int64_t n = 0; n < columns; ++n) result.Set(row * columns + n, static_cast<T>(sums[n]));
     }
   });
   return {};

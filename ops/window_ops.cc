@@ -118,18 +118,22 @@ Status ConvOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
   const int64_t outputs = result.sizes().back();
   const int64_t depth = inputs[0].sizes().back() / groups;
   const Window geometry = window();
+  const int64_t width = outputs / groups;
+  std::vector<double> filter(inputs[1].count());
+  for (int64_t i = 0; i < std::ssize(filter); ++i) filter[i] = inputs[1].Get<double>(i);
   for (int64_t pixel = 0; pixel * outputs < result.count(); ++pixel) {
     std::vector<double> sums(outputs);
-    ForEachTap(geometry, inputs[0].sizes(), result.sizes(), pixel,
-               [&](int64_t tap, int64_t source) {
-                 for (int64_t k = 0; k < depth; ++k) {
-                   for (int64_t n = 0; n < outputs; ++n) {
-                     const int64_t group = n / (outputs / groups);
-                     sums[n] += inputs[0].Get<double>((source * groups + group) * depth + k) *
-                                inputs[1].Get<double>((tap * depth + k) * outputs + n);
-                   }
-                 }
-               });
+    const auto add_tap = [&](int64_t tap, int64_t source) {
+      for (int64_t k = 0; k < depth; ++k) {
+        const double* weights = &filter[(tap * depth + k) * outputs];
+        for (int64_t group = 0; group < groups; ++group) {
+          const auto value = inputs[0].Get<double>((source * groups + group) * depth + k);
+          for (int64_t n = group * width; n < (group + 1) * width; ++n)
+            sums[n] += value * weights[n];
+        }
+      }
+    };
+    if (depth > 0) ForEachTap(geometry, inputs[0].sizes(), result.sizes(), pixel, add_tap);
     for (int64_t n = 0; n < outputs; ++n) result.Set(pixel * outputs + n, sums[n]);
   }
   return {};
