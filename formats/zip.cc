@@ -107,15 +107,19 @@ Result<SharedBytes> Unpack(const SharedBytes& packed, uint16_t method, uint64_t 
   return contents;
 }
 
+// Takes the member's bytes off `unclaimed`. Members that shared them could unpack to any size.
 Result<SharedBytes> ReadContents(const SharedBytes& archive, const zip::DirectoryEntry& entry,
-                                 Bytes extra_fields) {
+                                 Bytes extra_fields, uint64_t& unclaimed) {
   if ((entry.member.flags & zip::kEncryptedFlag) != 0) return BadInput("it is encrypted");
   INGOT_ASSIGN_OR_RETURN(const Extent extent, ReadExtent(entry, extra_fields));
   const auto header = ReadSigned<zip::LocalHeader>(archive.bytes, extent.header_offset);
   if (!header) return Damaged();
   const uint64_t start =
       extent.header_offset + sizeof(*header) + header->member.name_size + header->member.extra_size;
-  if (!Contains(archive.bytes, start, extent.packed_size)) return Damaged();
+  if (!Contains(archive.bytes, start, extent.packed_size) || extent.packed_size > unclaimed) {
+    return Damaged();
+  }
+  unclaimed -= extent.packed_size;
   INGOT_ASSIGN_OR_RETURN(SharedBytes contents, Unpack(archive.Slice(start, extent.packed_size),
                                                       entry.member.method, extent.size));
   if (UpdateCrc(0, contents.bytes) != entry.member.crc) {
@@ -148,6 +152,7 @@ Result<std::vector<ZipMember>> ReadZip(const SharedBytes& archive) {
   INGOT_ASSIGN_OR_RETURN(const Directory directory, FindDirectory(archive.bytes));
   std::vector<ZipMember> members;
   uint64_t offset = directory.offset;
+  uint64_t unclaimed = archive.bytes.size();
   while (members.size() < directory.entries) {
     const auto entry = ReadSigned<zip::DirectoryEntry>(archive.bytes, offset);
     if (!entry) return Damaged();
@@ -159,7 +164,8 @@ Result<std::vector<ZipMember>> ReadZip(const SharedBytes& archive) {
     offset += size + entry->comment_size;
 
     std::string name(AsText(name_and_extra.first(name_size)));
-    Result<SharedBytes> contents = ReadContents(archive, *entry, name_and_extra.subspan(name_size));
+    Result<SharedBytes> contents =
+        ReadContents(archive, *entry, name_and_extra.subspan(name_size), unclaimed);
     if (!contents.ok()) return contents.status().At(std::format("member '{}'", name));
     members.push_back({std::move(name), *std::move(contents)});
   }

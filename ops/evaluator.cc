@@ -1,5 +1,6 @@
 #include "ops/evaluator.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace ingot {
@@ -19,6 +20,30 @@ Result<HostTensor> EvaluateOne(GraphOp op, const Evaluation& inputs) {
     }
   }
   return AtNodes(BadInput("a tensor of {} does not fit in memory", ToString(type)), op);
+}
+
+double CountStaticElements(Value value) {
+  double count = 1;
+  for (const Dim& size : ShapeOf(value)) count *= static_cast<double>(size.constant());
+  return count;
+}
+
+double CountSteps(mlir::Operation* op) {
+  double steps = CountStaticElements(op->getResult(0));
+  const auto last_size = [](Value value) {
+    return std::max(static_cast<double>(ShapeOf(value).back().constant()), 1.0);
+  };
+  if (auto dot = mlir::dyn_cast<DotOp>(op)) steps *= last_size(dot.getLhs());
+  if (auto conv = mlir::dyn_cast<ConvOp>(op)) {
+    steps *= std::max(CountStaticElements(conv.getFilter()) / last_size(conv), 1.0);
+  }
+  if (auto pool = mlir::dyn_cast<PoolOp>(op)) {
+    for (const int64_t size : pool.getSizes()) steps *= static_cast<double>(size);
+  }
+  // Moving elements costs as much as the result, however large the source.
+  if (mlir::isa<IndexMapOp, GatherOp>(op)) return steps;
+  for (const Value operand : op->getOperands()) steps += CountStaticElements(operand);
+  return steps;
 }
 
 void Evaluator::Bind(Value value, HostTensor tensor) {

@@ -12,6 +12,11 @@ namespace ingot {
 // An error names the operation's nodes.
 Result<HostTensor> EvaluateOne(GraphOp op, const Evaluation& inputs);
 
+// What evaluation will cost, for static shapes. As doubles, these cannot overflow.
+double CountStaticElements(mlir::Value value);
+// Roughly, the elements that `op` reads and writes, each as often as it does.
+double CountSteps(mlir::Operation* op);
+
 // Computes single values on demand. For functions with control flow, see interpreter.h.
 class Evaluator {
  public:

@@ -7,6 +7,7 @@
 #include "base/version.h"
 #include "compiler/driver/entry_point.h"
 #include "compiler/driver/load_graph.h"
+#include "compiler/driver/preparation.h"
 #include "compiler/driver/run_passes.h"
 #include "formats/bundle_writer.h"
 #include "ops/evaluator.h"
@@ -36,7 +37,8 @@ class Compilation {
  public:
   Compilation(const CompileOptions& options, Pool& pool) : options_(options), pool_(pool) {}
 
-  Result<CompileReport> Run() {
+  // Reads the model unless a `graph` is given.
+  Result<CompileReport> Run(const Graph* graph) {
     std::vector<std::unique_ptr<Backend>> backends;
     for (const std::string& target : options_.targets) {
       INGOT_ASSIGN_OR_RETURN(backends.emplace_back(), Backend::For(target, options_.precision));
@@ -46,12 +48,16 @@ class Compilation {
       INGOT_RETURN_IF_ERROR(CreateDumpDirectory(*options_.dump_directory));
     }
     mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-    INGOT_ASSIGN_OR_RETURN(const Graph graph, LoadGraph(options_.model, options_.import, context));
+    Graph loaded;
+    if (graph == nullptr) {
+      INGOT_ASSIGN_OR_RETURN(loaded, LoadGraph(options_.model, options_.import, context));
+      graph = &loaded;
+    }
     EndPhase("import");
     manifest::Manifest manifest{.producer = std::format("ingot {}", kVersion)};
     for (const auto [target, backend] : llvm::zip(options_.targets, backends)) {
       INGOT_ASSIGN_OR_RETURN(manifest.programs.emplace_back(),
-                             CompileProgram(graph, target, *backend, bundle));
+                             CompileProgram(*graph, target, *backend, bundle));
     }
     INGOT_RETURN_IF_ERROR(bundle.Finish(manifest));
     EndPhase("bundle");
@@ -69,6 +75,7 @@ class Compilation {
     }
     INGOT_RETURN_IF_ERROR(
         RunPasses(*module, backend.pass_options(options_.optimize), dump_directory));
+    INGOT_RETURN_IF_ERROR(CheckPreparation(module->lookupSymbol<FuncOp>(kPrepareFunction)));
     EndPhase("passes");
 
     auto predict = module->lookupSymbol<FuncOp>(kPredictFunction);
@@ -124,7 +131,11 @@ Seconds CompileReport::TotalTime() const {
 }
 
 Result<CompileReport> Compile(const CompileOptions& options, Pool& pool) {
-  return Compilation(options, pool).Run();
+  return Compilation(options, pool).Run(nullptr);
+}
+
+Result<CompileReport> Compile(const Graph& graph, const CompileOptions& options, Pool& pool) {
+  return Compilation(options, pool).Run(&graph);
 }
 
 }  // namespace ingot

@@ -54,6 +54,8 @@ struct CompileReport {
 };
 
 Result<CompileReport> Compile(const CompileOptions& options, Pool& pool);
+// The same, with `graph` in place of the options' model.
+Result<CompileReport> Compile(const Graph& graph, const CompileOptions& options, Pool& pool);
 
 }  // namespace ingot
 

@@ -1,6 +1,7 @@
 #include "compiler/driver/load_graph.h"
 
 #include "base/file.h"
+#include "compiler/driver/preparation.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Support/SourceMgr.h"
 #include "mlir/IR/Diagnostics.h"
@@ -76,6 +77,7 @@ Status RunPrepare(FuncOp prepare, Weights& weights) {
   if (llvm::any_of(prepare.front(), [](mlir::Operation& op) { return MayBindSymbols(&op); })) {
     return BadInput("@prepare must have no control flow");
   }
+  INGOT_RETURN_IF_ERROR(CheckPreparation(prepare));
   Weights prepared;
   for (const auto [i, value] : llvm::enumerate(prepare.front().getTerminator()->getOperands())) {
     INGOT_ASSIGN_OR_RETURN(HostTensor tensor, Evaluator(weights).Evaluate(value));

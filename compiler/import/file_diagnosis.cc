@@ -1,25 +1,13 @@
 #include "compiler/import/file_diagnosis.h"
 
-#include <algorithm>
-#include <cctype>
 #include <cstdint>
 #include <limits>
 #include <optional>
-#include <string>
+
+#include "formats/file_kind.h"
 
 namespace ingot::onnx {
 namespace {
-
-bool IsHtml(std::string_view contents) {
-  std::string head(contents.substr(0, 512));
-  std::ranges::transform(head, head.begin(), [](unsigned char c) { return std::tolower(c); });
-  return head.find("<!doctype html") != std::string::npos ||
-         head.find("<html") != std::string::npos;
-}
-
-bool IsPickle(std::string_view contents) {
-  return contents.size() > 1 && contents[0] == '\x80' && contents[1] >= 2 && contents[1] <= 5;
-}
 
 std::optional<uint64_t> TakeVarint(std::string_view& bytes) {
   uint64_t value = 0;
@@ -62,25 +50,32 @@ bool IsCutOff(std::string_view bytes) {
 }  // namespace
 
 bool IsGitLfsPointer(std::string_view contents) {
-  return contents.starts_with("version https://git-lfs");
+  return KindOfFile(contents) == FileKind::kGitLfsPointer;
 }
 
 std::string_view DiagnoseModelFile(std::string_view contents) {
-  if (contents.empty()) return "empty, not an ONNX model";
-  if (IsGitLfsPointer(contents)) {
-    return "a Git LFS pointer, not an ONNX model; fetch the file with `git lfs pull`";
-  }
   if (IsCutOff(contents)) return "an ONNX model that is cut off; download or export it again";
-  if (IsHtml(contents)) return "an HTML page, not an ONNX model; download the raw file";
-  if (IsPickle(contents)) {
-    return "a PyTorch or other Python pickle, not an ONNX model; export it with torch.onnx.export";
-  }
-  if (contents.starts_with("PK\x03\x04")) {
-    return "a ZIP archive, such as a PyTorch checkpoint (a zipped pickle), not an ONNX model; "
-           "export it with torch.onnx.export";
-  }
-  if (contents.size() > 8 && contents.substr(7).starts_with(std::string_view("\0{\"", 3))) {
-    return "a safetensors file, which holds weights and no graph, not an ONNX model";
+  switch (KindOfFile(contents)) {
+    case FileKind::kEmpty:
+      return "empty, not an ONNX model";
+    case FileKind::kGitLfsPointer:
+      return "a Git LFS pointer, not an ONNX model; fetch the file with `git lfs pull`";
+    case FileKind::kHtml:
+      return "an HTML page, not an ONNX model; download the raw file";
+    case FileKind::kPickle:
+      return "a PyTorch or other Python pickle, not an ONNX model; export it with "
+             "torch.onnx.export";
+    case FileKind::kZip:
+      return "a ZIP archive, such as a PyTorch checkpoint (a zipped pickle), not an ONNX model; "
+             "export it with torch.onnx.export";
+    case FileKind::kSafetensors:
+      return "a safetensors file, which holds weights and no graph, not an ONNX model";
+    case FileKind::kNpy:
+      return "a .npy file, which holds one tensor and no graph, not an ONNX model";
+    case FileKind::kGzip:
+      return "compressed with gzip, not an ONNX model; unpack it first";
+    case FileKind::kOther:
+      break;
   }
   if (contents.size() > std::numeric_limits<int32_t>::max()) {
     return "larger than the 2 GiB that an ONNX model can hold; save the weights as external data";

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "compiler/import/expansion.h"
 #include "compiler/import/graph_importer.h"
 #include "compiler/import/rejection.h"
 #include "compiler/import/signature.h"
@@ -95,6 +96,7 @@ Graph ImportOnce(const Model& model, const Signature& signature, const ImportOpt
 }
 
 Graph Import(const Model& model, const ImportOptions& options, mlir::MLIRContext& context) {
+  CheckExpansion(model);
   DimSolver solver;
   const Signature signature = ReadSignature(model.graph, options, solver);
   for (int pass = 0;; ++pass) {

@@ -200,7 +200,7 @@ TEST(GraphTest, RefusesARecursiveFunction) {
   ModelWriter again;
   again.Input("in", {}).Node("local:Again", {"in"}, {"out"}).Output("out");
   EXPECT_THAT(ErrorOf(AddWeight().Function("Again", again).Node("local:Again", {"x"}, {"w"})),
-              HasSubstr("nest more than"));
+              HasSubstr("'Again' calls itself"));
 }
 
 TEST(OperatorsTest, SimplifiedLayerNormalizationIsInTheDefaultDomain) {

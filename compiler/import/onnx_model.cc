@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "compiler/import/file_diagnosis.h"
+#include "compiler/import/limits.h"
 #include "compiler/import/node_order.h"
 #include "compiler/import/rejection.h"
 #include "compiler/import/tensor_reader.h"
@@ -154,8 +155,11 @@ Model ReadModel(const std::string& path) {
   const std::string_view bytes = AsText(storage->file.bytes());
   const onnx_ModelProto* proto = nullptr;
   if (!bytes.empty() && bytes.size() <= std::numeric_limits<int32_t>::max()) {
-    proto = onnx_ModelProto_parse_ex(bytes.data(), bytes.size(), nullptr,
-                                     kUpb_DecodeOption_AliasString, storage->arena.get());
+    // A subgraph lies three messages deeper. The importer has the better error for too many.
+    const int options =
+        upb_DecodeOptions_MaxDepth(12 * kMostNesting) | kUpb_DecodeOption_AliasString;
+    proto = onnx_ModelProto_parse_ex(bytes.data(), bytes.size(), nullptr, options,
+                                     storage->arena.get());
   }
   if (proto == nullptr || !onnx_ModelProto_has_graph(proto) ||
       Repeated(onnx_ModelProto_opset_import, proto).empty()) {

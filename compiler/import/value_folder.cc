@@ -18,6 +18,7 @@ using Element = std::optional<KnownNumber>;
 // Of a tensor whose elements are expressions.
 constexpr int64_t kMostNumbers = 8 * kMostAxes;
 constexpr int kReach = 6;
+constexpr double kTrivialCost = 0x1p16;
 
 bool HasAtMost(Value value, int64_t elements) {
   return IsStatic(ShapeOf(value)) && Product(ShapeOf(value)).constant() <= elements;
@@ -156,7 +157,7 @@ const ValueFolder::Knowledge& ValueFolder::Fold(Value root) {
   return known_.at(root);
 }
 
-ValueFolder::Knowledge ValueFolder::FoldOne(Value value) const {
+ValueFolder::Knowledge ValueFolder::FoldOne(Value value) {
   if (const std::optional<HostTensor> tensor = Evaluate(value)) return *tensor;
   if (!HasAtMost(value, kMostNumbers)) return {};
   HostTensor tensor(ElementOf(value), Constants(ShapeOf(value)));
@@ -176,7 +177,7 @@ ValueFolder::Knowledge ValueFolder::FoldOne(Value value) const {
   return tensor;
 }
 
-std::optional<HostTensor> ValueFolder::Evaluate(Value value) const {
+std::optional<HostTensor> ValueFolder::Evaluate(Value value) {
   if (!HasAtMost(value, kMostFoldedElements)) return std::nullopt;
   mlir::Operation* op = value.getDefiningOp();
   for (const mlir::NamedAttribute attribute : op->getAttrDictionary()) {
@@ -188,6 +189,11 @@ std::optional<HostTensor> ValueFolder::Evaluate(Value value) const {
     const auto* tensor = std::get_if<HostTensor>(&known_.at(operand));
     if (tensor == nullptr) return std::nullopt;
     evaluator.Bind(operand, *tensor);
+  }
+  const double cost = CountSteps(op) + static_cast<double>(BytesOf(value).constant());
+  if (cost > kTrivialCost && !mlir::isa<WeightOp>(op)) {
+    if (spent_ + cost > kMostFoldingCost) return std::nullopt;
+    spent_ += cost;
   }
   return ValueOrReject(evaluator.Evaluate(value));
 }

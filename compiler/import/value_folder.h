@@ -30,8 +30,8 @@ class ValueFolder {
 
   const Knowledge& Fold(mlir::Value root);
   // These need the operands to have been folded.
-  Knowledge FoldOne(mlir::Value value) const;
-  std::optional<HostTensor> Evaluate(mlir::Value value) const;
+  Knowledge FoldOne(mlir::Value value);
+  std::optional<HostTensor> Evaluate(mlir::Value value);
 
   // `reach` is the number of tensors that are not known as a whole, such as a range of dynamic
   // length, through which one element may still be traced.
@@ -44,6 +44,7 @@ class ValueFolder {
 
   const Weights& weights_;
   llvm::DenseMap<mlir::Value, Knowledge> known_;
+  double spent_ = 0;  // Of kMostFoldingCost.
 };
 
 }  // namespace ingot::onnx
