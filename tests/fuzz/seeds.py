@@ -1,0 +1,62 @@
+"""Writes the seeds of the `model` and `tensors` fuzz targets, each set as one .npz of bytes."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from tests import tensor_files
+
+OPERATOR_CASES = Path(onnx.__file__).parent / "backend/test/data/node"
+MOST_BYTES = 6000
+
+
+def with_constants(model, case, keep):
+    """The model, with the case's data as initializers for all but the first `keep` inputs."""
+    changed = onnx.ModelProto()
+    changed.CopyFrom(model)
+    for position, value in enumerate(model.graph.input):
+        if position >= keep and value.type.HasField("tensor_type"):
+            tensor = onnx.load_tensor(case / f"test_data_set_0/input_{position}.pb")
+            tensor.name = value.name
+            changed.graph.initializer.append(tensor)
+    # The importer ignores what these declare, so mutations of it would be wasted.
+    for value in (*changed.graph.output, *changed.graph.input[keep:]):
+        value.ClearField("type")
+    return changed
+
+
+def with_dynamic_sizes(model):
+    for value in model.graph.input:
+        for dim in value.type.tensor_type.shape.dim:
+            if dim.dim_value > 1:
+                dim.dim_param = f"n{dim.dim_value}"
+    return model
+
+
+def models():
+    """ONNX's operator cases, which take turns in how much of them is known at compile time."""
+    for number, case in enumerate(sorted(OPERATOR_CASES.iterdir())):
+        model = onnx.load(case / "model.onnx")
+        keep = (1, 1, 0, len(model.graph.input))[number % 4]
+        model = with_constants(model, case, keep)
+        yield (with_dynamic_sizes(model) if number % 3 == 0 else model).SerializeToString()
+
+
+def tensors():
+    arrays = tensor_files.samples()
+    for name, array in arrays.items():
+        yield from (write(name, array) for write in tensor_files.SINGLE.values())
+        pair = {name: array, "other": arrays["int8"]}
+        yield from (write(pair) for write in tensor_files.SEVERAL.values())
+
+
+def main(folder):
+    for target, seeds in (("model", models()), ("tensors", tensors())):
+        arrays = [np.frombuffer(seed, np.uint8) for seed in seeds if len(seed) <= MOST_BYTES]
+        np.savez(folder / f"{target}_seeds.npz", *arrays)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
