@@ -1,7 +1,8 @@
 """A program for INGOT_WORKER: passes requests to the real worker, but misbehaves on chosen ones.
 
-FAULT names the misbehaviour. It befalls each request that matches the regular expression
-FAULT_ON, up to FAULT_TIMES in all. Each time leaves a file in the folder FAULT_LOG.
+FAULT names the misbehaviour; OLD=NEW replaces a word of the kernel's source. It befalls each request
+that matches the regular expression FAULT_ON, up to FAULT_TIMES in all. Each time leaves a file in
+the folder FAULT_LOG.
 """
 
 import os
@@ -16,6 +17,7 @@ from pathlib import Path
 CHANNEL = 3
 HEADER = struct.Struct("QQ")  # Kind and size, as in compiler/pool/channel.cc.
 ERROR = 3
+KERNEL_NAME = re.compile(rb"kernel_[0-9a-f]{16}")
 
 
 def receive(channel):
@@ -58,6 +60,15 @@ def misbehave(fault):
     signal.pause()
 
 
+def miscompile(request, worker, old, new):
+    """The reply to an altered request. A kernel is named after its source, so it is renamed."""
+    worker.sendall(request)
+    name = KERNEL_NAME.search(receive(worker)).group()
+    source = re.sub(rf"\b{old}\b", new, request[HEADER.size :].decode()).encode()
+    worker.sendall(HEADER.pack(HEADER.unpack_from(request)[0], len(source)) + source)
+    return KERNEL_NAME.sub(name, receive(worker))
+
+
 def main():
     pool = socket.socket(fileno=CHANNEL)
     worker, theirs = socket.socketpair()
@@ -75,6 +86,8 @@ def main():
             pool.sendall(receive(worker))
         elif os.environ["FAULT"] == "refuse":
             pool.sendall(HEADER.pack(ERROR, len(b"refused")) + b"refused")
+        elif "=" in os.environ["FAULT"]:
+            pool.sendall(miscompile(request, worker, *os.environ["FAULT"].split("=")))
         else:
             misbehave(os.environ["FAULT"])
 

@@ -17,6 +17,7 @@ struct CompilerSubcommand {
 
 inline constexpr auto kCompilerSubcommands = std::to_array<CompilerSubcommand>({
     {"compile", "Compile an ONNX model into a bundle"},
+    {"verify", "Compare a model's bundle with the reference evaluator"},
     {"tune", "Measure which number of compile workers suits this machine"},
     {"cache", "Show or clear the kernel cache"},
     {"doctor", "Show the limits, instruction sets and libraries found here"},

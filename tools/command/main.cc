@@ -6,6 +6,7 @@
 #include "base/version.h"
 #include "tools/command/compiler_program.h"
 #include "tools/command/program.h"
+#include "tools/command/run_flags.h"
 #include "tools/command/subcommands.h"
 
 namespace ingot {
@@ -18,23 +19,9 @@ void AddBundleAndJson(CLI::App& command, std::string& bundle, bool& json) {
   command.add_flag("--json", json, "Print one JSON object");
 }
 
-void AddRunFlags(CLI::App& command, RunFlags& flags) {
-  AddBundleAndJson(command, flags.bundle, flags.json);
-  AddRepeatable(command, "--input", flags.named_inputs, "NAME=FILE.npy", "One input");
-  AddRepeatable(command, "--inputs", flags.input_archives, "FILE.npz", "Inputs, by their names");
-  command
-      .add_option("--threads", flags.threads,
-                  "Default: INGOT_THREADS, else what affinity and the cgroup quota allow")
-      ->type_name("N");
-  command
-      .add_option("--device", flags.device,
-                  "A GPU's number, or cpu. Default: INGOT_DEVICE, else GPU 0 if the bundle has "
-                  "code for it, else the CPU")
-      ->type_name("N|cpu");
-}
-
 CLI::App* AddRun(CLI::App& app, RunFlags& flags, std::vector<std::string>& output_paths) {
   CLI::App* command = app.add_subcommand("run", "Run a bundle");
+  AddBundleAndJson(*command, flags.bundle, flags.json);
   AddRunFlags(*command, flags);
   AddRepeatable(*command, "-o,--output", output_paths, "FILE",
                 "A .npz or .safetensors file, or .npy for one output. Default: print a summary. "
@@ -44,6 +31,7 @@ CLI::App* AddRun(CLI::App& app, RunFlags& flags, std::vector<std::string>& outpu
 
 CLI::App* AddBench(CLI::App& app, BenchFlags& flags) {
   CLI::App* command = app.add_subcommand("bench", "Time a bundle, on given or seeded inputs");
+  AddBundleAndJson(*command, flags.run.bundle, flags.run.json);
   AddRunFlags(*command, flags.run);
   AddRepeatable(*command, "--dim", flags.dimensions, "NAME=SIZE",
                 "A dynamic dimension of the seeded inputs. Default: 1")

@@ -13,10 +13,10 @@
 
 namespace ingot {
 
-// The same on every call: floats uniform in [-1, 1), and integers 0 or 1, which suit token ids and
-// masks alike. `symbols` has a size for each symbol.
+// The same for each `seed`: floats uniform in [-1, 1), and integers 0 or 1, which suit token ids
+// and masks alike. `symbols` has a size for each symbol.
 Result<std::vector<Tensor>> MakeSampleInputs(const manifest::EntryPoint& entry,
-                                             std::span<const int64_t> symbols);
+                                             std::span<const int64_t> symbols, uint32_t seed = 0);
 
 }  // namespace ingot
 

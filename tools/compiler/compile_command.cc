@@ -57,43 +57,57 @@ Json ReportJson(const CompileReport& report, const PoolStatistics& pool, const P
 
 }  // namespace
 
+void AddCompileFlags(CLI::App& command, CompileFlags& flags) {
+  AddModelFlags(command, flags.model);
+  command
+      .add_option("--dump-ir", flags.dump_directory,
+                  "Write the graph after each pass, and CUDA sources")
+      ->type_name("DIR");
+  command
+      .add_option("-j,--jobs", flags.jobs,
+                  "Worker processes. Default: INGOT_JOBS, else MS_BUILD_PROCESS_NUM, else as many "
+                  "as the processors and memory allow")
+      ->type_name("N");
+  AddWorkerFlags(command, flags.worker);
+  command.add_flag("--strict", flags.strict, "Fail rather than compile a kernel in a simpler way");
+  command.add_option("--cache-dir", flags.cache_directory, "Where compiled kernels are kept")
+      ->type_name("DIR");
+  command.add_flag("--no-cache", flags.no_cache, "Neither read nor write the cache");
+  command.add_flag("--json", flags.json, "Print one JSON object");
+}
+
+Result<PoolOptions> ParsePoolFlags(const CompileFlags& flags, int workers) {
+  INGOT_ASSIGN_OR_RETURN(PoolOptions options, ParseWorkerFlags(flags.worker));
+  options.workers = workers;
+  if (!flags.no_cache) {
+    INGOT_ASSIGN_OR_RETURN(options.cache, ChooseCacheOptions(flags.cache_directory));
+  }
+  return options;
+}
+
+Result<CompileOptions> ParseCompileFlags(const CompileFlags& flags) {
+  INGOT_ASSIGN_OR_RETURN(CompileOptions options, ParseModelFlags(flags.model));
+  options.output = flags.output;
+  options.dump_directory = flags.dump_directory;
+  options.strict = flags.strict;
+  return options;
+}
+
 CLI::App* AddCompileCommand(CLI::App& app, CompileFlags& flags) {
   CLI::App* command = app.add_subcommand("compile", "Compile an ONNX model into a bundle");
   command->add_option("-o,--output", flags.output, "The bundle")->required()->type_name("FILE");
-  AddModelFlags(*command, flags.model);
-  command
-      ->add_option("--dump-ir", flags.dump_directory,
-                   "Write the graph after each pass, and CUDA sources")
-      ->type_name("DIR");
-  command
-      ->add_option("-j,--jobs", flags.jobs,
-                   "Worker processes. Default: INGOT_JOBS, else MS_BUILD_PROCESS_NUM, else as many "
-                   "as the processors and memory allow")
-      ->type_name("N");
-  AddWorkerFlags(*command, flags.worker);
-  command->add_flag("--strict", flags.strict, "Fail rather than compile a kernel in a simpler way");
-  command->add_option("--cache-dir", flags.cache_directory, "Where compiled kernels are kept")
-      ->type_name("DIR");
-  command->add_flag("--no-cache", flags.no_cache, "Neither read nor write the cache");
-  command->add_flag("--json", flags.json, "Print one JSON object");
+  AddCompileFlags(*command, flags);
   return command->footer(Example("  ingot compile model.onnx -o model.ingot --dim seq=1..512"));
 }
 
 Result<std::string> RunCompileCommand(const CompileFlags& flags) {
   INGOT_ASSIGN_OR_RETURN(const PoolSize size, ChoosePoolSize(flags.jobs));
-  INGOT_ASSIGN_OR_RETURN(PoolOptions pool_options, ParseWorkerFlags(flags.worker));
-  pool_options.workers = size.workers;
-  if (!flags.no_cache) {
-    INGOT_ASSIGN_OR_RETURN(pool_options.cache, ChooseCacheOptions(flags.cache_directory));
-  }
+  INGOT_ASSIGN_OR_RETURN(PoolOptions pool_options, ParsePoolFlags(flags, size.workers));
   if (std::error_code ignored;
       std::filesystem::equivalent(flags.model.path, flags.output, ignored)) {
     return BadInput("-o: {} is the model itself", flags.output);
   }
-  INGOT_ASSIGN_OR_RETURN(CompileOptions options, ParseModelFlags(flags.model));
-  options.output = flags.output;
-  options.dump_directory = flags.dump_directory;
-  options.strict = flags.strict;
+  INGOT_ASSIGN_OR_RETURN(const CompileOptions options, ParseCompileFlags(flags));
 
   std::cerr << std::format("ingot: compiling with {}\n", size.Describe());
   Pool pool(std::move(pool_options));

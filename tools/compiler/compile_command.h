@@ -25,6 +25,11 @@ struct CompileFlags {
   bool json = false;
 };
 
+// `verify` shares these, which leave out -o.
+void AddCompileFlags(CLI::App& command, CompileFlags& flags);
+Result<PoolOptions> ParsePoolFlags(const CompileFlags& flags, int workers);
+Result<CompileOptions> ParseCompileFlags(const CompileFlags& flags);
+
 // Adds the subcommand to `app`, whose parsing then fills `flags`.
 CLI::App* AddCompileCommand(CLI::App& app, CompileFlags& flags);
 

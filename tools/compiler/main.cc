@@ -6,6 +6,7 @@
 #include "tools/compiler/doctor_command.h"
 #include "tools/compiler/replay_command.h"
 #include "tools/compiler/tune_command.h"
+#include "tools/compiler/verify/verify_command.h"
 
 namespace ingot {
 namespace {
@@ -15,17 +16,20 @@ Result<std::string> Dispatch(int argc, char** argv) {
   app.require_subcommand(1);
   app.get_formatter()->enable_footer_formatting(false);
   CompileFlags compile_flags;
+  VerifyFlags verify_flags;
   TuneFlags tune_flags;
   ReplayFlags replay_flags;
   CacheFlags cache_flags;
   DoctorFlags doctor_flags;
   const CLI::App* compile = AddCompileCommand(app, compile_flags);
+  const CLI::App* verify = AddVerifyCommand(app, verify_flags);
   const CLI::App* tune = AddTuneCommand(app, tune_flags);
   const CLI::App* replay = AddReplayCommand(app, replay_flags);
   const CLI::App* cache = AddCacheCommand(app, cache_flags);
   AddDoctorCommand(app, doctor_flags);
   if (auto early = ParseFlags(app, argc, argv)) return *std::move(early);
   if (compile->parsed()) return RunCompileCommand(compile_flags);
+  if (verify->parsed()) return RunVerifyCommand(verify_flags);
   if (tune->parsed()) return RunTuneCommand(tune_flags);
   if (replay->parsed()) return RunReplayCommand(replay_flags);
   if (cache->parsed()) return RunCacheCommand(cache_flags);

@@ -1,0 +1,31 @@
+// The flags that say on what a bundle runs, which `run`, `bench` and `verify` share.
+
+#ifndef INGOT_TOOLS_COMMAND_RUN_FLAGS_H_
+#define INGOT_TOOLS_COMMAND_RUN_FLAGS_H_
+
+#include <CLI/CLI.hpp>
+
+#include "tools/command/program.h"
+#include "tools/command/subcommands.h"
+
+namespace ingot {
+
+inline void AddRunFlags(CLI::App& command, RunFlags& flags) {
+  AddRepeatable(command, "--input", flags.named_inputs, "NAME=FILE",
+                "One input, from a .npy, .npz, safetensors or ONNX .pb file");
+  AddRepeatable(command, "--inputs", flags.input_archives, "FILE",
+                "Inputs, by their names in the file");
+  command
+      .add_option("--threads", flags.threads,
+                  "Default: INGOT_THREADS, else what affinity and the cgroup quota allow")
+      ->type_name("N");
+  command
+      .add_option("--device", flags.device,
+                  "A GPU's number, or cpu. Default: INGOT_DEVICE, else GPU 0 if the bundle has "
+                  "code for it, else the CPU")
+      ->type_name("N|cpu");
+}
+
+}  // namespace ingot
+
+#endif  // INGOT_TOOLS_COMMAND_RUN_FLAGS_H_

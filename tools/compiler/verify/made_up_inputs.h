@@ -1,0 +1,27 @@
+// What a call gets that its user does not bring: seeded inputs, and fresh states.
+
+#ifndef INGOT_TOOLS_COMPILER_VERIFY_MADE_UP_INPUTS_H_
+#define INGOT_TOOLS_COMPILER_VERIFY_MADE_UP_INPUTS_H_
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/status.h"
+#include "formats/manifest.h"
+#include "formats/tensor.h"
+
+namespace ingot {
+
+// Inputs that suit `states`, which is empty before the first call. Their dynamic sizes are small,
+// and if the model allows, not 1 and not alike, which would hide a wrong stride or broadcast.
+Result<std::vector<Tensor>> SeededInputs(const manifest::EntryPoint& entry,
+                                         std::span<const Tensor> states, uint32_t seed);
+
+// The states from which a context starts, if its first call has these inputs.
+Result<std::vector<Tensor>> FreshStates(const manifest::EntryPoint& entry,
+                                        std::span<const Tensor> inputs);
+
+}  // namespace ingot
+
+#endif  // INGOT_TOOLS_COMPILER_VERIFY_MADE_UP_INPUTS_H_

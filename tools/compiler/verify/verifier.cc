@@ -1,0 +1,213 @@
+#include "tools/compiler/verify/verifier.h"
+
+#include <algorithm>
+#include <iostream>
+
+#include "base/join.h"
+#include "base/temporary_directory.h"
+#include "compiler/driver/graph_cuts.h"
+#include "compiler/driver/load_graph.h"
+#include "compiler/passes/rewrite.h"
+#include "ops/interpreter.h"
+#include "tools/command/flags.h"
+#include "tools/compiler/verify/made_up_inputs.h"
+
+namespace ingot {
+namespace {
+
+using mlir::func::FuncOp;
+using Tensors = std::vector<Tensor>;
+
+// The second call reads what the first wrote, and the third what the second added to it.
+constexpr size_t kSeededCallsWithState = 3;
+
+FuncOp PredictOf(const Graph& graph) {
+  return graph.module.get().lookupSymbol<FuncOp>(kPredictFunction);
+}
+
+ElementType CoarsestType(const Graph& graph, Precision precision) {
+  // TF32 has as many digits as f16.
+  ElementType coarsest = precision == Precision::kF32    ? ElementType::kF64
+                         : precision == Precision::kBF16 ? ElementType::kBF16
+                                                         : ElementType::kF16;
+  // Weights are exact, whatever their type.
+  Constants constants;
+  graph.module.get().walk([&](GraphOp op) {
+    const mlir::Value value = op->getResult(0);
+    const bool is_output = llvm::any_of(value.getUsers(), llvm::IsaPred<mlir::func::ReturnOp>);
+    if (is_output || !constants.Contains(value)) {
+      coarsest = std::ranges::max(coarsest, ElementOf(value), {}, DefaultTolerance);
+    }
+  });
+  return coarsest;
+}
+
+// `arguments` are the inputs and the states, in any order, and have been checked by a context.
+Result<HostTensors> RunReference(const Graph& graph, const Tensors& arguments) {
+  FuncOp predict = PredictOf(graph);
+  HostTensors ordered;
+  for (const unsigned position : llvm::seq(predict.getNumArguments())) {
+    const auto& [name, type, shape, data] =
+        *std::ranges::find(arguments, ArgumentName(predict, position), &Tensor::name);
+    ordered.emplace_back(type, shape, data.bytes.data(), data.owner);
+  }
+  Result<HostTensors> results = Interpret(predict, ordered, graph.weights);
+  if (!results.ok()) return results.status().At("the reference evaluator");
+  return results;
+}
+
+Result<Tensors> NextStates(FuncOp predict, const HostTensors& results) {
+  Tensors states;
+  for (const unsigned position : llvm::seq(predict.getNumArguments())) {
+    const std::optional<unsigned> next = NextOf(predict, position);
+    if (!next) continue;
+    const auto owner = std::make_shared<const HostTensor>(results[*next]);
+    Tensor& state =
+        states.emplace_back(ArgumentName(predict, position), owner->type(), owner->sizes());
+    const SharedBytes data{owner->bytes(), owner};
+    INGOT_ASSIGN_OR_RETURN(state.data, data.AlignedTo(ByteSize(state.type)));
+  }
+  return states;
+}
+
+std::optional<Difference> FirstMismatch(const std::vector<Difference>& differences) {
+  const auto first = std::ranges::find_if_not(differences, &Difference::matches);
+  return first == differences.end() ? std::nullopt : std::optional(*first);
+}
+
+class Verifier {
+ public:
+  Verifier(VerifyOptions options, const Graph& graph, Pool& pool)
+      : options_(std::move(options)), graph_(graph), pool_(pool) {}
+
+  Result<VerifyReport> Run() {
+    INGOT_ASSIGN_OR_RETURN(const std::unique_ptr<Context> context, Build(graph_));
+    const manifest::EntryPoint& entry = context->model().entry_point();
+    VerifyReport report{.target = context->model().program().target};
+    // Cuts are compiled for the target that runs, and are not dumped.
+    options_.compile.targets = {report.target};
+    options_.compile.dump_directory.reset();
+
+    Tensors states;
+    while (report.calls < CountCalls(entry)) {
+      const size_t call = report.calls++;
+      INGOT_ASSIGN_OR_RETURN(report.inputs, InputsOf(call, entry, states));
+      INGOT_ASSIGN_OR_RETURN(const auto actual, Call(*context, report.inputs));
+      if (call == 0) {
+        INGOT_ASSIGN_OR_RETURN(states, FreshStates(entry, report.inputs));
+      }
+      llvm::append_range(arguments_.emplace_back(report.inputs), states);
+      INGOT_ASSIGN_OR_RETURN(const HostTensors expected, RunReference(graph_, arguments_.back()));
+      report.outputs = CompareAll(PredictOf(graph_), actual, expected);
+      if (const std::optional<Difference> mismatch = FirstMismatch(report.outputs)) {
+        INGOT_ASSIGN_OR_RETURN(const std::optional<Fault> fault, FindFault());
+        report.fault = fault.value_or(Fault{.call = call, .difference = *mismatch});
+        break;
+      }
+      INGOT_ASSIGN_OR_RETURN(states, NextStates(PredictOf(graph_), expected));
+    }
+    return report;
+  }
+
+ private:
+  bool IsSeeded() const {
+    return options_.run.input_archives.empty() && options_.run.named_inputs.empty();
+  }
+
+  size_t CountCalls(const manifest::EntryPoint& entry) const {
+    if (entry.states.empty()) return 1;
+    if (IsSeeded()) return kSeededCallsWithState;
+    return std::max<size_t>(options_.run.input_archives.size(), 1);
+  }
+
+  Result<Tensors> InputsOf(size_t call, const manifest::EntryPoint& entry,
+                           const Tensors& states) const {
+    if (IsSeeded()) return SeededInputs(entry, states, call);
+    RunFlags flags = options_.run;
+    if (CountCalls(entry) > 1) flags.input_archives = {options_.run.input_archives[call]};
+    return ReadInputs(flags, entry);
+  }
+
+  // The bundle is mapped by the time that its file goes.
+  Result<std::unique_ptr<Context>> Build(const Graph& graph) {
+    INGOT_ASSIGN_OR_RETURN(const TemporaryDirectory folder, TemporaryDirectory::Create());
+    options_.run.bundle = options_.compile.output = folder.PathOf("model.ingot");
+    INGOT_RETURN_IF_ERROR(Compile(graph, options_.compile, pool_).status());
+    return OpenContext(options_.run);
+  }
+
+  Result<std::span<const TensorView>> Call(Context& context, const Tensors& inputs) const {
+    Result<std::span<const TensorView>> outputs = context.Run(Views(inputs));
+    if (outputs.ok() || !IsSeeded()) return outputs;
+    return Status(
+        outputs.status().code(),
+        outputs.status().message() + "; these inputs are seeded, so give real ones with --inputs");
+  }
+
+  std::vector<Difference> CompareAll(FuncOp predict, std::span<const TensorView> actual,
+                                     const HostTensors& expected) const {
+    std::vector<Difference> differences;
+    for (const auto [position, reference] : llvm::enumerate(expected)) {
+      const auto output =
+          std::ranges::find(actual, ResultName(predict, position), &TensorView::name);
+      // A state stays in the context.
+      if (output != actual.end())
+        differences.push_back(Compare(*output, reference, options_.tolerance));
+    }
+    return differences;
+  }
+
+  Result<std::optional<Difference>> MismatchAfter(mlir::Operation* last, const Tensors& arguments) {
+    const Graph cut = CutAfter(graph_, last);
+    if (PredictOf(cut).getNumResults() == 0) return std::nullopt;
+    INGOT_ASSIGN_OR_RETURN(const std::unique_ptr<Context> context, Build(cut));
+    INGOT_ASSIGN_OR_RETURN(const auto actual, Call(*context, arguments));
+    INGOT_ASSIGN_OR_RETURN(const HostTensors expected, RunReference(cut, arguments));
+    return FirstMismatch(CompareAll(PredictOf(cut), actual, expected));
+  }
+
+  // A wrong state shows only in a later call, so the search starts from the first.
+  Result<std::optional<Fault>> FindFault() {
+    const std::vector<mlir::Operation*> ends = NodeEnds(graph_);
+    if (ends.empty()) return std::nullopt;
+    std::cerr << std::format("ingot: the outputs differ; searching {} nodes\n", ends.size());
+    for (const auto [call, arguments] : llvm::enumerate(arguments_)) {
+      // The cuts before `low` are taken to match, and the one at `high` is known not to.
+      size_t low = 0;
+      size_t high = ends.size() - 1;
+      INGOT_ASSIGN_OR_RETURN(std::optional<Difference> known, MismatchAfter(ends[high], arguments));
+      if (!known) continue;
+      while (low < high) {
+        const size_t middle = low + (high - low) / 2;
+        INGOT_ASSIGN_OR_RETURN(const auto mismatch, MismatchAfter(ends[middle], arguments));
+        if (mismatch) {
+          high = middle;
+          known = mismatch;
+        } else {
+          low = middle + 1;
+        }
+      }
+      return Fault{Join(NodeNames(ends[high]->getLoc()), ", "), call, *known};
+    }
+    return std::nullopt;
+  }
+
+  VerifyOptions options_;
+  const Graph& graph_;
+  Pool& pool_;
+  std::vector<Tensors> arguments_;  // Of each call so far: its inputs and the reference's states.
+};
+
+}  // namespace
+
+Result<VerifyReport> Verify(const VerifyOptions& options, Pool& pool) {
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  INGOT_ASSIGN_OR_RETURN(const Graph graph,
+                         LoadGraph(options.compile.model, options.compile.import, context));
+  for (const FuncOp function : RunningFunctions(*graph.module)) RemoveUnused(function);
+  VerifyOptions settled = options;
+  settled.tolerance.coarsest = CoarsestType(graph, options.compile.precision);
+  return Verifier(std::move(settled), graph, pool).Run();
+}
+
+}  // namespace ingot
