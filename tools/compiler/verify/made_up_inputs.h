@@ -10,17 +10,19 @@
 #include "base/status.h"
 #include "formats/manifest.h"
 #include "formats/tensor.h"
+#include "ops/model.h"
 
 namespace ingot {
 
 // Inputs that suit `states`, which is empty before the first call. Their dynamic sizes are small,
 // and if the model allows, not 1 and not alike, which would hide a wrong stride or broadcast.
-Result<std::vector<Tensor>> SeededInputs(const manifest::EntryPoint& entry,
+Result<std::vector<Tensor>> SeededInputs(mlir::func::FuncOp predict,
+                                         const manifest::EntryPoint& entry,
                                          std::span<const Tensor> states, uint32_t seed);
 
-// The states from which a context starts, if its first call has these inputs.
-Result<std::vector<Tensor>> FreshStates(const manifest::EntryPoint& entry,
-                                        std::span<const Tensor> inputs);
+// The states from which a context starts, if its first call has these inputs. They have the
+// graph's layout, from which a bundle's may differ.
+Result<std::vector<Tensor>> FreshStates(mlir::func::FuncOp predict, std::span<const Tensor> inputs);
 
 }  // namespace ingot
 

@@ -94,7 +94,7 @@ class Verifier {
       INGOT_ASSIGN_OR_RETURN(report.inputs, InputsOf(call, entry, states));
       INGOT_ASSIGN_OR_RETURN(const auto actual, Call(*context, report.inputs));
       if (call == 0) {
-        INGOT_ASSIGN_OR_RETURN(states, FreshStates(entry, report.inputs));
+        INGOT_ASSIGN_OR_RETURN(states, FreshStates(PredictOf(graph_), report.inputs));
       }
       llvm::append_range(arguments_.emplace_back(report.inputs), states);
       INGOT_ASSIGN_OR_RETURN(const HostTensors expected, RunReference(graph_, arguments_.back()));
@@ -122,7 +122,7 @@ class Verifier {
 
   Result<Tensors> InputsOf(size_t call, const manifest::EntryPoint& entry,
                            const Tensors& states) const {
-    if (IsSeeded()) return SeededInputs(entry, states, call);
+    if (IsSeeded()) return SeededInputs(PredictOf(graph_), entry, states, call);
     RunFlags flags = options_.run;
     if (CountCalls(entry) > 1) flags.input_archives = {options_.run.input_archives[call]};
     return ReadInputs(flags, entry);
