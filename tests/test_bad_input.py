@@ -64,6 +64,22 @@ def test_node_that_reads_an_undefined_value(ingot):
     assert "nowhere" in ingot.compile_refusal(g.model(y=g.Add(g.input("x", [2]), "nowhere")))
 
 
+def test_scan_whose_first_state_does_not_fit_its_body(ingot):
+    g = Graph()
+    body = g.subgraph()
+    total = body.Add(body.parameter(), body.parameter())
+    y = g.Scan(
+        g.input("first", [1]), g.input("x", [3, 2]), body=body.body(total), num_scan_inputs=1
+    )
+    assert "starts as f32[1]" in ingot.compile_refusal(g.model(y=y))
+
+
+def test_graph_text_that_cannot_be_printed_back(ingot, tmp_path):
+    path = tmp_path / "model.mlir"
+    path.write_text("func.func @predict() { %0 = ingot.constant(array<i1: 0>) : i64[] return }")
+    assert "elements" in ingot.compile_refusal(path)
+
+
 def test_failed_compile_keeps_the_old_bundle(ingot, tmp_path, bundle):
     before = bundle.read_bytes()
     (tmp_path / "broken.onnx").write_bytes(b"broken")

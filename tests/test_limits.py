@@ -118,12 +118,13 @@ def many_large_constants():
 
 
 def many_steps_to_a_shape():
+    """The importer gives up folding them, and so gets as far as the mistake that follows."""
     g = Graph()
     value = square(g, 1 << 11)
     for _ in range(1000):
         value = g.Neg(value)
     size = g.Cast(g.ReduceMin(value, [0, 1], keepdims=0), to=TensorProto.INT64)
-    return g.model(y=g.ReduceSum(g.input("x", [2, 2]), g.Unsqueeze(size, [0])))
+    return g.model(y=g.Add(g.Reshape(g.input("x", [2]), g.Unsqueeze(size, [0])), "nowhere"))
 
 
 def endless_product():
@@ -137,12 +138,18 @@ def too_many_axes():
     return g.model(y=g.Neg(g.input("x", [1] * 33)))
 
 
+def many_unknown_axes():
+    g = Graph()
+    return g.model(y=g.Unsqueeze(g.input("x", [3, 4, 5]), g.input("axes", [29], np.int64)))
+
+
 EXCESSES = {
     "cycle": (cycle, "cycle"),
     "raw_terabytes": (lambda: declared_tensor([MILLION] * 2, raw_data=b"1234"), "holds 4 bytes"),
     "listed_terabytes": (lambda: declared_tensor([MILLION] * 2, float_data=[1]), "lists 1"),
     "overflowing_shape": (lambda: declared_tensor([1 << 62] * 4), "impossible shape"),
     "axes": (too_many_axes, "more than 32 axes"),
+    "unknown_axes": (many_unknown_axes, "more than 8 axes"),
     "nested_calls": (lambda: nested_calls(5000), "nest more than 64"),
     "nested_branches": (lambda: nested_branches(65), "nest more than 64"),
     "nested_messages": (lambda: nested_branches(5000), "nested too deeply"),
@@ -151,7 +158,7 @@ EXCESSES = {
     "huge_constant": (huge_constant, "constants to compute"),
     "huge_step_to_a_shape": (huge_step_to_a_shape, "constants to compute"),
     "many_large_constants": (many_large_constants, "constants to compute"),
-    "many_steps_to_a_shape": (many_steps_to_a_shape, "compile time"),
+    "many_steps_to_a_shape": (many_steps_to_a_shape, "nowhere"),
     "endless_product": (endless_product, "'power'"),
 }
 

@@ -96,6 +96,8 @@ Result<Graph> LoadText(const std::string& path, const ImportOptions& options,
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(text, path), {});
   const mlir::SourceMgrDiagnosticHandler handler(sources, &context, stream);
+  // An error quotes its line, and MLIR can crash on printing an operation that is not valid.
+  context.printOpOnDiagnostic(false);
   Graph graph{mlir::parseSourceFile<mlir::ModuleOp>(sources, &context)};
   if (!graph.module) {
     return BadInput("the graph is not valid:\n{}", llvm::StringRef(errors).rtrim().str());

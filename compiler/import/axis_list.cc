@@ -5,9 +5,15 @@
 
 namespace ingot::onnx {
 
+// Every size is a sum over all of them, and reasoning about such sums soon gets slow.
+constexpr size_t kMostUnknownAxes = 8;
+
 AxisList::AxisList(Dims axes, int64_t rank, Builder& graph) : rank_(rank), graph_(graph) {
   if (rank > kMostAxes) Reject("a tensor has more than {} axes", kMostAxes);
   if (std::ssize(axes) > rank && !IsStatic(axes)) Reject("names {} of {} axes", axes.size(), rank);
+  if (axes.size() > kMostUnknownAxes && !IsStatic(axes)) {
+    Reject("a list of more than {} axes must be known at compile time", kMostUnknownAxes);
+  }
   for (const Dim& axis : axes) {
     if (axis.is_constant()) {
       axes_.emplace_back(Axis(axis.constant(), rank));

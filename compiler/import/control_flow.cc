@@ -50,6 +50,12 @@ class LoopBuilder {
     Values carried;
     for (const auto [initial, shape] : llvm::zip(loop_.initial, shapes_)) {
       carried.push_back(body.Argument(initial, shape));
+      for (const auto [given, needed] : llvm::zip(ShapeOf(initial), ShapeOf(carried.back()))) {
+        if (given.is_constant() && needed.is_constant() && given != needed) {
+          Reject("a carried value starts as {}, and the body needs {}", ToString(TypeOf(initial)),
+                 ToString(TypeOf(carried.back())));
+        }
+      }
     }
     Iteration iteration = Iterate(iterate, body, carried);
     Shape next = NextSizes(body, carried, iteration.carried);
