@@ -128,7 +128,7 @@ Dim Builder::Abbreviated(const Dim& size) {
 Dim Builder::NewSymbol(Dim::Range bounds) {
   const std::string name = UniqueName("size");
   solver_.DeclareInner(name, bounds);
-  const Dim size = solver_.ValueOf(name);
+  Dim size = solver_.ValueOf(name);
   // One that has been solved for is still read, to be checked against its solution.
   if (size.AsSymbol() != nullptr && size.AsSymbol()->name == name) return size;
   const auto [min, max] = solver_.BoundsOf(name);
