@@ -59,7 +59,7 @@ def _cubins(bundle: Path) -> Iterator[bytes]:
 
 def read_kernels(bundle: Path, scratch: Path) -> Iterator[Resources]:
     cubin = scratch / "kernel.cubin"
-    command = [Path(os.environ["CUDA_PREFIX"]) / "bin" / "cuobjdump", "-res-usage", cubin]
+    command = [f"{os.environ['CUDA_PREFIX']}/bin/cuobjdump", "-res-usage", str(cubin)]
     for contents in _cubins(bundle):
         cubin.write_bytes(contents)
         usage = subprocess.run(command, capture_output=True, text=True, check=True).stdout
