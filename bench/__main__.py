@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench import check, compile_time, cuda, dynamic, peer, sdxl, speed, zoo
+from bench import check, compile_time, cuda, dynamic, peer, published, sdxl, speed, vendor, zoo
 from bench.report import Report
 
 
@@ -51,6 +51,12 @@ def _parse(words: list[str]) -> argparse.Namespace:
     _add_subset(flags, "--models", [*zoo.MODELS, check.PUBLISHED])
     _add_subset(flags, "--exporter", zoo.EXPORTERS)
 
+    flags = add_benchmark("published", "run trained models, unedited, beside ONNX Runtime")
+    _add_subset(flags, "--models", list(published.VARIANTS))
+    _add_subset(flags, "--variants", ["f32", "int8", "int4"])
+
+    add_benchmark("vendor", "check the tests of ONNX Runtime's own operators against it")
+
     flags = add_benchmark("compile", "time cold compiles, beside torch.compile")
     flags.add_argument("--models", nargs="+", choices=zoo.MODELS, default=["resnet50", "bert"])
     flags.add_argument("--exporter", choices=zoo.EXPORTERS, default="dynamo")
@@ -72,6 +78,10 @@ def _run(flags: argparse.Namespace, scratch: Path) -> Report:
     match flags.benchmark:
         case "check":
             return check.run(models=flags.models, exporters=flags.exporter, scratch=scratch)
+        case "published":
+            return published.run(models=flags.models, variants=flags.variants, scratch=scratch)
+        case "vendor":
+            return vendor.run()
         case "compile":
             return compile_time.run(
                 models=flags.models, exporter=flags.exporter, rounds=flags.rounds, scratch=scratch

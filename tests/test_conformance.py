@@ -2,7 +2,6 @@
 
 import concurrent.futures
 import os
-import re
 from pathlib import Path
 
 import numpy as np
@@ -39,15 +38,6 @@ IMAGES += ["png_rgb", "pnm_rgb", "tiff_rgb", "webp_rgb"]
 
 # Why some cases fail, what their failure says, and which they are. One that passes is an error.
 KNOWN_FAILURES = [
-    (
-        "The quantization operators are not supported.",
-        "unsupported operators",
-        [
-            name
-            for name in ORDINARY
-            if re.search("quantizelinear|qlinear|(conv|matmul)integer", name)
-        ],
-    ),
     (
         "Decoding image files is not a compiler's work.",
         "ImageDecoder",

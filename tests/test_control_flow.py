@@ -257,3 +257,16 @@ def test_unbind_as_pytorch_writes_it_drops_the_axis(ingot):
     rows = g.SplitToSequence(g.input("x", [2, 3]), i64(1), keepdims=0)
     model = g.model(y=g.SequenceAt(rows, i64(1)))
     assert_close(ingot.evaluate(model, {"x": normal(2, 3)}), {"y": normal(2, 3)[1]})
+
+
+def test_the_input_of_a_branch_that_is_not_taken_may_be_a_placeholder(ingot):
+    g = Graph()
+    x, past = g.input("x", ["batch", "seq"]), g.input("past", ["batch", "seq"])
+    cached, fresh = g.subgraph(), g.subgraph()
+    branches = {"then_branch": cached.body(cached.Add(x, past)), "else_branch": fresh.body(x)}
+    bundle = ingot.compile(g.model(y=g.If(g.input("use_past", [], bool), **branches)))
+    inputs = {"x": f32([[1, 2]]), "past": f32([[]])}
+    assert ingot.run(bundle, inputs | {"use_past": False})["y"].tolist() == [[1, 2]]
+    assert ingot.run_refusal(bundle, inputs | {"use_past": True})
+    inputs |= {"past": f32([[10, 20]]), "use_past": True}
+    assert ingot.run(bundle, inputs)["y"].tolist() == [[11, 22]]

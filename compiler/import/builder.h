@@ -35,6 +35,9 @@ class Builder : public GraphBuilder {
   virtual Value Capture(Value value) { return value; }
   // Of the loops around this function, outermost first.
   virtual Shape counters() { return {}; }
+  // Whether an input of the model is one that the context keeps between calls.
+  void MarkState(Value input) { states_.insert(input); }
+  bool IsState(Value value) const { return states_.contains(value); }
   // A name for a symbol or a function of the current node, which is the same in each pass.
   std::string UniqueName(std::string_view what);
 
@@ -127,6 +130,7 @@ class Builder : public GraphBuilder {
   DimSolver& solver_;
   Weights& weights_;
   ValueFolder folder_;
+  llvm::DenseSet<Value> states_;
   std::set<std::pair<Dim, Dim>> unified_;
   llvm::DenseMap<Value, Dim> integers_;  // The symbols of those that IntegerOf has read.
   std::set<Dim> unresolved_;

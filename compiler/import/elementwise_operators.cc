@@ -3,6 +3,7 @@
 #include <limits>
 #include <numbers>
 
+#include "compiler/import/conversion.h"
 #include "compiler/import/operators.h"
 #include "compiler/import/tensor_reader.h"
 
@@ -200,11 +201,15 @@ Outputs Where(const Node& node, Builder&) {
   return Select(node.Input(0), node.Input(1), node.Input(2));
 }
 
-Outputs Cast(const Node& node, Builder&) {
-  return node.Input(0).As(ValueOrReject(ElementTypeFromOnnx(node.Get<int64_t>("to"))));
+Outputs Cast(const Node& node, Builder& graph) {
+  const NumberType type = NumberType::Numbered(node.Get<int64_t>("to"));
+  return Operands{Convert(node, node.Input(0), type, graph)};
 }
 
-Outputs CastLike(const Node& node, Builder&) { return node.Input(0).As(ElementOf(node.Input(1))); }
+Outputs CastLike(const Node& node, Builder& graph) {
+  const NumberType type = NumberType::OfInput(node, 1);
+  return Operands{Convert(node, node.Input(0), type, graph)};
+}
 
 Outputs Identity(const Node& node, Builder&) {
   if (!node.HasInput(0)) Reject("input 0 is missing");

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "compiler/import/operators.h"
+#include "compiler/import/tensor_reader.h"
 
 namespace ingot::onnx {
 namespace {
@@ -18,11 +19,23 @@ Expander FindExpander(const NodeDef& node) {
 
 Operand Capture(Operand operand, Builder& graph) {
   if (auto* tensor = std::get_if<Value>(&operand)) *tensor = graph.Capture(*tensor);
+  if (auto* narrow = std::get_if<Narrow>(&operand)) narrow->tensor = graph.Capture(narrow->tensor);
   if (auto* sequence = std::get_if<Sequence>(&operand)) {
     if (sequence->rows) sequence->rows = graph.Capture(sequence->rows);
     for (Value& item : sequence->items) item = graph.Capture(item);
   }
   return operand;
+}
+
+// An operator that only moves elements works on the carrier of a narrow type, and keeps that type.
+Operands KeepNarrowType(std::string_view type, const Node& node, Operands outputs) {
+  static const std::set<std::string_view> kMovers = {
+      "Concat", "Expand", "Flatten", "Gather", "Pad",       "Reshape",
+      "Slice",  "Split",  "Squeeze", "Tile",   "Transpose", "Unsqueeze"};
+  const auto* narrow = node.HasInput(0) ? std::get_if<Narrow>(node.operands().data()) : nullptr;
+  if (narrow == nullptr || !kMovers.contains(type)) return outputs;
+  for (Operand& output : outputs) output = Narrow{std::get<Value>(output), narrow->type};
+  return outputs;
 }
 
 // The main graph, or one call of a function.
@@ -95,7 +108,7 @@ class GraphImporter {
       if (definition.domain.empty() && node.opset() < 1)
         Reject("the model imports no opset of the default domain");
       if (node.Flag("broadcast")) Reject("broadcasting as before opset 7 is not supported");
-      return expand(node, graph).operands;
+      return KeepNarrowType(definition.type, node, expand(node, graph).operands);
     }
     const auto function = model_.functions.find(definition.id());
     if (function == model_.functions.end()) Reject("unsupported operator");
@@ -137,7 +150,7 @@ class GraphImporter {
       const StoredTensor& tensor = stored->second;
       if (!tensor.ok()) Reject("initializer '{}': {}", name, tensor.status().message());
       const Value value = scope->builder.Stored(scope->frame.prefix + std::string(name), *tensor);
-      return Capture(scope->values[name] = value, innermost.builder);
+      return Capture(scope->values[name] = Carrying(value, tensor->narrow), innermost.builder);
     }
     Reject("nothing defines the value '{}'", name);
   }
@@ -177,13 +190,31 @@ std::map<OperatorId, Names> FindUnsupported(const Model& model) {
 const OperatorTable& AllOperators() {
   static const OperatorTable kAll = [] {
     OperatorTable all;
-    for (const auto family :
-         {AttentionOperators, ClassicalOperators, ControlOperators,  ElementwiseOperators,
-          GreedyOperators,    IndexingOperators,  MatrixOperators,   NormalizationOperators,
-          PartitionOperators, PoolOperators,      RandomOperators,   RecurrentOperators,
-          ReductionOperators, ResizeOperators,    SamplingOperators, SelectionOperators,
-          SequenceOperators,  ShapeOperators,     SignalOperators,   TrainingOperators,
-          WindowOperators}) {
+    for (const auto family : {AttentionOperators,
+                              ClassicalOperators,
+                              ControlOperators,
+                              ElementwiseOperators,
+                              FusedOperators,
+                              GreedyOperators,
+                              IndexingOperators,
+                              MatrixOperators,
+                              NormalizationOperators,
+                              PartitionOperators,
+                              PoolOperators,
+                              QuantizationOperators,
+                              QuantizedProductOperators,
+                              RandomOperators,
+                              RecurrentOperators,
+                              ReductionOperators,
+                              ResizeOperators,
+                              SamplingOperators,
+                              SelectionOperators,
+                              SequenceOperators,
+                              ShapeOperators,
+                              SignalOperators,
+                              TrainingOperators,
+                              VendorAttentionOperators,
+                              WindowOperators}) {
       all.merge(family());
     }
     return all;
@@ -202,6 +233,8 @@ std::vector<NamedValue> ImportGraph(const Model& model,
   for (const auto [name, operand] : llvm::zip(model.graph.outputs, operands)) {
     if (const auto* tensor = std::get_if<Value>(&operand)) {
       outputs.push_back({std::string(name), *tensor});
+    } else if (const auto* narrow = std::get_if<Narrow>(&operand)) {
+      Reject("output '{}': {}", name, ElementTypeFromOnnx(narrow->type->number).status().message());
     } else if (const auto* sequence = std::get_if<Sequence>(&operand)) {
       if (sequence->rows) {
         outputs.push_back({std::string(name), sequence->Stacked(graph)});

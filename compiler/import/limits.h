@@ -14,6 +14,8 @@ inline constexpr int64_t kMostElements = int64_t{1} << 48;
 inline constexpr int64_t kMostFoldedElements = int64_t{1} << 24;
 // The steps and the bytes that such tensors may take together, but for those that take few.
 inline constexpr double kMostFoldingCost = 0x1p27;
+// Of a sparse tensor, which is made dense.
+inline constexpr int64_t kMostSparseElements = int64_t{1} << 30;
 // Of one dimension expression, as CountAtoms counts.
 inline constexpr int64_t kMostAtoms = 256;
 // With every call of a function expanded.

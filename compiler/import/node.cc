@@ -17,6 +17,19 @@ T Only(const std::vector<T>& elements, size_t position) {
 
 }  // namespace
 
+Node Node::WithInputs(const Values& inputs) const {
+  Node copy = *this;
+  copy.inputs_.clear();
+  for (const Value input : inputs) copy.inputs_.push_back(input ? Operand(input) : Operand());
+  return copy;
+}
+
+Node Node::WithAttributes(Attributes attributes) const {
+  Node copy = *this;
+  copy.attributes_ = std::move(attributes);
+  return copy;
+}
+
 bool Node::HasOutput(size_t position) const {
   return position < output_count() && !definition_.outputs[position].empty();
 }
@@ -28,7 +41,12 @@ bool Node::HasInput(size_t position) const {
 Term Node::Input(size_t position) const {
   if (!HasInput(position)) Reject("input {} is missing", position);
   if (const auto* tensor = std::get_if<Value>(&inputs_[position])) return {graph_, *tensor};
+  if (const auto* narrow = std::get_if<Narrow>(&inputs_[position])) return {graph_, narrow->tensor};
   Reject("input {} is a sequence, but must be a tensor", position);
+}
+
+Value Node::InputIfGiven(size_t position) const {
+  return HasInput(position) ? Input(position) : Value();
 }
 
 Term Node::InputOfRank(size_t position, int64_t least, int64_t most) const {

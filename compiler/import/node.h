@@ -19,12 +19,23 @@
 
 namespace ingot::onnx {
 
+// A tensor of a narrow type, in that type's carrier.
+struct Narrow {
+  Value tensor;
+  const NarrowType* type;
+};
+
 // What passes between nodes. The first stands for an omitted input, and for an empty optional.
-using Operand = std::variant<std::monostate, Value, Sequence>;
+using Operand = std::variant<std::monostate, Value, Sequence, Narrow>;
 using Operands = std::vector<Operand>;
 using Attributes = std::map<std::string_view, const Attribute*>;
 // Imports a subgraph of the node into a function, and gives its outputs.
 using SubgraphImporter = llvm::function_ref<Operands(const GraphDef&, Builder&, const Operands&)>;
+
+// `type` is null for a tensor of an ordinary type.
+inline Operand Carrying(Value tensor, const NarrowType* type) {
+  return type != nullptr ? Operand(Narrow{tensor, type}) : tensor;
+}
 
 class Node {
  public:
@@ -38,6 +49,10 @@ class Node {
         graph_(graph),
         import_(import) {}
 
+  // Copies for another operator to expand. A null input is an omitted one.
+  Node WithInputs(const Values& inputs) const;
+  Node WithAttributes(Attributes attributes) const;
+
   const std::string& name() const { return name_; }
   int64_t opset() const { return opset_; }
   const std::vector<Operand>& operands() const { return inputs_; }
@@ -47,6 +62,8 @@ class Node {
 
   bool HasInput(size_t position) const;
   Term Input(size_t position) const;
+  // Null if it is omitted.
+  Value InputIfGiven(size_t position) const;
   Term InputOfRank(size_t position, int64_t least, int64_t most) const;
   // An input of integers, as i64.
   Term Indices(size_t position) const;

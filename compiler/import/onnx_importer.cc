@@ -90,6 +90,9 @@ Graph ImportOnce(const Model& model, const Signature& signature, const ImportOpt
   auto function = graph.create<mlir::func::FuncOp>(kPredictFunction, graph.getFunctionType({}, {}));
   graph.setInsertionPointToEnd(function.addEntryBlock());
   const auto inputs = AddInputs(signature, options.bound, solver, graph);
+  for (const auto& [name, input] : inputs) {
+    if (NamesState(name, options.states)) graph.MarkState(input);
+  }
   Finish(function, signature, ImportGraph(model, inputs, graph), graph);
   PairStates(function, options.states);
   return result;

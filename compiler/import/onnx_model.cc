@@ -67,14 +67,17 @@ class GraphReader {
     for (const onnx_ValueInfoProto* input : Repeated(onnx_GraphProto_input, proto)) {
       graph.inputs.push_back(ReadInput(input));
     }
-    for (const onnx_TensorProto* tensor : Repeated(onnx_GraphProto_initializer, proto)) {
-      const std::string_view name = View(onnx_TensorProto_name(tensor));
-      if (!graph.initializers.emplace(name, tensors_.Read(tensor)).second) {
+    const auto add_initializer = [&](const onnx_TensorProto* named, StoredTensor tensor) {
+      const std::string_view name = named != nullptr ? View(onnx_TensorProto_name(named)) : "";
+      if (!graph.initializers.emplace(name, std::move(tensor)).second) {
         Reject("two initializers are named '{}'", name);
       }
+    };
+    for (const onnx_TensorProto* tensor : Repeated(onnx_GraphProto_initializer, proto)) {
+      add_initializer(tensor, tensors_.Read(tensor));
     }
-    if (!Repeated(onnx_GraphProto_sparse_initializer, proto).empty()) {
-      Reject("sparse initializers are not supported");
+    for (const auto* sparse : Repeated(onnx_GraphProto_sparse_initializer, proto)) {
+      add_initializer(onnx_SparseTensorProto_values(sparse), tensors_.ReadSparse(sparse));
     }
     for (const onnx_ValueInfoProto* output : Repeated(onnx_GraphProto_output, proto)) {
       graph.outputs.push_back(View(onnx_ValueInfoProto_name(output)));
@@ -122,6 +125,9 @@ class GraphReader {
 
   decltype(Attribute::value) ReadValue(const onnx_AttributeProto* proto) {
     if (onnx_AttributeProto_has_t(proto)) return tensors_.Read(onnx_AttributeProto_t(proto));
+    if (onnx_AttributeProto_has_sparse_tensor(proto)) {
+      return tensors_.ReadSparse(onnx_AttributeProto_sparse_tensor(proto));
+    }
     if (onnx_AttributeProto_has_g(proto)) {
       return std::make_shared<const GraphDef>(ReadGraph(onnx_AttributeProto_g(proto)));
     }

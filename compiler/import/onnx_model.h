@@ -14,15 +14,20 @@
 #include <vector>
 
 #include "base/status.h"
+#include "compiler/import/narrow_type.h"
 #include "ops/host_tensor.h"
 
 namespace ingot::onnx {
 
 struct GraphDef;
 
+struct TensorDef : HostTensor {
+  const NarrowType* narrow = nullptr;  // If the elements are in the carrier of such a type.
+};
+
 using Names = std::vector<std::string_view>;
 // A tensor that cannot be read is an error only once something uses it.
-using StoredTensor = Result<HostTensor>;
+using StoredTensor = Result<TensorDef>;
 using Subgraph = std::shared_ptr<const GraphDef>;
 
 struct Attribute {

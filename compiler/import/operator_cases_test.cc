@@ -42,7 +42,7 @@ bool Mentions(const Status& status, std::string_view text) {
   return status.message().find(text) != std::string::npos;
 }
 
-Result<HostTensor> ReadTensor(const fs::path& path) {
+StoredTensor ReadTensor(const fs::path& path) {
   INGOT_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
   const Arena arena(upb_Arena_New(), upb_Arena_Free);
   const onnx_TensorProto* proto = onnx_TensorProto_parse(bytes.data(), bytes.size(), arena.get());

@@ -33,12 +33,15 @@ OperatorTable AttentionOperators();
 OperatorTable ClassicalOperators();
 OperatorTable ControlOperators();
 OperatorTable ElementwiseOperators();
+OperatorTable FusedOperators();
 OperatorTable GreedyOperators();
 OperatorTable IndexingOperators();
 OperatorTable MatrixOperators();
 OperatorTable NormalizationOperators();
 OperatorTable PartitionOperators();
 OperatorTable PoolOperators();
+OperatorTable QuantizationOperators();
+OperatorTable QuantizedProductOperators();
 OperatorTable RandomOperators();
 OperatorTable RecurrentOperators();
 OperatorTable ReductionOperators();
@@ -49,6 +52,7 @@ OperatorTable SequenceOperators();
 OperatorTable ShapeOperators();
 OperatorTable SignalOperators();
 OperatorTable TrainingOperators();
+OperatorTable VendorAttentionOperators();
 OperatorTable WindowOperators();
 
 // All of the above.

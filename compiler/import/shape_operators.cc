@@ -12,8 +12,11 @@ namespace ingot::onnx {
 namespace {
 
 Outputs Constant(const Node& node, Builder& graph) {
-  if (const auto tensor = node.Find<StoredTensor>("value")) {
-    return graph.Stored(node.name(), ValueOrReject(*tensor));
+  for (const std::string_view name : {"value", "sparse_value"}) {
+    if (const auto stored = node.Find<StoredTensor>(name)) {
+      const TensorDef tensor = ValueOrReject(*stored);
+      return Operands{Carrying(graph.Stored(node.name(), tensor), tensor.narrow)};
+    }
   }
   if (const auto number = node.Find<int64_t>("value_int")) return graph.DimValue(*number);
   if (const auto number = node.Find<double>("value_float")) {
@@ -25,14 +28,16 @@ Outputs Constant(const Node& node, Builder& graph) {
   if (const auto list = node.Find<std::vector<double>>("value_floats")) {
     return graph.Stored(node.name(), ListTensor(ElementType::kF32, *list));
   }
-  Reject("only dense tensors of numbers are supported");
+  Reject("only tensors of numbers are supported");
 }
 
 Outputs ConstantOfShape(const Node& node, Builder& graph) {
-  const HostTensor value =
-      ValueOrReject(node.Find<StoredTensor>("value").value_or(HostTensor(ElementType::kF32, {})));
+  const TensorDef value = ValueOrReject(
+      node.Find<StoredTensor>("value").value_or(TensorDef{HostTensor(ElementType::kF32, {})}));
   if (value.count() != 1) Reject("the value must have 1 element, not {}", value.count());
-  return graph.Broadcast(graph.Reshape(graph.Constant(value), {}), node.ListedSizes(0));
+  const Value filled =
+      graph.Broadcast(graph.Reshape(graph.Constant(value), {}), node.ListedSizes(0));
+  return Operands{Carrying(filled, value.narrow)};
 }
 
 Dim RangeLength(Term distance, Term step, Builder& graph) {

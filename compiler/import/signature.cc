@@ -43,10 +43,31 @@ ElementType DeclaredType(const InputDef& input) {
   return *type;
 }
 
+// For each value that the graph reads: the only branch of an If that does, or else nothing.
+std::map<std::string_view, std::string_view> SoleBranches(const GraphDef& graph) {
+  std::map<std::string_view, std::string_view> branches;
+  const auto note = [&](const Names& values, std::string_view branch) {
+    for (const std::string_view value : values) {
+      std::string_view& sole = branches.emplace(value, branch).first->second;
+      if (sole != branch) sole = "";
+    }
+  };
+  note(graph.outputs, "");
+  for (const NodeDef& node : graph.nodes) {
+    note(node.inputs, "");
+    for (const Attribute& attribute : node.attributes) {
+      if (const auto* subgraph = std::get_if<Subgraph>(&attribute.value)) {
+        note((*subgraph)->captures, node.type == "If" ? attribute.name : "");
+      }
+    }
+  }
+  return branches;
+}
+
 class SignatureReader {
  public:
   SignatureReader(const GraphDef& graph, const ImportOptions& options)
-      : graph_(graph), options_(options) {}
+      : graph_(graph), options_(options), branches_(SoleBranches(graph)) {}
 
   Signature Read(DimSolver& solver) {
     Names all;
@@ -55,7 +76,7 @@ class SignatureReader {
     for (const InputDef& input : graph_.inputs) {
       all.push_back(input.name);
       (IsFrozen(input) ? signature.frozen : fed).push_back(input.name);
-      if (input.shape) DeclareLabels(*input.shape);
+      if (input.shape) DeclareLabels(input);
     }
     CheckNames("--bind", options_.bound, "input", all);
     CheckNames("--shape", options_.shapes, "input to feed", fed);
@@ -84,10 +105,22 @@ class SignatureReader {
     return true;
   }
 
-  void DeclareLabels(const std::vector<DeclaredDim>& shape) {
-    for (const DeclaredDim& dim : shape) {
-      if (IsLabelled(dim)) Declare(std::string(dim.label));
+  void DeclareLabels(const InputDef& input) {
+    for (const DeclaredDim& dim : *input.shape) {
+      if (!IsLabelled(dim)) continue;
+      Declare(std::string(dim.label));
+      label_readers_[dim.label].insert(branches_[input.name]);
     }
+  }
+
+  // While a merged decoder takes one branch, the inputs of the other are fed empty placeholders,
+  // whatever their labels say. Only their batch is real.
+  std::string SymbolFor(const InputDef& input, size_t axis, std::string_view label) {
+    const std::string_view branch = branches_[input.name];
+    if (axis == 0 || branch.empty() || label_readers_[label].size() == 1) return std::string(label);
+    const std::string symbol = std::format("{}_{}", label, branch);
+    Declare(symbol);
+    return symbol;
   }
 
   // Checks sizes that an option gives, and takes them for other uses of the same labels.
@@ -132,7 +165,7 @@ class SignatureReader {
       if (dim.size >= 0) {
         fed.dims.emplace_back(dim.size);
       } else if (IsLabelled(dim)) {
-        fed.dims.emplace_back(std::string(dim.label));
+        fed.dims.emplace_back(SymbolFor(input, fed.dims.size(), dim.label));
       } else {
         std::string symbol = std::format("{}_{}", input.name, fed.dims.size());
         while (!Declare(symbol)) symbol += '_';
@@ -163,6 +196,8 @@ class SignatureReader {
 
   const GraphDef& graph_;
   const ImportOptions& options_;
+  std::map<std::string_view, std::string_view> branches_;                 // By input.
+  std::map<std::string_view, std::set<std::string_view>> label_readers_;  // Their branches.
   std::vector<std::string> symbols_;  // Labels first, so that they outlive made-up names.
   std::set<std::string> declared_;
   std::map<std::string_view, int64_t> implied_;

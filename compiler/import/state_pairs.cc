@@ -69,6 +69,11 @@ void Pair(mlir::func::FuncOp function, unsigned argument, const std::string& out
 
 }  // namespace
 
+bool NamesState(std::string_view input, const std::vector<StatePattern>& patterns) {
+  return llvm::any_of(
+      patterns, [&](const StatePattern& pair) { return Match(pair.input, input).has_value(); });
+}
+
 void PairStates(mlir::func::FuncOp function, const std::vector<StatePattern>& patterns) {
   for (const auto& [input, output] : patterns) {
     if (llvm::count(input, '*') != llvm::count(output, '*')) {

@@ -11,6 +11,8 @@ namespace ingot::onnx {
 // Gives each input that a pattern matches its kNextAttribute. Rejects what cannot be paired.
 void PairStates(mlir::func::FuncOp function, const std::vector<StatePattern>& patterns);
 
+bool NamesState(std::string_view input, const std::vector<StatePattern>& patterns);
+
 }  // namespace ingot::onnx
 
 #endif  // INGOT_COMPILER_IMPORT_STATE_PAIRS_H_

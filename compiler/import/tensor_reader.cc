@@ -55,6 +55,28 @@ Result<HostTensor> ReadListed(const onnx_TensorProto* proto, ElementType type, c
   }
 }
 
+// The indices are either row-major positions, or a row of coordinates for each value.
+Status Place(const HostTensor& values, const HostTensor& indices, HostTensor& dense) {
+  const int64_t count = values.count();
+  const Sizes extents = indices.sizes().size() == 2 ? dense.sizes() : Sizes{dense.count()};
+  if (indices.count() != count * std::ssize(extents)) {
+    return BadInput("has {} values, but indices of shape [{}]", count, Join(indices.sizes(), ", "));
+  }
+  const int64_t width = ByteSize(values.type());
+  for (int64_t i = 0, next = 0; i < count; ++i) {
+    int64_t position = 0;
+    for (const int64_t extent : extents) {
+      const auto index = indices.Get<int64_t>(next++);
+      if (index < 0 || index >= extent) {
+        return BadInput("has the index {}, which is out of range for {}", index, extent);
+      }
+      position = position * extent + index;
+    }
+    std::memcpy(dense.mutable_data() + position * width, &values.bytes()[i * width], width);
+  }
+  return {};
+}
+
 Result<uint64_t> ParseByteCount(std::string_view key, std::string_view text, uint64_t otherwise) {
   if (text.empty()) return otherwise;
   uint64_t count = 0;
@@ -67,25 +89,55 @@ Result<uint64_t> ParseByteCount(std::string_view key, std::string_view text, uin
 
 Result<ElementType> ElementTypeFromOnnx(int64_t number) {
   if (const std::optional<ElementType> type = ElementTypeNumbered(number)) return *type;
+  if (const NarrowType* narrow = FindNarrowType(number)) {
+    return BadInput("unsupported element type {}, which may occur only inside a model",
+                    narrow->name);
+  }
   static const std::map<int64_t, std::string_view> kNames = {
-      {0, "undefined"},     {8, "string"},
-      {14, "complex64"},    {15, "complex128"},
-      {17, "float8e4m3fn"}, {18, "float8e4m3fnuz"},
-      {19, "float8e5m2"},   {20, "float8e5m2fnuz"},
-      {21, "uint4"},        {22, "int4"},
-      {23, "float4e2m1"},   {24, "float8e8m0"},
-      {25, "uint2"},        {26, "int2"}};
+      {0, "undefined"}, {8, "string"}, {14, "complex64"}, {15, "complex128"}};
   const auto name = kNames.find(number);
   return BadInput("unsupported element type {}",
                   name == kNames.end() ? std::to_string(number) : std::string(name->second));
 }
 
-Result<HostTensor> TensorReader::Read(const onnx_TensorProto* proto) {
-  INGOT_ASSIGN_OR_RETURN(const ElementType type,
-                         ElementTypeFromOnnx(onnx_TensorProto_data_type(proto)));
+StoredTensor TensorReader::Read(const onnx_TensorProto* proto) {
   const std::span<const int64_t> dims = Repeated(onnx_TensorProto_dims, proto);
   const Sizes sizes(dims.begin(), dims.end());
   INGOT_RETURN_IF_ERROR(CheckSizes(sizes));
+  const int64_t number = onnx_TensorProto_data_type(proto);
+  if (const NarrowType* narrow = FindNarrowType(number)) {
+    const int64_t bytes = narrow->BytesFor(CountElements(sizes));
+    INGOT_ASSIGN_OR_RETURN(const HostTensor packed, ReadAs(proto, ElementType::kU8, {bytes}));
+    TensorDef tensor{{narrow->carrier(), sizes}, narrow};
+    if (!tensor.allocated()) return BadInput("does not fit in memory");
+    narrow->Unpack(packed, tensor);
+    return tensor;
+  }
+  INGOT_ASSIGN_OR_RETURN(const ElementType type, ElementTypeFromOnnx(number));
+  INGOT_ASSIGN_OR_RETURN(HostTensor tensor, ReadAs(proto, type, sizes));
+  return TensorDef{std::move(tensor)};
+}
+
+StoredTensor TensorReader::ReadSparse(const onnx_SparseTensorProto* proto) {
+  if (!onnx_SparseTensorProto_has_values(proto) || !onnx_SparseTensorProto_has_indices(proto)) {
+    return BadInput("is sparse, but lacks its values or its indices");
+  }
+  const std::span<const int64_t> dims = Repeated(onnx_SparseTensorProto_dims, proto);
+  const Sizes sizes(dims.begin(), dims.end());
+  INGOT_RETURN_IF_ERROR(CheckSizes(sizes));
+  if (CountElements(sizes) > kMostSparseElements) {
+    return BadInput("is sparse, and has more than {} elements", kMostSparseElements);
+  }
+  INGOT_ASSIGN_OR_RETURN(const TensorDef values, Read(onnx_SparseTensorProto_values(proto)));
+  INGOT_ASSIGN_OR_RETURN(const TensorDef indices, Read(onnx_SparseTensorProto_indices(proto)));
+  TensorDef dense{{values.type(), sizes}, values.narrow};
+  if (!dense.allocated()) return BadInput("does not fit in memory");
+  INGOT_RETURN_IF_ERROR(Place(values, indices, dense));
+  return dense;
+}
+
+Result<HostTensor> TensorReader::ReadAs(const onnx_TensorProto* proto, ElementType type,
+                                        const Sizes& sizes) {
   const uint64_t bytes = CountElements(sizes) * ByteSize(type);
   if (bytes == 0) return HostTensor(type, sizes);
   if (onnx_TensorProto_data_location(proto) == onnx_TensorProto_EXTERNAL) {

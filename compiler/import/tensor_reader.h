@@ -12,6 +12,7 @@
 #include "base/status.h"
 #include "compiler/import/external_data.h"
 #include "compiler/import/onnx-ml.upb.h"
+#include "compiler/import/onnx_model.h"
 #include "ops/host_tensor.h"
 
 namespace ingot::onnx {
@@ -25,9 +26,12 @@ class TensorReader {
   TensorReader(const std::string& model_path, std::shared_ptr<const void> storage)
       : external_(model_path), storage_(std::move(storage)) {}
 
-  Result<HostTensor> Read(const onnx_TensorProto* proto);
+  StoredTensor Read(const onnx_TensorProto* proto);
+  // Gives the dense tensor.
+  StoredTensor ReadSparse(const onnx_SparseTensorProto* proto);
 
  private:
+  Result<HostTensor> ReadAs(const onnx_TensorProto* proto, ElementType type, const Sizes& sizes);
   Result<HostTensor> ReadExternal(const onnx_TensorProto* proto, ElementType type,
                                   const Sizes& sizes, uint64_t bytes);
 

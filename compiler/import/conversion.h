@@ -1,0 +1,23 @@
+// Conversions to any of ONNX's numeric types, the narrow ones included.
+
+#ifndef INGOT_COMPILER_IMPORT_CONVERSION_H_
+#define INGOT_COMPILER_IMPORT_CONVERSION_H_
+
+#include "compiler/import/node.h"
+
+namespace ingot::onnx {
+
+struct NumberType {
+  static NumberType Numbered(int64_t number);
+  static NumberType OfInput(const Node& node, size_t position);
+
+  ElementType carrier;
+  const NarrowType* narrow = nullptr;
+};
+
+// As Cast does, under the node's attributes `saturate` and `round_mode`.
+Operand Convert(const Node& node, Term x, const NumberType& type, Builder& graph);
+
+}  // namespace ingot::onnx
+
+#endif  // INGOT_COMPILER_IMPORT_CONVERSION_H_
