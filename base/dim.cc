@@ -93,13 +93,14 @@ Dim Dim::Position(const std::string& name, const Dim& extent) {
 }
 
 Dim Dim::Sum(std::vector<Term> terms, int64_t offset) {
-  std::ranges::sort(
-      terms, [](const Term& a, const Term& b) { return CompareFactors(a.factors, b.factors) < 0; });
+  std::ranges::sort(terms, [](const Term& a, const Term& b) {
+    return std::is_lt(CompareFactors(a.factors, b.factors));
+  });
   std::vector<Term> merged;
   for (Term& term : terms) {
     if (term.factors.empty()) {
       offset = Add(offset, term.coefficient);
-    } else if (!merged.empty() && CompareFactors(merged.back().factors, term.factors) == 0) {
+    } else if (!merged.empty() && std::is_eq(CompareFactors(merged.back().factors, term.factors))) {
       merged.back().coefficient = Add(merged.back().coefficient, term.coefficient);
     } else {
       merged.push_back(std::move(term));
@@ -258,7 +259,7 @@ Dim operator*(const Dim& a, const Dim& b) {
     for (const Dim::Term& y : b.terms()) {
       Factors factors;
       std::ranges::merge(x.factors, y.factors, std::back_inserter(factors),
-                         [](const auto& p, const auto& q) { return Compare(p, q) < 0; });
+                         [](const auto& p, const auto& q) { return std::is_lt(Compare(p, q)); });
       terms.push_back({Multiply(x.coefficient, y.coefficient), std::move(factors)});
     }
   }

@@ -78,7 +78,7 @@ struct Division {
 Division Divide(const Dim& dividend, const Dim& divisor) {
   const Dim::Term lead =
       divisor.is_constant() ? Dim::Term{divisor.offset(), {}} : divisor.terms()[0];
-  const auto before = [](const auto& a, const auto& b) { return Compare(a, b) < 0; };
+  const auto before = [](const auto& a, const auto& b) { return std::is_lt(Compare(a, b)); };
   Division result{0, dividend};
   if (divisor.is_constant()) {
     result.quotient = DivideDown(dividend.offset(), divisor.offset());
@@ -190,7 +190,7 @@ Dim CeilDiv(const Dim& dividend, const Dim& divisor) {
 Dim Mod(const Dim& dividend, const Dim& divisor) {
   if (divisor == 0) return 0;
   if (divisor.is_constant() && divisor.constant() < 0) return -Mod(-dividend, -divisor);
-  const Dim rest = Divide(dividend, divisor).remainder;
+  Dim rest = Divide(dividend, divisor).remainder;
   if (rest == 0 || IsKnownBelow(rest, divisor)) return rest;
   if (const auto shared = FindSharedFactor(rest, divisor)) {
     return Mod(shared->parts.quotient, Divide(divisor, shared->factor).quotient) * shared->factor +

@@ -91,7 +91,7 @@ class SamplerStep(torch.nn.Module):
 def run_step(bundle: Path, inputs: Tensors) -> torch.Tensor:
     given, result = bundle.with_name("in.npz"), bundle.with_name("next.npy")
     np.savez(given, **{name: tensor.numpy() for name, tensor in inputs.items()})
-    command = [INGOT, "run", bundle, "--inputs", given, "-o", result]
+    command: list[str | Path] = [INGOT, "run", bundle, "--inputs", given, "-o", result]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     return torch.from_numpy(np.load(result))
 

@@ -97,8 +97,9 @@ class Interpreter {
 Result<HostTensors> Interpret(FuncOp function, const HostTensors& arguments,
                               const Weights& weights) {
   SymbolValues symbols;
-  for (const Dim& symbol : InnerSymbols(function))
+  for (const Dim& symbol : InnerSymbols(function)) {
     symbols[symbol.AsSymbol()->name] = symbol.range().min;
+  }
   for (const auto [argument, tensor] : llvm::zip_equal(function.getArguments(), arguments)) {
     for (const auto [dim, size] : llvm::zip_equal(ShapeOf(argument), tensor.sizes())) {
       if (const Dim::Atom* symbol = dim.AsSymbol()) symbols[symbol->name] = size;

@@ -128,8 +128,9 @@ Status ConvOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
         const double* weights = &filter[(tap * depth + k) * outputs];
         for (int64_t group = 0; group < groups; ++group) {
           const auto value = inputs[0].Get<double>((source * groups + group) * depth + k);
-          for (int64_t n = group * width; n < (group + 1) * width; ++n)
+          for (int64_t n = group * width; n < (group + 1) * width; ++n) {
             sums[n] += value * weights[n];
+          }
         }
       }
     };

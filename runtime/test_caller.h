@@ -32,8 +32,9 @@ class TestCaller {
 
   std::vector<float> Values(size_t output) const {
     const Bytes bytes = outputs[output].data;
-    const auto* values = reinterpret_cast<const float*>(bytes.data());
-    return {values, values + bytes.size() / sizeof(float)};
+    const std::span values(reinterpret_cast<const float*>(bytes.data()),
+                           bytes.size() / sizeof(float));
+    return {values.begin(), values.end()};
   }
 
   std::unique_ptr<Context> context;

@@ -14,6 +14,7 @@ from scripts import clang_tidy
 # The native rules are deliberate: loading them from rules_cc or rules_shell needs a download.
 NATIVE_RULES = [
     "cc-binary",
+    "cc-common",
     "cc-library",
     "cc-test",
     "cc-toolchain",

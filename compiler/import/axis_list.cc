@@ -72,8 +72,9 @@ Shape AxisList::RemoveFrom(Dims shape) const {
   for (int64_t axis = 0; axis < rank_; ++axis) {
     const Dim size = graph_.Resolved(Choose(Has(axis), 0, shape[axis]));
     const Dim place = graph_.Resolved(PlaceAmongOthers(axis));
-    for (int64_t i = 0; i < std::ssize(rest); ++i)
+    for (int64_t i = 0; i < std::ssize(rest); ++i) {
       rest[i] = rest[i] + IndicateEqual(place, i) * size;
+    }
   }
   if (IsStatic(axes_)) return rest;
   for (Dim& size : rest) size = graph_.Abbreviated(size);
@@ -85,8 +86,9 @@ Shape AxisList::InsertInto(Dims shape) const {
   for (int64_t axis = 0; axis < rank_; ++axis) {
     const Dim place = PlaceAmongOthers(axis);
     Dim size = 0;
-    for (int64_t i = 0; i < std::ssize(shape); ++i)
+    for (int64_t i = 0; i < std::ssize(shape); ++i) {
       size = size + IndicateEqual(place, i) * shape[i];
+    }
     longer.push_back(Choose(Has(axis), 1, graph_.Resolved(size)));
   }
   return graph_.AsShape(longer);

@@ -92,8 +92,9 @@ enum class Split : uint8_t { kAtMost, kLess, kAtLeast, kGreater, kEqual, kUnequa
 // For each node, the values with which it compares a feature, filled up with NaN.
 Value Thresholds(const Node& node, const std::vector<double>& modes, Builder& graph) {
   const std::vector<double> splits = TensorAttribute(node, "nodes_splits");
-  if (splits.size() != modes.size())
+  if (splits.size() != modes.size()) {
     Reject("has {} splits for {} nodes", splits.size(), modes.size());
+  }
   const bool has_sets = llvm::is_contained(modes, static_cast<double>(Split::kMember));
   const std::vector<double> members =
       has_sets ? TensorAttribute(node, "membership_values") : std::vector<double>();

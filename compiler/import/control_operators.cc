@@ -92,8 +92,9 @@ std::optional<Operands> Unroll(const Node& node, const Loop& loop, Operands carr
     proceed = outputs.proceed;
     carried = outputs.carried;
     scans.resize(outputs.rows.size());
-    for (auto [scan, row] : llvm::zip(scans, outputs.rows))
+    for (auto [scan, row] : llvm::zip(scans, outputs.rows)) {
       scan.push_back(graph.InsertAxis(row, 0));
+    }
   }
   if (scans.empty() && node.output_count() > carried.size()) return std::nullopt;
   for (const Values& scan : scans) carried.emplace_back(graph.Append(scan, 0));

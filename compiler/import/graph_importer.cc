@@ -88,8 +88,9 @@ class GraphImporter {
     const auto import_subgraph = [&](const GraphDef& graph, Builder& builder,
                                      const Operands& given) {
       Scope inner{graph, scope.frame, builder, &scope};
-      for (const auto [input, operand] : llvm::zip(graph.inputs, given))
+      for (const auto [input, operand] : llvm::zip(graph.inputs, given)) {
         inner.values[input.name] = operand;
+      }
       return Import(inner);
     };
     const Node node(definition, name, scope.frame.opset, std::move(inputs),
@@ -105,8 +106,9 @@ class GraphImporter {
 
   Operands Expand(const NodeDef& definition, const Node& node, Builder& graph) {
     if (const Expander expand = FindExpander(definition)) {
-      if (definition.domain.empty() && node.opset() < 1)
+      if (definition.domain.empty() && node.opset() < 1) {
         Reject("the model imports no opset of the default domain");
+      }
       if (node.Flag("broadcast")) Reject("broadcasting as before opset 7 is not supported");
       return KeepNarrowType(definition.type, node, expand(node, graph).operands);
     }

@@ -29,8 +29,9 @@ Activation ReadActivation(std::string_view name, std::deque<double>& alphas,
   if (is("Relu")) return [](Term x) { return Max(x, 0.0); };
   if (is("Softsign")) return [](Term x) { return x / (Abs(x) + 1.0); };
   if (is("Softplus")) return [](Term x) { return Max(x, 0.0) + Log(Exp(-Abs(x)) + 1.0); };
-  if (is("LeakyRelu"))
+  if (is("LeakyRelu")) {
     return [a = take(alphas, 0.01)](Term x) { return Select(x < 0.0, x * a, x); };
+  }
   if (is("ThresholdedRelu")) return [a = take(alphas, 1)](Term x) { return Select(x > a, x, 0.0); };
   if (is("Elu")) {
     return [a = take(alphas, 1)](Term x) { return Select(x < 0.0, (Exp(x) - 1.0) * a, x); };
@@ -140,8 +141,9 @@ class Layer {
     for (int64_t direction = 0; direction < directions_; ++direction) {
       const Values results = Run(direction);
       parts[0].push_back(graph_.InsertAxis(results.back(), 1));
-      for (size_t i = 0; i < cell_.states; ++i)
+      for (size_t i = 0; i < cell_.states; ++i) {
         parts[1 + i].push_back(graph_.InsertAxis(results[i], 0));
+      }
     }
     Values outputs;
     for (const Values& part : parts) {
@@ -159,8 +161,9 @@ class Layer {
   Value Part(size_t position, int64_t direction, const Shape& shape) const {
     if (!node_.HasInput(position)) return graph_.Broadcast(graph_.Scalar(ElementOf(x_), 0), shape);
     Value all = graph_.Widen(node_.Input(position));
-    if (position >= kFirstState && position < kPeepholes && RankOf(all) == 3)
+    if (position >= kFirstState && position < kPeepholes && RankOf(all) == 3) {
       all = BatchSecond(all);
+    }
     return graph_.Row(graph_.Conform(all, Join({Shape{directions_}, shape})), direction);
   }
 
@@ -207,8 +210,9 @@ class Layer {
           if (!lengths) return iteration;
           const Term inside = Term(body, body.Capture(lengths)) > time;
           iteration.scanned[0] = Select(inside, {body, iteration.scanned[0]}, 0.0);
-          for (auto [state, old] : llvm::zip(iteration.carried, before))
+          for (auto [state, old] : llvm::zip(iteration.carried, before)) {
             state = Select(inside, {body, state}, old);
+          }
           return iteration;
         });
     // An empty sequence has no last state.

@@ -123,8 +123,9 @@ Outputs ConcatFromSequence(const Node& node, Builder& graph) {
   const int64_t place = Axis(axis, sequence.ItemRank() + 1);
   if (sequence.rows) return graph.MoveAxis(sequence.Stacked(graph), 0, place);
   Values parts;
-  for (const Value item : sequence.items)
+  for (const Value item : sequence.items) {
     parts.push_back(graph.InsertAxis(item, Axis(axis, RankOf(item) + 1)));
+  }
   return graph.Append(parts, place);
 }
 

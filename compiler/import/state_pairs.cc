@@ -46,8 +46,9 @@ void Pair(mlir::func::FuncOp function, unsigned argument, const std::string& out
   const auto results = llvm::seq(function.getNumResults());
   const auto result =
       llvm::find_if(results, [&](unsigned i) { return ResultName(function, i) == output; });
-  if (result == results.end())
+  if (result == results.end()) {
     Reject("--state: the model has no output '{}' for '{}'", output, input);
+  }
   for (const unsigned other : llvm::seq(function.getNumArguments())) {
     if (NextOf(function, other) && (other == argument || NextOf(function, other) == *result)) {
       Reject("--state: '{}' or '{}' is paired twice", input, output);

@@ -48,7 +48,7 @@ PoolSize DefaultPoolSize(const Limits& limits) {
 }
 
 Result<PoolSize> ChoosePoolSize(const std::optional<std::string>& jobs_flag, const Limits& limits) {
-  const PoolSize fitting = DefaultPoolSize(limits);
+  PoolSize fitting = DefaultPoolSize(limits);
   if (jobs_flag) return RequestedPoolSize(*jobs_flag, "-j", fitting);
   for (const char* const variable : {"INGOT_JOBS", "MS_BUILD_PROCESS_NUM"}) {
     if (const std::optional<std::string> text = EnvironmentVariable(variable)) {

@@ -203,9 +203,9 @@ class AttentionEmitter : public Emitter {
   Dim heads_;
   Dim queries_;
   Dim blocks_;
-  Stage first_{};   // Queries by keys.
-  Stage second_{};  // Weights by values.
-  Dim scratch_;     // In elements.
+  Stage first_;   // Queries by keys.
+  Stage second_;  // Weights by values.
+  Dim scratch_;   // In elements.
 };
 
 }  // namespace

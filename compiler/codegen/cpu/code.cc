@@ -12,7 +12,7 @@ namespace ingot::cpu {
 namespace {
 
 namespace arith = mlir::arith;
-namespace LLVM = mlir::LLVM;
+namespace LLVM = mlir::LLVM;  // NOLINT(readability-identifier-naming)
 namespace scf = mlir::scf;
 
 enum Parameter : uint8_t { kBuffers, kDimensions, kScratch, kFault, kBegin, kEnd };

@@ -9,7 +9,7 @@
 
 namespace ingot::cpu {
 
-namespace LLVM = mlir::LLVM;
+namespace LLVM = mlir::LLVM;  // NOLINT(readability-identifier-naming)
 
 mlir::Type Code::MemoryType(ElementType type) {
   if (IsFloat(type) && ComputeType(type) == type) return RegisterType(type);

@@ -10,6 +10,7 @@
 #include <functional>
 #include <map>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 namespace ingot {
@@ -111,9 +112,9 @@ Lists PileAndFit(std::span<const Lifetime> buffers) {
     if (!tops.empty()) supports[i].push_back(tops.rbegin()->second);
     tops[buffers[i].stage] = i;
     // The brief ones of earlier stages cannot rest on this one, so it rests on them.
-    for (auto other = numbers.rbegin(); other != numbers.rend(); ++other) {
-      if (buffers[*other].first + kLongestShortLife < buffers[i].first) break;
-      if (buffers[*other].stage < buffers[i].stage) supports[i].push_back(*other);
+    for (const int64_t other : numbers | std::views::reverse) {
+      if (buffers[other].first + kLongestShortLife < buffers[i].first) break;
+      if (buffers[other].stage < buffers[i].stage) supports[i].push_back(other);
     }
   }
   const Lists fitted = Fit(brief);

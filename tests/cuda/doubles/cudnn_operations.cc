@@ -67,7 +67,10 @@ void ForEachIndex(const Sizes& sizes, const Visit& visit) {
   Sizes index(sizes.size());
   for (int64_t left = Count(sizes); left > 0; --left) {
     visit(index);
-    for (size_t axis = sizes.size(); axis-- > 0 && ++index[axis] == sizes[axis];) index[axis] = 0;
+    for (size_t axis = sizes.size(); axis-- > 0;) {
+      if (++index[axis] < sizes[axis]) break;
+      index[axis] = 0;
+    }
   }
 }
 

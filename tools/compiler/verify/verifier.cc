@@ -151,8 +151,9 @@ class Verifier {
       const auto output =
           std::ranges::find(actual, ResultName(predict, position), &TensorView::name);
       // A state stays in the context.
-      if (output != actual.end())
+      if (output != actual.end()) {
         differences.push_back(Compare(*output, reference, options_.tolerance));
+      }
     }
     return differences;
   }
