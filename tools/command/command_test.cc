@@ -122,7 +122,7 @@ TEST_F(CommandTest, SaysWhetherItRunsOnTheGpuOrTheCpu) {
   EXPECT_THAT(outcome.err, HasSubstr("note: running cuda:sm_90 on GPU 0"));
   EXPECT_EQ(json::parse(Output(on_doubles + "INGOT_DEVICE=cpu " + run + " --json"))["device"],
             "CPU");
-  EXPECT_THAT(Output(on_doubles + "ingot bench both.ingot --runs 2 --kernels"),
+  EXPECT_THAT(Output(on_doubles + "ingot bench both.ingot --dim n=2 --runs 2 --kernels"),
               AllOf(HasSubstr("take_rows"), HasSubstr("cuda:sm_90, GPU 0")));
   EXPECT_EQ(json::parse(Output("ingot inspect both.ingot --target cuda:sm_90 --json"))["kernels"],
             3);

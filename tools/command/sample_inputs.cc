@@ -29,7 +29,7 @@ Result<std::vector<Tensor>> MakeSampleInputs(const manifest::EntryPoint& entry,
                                              std::span<const int64_t> symbols, uint32_t seed) {
   std::vector<int64_t> values(entry.expressions.size());
   manifest::Evaluate(entry.expressions, symbols, values);
-  std::mt19937 random(seed);
+  std::mt19937 random(std::mt19937::default_seed + seed);
   std::vector<Tensor> inputs;
   for (const manifest::Port& port : entry.inputs) {
     Tensor& input = inputs.emplace_back(port.name, port.type);
