@@ -47,7 +47,7 @@ std::string ReportText(const VerifyReport& report) {
                     std::format("allowed {:.3g}", output.allowed),
                     output.matches() ? "ok" : "DIFFERS"});
   }
-  const std::string table = TableText(rows, "<<<<<");
+  std::string table = TableText(rows, "<<<<<");
   if (report.fault) return table;
   return std::format("{}{} matches the reference{}\n", table, report.target,
                      report.calls > 1 ? std::format(" over {} calls", report.calls) : "");
