@@ -1,8 +1,8 @@
 """A program for INGOT_WORKER: passes requests to the real worker, but misbehaves on chosen ones.
 
-FAULT names the misbehaviour; OLD=NEW replaces a word of the kernel's source. It befalls each request
-that matches the regular expression FAULT_ON, up to FAULT_TIMES in all. Each time leaves a file in
-the folder FAULT_LOG.
+FAULT names the misbehaviour; OLD=NEW replaces a word of the kernel's source. It befalls each
+request that matches the regular expression FAULT_ON, up to FAULT_TIMES in all. Each time leaves a
+file in the folder FAULT_LOG.
 """
 
 import os
