@@ -69,6 +69,11 @@ KNOWN_FAILURES = [
         ["maxunpool_export_with_output_shape"],
     ),
     (
+        "The expected values wrap around where the specification says to saturate.",
+        "Mismatched elements",
+        [f"qlinearmatmul_{rank}D_int8_float{bits}" for rank in (2, 3) for bits in (16, 32)],
+    ),
+    (
         "Data chooses between branches whose results differ in rank.",
         "differ in number, type or rank",
         ["affine_grid_3d_align_corners_expanded"],

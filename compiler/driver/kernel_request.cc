@@ -59,7 +59,7 @@ Result<std::string> FulfilRequest(std::string_view request, mlir::MLIRContext& c
   if (heading.level) {
     return cpu::CompileKernel(parsed.kernel, name, {*heading.level}, heading.optimize, output);
   }
-  const std::string source = cuda::PrintKernel(parsed.kernel, name);
+  std::string source = cuda::PrintKernel(parsed.kernel, name);
   if (output != cpu::Output::kObject) return source;
   INGOT_ASSIGN_OR_RETURN(const cuda::Nvrtc* nvrtc, cuda::Nvrtc::Get());
   return nvrtc->Compile(source, name, *heading.architecture, heading.optimize);

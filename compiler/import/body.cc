@@ -15,7 +15,8 @@ bool IsCopyable(Value value, int& budget) {
     const auto dims = mlir::dyn_cast<DimsAttr>(attribute.getValue());
     return !dims || IsStatic(dims.dims());
   };
-  return op && --budget >= 0 && IsStatic(ShapeOf(value)) &&
+  --budget;
+  return op && budget >= 0 && IsStatic(ShapeOf(value)) &&
          llvm::all_of(op->getAttrs(), is_static) &&
          llvm::all_of(op->getOperands(),
                       [&](Value operand) { return IsCopyable(operand, budget); });

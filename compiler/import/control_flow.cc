@@ -148,7 +148,7 @@ class LoopBuilder {
       if (!loop_.limit) Reject("the loop never ends");
       return std::nullopt;
     }
-    const Dim proceed = graph_.solver().DeclareChanging(name_ + ".proceed", {0, 1});
+    Dim proceed = graph_.solver().DeclareChanging(name_ + ".proceed", {0, 1});
     graph_.Assign(proceed, loop_.proceed ? loop_.proceed : graph_.DimValue(1));
     body.Assign(proceed, again ? again : body.DimValue(1));
     return proceed;

@@ -33,6 +33,7 @@ struct KnownFailure {
 constexpr KnownFailure kKnownFailures[] = {
     {"training_dropout(_default)?(_mask)?|bernoulli.*", "element"},
     {"adam_multiple|dft_inverse(_opset19)?|maxunpool_export_with_output_shape", "element"},
+    {"qlinearmatmul_.D_int8_.*", "is -128"},
     {"affine_grid_3d_align_corners_expanded", "differ in number, type or rank"},
 };
 

@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "base/units.h"
+#include "compiler/codegen/cuda/embedded.h"
 
 namespace ingot {
 namespace {
@@ -19,12 +20,17 @@ struct KnownLibrary {
   std::string_view purpose;
   std::vector<std::string> files;  // Newest first.
   std::string_view package;
+  std::string_view folder;  // Where Ingot looks too.
 };
 
 std::vector<KnownLibrary> KnownLibraries() {
   return {
       {"CUDA driver", "running on NVIDIA GPUs", {"libcuda.so.1"}, "NVIDIA's GPU driver"},
-      {"NVRTC", "compiling GPU kernels", {"libnvrtc.so.13", "libnvrtc.so.12"}, "CUDA 12 or 13"},
+      {"NVRTC",
+       "compiling GPU kernels",
+       {"libnvrtc.so.13", "libnvrtc.so.12"},
+       "CUDA 12 or 13",
+       kBuildLibraryDirectory},
       {"cuBLASLt",
        "matrix products on GPUs",
        {"libcublasLt.so.13", "libcublasLt.so.12"},
@@ -38,7 +44,8 @@ std::vector<KnownLibrary> KnownLibraries() {
 // What to hand to dlopen, in order. A bare name makes the loader search.
 std::vector<std::string> Candidates(const KnownLibrary& library) {
   std::vector<std::string> candidates;
-  std::istringstream directories(EnvironmentVariable("INGOT_CUDA_PATH").value_or(""));
+  std::istringstream directories(EnvironmentVariable("INGOT_CUDA_PATH").value_or("") + ":" +
+                                 std::string(library.folder));
   for (std::string directory; std::getline(directories, directory, ':');) {
     for (const std::string& file : library.files) {
       const std::string path = std::format("{}/{}", directory, file);
