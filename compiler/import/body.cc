@@ -16,8 +16,7 @@ bool IsCopyable(Value value, int& budget) {
     return !dims || IsStatic(dims.dims());
   };
   --budget;
-  return op && budget >= 0 && IsStatic(ShapeOf(value)) &&
-         llvm::all_of(op->getAttrs(), is_static) &&
+  return op && budget >= 0 && IsStatic(ShapeOf(value)) && llvm::all_of(op->getAttrs(), is_static) &&
          llvm::all_of(op->getOperands(),
                       [&](Value operand) { return IsCopyable(operand, budget); });
 }

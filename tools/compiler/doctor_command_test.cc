@@ -29,7 +29,7 @@ TEST(DoctorCommandTest, ReportsWhatACompileWouldUse) {
   EXPECT_EQ(json["cache"]["writable"], true);
   ASSERT_FALSE(json["libraries"].empty());
   for (const Json& library : json["libraries"]) {
-    EXPECT_EQ(library["found"], library["remedy"] == "") << library;
+    EXPECT_EQ(library["found"], library["remedy"].get<std::string>().empty()) << library;
   }
 }
 
