@@ -15,6 +15,7 @@ dependencies:
   - libprotobuf=6.33.5
   - libprotobuf-static=6.33.5
   - cli11=2.7.2
+  - libjpeg-turbo=3.2.0
   - nlohmann_json=3.12.0
   - xxhash=0.8.3
   - zlib=1.3.2
