@@ -51,10 +51,12 @@ struct Requirement {
 };
 
 // A variable is a block outside the arena. Copies write it and make it grow; kernels only read it.
+// A parameter is all of one of `Training::parameters`. Copies and kernels write it, and a kernel
+// may read the one that it writes.
 struct Buffer {
-  enum class Kind : uint8_t { kInput, kWeight, kArena, kVariable };
+  enum class Kind : uint8_t { kInput, kWeight, kArena, kVariable, kParameter };
   Kind kind = Kind::kArena;
-  uint32_t source = 0;      // The input's position, the weight's section, or the variable.
+  uint32_t source = 0;      // The weight's section, or the position of any other but the arena.
   ExpressionId offset = 0;  // Into the arena or the variable, in bytes.
   ExpressionId bytes = 0;
 
@@ -143,7 +145,7 @@ struct LibraryCall {
 struct Step {
   enum class Kind : uint8_t {
     kKernel,  // See kernel_abi.h and cuda_abi.h.
-    kCopy,    // Copies all of buffers[0] to buffers[1]'s offset in a variable, which grows to fit.
+    kCopy,    // Copies all of buffers[0] to a parameter, or to a variable, which grows to fit.
     kRead,    // Binds symbols[0] to the i64 in buffers[0].
     kAssign,  // Binds `symbols` to `dimensions`, all at once.
     kJump,    // Goes on at `target` if `condition` is zero.
@@ -175,7 +177,7 @@ struct Step {
 };
 
 struct EntryPoint {
-  std::string name;  // "predict"
+  std::string name;  // "predict", which comes first, or one of training_abi.h.
   std::vector<Symbol> symbols;
   std::vector<Expression> expressions;
   std::vector<Requirement> requirements;
@@ -214,9 +216,42 @@ struct Program {
   bool operator==(const Program&) const = default;
 };
 
+// A dense tensor that the entry points of a training bundle share, and that outlasts their calls.
+struct Parameter {
+  enum class Role : uint8_t {
+    kWeight,     // Trained. It has its name and layout in the model, as the next two do.
+    kStatistic,  // A running mean or variance.
+    kConstant,   // Any other initializer. No step uses it: it is here to be saved with the rest.
+    kOptimizer,  // The optimiser's state: "momentum/NAME", "first_moment/NAME", ...
+    kGradient,   // What `gradients` has summed for `apply`. It is zero between steps.
+  };
+  std::string name;
+  Role role = Role::kWeight;
+  ElementType type = ElementType::kF32;
+  std::vector<int64_t> shape;
+  SectionId initial = 0;  // Holds its first value. The last two roles start as zeros instead.
+
+  bool in_model() const { return role <= Role::kConstant; }
+  bool operator==(const Parameter&) const = default;
+};
+
+struct Training {
+  std::string loss;       // As given to --loss.
+  std::string optimizer;  // "sgd", "momentum", "nesterov" or "adamw".
+  std::vector<Parameter> parameters;
+  int64_t classes = 0;     // For cross-entropy, how many there are.
+  int64_t class_axis = 0;  // Where a dense label has them. Axis 0 is the batch.
+  // A serialised ModelProto that lacks the parameters' initializers. None if the model was no ONNX
+  // file; otherwise one.
+  std::vector<SectionId> onnx;
+
+  bool operator==(const Training&) const = default;
+};
+
 struct Manifest {
   std::string producer;
   std::vector<Program> programs;
+  std::optional<Training> training;
 
   bool operator==(const Manifest&) const = default;
 };

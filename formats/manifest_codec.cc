@@ -46,7 +46,13 @@ namespace {
 #define INGOT_PROGRAM_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, target) ONE(M, kernel_abi) ONE(M, code) MANY(M, kernels) NESTED(M, entry_points) \
   NESTED(M, fallbacks) MANY(M, cubins)
-#define INGOT_MANIFEST_FIELDS(M, ONE, MANY, NESTED, MAYBE) ONE(M, producer) NESTED(M, programs)
+#define INGOT_PARAMETER_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
+  ONE(M, name) ONE(M, role) ONE(M, type) MANY(M, shape) ONE(M, initial)
+#define INGOT_TRAINING_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
+  ONE(M, loss) ONE(M, optimizer) NESTED(M, parameters) ONE(M, classes) ONE(M, class_axis) \
+  MANY(M, onnx)
+#define INGOT_MANIFEST_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
+  ONE(M, producer) NESTED(M, programs) MAYBE(M, training)
 // clang-format on
 
 template <typename T>
@@ -126,6 +132,8 @@ INGOT_MESSAGE(Step, INGOT_STEP_FIELDS)
 INGOT_MESSAGE(EntryPoint, INGOT_ENTRY_POINT_FIELDS)
 INGOT_MESSAGE(Fallback, INGOT_FALLBACK_FIELDS)
 INGOT_MESSAGE(Program, INGOT_PROGRAM_FIELDS)
+INGOT_MESSAGE(Parameter, INGOT_PARAMETER_FIELDS)
+INGOT_MESSAGE(Training, INGOT_TRAINING_FIELDS)
 INGOT_MESSAGE(Manifest, INGOT_MANIFEST_FIELDS)
 
 using Arena = std::unique_ptr<upb_Arena, decltype(&upb_Arena_Free)>;

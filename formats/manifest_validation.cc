@@ -6,6 +6,7 @@
 
 #include "formats/cuda_abi.h"
 #include "formats/expression.h"
+#include "formats/tensor.h"
 
 namespace ingot::manifest {
 namespace {
@@ -75,8 +76,9 @@ Status CheckForm(const LibraryCall& call) {
 
 class EntryPointValidator {
  public:
-  EntryPointValidator(const EntryPoint& entry, const Program& program, size_t section_count)
-      : entry_(entry), program_(program), section_count_(section_count) {}
+  EntryPointValidator(const EntryPoint& entry, const Program& program, size_t section_count,
+                      std::span<const Parameter> parameters)
+      : entry_(entry), program_(program), section_count_(section_count), parameters_(parameters) {}
 
   Status Validate() const {
     const auto check = [this](const auto& item) { return Check(item); };
@@ -144,6 +146,10 @@ class EntryPointValidator {
         return {};
       case Buffer::Kind::kVariable:
         return CheckId("variable", buffer.source, entry_.variables);
+      case Buffer::Kind::kParameter:
+        INGOT_RETURN_IF_ERROR(CheckId("parameter", buffer.source, parameters_.size()));
+        if (parameters_[buffer.source].role != Parameter::Role::kConstant) return {};
+        return BadInput("its parameter is a constant");
     }
     return BadInput("its kind is unknown");
   }
@@ -180,7 +186,7 @@ class EntryPointValidator {
         return CheckKernel(step);
       case Step::Kind::kCopy:
         INGOT_RETURN_IF_ERROR(CheckCount("buffers", step.buffers.size(), 2));
-        if (entry_.buffers[step.buffers[1]].kind == Buffer::Kind::kVariable) return {};
+        if (Writes(step, Buffer::Kind::kVariable)) return {};
         return BadInput("it copies to a buffer that is not in a variable");
       case Step::Kind::kRead:
         INGOT_RETURN_IF_ERROR(CheckCount("buffers", step.buffers.size(), 1));
@@ -199,9 +205,15 @@ class EntryPointValidator {
     return BadInput("its kind is unknown");
   }
 
+  // Whether the step's last buffer is of that kind, or a parameter, which any step may write.
+  bool Writes(const Step& step, Buffer::Kind kind) const {
+    const Buffer::Kind written = entry_.buffers[step.buffers.back()].kind;
+    return written == kind || written == Buffer::Kind::kParameter;
+  }
+
   Status CheckKernel(const Step& step) const {
     INGOT_RETURN_IF_ERROR(CheckId("kernel", step.kernel, program_.kernels.size()));
-    if (step.buffers.empty() || entry_.buffers[step.buffers.back()].kind != Buffer::Kind::kArena) {
+    if (step.buffers.empty() || !Writes(step, Buffer::Kind::kArena)) {
       return BadInput("it has no result in the arena");
     }
     if (CudaArchitecture(program_.target)) return CheckLaunch(step);
@@ -245,6 +257,7 @@ class EntryPointValidator {
   const EntryPoint& entry_;
   const Program& program_;
   size_t section_count_;
+  std::span<const Parameter> parameters_;
 };
 
 Status CheckCode(const Program& program, size_t section_count) {
@@ -257,15 +270,32 @@ Status CheckCode(const Program& program, size_t section_count) {
                    [&](SectionId id) { return CheckId("section", id, section_count); });
 }
 
+Status CheckTraining(const Training& training, size_t section_count) {
+  INGOT_RETURN_IF_ERROR(CheckEach("model", training.onnx, [&](SectionId id) {
+    return CheckId("section", id, section_count);
+  }));
+  return CheckEach("parameter", training.parameters, [&](const Parameter& parameter) {
+    if (parameter.role > Parameter::Role::kGradient) return BadInput("its role is unknown");
+    INGOT_RETURN_IF_ERROR(CheckType(parameter.type));
+    if (!TensorBytes(parameter.type, parameter.shape)) return BadInput("its shape is impossible");
+    return parameter.in_model() ? CheckId("section", parameter.initial, section_count) : Status();
+  });
+}
+
 }  // namespace
 
 Status Validate(const Manifest& manifest, size_t section_count) {
   if (manifest.programs.empty()) return BadInput("it has no program");
+  std::span<const Parameter> parameters;
+  if (manifest.training) {
+    INGOT_RETURN_IF_ERROR(CheckTraining(*manifest.training, section_count));
+    parameters = manifest.training->parameters;
+  }
   return CheckEach("program", manifest.programs, [&](const Program& program) {
     INGOT_RETURN_IF_ERROR(CheckCode(program, section_count));
     if (program.entry_points.empty()) return BadInput("it has no entry point");
     return CheckEach("entry point", program.entry_points, [&](const EntryPoint& entry) {
-      return EntryPointValidator(entry, program, section_count).Validate();
+      return EntryPointValidator(entry, program, section_count, parameters).Validate();
     });
   });
 }
