@@ -97,8 +97,9 @@ Status Bundle::Parse() {
     INGOT_ASSIGN_OR_RETURN(const Bytes contents, ReadSection(file, *entry, end));
     sections_.push_back(contents);
     end = entry->offset + entry->bytes;
-    // Only one program will run, and the others' weights are not to stay resident.
-    if (manifest_.programs.size() > 1) file_.Evict(contents);
+    // Only one program will run, and the others' weights are not to stay resident. Nor are the
+    // first values of parameters.
+    if (manifest_.programs.size() > 1 || manifest_.training) file_.Evict(contents);
   }
   if (end != header.index_offset) return Damaged("its section table is inconsistent");
   return {};

@@ -24,6 +24,9 @@ class Bundle {
   std::span<const std::byte> section(manifest::SectionId id) const { return sections_[id]; }
   size_t file_bytes() const { return file_.bytes().size(); }
 
+  // Lets a section leave resident memory until it is read again.
+  void Evict(manifest::SectionId id) const { file_.Evict(sections_[id]); }
+
  private:
   explicit Bundle(MappedFile file) : file_(std::move(file)) {}
   Status Parse();

@@ -20,16 +20,30 @@ Status Misfit(std::string_view kind, std::string_view name, ElementType type,
 }  // namespace
 
 Result<std::unique_ptr<Context>> Context::Create(std::shared_ptr<const Model> model, int threads) {
-  INGOT_ASSIGN_OR_RETURN(std::unique_ptr<Device> device, model->loaded().OpenDevice(threads));
-  return std::unique_ptr<Context>(new Context(std::move(model), std::move(device)));
+  INGOT_ASSIGN_OR_RETURN(const auto workspace, Workspace::Create(std::move(model), threads));
+  return Create(workspace, workspace->model().entry_point());
 }
 
-Context::Context(std::shared_ptr<const Model> model, std::unique_ptr<Device> device)
-    : model_(std::move(model)),
-      entry_(model_->entry_point()),
-      device_(std::move(device)),
+Result<std::unique_ptr<Context>> Context::Create(std::shared_ptr<Workspace> workspace,
+                                                 std::string_view entry_point) {
+  INGOT_ASSIGN_OR_RETURN(const auto* entry,
+                         FindEntryPoint(workspace->model().program(), entry_point));
+  return Create(std::move(workspace), *entry);
+}
+
+Result<std::unique_ptr<Context>> Context::Create(std::shared_ptr<Workspace> workspace,
+                                                 const manifest::EntryPoint& entry) {
+  std::unique_ptr<Context> context(new Context(std::move(workspace), entry));
+  INGOT_RETURN_IF_ERROR(context->placement_.PlaceParameters(context->workspace_->parameters()));
+  return context;
+}
+
+Context::Context(std::shared_ptr<Workspace> workspace, const manifest::EntryPoint& entry)
+    : workspace_(std::move(workspace)),
+      entry_(entry),
+      device_(workspace_->device()),
       binding_(entry_),
-      placement_(*model_, binding_, *device_),
+      placement_(entry_, binding_, *workspace_),
       stretches_(entry_.steps.size()),
       state_bytes_(entry_.variables),
       output_data_(entry_.outputs.size()),
@@ -83,7 +97,7 @@ Result<std::span<const TensorView>> Context::Run(std::span<const TensorView> inp
 
   if (Status status = RunSteps(step_times); !status.ok()) {
     // An index out of range in an earlier step may be the cause.
-    if (status.code() == StatusCode::kBadInput) INGOT_RETURN_IF_ERROR(device_->AwaitChecks());
+    if (status.code() == StatusCode::kBadInput) INGOT_RETURN_IF_ERROR(device_.AwaitChecks());
     return status;
   }
   if (binding_.has_inner_symbols()) INGOT_RETURN_IF_ERROR(ShapeOutputs());
@@ -107,7 +121,7 @@ Status Context::ZeroStates() {
     if (!bytes) return Misfit("state", state.name, state.type, state_shapes_[i]);
     if (*bytes == 0) continue;
     INGOT_ASSIGN_OR_RETURN(const auto room, placement_.MakeRoom(state.variable, 0, *bytes));
-    INGOT_RETURN_IF_ERROR(device_->Zero(room));
+    INGOT_RETURN_IF_ERROR(device_.Zero(room));
   }
   return {};
 }
@@ -120,8 +134,9 @@ Status Context::RunSteps(std::span<std::chrono::nanoseconds> step_times) {
     next = stretch.end;
     if (!stretch.buffers.empty()) INGOT_RETURN_IF_ERROR(placement_.Place(stretch.buffers));
     if (entry_.steps[position].kind == kKernel) {
-      INGOT_RETURN_IF_ERROR(device_->RunKernels(
-          {position, stretch.end, binding_.values(), placement_.buffers(), step_times}));
+      INGOT_RETURN_IF_ERROR(
+          device_.RunKernels({entry_.steps, position, stretch.end, binding_.values(),
+                              placement_.buffers(), step_times}));
       continue;
     }
     const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
@@ -153,13 +168,24 @@ Status Context::Copy(const manifest::Step& step) {
   const Bytes& from = placement_.buffers()[step.buffers[0]];
   if (from.empty()) return {};
   const manifest::Buffer& to = entry_.buffers[step.buffers[1]];
+  if (to.kind == manifest::Buffer::Kind::kParameter) return CopyToParameter(step);
   const int64_t offset = binding_.value(to.offset);
   // A call that has already failed must not overwrite a state.
-  if (offset < state_bytes_[to.source]) INGOT_RETURN_IF_ERROR(device_->AwaitChecks());
+  if (offset < state_bytes_[to.source]) INGOT_RETURN_IF_ERROR(device_.AwaitChecks());
   INGOT_ASSIGN_OR_RETURN(const auto room, placement_.MakeRoom(to.source, offset, std::ssize(from)));
   // Growing moves a source that lies in the same variable.
   INGOT_RETURN_IF_ERROR(placement_.Place(std::span(step.buffers).first(1)));
-  return device_->Copy(from, room.data());
+  return device_.Copy(from, room.data());
+}
+
+Status Context::CopyToParameter(const manifest::Step& step) {
+  INGOT_RETURN_IF_ERROR(placement_.Place(std::span(step.buffers).last(1)));
+  const Bytes from = placement_.buffers()[step.buffers[0]];
+  const Bytes to = placement_.buffers()[step.buffers[1]];
+  if (from.size() != to.size()) {
+    return BadInput("the bundle copies {} bytes to a parameter of {}", from.size(), to.size());
+  }
+  return device_.Copy(from, const_cast<std::byte*>(to.data()));
 }
 
 Status Context::Read(size_t position) {
@@ -167,7 +193,7 @@ Status Context::Read(size_t position) {
   if (scalar.size() < sizeof(int64_t)) {
     return BadInput("the bundle reads an i64 from a buffer of {} bytes", scalar.size());
   }
-  INGOT_ASSIGN_OR_RETURN(const int64_t value, device_->ReadInteger(scalar.data()));
+  INGOT_ASSIGN_OR_RETURN(const int64_t value, device_.ReadInteger(scalar.data()));
   return binding_.BindInner(position, std::span(&value, 1));
 }
 
@@ -193,7 +219,7 @@ Status Context::FetchOutputs() {
     }
     output_data_[i] = buffer.first(bytes);
   }
-  INGOT_RETURN_IF_ERROR(device_->EndCall(output_data_));
+  INGOT_RETURN_IF_ERROR(device_.EndCall(output_data_));
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const manifest::Port& port = entry_.outputs[i];
     outputs_[i] = {port.name, port.type, output_shapes_[i], output_data_[i]};

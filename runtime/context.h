@@ -1,4 +1,4 @@
-// One caller's means of running a model on any device: its memory, its state and its threads.
+// One caller's means of running one entry point of a model, on any device.
 
 #ifndef INGOT_RUNTIME_CONTEXT_H_
 #define INGOT_RUNTIME_CONTEXT_H_
@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "base/status.h"
@@ -16,26 +17,31 @@
 #include "runtime/device.h"
 #include "runtime/model.h"
 #include "runtime/placement.h"
+#include "runtime/workspace.h"
 
 namespace ingot {
 
 // One thread may use a context at a time.
 class Context {
  public:
-  // `threads` counts the caller's. 0 means as many as affinity and the cgroup quota allow.
+  // For `predict`, in a workspace of its own with that many threads.
   static Result<std::unique_ptr<Context>> Create(std::shared_ptr<const Model> model,
                                                  int threads = 0);
+  static Result<std::unique_ptr<Context>> Create(std::shared_ptr<Workspace> workspace,
+                                                 std::string_view entry_point);
 
-  const Model& model() const { return *model_; }
-  const Device& device() const { return *device_; }
-  int threads() const { return device_->threads(); }
+  const Model& model() const { return workspace_->model(); }
+  const manifest::EntryPoint& entry_point() const { return entry_; }
+  int threads() const { return device_.threads(); }
+  LibraryUse UseOfLibrary(size_t step) const { return device_.UseOfLibrary(entry_.steps[step]); }
 
-  // Checks the inputs, runs the model and returns its outputs, which hold until the next call. An
-  // output that is just an input may stay in that input's memory. `step_times`, unless empty, has a
-  // place for each step's duration, summed over the times that it ran.
+  // Checks the inputs, runs the model and returns its outputs, which hold until the next call in
+  // the workspace. An output that is just an input may stay in that input's memory. `step_times`,
+  // unless empty, has a place for each step's duration, summed over the times that it ran.
   //
   // On a CPU, a call allocates only if it needs more memory than every call before it. After an
-  // error the context is as good as before, and its states have the shapes that they had.
+  // error the context is as good as before, and its states have the shapes that they had. Any
+  // parameters may be partly updated.
   Result<std::span<const TensorView>> Run(std::span<const TensorView> inputs,
                                           std::span<std::chrono::nanoseconds> step_times = {});
 
@@ -52,21 +58,24 @@ class Context {
     std::vector<manifest::BufferId> buffers;  // Those that it needs in place.
   };
 
-  Context(std::shared_ptr<const Model> model, std::unique_ptr<Device> device);
+  Context(std::shared_ptr<Workspace> workspace, const manifest::EntryPoint& entry);
+  static Result<std::unique_ptr<Context>> Create(std::shared_ptr<Workspace> workspace,
+                                                 const manifest::EntryPoint& entry);
   void FindStretches();
 
   Status ZeroStates();
   Status RunSteps(std::span<std::chrono::nanoseconds> step_times);
   Status RunHostStep(size_t position, size_t& next);
   Status Copy(const manifest::Step& step);
+  Status CopyToParameter(const manifest::Step& step);
   Status Read(size_t position);
   Status ShapeOutputs();
   Status FetchOutputs();
   void LookUp(std::span<const manifest::ExpressionId> ids, std::vector<int64_t>& values) const;
 
-  std::shared_ptr<const Model> model_;
+  std::shared_ptr<Workspace> workspace_;
   const manifest::EntryPoint& entry_;
-  std::unique_ptr<Device> device_;
+  Device& device_;
   Binding binding_;
   Placement placement_;
   std::vector<Stretch> stretches_;  // By the position of the first step.

@@ -46,7 +46,8 @@ class Memory {
 
 // Kernel steps that run one after another, with all that their arguments come from.
 struct KernelRun {
-  size_t begin = 0;  // Positions in the entry point's steps.
+  std::span<const manifest::Step> steps;  // All of the entry point's.
+  size_t begin = 0;                       // Positions in those.
   size_t end = 0;
   std::span<const int64_t> values;  // By ExpressionId.
   std::span<const Bytes> buffers;   // By BufferId. Only those of these steps are current.
@@ -59,7 +60,7 @@ struct LibraryUse {
   std::string refusal;       // Empty if the library did the work in place of the step's kernel.
 };
 
-// One context's use of a device. Work happens in the order asked for, though perhaps later.
+// One workspace's use of a device. Work happens in the order asked for, though perhaps later.
 class Device {
  public:
   virtual ~Device() = default;
@@ -68,7 +69,7 @@ class Device {
   virtual int threads() const { return 1; }
 
   // As of the last time that the step was launched by itself.
-  virtual LibraryUse UseOfLibrary(size_t step) const { return {}; }
+  virtual LibraryUse UseOfLibrary(const manifest::Step& step) const { return {}; }
 
   // An empty block, which must not outlive the device.
   virtual std::unique_ptr<Memory> NewMemory() = 0;
@@ -87,6 +88,10 @@ class Device {
   virtual Status Copy(Bytes from, std::byte* to) = 0;
   virtual Status Zero(std::span<std::byte> bytes) = 0;
   virtual Result<int64_t> ReadInteger(const std::byte* address) = 0;
+
+  // Copies from the host, and to it. Each is done when it returns.
+  virtual Status Upload(Bytes from, std::byte* to) = 0;
+  virtual Status Download(Bytes from, std::byte* to) = 0;
 };
 
 // A program's code and weights, on the device that runs it. Contexts on any threads share it.
@@ -95,7 +100,6 @@ class LoadedProgram {
   virtual ~LoadedProgram() = default;
 
   const manifest::Program& program() const { return program_; }
-  const manifest::EntryPoint& entry_point() const { return program_.entry_points.front(); }
   const std::string& device_name() const { return device_name_; }  // "CPU", "GPU 0 (NVIDIA H100)"
 
   // What the user should know of how it was chosen and loaded.
@@ -104,7 +108,7 @@ class LoadedProgram {
 
   virtual Bytes weight(manifest::SectionId section) const = 0;
 
-  // `threads` is as for Context::Create. The device must not outlive the program.
+  // `threads` is as for Workspace::Create. The device must not outlive the program.
   virtual Result<std::unique_ptr<Device>> OpenDevice(int threads) const = 0;
 
  protected:

@@ -27,6 +27,14 @@ Result<const manifest::Program*> ChooseProgram(const manifest::Manifest& manifes
                   Name(host));
 }
 
+Result<const manifest::EntryPoint*> FindEntryPoint(const manifest::Program& program,
+                                                   std::string_view name) {
+  const auto entry = std::ranges::find(program.entry_points, name, &manifest::EntryPoint::name);
+  if (entry != program.entry_points.end()) return &*entry;
+  return BadInput("the bundle has no entry point '{}'; it has {}", name,
+                  Join(program.entry_points, ", ", &manifest::EntryPoint::name));
+}
+
 Result<std::shared_ptr<const Model>> Model::Load(const std::string& path, DeviceChoice choice) {
   INGOT_ASSIGN_OR_RETURN(Bundle bundle, Bundle::Open(path));
   std::shared_ptr<Model> model(new Model(std::move(bundle)));

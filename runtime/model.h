@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "base/status.h"
 #include "formats/bundle.h"
@@ -18,6 +19,10 @@ namespace ingot {
 // The CPU program for the widest instruction set that this processor runs. If there is none, the
 // error names the instructions that are missing.
 Result<const manifest::Program*> ChooseProgram(const manifest::Manifest& manifest);
+
+// The error lists those that there are.
+Result<const manifest::EntryPoint*> FindEntryPoint(const manifest::Program& program,
+                                                   std::string_view name);
 
 // Where a model is to run. By default, GPU 0 if the bundle has code for it, and otherwise the CPU.
 struct DeviceChoice {
@@ -33,8 +38,10 @@ class Model {
 
   const Bundle& bundle() const { return bundle_; }
   const manifest::Program& program() const { return loaded_->program(); }
-  const manifest::EntryPoint& entry_point() const { return loaded_->entry_point(); }
   const LoadedProgram& loaded() const { return *loaded_; }
+
+  // `predict`, which every bundle has.
+  const manifest::EntryPoint& entry_point() const { return program().entry_points.front(); }
 
  private:
   explicit Model(Bundle bundle) : bundle_(std::move(bundle)) {}

@@ -13,13 +13,16 @@
 #include "formats/manifest.h"
 #include "runtime/binding.h"
 #include "runtime/device.h"
-#include "runtime/model.h"
+#include "runtime/workspace.h"
 
 namespace ingot {
 
 class Placement {
  public:
-  Placement(const Model& model, const Binding& binding, Device& device);
+  Placement(const manifest::EntryPoint& entry, const Binding& binding, Workspace& workspace);
+
+  // Precedes the first call.
+  Status PlaceParameters(ParameterStore& store);
 
   // Brings the inputs of a new binding to the device, and reserves the arena if its size is known.
   Status BeginCall();
@@ -44,11 +47,12 @@ class Placement {
   const manifest::EntryPoint& entry_;
   const Binding& binding_;
   Device& device_;
-  std::unique_ptr<Memory> arena_;
+  Memory& arena_;
   int64_t arena_bytes_ = 0;
   std::vector<std::unique_ptr<Memory>> variables_;
   std::vector<Bytes> inputs_;
-  std::vector<Bytes> weights_;  // By section.
+  std::vector<Bytes> weights_;     // By section.
+  std::vector<Bytes> parameters_;  // By position.
   std::vector<Bytes> buffers_;
 };
 

@@ -27,13 +27,12 @@ constexpr int64_t kMaxScratchBytes = std::numeric_limits<int64_t>::max() / Threa
 class CpuDevice final : public Device {
  public:
   CpuDevice(const CpuProgram& program, std::unique_ptr<ThreadPool> pool)
-      : program_(program),
-        entry_(program.entry_point()),
-        pool_(std::move(pool)),
-        faults_(pool_->size()) {
-    for (const manifest::Step& step : entry_.steps) {
-      buffers_.resize(std::max(buffers_.size(), step.buffers.size()));
-      dimensions_.resize(std::max(dimensions_.size(), step.dimensions.size()));
+      : program_(program), pool_(std::move(pool)), faults_(pool_->size()) {
+    for (const manifest::EntryPoint& entry : program.program().entry_points) {
+      for (const manifest::Step& step : entry.steps) {
+        buffers_.resize(std::max(buffers_.size(), step.buffers.size()));
+        dimensions_.resize(std::max(dimensions_.size(), step.dimensions.size()));
+      }
     }
   }
 
@@ -47,14 +46,14 @@ class CpuDevice final : public Device {
     const bool timed = !run.step_times.empty();
     for (size_t position = run.begin; position < run.end; ++position) {
       const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
-      INGOT_RETURN_IF_ERROR(RunKernel(entry_.steps[position], run));
+      INGOT_RETURN_IF_ERROR(RunKernel(run.steps[position], run));
       if (timed) run.step_times[position] += Clock::now() - start;
     }
     return {};
   }
 
   Status Copy(Bytes from, std::byte* to) override {
-    std::memmove(to, from.data(), from.size());
+    if (!from.empty()) std::memmove(to, from.data(), from.size());
     return {};
   }
 
@@ -69,6 +68,9 @@ class CpuDevice final : public Device {
     return value;
   }
 
+  Status Upload(Bytes from, std::byte* to) override { return Copy(from, to); }
+  Status Download(Bytes from, std::byte* to) override { return Copy(from, to); }
+
  private:
   struct alignas(kFalseSharingBytes) ThreadFault {
     KernelFault fault;
@@ -80,7 +82,7 @@ class CpuDevice final : public Device {
     if (run.values[step.scratch_bytes] > scratch_stride_) {
       INGOT_RETURN_IF_ERROR(ReserveScratch(run.values[step.scratch_bytes]));
     }
-    // The ABI has one pointer type. Kernels write only to their result, which is in the arena.
+    // The ABI has one pointer type. Kernels write only to their result, never to a weight.
     std::ranges::transform(step.buffers, buffers_.begin(),
                            [&](auto id) { return const_cast<std::byte*>(run.buffers[id].data()); });
     std::ranges::transform(step.dimensions, dimensions_.begin(),
@@ -120,7 +122,6 @@ class CpuDevice final : public Device {
   }
 
   const CpuProgram& program_;
-  const manifest::EntryPoint& entry_;
   std::unique_ptr<ThreadPool> pool_;
   MemoryBlock scratch_;
   int64_t scratch_stride_ = 0;

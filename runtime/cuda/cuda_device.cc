@@ -15,6 +15,9 @@ namespace {
 // While the GPU fetches one piece of a large input, the host stages the next.
 constexpr size_t kUploadPieceBytes = size_t{1} << 20;
 
+// Bounds the memory that is pinned for a download.
+constexpr size_t kDownloadPieceBytes = size_t{16} << 20;
+
 uint64_t PaddedTotal(std::span<const Bytes> tensors) {
   uint64_t total = 0;
   for (const Bytes tensor : tensors) total += Padded(tensor.size());
@@ -24,33 +27,34 @@ uint64_t PaddedTotal(std::span<const Bytes> tensors) {
 class CudaDevice final : public Device {
  public:
   CudaDevice(const CudaProgram& program, std::unique_ptr<Stream> stream)
-      : entry_(program.entry_point()),
-        stream_(std::move(stream)),
-        libraries_(entry_, program.libraries(), *stream_),
+      : stream_(std::move(stream)),
+        libraries_(program.libraries(), *stream_),
         launcher_(program, *stream_, libraries_, step_faults_) {}
 
   ~CudaDevice() override { std::ignore = stream_->Wait(); }
 
-  Status Start() {
-    for (size_t position = 0; position < entry_.steps.size(); ++position) {
-      const manifest::Step& step = entry_.steps[position];
-      if (step.kind == manifest::Step::Kind::kKernel && !step.checks.empty()) {
-        checked_steps_.push_back(position);
+  Status Start(const manifest::Program& program) {
+    for (const manifest::EntryPoint& entry : program.entry_points) {
+      for (const manifest::Step& step : entry.steps) {
+        if (step.kind == manifest::Step::Kind::kKernel && !step.checks.empty()) {
+          step_faults_.checked[&step] = nullptr;
+        }
       }
     }
-    // The steps that check nothing share the last place.
-    const size_t bytes = (checked_steps_.size() + 1) * sizeof(KernelFault);
+    const size_t bytes = (step_faults_.checked.size() + 1) * sizeof(KernelFault);
     INGOT_RETURN_IF_ERROR(faults_.Reserve(bytes, "index checks"));
     INGOT_RETURN_IF_ERROR(staged_faults_.Reserve(bytes, "index checks"));
     INGOT_RETURN_IF_ERROR(staged_integer_.Reserve(sizeof(int64_t), "sizes"));
     const auto* faults = reinterpret_cast<const KernelFault*>(faults_.bytes().data());
-    step_faults_.assign(entry_.steps.size(), faults + checked_steps_.size());
-    for (const size_t position : checked_steps_) step_faults_[position] = faults++;
+    for (auto& [step, place] : step_faults_.checked) place = faults++;
+    step_faults_.unchecked = faults;
     INGOT_RETURN_IF_ERROR(stream_->Zero(faults_.bytes()));
     return libraries_.Start();
   }
 
-  LibraryUse UseOfLibrary(size_t step) const override { return libraries_.use(step); }
+  LibraryUse UseOfLibrary(const manifest::Step& step) const override {
+    return libraries_.use(step);
+  }
   std::unique_ptr<Memory> NewMemory() override { return std::make_unique<DeviceMemory>(*stream_); }
 
   Status BeginCall(std::span<Bytes> inputs) override {
@@ -98,8 +102,11 @@ class CudaDevice final : public Device {
   }
 
   Status RunKernels(const KernelRun& run) override {
-    const auto checked = std::ranges::lower_bound(checked_steps_, run.begin);
-    if (checked != checked_steps_.end() && *checked < run.end) checks_pending_ = true;
+    const auto& checked = step_faults_.checked;
+    if (checked.lower_bound(&run.steps[run.begin]) !=
+        checked.upper_bound(&run.steps[run.end - 1])) {
+      checks_pending_ = true;
+    }
     return launcher_.Run(run);
   }
 
@@ -109,8 +116,8 @@ class CudaDevice final : public Device {
     INGOT_RETURN_IF_ERROR(stream_->Download(faults_.bytes(), staged_faults_.bytes().data()));
     INGOT_RETURN_IF_ERROR(stream_->Wait());
     const auto* fault = reinterpret_cast<const KernelFault*>(staged_faults_.bytes().data());
-    for (const size_t position : checked_steps_) {
-      if (fault->check != 0) return FaultError(entry_.steps[position], *fault);
+    for (const auto& [step, place] : step_faults_.checked) {
+      if (fault->check != 0) return FaultError(*step, *fault);
       ++fault;
     }
     checks_pending_ = false;
@@ -135,10 +142,27 @@ class CudaDevice final : public Device {
     return *reinterpret_cast<const int64_t*>(staged);
   }
 
+  Status Upload(Bytes from, std::byte* to) override {
+    INGOT_RETURN_IF_ERROR(stream_->gpu().Enter());
+    INGOT_RETURN_IF_ERROR(stream_->Upload(from, to));
+    return stream_->Wait();
+  }
+
+  Status Download(Bytes from, std::byte* to) override {
+    INGOT_RETURN_IF_ERROR(stream_->gpu().Enter());
+    for (size_t done = 0; done < from.size(); done += kDownloadPieceBytes) {
+      const Bytes piece = from.subspan(done, std::min(kDownloadPieceBytes, from.size() - done));
+      INGOT_RETURN_IF_ERROR(staged_download_.Grow(piece.size(), "weights"));
+      INGOT_RETURN_IF_ERROR(stream_->Download(piece, staged_download_.bytes().data()));
+      INGOT_RETURN_IF_ERROR(stream_->Wait());
+      std::memcpy(to + done, staged_download_.bytes().data(), piece.size());
+    }
+    return {};
+  }
+
  private:
   Status Finish() { return checks_pending_ ? AwaitChecks() : stream_->Wait(); }
 
-  const manifest::EntryPoint& entry_;
   std::unique_ptr<Stream> stream_;
   DeviceMemory inputs_{*stream_};
   DeviceMemory faults_{*stream_};
@@ -147,9 +171,9 @@ class CudaDevice final : public Device {
   PinnedMemory staged_outputs_{*stream_};
   PinnedMemory staged_faults_{*stream_};
   PinnedMemory staged_integer_{*stream_};
+  PinnedMemory staged_download_{*stream_};
 
-  std::vector<size_t> checked_steps_;
-  std::vector<const KernelFault*> step_faults_;
+  StepFaults step_faults_;
   bool checks_pending_ = false;  // Whether any of the faults may not be zero.
 
   LibrarySteps libraries_;
@@ -162,7 +186,7 @@ Result<std::unique_ptr<Device>> OpenCudaDevice(const CudaProgram& program) {
   INGOT_RETURN_IF_ERROR(program.gpu().Enter());
   INGOT_ASSIGN_OR_RETURN(std::unique_ptr<Stream> stream, Stream::Create(program.gpu()));
   auto device = std::make_unique<CudaDevice>(program, std::move(stream));
-  INGOT_RETURN_IF_ERROR(device->Start());
+  INGOT_RETURN_IF_ERROR(device->Start(program.program()));
   return device;
 }
 

@@ -1,4 +1,4 @@
-// One context's use of a GPU: a stream, staging for inputs and outputs, and the kernels' faults.
+// One workspace's use of a GPU: a stream, staging for inputs and outputs, and the kernels' faults.
 
 #ifndef INGOT_RUNTIME_CUDA_CUDA_DEVICE_H_
 #define INGOT_RUNTIME_CUDA_CUDA_DEVICE_H_

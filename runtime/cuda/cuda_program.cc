@@ -65,10 +65,12 @@ Status CudaProgram::LoadKernel(Bytes cubin, const std::string& name) {
 // A kernel gets more than 48 KiB only if that is asked for ahead of the launch.
 Status CudaProgram::AllowSharedMemory() {
   std::set<CUfunction> users;
-  for (const manifest::Step& step : entry_point().steps) {
-    const bool none = step.kind != manifest::Step::Kind::kKernel ||
-                      entry_point().expressions[step.shared_bytes] == manifest::Expression();
-    if (!none) users.insert(kernel(step));
+  for (const manifest::EntryPoint& entry : program().entry_points) {
+    for (const manifest::Step& step : entry.steps) {
+      const bool none = step.kind != manifest::Step::Kind::kKernel ||
+                        entry.expressions[step.shared_bytes] == manifest::Expression();
+      if (!none) users.insert(kernel(step));
+    }
   }
   const Driver& driver = gpu_->driver();
   for (CUfunction function : users) {
@@ -86,10 +88,12 @@ Status CudaProgram::AllowSharedMemory() {
 
 Status CudaProgram::UploadWeights(const Bundle& bundle) {
   uint64_t total = 0;
-  for (const manifest::Buffer& buffer : entry_point().buffers) {
-    if (buffer.kind != manifest::Buffer::Kind::kWeight) continue;
-    const Bytes contents = bundle.section(buffer.source);
-    if (weights_.emplace(buffer.source, contents).second) total += Padded(contents.size());
+  for (const manifest::EntryPoint& entry : program().entry_points) {
+    for (const manifest::Buffer& buffer : entry.buffers) {
+      if (buffer.kind != manifest::Buffer::Kind::kWeight) continue;
+      const Bytes contents = bundle.section(buffer.source);
+      if (weights_.emplace(buffer.source, contents).second) total += Padded(contents.size());
+    }
   }
   INGOT_ASSIGN_OR_RETURN(stream_, Stream::Create(*gpu_));
   memory_ = std::make_unique<DeviceMemory>(*stream_);
@@ -110,9 +114,12 @@ Status CudaProgram::LoadLibraries() {
     return BadInput("INGOT_CUDA_LIBRARIES takes all, none, cublaslt or cudnn, not '{}'", allowed);
   }
   for (size_t i = 0; i < libraries_.size(); ++i) {
-    const auto steps = std::ranges::count_if(entry_point().steps, [&](const manifest::Step& step) {
-      return step.library_call && LibraryFor(*step.library_call) == i;
-    });
+    int64_t steps = 0;
+    for (const manifest::EntryPoint& entry : program().entry_points) {
+      steps += std::ranges::count_if(entry.steps, [&](const manifest::Step& step) {
+        return step.library_call && LibraryFor(*step.library_call) == i;
+      });
+    }
     if (steps == 0 || (allowed != "all" && allowed != kNames[i])) continue;
     Result<std::unique_ptr<Library>> library = i == 0 ? LoadCublasLt(gpu_->driver()) : LoadCudnn();
     if (library.ok()) {

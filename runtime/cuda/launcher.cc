@@ -25,12 +25,12 @@ Status Launcher::Run(const KernelRun& run) {
                           "launch a CUDA graph");
 }
 
-Launcher::Dependencies Launcher::FindDependencies(const KernelRun& run) const {
+Launcher::Dependencies Launcher::FindDependencies(const KernelRun& run) {
   std::set<manifest::ExpressionId> values;
   std::set<manifest::BufferId> buffers;
   const auto add = [](auto& set, const auto& ids) { set.insert(ids.begin(), ids.end()); };
   for (size_t position = run.begin; position < run.end; ++position) {
-    const manifest::Step& step = entry_.steps[position];
+    const manifest::Step& step = run.steps[position];
     add(buffers, step.buffers);
     add(values, step.dimensions);
     add(values, step.grid);
@@ -47,9 +47,10 @@ Launcher::Dependencies Launcher::FindDependencies(const KernelRun& run) const {
 }
 
 Digest Launcher::GraphKey(const KernelRun& run) {
-  const auto [known, added] = dependencies_.try_emplace(run.begin);
+  const manifest::Step* first = &run.steps[run.begin];
+  const auto [known, added] = dependencies_.try_emplace(first);
   if (added) known->second = FindDependencies(run);
-  words_.assign({run.begin});
+  words_.assign({reinterpret_cast<uintptr_t>(first)});
   for (const manifest::ExpressionId id : known->second.values) words_.push_back(run.values[id]);
   for (const manifest::BufferId id : known->second.buffers) {
     words_.push_back(DeviceAddress(run.buffers[id].data()));
@@ -59,7 +60,7 @@ Digest Launcher::GraphKey(const KernelRun& run) {
 
 Status Launcher::EnqueueEach(const KernelRun& run) {
   for (size_t position = run.begin; position < run.end; ++position) {
-    INGOT_RETURN_IF_ERROR(Enqueue(position, run));
+    INGOT_RETURN_IF_ERROR(Enqueue(run.steps[position], run));
   }
   return {};
 }
@@ -68,7 +69,7 @@ Status Launcher::RunTimed(const KernelRun& run) {
   const size_t count = run.end - run.begin;
   INGOT_RETURN_IF_ERROR(Record(0));
   for (size_t i = 0; i < count; ++i) {
-    INGOT_RETURN_IF_ERROR(Enqueue(run.begin + i, run));
+    INGOT_RETURN_IF_ERROR(Enqueue(run.steps[run.begin + i], run));
     INGOT_RETURN_IF_ERROR(Record(i + 1));
   }
   INGOT_RETURN_IF_ERROR(stream_.Wait());
@@ -96,15 +97,14 @@ Status Launcher::Record(size_t event) {
                           "record a CUDA event");
 }
 
-Status Launcher::Enqueue(size_t position, const KernelRun& run) {
-  INGOT_ASSIGN_OR_RETURN(const bool taken, libraries_.Enqueue(position, run));
+Status Launcher::Enqueue(const manifest::Step& step, const KernelRun& run) {
+  INGOT_ASSIGN_OR_RETURN(const bool taken, libraries_.Enqueue(step, run));
   if (taken) return {};
-  const Status status = Launch(position, run);
-  return status.ok() ? status : status.At("node " + QuoteFirstFew(entry_.steps[position].nodes));
+  const Status status = Launch(step, run);
+  return status.ok() ? status : status.At("node " + QuoteFirstFew(step.nodes));
 }
 
-Status Launcher::Launch(size_t position, const KernelRun& run) {
-  const manifest::Step& step = entry_.steps[position];
+Status Launcher::Launch(const manifest::Step& step, const KernelRun& run) {
   std::array<int64_t, 3> grid{};
   std::ranges::transform(step.grid, grid.begin(), [&](auto id) { return run.values[id]; });
   if (std::ranges::min(grid) <= 0) return {};
@@ -124,7 +124,8 @@ Status Launcher::Launch(size_t position, const KernelRun& run) {
     words_.push_back(DeviceAddress(run.buffers[id].data()));
   }
   for (const manifest::ExpressionId id : step.dimensions) words_.push_back(run.values[id]);
-  words_.push_back(DeviceAddress(faults_[position]));
+  words_.push_back(
+      DeviceAddress(step.checks.empty() ? faults_.unchecked : faults_.checked.at(&step)));
   parameters_.clear();
   for (uint64_t& word : words_) parameters_.push_back(&word);
   return stream_.Enqueued(

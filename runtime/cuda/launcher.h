@@ -21,16 +21,17 @@
 
 namespace ingot::cuda {
 
+// Where on the device each step's kernel reports an index out of range.
+struct StepFaults {
+  std::map<const manifest::Step*, const KernelFault*> checked;
+  const KernelFault* unchecked = nullptr;  // The steps that check nothing share this.
+};
+
 class Launcher {
  public:
-  // `faults` has the address on the device of each step's KernelFault.
   Launcher(const CudaProgram& program, Stream& stream, LibrarySteps& libraries,
-           const std::vector<const KernelFault*>& faults)
-      : program_(program),
-        entry_(program.entry_point()),
-        stream_(stream),
-        libraries_(libraries),
-        faults_(faults) {}
+           const StepFaults& faults)
+      : program_(program), stream_(stream), libraries_(libraries), faults_(faults) {}
 
   Status Run(const KernelRun& run);
 
@@ -41,21 +42,20 @@ class Launcher {
     std::vector<manifest::BufferId> buffers;
   };
 
-  Dependencies FindDependencies(const KernelRun& run) const;
+  static Dependencies FindDependencies(const KernelRun& run);
   Digest GraphKey(const KernelRun& run);
   Status EnqueueEach(const KernelRun& run);
   Status RunTimed(const KernelRun& run);
   Status Record(size_t event);
-  Status Enqueue(size_t position, const KernelRun& run);
-  Status Launch(size_t position, const KernelRun& run);
+  Status Enqueue(const manifest::Step& step, const KernelRun& run);
+  Status Launch(const manifest::Step& step, const KernelRun& run);
 
   const CudaProgram& program_;
-  const manifest::EntryPoint& entry_;
   Stream& stream_;
   LibrarySteps& libraries_;
-  const std::vector<const KernelFault*>& faults_;
+  const StepFaults& faults_;
 
-  std::map<size_t, Dependencies> dependencies_;  // By the run's first step.
+  std::map<const manifest::Step*, Dependencies> dependencies_;  // By the run's first step.
   GraphCache graphs_;
   std::vector<Gpu::Owned<CUevent>> events_;
 

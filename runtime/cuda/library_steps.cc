@@ -27,13 +27,13 @@ Status LibrarySteps::Start() {
   return {};
 }
 
-Result<bool> LibrarySteps::Enqueue(size_t position, const KernelRun& run) {
-  const std::optional<manifest::LibraryCall>& form = entry_.steps[position].library_call;
+Result<bool> LibrarySteps::Enqueue(const manifest::Step& step, const KernelRun& run) {
+  const std::optional<manifest::LibraryCall>& form = step.library_call;
   if (!form || planners_[LibraryFor(*form)] == nullptr) return false;
   bool spoiled_capture = false;
   const Status status = Offer(*form, run, spoiled_capture);
   if (spoiled_capture) return status;
-  uses_[position] = {libraries_[LibraryFor(*form)]->name(), status.message()};
+  uses_[&step] = {libraries_[LibraryFor(*form)]->name(), status.message()};
   if (status.ok()) INGOT_RETURN_IF_ERROR(stream_.Enqueued(CUDA_SUCCESS, "call a library"));
   return status.ok();
 }

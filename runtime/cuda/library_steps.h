@@ -21,20 +21,17 @@ namespace ingot::cuda {
 
 class LibrarySteps {
  public:
-  LibrarySteps(const manifest::EntryPoint& entry, const PerLibrary<Library>& libraries,
-               Stream& stream)
-      : entry_(entry),
-        libraries_(libraries),
-        stream_(stream),
-        workspace_(stream),
-        uses_(entry.steps.size()) {}
+  LibrarySteps(const PerLibrary<Library>& libraries, Stream& stream)
+      : libraries_(libraries), stream_(stream), workspace_(stream) {}
 
   Status Start();
 
   // Returns whether a library took the step. If none did, the step's kernel is to run.
-  Result<bool> Enqueue(size_t position, const KernelRun& run);
+  Result<bool> Enqueue(const manifest::Step& step, const KernelRun& run);
 
-  const LibraryUse& use(size_t position) const { return uses_[position]; }
+  LibraryUse use(const manifest::Step& step) const {
+    return uses_.contains(&step) ? uses_.at(&step) : LibraryUse();
+  }
 
   // Sizes that never repeat would fill memory with plans. Graphs that use them must go too.
   bool has_too_many_plans() const;
@@ -43,14 +40,13 @@ class LibrarySteps {
  private:
   Status Offer(const manifest::LibraryCall& form, const KernelRun& run, bool& spoiled_capture);
 
-  const manifest::EntryPoint& entry_;
   const PerLibrary<Library>& libraries_;
   Stream& stream_;
   DeviceMemory workspace_;
   PerLibrary<Planner> planners_;
   std::map<Digest, Result<std::unique_ptr<Plan>>> plans_;  // Refusals are kept too.
   std::vector<std::unique_ptr<Plan>> retired_;  // They failed, and earlier work may still use them.
-  std::vector<LibraryUse> uses_;
+  std::map<const manifest::Step*, LibraryUse> uses_;
 };
 
 }  // namespace ingot::cuda

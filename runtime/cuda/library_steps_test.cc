@@ -129,7 +129,7 @@ class LibraryStepsTest : public ::testing::Test {
     EXPECT_LT(error, type_ == kF32   ? 1e-5
                      : type_ == kF16 ? 4e-3
                                      : 3e-2)
-        << context_->device().UseOfLibrary(0).refusal;
+        << context_->UseOfLibrary(0).refusal;
   }
 
   // Also checks that the kernel ran instead.
@@ -137,7 +137,7 @@ class LibraryStepsTest : public ::testing::Test {
     const int launches = CountEvents("launch do_nothing");
     Error();
     EXPECT_GT(CountEvents("launch do_nothing"), launches);
-    return context_->device().UseOfLibrary(0).refusal;
+    return context_->UseOfLibrary(0).refusal;
   }
 
   void UseMatmul() {
@@ -327,7 +327,7 @@ TEST_F(LibraryStepsTest, Tf32IsOffUnlessTheCallAllowsIt) {
 TEST_F(LibraryStepsTest, PlansOnceAndReplaysTheCallsInAGraph) {
   UseConvolution();
   ExpectRightAnswer();
-  EXPECT_EQ(context_->device().UseOfLibrary(1).library, "cuDNN");
+  EXPECT_EQ(context_->UseOfLibrary(1).library, "cuDNN");
   EXPECT_EQ(CountEvents("plan"), 1);
   EXPECT_EQ(CountEvents("call cuDNN"), 4);
   EXPECT_EQ(CountEvents("replay"), 2);

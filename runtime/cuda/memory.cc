@@ -28,6 +28,7 @@ Status StreamMemory::Release() {
 }
 
 Status DeviceMemory::Replace(uint64_t size, bool keep, std::string_view purpose) {
+  INGOT_RETURN_IF_ERROR(stream_.gpu().Enter());
   if (!keep) INGOT_RETURN_IF_ERROR(Release());
   const Driver& driver = stream_.driver();
   CUdeviceptr address = 0;

@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "formats/cuda_abi.h"
 #include "formats/expression.h"
+#include "runtime/train/added_inputs.h"
 #include "tools/command/flags.h"
 #include "tools/command/report.h"
 #include "tools/command/sample_inputs.h"
@@ -75,7 +76,10 @@ Result<std::vector<Tensor>> ChooseInputs(const BenchFlags& flags,
   for (manifest::SymbolId id = 0; id < symbols.size(); ++id) {
     if (!IsDimensionOf(entry, id, entry.inputs)) symbols[id] = entry.symbols[id].min;
   }
-  return MakeSampleInputs(entry, symbols);
+  INGOT_ASSIGN_OR_RETURN(std::vector<Tensor> inputs, MakeSampleInputs(entry, symbols));
+  if (flags.entry)
+    std::erase_if(inputs, [](const Tensor& input) { return train::IsAdded(input.name); });
+  return inputs;
 }
 
 Result<Measurement> Measure(const BenchFlags& flags, Context& context,
@@ -86,7 +90,7 @@ Result<Measurement> Measure(const BenchFlags& flags, Context& context,
   }
 
   Measurement measurement;
-  if (flags.kernels) measurement.steps.resize(context.model().entry_point().steps.size());
+  if (flags.kernels) measurement.steps.resize(context.entry_point().steps.size());
   std::vector<std::chrono::nanoseconds> step_times(measurement.steps.size());
   const Clock::time_point deadline = Clock::now() + kDefaultDuration;
   const auto enough = [&](size_t runs) {
@@ -108,23 +112,23 @@ Result<Measurement> Measure(const BenchFlags& flags, Context& context,
 // What did a step's work: a kernel, a library or the host.
 std::string Performer(const Context& context, size_t position) {
   constexpr std::array kHostSteps = {"", "copy", "read", "assign", "jump", "check"};
-  const manifest::Step& step = context.model().entry_point().steps[position];
+  const manifest::Step& step = context.entry_point().steps[position];
   if (step.kind != manifest::Step::Kind::kKernel) return kHostSteps[static_cast<size_t>(step.kind)];
-  const LibraryUse use = context.device().UseOfLibrary(position);
+  const LibraryUse use = context.UseOfLibrary(position);
   if (!use.library.empty() && use.refusal.empty()) return std::string(use.library);
   return context.model().program().kernels[step.kernel];
 }
 
 // Why a library left a step to its kernel, or nothing.
 std::string Refusal(const Context& context, size_t position) {
-  const LibraryUse use = context.device().UseOfLibrary(position);
+  const LibraryUse use = context.UseOfLibrary(position);
   return use.refusal.empty() ? "" : std::format("{} declined: {}", use.library, use.refusal);
 }
 
 Json StepsJson(const Context& context, const Measurement& measurement) {
   Json list = Json::array();
   for (size_t position = 0; position < measurement.steps.size(); ++position) {
-    const manifest::Step& step = context.model().entry_point().steps[position];
+    const manifest::Step& step = context.entry_point().steps[position];
     list.push_back({{"step", position},
                     {"anchor", step.anchor},
                     {"kernel", Performer(context, position)},
@@ -148,7 +152,7 @@ std::string StepsText(const Context& context, const Measurement& measurement) {
   for (const Samples& samples : measurement.steps) total += Median(samples);
   std::vector<TableRow> rows = {{"step", "anchor", "kernel", "median us", "share", "nodes"}};
   for (size_t position = 0; position < measurement.steps.size(); ++position) {
-    const manifest::Step& step = context.model().entry_point().steps[position];
+    const manifest::Step& step = context.entry_point().steps[position];
     const double median = Median(measurement.steps[position]);
     rows.push_back({std::to_string(position), step.anchor, Performer(context, position),
                     std::format("{:.1f}", 1000 * median),
@@ -205,13 +209,21 @@ Result<std::string> Report(const BenchFlags& flags, const Context& context,
 
 Result<std::string> Bench(const BenchFlags& flags) {
   const Clock::time_point start = Clock::now();
-  INGOT_ASSIGN_OR_RETURN(const std::unique_ptr<Context> context, OpenContext(flags.run));
+  INGOT_ASSIGN_OR_RETURN(const std::unique_ptr<Context> context,
+                         OpenContext(flags.run, flags.entry));
   const double load_ms = Milliseconds(Clock::now() - start);
 
   INGOT_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors,
-                         ChooseInputs(flags, context->model().entry_point()));
+                         ChooseInputs(flags, context->entry_point()));
   const std::vector<TensorView> inputs = Views(tensors);
-  INGOT_ASSIGN_OR_RETURN(Measurement measurement, Measure(flags, *context, inputs));
+  std::vector<TensorView> with_added = inputs;
+  train::AddedInputs added;
+  if (flags.entry) {
+    // Small enough that no run of steps on one batch diverges.
+    added.hyperparameters.learning_rate = 1e-5;
+    added.AppendTo(with_added, context->entry_point(), context->model().bundle().manifest());
+  }
+  INGOT_ASSIGN_OR_RETURN(Measurement measurement, Measure(flags, *context, with_added));
   measurement.load_ms = load_ms;
   return Report(flags, *context, inputs, measurement);
 }

@@ -46,14 +46,20 @@ size_t FindSeparator(const std::string& argument, const manifest::EntryPoint& en
 
 }  // namespace
 
-Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags) {
+Result<std::shared_ptr<Workspace>> OpenWorkspace(const RunFlags& flags) {
   INGOT_ASSIGN_OR_RETURN(const int threads, ThreadCount(flags));
   INGOT_ASSIGN_OR_RETURN(const DeviceChoice device, ChooseDevice(flags));
   INGOT_ASSIGN_OR_RETURN(std::shared_ptr<const Model> model, Model::Load(flags.bundle, device));
   for (const std::string& note : model->loaded().notes()) {
     std::fprintf(stderr, "ingot: note: %s\n", note.c_str());
   }
-  return Context::Create(std::move(model), threads);
+  return Workspace::Create(std::move(model), threads);
+}
+
+Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags,
+                                             const std::optional<std::string>& entry) {
+  INGOT_ASSIGN_OR_RETURN(const std::shared_ptr<Workspace> workspace, OpenWorkspace(flags));
+  return Context::Create(workspace, entry.value_or(workspace->model().entry_point().name));
 }
 
 Result<std::vector<Tensor>> ReadInputs(const RunFlags& flags, const manifest::EntryPoint& entry) {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -19,7 +20,11 @@ namespace ingot {
 
 // Loads the bundle, on as many threads as --threads, INGOT_THREADS or the machine's limits say, and
 // on the device that --device or INGOT_DEVICE names. The model's notes go to standard error.
-Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags);
+Result<std::shared_ptr<Workspace>> OpenWorkspace(const RunFlags& flags);
+
+// The same, for one entry point. The default is `predict`.
+Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags,
+                                             const std::optional<std::string>& entry = {});
 
 // Reads the files of --inputs and --input.
 Result<std::vector<Tensor>> ReadInputs(const RunFlags& flags, const manifest::EntryPoint& entry);

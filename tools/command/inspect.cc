@@ -2,6 +2,7 @@
 // machine.
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "base/join.h"
@@ -26,6 +27,65 @@ struct Subject {
   int64_t peak_live_bytes;
 };
 
+using Role = manifest::Parameter::Role;
+
+struct RoleName {
+  Role role;
+  const char* name;
+};
+
+constexpr auto kRoles = std::to_array<RoleName>({{Role::kWeight, "trained"},
+                                                 {Role::kConstant, "frozen"},
+                                                 {Role::kStatistic, "statistics"},
+                                                 {Role::kOptimizer, "optimizer_state"}});
+
+struct ParameterCount {
+  int64_t tensors = 0;
+  uint64_t elements = 0;
+  uint64_t bytes = 0;
+};
+
+ParameterCount Count(const manifest::Training& training, Role role) {
+  ParameterCount count;
+  for (const manifest::Parameter& parameter : training.parameters) {
+    if (parameter.role != role) continue;
+    const int64_t bytes = *TensorBytes(parameter.type, parameter.shape);
+    ++count.tensors;
+    count.elements += bytes / ByteSize(parameter.type);
+    count.bytes += bytes;
+  }
+  return count;
+}
+
+Json TrainingJson(const manifest::Training& training) {
+  Json json = {{"loss", training.loss}, {"optimizer", training.optimizer}};
+  for (const auto& [role, name] : kRoles) {
+    const auto [tensors, elements, bytes] = Count(training, role);
+    json[name] = {{"tensors", tensors}, {"elements", elements}, {"bytes", bytes}};
+  }
+  Json& parameters = json["parameters"] = Json::array();
+  for (const manifest::Parameter& parameter : training.parameters) {
+    if (!parameter.in_model()) continue;
+    parameters.push_back(
+        {{"name", parameter.name},
+         {"role", std::ranges::find(kRoles, parameter.role, &RoleName::role)->name},
+         {"type", Name(parameter.type)},
+         {"shape", parameter.shape}});
+  }
+  return json;
+}
+
+void AddTrainingRows(const manifest::Training& training, std::vector<TableRow>& rows) {
+  rows.push_back({"loss", training.loss});
+  rows.push_back({"optimizer", training.optimizer});
+  for (const auto& [role, name] : kRoles) {
+    const auto [tensors, elements, bytes] = Count(training, role);
+    if (tensors == 0) continue;
+    rows.push_back({name, std::format("{} in {}, {}", FormatCount(elements, "value"),
+                                      FormatCount(tensors, "tensor"), FormatSize(bytes))});
+  }
+}
+
 uint64_t WeightBytes(const Subject& subject) {
   std::set<manifest::SectionId> counted;
   uint64_t bytes = 0;
@@ -33,6 +93,9 @@ uint64_t WeightBytes(const Subject& subject) {
     if (buffer.kind == manifest::Buffer::Kind::kWeight && counted.insert(buffer.source).second) {
       bytes += subject.bundle.section(buffer.source).size();
     }
+  }
+  if (const auto& training = subject.bundle.manifest().training) {
+    bytes += Count(*training, Role::kWeight).bytes + Count(*training, Role::kStatistic).bytes;
   }
   return bytes;
 }
@@ -90,10 +153,17 @@ Json SubjectJson(const Subject& subject) {
                        {"inner", symbol.inner},
                        {"size", subject.symbols[id]}});
   }
+  Json entry_points = Json::array();
+  for (const manifest::EntryPoint& each : subject.program.entry_points)
+    entry_points.push_back(each.name);
+  const auto& training = subject.bundle.manifest().training;
   return {{"producer", subject.bundle.manifest().producer},
           {"targets", targets},
           {"target", subject.program.target},
           {"devices", 1},
+          {"entry_points", entry_points},
+          {"entry_point", entry.name},
+          {"training", training ? TrainingJson(*training) : Json()},
           {"inputs", PortsJson(entry, entry.inputs)},
           {"outputs", PortsJson(entry, entry.outputs)},
           {"states", StatesJson(entry)},
@@ -131,6 +201,13 @@ std::string SubjectText(const Subject& subject) {
       {"producer", manifest.producer},
       {"targets", Join(manifest.programs, ", ", &manifest::Program::target)}};
   if (manifest.programs.size() > 1) rows.push_back({"shown", subject.program.target});
+  if (manifest.training) {
+    AddTrainingRows(*manifest.training, rows);
+    rows.push_back({"entry points", std::format("{}; {} is shown",
+                                                Join(subject.program.entry_points, ", ",
+                                                     &manifest::EntryPoint::name),
+                                                entry.name)});
+  }
   for (const manifest::Port& port : entry.inputs) {
     rows.push_back({"input", port.name + " " + TypeText(entry, port)});
   }
@@ -181,7 +258,10 @@ Result<std::string> Inspect(const InspectFlags& flags) {
   INGOT_ASSIGN_OR_RETURN(const Bundle bundle, Bundle::Open(flags.bundle));
   INGOT_ASSIGN_OR_RETURN(const manifest::Program* chosen, ProgramToShow(flags, bundle.manifest()));
   const manifest::Program& program = *chosen;
-  const manifest::EntryPoint& entry = program.entry_points.front();
+  INGOT_ASSIGN_OR_RETURN(
+      const manifest::EntryPoint* named,
+      FindEntryPoint(program, flags.entry.value_or(program.entry_points.front().name)));
+  const manifest::EntryPoint& entry = *named;
 
   std::vector<int64_t> symbols;
   for (const manifest::Symbol& symbol : entry.symbols) symbols.push_back(symbol.max);

@@ -36,6 +36,10 @@ CLI::App* AddBench(CLI::App& app, BenchFlags& flags) {
   AddRepeatable(*command, "--dim", flags.dimensions, "NAME=SIZE",
                 "A dynamic dimension of the seeded inputs. Default: 1")
       ->excludes("--input", "--inputs");
+  command
+      ->add_option("--entry", flags.entry,
+                   "Of a training bundle: step, evaluate, ... Default: predict")
+      ->type_name("NAME");
   command->add_option("--runs", flags.runs, "Timed runs. Default: 10 to 1000, for about 2 s")
       ->type_name("N")
       ->check(CLI::Range(1, kMaxRuns).description(""));
@@ -54,6 +58,8 @@ CLI::App* AddInspect(CLI::App& app, InspectFlags& flags) {
                 "Report memory at this size. Default: the upper bound");
   command->add_option("--target", flags.target, "Which of several programs to describe")
       ->type_name("TARGET");
+  command->add_option("--entry", flags.entry, "Which entry point to describe. Default: predict")
+      ->type_name("NAME");
   return command->footer(Example("  ingot inspect model.ingot --dim batch=1 --dim seq=128"));
 }
 

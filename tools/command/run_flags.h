@@ -1,4 +1,4 @@
-// The flags that say on what a bundle runs, which `run`, `bench` and `verify` share.
+// The flags that say on what a bundle runs, which `run`, `bench`, `train` and `verify` share.
 
 #ifndef INGOT_TOOLS_COMMAND_RUN_FLAGS_H_
 #define INGOT_TOOLS_COMMAND_RUN_FLAGS_H_
@@ -10,11 +10,7 @@
 
 namespace ingot {
 
-inline void AddRunFlags(CLI::App& command, RunFlags& flags) {
-  AddRepeatable(command, "--input", flags.named_inputs, "NAME=FILE",
-                "One input, from a .npy, .npz, safetensors or ONNX .pb file");
-  AddRepeatable(command, "--inputs", flags.input_archives, "FILE",
-                "Inputs, by their names in the file");
+inline void AddDeviceFlags(CLI::App& command, RunFlags& flags) {
   command
       .add_option("--threads", flags.threads,
                   "Default: INGOT_THREADS, else what affinity and the cgroup quota allow")
@@ -24,6 +20,14 @@ inline void AddRunFlags(CLI::App& command, RunFlags& flags) {
                   "A GPU's number, or cpu. Default: INGOT_DEVICE, else GPU 0 if the bundle has "
                   "code for it, else the CPU")
       ->type_name("N|cpu");
+}
+
+inline void AddRunFlags(CLI::App& command, RunFlags& flags) {
+  AddRepeatable(command, "--input", flags.named_inputs, "NAME=FILE",
+                "One input, from a .npy, .npz, safetensors or ONNX .pb file");
+  AddRepeatable(command, "--inputs", flags.input_archives, "FILE",
+                "Inputs, by their names in the file");
+  AddDeviceFlags(command, flags);
 }
 
 }  // namespace ingot

@@ -11,7 +11,7 @@
 
 namespace ingot {
 
-// What `run` and `bench` share.
+// What `run` and `bench` share. `train` has all but the inputs.
 struct RunFlags {
   std::string bundle;
   std::vector<std::string> named_inputs;  // NAME=FILE.npy
@@ -23,6 +23,7 @@ struct RunFlags {
 
 struct BenchFlags {
   RunFlags run;
+  std::optional<std::string> entry;
   std::vector<std::string> dimensions;  // NAME=SIZE
   std::optional<int> runs;
   int warmup = 3;
@@ -33,6 +34,7 @@ struct InspectFlags {
   std::string bundle;
   std::vector<std::string> dimensions;  // NAME=SIZE
   std::optional<std::string> target;
+  std::optional<std::string> entry;
   bool json = false;
 };
 

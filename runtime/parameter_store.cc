@@ -1,0 +1,84 @@
+#include "runtime/parameter_store.h"
+
+#include <cassert>
+
+#include "formats/tensor.h"
+
+namespace ingot {
+namespace {
+
+using manifest::Parameter;
+
+// Suits the kernels and the libraries of every device.
+constexpr uint64_t kAlignment = 256;
+
+uint64_t BytesOf(const Parameter& parameter) {
+  return *TensorBytes(parameter.type, parameter.shape);
+}
+
+uint64_t Padded(uint64_t bytes) { return bytes + -bytes % kAlignment; }
+
+std::string_view Purpose(Parameter::Role role) {
+  if (role == Parameter::Role::kOptimizer) return "optimiser's state";
+  return role == Parameter::Role::kGradient ? "sum of the gradients" : "store of weights";
+}
+
+}  // namespace
+
+Result<std::span<std::byte>> ParameterStore::Place(size_t position) {
+  const Parameter::Role role = bundle_.manifest().training->parameters[position].role;
+  assert(role != Parameter::Role::kConstant);
+  if (!blocks_.contains(role)) INGOT_RETURN_IF_ERROR(Allocate(role));
+  return places_[position];
+}
+
+Status ParameterStore::Read(size_t position, std::span<std::byte> value) {
+  INGOT_ASSIGN_OR_RETURN(const std::span<std::byte> place, Place(position));
+  assert(place.size() == value.size());
+  return device_.Download(place, value.data());
+}
+
+Status ParameterStore::Write(size_t position, Bytes value) {
+  INGOT_ASSIGN_OR_RETURN(const std::span<std::byte> place, Place(position));
+  assert(place.size() == value.size());
+  return device_.Upload(value, place.data());
+}
+
+Status ParameterStore::Allocate(Parameter::Role role) {
+  const std::vector<Parameter>& parameters = bundle_.manifest().training->parameters;
+  uint64_t total = 0;
+  for (const Parameter& parameter : parameters) {
+    if (parameter.role != role) continue;
+    total += Padded(BytesOf(parameter));
+    if (total > INT64_MAX) return BadInput("the bundle's parameters take over 2^63 bytes");
+  }
+  std::unique_ptr<Memory> block = device_.NewMemory();
+  INGOT_RETURN_IF_ERROR(block->Reserve(total, Purpose(role)));
+
+  places_.resize(parameters.size());
+  uint64_t offset = 0;
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    const Parameter& parameter = parameters[i];
+    if (parameter.role != role) continue;
+    places_[i] = block->bytes().subspan(offset, BytesOf(parameter));
+    offset += Padded(places_[i].size());
+    if (parameter.in_model()) {
+      INGOT_ASSIGN_OR_RETURN(const Bytes initial, InitialValue(bundle_, parameter));
+      INGOT_RETURN_IF_ERROR(device_.Upload(initial, places_[i].data()));
+      bundle_.Evict(parameter.initial);
+    } else if (!places_[i].empty()) {
+      INGOT_RETURN_IF_ERROR(device_.Zero(places_[i]));
+    }
+  }
+  blocks_[role] = std::move(block);
+  return {};
+}
+
+Result<Bytes> InitialValue(const Bundle& bundle, const Parameter& parameter) {
+  const Bytes value = bundle.section(parameter.initial);
+  INGOT_RETURN_IF_ERROR(CheckDataSize(parameter.type, parameter.shape, value.size())
+                            .At(std::format("the bundle's parameter '{}'", parameter.name)));
+  return value;
+}
+
+}  // namespace ingot

@@ -1,0 +1,47 @@
+// The present values of a training bundle's parameters, on a device.
+
+#ifndef INGOT_RUNTIME_PARAMETER_STORE_H_
+#define INGOT_RUNTIME_PARAMETER_STORE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/status.h"
+#include "formats/bundle.h"
+#include "formats/manifest.h"
+#include "runtime/device.h"
+
+namespace ingot {
+
+// The parameters of one role share a block, which is allocated when the first of them is asked for.
+// So `predict` pays for no optimiser, and `step` for no sums of gradients.
+class ParameterStore {
+ public:
+  ParameterStore(const Bundle& bundle, Device& device) : bundle_(bundle), device_(device) {}
+
+  // Where the parameter at that position in the manifest lies, from now on.
+  Result<std::span<std::byte>> Place(size_t position);
+
+  // `value` is on the host, and of the parameter's size.
+  Status Read(size_t position, std::span<std::byte> value);
+  Status Write(size_t position, Bytes value);
+
+ private:
+  Status Allocate(manifest::Parameter::Role role);
+
+  const Bundle& bundle_;
+  Device& device_;
+  std::map<manifest::Parameter::Role, std::unique_ptr<Memory>> blocks_;
+  std::vector<std::span<std::byte>> places_;
+};
+
+// What a parameter that is in the model starts as.
+Result<Bytes> InitialValue(const Bundle& bundle, const manifest::Parameter& parameter);
+
+}  // namespace ingot
+
+#endif  // INGOT_RUNTIME_PARAMETER_STORE_H_
