@@ -5,8 +5,6 @@
 #include <cstring>
 
 #include "base/file.h"
-#include "formats/npy_header.h"
-#include "formats/zip.h"
 
 namespace ingot {
 namespace {
@@ -32,7 +30,13 @@ void CopyFromColumnMajor(const NpyHeader& header, const std::byte* from, std::sp
   }
 }
 
-// The data as kernels read it: little-endian, row-major and aligned to its elements.
+// What archivers add when a folder of .npy files is zipped by hand.
+bool IsClutter(std::string_view member) {
+  return member.ends_with('/') || member.starts_with("__MACOSX/") || member.ends_with(".DS_Store");
+}
+
+}  // namespace
+
 Result<SharedBytes> ToNativeLayout(const NpyHeader& header, const SharedBytes& data) {
   const int64_t width = ByteSize(header.type);
   if (data.bytes.empty() || (!header.big_endian && !header.column_major)) {
@@ -51,40 +55,47 @@ Result<SharedBytes> ToNativeLayout(const NpyHeader& header, const SharedBytes& d
   });
 }
 
-// What archivers add when a folder of .npy files is zipped by hand.
-bool IsClutter(std::string_view member) {
-  return member.ends_with('/') || member.starts_with("__MACOSX/") || member.ends_with(".DS_Store");
-}
-
-}  // namespace
-
-Result<Tensor> ParseNpy(const SharedBytes& file) {
-  INGOT_ASSIGN_OR_RETURN(const NpyHeader header, ParseNpyHeader(AsText(file.bytes)));
+Result<uint64_t> NpyDataBytes(const NpyHeader& header, uint64_t file_bytes) {
   const std::string type = TypeText(header.type, header.shape);
   const std::optional<int64_t> bytes = TensorBytes(header.type, header.shape);
   if (!bytes) return BadInput("its header gives the impossible type {}", type);
-  const size_t present = file.bytes.size() - header.data_offset;
-  if (std::cmp_less(present, *bytes)) {
-    return BadInput("it is cut off: {} needs {} bytes of data, and there are {}", type, *bytes,
-                    present);
-  }
+  const uint64_t present = file_bytes - header.data_offset;
+  if (std::cmp_less_equal(*bytes, present)) return *bytes;
+  return BadInput("it is cut off: {} needs {} bytes of data, and there are {}", type, *bytes,
+                  present);
+}
+
+Result<Tensor> ParseNpy(const SharedBytes& file) {
+  INGOT_ASSIGN_OR_RETURN(const NpyHeader header, ParseNpyHeader(AsText(file.bytes)));
+  INGOT_ASSIGN_OR_RETURN(const uint64_t bytes, NpyDataBytes(header, file.bytes.size()));
   INGOT_ASSIGN_OR_RETURN(SharedBytes data,
-                         ToNativeLayout(header, file.Slice(header.data_offset, *bytes)));
+                         ToNativeLayout(header, file.Slice(header.data_offset, bytes)));
   return Tensor{.type = header.type, .shape = header.shape, .data = std::move(data)};
 }
 
-Result<std::vector<Tensor>> ParseNpz(const SharedBytes& file) {
-  INGOT_ASSIGN_OR_RETURN(const std::vector<ZipMember> members, ReadZip(file));
-  std::vector<Tensor> tensors;
-  for (const ZipMember& member : members) {
-    if (IsClutter(member.name)) continue;
-    if (member.name.ends_with("/data.pkl")) {
+Result<std::vector<PackedZipMember>> ListNpz(const SharedBytes& file) {
+  INGOT_ASSIGN_OR_RETURN(std::vector<PackedZipMember> members, ListZip(file));
+  std::erase_if(members, [](const PackedZipMember& member) { return IsClutter(member.name); });
+  for (PackedZipMember& member : members) {
+    std::string& name = member.name;
+    if (name.ends_with("/data.pkl")) {
       return BadInput("it is a PyTorch pickle; save the tensors as .npz or safetensors");
     }
-    Result<Tensor> tensor = ParseNpy(member.contents);
-    if (!tensor.ok()) return tensor.status().At(std::format("member '{}'", member.name));
-    const size_t suffix = member.name.ends_with(kMemberSuffix) ? kMemberSuffix.size() : 0;
-    tensor->name = member.name.substr(0, member.name.size() - suffix);
+    if (name.ends_with(kMemberSuffix)) name.resize(name.size() - kMemberSuffix.size());
+  }
+  return members;
+}
+
+Result<std::vector<Tensor>> ParseNpz(const SharedBytes& file) {
+  INGOT_ASSIGN_OR_RETURN(const std::vector<PackedZipMember> members, ListNpz(file));
+  std::vector<Tensor> tensors;
+  for (const PackedZipMember& member : members) {
+    const Result<SharedBytes> contents = UnpackZipMember(member);
+    Result<Tensor> tensor = contents.ok() ? ParseNpy(*contents) : contents.status();
+    if (!tensor.ok()) {
+      return tensor.status().At(std::format("member '{}{}'", member.name, kMemberSuffix));
+    }
+    tensor->name = member.name;
     tensors.push_back(*std::move(tensor));
   }
   return tensors;

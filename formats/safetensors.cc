@@ -34,7 +34,7 @@ Status CheckTiling(std::span<const Entry> entries, uint64_t data_bytes) {
 
 }  // namespace
 
-Result<Safetensors> ParseSafetensors(const SharedBytes& file) {
+Result<Safetensors> ListSafetensors(const SharedBytes& file) {
   if (KindOfFile(AsText(file.bytes)) != FileKind::kSafetensors) {
     return BadInput("it is not a safetensors file");
   }
@@ -52,9 +52,15 @@ Result<Safetensors> ParseSafetensors(const SharedBytes& file) {
   for (const auto& [name, type, shape, begin, end] : header.entries) {
     INGOT_RETURN_IF_ERROR(
         CheckDataSize(type, shape, end - begin).At(std::format("tensor '{}'", name)));
-    INGOT_ASSIGN_OR_RETURN(SharedBytes data,
-                           file.Slice(start + begin, end - begin).AlignedTo(ByteSize(type)));
-    contents.tensors.push_back({name, type, shape, std::move(data)});
+    contents.tensors.push_back({name, type, shape, file.Slice(start + begin, end - begin)});
+  }
+  return contents;
+}
+
+Result<Safetensors> ParseSafetensors(const SharedBytes& file) {
+  INGOT_ASSIGN_OR_RETURN(Safetensors contents, ListSafetensors(file));
+  for (Tensor& tensor : contents.tensors) {
+    INGOT_ASSIGN_OR_RETURN(tensor.data, tensor.data.AlignedTo(ByteSize(tensor.type)));
   }
   return contents;
 }

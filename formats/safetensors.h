@@ -24,6 +24,9 @@ struct Safetensors {
 // in `file` if it is aligned there.
 Result<Safetensors> ParseSafetensors(const SharedBytes& file);
 
+// The same, but all data stays in `file`, unread, at whatever alignment it has.
+Result<Safetensors> ListSafetensors(const SharedBytes& file);
+
 // Writes straight from the tensors' memory, each aligned to its elements. Equal arguments give
 // equal files, which appear whole or not at all.
 Status WriteSafetensors(const std::string& path, std::span<const TensorView> tensors,

@@ -93,24 +93,14 @@ bool Inflate(Bytes packed, std::span<std::byte> contents) {
   return state == Z_STREAM_END && stream.total_out == contents.size();
 }
 
-Result<SharedBytes> Unpack(const SharedBytes& packed, uint16_t method, uint64_t size) {
-  if (method == zip::kStored) return packed;
-  if (method != zip::kDeflated) {
+// Takes the member's bytes off `unclaimed`. Members that shared them could unpack to any size.
+Result<PackedZipMember> Locate(const SharedBytes& archive, const zip::DirectoryEntry& entry,
+                               Bytes extra_fields, uint64_t& unclaimed) {
+  if ((entry.member.flags & zip::kEncryptedFlag) != 0) return BadInput("it is encrypted");
+  const uint16_t method = entry.member.method;
+  if (method != zip::kStored && method != zip::kDeflated) {
     return BadInput("it uses compression method {}; only deflate is supported", method);
   }
-  if (size / kMaxDeflateRatio > packed.bytes.size()) return Damaged();
-  bool whole = false;
-  INGOT_ASSIGN_OR_RETURN(SharedBytes contents, SharedBytes::Make(size, [&](auto memory) {
-                           whole = Inflate(packed.bytes, memory);
-                         }));
-  if (!whole) return BadInput("its compressed data is damaged");
-  return contents;
-}
-
-// Takes the member's bytes off `unclaimed`. Members that shared them could unpack to any size.
-Result<SharedBytes> ReadContents(const SharedBytes& archive, const zip::DirectoryEntry& entry,
-                                 Bytes extra_fields, uint64_t& unclaimed) {
-  if ((entry.member.flags & zip::kEncryptedFlag) != 0) return BadInput("it is encrypted");
   INGOT_ASSIGN_OR_RETURN(const Extent extent, ReadExtent(entry, extra_fields));
   const auto header = ReadSigned<zip::LocalHeader>(archive.bytes, extent.header_offset);
   if (!header) return Damaged();
@@ -120,12 +110,10 @@ Result<SharedBytes> ReadContents(const SharedBytes& archive, const zip::Director
     return Damaged();
   }
   unclaimed -= extent.packed_size;
-  INGOT_ASSIGN_OR_RETURN(SharedBytes contents, Unpack(archive.Slice(start, extent.packed_size),
-                                                      entry.member.method, extent.size));
-  if (UpdateCrc(0, contents.bytes) != entry.member.crc) {
-    return BadInput("it is damaged: its checksum does not match");
-  }
-  return contents;
+  return PackedZipMember{.packed = archive.Slice(start, extent.packed_size),
+                         .deflated = method == zip::kDeflated,
+                         .size = extent.size,
+                         .crc = entry.member.crc};
 }
 
 template <Record T>
@@ -148,9 +136,9 @@ std::string EncodeHeader(uint32_t crc, std::string_view name,
 
 }  // namespace
 
-Result<std::vector<ZipMember>> ReadZip(const SharedBytes& archive) {
+Result<std::vector<PackedZipMember>> ListZip(const SharedBytes& archive) {
   INGOT_ASSIGN_OR_RETURN(const Directory directory, FindDirectory(archive.bytes));
-  std::vector<ZipMember> members;
+  std::vector<PackedZipMember> members;
   uint64_t offset = directory.offset;
   uint64_t unclaimed = archive.bytes.size();
   while (members.size() < directory.entries) {
@@ -164,12 +152,29 @@ Result<std::vector<ZipMember>> ReadZip(const SharedBytes& archive) {
     offset += size + entry->comment_size;
 
     std::string name(AsText(name_and_extra.first(name_size)));
-    Result<SharedBytes> contents =
-        ReadContents(archive, *entry, name_and_extra.subspan(name_size), unclaimed);
-    if (!contents.ok()) return contents.status().At(std::format("member '{}'", name));
-    members.push_back({std::move(name), *std::move(contents)});
+    Result<PackedZipMember> member =
+        Locate(archive, *entry, name_and_extra.subspan(name_size), unclaimed);
+    if (!member.ok()) return member.status().At(std::format("member '{}'", name));
+    member->name = std::move(name);
+    members.push_back(*std::move(member));
   }
   return members;
+}
+
+Result<SharedBytes> UnpackZipMember(const PackedZipMember& member) {
+  SharedBytes contents = member.packed;
+  if (member.deflated) {
+    if (member.size / kMaxDeflateRatio > member.packed.bytes.size()) return Damaged();
+    bool whole = false;
+    INGOT_ASSIGN_OR_RETURN(contents, SharedBytes::Make(member.size, [&](auto memory) {
+                             whole = Inflate(member.packed.bytes, memory);
+                           }));
+    if (!whole) return BadInput("its compressed data is damaged");
+  }
+  if (UpdateCrc(0, contents.bytes) != member.crc) {
+    return BadInput("it is damaged: its checksum does not match");
+  }
+  return contents;
 }
 
 Status ZipWriter::Add(std::string_view name, std::span<const Bytes> pieces) {

@@ -19,13 +19,19 @@
 
 namespace ingot {
 
-struct ZipMember {
+struct PackedZipMember {
   std::string name;
-  SharedBytes contents;
+  SharedBytes packed;  // A slice of the archive.
+  bool deflated = false;
+  uint64_t size = 0;  // Once unpacked, as is the CRC.
+  uint32_t crc = 0;
 };
 
-// Checks every member's CRC. A stored member is a slice of `archive`.
-Result<std::vector<ZipMember>> ReadZip(const SharedBytes& archive);
+// Reads no member's contents.
+Result<std::vector<PackedZipMember>> ListZip(const SharedBytes& archive);
+
+// Checks the CRC. A stored member stays where it is.
+Result<SharedBytes> UnpackZipMember(const PackedZipMember& member);
 
 // Appends an archive of stored members to an empty file.
 class ZipWriter {

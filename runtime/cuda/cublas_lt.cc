@@ -237,7 +237,7 @@ class CublasLt final : public Library {
 Result<std::unique_ptr<Library>> LoadCublasLt(const Driver& driver) {
   std::vector<std::string> names = {"libcublasLt.so.12"};
   if (driver.version >= 13'000) names.insert(names.begin(), "libcublasLt.so.13");
-  INGOT_ASSIGN_OR_RETURN(const SharedLibrary library, SharedLibrary::Open(names));
+  INGOT_ASSIGN_OR_RETURN(const SharedLibrary library, OpenSharedLibrary(names));
   Api api;
 #define INGOT_FIND(name) INGOT_RETURN_IF_ERROR(library.Find("cublasLt" #name, api.name));
   INGOT_CUBLAS_FUNCTIONS(INGOT_FIND)

@@ -17,7 +17,7 @@ void LoadNvrtcBuiltIns() {
       names.push_back(std::format("libnvrtc-builtins.so.{}.{}", major, minor));
     }
     // Without them, plans fail and say why.
-    static_cast<void>(SharedLibrary::Open(names, {}));
+    static_cast<void>(OpenSharedLibrary(names, {}));
   }
 }
 
@@ -33,10 +33,10 @@ Status CudnnApi::Check(cudnnStatus_t status) const {
 
 Result<CudnnApi> CudnnApi::Load() {
   const std::string file = "libcudnn.so.9";
-  INGOT_ASSIGN_OR_RETURN(const SharedLibrary library, SharedLibrary::Open(std::span(&file, 1)));
+  INGOT_ASSIGN_OR_RETURN(const SharedLibrary library, OpenSharedLibrary(std::span(&file, 1)));
   // That library only forwards to this one, and aborts if it cannot.
   const std::string graph = "libcudnn_graph.so.9";
-  INGOT_RETURN_IF_ERROR(SharedLibrary::Open(std::span(&graph, 1)).status());
+  INGOT_RETURN_IF_ERROR(OpenSharedLibrary(std::span(&graph, 1)).status());
   LoadNvrtcBuiltIns();
   CudnnApi api;
 #define INGOT_FIND(name) INGOT_RETURN_IF_ERROR(library.Find("cudnn" #name, api.name));

@@ -52,7 +52,7 @@ Status FindFunctions(const SharedLibrary& library, Driver& driver) {
 
 Result<Driver> Open() {
   const std::string name = "libcuda.so.1";
-  INGOT_ASSIGN_OR_RETURN(const SharedLibrary library, SharedLibrary::Open(std::span(&name, 1)));
+  INGOT_ASSIGN_OR_RETURN(const SharedLibrary library, OpenSharedLibrary(std::span(&name, 1)));
   Driver driver;
   INGOT_ASSIGN_OR_RETURN(driver.version, SupportedVersion(library));
   INGOT_RETURN_IF_ERROR(FindFunctions(library, driver));

@@ -15,7 +15,7 @@ Result<std::unique_ptr<LoadedProgram>> LoadOnGpu(const Bundle& bundle, int ordin
   if (error) return Failed("cannot read /proc/self/exe to find {}: {}", name, error.message());
 
   const Result<SharedLibrary> library =
-      SharedLibrary::Open(std::span(&name, 1), {folder.parent_path() / "lib", folder});
+      OpenSharedLibrary(std::span(&name, 1), {folder.parent_path() / "lib", folder});
   if (!library.ok()) {
     return BadInput("running on a GPU needs Ingot's CUDA module, and {}; copy it from dist/lib",
                     library.status().message());

@@ -1,44 +1,20 @@
 #include "runtime/cuda/shared_library.h"
 
-#include <dlfcn.h>
-#include <unistd.h>
-
 #include <ranges>
 
-#include "base/join.h"
 #include "base/units.h"
 
 namespace ingot::cuda {
 
-Result<SharedLibrary> SharedLibrary::Open(std::span<const std::string> names,
-                                          const std::vector<std::string>& folders) {
+Result<SharedLibrary> OpenSharedLibrary(std::span<const std::string> names,
+                                        const std::vector<std::string>& folders) {
   const std::string variable = EnvironmentVariable("INGOT_CUDA_PATH").value_or("");
   std::vector<std::string> searched;
   for (const auto folder : std::views::split(variable, ':')) {
     if (!folder.empty()) searched.emplace_back(folder.begin(), folder.end());
   }
   searched.insert(searched.end(), folders.begin(), folders.end());
-
-  for (const std::string& folder : searched) {
-    for (const std::string& name : names) {
-      const std::string path = folder.empty() ? name : folder + '/' + name;
-      if (!folder.empty() && access(path.c_str(), F_OK) != 0) continue;
-      if (void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
-        return SharedLibrary(handle, path);
-      }
-      // The loader's message starts with the bare name only if it found no such file.
-      const std::string cause = dlerror();
-      if (!folder.empty() || !cause.starts_with(name + ':')) {
-        return BadInput("cannot load '{}': {}", path, cause);
-      }
-    }
-  }
-  const auto place = [](const std::string& folder) {
-    return folder.empty() ? "the system's library path" : std::format("'{}'", folder);
-  };
-  return BadInput("there is no {} in {}", Join(names, " or "), Join(searched, " or ", place));
+  return SharedLibrary::Open(names, searched);
 }
-
-void* SharedLibrary::Address(const char* name) const { return dlsym(handle_, name); }
 
 }  // namespace ingot::cuda

@@ -1,4 +1,4 @@
-// Finding and opening the shared libraries that running on a GPU takes.
+// Finding the shared libraries that running on a GPU takes.
 
 #ifndef INGOT_RUNTIME_CUDA_SHARED_LIBRARY_H_
 #define INGOT_RUNTIME_CUDA_SHARED_LIBRARY_H_
@@ -7,33 +7,14 @@
 #include <string>
 #include <vector>
 
+#include "base/shared_library.h"
 #include "base/status.h"
 
 namespace ingot::cuda {
 
-// It stays loaded for good, since CUDA's libraries leave threads and exit handlers behind.
-class SharedLibrary {
- public:
-  // Opens the first of `names` that it finds: in the folders of INGOT_CUDA_PATH, then in `folders`.
-  // An empty folder stands for the system's search. The error says where it looked.
-  static Result<SharedLibrary> Open(std::span<const std::string> names,
-                                    const std::vector<std::string>& folders = {""});
-
-  const std::string& path() const { return path_; }
-
-  template <typename Function>
-  Status Find(const char* name, Function*& function) const {
-    function = reinterpret_cast<Function*>(Address(name));
-    return function != nullptr ? Status() : BadInput("'{}' lacks {}", path_, name);
-  }
-
- private:
-  SharedLibrary(void* handle, std::string path) : handle_(handle), path_(std::move(path)) {}
-  void* Address(const char* name) const;
-
-  void* handle_;
-  std::string path_;
-};
+// Looks in the folders of INGOT_CUDA_PATH before `folders`.
+Result<SharedLibrary> OpenSharedLibrary(std::span<const std::string> names,
+                                        const std::vector<std::string>& folders = {""});
 
 }  // namespace ingot::cuda
 

@@ -40,6 +40,9 @@ struct ImageOptions {
   bool random_flip = false;
   std::optional<Tensor> mean;  // Subtracted.
   double scale = 1;            // Multiplies what is left.
+
+  // [H,W,C] or [C,H,W] of raw pixels and flat lists. If empty, they have the input's shape.
+  std::vector<int64_t> stored_shape;
 };
 
 struct Position {

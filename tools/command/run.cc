@@ -6,7 +6,7 @@
 
 #include "base/join.h"
 #include "formats/tensor_file.h"
-#include "tools/command/element_values.h"
+#include "base/element_values.h"
 #include "tools/command/flags.h"
 #include "tools/command/report.h"
 #include "tools/command/subcommands.h"

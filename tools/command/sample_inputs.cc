@@ -6,7 +6,7 @@
 #include "base/limits.h"
 #include "base/units.h"
 #include "formats/expression.h"
-#include "tools/command/element_values.h"
+#include "base/element_values.h"
 
 namespace ingot {
 namespace {

@@ -1,9 +1,10 @@
-// Tensor elements of any type as doubles, for summaries and sample data.
+// Tensor elements of any type as doubles.
 
-#ifndef INGOT_TOOLS_COMMAND_ELEMENT_VALUES_H_
-#define INGOT_TOOLS_COMMAND_ELEMENT_VALUES_H_
+#ifndef INGOT_BASE_ELEMENT_VALUES_H_
+#define INGOT_BASE_ELEMENT_VALUES_H_
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
 
 #include "base/element_type.h"
@@ -13,8 +14,11 @@ namespace ingot {
 // The upper half of a float.
 class BFloat16 {
  public:
-  explicit BFloat16(double value = 0)
-      : bits_(std::bit_cast<uint32_t>(static_cast<float>(value)) >> 16) {}
+  // Rounds to the nearest, and to even on a tie.
+  explicit BFloat16(double value = 0) {
+    const auto bits = std::bit_cast<uint32_t>(static_cast<float>(value));
+    bits_ = std::isnan(value) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16) % 2) >> 16;
+  }
   explicit operator double() const { return std::bit_cast<float>(uint32_t{bits_} << 16); }
 
  private:
@@ -47,4 +51,4 @@ auto VisitElementType(ElementType type, const Visit& visit) {
 
 }  // namespace ingot
 
-#endif  // INGOT_TOOLS_COMMAND_ELEMENT_VALUES_H_
+#endif  // INGOT_BASE_ELEMENT_VALUES_H_

@@ -1,0 +1,37 @@
+// tf.train.Example, the protocol buffer in the records of a data set. It is read by hand, since a
+// generated parser would copy every feature, wanted or not.
+
+#ifndef INGOT_FORMATS_EXAMPLE_H_
+#define INGOT_FORMATS_EXAMPLE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+
+namespace ingot {
+
+struct ExampleFeature {
+  std::string_view name;
+  std::span<const std::byte> message;  // For ParseFeature.
+};
+
+// The features refer to `example`. Where a name repeats, the last one counts.
+Result<std::vector<ExampleFeature>> ParseExample(std::span<const std::byte> example);
+
+// At most one of these has anything in it.
+struct FeatureLists {
+  std::vector<std::span<const std::byte>> strings;
+  std::vector<float> floats;
+  std::vector<int64_t> integers;
+};
+
+// Replaces what `lists` holds, and keeps its memory. The strings refer to `message`.
+Status ParseFeature(std::span<const std::byte> message, FeatureLists& lists);
+
+}  // namespace ingot
+
+#endif  // INGOT_FORMATS_EXAMPLE_H_
