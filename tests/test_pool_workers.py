@@ -48,7 +48,8 @@ def test_pinned_to_one_cpu_means_one_worker(ingot, command):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        *(("-j", count) for count in ("0", "-3", "many")),
+        *(("-j", count) for count in ("0", "-3", "many", "")),
+        ("--kernel-timeout", ""),
         ("--kernel-timeout", "soon"),
         ("--kernel-timeout", "30"),
         ("--kernel-memory", "lots"),

@@ -63,11 +63,9 @@ void AddCompileFlags(CLI::App& command, CompileFlags& flags) {
       .add_option("--dump-ir", flags.dump_directory,
                   "Write the graph after each pass, and CUDA sources")
       ->type_name("DIR");
-  command
-      .add_option("-j,--jobs", flags.jobs,
-                  "Worker processes. Default: INGOT_JOBS, else MS_BUILD_PROCESS_NUM, else as many "
-                  "as the processors and memory allow")
-      ->type_name("N");
+  AddTextFlag(command, "-j,--jobs", flags.jobs, "N",
+              "Worker processes. Default: INGOT_JOBS, else MS_BUILD_PROCESS_NUM, else as many as "
+              "the processors and memory allow");
   AddWorkerFlags(command, flags.worker);
   command.add_flag("--strict", flags.strict, "Fail rather than compile a kernel in a simpler way");
   command.add_option("--cache-dir", flags.cache_directory, "Where compiled kernels are kept")

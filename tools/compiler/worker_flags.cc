@@ -39,18 +39,20 @@ Result<std::vector<std::string>> WorkerCommand() {
 
 }  // namespace
 
+void AddTextFlag(CLI::App& command, const std::string& name, std::optional<std::string>& text,
+                 const std::string& form, const std::string& help) {
+  const auto keep = [&text](const std::string& given) { text = given; };
+  command.add_option_function<std::string>(name, keep, help)->type_name(form);
+}
+
 void AddWorkerFlags(CLI::App& command, WorkerFlags& flags) {
   const JobLimits defaults;
-  command
-      .add_option("--kernel-timeout", flags.timeout,
-                  "The time that one kernel may take. Default: INGOT_KERNEL_TIMEOUT, else " +
-                      FormatDuration(defaults.deadline))
-      ->type_name("DURATION");
-  command
-      .add_option("--kernel-memory", flags.memory,
-                  "The memory that one worker may use. Default: INGOT_KERNEL_MEMORY, else " +
-                      FormatSize(defaults.memory))
-      ->type_name("SIZE");
+  AddTextFlag(command, "--kernel-timeout", flags.timeout, "DURATION",
+              "The time that one kernel may take. Default: INGOT_KERNEL_TIMEOUT, else " +
+                  FormatDuration(defaults.deadline));
+  AddTextFlag(command, "--kernel-memory", flags.memory, "SIZE",
+              "The memory that one worker may use. Default: INGOT_KERNEL_MEMORY, else " +
+                  FormatSize(defaults.memory));
 }
 
 Result<PoolOptions> ParseWorkerFlags(const WorkerFlags& flags) {
