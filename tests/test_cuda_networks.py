@@ -5,7 +5,7 @@ import pytest
 
 from tests import networks, reference
 from tests.cuda.emulated_bundle import EmulatedBundle
-from tests.graph import Graph, i64, normal
+from tests.graph import Graph, f32, i64, normal
 
 TOLERANCES = {"f32": 1e-4, "f16": 1e-2, "bf16": 6e-2}
 
@@ -122,6 +122,37 @@ def test_cudnn_takes_attention(ingot, precision):
     bundle = EmulatedBundle(ingot, model, "--precision", precision)
     used = check_both_ways(bundle, arrays, reference.evaluate(model, arrays), precision)
     assert used == {"cublaslt", "cudnn"}
+
+
+def test_scatter_and_sort(ingot):
+    g = Graph()
+    arrays = {"x": normal(3, 40), "updates": normal(3, 5)}
+    x, updates = g.inputs(arrays)
+    best, places = g.TopK(x, [5], results=2)
+    model = g.model(best=best, sums=g.ScatterElements(x, places, updates, axis=1, reduction="add"))
+    check_both_ways(EmulatedBundle(ingot, model), arrays, reference.evaluate(model, arrays))
+
+
+def test_data_decides_a_loop_a_branch_and_a_size(ingot):
+    g = Graph()
+    x = g.input("x", ["n"])
+    body = g.subgraph()
+    _, _, total = (body.parameter() for _ in range(3))
+    total = body.Add(body.Mul(total, 2.0), x)
+    again = body.Less(body.ReduceMax(total, keepdims=0), 100.0)
+    last, totals = g.Loop(i64(8), np.array(True), x, body=body.body(again, total, total), results=2)
+    then, otherwise = g.subgraph(), g.subgraph()
+    chosen = g.If(
+        g.Greater(g.ReduceSum(x, keepdims=0), 0.0),
+        then_branch=then.body(then.Concat(last, x, axis=0)),
+        else_branch=otherwise.body(otherwise.Neg(last)),
+    )
+    bundle = EmulatedBundle(ingot, g.model(totals=totals, chosen=chosen, found=g.NonZero(x)))
+    for x, turns in ((f32([1, 0, 0.5]), 6), (f32([-3, 0.125]), 8)):
+        totals = f32(2.0 ** np.arange(2, turns + 2) - 1)[:, None] * x
+        chosen = np.concatenate([totals[-1], x]) if x.sum() > 0 else -totals[-1]
+        expected = {"totals": totals, "chosen": chosen, "found": i64(np.nonzero(x))}
+        reference.assert_close(bundle.run({"x": x}), expected)
 
 
 def test_a_bad_index_names_its_node(ingot):
