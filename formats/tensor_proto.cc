@@ -1,10 +1,10 @@
 #include "formats/tensor_proto.h"
 
-#include <cstring>
 #include <limits>
 #include <memory>
 
 #include "base/file.h"
+#include "formats/element_list.h"
 #include "formats/tensor_proto.upb.h"
 
 namespace ingot {
@@ -12,37 +12,18 @@ namespace {
 
 using Proto = ingot_proto_Tensor;
 
-template <typename Number>
-using List = const Number* (*)(const Proto*, size_t*);
-
-// Each element is the low `width` bytes of a number in the list.
-template <typename Number>
-Result<SharedBytes> Narrow(List<Number> list, const Proto* proto, size_t width) {
-  size_t count = 0;
-  const Number* numbers = list(proto, &count);
-  return SharedBytes::Make(count * width, [&](std::span<std::byte> data) {
-    for (size_t i = 0; i < count; ++i) std::memcpy(&data[i * width], &numbers[i], width);
-  });
-}
+constexpr ElementLists<Proto> kLists = {
+    ingot_proto_Tensor_float_data, ingot_proto_Tensor_double_data, ingot_proto_Tensor_int32_data,
+    ingot_proto_Tensor_int64_data, ingot_proto_Tensor_uint64_data};
 
 Result<SharedBytes> ReadData(const Proto* proto, ElementType type, const SharedBytes& file) {
   const int64_t width = ByteSize(type);
   if (const upb_StringView raw = ingot_proto_Tensor_raw_data(proto); raw.size > 0) {
     return SharedBytes{AsBytes({raw.data, raw.size}), file.owner}.AlignedTo(width);
   }
-  switch (type) {
-    case ElementType::kF32:
-      return Narrow(ingot_proto_Tensor_float_data, proto, width);
-    case ElementType::kF64:
-      return Narrow(ingot_proto_Tensor_double_data, proto, width);
-    case ElementType::kI64:
-      return Narrow(ingot_proto_Tensor_int64_data, proto, width);
-    case ElementType::kU32:
-    case ElementType::kU64:
-      return Narrow(ingot_proto_Tensor_uint64_data, proto, width);
-    default:
-      return Narrow(ingot_proto_Tensor_int32_data, proto, width);
-  }
+  const ElementList list(proto, kLists, type);
+  return SharedBytes::Make(list.size() * width,
+                           [&](std::span<std::byte> data) { list.CopyTo(data.data()); });
 }
 
 Result<Tensor> ToTensor(const Proto* proto, const SharedBytes& file) {

@@ -10,6 +10,7 @@
 #include "compiler/import/file_diagnosis.h"
 #include "compiler/import/limits.h"
 #include "compiler/import/upb_views.h"
+#include "formats/element_list.h"
 
 namespace ingot::onnx {
 namespace {
@@ -24,35 +25,18 @@ Status CheckSizes(const Sizes& sizes) {
   return {};
 }
 
-// Each element is the low bytes of a number in the list, which is as wide as it or wider.
-template <typename Number>
-Result<HostTensor> FromList(std::span<const Number> list, ElementType type, const Sizes& sizes) {
+Result<HostTensor> ReadListed(const onnx_TensorProto* proto, ElementType type, const Sizes& sizes) {
+  static constexpr ElementLists<onnx_TensorProto> kLists = {
+      onnx_TensorProto_float_data, onnx_TensorProto_double_data, onnx_TensorProto_int32_data,
+      onnx_TensorProto_int64_data, onnx_TensorProto_uint64_data};
+  const ElementList list(proto, kLists, type);
   if (std::ssize(list) != CountElements(sizes)) {
     return BadInput("lists {} elements for the shape [{}]", list.size(), Join(sizes, ", "));
   }
   HostTensor tensor(type, sizes);
   if (!tensor.allocated()) return BadInput("does not fit in memory");
-  const int64_t width = ByteSize(type);
-  for (int64_t i = 0; i < std::ssize(list); ++i) {
-    std::memcpy(tensor.mutable_data() + i * width, &list[i], width);
-  }
+  list.CopyTo(tensor.mutable_data());
   return tensor;
-}
-
-Result<HostTensor> ReadListed(const onnx_TensorProto* proto, ElementType type, const Sizes& sizes) {
-  switch (type) {
-    case ElementType::kF32:
-      return FromList(Repeated(onnx_TensorProto_float_data, proto), type, sizes);
-    case ElementType::kF64:
-      return FromList(Repeated(onnx_TensorProto_double_data, proto), type, sizes);
-    case ElementType::kI64:
-      return FromList(Repeated(onnx_TensorProto_int64_data, proto), type, sizes);
-    case ElementType::kU32:
-    case ElementType::kU64:
-      return FromList(Repeated(onnx_TensorProto_uint64_data, proto), type, sizes);
-    default:
-      return FromList(Repeated(onnx_TensorProto_int32_data, proto), type, sizes);
-  }
 }
 
 // The indices are either row-major positions, or a row of coordinates for each value.
