@@ -25,8 +25,12 @@ size_t BytesOf(const Batch& batch) {
 
 class PrefetchedBatches final : public Batches {
  public:
-  PrefetchedBatches(BatchMaker maker, Position start)
-      : maker_(std::move(maker)), thread_(StartThread([this, start] { Finish(Produce(start)); })) {}
+  explicit PrefetchedBatches(BatchMaker maker) : maker_(std::move(maker)) {}
+
+  Status Start(Position start) {
+    INGOT_ASSIGN_OR_RETURN(thread_, StartThread([this, start] { Finish(Produce(start)); }));
+    return {};
+  }
 
   ~PrefetchedBatches() override {
     const std::lock_guard lock(mutex_);
@@ -83,7 +87,7 @@ class PrefetchedBatches final : public Batches {
   size_t capacity_ = 1;
   std::optional<Status> end_;  // What follows the ready batches, once no more will come.
   std::atomic<bool> closing_ = false;
-  std::jthread thread_;  // Last, so that it starts after the rest and is joined before it.
+  std::jthread thread_;  // Last, so that it is joined before the rest is destroyed.
 };
 
 }  // namespace
@@ -96,7 +100,9 @@ Result<std::unique_ptr<Batches>> Batches::Open(BatchOptions options) {
                     maker.samples_per_epoch());
   }
   if (start.sample == maker.samples_per_epoch()) start = {start.epoch + 1, 0};
-  return std::unique_ptr<Batches>(std::make_unique<PrefetchedBatches>(std::move(maker), start));
+  auto batches = std::make_unique<PrefetchedBatches>(std::move(maker));
+  INGOT_RETURN_IF_ERROR(batches->Start(start));
+  return std::unique_ptr<Batches>(std::move(batches));
 }
 
 }  // namespace ingot::data

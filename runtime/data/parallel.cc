@@ -5,17 +5,29 @@
 #include <atomic>
 #include <csignal>
 #include <mutex>
+#include <system_error>
 #include <utility>
 #include <vector>
 
 namespace ingot::data {
+namespace {
 
-std::jthread StartThread(std::function<void()> run) {
+Result<std::jthread> TryToStart(std::function<void()> run) {
+  try {
+    return std::jthread(std::move(run));
+  } catch (const std::system_error& error) {
+    return Failed("cannot start a thread to read the data: {}", error.what());
+  }
+}
+
+}  // namespace
+
+Result<std::jthread> StartThread(std::function<void()> run) {
   sigset_t all;
   sigset_t previous;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &previous);
-  std::jthread thread(std::move(run));
+  Result<std::jthread> thread = TryToStart(std::move(run));
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   return thread;
 }
@@ -38,7 +50,8 @@ Status ParallelFor(int64_t begin, int64_t end, int threads,
   };
   std::vector<std::jthread> helpers;
   for (int thread = 1; thread < threads && thread < end - begin; ++thread) {
-    helpers.push_back(StartThread([&work, thread] { work(thread); }));
+    Result<std::jthread> helper = StartThread([&work, thread] { work(thread); });
+    if (helper.ok()) helpers.push_back(*std::move(helper));
   }
   work(0);
   helpers.clear();

@@ -12,10 +12,10 @@
 namespace ingot::data {
 
 // The thread takes no signals, which leaves them to the program's own threads.
-std::jthread StartThread(std::function<void()> run);
+Result<std::jthread> StartThread(std::function<void()> run);
 
 // Runs `task(thread, index)` for each index in [begin, end), on the caller's thread, which is number
-// 0, and `threads - 1` more. The error is that of the lowest index that fails, whatever the timing.
+// 0, and up to `threads - 1` more. The error is that of the lowest index that fails, whatever the timing.
 Status ParallelFor(int64_t begin, int64_t end, int threads,
                    const std::function<Status(int, int64_t)>& task);
 

@@ -1,4 +1,4 @@
-"""Writes the seeds of the `model` and `tensors` fuzz targets, each set as one .npz of bytes."""
+"""Writes the seeds of the fuzz targets, each set as one .npz of bytes."""
 
 import sys
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from tests import tensor_files
+from tests import records, tensor_files
 
 OPERATOR_CASES = Path(onnx.__file__).parent / "backend/test/data/node"
 MOST_BYTES = 6000
@@ -52,8 +52,19 @@ def tensors():
         yield from (write(pair) for write in tensor_files.SEVERAL.values())
 
 
+def data_files():
+    arrays = {
+        "image": np.arange(54, dtype=np.uint8).reshape(2, 3, 3, 3),
+        "ids": np.asfortranarray(np.arange(6).reshape(2, 3)),
+        "label": np.array([0.0, 2.0]),
+    }
+    yield from (write(arrays) for write in tensor_files.SEVERAL.values())
+    frame = records.frame(records.example({"image": bytes(12), "ids": [1, 2], "label": 1}))
+    yield from (compress(frame * 3) for compress in records.COMPRESSORS.values())
+
+
 def main(folder):
-    for target, seeds in (("model", models()), ("tensors", tensors())):
+    for target, seeds in (("model", models()), ("records", data_files()), ("tensors", tensors())):
         arrays = [np.frombuffer(seed, np.uint8) for seed in seeds if len(seed) <= MOST_BYTES]
         np.savez(folder / f"{target}_seeds.npz", *arrays)
 

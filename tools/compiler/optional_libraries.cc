@@ -11,6 +11,7 @@
 
 #include "base/units.h"
 #include "compiler/codegen/cuda/embedded.h"
+#include "runtime/data/jpeg.h"
 
 namespace ingot {
 namespace {
@@ -80,11 +81,17 @@ OptionalLibrary Find(const KnownLibrary& known) {
   return library;
 }
 
+OptionalLibrary FindJpeg() {
+  const Result<std::string> path = data::FindJpegLibrary();
+  return {"TurboJPEG", "training on JPEG images", path.ok() ? *path : "", path.status().message()};
+}
+
 }  // namespace
 
 std::vector<OptionalLibrary> FindOptionalLibraries() {
   std::vector<OptionalLibrary> libraries;
   for (const KnownLibrary& known : KnownLibraries()) libraries.push_back(Find(known));
+  libraries.push_back(FindJpeg());
   return libraries;
 }
 

@@ -1,4 +1,4 @@
-// Looks for the GPU and communication libraries, which a machine may or may not have.
+// Looks for the GPU, communication and image libraries, which a machine may or may not have.
 
 #ifndef INGOT_TOOLS_COMPILER_OPTIONAL_LIBRARIES_H_
 #define INGOT_TOOLS_COMPILER_OPTIONAL_LIBRARIES_H_
