@@ -11,6 +11,8 @@ from pathlib import Path
 
 from bench import check, compile_time, cuda, dynamic, peer, published, sdxl, speed, vendor, zoo
 from bench.report import Report
+from bench.training import check as training_check
+from bench.training import speed as training_speed
 
 
 def _count(text: str) -> int:
@@ -55,6 +57,13 @@ def _parse(words: list[str]) -> argparse.Namespace:
     _add_subset(flags, "--models", list(published.VARIANTS))
     _add_subset(flags, "--variants", ["f32", "int8", "int4"])
 
+    flags = add_benchmark("train", "time a training step beside PyTorch eager's")
+    _add_subset(flags, "--models", list(training_speed.JOBS))
+    _add_race_flags(flags)
+
+    flags = add_benchmark("train-check", "compare training with PyTorch's, and train from shards")
+    _add_subset(flags, "--models", [*training_check.FOLLOWED, *training_check.CLASSIC])
+
     add_benchmark("vendor", "check the tests of ONNX Runtime's own operators against it")
 
     flags = add_benchmark("compile", "time cold compiles, beside torch.compile")
@@ -80,6 +89,12 @@ def _run(flags: argparse.Namespace, scratch: Path) -> Report:
             return check.run(models=flags.models, exporters=flags.exporter, scratch=scratch)
         case "published":
             return published.run(models=flags.models, variants=flags.variants, scratch=scratch)
+        case "train":
+            return training_speed.run(
+                models=flags.models, thread_counts=flags.threads, rounds=flags.rounds, scratch=scratch
+            )
+        case "train-check":
+            return training_check.run(models=flags.models, scratch=scratch)
         case "vendor":
             return vendor.run()
         case "compile":

@@ -75,13 +75,16 @@ def run(*, models: list[str], exporters: list[str], scratch: Path) -> Report:
         else:
             for exporter in exporters:
                 findings += _check_export(zoo.fetch(model, exporter), scratch)
+    legend = "An error is the largest difference from ONNX Runtime over the largest output."
+    return conclude(findings, legend)
 
+
+def conclude(findings: list[Finding], legend: str) -> Report:
     rows = [
         [f.subject, f.measure, f"{f.value:.4g}", f"{f.limit:.4g}", "ok" if f.passed else "FAILED"]
         for f in findings
     ]
     passed = all(finding.passed for finding in findings)
-    legend = "An error is the largest difference from ONNX Runtime over the largest output."
     return Report(
         text=f"{table(['model', 'measure', 'value', 'limit', 'result'], rows)}\n\n{legend}",
         data={"passed": passed, "findings": [asdict(finding) for finding in findings]},

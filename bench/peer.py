@@ -1,19 +1,16 @@
 """Another runtime with a model loaded: `python -m bench.peer PEER MODEL INPUTS THREADS`.
 
-It prints a line when it is ready. It then answers each line "WARMUP RUNS" with the median time of
-the runs, in milliseconds. Inputs and outputs stay bound, so that a run copies neither.
+Inputs and outputs stay bound, so that a run copies neither.
 """
 
-import statistics
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import onnxruntime
 import openvino
 
-from bench import oracle
+from bench import contenders, oracle
 
 Run = Callable[[], object]
 
@@ -47,21 +44,7 @@ def _load_openvino(model: str, inputs: oracle.Arrays, threads: int) -> Run:
 LOADERS = {"onnxruntime": _load_onnxruntime, "openvino": _load_openvino}
 
 
-def _milliseconds(run: Run) -> float:
-    start = time.perf_counter()
-    run()
-    return 1000 * (time.perf_counter() - start)
-
-
-def serve(peer: str, model: str, inputs: str, threads: str) -> None:
-    arrays = oracle.load(Path(inputs))
-    run = LOADERS[peer](model, arrays, int(threads))
-    print("ready", flush=True)
-    for request in sys.stdin:
-        warmup, runs = map(int, request.split())
-        times = [_milliseconds(run) for _ in range(warmup + runs)]
-        print(statistics.median(times[warmup:]), flush=True)
-
-
 if __name__ == "__main__":
-    serve(*sys.argv[1:])
+    peer, model, inputs, threads = sys.argv[1:]
+    arrays = oracle.load(Path(inputs))
+    contenders.serve(LOADERS[peer](model, arrays, int(threads)))

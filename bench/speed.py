@@ -53,8 +53,10 @@ class Race:
                 turn = contenders.ingot_turn(bundle, export.inputs, self.threads)
                 lineup.append(("ingot", export.exporter, turn))
                 for peer in peers:
-                    turn = processes.enter_context(contenders.peer_turn(peer, export, self.threads))
-                    lineup.append((peer, export.exporter, turn))
+                    process = contenders.Peer(
+                        "bench.peer", peer, export.path, export.inputs, self.threads
+                    )
+                    lineup.append((peer, export.exporter, processes.enter_context(process).turn))
             for _ in range(rounds):
                 for contender, exporter, turn in lineup:
                     times = self.milliseconds.setdefault(contender, {}).setdefault(exporter, [])

@@ -84,6 +84,14 @@ Value PadOp::Fold(GraphBuilder&) {
   return getInput().getType() == getType() ? getInput() : Value();
 }
 
+Value PadOp::Gradient(GraphBuilder& graph, unsigned operand, Value gradient) {
+  const int64_t rank = RankOf(gradient);
+  if (operand == 0) return graph.Slice(gradient, getLow(), ShapeOf(getInput()), Sizes(rank, 1));
+  const Value is_fill = graph.Pad(graph.Splat(getInput(), 0), graph.Scalar(ElementOf(gradient), 1),
+                                  getLow(), getHigh());
+  return graph.Reduce(Fn::kAdd, graph.Map(Fn::kMul, {gradient, is_fill}), AxisRange(0, rank));
+}
+
 Result<TensorType> ConcatOp::InferType() { return JoinedType(getInputs(), getAxis()); }
 
 Status ConcatOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
@@ -108,6 +116,13 @@ Value ConcatOp::Fold(GraphBuilder& graph) {
   if (parts.size() <= 1) return parts.empty() ? getInputs()[0] : parts[0];
   return parts.size() < getInputs().size() ? graph.Concat(parts, static_cast<int64_t>(getAxis()))
                                            : Value();
+}
+
+Value ConcatOp::Gradient(GraphBuilder& graph, unsigned operand, Value gradient) {
+  const auto axis = static_cast<int64_t>(getAxis());
+  Dim start = 0;
+  for (const Value input : getInputs().take_front(operand)) start = start + ShapeOf(input)[axis];
+  return graph.SliceAxis(gradient, axis, start, ShapeOf(getOperand(operand))[axis]);
 }
 
 Result<TensorType> AppendOp::InferType() {
@@ -157,6 +172,11 @@ Value GatherOp::Fold(GraphBuilder& graph) {
   sizes[getAxis()] = 1;
   return graph.Reshape(graph.Slice(getInput(), starts, sizes, Sizes(sizes.size(), 1)),
                        getType().shape());
+}
+
+Value GatherOp::Gradient(GraphBuilder& graph, unsigned, Value gradient) {
+  return graph.Scatter(Fn::kAdd, graph.Splat(getInput(), 0), llvm::to_vector(getIndices()),
+                       gradient, static_cast<int64_t>(getAxis()));
 }
 
 }  // namespace ingot

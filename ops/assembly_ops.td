@@ -2,14 +2,14 @@
 
 include "ops/dialect.td"
 
-def PadOp : TensorOp<"pad", ["Fold"], [DeclareOpInterfaceMethods<IndexMapOp>]> {
+def PadOp : TensorOp<"pad", ["Fold"], [DeclareOpInterfaceMethods<IndexMapOp>, kDifferentiable]> {
   let summary = "Surrounds a tensor with a scalar; the amounts are not negative";
   let arguments = (ins Tensor:$input, Tensor:$fill, DimsAttr:$low, DimsAttr:$high);
   let assemblyFormat =
       Format<"$input `,` $fill `low` $low `high` $high", ["input", "fill"]>.format;
 }
 
-def ConcatOp : TensorOp<"concat", ["Fold"], [DeclareOpInterfaceMethods<IndexMapOp>]> {
+def ConcatOp : TensorOp<"concat", ["Fold"], [DeclareOpInterfaceMethods<IndexMapOp>, kDifferentiable]> {
   let summary = "Joins tensors along one axis";
   let arguments = (ins Variadic<Tensor>:$inputs, I64Attr:$axis);
   let assemblyFormat = Format<"$inputs `along` $axis", ["inputs"]>.format;
@@ -22,7 +22,7 @@ def AppendOp : TensorOp<"append"> {
   let assemblyFormat = Format<"$more `to` $carried", ["carried", "more"]>.format;
 }
 
-def GatherOp : TensorOp<"gather", ["Fold"]> {
+def GatherOp : TensorOp<"gather", ["Fold"], [kDifferentiable]> {
   let summary = "Looks elements up by index";
   let description = [{
     The n index tensors are i64 and have one shape, which replaces the n axes from `axis` on:

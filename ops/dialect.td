@@ -84,6 +84,22 @@ def IndexMapOp : OpInterface<"IndexMapOp"> {
   ];
 }
 
+def DifferentiableOp : OpInterface<"DifferentiableOp"> {
+  let cppNamespace = "::ingot";
+  let description = "An operation through which a gradient can flow back.";
+  let methods = [
+    InterfaceMethod<"False for a variant of the operation that has none.",
+                    "bool", "HasGradient", (ins), "", "return true;">,
+    InterfaceMethod<[{
+      The gradient of an operand of floats, given that of the result. Null stands for zeros.
+    }], "mlir::Value", "Gradient",
+        (ins "GraphBuilder&":$graph, "unsigned":$operand, "mlir::Value":$gradient)>,
+  ];
+}
+
+defvar kDifferentiable = DeclareOpInterfaceMethods<DifferentiableOp>;
+defvar kPartlyDifferentiable = DeclareOpInterfaceMethods<DifferentiableOp, ["HasGradient"]>;
+
 class TensorOp<string mnemonic, list<string> overrides = [], list<Trait> traits = []> :
     Op<IngotDialect, mnemonic, [Pure, DeclareOpInterfaceMethods<GraphOp, overrides>] # traits> {
   let results = (outs Tensor:$result);

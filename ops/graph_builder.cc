@@ -99,6 +99,11 @@ Value GraphBuilder::Cast(Value input, ElementType type) {
   return Make<MapOp>(Type(type, ShapeOf(input)), Fn::kCast, mlir::ValueRange(input));
 }
 
+Value GraphBuilder::Widen(Value input) {
+  const ElementType type = ElementOf(input);
+  return IsFloat(type) && ByteSize(type) == 2 ? Cast(input, ElementType::kF32) : input;
+}
+
 Value GraphBuilder::Bitcast(Value input, ElementType type) {
   return Make<MapOp>(Type(type, ShapeOf(input)), Fn::kBitcast, mlir::ValueRange(input));
 }
@@ -121,6 +126,35 @@ Value GraphBuilder::Transpose(Value input, Axes permutation) {
 
 Value GraphBuilder::Slice(Value input, const Index& starts, Shape sizes, Axes steps) {
   return Make<SliceOp>(WithShape(input, std::move(sizes)), input, starts, steps);
+}
+
+Value GraphBuilder::SliceAxis(Value input, int64_t axis, const Dim& start, const Dim& size,
+                         int64_t step) {
+  Index starts(RankOf(input));
+  Shape sizes = ShapeOf(input);
+  Sizes steps(RankOf(input), 1);
+  starts[axis] = start;
+  sizes[axis] = size;
+  steps[axis] = step;
+  return Slice(input, starts, sizes, steps);
+}
+
+Value GraphBuilder::Reverse(Value input, int64_t axis) {
+  const Dim size = ShapeOf(input)[axis];
+  return SliceAxis(input, axis, size - 1, size, -1);
+}
+
+Value GraphBuilder::MoveAxis(Value input, int64_t from, int64_t to) {
+  Sizes permutation = AxisRange(0, RankOf(input));
+  permutation.erase(permutation.begin() + from);
+  permutation.insert(permutation.begin() + to, from);
+  return Transpose(input, permutation);
+}
+
+Value GraphBuilder::InsertAxis(Value input, int64_t axis) {
+  Shape shape = ShapeOf(input);
+  shape.insert(shape.begin() + axis, 1);
+  return Reshape(input, shape);
 }
 
 Value GraphBuilder::Pad(Value input, Value fill, const Shape& low, const Shape& high) {
@@ -153,6 +187,12 @@ Value GraphBuilder::Reduce(Fn fn, Value input, Axes axes, bool mean) {
   return Make<ReduceOp>(TypeOf(input), fn, input, axes, mean);
 }
 
+Value GraphBuilder::ReduceInPlace(Fn fn, Value input, Axes axes, bool mean) {
+  Shape shape = ShapeOf(input);
+  for (const int64_t axis : axes) shape[axis] = 1;
+  return Reshape(Reduce(fn, input, axes, mean), shape);
+}
+
 Value GraphBuilder::Scan(Fn fn, Value input) { return Make<ScanOp>(TypeOf(input), fn, input); }
 
 Value GraphBuilder::Softmax(Value input, bool log) {
@@ -175,7 +215,33 @@ Value GraphBuilder::Conv(Value input, Value filter, const Window& window, int64_
                       Column(window, &WindowAxis::high));
 }
 
-Value GraphBuilder::Dot(Value lhs, Value rhs) { return Make<DotOp>(TypeOf(lhs), lhs, rhs); }
+Value GraphBuilder::TakePadding(Value input, Window& window, double fill) {
+  Shape low(window.size() + 2);
+  Shape high(window.size() + 2);
+  for (const auto [i, axis] : llvm::enumerate(window)) {
+    low[i + 1] = std::exchange(axis.low, 0);
+    high[i + 1] = std::exchange(axis.high, 0);
+  }
+  return Pad(input, Scalar(ElementOf(input), fill), low, high);
+}
+
+Value GraphBuilder::Windows(Value input, Window window, double fill) {
+  const Value padded = TakePadding(input, window, fill);
+  return Make<WindowsOp>(TypeOf(input), padded, Column(window, &WindowAxis::size),
+                         Column(window, &WindowAxis::stride),
+                         Column(window, &WindowAxis::dilation));
+}
+
+Value GraphBuilder::Overlaps(Value windows, const Window& window, const Shape& image) {
+  const Shape declared = Join({Dims(image).first(window.size() + 1), Shape(window.size() + 1)});
+  return Make<OverlapsOp>(WithShape(windows, declared), windows,
+                          Column(window, &WindowAxis::stride),
+                          Column(window, &WindowAxis::dilation), Column(window, &WindowAxis::low));
+}
+
+Value GraphBuilder::Dot(Value lhs, Value rhs, int64_t depth_rank) {
+  return Make<DotOp>(TypeOf(lhs), lhs, rhs, static_cast<uint64_t>(depth_rank));
+}
 
 Value GraphBuilder::Packed(Value input, int64_t batch_rank, int64_t groups, int64_t width) {
   const Value panels = Make<PackOp>(TypeOf(input), input, batch_rank, groups, width);
@@ -185,6 +251,12 @@ Value GraphBuilder::Packed(Value input, int64_t batch_rank, int64_t groups, int6
 void GraphBuilder::Require(const Dim& a, const Dim& b, std::string_view reason) {
   create<RequireOp>(DimsAttr::get(getContext(), {a, b}),
                     reason.empty() ? mlir::StringAttr() : getStringAttr(reason));
+}
+
+Sizes AxisRange(int64_t begin, int64_t end) {
+  Sizes axes;
+  for (int64_t axis = begin; axis < end; ++axis) axes.push_back(axis);
+  return axes;
 }
 
 }  // namespace ingot

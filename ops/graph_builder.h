@@ -32,7 +32,11 @@ class GraphBuilder : public mlir::ImplicitLocOpBuilder {
 
   // Broadcasts the operands against each other as NumPy does.
   Value Map(Fn fn, llvm::ArrayRef<Value> operands);
+  // The same, for a builder that has more ways to make sizes agree.
+  virtual Value Combine(Fn fn, llvm::ArrayRef<Value> operands) { return Map(fn, operands); }
   Value Cast(Value input, ElementType type);
+  // Casts a half type to f32, in which formulas of several steps compute.
+  Value Widen(Value input);
   Value Bitcast(Value input, ElementType type);
 
   // Adds leading axes as needed.
@@ -40,6 +44,10 @@ class GraphBuilder : public mlir::ImplicitLocOpBuilder {
   Value Reshape(Value input, Shape shape);
   Value Transpose(Value input, Axes permutation);
   Value Slice(Value input, const Index& starts, Shape sizes, Axes steps);
+  Value SliceAxis(Value input, int64_t axis, const Dim& start, const Dim& size, int64_t step = 1);
+  Value Reverse(Value input, int64_t axis);
+  Value MoveAxis(Value input, int64_t from, int64_t to);
+  Value InsertAxis(Value input, int64_t axis);
 
   Value Pad(Value input, Value fill, const Shape& low, const Shape& high);
   Value Concat(llvm::ArrayRef<Value> inputs, int64_t axis);
@@ -50,13 +58,20 @@ class GraphBuilder : public mlir::ImplicitLocOpBuilder {
   Value Sort(Value input, const Dim& kept, bool descending);
 
   Value Reduce(Fn fn, Value input, Axes axes, bool mean = false);
+  // With the axes left in place at size 1.
+  Value ReduceInPlace(Fn fn, Value input, Axes axes, bool mean = false);
   Value Scan(Fn fn, Value input);
   Value Softmax(Value input, bool log = false);
   Value Normalize(Value input, double epsilon, bool centered);
 
   Value Pool(Fn fn, Value input, const Window& window);
   Value Conv(Value input, Value filter, const Window& window, int64_t groups);
-  Value Dot(Value lhs, Value rhs);
+  // Takes the padding out of `window`, and puts it around the image.
+  Value TakePadding(Value input, Window& window, double fill);
+  // Pads with `fill` first.
+  Value Windows(Value input, Window window, double fill = 0);
+  Value Overlaps(Value windows, const Window& window, const Shape& image);
+  Value Dot(Value lhs, Value rhs, int64_t depth_rank = 1);
   // unpack(pack(input))
   Value Packed(Value input, int64_t batch_rank, int64_t groups, int64_t width);
 
@@ -72,6 +87,9 @@ class GraphBuilder : public mlir::ImplicitLocOpBuilder {
   Value Make(TensorType declared, Args&&... args);
   TensorType Type(ElementType element, Shape shape);
 };
+
+// begin, begin + 1, ..., end - 1
+Sizes AxisRange(int64_t begin, int64_t end);
 
 }  // namespace ingot
 

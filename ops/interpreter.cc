@@ -53,7 +53,8 @@ class Interpreter {
             .Case([&](RequireOp require) { return Check(require); })
             .Case([&](LetOp let) { return Bind(let.getSymbols(), Resolve(let.getValues())); })
             .Case(
-                [&](ReadOp read) { return Bind(read.getSymbol(), {operands[0].Get<int64_t>(0)}); });
+                [&](ReadOp read) { return Bind(read.getSymbol(), {operands[0].Get<int64_t>(0)}); })
+            .Default(BadInput("a gradient has no plain evaluation"));
     INGOT_RETURN_IF_ERROR(AtNodes(status, op));
     return HostTensors();
   }

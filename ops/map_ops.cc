@@ -2,8 +2,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "ops/graph_builder.h"
-#include "ops/ops.h"
+#include "ops/term.h"
 
 namespace ingot {
 namespace {
@@ -72,6 +71,26 @@ Value FoldIdentities(MapOp op, GraphBuilder& graph) {
   if (fn == kPow && IsSplatOf(b, 3)) return graph.Map(kMul, {graph.Map(kMul, {a, a}), a});
   if (fn == kSelect && SplatOf(a)) return op.getInputs()[IsSplatOf(a, 0) ? 2 : 1];
   return {};
+}
+
+Term SlopeOfGelu(Term x) {
+  using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
+  const Term below = (x * (1 / sqrt2)).Apply(kErf) * 0.5 + 0.5;
+  return below + x * Exp(x * x * -0.5) * (inv_sqrtpi / sqrt2);
+}
+
+Term SlopeOfGeluTanh(Term x) {
+  const double scale = std::sqrt(2 / std::numbers::pi);
+  const Term square = x * x;
+  const Term tanh = Tanh(x * (square * (scale * 0.044715) + scale));
+  const Term inner_slope = square * (3 * scale * 0.044715) + scale;
+  return (tanh + 1.0 + x * (1.0 - tanh * tanh) * inner_slope) * 0.5;
+}
+
+// Of `max` or `min`, which gave `y`. Against a constant, the operand need not be kept.
+Term GradientOfChoice(Term own, Term other, Term y, Term gradient) {
+  if (SplatOf(other)) return Select(~Equal(y, other), gradient, 0.0);
+  return Select(Equal(own, y), Select(Equal(other, y), gradient * 0.5, gradient), 0.0);
 }
 
 }  // namespace
@@ -218,6 +237,44 @@ Value MapOp::Fold(GraphBuilder& graph) {
     if (const Value folded = fold(*this, graph)) return folded;
   }
   return {};
+}
+
+// Formulas use the result where they can, since whatever follows usually keeps it anyway.
+Value MapOp::Gradient(GraphBuilder& graph, unsigned operand, Value gradient) {
+  const Term g(graph, gradient);
+  const Term y(graph, getResult());
+  const Term a(graph, getInputs().front());
+  const Term b(graph, getInputs().back());
+  const bool first = operand == 0;
+  // clang-format off
+  switch (getFn()) {
+    case kCast: return g.As(ElementOf(a));
+    case kNeg: return -g;
+    case kAbs: return g * a.Apply(kSign);
+    case kSqrt: return g * 0.5 / y;
+    case kExp: return g * y;
+    case kLog: return g / a;
+    case kSin: return g * a.Apply(kCos);
+    case kCos: return -g * a.Apply(kSin);
+    case kAtan: return g / (a * a + 1.0);
+    case kTanh: return g * (1.0 - y * y);
+    case kErf: return g * Exp(-(a * a)) * (2 * std::numbers::inv_sqrtpi);
+    case kSigmoid: return g * y * (1.0 - y);
+    case kGelu: return g * SlopeOfGelu(a.Widened()).As(ElementOf(a));
+    case kGeluTanh: return g * SlopeOfGeluTanh(a.Widened()).As(ElementOf(a));
+    case kAdd: return g;
+    case kSub: return first ? g : -g;
+    case kMul: return g * (first ? b : a);
+    case kDiv: return (first ? g : -(g * y)) / b;
+    case kRem: return first ? g : g * ((y - a) / b).Apply(kRound);
+    case kPow: return first ? Select(~Equal(b, 0.0), g * b * Pow(a, b - 1.0), 0.0)
+                            : Select(~Equal(a, 0.0), g * y * Log(a), 0.0);
+    case kMax:
+    case kMin: return GradientOfChoice(first ? a : b, first ? b : a, y, g);
+    case kSelect: return Select(operand == 1 ? a : ~a, g, 0.0);
+    default: return {};  // It rises in steps.
+  }
+  // clang-format on
 }
 
 }  // namespace ingot

@@ -21,7 +21,7 @@ def Fn : Enumeration<"Fn", [
   ["Select", "select"],
 ]>;
 
-def MapOp : TensorOp<"map", ["Fold"]> {
+def MapOp : TensorOp<"map", ["Fold"], [kDifferentiable]> {
   let summary = "Applies a scalar function to operands of one shape";
   let description = [{
     The operands have one element type, but for the boolean condition of `select`. The result has
@@ -33,6 +33,8 @@ def MapOp : TensorOp<"map", ["Fold"]> {
     - A `cast` from float to integer truncates, saturates, and takes NaN to 0.
     - `bitcast` keeps the bits, between numeric types of one size.
     - `not`, `and`, `or` and `xor` take booleans, or integers bit by bit. `pow` takes floats.
+    - Where the sides of `max` or `min` are equal they share the gradient, unless one is a constant,
+      which takes it all: ReLU has the slope 0 at 0.
 
         %2 = ingot.map add %0, %1 : (f32[n], f32[n]) -> f32[n]
   }];

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/ops.h"
+#include "ops/graph_builder.h"
 
 namespace ingot {
 namespace {
@@ -44,24 +44,30 @@ std::array<Sum, kStripWidth> MultiplyRow(std::span<const Sum> row,
 
 }  // namespace
 
+Dims DotOp::batch() { return Dims(ShapeOf(getRhs())).first(RankOf(getRhs()) - 1 - getDepthRank()); }
+
+Dims DotOp::depth() { return Dims(ShapeOf(getRhs())).subspan(batch().size(), getDepthRank()); }
+
 Result<TensorType> DotOp::InferType() {
   const Dims lhs = ShapeOf(getLhs());
   const Dims rhs = ShapeOf(getRhs());
+  const size_t summed = getDepthRank();
   if (ElementOf(getLhs()) != ElementOf(getRhs()) || ElementOf(getLhs()) == ElementType::kBool ||
-      rhs.size() < 2 || lhs.size() + 1 < rhs.size() || lhs.back() != rhs[rhs.size() - 2] ||
-      !std::ranges::equal(lhs.first(rhs.size() - 2), rhs.first(rhs.size() - 2))) {
+      summed == 0 || rhs.size() <= summed || lhs.size() + 1 < rhs.size() ||
+      !std::ranges::equal(lhs.last(summed), depth()) ||
+      !std::ranges::equal(lhs.first(batch().size()), batch())) {
     return BadInput("cannot multiply {} by {}", ToString(getLhs().getType()),
                     ToString(getRhs().getType()));
   }
-  return WithShape(getLhs(), Join({lhs.first(lhs.size() - 1), rhs.last(1)}));
+  return WithShape(getLhs(), Join({lhs.first(lhs.size() - summed), rhs.last(1)}));
 }
 
 Status DotOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
   if (result.count() == 0) return {};
-  const int64_t depth = inputs[0].sizes().back();
+  const int64_t depth = CountElements(std::span(inputs[0].sizes()).last(getDepthRank()));
   const int64_t columns = result.sizes().back();
   const int64_t rows = result.count() / columns;
-  const int64_t batches = CountElements(std::span(inputs[1].sizes()).first(RankOf(getRhs()) - 2));
+  const int64_t batches = CountElements(std::span(inputs[1].sizes()).first(batch().size()));
   VisitArithmetic(result.type(), [&]<typename T>(T) {
     using Sum = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;  // Integers wrap.
     std::vector<Sum> lhs(rows * depth);
@@ -85,6 +91,23 @@ Status DotOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
     }
   });
   return {};
+}
+
+mlir::Value DotOp::Gradient(GraphBuilder& graph, unsigned operand, mlir::Value gradient) {
+  const Dims result = ShapeOf(gradient);
+  const Dim rows = Product(result.first(result.size() - 1).subspan(batch().size()));
+  const auto matrices = [&](mlir::Value tensor, const Dim& height, const Dim& width) {
+    return graph.Reshape(tensor, Join({batch(), Shape{height, width}}));
+  };
+  const auto transposed = [&](mlir::Value tensor) {
+    return graph.MoveAxis(tensor, std::ssize(batch()), std::ssize(batch()) + 1);
+  };
+  const Dim summed = Product(depth());
+  const mlir::Value product =
+      operand == 0 ? graph.Dot(gradient, transposed(matrices(getRhs(), summed, result.back())))
+                   : graph.Dot(transposed(matrices(getLhs(), rows, summed)),
+                               matrices(gradient, rows, result.back()));
+  return graph.Reshape(product, ShapeOf(getOperand(operand)));
 }
 
 Result<TensorType> PackOp::InferType() {

@@ -2,14 +2,19 @@
 
 include "ops/dialect.td"
 
-def DotOp : TensorOp<"dot"> {
-  let summary = "[batch..., rows..., k] times [batch..., k, n] gives [batch..., rows..., n]";
+def DotOp : TensorOp<"dot", [], [kDifferentiable]> {
+  let summary = "[batch..., rows..., k...] times [batch..., k..., n] gives [batch..., rows..., n]";
   let description = [{
-    All but the last two axes of `rhs` are batch axes. Other contractions are transposes of this
-    one. Half types accumulate in f32.
+    The sum is over `depth_rank` axes. Other contractions are transposes of this one. Half types
+    accumulate in f32.
   }];
-  let arguments = (ins Tensor:$lhs, Tensor:$rhs);
+  let arguments = (ins Tensor:$lhs, Tensor:$rhs, DefaultValuedAttr<I64Attr, "1">:$depth_rank);
   let assemblyFormat = Format<"$lhs `,` $rhs", ["lhs", "rhs"]>.format;
+  let extraClassDeclaration = [{
+    // The shapes batch... and k...
+    Dims batch();
+    Dims depth();
+  }];
 }
 
 def PackOp : TensorOp<"pack", [], [DeclareOpInterfaceMethods<IndexMapOp>]> {

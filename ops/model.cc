@@ -19,6 +19,11 @@ std::optional<unsigned> NextOf(mlir::func::FuncOp function, unsigned argument) {
   return next ? std::optional<unsigned>(next.getInt()) : std::nullopt;
 }
 
+std::optional<unsigned> ParameterOf(mlir::func::FuncOp function, unsigned argument) {
+  const auto position = function.getArgAttrOfType<mlir::IntegerAttr>(argument, kParameterAttribute);
+  return position ? std::optional<unsigned>(position.getInt()) : std::nullopt;
+}
+
 void SetNext(mlir::func::FuncOp function, unsigned argument, unsigned result) {
   function.setArgAttr(argument, kNextAttribute, mlir::Builder(function).getI64IntegerAttr(result));
 }

@@ -21,6 +21,9 @@ inline constexpr llvm::StringLiteral kNameAttribute = "ingot.name";
 // On an argument: the position of the result that takes its place in the next call. In @predict
 // such an argument is a state, and neither it nor that result is seen by the caller.
 inline constexpr llvm::StringLiteral kNextAttribute = "ingot.next";
+// On an argument of @predict: its position among a training bundle's parameters. It is no input, and
+// no state either: its next value, if it has one, is seen by every entry point.
+inline constexpr llvm::StringLiteral kParameterAttribute = "ingot.parameter";
 // On @predict: the names of the model's inputs that became constants.
 inline constexpr llvm::StringLiteral kFrozenAttribute = "ingot.frozen";
 // On the module: the path of the ONNX file that holds its weights.
@@ -40,6 +43,7 @@ std::string ArgumentName(mlir::func::FuncOp function, unsigned position);
 std::string ResultName(mlir::func::FuncOp function, unsigned position);
 
 std::optional<unsigned> NextOf(mlir::func::FuncOp function, unsigned argument);
+std::optional<unsigned> ParameterOf(mlir::func::FuncOp function, unsigned argument);
 void SetNext(mlir::func::FuncOp function, unsigned argument, unsigned result);
 
 // Makes the function's type that of its block's arguments and of what it returns.

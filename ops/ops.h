@@ -90,7 +90,7 @@ Status AtNodes(const Status& status, mlir::Operation* op);
 MapOp DefiningMap(mlir::Value value, Fn fn);
 // The scalar that every element of `value` equals, if a constant says so.
 std::optional<HostTensor> SplatOf(mlir::Value value);
-// Whether the operation is a `broadcast`, `reshape`, `transpose` or `slice`.
+// Whether the operation is a `broadcast`, `reshape`, `transpose`, `slice` or `windows`.
 bool IsView(mlir::Operation* op);
 
 // `fn` of floats, before rounding, or of integers of `type`. Not for casts and `select`.

@@ -2,6 +2,7 @@
 
 include "ops/assembly_ops.td"
 include "ops/control_ops.td"
+include "ops/gradient_op.td"
 include "ops/map_ops.td"
 include "ops/matrix_ops.td"
 include "ops/placement_ops.td"

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "ops/lookup.h"
-#include "ops/ops.h"
+#include "ops/term.h"
 
 namespace ingot {
 
@@ -35,6 +35,33 @@ Status ScatterOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
     });
   }
   return {};
+}
+
+bool ScatterOp::HasGradient() { return getFn() != Fn::kMul; }
+
+mlir::Value ScatterOp::Gradient(GraphBuilder& graph, unsigned operand, mlir::Value gradient) {
+  const auto indices = llvm::to_vector(getIndices());
+  const auto axis = static_cast<int64_t>(getAxis());
+  const auto look_up = [&](Term tensor) { return Term(graph, graph.Gather(tensor, indices, axis)); };
+  const auto put = [&](std::optional<Fn> fn, mlir::Value input, mlir::Value updates) {
+    return Term(graph, graph.Scatter(fn, input, indices, updates, axis));
+  };
+  const Term g(graph, gradient);
+  if (getFn() == Fn::kAdd) return operand == 0 ? g : look_up(g);
+  if (!getFn() && operand == 0) return put(std::nullopt, g, graph.Splat(getUpdates(), 0));
+  if (!getFn()) {
+    // Of the updates to one place, the last counts.
+    const Shape& shape = ShapeOf(getUpdates());
+    const mlir::Value numbers = graph.Reshape(graph.Iota(Product(shape)), shape);
+    const Term last = put(std::nullopt, graph.Broadcast(graph.DimValue(0), ShapeOf(g)), numbers);
+    return Select(Equal(look_up(last), numbers), look_up(g), 0.0);
+  }
+  // All that equal the extreme share its gradient.
+  const Term y(graph, getResult());
+  const Term input_won = Equal(y, getInput()).As(ElementOf(y));
+  const Term update_won = Equal(look_up(y), getUpdates()).As(ElementOf(y));
+  const Term share = g / put(Fn::kAdd, input_won, update_won);
+  return operand == 0 ? share * input_won : look_up(share) * update_won;
 }
 
 Result<TensorType> SortOp::InferType() {

@@ -3,7 +3,7 @@
 include "ops/dialect.td"
 include "ops/map_ops.td"
 
-def ScatterOp : TensorOp<"scatter"> {
+def ScatterOp : TensorOp<"scatter", [], [kPartlyDifferentiable]> {
   let summary = "The input, with updates put where `gather` would look them up";
   let description = [{
     For each i in row-major order, the element

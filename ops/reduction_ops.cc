@@ -4,8 +4,7 @@
 #include <limits>
 #include <numeric>
 
-#include "ops/graph_builder.h"
-#include "ops/ops.h"
+#include "ops/term.h"
 
 namespace ingot {
 namespace {
@@ -27,6 +26,16 @@ void TransformRows(const HostTensor& input, HostTensor& result,
     transform(row);
     for (int64_t i = 0; i < std::ssize(row); ++i) result.Set(start + i, row[i]);
   }
+}
+
+Term RowSum(mlir::Value terms, GraphBuilder& graph, bool mean = false) {
+  return {graph, graph.ReduceInPlace(Fn::kAdd, terms, {RankOf(terms) - 1}, mean)};
+}
+
+// The sum of each element and those after it in its row.
+Term SumToEnd(mlir::Value terms, GraphBuilder& graph) {
+  const int64_t last = RankOf(terms) - 1;
+  return {graph, graph.Reverse(graph.Scan(Fn::kAdd, graph.Reverse(terms, last)), last)};
 }
 
 }  // namespace
@@ -92,6 +101,29 @@ mlir::Value ReduceOp::Fold(GraphBuilder& graph) {
                                           : mlir::Value();
 }
 
+mlir::Value ReduceOp::Gradient(GraphBuilder& graph, unsigned, mlir::Value gradient) {
+  const Term x(graph, getInput());
+  Shape in_place = ShapeOf(x);
+  Dim terms = 1;
+  for (const int64_t axis : getAxes()) terms = terms * std::exchange(in_place[axis], 1);
+  const Term g(graph, graph.Reshape(gradient, in_place));
+  if (getFn() == Fn::kAdd) {
+    return graph.Broadcast(getMean() ? (g.Widened() / terms).As(ElementOf(g)) : g, ShapeOf(x));
+  }
+  const auto count = [&](Term truths) {
+    return Term(graph, graph.ReduceInPlace(Fn::kAdd, truths.As(ElementOf(x)), getAxes()));
+  };
+  if (getFn() == Fn::kMul) {
+    // The product of the others is zero unless no other is.
+    const Term is_zero = Equal(x, 0.0);
+    const Term factors = Select(~is_zero, x, 1.0);
+    const Term scaled = g * graph.ReduceInPlace(Fn::kMul, factors, getAxes());
+    return Select(Equal(count(is_zero), is_zero.As(ElementOf(x))), scaled / factors, 0.0);
+  }
+  const Term is_extreme = Equal(x, graph.Reshape(getResult(), in_place));
+  return Select(is_extreme, g / count(is_extreme), 0.0);
+}
+
 Result<TensorType> ScanOp::InferType() {
   INGOT_RETURN_IF_ERROR(CheckReduction(getFn(), ElementOf(getInput())));
   if (RankOf(getInput()) == 0) return BadInput("needs rows, not a scalar");
@@ -109,6 +141,21 @@ Status ScanOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
   return {};
 }
 
+bool ScanOp::HasGradient() { return getFn() == Fn::kAdd || getFn() == Fn::kMul; }
+
+mlir::Value ScanOp::Gradient(GraphBuilder& graph, unsigned, mlir::Value gradient) {
+  const Term g(graph, gradient);
+  if (getFn() == Fn::kAdd) return SumToEnd(g, graph);
+  // A row's first zero has the gradient that it would have as a one, and what follows it has none.
+  const Term x(graph, getInput());
+  const Term is_zero = Equal(x, 0.0);
+  const Term zeros(graph, graph.Scan(Fn::kAdd, is_zero.As(ElementType::kI64)));
+  const Term is_first = is_zero & Equal(zeros, 1.0);
+  const Term at_first = SumToEnd(g * graph.Scan(Fn::kMul, Select(~is_first, x, 1.0)), graph);
+  return Select(Equal(zeros, 0.0), SumToEnd(g * getResult(), graph) / x,
+                Select(is_first, at_first, 0.0));
+}
+
 Result<TensorType> SoftmaxOp::InferType() { return TypeOfFloatRows(getInput()); }
 
 Status SoftmaxOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
@@ -119,6 +166,14 @@ Status SoftmaxOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
     for (double& x : row) x = getLog() ? x - max - std::log(sum) : std::exp(x - max) / sum;
   });
   return {};
+}
+
+mlir::Value SoftmaxOp::Gradient(GraphBuilder& graph, unsigned, mlir::Value gradient) {
+  const Term g(graph, gradient);
+  const Term y(graph, getResult());
+  if (getLog()) return g - Exp(y) * RowSum(g, graph);
+  // A row that is masked whole is NaN. Models replace it by zeros, and expect no gradient from it.
+  return Select(Equal(y, y), y * (g - RowSum(g * y, graph)), 0.0);
 }
 
 Result<TensorType> NormalizeOp::InferType() { return TypeOfFloatRows(getInput()); }
@@ -132,6 +187,21 @@ Status NormalizeOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
     for (double& x : row) x /= std::sqrt(squares / count + getEpsilon().convertToDouble());
   });
   return {};
+}
+
+mlir::Value NormalizeOp::Gradient(GraphBuilder& graph, unsigned, mlir::Value gradient) {
+  // The forward pass works this out, and need not keep the input.
+  GraphBuilder forward(*this);
+  Term deviation = Term(forward, getInput()).Widened();
+  if (getCentered()) deviation = deviation - RowSum(deviation, forward, /*mean=*/true);
+  const Term variance = RowSum(deviation * deviation, forward, /*mean=*/true);
+  const Term scale = 1.0 / Sqrt(variance + getEpsilon().convertToDouble());
+
+  const Term g(graph, gradient);
+  const Term y(graph, getResult());
+  Term across = g - y * RowSum(g * y, graph, /*mean=*/true);
+  if (getCentered()) across = across - RowSum(g, graph, /*mean=*/true);
+  return across * scale.As(ElementOf(g));
 }
 
 }  // namespace ingot

@@ -17,7 +17,7 @@ def KernelOp : TensorOp<"kernel", [], [IsolatedFromAbove, SingleBlock]> {
     - `row`: one `softmax`, `normalize` or `scan`.
     - `reduction`: one `reduce`.
     - `window`: one `pool`, or one depthwise `conv`.
-    - `contraction`: one `dot` or other `conv`, whose right-hand side is an `unpack`.
+    - `contraction`: one `dot` or other `conv`, whose right-hand side is an `unpack` on a CPU.
     - `attention`: a `dot`, a `softmax` and a `dot`, with only `map`s between them.
     - `scatter`, `sort`: one of these, which has no epilogue.
 

@@ -13,10 +13,39 @@ Status CopyView(const HostTensor& input, const Walk& walk, HostTensor& result) {
   return {};
 }
 
+// The sum over `axes`, which stay at size 1. A sign or a factor that is the same for all terms
+// moves outside, so that the sums in a normalisation's gradient turn out to be the same few.
+Value Sum(Value terms, const Sizes& axes, GraphBuilder& graph) {
+  if (MapOp negation = DefiningMap(terms, Fn::kNeg)) {
+    return graph.Map(Fn::kNeg, {Sum(negation.getOperand(0), axes, graph)});
+  }
+  for (const Fn fn : {Fn::kMul, Fn::kDiv}) {
+    MapOp map = DefiningMap(terms, fn);
+    auto factor = map ? map.getOperand(1).getDefiningOp<BroadcastOp>() : BroadcastOp();
+    const auto is_repeated = [&](int64_t axis) { return ShapeOf(factor.getInput())[axis] == 1; };
+    if (factor && llvm::all_of(axes, is_repeated)) {
+      return graph.Map(fn, {Sum(map.getOperand(0), axes, graph), factor.getInput()});
+    }
+  }
+  return graph.ReduceInPlace(Fn::kAdd, terms, axes);
+}
+
+// Puts `step - 1` zeros between each two elements along `axis`.
+Value Space(Value input, int64_t axis, int64_t step, GraphBuilder& graph) {
+  if (step == 1) return input;
+  Shape shape = ShapeOf(input);
+  Shape high(shape.size() + 1);
+  high[axis + 1] = step - 1;
+  const Value groups = graph.Pad(graph.InsertAxis(input, axis + 1),
+                                 graph.Scalar(ElementOf(input), 0), Shape(high.size()), high);
+  shape[axis] = shape[axis] * step;
+  return graph.SliceAxis(graph.Reshape(groups, shape), axis, 0, Max(shape[axis] - (step - 1), 0));
+}
+
 }  // namespace
 
 bool IsView(mlir::Operation* op) {
-  return mlir::isa_and_present<BroadcastOp, ReshapeOp, TransposeOp, SliceOp>(op);
+  return mlir::isa_and_present<BroadcastOp, ReshapeOp, TransposeOp, SliceOp, WindowsOp>(op);
 }
 
 Result<TensorType> BroadcastOp::InferType() {
@@ -48,6 +77,13 @@ Value BroadcastOp::Fold(GraphBuilder& graph) {
   if (getInput().getType() == getType()) return getInput();
   auto inner = getInput().getDefiningOp<BroadcastOp>();
   return inner ? graph.Broadcast(inner.getInput(), getType().shape()) : Value();
+}
+
+Value BroadcastOp::Gradient(GraphBuilder& graph, unsigned, Value gradient) {
+  Sizes axes = AxisRange(0, RankOf(gradient));
+  std::erase_if(axes,
+                [&](int64_t axis) { return ShapeOf(getInput())[axis] == ShapeOf(gradient)[axis]; });
+  return Sum(gradient, axes, graph);
 }
 
 Result<TensorType> ReshapeOp::InferType() {
@@ -95,6 +131,10 @@ Value ReshapeOp::Fold(GraphBuilder& graph) {
   return graph.Broadcast(graph.Reshape(broadcast.getInput(), narrow), shape);
 }
 
+Value ReshapeOp::Gradient(GraphBuilder& graph, unsigned, Value gradient) {
+  return graph.Reshape(gradient, ShapeOf(getInput()));
+}
+
 Result<TensorType> TransposeOp::InferType() {
   const auto axes = llvm::seq<int64_t>(RankOf(getInput()));
   if (!std::is_permutation(axes.begin(), axes.end(), getPermutation().begin(),
@@ -128,6 +168,10 @@ Value TransposeOp::Fold(GraphBuilder& graph) {
   Sizes moved = getPermutation();
   std::erase_if(moved, [&](int64_t axis) { return ShapeOf(getInput())[axis] == 1; });
   return llvm::is_sorted(moved) ? graph.Reshape(getInput(), getType().shape()) : Value();
+}
+
+Value TransposeOp::Gradient(GraphBuilder& graph, unsigned, Value gradient) {
+  return graph.Transpose(gradient, Invert(getPermutation()));
 }
 
 Result<TensorType> SliceOp::InferType() {
@@ -179,6 +223,22 @@ Value SliceOp::Fold(GraphBuilder& graph) {
   }
   return graph.Broadcast(graph.Slice(broadcast.getInput(), starts, sizes, getSteps()),
                          getType().shape());
+}
+
+Value SliceOp::Gradient(GraphBuilder& graph, unsigned, Value gradient) {
+  Shape low;
+  Shape high;
+  for (const auto [axis, start, step, limit] :
+       llvm::zip(llvm::seq(RankOf(gradient)), getStarts(), getSteps(), ShapeOf(getInput()))) {
+    if (step < 0) gradient = graph.Reverse(gradient, axis);
+    gradient = Space(gradient, axis, std::abs(step), graph);
+    const Dim& extent = ShapeOf(gradient)[axis];
+    // An empty slice may start anywhere.
+    const Dim first = step < 0 ? start + 1 - extent : start;
+    low.push_back(IsKnownAtMost(1, extent) ? first : Min(Max(first, 0), limit - extent));
+    high.push_back(limit - extent - low.back());
+  }
+  return graph.Pad(gradient, graph.Scalar(ElementOf(gradient), 0), low, high);
 }
 
 }  // namespace ingot

@@ -3,7 +3,8 @@
 include "ops/dialect.td"
 
 class ViewOp<string mnemonic, list<string> overrides = []> :
-    TensorOp<mnemonic, ["Fold"], [DeclareOpInterfaceMethods<IndexMapOp, overrides>]>;
+    TensorOp<mnemonic, ["Fold"],
+             [DeclareOpInterfaceMethods<IndexMapOp, overrides>, kDifferentiable]>;
 
 def BroadcastOp : ViewOp<"broadcast"> {
   let summary = "Repeats the operand along axes on which its size is 1; the rank stays";

@@ -17,8 +17,10 @@ struct WindowAxis {
   int64_t low = 0;  // The padding at either end.
   int64_t high = 0;
 
+  // From the first tap to the last.
+  int64_t Extent() const { return dilation * (size - 1) + 1; }
   Dim OutputSize(const Dim& input) const {
-    return Max(FloorDiv(input + (low + high - dilation * (size - 1) - 1 + stride), stride), 0);
+    return Max(FloorDiv(input + (low + high - Extent() + stride), stride), 0);
   }
   // What tap `tap` of the window for position `output` reads. It may lie in the padding.
   template <typename T>

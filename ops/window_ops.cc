@@ -15,6 +15,22 @@ Window WindowOf(Op op, llvm::ArrayRef<int64_t> sizes) {
   return window;
 }
 
+// The same for an operation that has no padding at one end, or at either.
+Window WindowOf(llvm::ArrayRef<int64_t> sizes, llvm::ArrayRef<int64_t> strides,
+                llvm::ArrayRef<int64_t> dilations, llvm::ArrayRef<int64_t> low) {
+  Window window;
+  for (const auto [size, stride, dilation, padding] : llvm::zip(sizes, strides, dilations, low)) {
+    window.push_back({size, stride, dilation, padding});
+  }
+  return window;
+}
+
+Sizes Constants(Dims dims) {
+  Sizes sizes;
+  for (const Dim& size : dims) sizes.push_back(size.constant());
+  return sizes;
+}
+
 Result<TensorType> TypeOfWindows(mlir::Value input, const Window& window, const Dim& channels) {
   Shape shape = ShapeOf(input);
   if (window.empty() || window.size() + 2 != shape.size()) {
@@ -83,9 +99,7 @@ Status PoolOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
 }
 
 Window ConvOp::window() {
-  Sizes sizes;
-  for (const Dim& size : llvm::drop_end(ShapeOf(getFilter()), 2)) sizes.push_back(size.constant());
-  return WindowOf(*this, sizes);
+  return WindowOf(*this, Constants(Dims(ShapeOf(getFilter())).first(RankOf(getFilter()) - 2)));
 }
 
 bool ConvOp::IsDepthwise() {
@@ -138,6 +152,104 @@ Status ConvOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
     for (int64_t n = 0; n < outputs; ++n) result.Set(pixel * outputs + n, sums[n]);
   }
   return {};
+}
+
+Window WindowsOp::window() {
+  return WindowOf(getSizes(), getStrides(), getDilations(), Sizes(getSizes().size()));
+}
+
+Result<TensorType> WindowsOp::InferType() {
+  const Window geometry = window();
+  INGOT_ASSIGN_OR_RETURN(const TensorType pixels, TypeOfWindows(getInput(), geometry, 0));
+  Shape shape = pixels.shape();
+  shape.pop_back();
+  for (const WindowAxis& axis : geometry) shape.emplace_back(axis.size);
+  shape.push_back(ShapeOf(getInput()).back());
+  return WithShape(getInput(), shape);
+}
+
+Status WindowsOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
+  const Sizes image = Strides(inputs[0].sizes());
+  const Window geometry = window();
+  Walk walk{0, Sizes(result.sizes().size(), 1)};
+  walk.strides[0] = image[0];
+  for (const auto [i, axis] : llvm::enumerate(geometry)) {
+    walk.strides[i + 1] = image[i + 1] * axis.stride;
+    walk.strides[i + 1 + geometry.size()] = image[i + 1] * axis.dilation;
+  }
+  CopyElements(inputs[0], walk, result, {0, Strides(result.sizes())}, result.sizes());
+  return {};
+}
+
+std::vector<ElementSource> WindowsOp::Sources(const Index& index) {
+  const Window geometry = window();
+  Index source = {index.front()};
+  for (const auto [i, axis] : llvm::enumerate(geometry)) {
+    source.push_back(axis.InputPosition(index[i + 1], index[i + 1 + geometry.size()]));
+  }
+  source.push_back(index.back());
+  return {{getInput(), source}};
+}
+
+Window OverlapsOp::window() {
+  const size_t axes = getStrides().size();
+  return WindowOf(Constants(Dims(ShapeOf(getInput())).subspan(axes + 1, axes)), getStrides(),
+                  getDilations(), getLow());
+}
+
+Result<TensorType> OverlapsOp::InferType() {
+  const Dims input = ShapeOf(getInput());
+  const size_t axes = getStrides().size();
+  Shape shape = getType().shape();
+  const auto is_positive = [](const WindowAxis& axis) {
+    return std::min({axis.size, axis.stride, axis.dilation, axis.low + 1}) > 0;
+  };
+  if (input.size() != 2 * axes + 2 || shape.size() != input.size() ||
+      !IsStatic(input.subspan(axes + 1, axes)) || llvm::count_if(window(), is_positive) != std::ssize(getStrides())) {
+    return BadInput("{} are not windows of {} axes", ToString(input), axes);
+  }
+  for (const auto [i, axis] : llvm::enumerate(window())) {
+    shape[i + 1 + axes] = CeilDiv(axis.Extent(), axis.stride);
+  }
+  shape.front() = input.front();
+  shape.back() = input.back();
+  return WithShape(getInput(), shape);
+}
+
+// Goes the other way, from each tap to where it falls.
+Status OverlapsOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
+  const Window geometry = window();
+  const size_t axes = geometry.size();
+  const Sizes strides = Strides(result.sizes());
+  Sizes from(strides.size());
+  for (int64_t n = 0; n < inputs[0].count(); ++n, Advance(from, inputs[0].sizes())) {
+    int64_t to = from.front() * strides.front() + from.back();
+    bool inside = true;
+    for (const auto [i, axis] : llvm::enumerate(geometry)) {
+      const int64_t tap = from[i + 1 + axes];
+      const int64_t pixel = axis.InputPosition(from[i + 1], tap);
+      inside = inside && pixel >= 0 && pixel < result.sizes()[i + 1];
+      to += pixel * strides[i + 1] + tap * axis.dilation / axis.stride * strides[i + 1 + axes];
+    }
+    if (inside) CopyElements(inputs[0], {n, {}}, result, {to, {}}, {});
+  }
+  return {};
+}
+
+std::vector<ElementSource> OverlapsOp::Sources(const Index& index) {
+  const Window geometry = window();
+  ElementSource source{getInput(), index};
+  for (const auto [i, axis] : llvm::enumerate(geometry)) {
+    const Dim padded = index[i + 1] + axis.low;
+    const Dim& turn = index[i + 1 + geometry.size()];
+    const Dim number = FloorDiv(padded, axis.stride) - turn;
+    const Dim within = Mod(padded, axis.stride) + turn * axis.stride;
+    source.index[i + 1] = number;
+    source.index[i + 1 + geometry.size()] = FloorDiv(within, axis.dilation);
+    llvm::append_range(source.guards, Shape{number, ShapeOf(getInput())[i + 1] - 1 - number,
+                                            axis.Extent() - 1 - within, -Mod(within, axis.dilation)});
+  }
+  return {source};
 }
 
 }  // namespace ingot

@@ -1,36 +1,9 @@
-"""The full-size image classifiers whose graphs come with the onnx package."""
+"""Full-size image classifiers give the reference answer."""
 
-import math
-from pathlib import Path
-
-import numpy as np
-import onnx
 import pytest
-from onnx import numpy_helper
 
-from tests import reference
-from tests.graph import f32, normal
-
-FOLDER = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
-
-
-def seed_weights(graph):
-    """Replaces the graph's uniform weights, which would hide wrong indexing, by random ones."""
-    random = np.random.default_rng(0)
-    shapes = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    norms = [node for node in graph.node if node.op_type == "BatchNormalization"]
-    scales_and_variances = {node.input[index] for node in norms for index in (1, 4)}
-    for node in [node for node in graph.node if node.op_type == "ConstantOfShape"]:
-        name, shape = node.output[0], shapes[node.input[0]]
-        if name in scales_and_variances:
-            values = random.uniform(0.5, 1.5, shape)
-        elif len(shape) == 1:
-            values = random.normal(0, 0.05, shape)
-        else:
-            # This deviation keeps the image's signal alive from one ReLU to the next.
-            values = random.normal(0, math.sqrt(2 / math.prod(shape[1:])), shape)
-        graph.initializer.append(numpy_helper.from_array(f32(values), name))
-        graph.node.remove(node)
+from tests import classic_networks, reference
+from tests.graph import normal
 
 
 def expose_logits(graph):
@@ -42,12 +15,7 @@ def expose_logits(graph):
 
 @pytest.mark.parametrize("name", ["resnet50", "shufflenet", "squeezenet"])
 def test_classic_network(ingot, name):
-    model = onnx.load(FOLDER / f"light_{name}.onnx")
-    # Before IR version 4, every initializer must also be listed as an input.
-    model.ir_version = 4
-    seed_weights(model.graph)
+    model, image = classic_networks.seeded(name)
     expose_logits(model.graph)
-    constants = {tensor.name for tensor in model.graph.initializer}
-    (image,) = (value.name for value in model.graph.input if value.name not in constants)
     inputs = {image: normal(1, 3, 224, 224)}
     reference.assert_close(ingot.evaluate(model, inputs), reference.evaluate(model, inputs))

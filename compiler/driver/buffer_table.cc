@@ -28,6 +28,10 @@ void BufferTable::AddInput(Value value, uint32_t position) {
   Set(value, Add(value, {.kind = Buffer::Kind::kInput, .source = position}));
 }
 
+void BufferTable::AddParameter(Value value, uint32_t position) {
+  Set(value, Add(value, {.kind = Buffer::Kind::kParameter, .source = position}));
+}
+
 void BufferTable::AddFunction(mlir::func::FuncOp function, ExpressionId base) {
   for (WeightOp weight : function.getOps<WeightOp>()) {
     const manifest::SectionId section = sections_.at(weight.getName().str());
@@ -53,8 +57,10 @@ void BufferTable::AddFunction(mlir::func::FuncOp function, ExpressionId base) {
     if (frame.ends[number]) continue;
     const Value result = kernel->getResult(0);
     const ExpressionId offset = StartOf(kernel);
-    Set(result, Add(result, {.kind = Buffer::Kind::kArena, .offset = offset}));
-    const Dim room = CeilDiv(BytesOf(result), kBufferAlignment) * kBufferAlignment;
+    const auto replaced = kernel->getAttrOfType<mlir::IntegerAttr>(kOverwritesAttribute);
+    Set(result, replaced ? Of(function.getArgument(replaced.getInt()))
+                         : Add(result, {.kind = Buffer::Kind::kArena, .offset = offset}));
+    const Dim room = CeilDiv(ArenaBytesOf(kernel), kBufferAlignment) * kBufferAlignment;
     frame.ends[number] = expressions_.Sum(offset, expressions_.Of(room));
     entry_.arena_bytes = expressions_.Larger(entry_.arena_bytes, *frame.ends[number]);
   }
@@ -86,8 +92,8 @@ std::set<Dim> LiveBytes(mlir::func::FuncOp function) {
   Dim alive = 0;
   for (int64_t step = 0; KernelOp kernel : function.getOps<KernelOp>()) {
     Dim& at_last_use = freed[Numbers(kernel, kAliveAttribute).back()];
-    at_last_use = at_last_use + BytesOf(kernel);
-    alive = alive + BytesOf(kernel);
+    at_last_use = at_last_use + ArenaBytesOf(kernel);
+    alive = alive + ArenaBytesOf(kernel);
     totals.insert(alive);
     alive = alive - freed[step++];
   }

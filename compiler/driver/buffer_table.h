@@ -28,6 +28,7 @@ class BufferTable {
   void Set(mlir::Value value, Id buffer) { ids_[value] = buffer; }
 
   void AddInput(mlir::Value value, uint32_t position);
+  void AddParameter(mlir::Value value, uint32_t position);
   // Adds the weights of `function`, and the results of its kernels, which lie above `base`.
   void AddFunction(mlir::func::FuncOp function, manifest::ExpressionId base);
   // Where the memory of `op`, a kernel or a call, starts in the arena.

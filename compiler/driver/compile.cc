@@ -33,6 +33,18 @@ Result<WeightSections> WriteWeights(FuncOp prepare, const Weights& weights, Bund
   return sections;
 }
 
+Result<manifest::Training> WriteTraining(const TrainingGraphs& training, BundleWriter& bundle) {
+  manifest::Training description = training.description;
+  for (manifest::Parameter& parameter : description.parameters) {
+    if (!parameter.in_model()) continue;
+    INGOT_ASSIGN_OR_RETURN(parameter.initial, bundle.AddSection(training.initializers.at(parameter.name).bytes()));
+  }
+  INGOT_ASSIGN_OR_RETURN(description.onnx.emplace_back(), bundle.AddSection(AsBytes(training.skeleton)));
+  return description;
+}
+
+Graph Copy(const Graph& graph) { return {mlir::ModuleOp(*graph.module).clone(), graph.weights}; }
+
 class Compilation {
  public:
   Compilation(const CompileOptions& options, Pool& pool) : options_(options), pool_(pool) {}
@@ -48,16 +60,22 @@ class Compilation {
       INGOT_RETURN_IF_ERROR(CreateDumpDirectory(*options_.dump_directory));
     }
     mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-    Graph loaded;
-    if (graph == nullptr) {
-      INGOT_ASSIGN_OR_RETURN(loaded, LoadGraph(options_.model, options_.import, context));
-      graph = &loaded;
+    manifest::Manifest manifest{.producer = std::format("ingot {}", kVersion)};
+    std::vector<Graph> entry_points;
+    if (graph != nullptr) {
+      entry_points.push_back(Copy(*graph));
+    } else if (options_.training) {
+      INGOT_ASSIGN_OR_RETURN(TrainingGraphs training, BuildTraining(options_.model, options_.import, *options_.training, context));
+      INGOT_ASSIGN_OR_RETURN(manifest.training, WriteTraining(training, bundle));
+      report_.parameters = manifest.training->parameters;
+      entry_points = std::move(training.entry_points);
+    } else {
+      INGOT_ASSIGN_OR_RETURN(entry_points.emplace_back(), LoadGraph(options_.model, options_.import, context));
     }
     EndPhase("import");
-    manifest::Manifest manifest{.producer = std::format("ingot {}", kVersion)};
     for (const auto [target, backend] : llvm::zip(options_.targets, backends)) {
       INGOT_ASSIGN_OR_RETURN(manifest.programs.emplace_back(),
-                             CompileProgram(*graph, target, *backend, bundle));
+                             CompileProgram(entry_points, target, *backend, bundle));
     }
     INGOT_RETURN_IF_ERROR(bundle.Finish(manifest));
     EndPhase("bundle");
@@ -66,21 +84,27 @@ class Compilation {
   }
 
  private:
-  Result<manifest::Program> CompileProgram(const Graph& graph, const std::string& target,
-                                           const Backend& backend, BundleWriter& bundle) {
-    mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp(*graph.module).clone();
+  Result<manifest::Program> CompileProgram(const std::vector<Graph>& entry_points,
+                                           const std::string& target, const Backend& backend,
+                                           BundleWriter& bundle) {
     std::optional<std::string> dump_directory = options_.dump_directory;
     if (dump_directory && options_.targets.size() > 1) {
       *dump_directory += "/" + target.substr(target.find(':') + 1);
     }
-    INGOT_RETURN_IF_ERROR(
-        RunPasses(*module, backend.pass_options(options_.optimize), dump_directory));
-    INGOT_RETURN_IF_ERROR(CheckPreparation(module->lookupSymbol<FuncOp>(kPrepareFunction)));
+    std::vector<Graph> graphs;
+    std::vector<FuncOp> functions;
+    for (const Graph& entry_point : entry_points) {
+      mlir::ModuleOp module = *graphs.emplace_back(Copy(entry_point)).module;
+      std::optional<std::string> folder = dump_directory;
+      if (folder && entry_points.size() > 1) *folder += "/" + module.getName()->str();
+      INGOT_RETURN_IF_ERROR(RunPasses(module, backend.pass_options(options_.optimize), folder));
+      INGOT_RETURN_IF_ERROR(CheckPreparation(module.lookupSymbol<FuncOp>(kPrepareFunction)));
+      llvm::append_range(functions, RunningFunctions(module));
+    }
     EndPhase("passes");
 
-    auto predict = module->lookupSymbol<FuncOp>(kPredictFunction);
     INGOT_ASSIGN_OR_RETURN(const KernelSet kernels,
-                           CompileKernels(*module, backend, pool_, options_.strict));
+                           CompileKernels(functions, backend, pool_, options_.strict));
     if (dump_directory) INGOT_RETURN_IF_ERROR(DumpKernels(kernels, backend, *dump_directory));
     report_.kernels += kernels.positions.size();
     report_.unique_kernels += std::ssize(kernels.names);
@@ -93,13 +117,14 @@ class Compilation {
     INGOT_RETURN_IF_ERROR(backend.AddCode(kernels.objects, bundle, program));
     EndPhase("link");
 
-    INGOT_ASSIGN_OR_RETURN(
-        const WeightSections weights,
-        WriteWeights(module->lookupSymbol<FuncOp>(kPrepareFunction), graph.weights, bundle));
-    EndPhase("weights");
-
-    program.entry_points.push_back(DescribeEntryPoint(predict, backend, kernels, weights));
-    EndPhase("bundle");
+    for (auto& [module, stored] : graphs) {
+      INGOT_ASSIGN_OR_RETURN(const WeightSections weights,
+                             WriteWeights(module->lookupSymbol<FuncOp>(kPrepareFunction), stored, bundle));
+      EndPhase("weights");
+      program.entry_points.push_back(DescribeEntryPoint(module->lookupSymbol<FuncOp>(kPredictFunction), backend, kernels, weights));
+      if (options_.training) program.entry_points.back().name = *module->getName();
+      EndPhase("bundle");
+    }
     return program;
   }
 

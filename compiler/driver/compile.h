@@ -11,6 +11,7 @@
 #include "compiler/driver/kernel_set.h"
 #include "compiler/import/onnx_importer.h"
 #include "compiler/pool/pool.h"
+#include "compiler/training/training.h"
 
 namespace ingot {
 
@@ -20,6 +21,8 @@ struct CompileOptions {
   // The bundle, which appears whole or not at all.
   std::string output;
   ImportOptions import;
+  // Makes a training bundle.
+  std::optional<TrainingOptions> training;
   // The bundle holds a program for each, by its full name: "cpu:x86-64-v3", "cuda:sm_90".
   std::vector<std::string> targets;
   Precision precision = Precision::kF32;
@@ -27,7 +30,7 @@ struct CompileOptions {
   bool optimize = true;
   // Makes a fallback an error.
   bool strict = false;
-  // Gets the graph after each pass; with several targets, in a folder for each.
+  // Gets the graph after each pass; with several targets or entry points, in a folder for each.
   std::optional<std::string> dump_directory;
 };
 
@@ -51,6 +54,8 @@ struct CompileReport {
   std::vector<KernelTime> kernel_times;
   // In the order in which they first ran.
   std::vector<Phase> phases;
+  // Of a training bundle.
+  std::vector<manifest::Parameter> parameters;
 };
 
 Result<CompileReport> Compile(const CompileOptions& options, Pool& pool);

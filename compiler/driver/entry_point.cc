@@ -23,11 +23,14 @@ manifest::EntryPoint DescribeEntryPoint(mlir::func::FuncOp function, const Backe
   for (const Dim& symbol : InnerSymbols(function)) expressions.DeclareInner(symbol);
 
   const mlir::ValueRange results = function.front().getTerminator()->getOperands();
-  std::vector<bool> is_state(results.size());
+  std::vector<bool> is_kept(results.size());
   for (const auto [position, argument] : llvm::enumerate(function.getArguments())) {
     const std::string name = ArgumentName(function, position);
-    if (const std::optional<unsigned> next = NextOf(function, position)) {
-      is_state[*next] = true;
+    const std::optional<unsigned> next = NextOf(function, position);
+    if (next) is_kept[*next] = true;
+    if (const std::optional<unsigned> parameter = ParameterOf(function, position)) {
+      buffers.AddParameter(argument, *parameter);
+    } else if (next) {
       const uint32_t variable = buffers.NewVariable();
       buffers.Set(argument, buffers.InVariable(variable, argument));
       entry.states.push_back(
@@ -46,7 +49,7 @@ manifest::EntryPoint DescribeEntryPoint(mlir::func::FuncOp function, const Backe
   const auto places =
       StepWriter(entry, expressions, buffers, backend, kernels).Write(function, zero);
   for (const auto [position, result, place] : llvm::enumerate(results, places)) {
-    if (is_state[position]) continue;
+    if (is_kept[position]) continue;
     entry.outputs.push_back(
         {ResultName(function, position), ElementOf(result), sizes_of(result), place});
   }

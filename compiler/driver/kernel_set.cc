@@ -21,8 +21,8 @@ struct EqualKernels {
 
 class KernelCompiler {
  public:
-  KernelCompiler(mlir::ModuleOp module, const Backend& backend, Pool& pool)
-      : functions_(RunningFunctions(module)), backend_(backend), pool_(pool) {}
+  KernelCompiler(std::vector<mlir::func::FuncOp> functions, const Backend& backend, Pool& pool)
+      : functions_(std::move(functions)), backend_(backend), pool_(pool) {}
 
   Result<KernelSet> Run(bool strict) && {
     GroupKernels();
@@ -139,9 +139,9 @@ class KernelCompiler {
 
 }  // namespace
 
-Result<KernelSet> CompileKernels(mlir::ModuleOp module, const Backend& backend, Pool& pool,
+Result<KernelSet> CompileKernels(std::vector<mlir::func::FuncOp> functions, const Backend& backend, Pool& pool,
                                  bool strict) {
-  return KernelCompiler(module, backend, pool).Run(strict);
+  return KernelCompiler(std::move(functions), backend, pool).Run(strict);
 }
 
 Status DumpKernels(const KernelSet& kernels, const Backend& backend, const std::string& directory) {

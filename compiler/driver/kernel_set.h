@@ -28,9 +28,9 @@ struct KernelSet {
   std::vector<KernelTime> times;
 };
 
-// A kernel on which the pool gives up is split into its operations, which changes `module`, and
+// A kernel on which the pool gives up is split into its operations, which changes `functions`, and
 // an operation that still fails is compiled plainly. `strict` makes either an error.
-Result<KernelSet> CompileKernels(mlir::ModuleOp module, const Backend& backend, Pool& pool,
+Result<KernelSet> CompileKernels(std::vector<mlir::func::FuncOp> functions, const Backend& backend, Pool& pool,
                                  bool strict);
 
 // Writes the source of each of the set's kernels, for --dump-ir.

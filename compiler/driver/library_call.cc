@@ -80,6 +80,7 @@ class CallBuilder {
   using Place = llvm::function_ref<Index(const Index&)>;
 
   bool Contraction(mlir::Operation* anchor) {
+    if (auto dot = mlir::dyn_cast<DotOp>(anchor); dot && dot.getDepthRank() > 1) return false;
     const LibraryEpilogue epilogue = FindLibraryEpilogue(anchor);
     if (epilogue.group.back()->getResult(0) != kernel_.Yielded()) return false;
     if (epilogue.activation) {

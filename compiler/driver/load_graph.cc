@@ -27,7 +27,11 @@ Status CheckForm(FuncOp function) {
       return BadInput("@{} has no result to follow argument {}", function.getName().str(),
                       argument);
     }
+    if (ParameterOf(function, argument)) {
+      return BadInput("this is one entry point of a training bundle; compile the ONNX file instead");
+    }
   }
+  for (GradientOp request : function.getOps<GradientOp>()) INGOT_RETURN_IF_ERROR(request.CheckPath());
   return {};
 }
 

@@ -32,6 +32,7 @@ void SplitFusions(mlir::func::FuncOp function, llvm::ArrayRef<KernelOp> fusions,
   options.optimize = false;
   FuseProducers(function, options);
   RemoveUnused(function);
+  UpdateInPlace(function, options);
   PlanMemory(function, options);
 }
 

@@ -117,7 +117,11 @@ std::vector<Id> StepWriter::Return(FuncOp function) {
   std::map<uint32_t, unsigned> replaced;  // By variable, the result that goes into it.
   for (const mlir::BlockArgument argument : function.getArguments()) {
     const std::optional<unsigned> next = NextOf(function, argument.getArgNumber());
-    if (next && buffers_.VariableOf(end->getOperand(*next)) != buffers_.VariableOf(argument)) {
+    if (!next) continue;
+    const Value value = end->getOperand(*next);
+    if (ParameterOf(function, argument.getArgNumber())) {
+      if (buffers_.Of(value) != buffers_.Of(argument)) Copy(end, buffers_.Of(value), buffers_.Of(argument));
+    } else if (buffers_.VariableOf(value) != buffers_.VariableOf(argument)) {
       replaced[*buffers_.VariableOf(argument)] = *next;
     }
   }

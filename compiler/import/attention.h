@@ -9,7 +9,8 @@
 #include <limits>
 #include <optional>
 
-#include "compiler/import/term.h"
+#include "compiler/import/builder.h"
+#include "ops/term.h"
 
 namespace ingot::onnx {
 

@@ -51,12 +51,6 @@ Shape Chunks(const Dim& total, const Dim& chunk, int64_t count) {
   return sizes;
 }
 
-Sizes AxisRange(int64_t begin, int64_t end) {
-  Sizes axes;
-  for (int64_t axis = begin; axis < end; ++axis) axes.push_back(axis);
-  return axes;
-}
-
 void Builder::Refuse(const Status& reason) { throw Rejection(reason.message()); }
 
 Value Builder::Stored(std::string name, const HostTensor& tensor) {
@@ -185,17 +179,6 @@ Value Builder::Append(Values parts, int64_t axis) {
   return Concat(parts, axis);
 }
 
-Value Builder::SliceAxis(Value input, int64_t axis, const Dim& start, const Dim& size,
-                         int64_t step) {
-  Index starts(RankOf(input));
-  Shape sizes = ShapeOf(input);
-  Sizes steps(RankOf(input), 1);
-  starts[axis] = start;
-  sizes[axis] = size;
-  steps[axis] = step;
-  return Slice(input, starts, sizes, steps);
-}
-
 Values Builder::Cut(Value input, int64_t axis, const Shape& sizes) {
   Dim total = 0;
   for (const Dim& size : sizes) {
@@ -214,24 +197,6 @@ Values Builder::Cut(Value input, int64_t axis, const Shape& sizes) {
 
 Value Builder::Row(Value input, const Dim& position) {
   return RemoveAxis(SliceAxis(input, 0, position, 1), 0);
-}
-
-Value Builder::Reverse(Value input, int64_t axis) {
-  const Dim size = ShapeOf(input)[axis];
-  return SliceAxis(input, axis, size - 1, size, -1);
-}
-
-Value Builder::MoveAxis(Value input, int64_t from, int64_t to) {
-  Sizes permutation = AxisRange(0, RankOf(input));
-  permutation.erase(permutation.begin() + from);
-  permutation.insert(permutation.begin() + to, from);
-  return Transpose(input, permutation);
-}
-
-Value Builder::InsertAxis(Value input, int64_t axis) {
-  Shape shape = ShapeOf(input);
-  shape.insert(shape.begin() + axis, 1);
-  return Reshape(input, shape);
 }
 
 Value Builder::RemoveAxis(Value input, int64_t axis) {
@@ -275,17 +240,6 @@ Value Builder::PositionsOf(Value mask) {
   const Value places = Map(Fn::kSelect, {mask, Scan(Fn::kAdd, ones), DimValue(0)});
   const Value zeros = Broadcast(DimValue(0), {count + 1});
   return SliceAxis(Scatter(std::nullopt, zeros, {places}, Iota(length), 0), 0, 1, count);
-}
-
-Value Builder::ReduceInPlace(Fn fn, Value input, Axes axes, bool mean) {
-  Shape shape = ShapeOf(input);
-  for (const int64_t axis : axes) shape[axis] = 1;
-  return Reshape(Reduce(fn, input, axes, mean), shape);
-}
-
-Value Builder::Widen(Value input) {
-  const ElementType type = ElementOf(input);
-  return IsFloat(type) && ByteSize(type) == 2 ? Cast(input, ElementType::kF32) : input;
 }
 
 }  // namespace ingot::onnx

@@ -20,6 +20,16 @@ namespace ingot::onnx {
 using Value = mlir::Value;
 using Values = std::vector<Value>;
 
+// What batch normalisation and dropout do, and what they add to a training step.
+struct Behaviour {
+  enum class Mode : uint8_t { kAsWritten, kInference, kTraining };
+  Mode mode = Mode::kAsWritten;
+  // An i64 scalar that goes into all random numbers, if they are to differ between calls.
+  Value seed;
+  // The running statistics that training updates, each with its next value once that is known.
+  llvm::DenseMap<Value, Value> statistics;
+};
+
 class Builder : public GraphBuilder {
  public:
   Builder(mlir::MLIRContext& context, DimSolver& solver, Weights& weights)
@@ -30,6 +40,7 @@ class Builder : public GraphBuilder {
 
   ValueFolder& folder() { return folder_; }
   DimSolver& solver() { return solver_; }
+  Behaviour& behaviour() { return behaviour_; }
 
   // The same tensor for use in this function, wherever it was built.
   virtual Value Capture(Value value) { return value; }
@@ -83,17 +94,13 @@ class Builder : public GraphBuilder {
   Value Regroup(Value input, const Shape& shape);
   Shape BroadcastShape(Dims a, Dims b);
   Value Stretch(Value input, const Shape& shape);
-  Value Combine(Fn fn, llvm::ArrayRef<Value> operands);
+  Value Combine(Fn fn, llvm::ArrayRef<Value> operands) override;
   // Concat, for parts whose other sizes have to be equal.
   Value Append(Values parts, int64_t axis);
 
-  Value SliceAxis(Value input, int64_t axis, const Dim& start, const Dim& size, int64_t step = 1);
   Values Cut(Value input, int64_t axis, const Shape& sizes);
   // input[position], which the caller keeps inside the first axis.
   Value Row(Value input, const Dim& position);
-  Value Reverse(Value input, int64_t axis);
-  Value MoveAxis(Value input, int64_t from, int64_t to);
-  Value InsertAxis(Value input, int64_t axis);
   Value RemoveAxis(Value input, int64_t axis);
   // Makes one axis of all from `axis` on.
   Value MergeAxesFrom(Value input, int64_t axis);
@@ -106,11 +113,6 @@ class Builder : public GraphBuilder {
   Values IndicesAlong(Value positions, int64_t axis);
   // The positions at which a boolean vector is true.
   Value PositionsOf(Value mask);
-  // Reduce, with the axes left in place at size 1.
-  Value ReduceInPlace(Fn fn, Value input, Axes axes, bool mean = false);
-
-  // Casts a half type to f32, in which operators of several steps compute.
-  Value Widen(Value input);
 
  protected:
   // For a function that `outer` calls.
@@ -130,6 +132,7 @@ class Builder : public GraphBuilder {
   DimSolver& solver_;
   Weights& weights_;
   ValueFolder folder_;
+  Behaviour behaviour_;
   llvm::DenseSet<Value> states_;
   std::set<std::pair<Dim, Dim>> unified_;
   llvm::DenseMap<Value, Dim> integers_;  // The symbols of those that IntegerOf has read.
@@ -154,9 +157,6 @@ HostTensor ListTensor(ElementType type, const std::vector<T>& list) {
   for (int64_t i = 0; i < std::ssize(list); ++i) tensor.Set(i, list[i]);
   return tensor;
 }
-
-// begin, begin + 1, ..., end - 1
-Sizes AxisRange(int64_t begin, int64_t end);
 
 }  // namespace ingot::onnx
 

@@ -4,7 +4,8 @@
 
 #include "compiler/import/limits.h"
 #include "compiler/import/rejection.h"
-#include "compiler/import/term.h"
+#include "compiler/import/builder.h"
+#include "ops/term.h"
 
 namespace ingot::onnx {
 namespace {

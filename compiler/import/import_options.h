@@ -25,6 +25,12 @@ struct ImportOptions {
   std::vector<StatePattern> states;        // --state: outputs that are the next call's inputs.
 };
 
+// Globs over the names of initializers.
+struct Freezing {
+  std::vector<std::string> frozen;   // --freeze
+  std::vector<std::string> trained;  // --train: what would otherwise be taken for a constant.
+};
+
 }  // namespace ingot
 
 #endif  // INGOT_COMPILER_IMPORT_IMPORT_OPTIONS_H_

@@ -6,7 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/import/term.h"
+#include "compiler/import/builder.h"
+#include "ops/term.h"
 
 namespace ingot::onnx {
 

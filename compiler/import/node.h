@@ -15,7 +15,7 @@
 #include "compiler/import/onnx_model.h"
 #include "compiler/import/rejection.h"
 #include "compiler/import/sequence.h"
-#include "compiler/import/term.h"
+#include "ops/term.h"
 
 namespace ingot::onnx {
 

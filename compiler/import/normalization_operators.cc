@@ -28,27 +28,33 @@ Outputs BatchNormalization(const Node& node, Builder& graph) {
   const auto per_channel = [&](Value vector) {
     return graph.Along(graph.Conform(vector, {ShapeOf(x)[1]}), 1, RankOf(x));
   };
-  const auto normalized = [&](Term mean, Term variance) {
-    const Term scale = parameter(1) / Sqrt(variance + Epsilon(node));
-    const Term shift = parameter(2) - mean * scale;
-    return (x * per_channel(scale) + per_channel(shift)).As(ElementOf(node.Input(0)));
-  };
-  const bool training = node.opset() < 14 ? node.HasOutput(1) : node.Flag("training_mode");
-  if (!training) return normalized(parameter(3), parameter(4));
+  const ElementType type = ElementOf(node.Input(0));
+  using enum Behaviour::Mode;
+  auto& [mode, seed, statistics] = graph.behaviour();
+  const bool asks_to_train = node.opset() < 14 ? node.HasOutput(1) : node.Flag("training_mode");
+  if (mode == kInference || !(asks_to_train || statistics.contains(node.Input(3)))) {
+    const Term scale = parameter(1) / Sqrt(parameter(4) + Epsilon(node));
+    const Term y = x * per_channel(scale) + per_channel(parameter(2) - parameter(3) * scale);
+    return Values{y.As(type), node.Input(3), node.Input(4), node.Input(3), node.Input(4)};
+  }
 
   Sizes axes = AxisRange(0, RankOf(x));
   std::erase(axes, 1);
   const Term mean(graph, graph.Reduce(Fn::kAdd, x, axes, /*mean=*/true));
-  const Term deviation = x - per_channel(mean);
+  // The deviations sum to zero, so the variance has no gradient by way of the mean.
+  const Term deviation = x - per_channel(mean.Detached());
   const Term variance(graph, graph.Reduce(Fn::kAdd, deviation * deviation, axes, /*mean=*/true));
+  const Term scale = parameter(1) / Sqrt(variance + Epsilon(node));
+  const Term y = (x - per_channel(mean)) * per_channel(scale) + per_channel(parameter(2));
+
   const double momentum = node.Float("momentum", 0.9F);
   const auto running = [&](size_t position, Term current) {
-    const Term moved = parameter(position) * momentum + current * (1 - momentum);
-    return moved.As(ElementOf(node.Input(position)));
+    const Term stored = node.Input(position);
+    const Term next = (parameter(position) * momentum + current * (1 - momentum)).As(ElementOf(stored));
+    if (statistics.contains(stored)) statistics[stored] = next;
+    return next;
   };
-  const ElementType type = ElementOf(node.Input(0));
-  return Values{normalized(mean, variance), running(3, mean), running(4, variance), mean.As(type),
-                variance.As(type)};
+  return Values{y.As(type), running(3, mean), running(4, variance), mean.As(type), variance.As(type)};
 }
 
 Outputs InstanceNormalization(const Node& node, Builder& graph) {

@@ -9,6 +9,7 @@
 #include "compiler/import/rejection.h"
 #include "compiler/import/signature.h"
 #include "compiler/import/state_pairs.h"
+#include "compiler/import/trainable.h"
 
 namespace ingot {
 namespace onnx {
@@ -16,6 +17,12 @@ namespace {
 
 // Real models settle in two or three. What is left after these is checked at run time.
 constexpr int kMostLearningPasses = 16;
+
+// What the graph is for.
+struct Purpose {
+  Behaviour::Mode mode = Behaviour::Mode::kAsWritten;
+  Trainable trainable;
+};
 
 Shape ShapeOfInput(const FedInput& input, const DimSolver& solver, Builder& graph) {
   Shape shape;
@@ -55,6 +62,17 @@ std::map<std::string_view, Value> AddInputs(const Signature& signature, const We
   return inputs;
 }
 
+// Keeps what training changes from being taken for a constant, however small it is.
+void AddTrainable(const Model& model, const Trainable& trainable, Weights& weights,
+                  std::map<std::string_view, Value>& inputs, Builder& graph) {
+  for (const std::string& name : llvm::concat<const std::string>(trainable.weights, trainable.statistics)) {
+    const HostTensor& tensor = *model.graph.initializers.at(name);
+    weights.emplace(name, tensor);
+    graph.setLoc(mlir::NameLoc::get(graph.getStringAttr(name)));
+    inputs[name] = graph.Weight(name, tensor.type(), {tensor.sizes().begin(), tensor.sizes().end()});
+  }
+}
+
 // Returns `outputs` from the function, each name once, and records the names of both its ends.
 void Finish(mlir::func::FuncOp function, const Signature& signature,
             const std::vector<NamedValue>& outputs, Builder& graph) {
@@ -63,6 +81,7 @@ void Finish(mlir::func::FuncOp function, const Signature& signature,
   };
   std::vector<mlir::DictionaryAttr> arguments;
   for (const FedInput& input : signature.fed) arguments.push_back(named(input.name));
+  arguments.resize(function.front().getNumArguments(), graph.getDictionaryAttr({}));
   std::vector<mlir::DictionaryAttr> results;
   Values returned;
   std::set<std::string_view> seen;
@@ -83,22 +102,39 @@ void Finish(mlir::func::FuncOp function, const Signature& signature,
 }
 
 Graph ImportOnce(const Model& model, const Signature& signature, const ImportOptions& options,
-                 DimSolver& solver, mlir::MLIRContext& context) {
+                 const Purpose& purpose, DimSolver& solver, mlir::MLIRContext& context) {
   Graph result{mlir::ModuleOp::create(mlir::UnknownLoc::get(&context))};
   Builder graph(context, solver, result.weights);
   graph.setInsertionPointToEnd(result.module->getBody());
   auto function = graph.create<mlir::func::FuncOp>(kPredictFunction, graph.getFunctionType({}, {}));
   graph.setInsertionPointToEnd(function.addEntryBlock());
-  const auto inputs = AddInputs(signature, options.bound, solver, graph);
+  auto inputs = AddInputs(signature, options.bound, solver, graph);
   for (const auto& [name, input] : inputs) {
     if (NamesState(name, options.states)) graph.MarkState(input);
   }
-  Finish(function, signature, ImportGraph(model, inputs, graph), graph);
+  AddTrainable(model, purpose.trainable, result.weights, inputs, graph);
+  Behaviour& behaviour = graph.behaviour();
+  behaviour.mode = purpose.mode;
+  if (purpose.mode == Behaviour::Mode::kTraining) {
+    behaviour.seed = function.front().addArgument(
+        TensorType::get(&context, ElementType::kI64, Shape()), function.getLoc());
+    for (const std::string& name : purpose.trainable.statistics) {
+      behaviour.statistics[inputs.at(name)] = inputs.at(name);
+    }
+  }
+  std::vector<NamedValue> outputs = ImportGraph(model, inputs, graph);
+  for (const std::string& name : purpose.trainable.statistics) {
+    if (const Value next = behaviour.statistics.lookup(inputs.at(name))) {
+      outputs.push_back({"next " + name, next});
+    }
+  }
+  Finish(function, signature, outputs, graph);
   PairStates(function, options.states);
   return result;
 }
 
-Graph Import(const Model& model, const ImportOptions& options, mlir::MLIRContext& context) {
+Graph Import(const Model& model, const ImportOptions& options, const Purpose& purpose,
+             mlir::MLIRContext& context) {
   CheckExpansion(model);
   DimSolver solver;
   const Signature signature = ReadSignature(model.graph, options, solver);
@@ -107,7 +143,7 @@ Graph Import(const Model& model, const ImportOptions& options, mlir::MLIRContext
     solver.StartPass();
     const int64_t known = solver.discoveries();
     try {
-      Graph graph = ImportOnce(model, signature, options, solver, context);
+      Graph graph = ImportOnce(model, signature, options, purpose, solver, context);
       if (solver.discoveries() == known) return graph;
     } catch (const Rejection&) {
       // The failure may be due to sizes that have gone stale.
@@ -119,22 +155,52 @@ Graph Import(const Model& model, const ImportOptions& options, mlir::MLIRContext
   }
 }
 
+// Turns what `import` throws into a status.
+template <typename Import>
+auto Guarded(const std::string& path, mlir::MLIRContext& context, Import import)
+    -> Result<std::invoke_result_t<Import, const Model&>> {
+  LoadGraphDialects(context);
+  try {
+    return import(ReadModel(path));
+  } catch (const Rejection& rejection) {
+    return BadInput("{}", rejection.what());
+  } catch (const std::exception& error) {
+    return Failed("cannot import '{}': {}", path, error.what());
+  }
+}
+
 }  // namespace
 }  // namespace onnx
 
 Result<Graph> ImportOnnx(const std::string& path, const ImportOptions& options,
                          mlir::MLIRContext& context) {
-  LoadGraphDialects(context);
-  try {
-    Graph graph = onnx::Import(onnx::ReadModel(path), options, context);
+  return onnx::Guarded(path, context, [&](const onnx::Model& model) {
+    Graph graph = onnx::Import(model, options, {}, context);
     const std::string source = std::filesystem::absolute(path);
     (*graph.module)->setAttr(kSourceAttribute, mlir::StringAttr::get(&context, source));
     return graph;
-  } catch (const onnx::Rejection& rejection) {
-    return BadInput("{}", rejection.what());
-  } catch (const std::exception& error) {
-    return Failed("cannot import '{}': {}", path, error.what());
-  }
+  });
+}
+
+Result<TrainableModel> ImportOnnxToTrain(const std::string& path, const ImportOptions& options,
+                                         const Freezing& freezing, mlir::MLIRContext& context) {
+  return onnx::Guarded(path, context, [&](const onnx::Model& model) {
+    using enum onnx::Behaviour::Mode;
+    onnx::Trainable trainable = onnx::FindTrainable(model.graph, freezing);
+    for (const auto& [name, tensor] : options.bound) {
+      trainable.weights.erase(name);
+      trainable.statistics.erase(name);
+    }
+    TrainableModel result{.inference = onnx::Import(model, options, {kInference, trainable}, context),
+                          .training = onnx::Import(model, options, {kTraining, trainable}, context),
+                          .weights = trainable.weights,
+                          .statistics = trainable.statistics};
+    for (const auto& [name, tensor] : model.graph.initializers) {
+      if (tensor.ok() && tensor->narrow == nullptr) result.initializers.emplace(name, *tensor);
+    }
+    result.skeleton = onnx::Skeleton(model, result.initializers);
+    return result;
+  });
 }
 
 }  // namespace ingot

@@ -3,6 +3,7 @@
 #ifndef INGOT_COMPILER_IMPORT_ONNX_IMPORTER_H_
 #define INGOT_COMPILER_IMPORT_ONNX_IMPORTER_H_
 
+#include <set>
 #include <string>
 
 #include "base/status.h"
@@ -15,6 +16,24 @@ namespace ingot {
 // the model's files mapped.
 Result<Graph> ImportOnnx(const std::string& path, const ImportOptions& options,
                          mlir::MLIRContext& context);
+
+// A model in the two forms that a training bundle is made from.
+struct TrainableModel {
+  Graph inference;
+  // Its last argument is the i64 seed of its random numbers. After the model's outputs it returns
+  // the next value of each of `statistics`, in order.
+  Graph training;
+  // All that have ordinary types. The next two are among them, and in both graphs each of those is
+  // one `weight`, however small.
+  Weights initializers;
+  std::set<std::string> weights;
+  std::set<std::string> statistics;
+  // The ONNX file without `initializers`.
+  std::string skeleton;
+};
+
+Result<TrainableModel> ImportOnnxToTrain(const std::string& path, const ImportOptions& options,
+                                         const Freezing& freezing, mlir::MLIRContext& context);
 
 }  // namespace ingot
 

@@ -14,6 +14,8 @@
 namespace ingot::onnx {
 namespace {
 
+constexpr std::string_view kKindKey = "pkg.torch.export.graph_signature.InputSpec.kind";
+
 struct Storage {
   MappedFile file;
   std::unique_ptr<upb_Arena, decltype(&upb_Arena_Free)> arena{upb_Arena_New(), upb_Arena_Free};
@@ -78,6 +80,12 @@ class GraphReader {
     }
     for (const auto* sparse : Repeated(onnx_GraphProto_sparse_initializer, proto)) {
       add_initializer(onnx_SparseTensorProto_values(sparse), tensors_.ReadSparse(sparse));
+    }
+    for (const onnx_ValueInfoProto* info : Repeated(onnx_GraphProto_value_info, proto)) {
+      for (const auto* entry : Repeated(onnx_ValueInfoProto_metadata_props, info)) {
+        if (View(onnx_StringStringEntryProto_key(entry)) != kKindKey) continue;
+        graph.kinds[View(onnx_ValueInfoProto_name(info))] = View(onnx_StringStringEntryProto_value(entry));
+      }
     }
     for (const onnx_ValueInfoProto* output : Repeated(onnx_GraphProto_output, proto)) {
       graph.outputs.push_back(View(onnx_ValueInfoProto_name(output)));
@@ -175,6 +183,7 @@ Model ReadModel(const std::string& path) {
   GraphReader reader(TensorReader(path, storage));
   Model model{.graph = reader.ReadGraph(onnx_ModelProto_graph(proto)),
               .opset = DefaultOpset(Repeated(onnx_ModelProto_opset_import, proto), 0),
+              .file = bytes,
               .storage = storage};
   for (const onnx_FunctionProto* function : Repeated(onnx_ModelProto_functions, proto)) {
     const OperatorId id{Domain(onnx_FunctionProto_domain(function)),

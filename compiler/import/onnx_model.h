@@ -68,6 +68,8 @@ struct InputDef {
 struct GraphDef {
   std::vector<InputDef> inputs;
   std::map<std::string_view, StoredTensor> initializers;
+  // What PyTorch's exporter says of initializers: "PARAMETER", "BUFFER", ...
+  std::map<std::string_view, std::string_view> kinds;
   std::vector<NodeDef> nodes;  // Each comes after those whose outputs it reads.
   Names outputs;
   Names captures;  // What the graph reads from those around it.
@@ -83,11 +85,15 @@ struct Model {
   GraphDef graph;
   std::map<OperatorId, FunctionDef> functions;
   int64_t opset;  // Of the default domain, or 0 if the model does not use that.
+  std::string_view file;
   std::shared_ptr<const void> storage;
 };
 
 // Rejects a file that is not an ONNX model, saying what it is instead.
 Model ReadModel(const std::string& path);
+
+// The model's file without these initializers, and with its nodes set for inference.
+std::string Skeleton(const Model& model, const Weights& omitted);
 
 }  // namespace ingot::onnx
 

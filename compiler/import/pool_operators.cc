@@ -72,7 +72,7 @@ Outputs MaxUnpool(const Node& node, Builder& graph) {
   Shape shape = ShapeOf(x);
   const Window window = PoolWindow(node, x);
   for (auto [size, axis] : llvm::zip(llvm::drop_begin(shape, 2), window)) {
-    size = (size - 1) * axis.stride + Extent(axis) - axis.low - axis.high;
+    size = (size - 1) * axis.stride + axis.Extent() - axis.low - axis.high;
   }
   shape = node.HasInput(2) ? node.ListedSizes(2) : graph.AsShape(shape);
   const Value zeros = graph.Broadcast(graph.Scalar(ElementOf(x), 0), {Product(shape)});

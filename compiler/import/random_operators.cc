@@ -1,5 +1,6 @@
 // Operators that draw random numbers. Each number is a hash of the node's seed, the counters of the
 // loops around it and its own position, so every call, device and thread count gives the same.
+// In training, the batch's seed goes in too.
 
 #include <numbers>
 
@@ -35,6 +36,7 @@ Term Uniform(const Node& node, const Shape& shape, Builder& graph, int64_t strea
                                                   : std::to_string(node.Get<double>("seed"));
   }
   Term key = Bits(Hash(seed).low, graph);
+  if (const Value batch = graph.behaviour().seed) key = SplitMix(key, batch, graph);
   for (const Dim& counter : Join({graph.counters(), Shape{stream}})) {
     key = SplitMix(key, graph.DimValue(counter), graph);
   }
@@ -99,15 +101,16 @@ Outputs Dropout(const Node& node, Builder& graph) {
                                                : graph.Scalar(type, otherwise))
         .As(type);
   };
-  const Term training = scalar(2, ElementType::kBool, 0);
+  const Behaviour::Mode mode = graph.behaviour().mode;
+  const Term training = scalar(2, ElementType::kBool, mode == Behaviour::Mode::kTraining ? 1 : 0);
   // Before opset 10, the mask has the type of the data.
   const ElementType mask_type = node.opset() < 10 ? ElementOf(x) : ElementType::kBool;
-  if (graph.folder().AsDims(training) == Shape{0}) {
+  if (mode == Behaviour::Mode::kInference || graph.folder().AsDims(training) == Shape{0}) {
     return Values{x, graph.Broadcast(graph.Scalar(mask_type, 1), ShapeOf(x))};
   }
-  const Term ratio = Select(training, scalar(1, ElementType::kF32, 0.5), 0.0);
+  const Term ratio = Select(training, scalar(1, ElementType::kF32, node.Float("ratio", 0.5)), 0.0);
   const Term kept = Uniform(node, ShapeOf(x), graph) >= ratio;
-  return Values{Select(kept, x * (1.0 / (1.0 - ratio)).As(ElementOf(x)), 0.0), kept};
+  return Values{Select(kept, x * (1.0 / (1.0 - ratio)).As(ElementOf(x)), 0.0), kept.As(mask_type)};
 }
 
 }  // namespace

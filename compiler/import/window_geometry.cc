@@ -13,9 +13,9 @@ std::string_view AutoPad(const Node& node) {
 
 // Adds what lets one last window overhang the padding, provided that it starts before the padding.
 int64_t CeilModePadding(const WindowAxis& axis, const Dim& size) {
-  const int64_t most = std::min(axis.high + axis.stride - 1, Extent(axis) - 1);
+  const int64_t most = std::min(axis.high + axis.stride - 1, axis.Extent() - 1);
   if (!size.is_constant()) return most;
-  const int64_t unused = Mod(size + axis.low + most - Extent(axis), axis.stride).constant();
+  const int64_t unused = Mod(size + axis.low + most - axis.Extent(), axis.stride).constant();
   return std::max<int64_t>(most - unused, 0);
 }
 
@@ -29,8 +29,6 @@ Term ChannelsLast(const Node& node, Builder& graph) {
 Value ChannelsFirst(Value image, Builder& graph) {
   return graph.MoveAxis(image, RankOf(image) - 1, 1);
 }
-
-int64_t Extent(const WindowAxis& axis) { return axis.dilation * (axis.size - 1) + 1; }
 
 Sizes ListAttribute(const Node& node, std::string_view name, size_t length, int64_t least) {
   Sizes list = node.Find<Sizes>(name).value_or(Sizes(length, least));
@@ -67,7 +65,7 @@ Geometry Place(const Node& node, const Window& window, const Shape& image, Build
     const Dim& size = image[i + 1];
     if (PadsToSame(node)) {
       const Dim total =
-          Max((CeilDiv(size, axis.stride) - 1) * axis.stride + Extent(axis) - size, 0);
+          Max((CeilDiv(size, axis.stride) - 1) * axis.stride + axis.Extent() - size, 0);
       const Dim low = LowPadding(node, total);
       if (total.is_constant()) {
         axis.low = low.constant();
@@ -81,13 +79,13 @@ Geometry Place(const Node& node, const Window& window, const Shape& image, Build
     if (node.Flag("ceil_mode") && !PadsToSame(node)) axis.high = CeilModePadding(axis, size);
 
     const Dim padded = size + geometry.low[i + 1] + geometry.high[i + 1] + axis.low + axis.high;
-    if (IsKnownAtMost(padded, Extent(axis) - 1)) {
-      Reject("a window of {} is larger than the padded image's {}", Extent(axis),
+    if (IsKnownAtMost(padded, axis.Extent() - 1)) {
+      Reject("a window of {} is larger than the padded image's {}", axis.Extent(),
              padded.ToString());
     }
-    graph.RequireAtMost(Extent(axis), padded);
+    graph.RequireAtMost(axis.Extent(), padded);
     geometry.outputs.push_back(PadsToSame(node) ? CeilDiv(size, axis.stride)
-                                                : FloorDiv(padded - Extent(axis), axis.stride) + 1);
+                                                : FloorDiv(padded - axis.Extent(), axis.stride) + 1);
   }
   return geometry;
 }

@@ -14,9 +14,6 @@ namespace ingot::onnx {
 Term ChannelsLast(const Node& node, Builder& graph);
 Value ChannelsFirst(Value image, Builder& graph);
 
-// The number of input positions from a window's first tap to its last.
-int64_t Extent(const WindowAxis& axis);
-
 // An attribute with `length` entries of at least `least`, which is also their default.
 Sizes ListAttribute(const Node& node, std::string_view name, size_t length, int64_t least);
 bool PadsToSame(const Node& node);

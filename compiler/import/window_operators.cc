@@ -120,7 +120,7 @@ Value Extend(Value x, int64_t axis, const Dim& size, Builder& graph) {
 }
 
 int64_t TapsPerPhase(const WindowAxis& axis) {
-  return CeilDiv(Extent(axis), axis.stride).constant();
+  return CeilDiv(axis.Extent(), axis.stride).constant();
 }
 
 // From [inputs, outputs / groups, taps...] to
@@ -136,7 +136,7 @@ Value FilterOfPhases(Value filter, const Window& window, int64_t groups, Builder
     filter = graph.InsertAxis(graph.MoveAxis(filter, 2, last), last + 1);
     filter = graph.MergeAxesFrom(Extend(filter, last + 1, axis.dilation, graph), last);
     filter =
-        Extend(graph.SliceAxis(filter, last, 0, Extent(axis)), last, taps * axis.stride, graph);
+        Extend(graph.SliceAxis(filter, last, 0, axis.Extent()), last, taps * axis.stride, graph);
     filter =
         graph.Regroup(filter, Join({Dims(ShapeOf(filter)).first(last), Shape{taps, axis.stride}}));
     filter = graph.SliceAxis(filter, last, taps - 1, taps, -1);
@@ -184,7 +184,7 @@ void SetCropping(const Node& node, const Shape& image, Window& window) {
       const Dim output = wanted.empty()
                              ? size * axis.stride
                              : Positive(wanted[wanted.size() - window.size() + i], "output_shape");
-      const Dim total = (size - 1) * axis.stride + Extent(axis) + extra[i] - output;
+      const Dim total = (size - 1) * axis.stride + axis.Extent() + extra[i] - output;
       if (!total.is_constant()) Reject("output_shape needs an image of fixed size");
       axis.low = LowPadding(node, Max(total, 0)).constant();
       axis.high = total.constant() - axis.low;
@@ -210,7 +210,7 @@ Outputs ConvTranspose(const Node& node, Builder& graph) {
     const Dim& size = ShapeOf(image)[i + 1];
     const int64_t taps = TapsPerPhase(axis);
     const int64_t skipped = std::min(axis.low / axis.stride, taps - 1);
-    const int64_t overhang = Extent(axis) - axis.stride - axis.high;
+    const int64_t overhang = axis.Extent() - axis.stride - axis.high;
     const int64_t high = Max(CeilDiv(overhang, axis.stride), 0).constant();
     phases.push_back({.size = taps, .low = taps - 1 - skipped, .high = high});
     positions.push_back(size + high - skipped);

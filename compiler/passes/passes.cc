@@ -21,12 +21,15 @@ std::span<const Pass> Pipeline() {
       {"sink-transposes", SinkTransposes, true},
       {"fold-batch-norm", FoldBatchNorm, true},
       {"lower-precision", LowerPrecision, false},
+      {"differentiate", Differentiate, false},
       {"recognize-attention", RecognizeAttention, true},
       {"split-reductions", SplitReductions, true},
       {"pack-operands", PackOperands, false},
       {"hoist-constants", HoistConstants, false},
+      {"recompute", Recompute, true},
       {"fuse-epilogues", FuseEpilogues, true},
       {"fuse-producers", FuseProducers, false},
+      {"update-in-place", UpdateInPlace, false},
       {"plan-memory", PlanMemory, false},
   });
   return kPipeline;

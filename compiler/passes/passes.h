@@ -44,12 +44,15 @@ void ExposePadding(mlir::func::FuncOp function, const PassOptions& options);
 void SinkTransposes(mlir::func::FuncOp function, const PassOptions& options);
 void FoldBatchNorm(mlir::func::FuncOp function, const PassOptions& options);
 void LowerPrecision(mlir::func::FuncOp function, const PassOptions& options);
+void Differentiate(mlir::func::FuncOp function, const PassOptions& options);
 void RecognizeAttention(mlir::func::FuncOp function, const PassOptions& options);
 void SplitReductions(mlir::func::FuncOp function, const PassOptions& options);
 void PackOperands(mlir::func::FuncOp function, const PassOptions& options);
 void HoistConstants(mlir::func::FuncOp function, const PassOptions& options);
+void Recompute(mlir::func::FuncOp function, const PassOptions& options);
 void FuseEpilogues(mlir::func::FuncOp function, const PassOptions& options);
 void FuseProducers(mlir::func::FuncOp function, const PassOptions& options);
+void UpdateInPlace(mlir::func::FuncOp function, const PassOptions& options);
 void PlanMemory(mlir::func::FuncOp function, const PassOptions& options);
 
 }  // namespace ingot

@@ -13,7 +13,7 @@ class EmulatedBundle:
         self.path = ingot.compile(model, *target, "--dump-ir", self.sources, *flags)
         self._kernels = build(self.sources, ingot.new_path(".so"))
 
-    def _install(self, libraries):
+    def install(self, libraries):
         self._ingot.environment |= doubles.environment(
             self._ingot.folder,
             kernels=[self._kernels],
@@ -23,11 +23,11 @@ class EmulatedBundle:
         )
 
     def run(self, inputs, libraries=True):
-        self._install(libraries)
+        self.install(libraries)
         return self._ingot.run(self.path, inputs)
 
     def refusal(self, inputs):
-        self._install(libraries=True)
+        self.install(libraries=True)
         return self._ingot.run_refusal(self.path, inputs)
 
     def work(self):

@@ -79,6 +79,18 @@ TEST_P(EmitterTest, LoopOfSeveralTasks) {
   });
 }
 
+TEST_P(EmitterTest, Transposition) {
+  CheckRandom(20, [](Case& c) {
+    RandomGraph graph(c);
+    Shape shape = graph.SmallShape(c.Between(0, 2), 3);
+    shape.insert(shape.begin() + c.Between(0, std::ssize(shape)), c.Size(8, 80));
+    shape.push_back(c.OneIn(2) ? c.Size(3, 80) : 16);
+    const Value input = graph.Operand(graph.NumberType(), shape, 1);
+    const Value moved = c.Transpose(input, graph.Permutation(std::ssize(shape)));
+    c.Output(c.OneIn(2) ? moved : graph.Arithmetic(moved));
+  });
+}
+
 TEST_P(EmitterTest, GatherReadsNothingThroughABadIndex) {
   cases_per_bundle = 1;  // A run ends at its first fault.
   CheckRandom(6, [](Case& c) {
@@ -188,6 +200,16 @@ TEST_P(EmitterTest, Reduction) {
   });
 }
 
+// In two steps, and with several vectors in a task.
+TEST_P(EmitterTest, LongReduction) {
+  CheckRandom(8, [](Case& c) {
+    RandomGraph graph(c);
+    const Shape shape = {c.Size(1, 3), c.Size(5, 20), c.Size(10, 90), c.Pick({3, 32, 64})};
+    const Value terms = graph.Operand(kF32, shape, 1);
+    c.Output(c.Reduce(kAdd, terms, AxisRange(0, c.Between(3, 4)), c.OneIn(2)));
+  });
+}
+
 TEST_P(EmitterTest, Pooling) {
   CheckRandom(20, [](Case& c) {
     RandomGraph graph(c);
@@ -236,6 +258,37 @@ TEST_P(EmitterTest, DeepConvolution) {
     const Value image = c.Input(kF32, {1, c.Size(2, 4), c.Size(2, 5), depth});
     const Value filter = graph.Filter(kF32, window, depth, c.Pick({3, 17, 40}));
     c.Output(graph.Epilogue(c.Conv(image, filter, window, 1)));
+  });
+}
+
+// These are made of `windows`, `overlaps` and products over several axes.
+TEST_P(EmitterTest, WindowGradients) {
+  CheckRandom(16, [](Case& c) {
+    RandomGraph graph(c);
+    const int64_t rank = c.Between(1, 2);
+    const int64_t groups = c.Pick({1, 1, 2, 9});
+    const int64_t depth = groups == 9 ? 1 : c.Pick({1, 3, 16});
+    const Window window = graph.RandomWindow(rank, 3);
+    const Value image = c.Input(kF32, Image(graph, rank, groups * depth));
+    const int64_t outputs = groups == 9 ? 9 : groups * c.Pick({1, 5, 20});
+    const Value result =
+        c.OneIn(3) ? c.Pool(c.Pick({kAdd, kMax}), image, window)
+                   : c.Conv(image, graph.Filter(kF32, window, depth, outputs), window, groups);
+    auto op = result.getDefiningOp<DifferentiableOp>();
+    const Value gradient = c.Input(kF32, ShapeOf(result));
+    for (const unsigned operand : llvm::seq(op->getNumOperands())) {
+      c.Output(op.Gradient(c, operand, gradient));
+    }
+  });
+}
+
+TEST_P(EmitterTest, ProductOverSeveralAxes) {
+  CheckRandom(8, [](Case& c) {
+    RandomGraph graph(c);
+    const Shape batch = graph.SmallShape(c.Between(0, 1), 2);
+    const Shape depth = {c.Size(1, 3), c.Size(1, 30), c.Size(1, 30)};
+    const Value lhs = graph.Operand(kF32, Join({batch, Shape{c.Size(1, 15)}, depth}), 1);
+    c.Output(graph.Epilogue(c.Dot(lhs, c.Input(kF32, Join({batch, depth, Shape{c.Size(1, 20)}})), 3)));
   });
 }
 

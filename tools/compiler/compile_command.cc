@@ -14,6 +14,22 @@ namespace {
 
 constexpr size_t kSlowestShown = 3;
 
+// Users should see at once if a weight was taken for a constant.
+std::vector<TableRow> TrainingRows(const std::vector<manifest::Parameter>& parameters) {
+  using enum manifest::Parameter::Role;
+  int64_t tensors = 0;
+  int64_t numbers = 0;
+  std::vector<std::string> constants;
+  for (const manifest::Parameter& parameter : parameters) {
+    if (parameter.role == kConstant && IsFloat(parameter.type)) constants.push_back(parameter.name);
+    if (parameter.role != kWeight) continue;
+    ++tensors;
+    numbers += CountElements(parameter.shape);
+  }
+  return {{"  trained", std::format("{} in {}", FormatCount(numbers, "number"), FormatCount(tensors, "tensor"))},
+          {"  frozen", constants.empty() ? "nothing" : QuoteFirstFew(constants)}};
+}
+
 std::string Summary(const CompileReport& report, const PoolStatistics& pool) {
   std::string text;
   for (const manifest::Fallback& fallback : report.fallbacks) {
@@ -27,6 +43,7 @@ std::string Summary(const CompileReport& report, const PoolStatistics& pool) {
       {"  phases", Join(report.phases, ", ", describe_phase)},
       {"  kernels", std::format("{} unique: {} compiled, {} from the cache", report.unique_kernels,
                                 report.kernel_times.size(), pool.cache_hits)}};
+  if (!report.parameters.empty()) llvm::append_range(rows, TrainingRows(report.parameters));
   const char* heading = "  slowest";
   for (const auto& [label, time] : llvm::ArrayRef(report.kernel_times).take_front(kSlowestShown)) {
     rows.push_back(
@@ -85,6 +102,7 @@ Result<PoolOptions> ParsePoolFlags(const CompileFlags& flags, int workers) {
 
 Result<CompileOptions> ParseCompileFlags(const CompileFlags& flags) {
   INGOT_ASSIGN_OR_RETURN(CompileOptions options, ParseModelFlags(flags.model));
+  INGOT_RETURN_IF_ERROR(ParseTrainingFlags(flags.training, options));
   options.output = flags.output;
   options.dump_directory = flags.dump_directory;
   options.strict = flags.strict;
@@ -95,7 +113,9 @@ CLI::App* AddCompileCommand(CLI::App& app, CompileFlags& flags) {
   CLI::App* command = app.add_subcommand("compile", "Compile an ONNX model into a bundle");
   command->add_option("-o,--output", flags.output, "The bundle")->required()->type_name("FILE");
   AddCompileFlags(*command, flags);
-  return command->footer(Example("  ingot compile model.onnx -o model.ingot --dim seq=1..512"));
+  AddTrainingFlags(*command, flags.training);
+  return command->footer(Example("  ingot compile model.onnx -o model.ingot --dim seq=1..512\n"
+ "  ingot compile model.onnx -o model.ingot --loss softmax-cross-entropy --optimizer momentum"));
 }
 
 Result<std::string> RunCompileCommand(const CompileFlags& flags) {

@@ -9,12 +9,14 @@
 
 #include "base/status.h"
 #include "tools/compiler/model_flags.h"
+#include "tools/compiler/training_flags.h"
 #include "tools/compiler/worker_flags.h"
 
 namespace ingot {
 
 struct CompileFlags {
   ModelFlags model;
+  TrainingFlags training;
   WorkerFlags worker;
   std::string output;
   std::optional<std::string> dump_directory;

@@ -141,6 +141,12 @@ Dim Code::Let(const Dim& position, const Dim& extent) {
   return position.is_constant() ? position : Bind(Evaluate(position), extent);
 }
 
+Index Code::Split(const Dim& offset, Dims shape) {
+  Index index = Delinearize(offset, shape);
+  for (auto [position, extent] : llvm::zip(index, shape)) position = Let(position, extent);
+  return index;
+}
+
 Dim Code::LaneNumbers(int64_t count) {
   const Dim symbol = Dim::Position(std::format("w{}", count), count);
   if (symbol.is_constant() || symbols_.contains(symbol.AsSymbol()->name)) return symbol;
@@ -260,6 +266,18 @@ void Code::VectorLoop(const Dim& extent, int64_t lanes,
                       llvm::function_ref<void(const Lanes&)> body) {
   VectorLoop(extent, lanes, {},
              [&](const Lanes& part, const State&) { return body(part), State(); });
+}
+
+void Code::BlockLoop(const Dim& extent, int64_t lanes, const Dim& block, int64_t vectors,
+                     llvm::function_ref<void(const Lanes&)> body) {
+  const Dim start = block * (vectors * lanes);
+  // Counted in vectors where it can be, so that no masked tail is emitted.
+  const Dim length = Mod(extent, lanes) == 0 ? Min(FloorDiv(extent - start, lanes), vectors) * lanes
+                                             : Min(extent - start, vectors * lanes);
+  VectorLoop(length, lanes, [&](Lanes part) {
+    part.first = start + part.first;
+    body(part);
+  });
 }
 
 Val Code::CallPerLane(const std::string& function, llvm::ArrayRef<Val> arguments) {

@@ -58,6 +58,8 @@ class Code {
   Dim Bind(Val position, const Dim& extent);
   // A symbol for `position`, which lies in [0, extent). It is computed here, once.
   Dim Let(const Dim& position, const Dim& extent);
+  // The same for each part of the index at `offset` in `shape`.
+  Index Split(const Dim& offset, Dims shape);
   // The vector 0, 1, ..., count - 1.
   Dim LaneNumbers(int64_t count);
   bool IsVector(const Dim& dim) const;
@@ -75,6 +77,9 @@ class Code {
   State VectorLoop(const Dim& extent, int64_t lanes, State state,
                    llvm::function_ref<State(const Lanes&, const State&)> body);
   void VectorLoop(const Dim& extent, int64_t lanes, llvm::function_ref<void(const Lanes&)> body);
+  // The same for the part of [0, extent) that is block number `block` of `vectors` vectors.
+  void BlockLoop(const Dim& extent, int64_t lanes, const Dim& block, int64_t vectors,
+                 llvm::function_ref<void(const Lanes&)> body);
   Lanes LanesBelow(const Dim& first, int64_t count, const Dim& extent);
 
   // Memory. A vector offset gives a vector of addresses, to gather from or scatter to. Masked-off

@@ -49,7 +49,7 @@ class ContractionEmitter : public Emitter {
     depth_chunks_ = Max(CeilDiv(product_.depth, chunk_depth_), 1);
     chunk_taps_ =
         depth_chunks_ == 1 ? EvenPart(product_.taps, kDeepestChunk / chunk_depth_).constant() : 1;
-    chunks_ = CeilDiv(product_.taps, chunk_taps_) * depth_chunks_;
+    chunks_ = Max(CeilDiv(product_.taps, chunk_taps_), 1) * depth_chunks_;
 
     int64_t block_rows =
         std::min(kBlockBytes / (chunk_depth_ * ByteSize(tile_.type)), kTallestBlock);
@@ -79,8 +79,7 @@ class ContractionEmitter : public Emitter {
   }
 
   void EmitTask(Code& code, const Dim& task) override {
-    Index place = Delinearize(task, tasks_);
-    for (auto [position, extent] : llvm::zip(place, tasks_)) position = code.Let(position, extent);
+    const Index place = code.Split(task, tasks_);
     Task part{.batch = place[0], .panel = place[2], .tile_in_block = place[3] * task_tiles_};
     part.first_row = (place[1] * block_tiles_ + part.tile_in_block) * tile_.rows;
     const Dim most_rows = Min(task_tiles_, block_tiles_ - part.tile_in_block) * tile_.rows;

@@ -28,6 +28,10 @@ class Elements {
   Val Compute(mlir::Value tensor, const Index& index);
   // The same where no guard is negative, and `otherwise` elsewhere.
   Val ComputeIf(Dims guards, mlir::Value tensor, const Index& index, Val otherwise);
+  // Supplies elements that have been computed some other way.
+  void Provide(mlir::Value tensor, const Index& index, Val elements) {
+    emitted_[{tensor.getAsOpaquePointer(), index}] = elements;
+  }
 
   // The positions that `indices` hold at `index`, on axes of `extents`. One out of range is
   // reported as a fault of `op`, and sets `failed`; nothing may then be accessed through them.

@@ -29,6 +29,10 @@ class Emitter {
 };
 
 std::unique_ptr<Emitter> MakeLoopEmitter(KernelOp kernel, const Target& target);
+// Loops of two special forms. They give null for any other.
+std::unique_ptr<Emitter> MakeTransposeEmitter(KernelOp kernel, const Target& target);
+std::unique_ptr<Emitter> MakePackEmitter(KernelOp kernel, const Target& target);
+
 std::unique_ptr<Emitter> MakeRowEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeReductionEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeWindowEmitter(KernelOp kernel, const Target& target);
@@ -50,6 +54,9 @@ inline std::unique_ptr<Emitter> Emitter::For(KernelOp kernel, const Target& targ
     case Anchor::kLoop: break;
   }
   // clang-format on
+  for (const auto make : {MakeTransposeEmitter, MakePackEmitter}) {
+    if (std::unique_ptr<Emitter> emitter = make(kernel, target)) return emitter;
+  }
   return MakeLoopEmitter(kernel, target);
 }
 

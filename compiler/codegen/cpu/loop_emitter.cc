@@ -30,14 +30,9 @@ class LoopEmitter : public Emitter {
 
   void EmitTask(Code& code, const Dim& task) override {
     const Index outer = Delinearize(code.Let(FloorDiv(task, stretches_), Product(outer_)), outer_);
-    const Dim start = code.Let(Mod(task, stretches_), stretches_) * (kVectorsPerTask * lanes_);
+    const Dim stretch = code.Let(Mod(task, stretches_), stretches_);
     const Dim length = Product(run_);
-    // Counted in vectors where it can be, so that no masked tail is emitted.
-    const Dim stretch = Mod(length, lanes_) == 0
-                            ? Min(FloorDiv(length - start, lanes_), kVectorsPerTask) * lanes_
-                            : Min(length - start, kVectorsPerTask * lanes_);
-    code.VectorLoop(stretch, lanes_, [&](Lanes lanes) {
-      lanes.first = start + lanes.first;
+    code.BlockLoop(length, lanes_, stretch, kVectorsPerTask, [&](const Lanes& lanes) {
       Elements elements(code, kernel_, lanes, length);
       const Index index = Join({outer, Delinearize(elements.position(), run_)});
       elements.Finish(result_, index, elements.Compute(result_, index));

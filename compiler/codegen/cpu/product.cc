@@ -9,17 +9,18 @@ MatrixProduct::MatrixProduct(mlir::Operation* anchor) : anchor_(anchor) {
   const Dims rhs = ShapeOf(anchor->getOperand(1));
   if (auto conv = mlir::dyn_cast<ConvOp>(anchor)) {
     window_ = conv.window();
-    for (const WindowAxis& axis : window_) taps *= axis.size;
     batches = static_cast<int64_t>(conv.getGroups());
     columns = FloorDiv(output.back(), batches);
   } else {
-    batch_shape_ = rhs.first(rhs.size() - 2);
+    batch_shape_ = mlir::cast<DotOp>(anchor).batch();
     batches = Product(batch_shape_);
     columns = output.back();
   }
   row_shape_ = output.first(output.size() - 1).subspan(batch_shape_.size());
   rows = Product(row_shape_);
   depth = rhs[rhs.size() - 2];
+  tap_shape_ = rhs.first(rhs.size() - 2).subspan(batch_shape_.size());
+  taps = Product(tap_shape_);
 }
 
 mlir::BlockArgument MatrixProduct::packed() const {
@@ -44,6 +45,7 @@ MatrixProduct::RowStart MatrixProduct::StartRow(Code& code, const Dim& batch,
   const mlir::Value lhs = anchor_->getOperand(0);
   Index index = ResultIndex(batch, row, 0);
   index.back() = window_.empty() ? 0 : batch * depth;
+  index.resize(RankOf(lhs));
   RowStart start;
   for (size_t axis = 0; axis < window_.size(); ++axis) {
     start.pixel.push_back(code.Let(index[axis + 1], row_shape_[axis + 1]));
@@ -59,10 +61,13 @@ MatrixProduct::RowStart MatrixProduct::StartRow(Code& code, const Dim& batch,
 }
 
 Address MatrixProduct::RowAt(Code& code, const RowStart& start, const Dim& tap) const {
-  Shape sizes;
-  for (const WindowAxis& axis : window_) sizes.emplace_back(axis.size);
-  const Index position = Delinearize(tap, sizes);
+  const Index position = Delinearize(tap, tap_shape_);
   Dim offset = 0;
+  if (window_.empty()) {
+    size_t axis = batch_shape_.size() + row_shape_.size();
+    for (const Dim& along : position) offset = offset + along * StrideAlong(axis++);
+    return code.At(start.first_tap, CancelRemainders(offset));
+  }
   Val inside;
   for (const auto [i, axis] : llvm::enumerate(window_)) {
     offset = offset + position[i] * axis.dilation * StrideAlong(i + 1);

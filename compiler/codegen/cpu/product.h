@@ -2,7 +2,8 @@
 // [rows, depth] times [depth, columns], summed over the taps.
 //
 // For a convolution the rows are the output's pixels, and the batches its groups. No matrix of
-// patches is ever built: a row of the left-hand side is a pointer to one pixel's channels.
+// patches is ever built: a row of the left-hand side is a pointer to one pixel's channels. For
+// a product over several axes, the last is the depth and the others are the taps.
 
 #ifndef INGOT_COMPILER_CODEGEN_CPU_PRODUCT_H_
 #define INGOT_COMPILER_CODEGEN_CPU_PRODUCT_H_
@@ -20,7 +21,7 @@ class MatrixProduct {
   Dim rows;
   Dim columns;
   Dim depth;
-  int64_t taps = 1;
+  Dim taps;
 
   // The kernel's operand that holds the right-hand side, [batches, panels, taps, depth, width].
   mlir::BlockArgument packed() const;
@@ -45,6 +46,7 @@ class MatrixProduct {
   Window window_;  // Empty for a matrix product.
   Dims batch_shape_;
   Dims row_shape_;
+  Dims tap_shape_;
 };
 
 }  // namespace ingot::cpu

@@ -1,5 +1,6 @@
 // Reductions over any axes. Vectors run along the input's last axes. If those are reduced, a task
-// is one element of the result, and ends by folding the lanes; if they are kept, it is one vector.
+// is one element of the result, and ends by folding the lanes; if they are kept, it is a few
+// vectors.
 
 #include "compiler/codegen/cpu/access.h"
 #include "compiler/codegen/cpu/elements.h"
@@ -9,6 +10,10 @@
 
 namespace ingot::cpu {
 namespace {
+
+// Enough to hide the wait for an addition, and to read whole cache lines.
+constexpr int64_t kMostVectorsPerTask = 8;
+constexpr int64_t kMostInstructionsPerStep = 160;
 
 class ReductionEmitter : public Emitter {
  public:
@@ -26,17 +31,22 @@ class ReductionEmitter : public Emitter {
     for (size_t axis = 0; axis < rank - run_.size(); ++axis) {
       (IsReduced(axis) ? reduced_ : kept_).push_back(shape[axis]);
     }
-    vectors_ = folds_lanes_ ? 1 : CeilDiv(Product(run_), lanes_);
+    if (folds_lanes_) return;
+    while (vectors_ < kMostVectorsPerTask && Mod(Product(run_), 2 * vectors_ * lanes_) == 0 &&
+           2 * vectors_ * PointwiseInstructions(kernel) <= kMostInstructionsPerStep) {
+      vectors_ *= 2;
+    }
+    stretches_ = CeilDiv(Product(run_), vectors_ * lanes_);
   }
 
   Launch launch() const override {
     const Dim vectors = Product(kept_) * Product(reduced_) * CeilDiv(Product(run_), lanes_);
-    return {.tasks = Product(kept_) * vectors_,
+    return {.tasks = Product(kept_) * stretches_,
             .cycles = vectors * (4 + PointwiseInstructions(kernel_))};
   }
 
   void EmitTask(Code& code, const Dim& task) override {
-    const Index kept = Delinearize(code.Let(FloorDiv(task, vectors_), Product(kept_)), kept_);
+    const Index kept = Delinearize(code.Let(FloorDiv(task, stretches_), Product(kept_)), kept_);
     const Dim length = Product(run_);
     const auto combine = [&](Val a, Val b) { return EmitFn(code, op_.getFn(), type_, {a, b}); };
     const auto accumulate = [&](const Dim& step, const Lanes& lanes, Val total) {
@@ -58,14 +68,23 @@ class ReductionEmitter : public Emitter {
       Elements(code, kernel_).Finish(op_, kept, Average(code, FoldLanes(totals[0], combine)));
       return;
     }
-    const Lanes lanes =
-        code.LanesBelow(code.Let(Mod(task, vectors_), vectors_) * lanes_, lanes_, length);
-    const State totals = code.Loop(
-        Product(reduced_), identity,
-        [&](const Dim& step, const State& total) { return accumulate(step, lanes, total[0]); });
-    Elements elements(code, kernel_, lanes, length);
-    elements.Finish(op_, Join({kept, Delinearize(elements.position(), run_)}),
-                    Average(code, totals[0]));
+    const Dim first = code.Let(Mod(task, stretches_), stretches_) * (vectors_ * lanes_);
+    std::vector<Lanes> vectors;
+    for (int64_t i = 0; i < vectors_; ++i) {
+      vectors.push_back(code.LanesBelow(first + i * lanes_, lanes_, length));
+    }
+    const State totals = code.Loop(Product(reduced_), State(vectors_, identity[0]),
+                                   [&](const Dim& step, State so_far) {
+                                     for (auto [total, lanes] : llvm::zip(so_far, vectors)) {
+                                       total = accumulate(step, lanes, total)[0];
+                                     }
+                                     return so_far;
+                                   });
+    for (const auto [total, lanes] : llvm::zip(totals, vectors)) {
+      Elements elements(code, kernel_, lanes, length);
+      elements.Finish(op_, Join({kept, Delinearize(elements.position(), run_)}),
+                      Average(code, total));
+    }
   }
 
  private:
@@ -97,7 +116,8 @@ class ReductionEmitter : public Emitter {
   Dims run_;       // The last axes.
   Shape kept_;     // The other axes that remain...
   Shape reduced_;  // ...and that do not.
-  Dim vectors_;    // Tasks for each index into `kept_`.
+  int64_t vectors_ = 1;  // In a task.
+  Dim stretches_ = 1;    // Tasks for each index into `kept_`.
 };
 
 }  // namespace

@@ -33,11 +33,10 @@ class ScatterEmitter : public Emitter {
 
   void EmitTask(Code& code, const Dim& task) override {
     const Index outer = Delinearize(code.Let(FloorDiv(task, stretches_), Product(outer_)), outer_);
-    const Dim start = code.Let(Mod(task, stretches_), stretches_) * (kVectorsPerTask * lanes_);
+    const Dim stretch = code.Let(Mod(task, stretches_), stretches_);
     const auto along_stretch = [&](auto body) {
       const Dim length = Product(inner_);
-      code.VectorLoop(Min(length - start, kVectorsPerTask * lanes_), lanes_, [&](Lanes lanes) {
-        lanes.first = start + lanes.first;
+      code.BlockLoop(length, lanes_, stretch, kVectorsPerTask, [&](const Lanes& lanes) {
         Elements elements(code, kernel_, lanes, length);
         body(elements, Delinearize(elements.position(), inner_));
       });

@@ -43,8 +43,7 @@ class WindowEmitter : public Emitter {
   }
 
   void EmitTask(Code& code, const Dim& task) override {
-    Index first = Delinearize(task, strips_);
-    for (auto [position, extent] : llvm::zip(first, strips_)) position = code.Let(position, extent);
+    Index first = code.Split(task, strips_);
     first.back() = first.back() * strip_;
 
     code.VectorLoop(output_.back(), lanes_, [&](const Lanes& channels) {

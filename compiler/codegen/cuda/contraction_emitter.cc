@@ -41,7 +41,7 @@ class ContractionEmitter : public Emitter {
         rhs_(op_->getOperand(1)),
         result_(op_->getResult(0)) {
     const Dims rhs = ShapeOf(rhs_);
-    const size_t batch_rank = conv_ ? 0 : rhs.size() - 2;
+    const size_t batch_rank = conv_ ? 0 : mlir::cast<DotOp>(op_).batch().size();
     const int64_t groups = conv_ ? static_cast<int64_t>(conv_.getGroups()) : 1;
     batch_ = rhs.first(batch_rank);
     depth_ = rhs.first(rhs.size() - 1).subspan(batch_rank);
@@ -73,8 +73,8 @@ class ContractionEmitter : public Emitter {
 
     const auto read_lhs = [&](Elements& elements, const Dim& row, const Dim& k) {
       const Index outer = Delinearize(row, rows_);
-      if (!conv_) return elements.Compute(lhs_, Join({batch, outer, Index{k}}));
       const Index tap = Delinearize(k, depth_);
+      if (!conv_) return elements.Compute(lhs_, Join({batch, outer, tap}));
       return ReadTap(elements, lhs_, conv_.window(), outer, tap, group * depth_.back() + tap.back(),
                      Zero(ElementOf(lhs_)));
     };

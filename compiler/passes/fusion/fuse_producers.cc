@@ -3,7 +3,7 @@
 // The pass goes backwards. An operation that something still reads becomes a kernel, if it is not
 // one yet, and takes in the pointwise operations that produce its operands:
 //
-// - One that computes nothing (a view, a scalar, an iota) is copied into each kernel that reads it.
+// - One that computes nothing (a view, a pad, a scalar) is copied into each kernel that reads it.
 // - One that computes is taken only by its sole reader, and only if each of its elements is read
 //   once. Fusion thus saves a store, a load and a launch, and never repeats work.
 // - Contractions and windows address their image directly, so they take only views that keep its
@@ -28,6 +28,8 @@ using mlir::Value;
 
 // Keeps kernels quick to compile.
 constexpr int64_t kMostEvaluations = 64;
+// Windows up to this far apart still use most of each cache line, between them.
+constexpr int64_t kWidestWindowStride = 4;
 
 // One of the ways in which a kernel reads a tensor.
 struct Read {
@@ -39,12 +41,14 @@ struct Read {
   Index strided;
   // The position with which they must advance by one element. A constant stands for none.
   Dim channel;
+  // Whether a few elements will do too: a filter's gradient steps from window to window.
+  bool is_of_windows = false;
 
   bool operator==(const Read&) const = default;
 };
 
 bool ComputesNothing(Operation* op) {
-  return IsView(op) || mlir::isa<ConstantOp, DimOp, IotaOp>(op);
+  return IsView(op) || mlir::isa<PadOp, ConstantOp, DimOp, IotaOp>(op);
 }
 
 // How the emitter of `anchor` reads one of its operands.
@@ -57,6 +61,8 @@ Read AnchorRead(Operation* anchor, mlir::OpOperand& operand, Anchor kind) {
     read.repeats = true;
     read.strided = read.index;
     if (!any_layout) read.channel = read.index.back();
+    auto dot = mlir::dyn_cast<DotOp>(anchor);
+    read.is_of_windows = dot && dot.getDepthRank() > 1;
   }
   return read;
 }
@@ -129,9 +135,10 @@ class Group {
     for (const Read& read : std::vector(reads_[op->getResult(0)])) {
       ++evaluations_;
       for (const ElementSource& source : ReadsOf(op, read.index)) {
-        const bool spreads = mlir::isa<BroadcastOp, GatherOp, PadOp>(op) &&
+        const bool spreads = mlir::isa<BroadcastOp, WindowsOp, GatherOp, PadOp>(op) &&
                              (!mlir::isa<PadOp>(op) || source.index.empty());
-        AddRead(source.tensor, {source.index, read.repeats || spreads, read.strided, read.channel});
+        AddRead(source.tensor, {source.index, read.repeats || spreads, read.strided, read.channel,
+                                read.is_of_windows});
       }
     }
   }
@@ -159,9 +166,15 @@ class Group {
     if (!IsView(view)) return false;
     const ElementSource source = ReadsOf(view, read.index).front();
     const Dim offset = Linearize(source.index, ShapeOf(source.tensor));
-    return IsContiguous(source.index, ShapeOf(source.tensor), read.channel) &&
-           llvm::all_of(read.strided,
-                        [&](const Dim& position) { return offset.StrideOf(position).has_value(); });
+    const auto is_even = [&](const Dim& position) { return offset.StrideOf(position).has_value(); };
+    if (!llvm::all_of(read.strided, is_even)) return false;
+    if (IsContiguous(source.index, ShapeOf(source.tensor), read.channel)) return true;
+    if (!read.is_of_windows) return false;
+    // Only the last of a chain of views says where the elements really lie.
+    Read below = read;
+    below.index = source.index;
+    return IsKnownAtMost(*offset.StrideOf(read.channel), kWidestWindowStride) ||
+           KeepsAddressable(source.tensor.getDefiningOp(), below);
   }
 
   const Order& order_;

@@ -61,8 +61,10 @@ bool LibraryWins(Operation* op) {
       !IsLibraryType(ElementOf(op->getResult(0)))) {
     return false;
   }
+  auto dot = mlir::dyn_cast<DotOp>(op);
+  if (dot && dot.getDepthRank() > 1) return false;
   const Dims rhs = ShapeOf(op->getOperand(1));
-  const Dim depth = mlir::isa<DotOp>(op) ? rhs[rhs.size() - 2] : Product(rhs.first(rhs.size() - 1));
+  const Dim depth = dot ? dot.depth().front() : Product(rhs.first(rhs.size() - 1));
   return Typical(depth) >= kLargeDepth ||
          Typical(depth * Product(ShapeOf(op->getResult(0)))) >= kLargeProduct;
 }

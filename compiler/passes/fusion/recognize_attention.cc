@@ -16,7 +16,7 @@ using mlir::Operation;
 // A batch of matrix products, in a type that is computed as f32.
 bool IsBatchedProduct(Operation* op) {
   auto dot = mlir::dyn_cast_or_null<DotOp>(op);
-  return dot && RankOf(dot) >= 3 && RankOf(dot.getRhs()) == RankOf(dot) &&
+  return dot && dot.getDepthRank() == 1 && RankOf(dot) >= 3 && RankOf(dot.getRhs()) == RankOf(dot) &&
          IsFloat(ElementOf(dot)) && ElementOf(dot) != ElementType::kF64;
 }
 

@@ -14,14 +14,7 @@ void ExposePadding(mlir::func::FuncOp function, const PassOptions&) {
     auto conv = mlir::dyn_cast<ConvOp>(op);
     if (!conv || !conv.HasThinInput()) return {};
     Window window = conv.window();
-    Shape low(window.size() + 2);
-    Shape high(window.size() + 2);
-    for (const auto [i, axis] : llvm::enumerate(window)) {
-      low[i + 1] = std::exchange(axis.low, 0);
-      high[i + 1] = std::exchange(axis.high, 0);
-    }
-    const mlir::Value padded =
-        graph.Pad(conv.getInput(), graph.Scalar(ElementOf(conv), 0), low, high);
+    const mlir::Value padded = graph.TakePadding(conv.getInput(), window, 0);
     return graph.Conv(padded, conv.getFilter(), window, static_cast<int64_t>(conv.getGroups()));
   });
 }

@@ -39,7 +39,8 @@ void PackOperands(mlir::func::FuncOp function, const PassOptions& options) {
     const int64_t width = options.for_cuda ? 1
                                            : PanelWidth(FloorDiv(ShapeOf(rhs).back(), groups),
                                                         ElementOf(rhs), options);
-    op.setOperand(1, GraphBuilder(&op).Packed(rhs, conv ? 0 : RankOf(rhs) - 2, groups, width));
+    const int64_t batch_rank = conv ? 0 : std::ssize(mlir::cast<DotOp>(op).batch());
+    op.setOperand(1, GraphBuilder(&op).Packed(rhs, batch_rank, groups, width));
   }
   MergeEqual(function);
 }

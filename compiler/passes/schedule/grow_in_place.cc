@@ -44,7 +44,7 @@ void GrowInPlace(mlir::func::FuncOp function, const PassOptions&) {
   mlir::Operation* results = function.front().getTerminator();
   for (const mlir::BlockArgument carried : function.getArguments()) {
     const std::optional<unsigned> position = NextOf(function, carried.getArgNumber());
-    if (!position) continue;
+    if (!position || ParameterOf(function, carried.getArgNumber())) continue;
     mlir::OpOperand& next = results->getOpOperand(*position);
     auto concat = next.get().getDefiningOp<ConcatOp>();
     if (concat && concat.getInputs().size() > 1 && concat.getInputs().front() == carried &&

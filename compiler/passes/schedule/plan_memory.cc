@@ -14,8 +14,8 @@ namespace ingot {
 namespace {
 
 // The size at middling values of the symbols, small enough that sums of sizes cannot overflow.
-int64_t TypicalBytes(mlir::Value value) {
-  const Dim bytes = BytesOf(value).Substitute([](const Dim::Atom& symbol) {
+int64_t TypicalBytes(KernelOp kernel) {
+  const Dim bytes = ArenaBytesOf(kernel).Substitute([](const Dim::Atom& symbol) {
     return Dim(std::clamp<int64_t>(128, symbol.range.min, symbol.range.max));
   });
   return std::clamp<int64_t>(bytes.constant(), 1, int64_t{1} << 44);
@@ -42,7 +42,7 @@ void PlanMemory(mlir::func::FuncOp function, const PassOptions&) {
       if (number != numbers.end()) lifetimes[number->second].last = step;
     }
     if (auto kernel = mlir::dyn_cast<KernelOp>(op)) {
-      numbers[kernel] = step;
+      if (!kernel->hasAttr(kOverwritesAttribute)) numbers[kernel] = step;
       lifetimes.push_back({TypicalBytes(kernel), step, step, stage});
     }
     if (mlir::isa<IfOp, WhileOp>(op)) calls.emplace_back(&op, step);

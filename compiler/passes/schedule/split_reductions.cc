@@ -1,7 +1,8 @@
-// For CUDA, makes two reductions of one that has many terms and few results.
+// Makes two steps of a sum that has many terms and few results.
 //
-// Blocks cannot meet inside a kernel, so each result is the work of at most one. Cutting a reduced
-// axis into parts, and reducing those in a second kernel, lets the whole GPU read the terms.
+// Each result is the work of one task, or on a GPU of at most one block, so the first step computes
+// parts of it. On a GPU that lets every block read terms. On a CPU it matters most where the last
+// axis is kept: a task then reads a few neighbouring rows, and not a thin column of all of them.
 
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewrite.h"
@@ -18,49 +19,92 @@ constexpr int64_t kLeastElementsPerBlock = 8192;
 constexpr int64_t kLeastParts = 8;
 // Where the last axis is kept, a block has about this many results.
 constexpr int64_t kColumnsPerBlock = 32;
+// A product with more results than this has enough blocks.
+constexpr int64_t kLargestSplitProduct = 1 << 19;
+// On a CPU: the rows in a part, and the terms in a part that is one run.
+constexpr int64_t kRowsPerPart = 32;
+constexpr int64_t kTermsPerRun = 8192;
 
-// The most parts that are worth while, and that divide `size`.
-int64_t CountParts(ReduceOp op, int64_t size) {
-  const bool keeps_last = op.getAxes().back() != RankOf(op.getInput()) - 1;
-  const int64_t blocks = Typical(CeilDiv(Product(ShapeOf(op)), keeps_last ? kColumnsPerBlock : 1));
-  const int64_t wanted =
-      std::min(kWantedBlocks, Typical(Product(ShapeOf(op.getInput()))) / kLeastElementsPerBlock);
-  for (int64_t parts = std::min(wanted / blocks, size); parts >= kLeastParts; --parts) {
-    if (size % parts == 0) return parts;
+bool KeepsLastAxis(ReduceOp op) { return op.getAxes().back() != RankOf(op.getInput()) - 1; }
+
+// The largest divisor of `size` from `least` to `most`, or 1.
+int64_t Divisor(const Dim& size, int64_t least, int64_t most) {
+  if (!size.is_constant()) return 1;
+  for (int64_t divisor = std::min(most, size.constant()); divisor >= least; --divisor) {
+    if (size.constant() % divisor == 0) return divisor;
   }
   return 1;
 }
 
-Value Split(ReduceOp op, size_t which, int64_t parts, GraphBuilder& graph) {
-  Sizes axes = op.getAxes();
-  const int64_t axis = axes[which];
+// Cuts the reduced axis number `which` into `parts` of `size`. The first step keeps those apart, and
+// with `keeps_outer` the reduced axes before it too.
+Value Split(ReduceOp op, size_t which, const Dim& parts, const Dim& size, bool keeps_outer, GraphBuilder& graph) {
+  Sizes first = op.getAxes();
+  const int64_t axis = first[which];
   Shape shape = ShapeOf(op.getInput());
-  shape[axis] = FloorDiv(shape[axis], parts);
+  shape[axis] = size;
   shape.insert(shape.begin() + axis, parts);
-  for (int64_t& later : llvm::drop_begin(axes, which)) ++later;
+  for (int64_t& later : llvm::drop_begin(first, which)) ++later;
+  Sizes second = {axis - static_cast<int64_t>(which)};
+  if (keeps_outer) {
+    second = op.getAxes().take_front(which + 1);
+    first.erase(first.begin(), first.begin() + static_cast<int64_t>(which));
+  }
 
   // The totals of the parts must not be rounded to a half type.
-  const ElementType type = ElementOf(op);
-  const Value terms = graph.Cast(graph.Reshape(op.getInput(), shape),
-                                 IsFloat(type) && ByteSize(type) == 2 ? ElementType::kF32 : type);
-  const Value partial = graph.Reduce(op.getFn(), terms, axes, op.getMean());
-  const int64_t parts_axis = axis - static_cast<int64_t>(which);
-  return graph.Cast(graph.Reduce(op.getFn(), partial, {parts_axis}, op.getMean()), type);
+  const Value terms = graph.Widen(graph.Reshape(op.getInput(), shape));
+  const Value partial = graph.Reduce(op.getFn(), terms, first, op.getMean());
+  return graph.Cast(graph.Reduce(op.getFn(), partial, second, op.getMean()), ElementOf(op));
+}
+
+Value SplitForGpu(ReduceOp op, GraphBuilder& graph) {
+  const int64_t blocks =
+      Typical(CeilDiv(Product(ShapeOf(op)), KeepsLastAxis(op) ? kColumnsPerBlock : 1));
+  const int64_t wanted =
+      std::min(kWantedBlocks, Typical(Product(ShapeOf(op.getInput()))) / kLeastElementsPerBlock);
+  for (const auto [which, axis] : llvm::enumerate(op.getAxes())) {
+    const Dim& size = ShapeOf(op.getInput())[axis];
+    const int64_t parts = Divisor(size, kLeastParts, wanted / blocks);
+    if (parts > 1) return Split(op, which, parts, FloorDiv(size, parts), /*keeps_outer=*/false, graph);
+  }
+  return {};
+}
+
+// A product over several axes, as a filter's gradient is, takes the first of them as a batch.
+Value SplitForGpu(DotOp op, GraphBuilder& graph) {
+  const int64_t summed = std::ssize(op.depth());
+  if (summed == 1 || Typical(Product(ShapeOf(op))) > kLargestSplitProduct) return {};
+  const int64_t axis = std::ssize(op.batch());
+  const Value lhs = graph.MoveAxis(op.getLhs(), RankOf(op.getLhs()) - summed, axis);
+  return graph.Reduce(Fn::kAdd, graph.Dot(lhs, op.getRhs(), summed - 1), {axis});
+}
+
+// A part is the innermost of the reduced positions.
+Value SplitForCpu(ReduceOp op, GraphBuilder& graph) {
+  if (!KeepsLastAxis(op) && Typical(Product(ShapeOf(op))) >= kLeastParts) return {};
+  const Shape& shape = ShapeOf(op.getInput());
+  const Shape reduced = Permute(shape, op.getAxes());
+  const int64_t wanted = KeepsLastAxis(op) ? kRowsPerPart : kTermsPerRun;
+  if (Typical(Product(reduced)) < kLeastParts * wanted) return {};
+  size_t which = reduced.size() - 1;
+  while (Typical(Product(Dims(reduced).subspan(which))) < wanted) --which;
+  const int64_t inner = Typical(Product(Dims(reduced).subspan(which + 1)));
+  const int64_t taken = Divisor(reduced[which], CeilDiv(wanted, 2 * inner).constant(), 2 * wanted / inner);
+  if (taken * inner > 1) {
+    return Split(op, which, FloorDiv(reduced[which], taken), taken, /*keeps_outer=*/true, graph);
+  }
+  return which > 0 ? Split(op, which, 1, reduced[which], /*keeps_outer=*/true, graph) : Value();
 }
 
 }  // namespace
 
 void SplitReductions(mlir::func::FuncOp function, const PassOptions& options) {
-  if (!options.for_cuda) return;
-  RewriteInOrder(function, [](mlir::Operation* op, GraphBuilder& graph) -> Value {
-    auto reduce = mlir::dyn_cast<ReduceOp>(op);
-    if (!reduce) return {};
-    for (const auto [which, axis] : llvm::enumerate(reduce.getAxes())) {
-      const Dim& size = ShapeOf(reduce.getInput())[axis];
-      const int64_t parts = size.is_constant() ? CountParts(reduce, size.constant()) : 1;
-      if (parts > 1) return Split(reduce, which, parts, graph);
+  RewriteInOrder(function, [&](mlir::Operation* op, GraphBuilder& graph) -> Value {
+    if (auto reduce = mlir::dyn_cast<ReduceOp>(op)) {
+      return options.for_cuda ? SplitForGpu(reduce, graph) : SplitForCpu(reduce, graph);
     }
-    return {};
+    auto dot = mlir::dyn_cast<DotOp>(op);
+    return dot && options.for_cuda ? SplitForGpu(dot, graph) : Value();
   });
 }
 

@@ -57,8 +57,9 @@ class Narrower {
       return reduce.getMean() || reduce.getFn() == kMax || reduce.getFn() == kMin;
     }
     if (auto pool = mlir::dyn_cast<PoolOp>(op)) return pool.getFn() == kMax;
+    if (auto softmax = mlir::dyn_cast<SoftmaxOp>(op)) return !softmax.getLog();
     auto map = mlir::dyn_cast<MapOp>(op);
-    if (!map) return mlir::isa<IndexMapOp, GatherOp, SoftmaxOp, NormalizeOp>(op);
+    if (!map) return mlir::isa<IndexMapOp, GatherOp, NormalizeOp>(op);
 
     const Fn fn = map.getFn();
     const Value last = map.getInputs().back();

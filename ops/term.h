@@ -1,13 +1,13 @@
 // Element-wise arithmetic that reads like its formula: `Max(x, 0.0) + slope * Min(x, 0.0)`.
 
-#ifndef INGOT_COMPILER_IMPORT_TERM_H_
-#define INGOT_COMPILER_IMPORT_TERM_H_
+#ifndef INGOT_OPS_TERM_H_
+#define INGOT_OPS_TERM_H_
 
 #include <variant>
 
-#include "compiler/import/builder.h"
+#include "ops/graph_builder.h"
 
-namespace ingot::onnx {
+namespace ingot {
 
 // A value that knows its builder. Operands are broadcast against each other.
 class Term : public mlir::Value {
@@ -15,7 +15,7 @@ class Term : public mlir::Value {
   // A number or a size takes the element type of the tensor that it meets.
   using Operand = std::variant<mlir::Value, double, Dim>;
 
-  Term(Builder& graph, mlir::Value value) : mlir::Value(value), graph_(&graph) {}
+  Term(GraphBuilder& graph, mlir::Value value) : mlir::Value(value), graph_(&graph) {}
 
   Term Apply(Fn fn) const { return {*graph_, graph_->Map(fn, {*this})}; }
   Term Apply(Fn fn, const Operand& other) const {
@@ -23,6 +23,13 @@ class Term : public mlir::Value {
   }
   Term As(ElementType type) const { return {*graph_, graph_->Cast(*this, type)}; }
   Term Widened() const { return {*graph_, graph_->Widen(*this)}; }
+  // The same elements, through which no gradient flows: none does through integers.
+  Term Detached() const {
+    const ElementType bits = ByteSize(ElementOf(*this)) == 8   ? ElementType::kI64
+                             : ByteSize(ElementOf(*this)) == 4 ? ElementType::kI32
+                                                               : ElementType::kI16;
+    return {*graph_, graph_->Bitcast(graph_->Bitcast(*this, bits), ElementOf(*this))};
+  }
   Term Lift(const Operand& operand) const {
     if (const auto* number = std::get_if<double>(&operand)) {
       return {*graph_, graph_->Scalar(ElementOf(*this), *number)};
@@ -68,9 +75,9 @@ class Term : public mlir::Value {
   }
 
  private:
-  Builder* graph_;
+  GraphBuilder* graph_;
 };
 
-}  // namespace ingot::onnx
+}  // namespace ingot
 
-#endif  // INGOT_COMPILER_IMPORT_TERM_H_
+#endif  // INGOT_OPS_TERM_H_

@@ -1,0 +1,103 @@
+"""The networks that the training benchmarks run, with seeded weights and seeded data."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+import torchvision
+from torch import nn
+from torch.nn import functional
+
+_WIDTH, _HEADS, _LAYERS, _VOCABULARY, _CONTEXT = 256, 4, 4, 4096, 128
+
+
+class _Block(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.attention_norm = nn.LayerNorm(_WIDTH)
+        self.projections = nn.Linear(_WIDTH, 3 * _WIDTH)
+        self.merge = nn.Linear(_WIDTH, _WIDTH)
+        self.perceptron = nn.Sequential(
+            nn.LayerNorm(_WIDTH),
+            nn.Linear(_WIDTH, 4 * _WIDTH),
+            nn.GELU(),
+            nn.Linear(4 * _WIDTH, _WIDTH),
+        )
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        batch, tokens, _ = x.shape
+        query, key, value = (
+            part.view(batch, tokens, _HEADS, _WIDTH // _HEADS).transpose(1, 2)
+            for part in self.projections(self.attention_norm(x)).split(_WIDTH, dim=2)
+        )
+        mixed = functional.scaled_dot_product_attention(query, key, value, is_causal=True)
+        x = x + self.merge(mixed.transpose(1, 2).reshape(batch, tokens, _WIDTH))
+        return x + self.perceptron(x)
+
+
+class _Gpt(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.words = nn.Parameter(0.02 * torch.randn(_VOCABULARY, _WIDTH))
+        self.places = nn.Parameter(0.02 * torch.randn(_CONTEXT, _WIDTH))
+        self.blocks = nn.Sequential(*(_Block() for _ in range(_LAYERS)), nn.LayerNorm(_WIDTH))
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        x = functional.embedding(tokens, self.words) + self.places[: tokens.shape[1]]
+        return functional.linear(self.blocks(x), self.words)
+
+
+@dataclass(frozen=True)
+class Task:
+    """A network in training mode, and what it is trained on."""
+
+    module: nn.Module
+    inputs: torch.Tensor
+    labels: torch.Tensor
+
+    def export(self, path: Path) -> None:
+        """With the parameters under their own names, and a dynamic batch."""
+        buffers = {name: buffer.clone() for name, buffer in self.module.named_buffers()}
+        torch.onnx.export(
+            self.module,
+            (self.inputs[:2],),
+            path,
+            input_names=["x"],
+            dynamic_axes={"x": {0: "batch"}},
+            training=torch.onnx.TrainingMode.TRAINING,
+            do_constant_folding=False,
+            dynamo=False,
+        )
+        self.module.load_state_dict(buffers, strict=False)
+
+    def step(self, optimizer: torch.optim.Optimizer, batch: slice) -> float:
+        optimizer.zero_grad()
+        logits = self.module(self.inputs[batch])
+        loss = functional.cross_entropy(logits.flatten(end_dim=-2), self.labels[batch].flatten())
+        del logits
+        torch.autograd.backward(loss)
+        optimizer.step()
+        return loss.item()
+
+
+def build(name: str, samples: int, side: int) -> Task:
+    """`side` is that of an image, or the number of tokens."""
+    torch.manual_seed(0)
+    if name == "gpt":
+        tokens = torch.randint(_VOCABULARY, (samples, side + 1))
+        return Task(_Gpt(), tokens[:, :-1], tokens[:, 1:])
+    if name == "mlp":
+        layers = (nn.Linear(side, 100), nn.ReLU(), nn.Linear(100, 50), nn.Tanh(), nn.Linear(50, 10))
+        module: nn.Module = nn.Sequential(*layers)
+        return Task(module, torch.randn(samples, side), torch.randint(10, (samples,)))
+    module = torchvision.models.get_model(name)
+    return Task(module, torch.randn(samples, 3, side, side), torch.randint(1000, (samples,)))
+
+
+def optimizer(name: str, module: nn.Module, rate: float, decay: float) -> torch.optim.Optimizer:
+    if name == "adamw":
+        return torch.optim.AdamW(module.parameters(), rate, weight_decay=decay)
+    momentum = 0 if name == "sgd" else 0.9
+    return torch.optim.SGD(
+        module.parameters(), rate, momentum, weight_decay=decay, nesterov=name == "nesterov"
+    )

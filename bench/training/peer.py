@@ -1,0 +1,26 @@
+"""PyTorch's side of the race: `python -m bench.training.peer NETWORK THREADS`."""
+
+import os
+import sys
+
+import torch
+
+from bench import contenders
+from bench.training import networks
+from bench.training.speed import BATCH, JOBS, RATE
+
+if __name__ == "__main__":
+    name, threads = sys.argv[1:]
+    torch.set_num_threads(int(threads))
+    # Making any optimizer imports much of PyTorch, which is no cost of this network.
+    networks.optimizer("sgd", torch.nn.Linear(1, 1), RATE, 0)
+    before = contenders.peak_bytes(os.getpid())
+    side, optimizer_name = JOBS[name]
+    task = networks.build(name, BATCH, side)
+    if task.inputs.dim() == 4:
+        # Its faster layout on a CPU. Convolutions follow their weights.
+        for weight in task.module.parameters():
+            if weight.dim() == 4:
+                weight.data = weight.data.contiguous(memory_format=torch.channels_last)
+    optimizer = networks.optimizer(optimizer_name, task.module, RATE, 0)
+    contenders.serve(lambda: task.step(optimizer, slice(None)), greeting=before)

@@ -1,0 +1,93 @@
+"""Races a training step against PyTorch eager's, in alternating turns.
+
+Ingot's time includes its input: for images, decoding JPEG from shards. PyTorch's batch lies ready.
+"""
+
+import importlib.metadata
+import statistics
+import sys
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from bench import contenders, ingot, oracle
+from bench.report import Report, megabytes, table
+from bench.training import job, shards
+
+# The side of an image or the number of tokens, and the optimizer.
+JOBS = {"resnet18": (224, "momentum"), "gpt": (128, "adamw")}
+BATCH = 16
+RATE = 1e-3
+_WARMUP, _RUNS = 1, 2
+
+
+@dataclass
+class Race:
+    network: str
+    threads: int
+    ours: list[float] = field(default_factory=list)
+    theirs: list[float] = field(default_factory=list)
+    waiting: float = 0
+    our_bytes: int = 0
+    their_bytes: int = 0
+    their_idle_bytes: int = 0
+
+    def hold(self, bundle: Path, data: list[object], rounds: int) -> None:
+        flags = (*data, "--batch-size", BATCH, "--lr", RATE, "--threads", self.threads)
+        flags += ("--steps", _WARMUP + _RUNS)
+
+        def our_turn() -> None:
+            summary, steps = job.train(bundle, *flags)
+            self.ours.append(1000 * statistics.median(step["seconds"] for step in steps[_WARMUP:]))
+            self.waiting = max(self.waiting, summary["input_wait_fraction"])
+
+        with contenders.Peer("bench.training.peer", self.network, self.threads) as peer:
+            turns = [our_turn, lambda: self.theirs.append(peer.turn(_WARMUP, _RUNS))]
+            for _ in range(rounds):
+                for turn in turns:
+                    turn()
+                turns.reverse()
+            self.their_bytes, self.their_idle_bytes = peer.peak_bytes(), int(peer.greeting)
+        self.our_bytes = ingot.measure("train", bundle, *flags).peak_bytes
+
+    def row(self) -> list[str]:
+        ratios = [theirs / ours for theirs, ours in zip(self.theirs, self.ours, strict=True)]
+        return [
+            self.network,
+            str(self.threads),
+            *(f"{statistics.median(times):.0f} ms" for times in (self.ours, self.theirs)),
+            f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})",
+            megabytes(self.our_bytes),
+            f"{megabytes(self.their_bytes)} ({megabytes(self.their_bytes - self.their_idle_bytes)})",
+            f"{self.waiting:.2%}",
+        ]
+
+
+def _prepare(name: str, scratch: Path) -> tuple[Path, list[object]]:
+    from bench.training import networks
+
+    side, optimizer = JOBS[name]
+    task = networks.build(name, BATCH, side)
+    task.export(scratch / "model.onnx")
+    bundle = job.compile_classifier(scratch / "model.onnx", optimizer)
+    if task.inputs.is_floating_point():
+        return bundle, shards.write(scratch, "x")
+    oracle.save(scratch / "data.npz", {"x": task.inputs.numpy(), "label": task.labels.numpy()})
+    return bundle, ["--data", scratch / "data.npz"]
+
+
+def run(*, models: list[str], thread_counts: list[int], rounds: int, scratch: Path) -> Report:
+    races = []
+    for name in models:
+        bundle, data = _prepare(name, scratch)
+        for threads in thread_counts:
+            print(f"Timing {name}, threads: {threads}", file=sys.stderr)
+            races.append(Race(name, threads))
+            races[-1].hold(bundle, data, rounds)
+    header = ["network", "threads", "ingot", "torch", "torch / ingot"]
+    header += ["ingot's peak", "torch's peak (beyond its imports)", "waiting for input"]
+    version = importlib.metadata.version("torch")
+    legend = f"A step of {BATCH} samples. Ratios: the median (least-most). Peer: torch {version}."
+    return Report(
+        text=f"{table(header, [race.row() for race in races])}\n\n{legend}",
+        data={"versions": {"torch": version}, "races": [asdict(race) for race in races]},
+    )

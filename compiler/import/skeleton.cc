@@ -1,0 +1,68 @@
+// What a training bundle keeps of its ONNX file, so that the trained model can be saved as one.
+
+#include <set>
+
+#include "compiler/import/limits.h"
+#include "compiler/import/onnx_model.h"
+#include "compiler/import/upb_views.h"
+
+namespace ingot::onnx {
+namespace {
+
+// Unless other nodes read what it gives in training alone.
+void SetForInference(onnx_NodeProto* node, const std::set<std::string_view>& read, upb_Arena* arena) {
+  const std::string_view type = View(onnx_NodeProto_op_type(node));
+  if (type == "Dropout" && Repeated(onnx_NodeProto_input, node).size() > 2) {
+    onnx_NodeProto_resize_input(node, 2, arena);
+  }
+  const auto outputs = Repeated(onnx_NodeProto_output, node);
+  const auto is_read = [&](upb_StringView output) { return read.contains(View(output)); };
+  if (type != "BatchNormalization" || outputs.empty() ||
+      std::ranges::any_of(outputs.subspan(1), is_read)) {
+    return;
+  }
+  onnx_NodeProto_resize_output(node, 1, arena);
+  for (onnx_AttributeProto* attribute : Mutable(onnx_NodeProto_mutable_attribute, node)) {
+    if (View(onnx_AttributeProto_name(attribute)) == "training_mode") {
+      onnx_AttributeProto_set_i(attribute, 0);
+    }
+  }
+}
+
+}  // namespace
+
+std::string Skeleton(const Model& model, const Weights& omitted) {
+  const std::unique_ptr<upb_Arena, decltype(&upb_Arena_Free)> arena(upb_Arena_New(), upb_Arena_Free);
+  onnx_ModelProto* proto = onnx_ModelProto_parse_ex(
+      model.file.data(), model.file.size(), nullptr,
+      upb_DecodeOptions_MaxDepth(12 * kMostNesting) | kUpb_DecodeOption_AliasString, arena.get());
+  if (proto == nullptr) throw std::bad_alloc();
+  onnx_GraphProto* graph = onnx_ModelProto_mutable_graph(proto, arena.get());
+
+  const auto initializers = Mutable(onnx_GraphProto_mutable_initializer, graph);
+  const auto removed = std::ranges::remove_if(initializers, [&](const onnx_TensorProto* tensor) {
+    return omitted.contains(View(onnx_TensorProto_name(tensor)));
+  });
+  onnx_GraphProto_resize_initializer(graph, initializers.size() - removed.size(), arena.get());
+  const auto sparse = Mutable(onnx_GraphProto_mutable_sparse_initializer, graph);
+  const auto made_dense = std::ranges::remove_if(sparse, [&](const onnx_SparseTensorProto* tensor) {
+    const onnx_TensorProto* values = onnx_SparseTensorProto_values(tensor);
+    return values != nullptr && omitted.contains(View(onnx_TensorProto_name(values)));
+  });
+  onnx_GraphProto_resize_sparse_initializer(graph, sparse.size() - made_dense.size(), arena.get());
+
+  std::set<std::string_view> read(model.graph.outputs.begin(), model.graph.outputs.end());
+  for (const NodeDef& node : model.graph.nodes) read.insert(node.inputs.begin(), node.inputs.end());
+  read.erase("");
+  for (onnx_NodeProto* node : Mutable(onnx_GraphProto_mutable_node, graph)) {
+    SetForInference(node, read, arena.get());
+  }
+
+  size_t size = 0;
+  const char* bytes = onnx_ModelProto_serialize_ex(
+      proto, upb_EncodeOptions_MaxDepth(12 * kMostNesting), arena.get(), &size);
+  if (bytes == nullptr) throw std::bad_alloc();
+  return {bytes, size};
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,82 @@
+// Lets the kernel that computes a parameter's next value write it over the present one.
+//
+// That needs each element to depend on the parameter's same element alone, and all other readers to
+// have run. The kernel moves to the first place where they have, so a gradient is applied while it
+// is in the cache, and is then forgotten. Any other next value is copied at the end of the call.
+
+#include "compiler/passes/passes.h"
+#include "compiler/passes/schedule/plan_memory.h"
+#include "llvm/ADT/SetVector.h"
+#include "mlir/IR/Builders.h"
+
+namespace ingot {
+namespace {
+
+using mlir::Operation;
+using mlir::Value;
+
+// Whether each element of `value` reaches the kernel's result at its own offset, and only there.
+bool StaysInPlace(Value value) {
+  llvm::SetVector<Operation*> reached(value.user_begin(), value.user_end());
+  for (size_t i = 0; i < reached.size(); ++i) {
+    if (!mlir::isa<MapOp, ReshapeOp, YieldOp>(reached[i])) return false;
+    reached.insert_range(reached[i]->getUsers());
+  }
+  return true;
+}
+
+bool CanOverwrite(KernelOp kernel, Value parameter) {
+  return llvm::all_of(kernel.getBody()->getArguments(), [&](mlir::BlockArgument inside) {
+    return StorageOf(kernel.getOperand(inside.getArgNumber())) != parameter || StaysInPlace(inside);
+  });
+}
+
+// The operations that read the memory of `value`.
+void CollectReaders(Value value, std::vector<Operation*>& readers) {
+  for (Operation* user : value.getUsers()) {
+    mlir::isa<ReshapeOp>(user) ? CollectReaders(user->getResult(0), readers)
+                               : readers.push_back(user);
+  }
+}
+
+// False if, before the last reader has run, something needs the kernel's result or overwrites one
+// of its operands.
+bool MoveAfterReaders(KernelOp kernel, Value parameter, const llvm::DenseMap<Value, KernelOp>& overwriters) {
+  std::vector<Operation*> earlier;
+  CollectReaders(parameter, earlier);
+  for (const Value operand : kernel.getInputs()) earlier.push_back(operand.getDefiningOp());
+  std::erase_if(earlier, [&](Operation* op) { return op == nullptr || op == kernel; });
+  if (earlier.empty()) return true;
+  Operation* last = std::ranges::max(earlier, &Operation::isBeforeInBlock);
+  std::vector<Operation*> later(kernel->user_begin(), kernel->user_end());
+  for (const Value operand : kernel.getInputs()) {
+    if (const KernelOp other = overwriters.lookup(StorageOf(operand))) later.push_back(other);
+  }
+  if (!llvm::all_of(later, [&](Operation* op) { return last->isBeforeInBlock(op); })) return false;
+  kernel->moveAfter(last);
+  return true;
+}
+
+}  // namespace
+
+void UpdateInPlace(mlir::func::FuncOp function, const PassOptions&) {
+  Operation* end = function.front().getTerminator();
+  llvm::DenseMap<Value, mlir::BlockArgument> successors;
+  for (const mlir::BlockArgument parameter : function.getArguments()) {
+    const std::optional<unsigned> next = NextOf(function, parameter.getArgNumber());
+    if (next && ParameterOf(function, parameter.getArgNumber())) {
+      successors.try_emplace(StorageOf(end->getOperand(*next)), parameter);
+    }
+  }
+  llvm::DenseMap<Value, KernelOp> overwriters;
+  for (KernelOp kernel : llvm::to_vector(function.getOps<KernelOp>())) {
+    const mlir::BlockArgument parameter = successors.lookup(kernel);
+    if (parameter && CanOverwrite(kernel, parameter) && MoveAfterReaders(kernel, parameter, overwriters)) {
+      overwriters[parameter] = kernel;
+      kernel->setAttr(kOverwritesAttribute,
+                      mlir::Builder(function).getI64IntegerAttr(parameter.getArgNumber()));
+    }
+  }
+}
+
+}  // namespace ingot
