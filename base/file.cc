@@ -25,6 +25,11 @@ std::string TemporaryNameBeside(const std::filesystem::path& path) {
   return path.parent_path() / std::format(".ingot-{:08x}{:08x}.tmp", random(), random());
 }
 
+// EINVAL comes from what has nothing to wait for, such as a pipe.
+bool Synced(const FileDescriptor& descriptor) {
+  return TEMP_FAILURE_RETRY(fsync(descriptor.get())) == 0 || errno == EINVAL;
+}
+
 }  // namespace
 
 FileDescriptor::~FileDescriptor() {
@@ -138,6 +143,8 @@ Status AtomicFile::Overwrite(uint64_t offset, std::span<const std::byte> bytes) 
   return written ? Status() : WriteError();
 }
 
+Status AtomicFile::Sync() { return Synced(descriptor_) ? Status() : WriteError(); }
+
 Status AtomicFile::Commit() {
   if (destination_.empty()) return {};
   if (temporary_.empty()) {
@@ -165,6 +172,12 @@ Status WriteFile(const std::string& path, std::span<const std::byte> bytes) {
   INGOT_ASSIGN_OR_RETURN(AtomicFile file, AtomicFile::Create(path));
   INGOT_RETURN_IF_ERROR(file.Append(bytes));
   return file.Commit();
+}
+
+Status SyncPath(const std::string& path) {
+  const FileDescriptor descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (descriptor.valid() && Synced(descriptor)) return {};
+  return Failed("cannot write '{}' to the disk: {}", path, std::strerror(errno));
 }
 
 }  // namespace ingot

@@ -83,6 +83,11 @@ class AtomicFile {
   // A path that cannot be created is bad input; later errors, such as a full disk, are failures.
   static Result<AtomicFile> Create(const std::string& path);
 
+  // Whether a file of this name is what a killed writer left behind.
+  static bool IsTemporaryName(std::string_view name) {
+    return name.starts_with(".ingot-") && name.ends_with(".tmp");
+  }
+
   AtomicFile(AtomicFile&& other) noexcept;
   ~AtomicFile();
 
@@ -91,6 +96,8 @@ class AtomicFile {
   Status Overwrite(uint64_t offset, std::span<const std::byte> bytes);
   // The number of bytes appended so far.
   uint64_t size() const { return size_; }
+  // Waits until what was appended is on the disk, where it survives a loss of power.
+  Status Sync();
   Status Commit();
 
  private:
@@ -106,6 +113,9 @@ class AtomicFile {
 
 // Writes `bytes` through an AtomicFile.
 Status WriteFile(const std::string& path, std::span<const std::byte> bytes);
+
+// As AtomicFile::Sync, for a file's contents or a directory's names.
+Status SyncPath(const std::string& path);
 
 }  // namespace ingot
 

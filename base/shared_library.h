@@ -1,4 +1,5 @@
-// Shared libraries that are opened when they are first needed, so that a program starts without them.
+// Shared libraries that are opened when they are first needed, so that a program starts without
+// them.
 
 #ifndef INGOT_BASE_SHARED_LIBRARY_H_
 #define INGOT_BASE_SHARED_LIBRARY_H_

@@ -91,7 +91,10 @@ def _run(flags: argparse.Namespace, scratch: Path) -> Report:
             return published.run(models=flags.models, variants=flags.variants, scratch=scratch)
         case "train":
             return training_speed.run(
-                models=flags.models, thread_counts=flags.threads, rounds=flags.rounds, scratch=scratch
+                models=flags.models,
+                thread_counts=flags.threads,
+                rounds=flags.rounds,
+                scratch=scratch,
             )
         case "train-check":
             return training_check.run(models=flags.models, scratch=scratch)

@@ -271,9 +271,8 @@ Status CheckCode(const Program& program, size_t section_count) {
 }
 
 Status CheckTraining(const Training& training, size_t section_count) {
-  INGOT_RETURN_IF_ERROR(CheckEach("model", training.onnx, [&](SectionId id) {
-    return CheckId("section", id, section_count);
-  }));
+  INGOT_RETURN_IF_ERROR(CheckEach(
+      "model", training.onnx, [&](SectionId id) { return CheckId("section", id, section_count); }));
   return CheckEach("parameter", training.parameters, [&](const Parameter& parameter) {
     if (parameter.role > Parameter::Role::kGradient) return BadInput("its role is unknown");
     INGOT_RETURN_IF_ERROR(CheckType(parameter.type));

@@ -34,7 +34,8 @@ double CountSteps(mlir::Operation* op) {
     return std::max(static_cast<double>(ShapeOf(value).back().constant()), 1.0);
   };
   if (auto dot = mlir::dyn_cast<DotOp>(op)) {
-    for (const Dim& size : dot.depth()) steps *= std::max(static_cast<double>(size.constant()), 1.0);
+    for (const Dim& size : dot.depth())
+      steps *= std::max(static_cast<double>(size.constant()), 1.0);
   }
   if (auto conv = mlir::dyn_cast<ConvOp>(op)) {
     steps *= std::max(CountStaticElements(conv.getFilter()) / last_size(conv), 1.0);

@@ -32,9 +32,10 @@ Status GradientOp::CheckPath() {
   for (Operation* op : Path()) {
     if (auto known = mlir::dyn_cast<DifferentiableOp>(op); known && known.HasGradient()) continue;
     const auto fn = op->getAttrOfType<FnAttr>("fn");
-    return AtNodes(BadInput("there is no gradient through '{}{}'", op->getName().stripDialect().str(),
-                            fn ? " " + stringifyFn(fn.getValue()).str() : ""),
-                   op);
+    return AtNodes(
+        BadInput("there is no gradient through '{}{}'", op->getName().stripDialect().str(),
+                 fn ? " " + stringifyFn(fn.getValue()).str() : ""),
+        op);
   }
   return {};
 }

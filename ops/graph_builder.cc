@@ -129,7 +129,7 @@ Value GraphBuilder::Slice(Value input, const Index& starts, Shape sizes, Axes st
 }
 
 Value GraphBuilder::SliceAxis(Value input, int64_t axis, const Dim& start, const Dim& size,
-                         int64_t step) {
+                              int64_t step) {
   Index starts(RankOf(input));
   Shape sizes = ShapeOf(input);
   Sizes steps(RankOf(input), 1);

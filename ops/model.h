@@ -21,8 +21,8 @@ inline constexpr llvm::StringLiteral kNameAttribute = "ingot.name";
 // On an argument: the position of the result that takes its place in the next call. In @predict
 // such an argument is a state, and neither it nor that result is seen by the caller.
 inline constexpr llvm::StringLiteral kNextAttribute = "ingot.next";
-// On an argument of @predict: its position among a training bundle's parameters. It is no input, and
-// no state either: its next value, if it has one, is seen by every entry point.
+// On an argument of @predict: its position among a training bundle's parameters. It is no input,
+// and no state either: its next value, if it has one, is seen by every entry point.
 inline constexpr llvm::StringLiteral kParameterAttribute = "ingot.parameter";
 // On @predict: the names of the model's inputs that became constants.
 inline constexpr llvm::StringLiteral kFrozenAttribute = "ingot.frozen";

@@ -42,7 +42,9 @@ bool ScatterOp::HasGradient() { return getFn() != Fn::kMul; }
 mlir::Value ScatterOp::Gradient(GraphBuilder& graph, unsigned operand, mlir::Value gradient) {
   const auto indices = llvm::to_vector(getIndices());
   const auto axis = static_cast<int64_t>(getAxis());
-  const auto look_up = [&](Term tensor) { return Term(graph, graph.Gather(tensor, indices, axis)); };
+  const auto look_up = [&](Term tensor) {
+    return Term(graph, graph.Gather(tensor, indices, axis));
+  };
   const auto put = [&](std::optional<Fn> fn, mlir::Value input, mlir::Value updates) {
     return Term(graph, graph.Scatter(fn, input, indices, updates, axis));
   };

@@ -82,7 +82,8 @@ Value SpreadBack(ConvOp conv, Value gradient, GraphBuilder& graph) {
   } else {
     const auto groups = static_cast<int64_t>(conv.getGroups());
     const Dim depth = FloorDiv(ShapeOf(conv.getInput()).back(), groups);
-    const Value filter = graph.Reshape(conv.getFilter(), {Product(taps) * depth, ShapeOf(conv).back()});
+    const Value filter =
+        graph.Reshape(conv.getFilter(), {Product(taps) * depth, ShapeOf(conv).back()});
     shares = graph.Dot(GroupsFirst(gradient, groups, graph),
                        graph.MoveAxis(GroupsFirst(filter, groups, graph), 2, 1));
     const Dims pixels = Dims(ShapeOf(shares)).first(RankOf(shares) - 1);
@@ -105,9 +106,9 @@ Value FilterGradient(ConvOp conv, Value gradient, GraphBuilder& graph) {
   const auto groups = static_cast<int64_t>(conv.getGroups());
   const Dims image = ShapeOf(padded);
   const Dims pixels = Dims(ShapeOf(gradient)).first(axes + 1);
-  const Shape planes = Join({Shape{image.back() * image.front()}, image.subspan(1, axes), Shape{1}});
-  Value windows = graph.Windows(
-      graph.Reshape(graph.MoveAxis(padded, axes + 1, 0), planes), window);
+  const Shape planes =
+      Join({Shape{image.back() * image.front()}, image.subspan(1, axes), Shape{1}});
+  Value windows = graph.Windows(graph.Reshape(graph.MoveAxis(padded, axes + 1, 0), planes), window);
   windows = graph.Reshape(windows, Join({Shape{groups, filter[axes]}, pixels, TapsOf(window)}));
   for (int64_t i = 0; i < axes; ++i) windows = graph.MoveAxis(windows, RankOf(windows) - 1, 2);
   const Value sums = graph.Dot(windows, GroupsFirst(gradient, groups, graph), axes + 1);
@@ -125,7 +126,8 @@ Value PoolOp::Gradient(GraphBuilder& graph, unsigned, Value gradient) {
   if (getFn() != Fn::kAdd) {
     const Shape taps = Join({TapsOf(geometry), Shape{1}});
     const auto numbers = [&](GraphBuilder& builder) {
-      return Term(builder, builder.Reshape(builder.Iota(Product(taps)), taps)).As(ElementType::kI32);
+      return Term(builder, builder.Reshape(builder.Iota(Product(taps)), taps))
+          .As(ElementType::kI32);
     };
     // The forward pass finds it, and need not keep the image. Padding equals nothing.
     GraphBuilder forward(*this);
@@ -133,8 +135,8 @@ Value PoolOp::Gradient(GraphBuilder& graph, unsigned, Value gradient) {
     const Value windows =
         forward.Windows(getInput(), geometry, std::numeric_limits<double>::quiet_NaN());
     const Term is_extreme = Equal(ForEachTap(getResult(), geometry, forward), windows);
-    const Value first = forward.Reduce(Fn::kMin, Select(is_extreme, numbers(forward), Product(taps)),
-                                       TapAxes(geometry));
+    const Value first = forward.Reduce(
+        Fn::kMin, Select(is_extreme, numbers(forward), Product(taps)), TapAxes(geometry));
     shares = Select(Equal(ForEachTap(first, geometry, graph), numbers(graph)), shares, 0.0);
   }
   return AddBack(shares, geometry, getInput(), graph);

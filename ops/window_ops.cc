@@ -205,7 +205,8 @@ Result<TensorType> OverlapsOp::InferType() {
     return std::min({axis.size, axis.stride, axis.dilation, axis.low + 1}) > 0;
   };
   if (input.size() != 2 * axes + 2 || shape.size() != input.size() ||
-      !IsStatic(input.subspan(axes + 1, axes)) || llvm::count_if(window(), is_positive) != std::ssize(getStrides())) {
+      !IsStatic(input.subspan(axes + 1, axes)) ||
+      llvm::count_if(window(), is_positive) != std::ssize(getStrides())) {
     return BadInput("{} are not windows of {} axes", ToString(input), axes);
   }
   for (const auto [i, axis] : llvm::enumerate(window())) {
@@ -246,8 +247,9 @@ std::vector<ElementSource> OverlapsOp::Sources(const Index& index) {
     const Dim within = Mod(padded, axis.stride) + turn * axis.stride;
     source.index[i + 1] = number;
     source.index[i + 1 + geometry.size()] = FloorDiv(within, axis.dilation);
-    llvm::append_range(source.guards, Shape{number, ShapeOf(getInput())[i + 1] - 1 - number,
-                                            axis.Extent() - 1 - within, -Mod(within, axis.dilation)});
+    llvm::append_range(source.guards,
+                       Shape{number, ShapeOf(getInput())[i + 1] - 1 - number,
+                             axis.Extent() - 1 - within, -Mod(within, axis.dilation)});
   }
   return {source};
 }

@@ -7,6 +7,7 @@
 #define INGOT_RUNTIME_TEST_BUNDLE_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -43,7 +44,8 @@ inline constexpr manifest::SectionId kTestSections = 2;
 
 // Returns the path of the new file.
 std::string WriteTestBundle(const std::vector<manifest::Program>& programs = {TestProgram()},
-                            const std::vector<std::string>& more_sections = {});
+                            const std::vector<std::string>& more_sections = {},
+                            const std::optional<manifest::Training>& training = {});
 
 }  // namespace ingot
 

@@ -18,7 +18,9 @@ CROSS_ENTROPY = ("--loss", "softmax-cross-entropy")
 
 
 def weights_of(model):
-    return {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+    """Without masks, which hold infinities."""
+    arrays = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+    return {name: array for name, array in arrays.items() if not np.isinf(array).any()}
 
 
 def train(ingot, bundle, data, *flags):
@@ -124,6 +126,7 @@ def test_emulated_gpu_trains_as_the_cpu_does(ingot, name):
     losses, trained = train(ingot, bundle.path, data, "--steps", 2)
     np.testing.assert_allclose(losses, expected, 1e-4)
     reference.assert_close(weights_of(trained), weights_of(wanted))
+
 
 def sgd(w, g, state, step, rate, decay):
     return w - rate * (g + decay * w)
@@ -273,7 +276,10 @@ def test_only_what_is_learned_changes(ingot):
 
 
 def test_bf16_keeps_the_weights_in_f32(ingot):
-    model, data = networks.perceptron(), labelled({"x": normal(16, 5)}, 3, 16)
+    # With no ReLU, whose slope a rounding could flip.
+    g, hidden = linear(5, 19)
+    model = g.model(y=g.MatMul(g.Tanh(hidden), g.weight(19, 3)))
+    data = labelled({"x": normal(16, 5)}, 3, 16)
     changes = []
     for precision in ("f32", "bf16"):
         bundle = ingot.compile(model, *CROSS_ENTROPY, "--precision", precision)
@@ -284,7 +290,9 @@ def test_bf16_keeps_the_weights_in_f32(ingot):
 
 def recurrent():
     g = Graph()
-    states = g.RNN(g.input("x", ["steps", 1, 3]), g.weight(1, 2, 3), g.weight(1, 2, 2), hidden_size=2)
+    states = g.RNN(
+        g.input("x", ["steps", 1, 3]), g.weight(1, 2, 3), g.weight(1, 2, 2), hidden_size=2
+    )
     return g.model(y=states)
 
 

@@ -73,4 +73,6 @@ def run(*, models: list[str], scratch: Path) -> Report:
         else:
             for optimizer in _OPTIMIZERS:
                 findings += _follow(name, optimizer, scratch)
-    return conclude(findings, "An error is the largest difference from PyTorch over the largest value.")
+    return conclude(
+        findings, "An error is the largest difference from PyTorch over the largest value."
+    )

@@ -1,5 +1,6 @@
 """The networks that the training benchmarks run, with seeded weights and seeded data."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,6 +58,7 @@ class Task:
 
     def export(self, path: Path) -> None:
         """With the parameters under their own names, and a dynamic batch."""
+        warnings.filterwarnings("ignore", module="torch.onnx")
         buffers = {name: buffer.clone() for name, buffer in self.module.named_buffers()}
         torch.onnx.export(
             self.module,

@@ -37,9 +37,11 @@ Result<manifest::Training> WriteTraining(const TrainingGraphs& training, BundleW
   manifest::Training description = training.description;
   for (manifest::Parameter& parameter : description.parameters) {
     if (!parameter.in_model()) continue;
-    INGOT_ASSIGN_OR_RETURN(parameter.initial, bundle.AddSection(training.initializers.at(parameter.name).bytes()));
+    INGOT_ASSIGN_OR_RETURN(parameter.initial,
+                           bundle.AddSection(training.initializers.at(parameter.name).bytes()));
   }
-  INGOT_ASSIGN_OR_RETURN(description.onnx.emplace_back(), bundle.AddSection(AsBytes(training.skeleton)));
+  INGOT_ASSIGN_OR_RETURN(description.onnx.emplace_back(),
+                         bundle.AddSection(AsBytes(training.skeleton)));
   return description;
 }
 
@@ -65,12 +67,14 @@ class Compilation {
     if (graph != nullptr) {
       entry_points.push_back(Copy(*graph));
     } else if (options_.training) {
-      INGOT_ASSIGN_OR_RETURN(TrainingGraphs training, BuildTraining(options_.model, options_.import, *options_.training, context));
+      INGOT_ASSIGN_OR_RETURN(TrainingGraphs training, BuildTraining(options_.model, options_.import,
+                                                                    *options_.training, context));
       INGOT_ASSIGN_OR_RETURN(manifest.training, WriteTraining(training, bundle));
       report_.parameters = manifest.training->parameters;
       entry_points = std::move(training.entry_points);
     } else {
-      INGOT_ASSIGN_OR_RETURN(entry_points.emplace_back(), LoadGraph(options_.model, options_.import, context));
+      INGOT_ASSIGN_OR_RETURN(entry_points.emplace_back(),
+                             LoadGraph(options_.model, options_.import, context));
     }
     EndPhase("import");
     for (const auto [target, backend] : llvm::zip(options_.targets, backends)) {
@@ -118,10 +122,12 @@ class Compilation {
     EndPhase("link");
 
     for (auto& [module, stored] : graphs) {
-      INGOT_ASSIGN_OR_RETURN(const WeightSections weights,
-                             WriteWeights(module->lookupSymbol<FuncOp>(kPrepareFunction), stored, bundle));
+      INGOT_ASSIGN_OR_RETURN(
+          const WeightSections weights,
+          WriteWeights(module->lookupSymbol<FuncOp>(kPrepareFunction), stored, bundle));
       EndPhase("weights");
-      program.entry_points.push_back(DescribeEntryPoint(module->lookupSymbol<FuncOp>(kPredictFunction), backend, kernels, weights));
+      program.entry_points.push_back(DescribeEntryPoint(
+          module->lookupSymbol<FuncOp>(kPredictFunction), backend, kernels, weights));
       if (options_.training) program.entry_points.back().name = *module->getName();
       EndPhase("bundle");
     }

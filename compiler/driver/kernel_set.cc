@@ -139,8 +139,8 @@ class KernelCompiler {
 
 }  // namespace
 
-Result<KernelSet> CompileKernels(std::vector<mlir::func::FuncOp> functions, const Backend& backend, Pool& pool,
-                                 bool strict) {
+Result<KernelSet> CompileKernels(std::vector<mlir::func::FuncOp> functions, const Backend& backend,
+                                 Pool& pool, bool strict) {
   return KernelCompiler(std::move(functions), backend, pool).Run(strict);
 }
 

@@ -30,8 +30,8 @@ struct KernelSet {
 
 // A kernel on which the pool gives up is split into its operations, which changes `functions`, and
 // an operation that still fails is compiled plainly. `strict` makes either an error.
-Result<KernelSet> CompileKernels(std::vector<mlir::func::FuncOp> functions, const Backend& backend, Pool& pool,
-                                 bool strict);
+Result<KernelSet> CompileKernels(std::vector<mlir::func::FuncOp> functions, const Backend& backend,
+                                 Pool& pool, bool strict);
 
 // Writes the source of each of the set's kernels, for --dump-ir.
 Status DumpKernels(const KernelSet& kernels, const Backend& backend, const std::string& directory);

@@ -28,10 +28,12 @@ Status CheckForm(FuncOp function) {
                       argument);
     }
     if (ParameterOf(function, argument)) {
-      return BadInput("this is one entry point of a training bundle; compile the ONNX file instead");
+      return BadInput(
+          "this is one entry point of a training bundle; compile the ONNX file instead");
     }
   }
-  for (GradientOp request : function.getOps<GradientOp>()) INGOT_RETURN_IF_ERROR(request.CheckPath());
+  for (GradientOp request : function.getOps<GradientOp>())
+    INGOT_RETURN_IF_ERROR(request.CheckPath());
   return {};
 }
 

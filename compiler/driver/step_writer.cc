@@ -120,7 +120,8 @@ std::vector<Id> StepWriter::Return(FuncOp function) {
     if (!next) continue;
     const Value value = end->getOperand(*next);
     if (ParameterOf(function, argument.getArgNumber())) {
-      if (buffers_.Of(value) != buffers_.Of(argument)) Copy(end, buffers_.Of(value), buffers_.Of(argument));
+      if (buffers_.Of(value) != buffers_.Of(argument))
+        Copy(end, buffers_.Of(value), buffers_.Of(argument));
     } else if (buffers_.VariableOf(value) != buffers_.VariableOf(argument)) {
       replaced[*buffers_.VariableOf(argument)] = *next;
     }

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "compiler/import/builder.h"
 #include "compiler/import/limits.h"
 #include "compiler/import/rejection.h"
-#include "compiler/import/builder.h"
 #include "ops/term.h"
 
 namespace ingot::onnx {

@@ -50,11 +50,13 @@ Outputs BatchNormalization(const Node& node, Builder& graph) {
   const double momentum = node.Float("momentum", 0.9F);
   const auto running = [&](size_t position, Term current) {
     const Term stored = node.Input(position);
-    const Term next = (parameter(position) * momentum + current * (1 - momentum)).As(ElementOf(stored));
+    const Term next =
+        (parameter(position) * momentum + current * (1 - momentum)).As(ElementOf(stored));
     if (statistics.contains(stored)) statistics[stored] = next;
     return next;
   };
-  return Values{y.As(type), running(3, mean), running(4, variance), mean.As(type), variance.As(type)};
+  return Values{y.As(type), running(3, mean), running(4, variance), mean.As(type),
+                variance.As(type)};
 }
 
 Outputs InstanceNormalization(const Node& node, Builder& graph) {

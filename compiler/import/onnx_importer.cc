@@ -65,11 +65,13 @@ std::map<std::string_view, Value> AddInputs(const Signature& signature, const We
 // Keeps what training changes from being taken for a constant, however small it is.
 void AddTrainable(const Model& model, const Trainable& trainable, Weights& weights,
                   std::map<std::string_view, Value>& inputs, Builder& graph) {
-  for (const std::string& name : llvm::concat<const std::string>(trainable.weights, trainable.statistics)) {
+  for (const std::string& name :
+       llvm::concat<const std::string>(trainable.weights, trainable.statistics)) {
     const HostTensor& tensor = *model.graph.initializers.at(name);
     weights.emplace(name, tensor);
     graph.setLoc(mlir::NameLoc::get(graph.getStringAttr(name)));
-    inputs[name] = graph.Weight(name, tensor.type(), {tensor.sizes().begin(), tensor.sizes().end()});
+    inputs[name] =
+        graph.Weight(name, tensor.type(), {tensor.sizes().begin(), tensor.sizes().end()});
   }
 }
 
@@ -191,10 +193,11 @@ Result<TrainableModel> ImportOnnxToTrain(const std::string& path, const ImportOp
       trainable.weights.erase(name);
       trainable.statistics.erase(name);
     }
-    TrainableModel result{.inference = onnx::Import(model, options, {kInference, trainable}, context),
-                          .training = onnx::Import(model, options, {kTraining, trainable}, context),
-                          .weights = trainable.weights,
-                          .statistics = trainable.statistics};
+    TrainableModel result{
+        .inference = onnx::Import(model, options, {kInference, trainable}, context),
+        .training = onnx::Import(model, options, {kTraining, trainable}, context),
+        .weights = trainable.weights,
+        .statistics = trainable.statistics};
     for (const auto& [name, tensor] : model.graph.initializers) {
       if (tensor.ok() && tensor->narrow == nullptr) result.initializers.emplace(name, *tensor);
     }

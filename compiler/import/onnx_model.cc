@@ -84,7 +84,8 @@ class GraphReader {
     for (const onnx_ValueInfoProto* info : Repeated(onnx_GraphProto_value_info, proto)) {
       for (const auto* entry : Repeated(onnx_ValueInfoProto_metadata_props, info)) {
         if (View(onnx_StringStringEntryProto_key(entry)) != kKindKey) continue;
-        graph.kinds[View(onnx_ValueInfoProto_name(info))] = View(onnx_StringStringEntryProto_value(entry));
+        graph.kinds[View(onnx_ValueInfoProto_name(info))] =
+            View(onnx_StringStringEntryProto_value(entry));
       }
     }
     for (const onnx_ValueInfoProto* output : Repeated(onnx_GraphProto_output, proto)) {

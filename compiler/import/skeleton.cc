@@ -10,7 +10,8 @@ namespace ingot::onnx {
 namespace {
 
 // Unless other nodes read what it gives in training alone.
-void SetForInference(onnx_NodeProto* node, const std::set<std::string_view>& read, upb_Arena* arena) {
+void SetForInference(onnx_NodeProto* node, const std::set<std::string_view>& read,
+                     upb_Arena* arena) {
   const std::string_view type = View(onnx_NodeProto_op_type(node));
   if (type == "Dropout" && Repeated(onnx_NodeProto_input, node).size() > 2) {
     onnx_NodeProto_resize_input(node, 2, arena);
@@ -32,7 +33,8 @@ void SetForInference(onnx_NodeProto* node, const std::set<std::string_view>& rea
 }  // namespace
 
 std::string Skeleton(const Model& model, const Weights& omitted) {
-  const std::unique_ptr<upb_Arena, decltype(&upb_Arena_Free)> arena(upb_Arena_New(), upb_Arena_Free);
+  const std::unique_ptr<upb_Arena, decltype(&upb_Arena_Free)> arena(upb_Arena_New(),
+                                                                    upb_Arena_Free);
   onnx_ModelProto* proto = onnx_ModelProto_parse_ex(
       model.file.data(), model.file.size(), nullptr,
       upb_DecodeOptions_MaxDepth(12 * kMostNesting) | kUpb_DecodeOption_AliasString, arena.get());

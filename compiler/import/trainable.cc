@@ -22,7 +22,8 @@ bool MatchesAny(const std::vector<std::string>& globs, std::string_view name) {
   return llvm::any_of(globs, [&](const std::string& glob) { return Matches(glob, name); });
 }
 
-void CheckGlobs(std::string_view flag, const std::vector<std::string>& globs, const GraphDef& graph) {
+void CheckGlobs(std::string_view flag, const std::vector<std::string>& globs,
+                const GraphDef& graph) {
   const auto names = llvm::make_first_range(graph.initializers);
   for (const std::string& glob : globs) {
     if (llvm::any_of(names, [&](std::string_view name) { return Matches(glob, name); })) continue;
@@ -46,9 +47,15 @@ struct Uses {
 };
 
 std::map<std::string_view, Uses> FindUses(const GraphDef& graph) {
-  static const std::set<std::string_view> kLayers = {
-      "BatchNormalization", "Conv",   "ConvTranspose", "Gemm", "GroupNormalization",
-      "InstanceNormalization", "LayerNormalization", "MatMul", "PRelu"};
+  static const std::set<std::string_view> kLayers = {"BatchNormalization",
+                                                     "Conv",
+                                                     "ConvTranspose",
+                                                     "Gemm",
+                                                     "GroupNormalization",
+                                                     "InstanceNormalization",
+                                                     "LayerNormalization",
+                                                     "MatMul",
+                                                     "PRelu"};
   std::map<std::string_view, Uses> uses;
   std::map<std::string_view, std::string_view> aliases;
   std::set<std::string_view> products;
@@ -67,7 +74,9 @@ std::map<std::string_view, Uses> FindUses(const GraphDef& graph) {
       use.in_layer |= adds_bias || kLayers.contains(node.type);
       if (node.type == "BatchNormalization" && position >= 3) use.as_statistic = &node;
     }
-    const auto is_stored = [&](std::string_view input) { return graph.initializers.contains(input); };
+    const auto is_stored = [&](std::string_view input) {
+      return graph.initializers.contains(input);
+    };
     if ((node.type == "MatMul" || node.type == "Gemm" || node.type == "Conv") &&
         llvm::any_of(node.inputs, is_stored)) {
       products.insert(node.outputs.begin(), node.outputs.end());

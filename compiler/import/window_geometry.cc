@@ -84,8 +84,9 @@ Geometry Place(const Node& node, const Window& window, const Shape& image, Build
              padded.ToString());
     }
     graph.RequireAtMost(axis.Extent(), padded);
-    geometry.outputs.push_back(PadsToSame(node) ? CeilDiv(size, axis.stride)
-                                                : FloorDiv(padded - axis.Extent(), axis.stride) + 1);
+    geometry.outputs.push_back(PadsToSame(node)
+                                   ? CeilDiv(size, axis.stride)
+                                   : FloorDiv(padded - axis.Extent(), axis.stride) + 1);
   }
   return geometry;
 }

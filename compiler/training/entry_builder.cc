@@ -10,7 +10,8 @@ unsigned ParameterTable::PositionOf(const manifest::Parameter& parameter) {
 }
 
 EntryBuilder::EntryBuilder(std::string_view name, const Graph& model, ParameterTable& table)
-    : GraphBuilder(mlir::ModuleOp(*model.module).getLoc(), mlir::ModuleOp(*model.module).getContext()),
+    : GraphBuilder(mlir::ModuleOp(*model.module).getLoc(),
+                   mlir::ModuleOp(*model.module).getContext()),
       graph_{mlir::ModuleOp(*model.module).clone(), model.weights},
       function_(graph_.module->lookupSymbol<mlir::func::FuncOp>(kPredictFunction)),
       table_(table) {

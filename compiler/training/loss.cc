@@ -20,7 +20,8 @@ Term Total(Value terms, EntryBuilder& graph) {
 
 // For a tensor of `shape`, whether each element is of a sample that counts.
 Term IsSample(const Shape& shape, EntryBuilder& graph) {
-  const Term rows(graph, graph.Reshape(graph.Iota(shape[0]), Join({Dims(shape).first(1), Shape(shape.size() - 1, 1)})));
+  const Term rows(graph, graph.Reshape(graph.Iota(shape[0]),
+                                       Join({Dims(shape).first(1), Shape(shape.size() - 1, 1)})));
   return {graph, graph.Broadcast(rows < graph.Input(training::kSamples, kI64), shape)};
 }
 
@@ -81,10 +82,12 @@ Loss CrossEntropy(Term output, int64_t axis, EntryBuilder& graph) {
   const Term label = Select(counts, given, 0.0);
   const Term is_label =
       Equal(for_each_class(label.As(kI32)), Term(graph, graph.Iota(shape.back())).As(kI32));
-  const Term picked(graph, graph.Gather(graph.Reshape(logs, {Product(rows), shape.back()}),
-                                        {graph.Reshape(graph.Iota(Product(rows)), rows), label}, 0));
+  const Term picked(graph,
+                    graph.Gather(graph.Reshape(logs, {Product(rows), shape.back()}),
+                                 {graph.Reshape(graph.Iota(Product(rows)), rows), label}, 0));
 
-  const Value stored = graph.Input(training::kDenseLabel, kF32, Join({Shape{forms}, ShapeOf(output)}));
+  const Value stored =
+      graph.Input(training::kDenseLabel, kF32, Join({Shape{forms}, ShapeOf(output)}));
   const Term dense = Term(graph, graph.MoveAxis(stored, axis + 1, last + 1)).As(type);
   const auto over_classes = [&](Value terms) {
     return Term(graph, graph.Reduce(kAdd, terms, {0, last + 1}));
@@ -93,7 +96,9 @@ Loss CrossEntropy(Term output, int64_t axis, EntryBuilder& graph) {
   const Term mass = Select(is_dense, over_classes(dense), 1.0);
   Shape high(shape.size() + 1);
   high[0] = 1 - forms;
-  const Term filled(graph, graph.Reshape(graph.Pad(dense, graph.Scalar(type, 0), Shape(high.size()), high), shape));
+  const Term filled(
+      graph,
+      graph.Reshape(graph.Pad(dense, graph.Scalar(type, 0), Shape(high.size()), high), shape));
   const Term target = Select(is_dense, filled, is_label.As(type));
 
   const Term others = Select(~is_label, logs, -std::numeric_limits<double>::infinity());
@@ -101,7 +106,8 @@ Loss CrossEntropy(Term output, int64_t axis, EntryBuilder& graph) {
   graph.Output(training::kCorrect, Total(is_right.As(kI32), graph).As(kF32));
   return Finish(-Total(Select(counts, Select(is_dense, expected, picked), 0.0), graph),
                 Total(counts.As(kI64), graph), logits,
-                Select(for_each_class(counts), Exp(logs) * for_each_class(mass) - target, 0.0), graph);
+                Select(for_each_class(counts), Exp(logs) * for_each_class(mass) - target, 0.0),
+                graph);
 }
 
 Result<int64_t> ClassAxis(const Shape& shape, std::optional<int64_t> given) {
@@ -109,7 +115,8 @@ Result<int64_t> ClassAxis(const Shape& shape, std::optional<int64_t> given) {
   int64_t axis = rank - 1;
   while (axis > 0 && shape[axis] == 1) --axis;
   if (given) axis = *given < 0 ? *given + rank : *given;
-  if (axis >= 1 && axis < rank && shape[axis].is_constant() && shape[axis].constant() > 1) return axis;
+  if (axis >= 1 && axis < rank && shape[axis].is_constant() && shape[axis].constant() > 1)
+    return axis;
   return BadInput("cross-entropy needs an axis of two or more classes after the batch's, {}",
                   given ? std::format("and --class-axis {} is none", *given) : "and there is none");
 }
@@ -120,7 +127,9 @@ bool HasRowPerSample(Value output, mlir::func::FuncOp function) {
     return !ParameterOf(function, input.getArgNumber()) && RankOf(input) > 0 &&
            ShapeOf(input)[0] == ShapeOf(output)[0];
   };
-  const auto decides_size = [&](const Dim& inner) { return Product(ShapeOf(output)).DependsOn(inner); };
+  const auto decides_size = [&](const Dim& inner) {
+    return Product(ShapeOf(output)).DependsOn(inner);
+  };
   return RankOf(output) > 0 && llvm::any_of(function.getArguments(), shares_batch) &&
          llvm::none_of(InnerSymbols(function), decides_size);
 }
@@ -134,8 +143,9 @@ Result<Loss> AddLossOf(Term output, const TrainingOptions& options, EntryBuilder
   if (!has_rows) return BadInput("its first axis must be the batch, which is an input's first");
   for (const unsigned input : llvm::seq(graph.function().getNumArguments())) {
     if (ArgumentName(function, input) != training::kLabel) continue;
-    return BadInput("the model has an input '{}' of its own; if it computes its loss, use --loss {}NAME",
-                    training::kLabel, kOutputLoss);
+    return BadInput(
+        "the model has an input '{}' of its own; if it computes its loss, use --loss {}NAME",
+        training::kLabel, kOutputLoss);
   }
   if (options.loss == "mse") return MeanSquaredError(output, graph);
   INGOT_ASSIGN_OR_RETURN(description.class_axis, ClassAxis(ShapeOf(output), options.class_axis));

@@ -23,7 +23,8 @@ Parameter SumOfGradients(Parameter weight) {
 
 Parameter SumOfCounts() { return {.name = "count", .role = Role::kGradient, .type = kI64}; }
 
-GradientOp AddGradient(Value output, Value seed, const std::vector<Value>& inputs, EntryBuilder& graph) {
+GradientOp AddGradient(Value output, Value seed, const std::vector<Value>& inputs,
+                       EntryBuilder& graph) {
   return graph.create<GradientOp>(mlir::ValueRange(inputs).getTypes(), output, seed, inputs);
 }
 
@@ -71,17 +72,21 @@ class Assembler {
     for (mlir::Operation* op : request.Path()) reached.insert_range(op->getOperands());
     for (const Value candidate : candidates) {
       if (!reached.contains(candidate)) continue;
-      weights_.push_back(Describe(candidate.getDefiningOp<WeightOp>().getName().str(), Role::kWeight));
+      weights_.push_back(
+          Describe(candidate.getDefiningOp<WeightOp>().getName().str(), Role::kWeight));
       if (ByteSize(weights_.back().type) >= 4) continue;
-      return BadInput("'{}' is {}, in which small updates are lost; export the model in f32, or --freeze it",
-                      weights_.back().name, Name(weights_.back().type));
+      return BadInput(
+          "'{}' is {}, in which small updates are lost; export the model in f32, or --freeze it",
+          weights_.back().name, Name(weights_.back().type));
     }
     if (weights_.empty()) return BadInput("the loss depends on no weight that could be trained");
 
     for (const Parameter& weight : weights_) variables_[weight.name] = weight;
-    for (const std::string& name : model_.statistics) variables_[name] = Describe(name, Role::kStatistic);
+    for (const std::string& name : model_.statistics)
+      variables_[name] = Describe(name, Role::kStatistic);
     for (const auto& [name, tensor] : model_.initializers) {
-      table_.PositionOf(variables_.contains(name) ? variables_.at(name) : Describe(name, Role::kConstant));
+      table_.PositionOf(variables_.contains(name) ? variables_.at(name)
+                                                  : Describe(name, Role::kConstant));
     }
     return {};
   }
@@ -91,8 +96,11 @@ class Assembler {
     for (auto body : RunningFunctions(predict->getParentOfType<mlir::ModuleOp>())) {
       for (WeightOp weight : body.getOps<WeightOp>()) {
         const std::string name = weight.getName().str();
-        if (body == predict || !(model_.weights.contains(name) || model_.statistics.contains(name))) continue;
-        return BadInput("'{}' is read in a loop or a branch, through which there is no gradient; --freeze it", name);
+        if (body == predict || !(model_.weights.contains(name) || model_.statistics.contains(name)))
+          continue;
+        return BadInput(
+            "'{}' is read in a loop or a branch, through which there is no gradient; --freeze it",
+            name);
       }
     }
     return {};
@@ -109,7 +117,8 @@ class Assembler {
   // Makes the training graph's seed an input, and its last outputs the next statistics.
   void StartTraining(EntryBuilder& graph) const {
     mlir::func::FuncOp function = graph.function();
-    function.setArgAttr(function.getNumArguments() - 1, kNameAttribute, graph.getStringAttr(training::kSeed));
+    function.setArgAttr(function.getNumArguments() - 1, kNameAttribute,
+                        graph.getStringAttr(training::kSeed));
     UseParameters(graph);
     const auto next = llvm::ArrayRef(graph.model_outputs()).take_back(model_.statistics.size());
     for (const auto [name, output] : llvm::zip(model_.statistics, next)) {
@@ -143,7 +152,8 @@ class Assembler {
     INGOT_ASSIGN_OR_RETURN(const Optimizer optimize, AddOptimizer(options_.optimizer, graph));
     INGOT_ASSIGN_OR_RETURN(const Loss loss, AddLoss(options_, graph, description_));
     const Term share = (1.0 / Max(loss.count, 1.0).As(kF64)).As(ElementOf(loss.slope));
-    for (const auto [weight, gradient] : llvm::zip(weights_, AddGradients(loss.output, loss.slope * share, graph))) {
+    for (const auto [weight, gradient] :
+         llvm::zip(weights_, AddGradients(loss.output, loss.slope * share, graph))) {
       graph.Label(weight.name);
       optimize(weight, {graph, gradient});
     }
@@ -158,7 +168,8 @@ class Assembler {
       graph.Update(graph.Parameter(sum), graph.Parameter(sum) + more);
     };
     accumulate(SumOfCounts(), loss.count);
-    for (const auto [weight, gradient] : llvm::zip(weights_, AddGradients(loss.output, loss.slope, graph))) {
+    for (const auto [weight, gradient] :
+         llvm::zip(weights_, AddGradients(loss.output, loss.slope, graph))) {
       graph.Label(weight.name);
       accumulate(SumOfGradients(weight), gradient);
     }
@@ -171,12 +182,14 @@ class Assembler {
     Term squares(graph, graph.Scalar(kF64, 0));
     for (const Parameter& weight : weights_) {
       const Term sum = graph.Parameter(SumOfGradients(weight));
-      squares = squares + graph.Cast(graph.Reduce(Fn::kAdd, sum * sum, AxisRange(0, RankOf(sum))), kF64);
+      squares =
+          squares + graph.Cast(graph.Reduce(Fn::kAdd, sum * sum, AxisRange(0, RankOf(sum))), kF64);
     }
     const Term count = graph.Parameter(SumOfCounts());
     const Term share = 1.0 / Max(count, 1.0).As(kF64);
     const Term norm = Sqrt(squares) * share;
-    const Term scale = share * Min(graph.Input(training::kClipNorm, kF64) / (norm + kLeastNorm), 1.0);
+    const Term scale =
+        share * Min(graph.Input(training::kClipNorm, kF64) / (norm + kLeastNorm), 1.0);
     graph.Output(training::kGradientNorm, norm.As(kF32));
     graph.Update(count, graph.Splat(count, 0));
     for (const Parameter& weight : weights_) {
@@ -203,7 +216,8 @@ Result<TrainingGraphs> BuildTraining(const std::string& path, const ImportOption
                                      const TrainingOptions& options, mlir::MLIRContext& context) {
   if (path.ends_with(".mlir")) return BadInput("--loss applies to ONNX files, not to {}", path);
   if (!import.states.empty()) return BadInput("--state cannot be used with --loss");
-  INGOT_ASSIGN_OR_RETURN(TrainableModel model, ImportOnnxToTrain(path, import, options.freezing, context));
+  INGOT_ASSIGN_OR_RETURN(TrainableModel model,
+                         ImportOnnxToTrain(path, import, options.freezing, context));
   return Assembler(std::move(model), options, context).Assemble();
 }
 

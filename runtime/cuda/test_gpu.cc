@@ -65,7 +65,8 @@ manifest::Program OnGpu(manifest::Program program, int architecture) {
   return program;
 }
 
-std::string WriteGpuBundle(std::vector<manifest::Program> programs) {
+std::string WriteGpuBundle(std::vector<manifest::Program> programs,
+                           const std::optional<manifest::Training>& training) {
   static std::map<int, std::string> compiled;
   std::vector<std::string> sections;
   for (manifest::Program& program : programs) {
@@ -75,7 +76,7 @@ std::string WriteGpuBundle(std::vector<manifest::Program> programs) {
     program.cubins.assign(program.kernels.size(), kTestSections + sections.size());
     sections.push_back(compiled[*architecture]);
   }
-  return WriteTestBundle(programs, sections);
+  return WriteTestBundle(programs, sections, training);
 }
 
 }  // namespace ingot

@@ -3,6 +3,7 @@
 #ifndef INGOT_RUNTIME_CUDA_TEST_GPU_H_
 #define INGOT_RUNTIME_CUDA_TEST_GPU_H_
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,7 +23,8 @@ int CountEvents(std::string_view event);
 manifest::Program OnGpu(manifest::Program program, int architecture = 90);
 
 // As WriteTestBundle, with a real CUBIN for each program for a GPU.
-std::string WriteGpuBundle(std::vector<manifest::Program> programs);
+std::string WriteGpuBundle(std::vector<manifest::Program> programs,
+                           const std::optional<manifest::Training>& training = {});
 
 }  // namespace ingot
 

@@ -72,7 +72,8 @@ Result<BatchMaker> BatchMaker::Open(BatchOptions options) {
 
 Result<Batch> BatchMaker::Make(Position position, const std::atomic<bool>& cancelled) {
   const auto [epoch, first] = position;
-  Batch batch{.samples = std::min(options_.batch_size, samples_per_epoch() - first), .epoch = epoch};
+  Batch batch{.samples = std::min(options_.batch_size, samples_per_epoch() - first),
+              .epoch = epoch};
   const int64_t end = first + batch.samples;
   batch.next = end < samples_per_epoch() ? Position{epoch, end} : Position{epoch + 1, 0};
   for (const Feature& feature : options_.features) batch.tensors.push_back({feature.input});

@@ -70,7 +70,8 @@ std::string ErrorIn(std::string_view file) { return ErrorOf(InOrder({Save("a.tfr
 TEST(FramingTest, AgreesWithTheCheckValueAndAnotherWriter) {
   EXPECT_EQ(Crc32c(AsBytes("123456789")), 0xe3069283);
   EXPECT_EQ(PortableCrc32c(AsBytes("123456789")), 0xe3069283);
-  for (std::string payload; payload.size() < 40; payload += static_cast<char>(payload.size() * 37)) {
+  for (std::string payload; payload.size() < 40;
+       payload += static_cast<char>(payload.size() * 37)) {
     EXPECT_EQ(FrameRecord(payload), Frames({payload}));
   }
 }
@@ -200,8 +201,8 @@ TEST(DamageTest, EveryCutAndEveryFlippedBitNamesItsRecord) {
   const std::string file = Numbered(0, 3);
   const size_t frame = file.size() / 3;
   for (size_t at = 0; at < file.size(); ++at) {
-    const auto names_record = AllOf(HasSubstr("a.tfrecord'"),
-                                    HasSubstr(std::format("record {}: ", at / frame)));
+    const auto names_record =
+        AllOf(HasSubstr("a.tfrecord'"), HasSubstr(std::format("record {}: ", at / frame)));
     std::string flipped = file;
     flipped[at] ^= 4;
     EXPECT_THAT(ErrorIn(flipped), AllOf(names_record, HasSubstr("checksum")));
@@ -213,7 +214,8 @@ TEST(DamageTest, EveryCutAndEveryFlippedBitNamesItsRecord) {
 TEST(DamageTest, ACompressedFileIsCheckedToItsEnd) {
   for (std::string packed : {Gzip(Numbered(0, 3)), Zlib(Numbered(0, 3))}) {
     for (size_t size = 2; size < packed.size(); ++size) {
-      EXPECT_THAT(ErrorIn(packed.substr(0, size)), AllOf(HasSubstr("record "), HasSubstr("cut off")));
+      EXPECT_THAT(ErrorIn(packed.substr(0, size)),
+                  AllOf(HasSubstr("record "), HasSubstr("cut off")));
     }
     packed.back() ^= 1;
     EXPECT_THAT(ErrorIn(packed), HasSubstr("record 3: the compressed data is damaged"));

@@ -83,8 +83,9 @@ Status CheckOptions(std::span<const Feature> features, const ImageOptions& optio
   for (const Feature& feature : features) {
     if (feature.classes && feature.shape.size() >= 2 &&
         (options.resize != 0 || options.random_crop || options.random_flip)) {
-      return BadInput("'{}' labels pixels, and would not follow a resized, cropped or flipped image",
-                      feature.input);
+      return BadInput(
+          "'{}' labels pixels, and would not follow a resized, cropped or flipped image",
+          feature.input);
     }
   }
   return {};

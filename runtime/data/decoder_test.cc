@@ -90,7 +90,9 @@ Floats Image(int height, int width, int channels, bool channels_first, const Pix
   return image;
 }
 
-std::string AsPixels(const Floats& image) { return RawBytes<uint8_t>({image.begin(), image.end()}); }
+std::string AsPixels(const Floats& image) {
+  return RawBytes<uint8_t>({image.begin(), image.end()});
+}
 
 auto Near(const Floats& expected, float tolerance) {
   return testing::Pointwise(testing::FloatNear(tolerance), expected);
@@ -140,8 +142,9 @@ TEST(NumbersTest, TheFirstInputIsNormalizedWhereNoneIsAnImage) {
 }
 
 TEST(LabelsTest, IndicesAreInRangeOrIgnored) {
-  EXPECT_THAT(Values<int64_t>(Records({Int64List({2}), FloatList({1}), Int64List({-100})}), Label()),
-              ElementsAre(2, 1, -100));
+  EXPECT_THAT(
+      Values<int64_t>(Records({Int64List({2}), FloatList({1}), Int64List({-100})}), Label()),
+      ElementsAre(2, 1, -100));
   EXPECT_THAT(Decoded(Array(TensorOf({2, 1}, {0, 2})), Label()).shape, ElementsAre(2));
   for (const int64_t label : {3, -1}) {
     EXPECT_THAT(Error(Records({Int64List({0}), Int64List({label})}), Label()),
@@ -244,7 +247,8 @@ TEST(ImagesTest, AMeanMayHaveManyShapes) {
 }
 
 TEST(ImagesTest, EveryCropAndFlipOccursAndResumingRepeatsThem) {
-  const std::string path = Records(std::vector(200, BytesList({AsPixels(Image(4, 7, 3, false, Ramp))})));
+  const std::string path =
+      Records(std::vector(200, BytesList({AsPixels(Image(4, 7, 3, false, Ramp))})));
   const ImageOptions images{.random_crop = true, .random_flip = true, .stored_shape = {4, 7, 3}};
   for (const bool first : {false, true}) {
     std::set<Floats> possible;

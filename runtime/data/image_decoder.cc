@@ -40,8 +40,7 @@ class ImageDecoder final : public Decoder {
     const bool is_flat = !stored.shape || stored.shape->size() == 1;
     const bool as_told = is_flat && !options_.stored_shape.empty();
     const Sizes expected = as_told ? options_.stored_shape : feature_.shape;
-    Value value =
-        Interpret(stored, {ElementType::kU8, feature_.type, ElementType::kF32}, expected);
+    Value value = Interpret(stored, {ElementType::kU8, feature_.type, ElementType::kF32}, expected);
     if (stored.raw && IsJpeg(stored.elements.bytes, /*could_be_raw=*/!value.raw)) {
       INGOT_ASSIGN_OR_RETURN(const Picture picture,
                              DecodeJpeg(stored.elements.bytes, input_.channels, workspace.pixels));

@@ -63,7 +63,9 @@ bool IsHarmless(std::string_view complaint) {
 // In place. JPEG stores inks inverted, so that 255 is none.
 void ConvertFromCmyk(uint8_t* pixels, int64_t count, int64_t channels) {
   for (int64_t i = 0; i < count; ++i) {
-    const auto light = [&](int ink) { return (pixels[4 * i + ink] * pixels[4 * i + 3] + 127) / 255; };
+    const auto light = [&](int ink) {
+      return (pixels[4 * i + ink] * pixels[4 * i + 3] + 127) / 255;
+    };
     std::array color = {light(0), light(1), light(2), 255};
     if (channels == 1) color[0] = (299 * color[0] + 587 * color[1] + 114 * color[2] + 500) / 1000;
     std::copy_n(color.begin(), channels, pixels + i * channels);

@@ -14,8 +14,9 @@ namespace ingot::data {
 // The thread takes no signals, which leaves them to the program's own threads.
 Result<std::jthread> StartThread(std::function<void()> run);
 
-// Runs `task(thread, index)` for each index in [begin, end), on the caller's thread, which is number
-// 0, and up to `threads - 1` more. The error is that of the lowest index that fails, whatever the timing.
+// Runs `task(thread, index)` for each index in [begin, end), on the caller's thread, which is
+// number 0, and up to `threads - 1` more. The error is that of the lowest index that fails,
+// whatever the timing.
 Status ParallelFor(int64_t begin, int64_t end, int threads,
                    const std::function<Status(int, int64_t)>& task);
 

@@ -83,7 +83,8 @@ class RecordFile final : public Source {
       INGOT_RETURN_IF_ERROR(scratch.Append(std::as_bytes(std::span(&at, 1))));
       if (at == frames_.size) return {};
       if (ahead.size() < kFrameHeaderBytes) {
-        const uint64_t wanted = frame_bytes < kSmallFrameBytes ? kReadAheadBytes : kFrameHeaderBytes;
+        const uint64_t wanted =
+            frame_bytes < kSmallFrameBytes ? kReadAheadBytes : kFrameHeaderBytes;
         INGOT_ASSIGN_OR_RETURN(ahead, frames_.Read(at, wanted, buffer));
       }
       INGOT_ASSIGN_OR_RETURN(frame_bytes, FrameSize(ahead, frames_.size - at));

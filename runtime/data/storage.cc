@@ -52,7 +52,8 @@ class File final : public Storage {
 
 // /tmp is often memory, where /var/tmp is a disk.
 std::string ScratchFolder() {
-  return EnvironmentVariable("TMPDIR").value_or(access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp");
+  return EnvironmentVariable("TMPDIR").value_or(access("/var/tmp", W_OK) == 0 ? "/var/tmp"
+                                                                              : "/tmp");
 }
 
 FileDescriptor CreateNamelessFile() {

@@ -48,10 +48,10 @@ std::vector<std::string> Seeds() {
                                      data::BytesList({data::Jpeg(pixels, 4, 4, variant)}),
                                      data::BytesList({data::Jpeg(pixels, 1, variant ? 12 : 48)}),
                                      data::FloatList(std::vector(12, 0.5F), variant)}) {
-      seeds.push_back(data::Example(
-          {{"image", image},
-           {"ids", data::Int64List({-1, 300}, variant)},
-           {"label", variant ? data::Int64List({2}) : data::FloatList({0, 1, 0})}}));
+      seeds.push_back(
+          data::Example({{"image", image},
+                         {"ids", data::Int64List({-1, 300}, variant)},
+                         {"label", variant ? data::Int64List({2}) : data::FloatList({0, 1, 0})}}));
     }
   }
   return seeds;

@@ -288,7 +288,8 @@ TEST_P(EmitterTest, ProductOverSeveralAxes) {
     const Shape batch = graph.SmallShape(c.Between(0, 1), 2);
     const Shape depth = {c.Size(1, 3), c.Size(1, 30), c.Size(1, 30)};
     const Value lhs = graph.Operand(kF32, Join({batch, Shape{c.Size(1, 15)}, depth}), 1);
-    c.Output(graph.Epilogue(c.Dot(lhs, c.Input(kF32, Join({batch, depth, Shape{c.Size(1, 20)}})), 3)));
+    c.Output(
+        graph.Epilogue(c.Dot(lhs, c.Input(kF32, Join({batch, depth, Shape{c.Size(1, 20)}})), 3)));
   });
 }
 

@@ -4,9 +4,7 @@
 #include <array>
 #include <chrono>
 #include <cmath>
-#include <cstdlib>
 
-#include "base/file.h"
 #include "base/join.h"
 #include "base/units.h"
 #include "formats/cuda_abi.h"
@@ -52,15 +50,6 @@ double Quantile(Samples samples, double fraction) {
 }
 
 double Median(const Samples& samples) { return Quantile(samples, 0.5); }
-
-// getrusage would also count the peak of the process that this one was forked from.
-Result<uint64_t> PeakResidentBytes() {
-  constexpr std::string_view kKey = "VmHWM:";
-  INGOT_ASSIGN_OR_RETURN(const std::string status, ReadFile("/proc/self/status"));
-  const size_t position = status.find(kKey);
-  if (position == std::string::npos) return 0;
-  return std::strtoull(&status[position + kKey.size()], nullptr, 10) * 1024;
-}
 
 Result<std::vector<Tensor>> ChooseInputs(const BenchFlags& flags,
                                          const manifest::EntryPoint& entry) {
@@ -164,9 +153,9 @@ std::string StepsText(const Context& context, const Measurement& measurement) {
   return TableText(rows, "><<>><");
 }
 
-Result<std::string> Report(const BenchFlags& flags, const Context& context,
-                           std::span<const TensorView> inputs, const Measurement& measurement) {
-  INGOT_ASSIGN_OR_RETURN(const uint64_t peak_rss, PeakResidentBytes());
+std::string Report(const BenchFlags& flags, const Context& context,
+                   std::span<const TensorView> inputs, const Measurement& measurement) {
+  const uint64_t peak_rss = PeakResidentBytes();
   const Model& model = context.model();
   const double median = Median(measurement.calls);
   const double min = Quantile(measurement.calls, 0);

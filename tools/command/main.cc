@@ -8,6 +8,7 @@
 #include "tools/command/program.h"
 #include "tools/command/run_flags.h"
 #include "tools/command/subcommands.h"
+#include "tools/command/train_flags.h"
 
 namespace ingot {
 namespace {
@@ -63,6 +64,16 @@ CLI::App* AddInspect(CLI::App& app, InspectFlags& flags) {
   return command->footer(Example("  ingot inspect model.ingot --dim batch=1 --dim seq=128"));
 }
 
+CLI::App* AddTrain(CLI::App& app, TrainFlags& flags) {
+  CLI::App* command = app.add_subcommand("train", "Train a bundle that was compiled with --loss");
+  AddBundleAndJson(*command, flags.run.bundle, flags.run.json);
+  AddDeviceFlags(*command, flags.run);
+  AddTrainFlags(*command, flags);
+  return command->footer(
+      Example("  ingot train model.ingot --data 'train_*.tfrecords' --epochs 3 --lr 0.01 \\\n"
+              "      --checkpoint-dir checkpoints --save weights.safetensors"));
+}
+
 // Returns the text for standard output.
 Result<std::string> Dispatch(int argc, char** argv) {
   CLI::App app("Ingot compiles ONNX models ahead of time, and runs them.", "ingot");
@@ -77,9 +88,11 @@ Result<std::string> Dispatch(int argc, char** argv) {
   std::vector<std::string> output_paths;
   BenchFlags bench_flags;
   InspectFlags inspect_flags;
+  TrainFlags train_flags;
   const CLI::App* run = AddRun(app, run_flags, output_paths)->group("RUNNING");
   const CLI::App* bench = AddBench(app, bench_flags)->group("RUNNING");
   const CLI::App* inspect = AddInspect(app, inspect_flags)->group("RUNNING");
+  const CLI::App* train = AddTrain(app, train_flags)->group("RUNNING");
   app.footer(
       Example("  ingot compile model.onnx -o model.ingot\n"
               "  ingot run model.ingot --input x=x.npy -o out.npz"));
@@ -88,6 +101,7 @@ Result<std::string> Dispatch(int argc, char** argv) {
   if (run->parsed()) return Run(run_flags, output_paths);
   if (bench->parsed()) return Bench(bench_flags);
   if (inspect->parsed()) return Inspect(inspect_flags);
+  if (train->parsed()) return Train(train_flags);
   return BadInput("a subcommand is required\n\n{}", app.help());
 }
 

@@ -1,6 +1,9 @@
 #include "tools/command/report.h"
 
 #include <algorithm>
+#include <cstdlib>
+
+#include "base/file.h"
 
 namespace ingot {
 
@@ -15,6 +18,15 @@ Json TensorsJson(std::span<const TensorView> tensors) {
     list.push_back({{"name", tensor.name}, {"type", Name(tensor.type)}, {"shape", tensor.shape}});
   }
   return list;
+}
+
+// getrusage would also count the peak of the process that this one was forked from.
+uint64_t PeakResidentBytes() {
+  constexpr std::string_view kKey = "VmHWM:";
+  const Result<std::string> status = ReadFile("/proc/self/status");
+  const size_t position = status.ok() ? status->find(kKey) : std::string::npos;
+  if (position == std::string::npos) return 0;
+  return std::strtoull(&(*status)[position + kKey.size()], nullptr, 10) * 1024;
 }
 
 std::string TableText(std::span<const TableRow> rows, std::string_view alignment) {

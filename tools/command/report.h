@@ -3,6 +3,7 @@
 #ifndef INGOT_TOOLS_COMMAND_REPORT_H_
 #define INGOT_TOOLS_COMMAND_REPORT_H_
 
+#include <cstdint>
 #include <nlohmann/json.hpp>
 #include <span>
 #include <string>
@@ -20,6 +21,9 @@ std::string JsonText(const Json& json);
 
 // A list of {name, type, shape}.
 Json TensorsJson(std::span<const TensorView> tensors);
+
+// Of this process, or 0 if that is not known.
+uint64_t PeakResidentBytes();
 
 using TableRow = std::vector<std::string>;
 

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <limits>
 
+#include "base/element_values.h"
 #include "base/join.h"
 #include "formats/tensor_file.h"
-#include "base/element_values.h"
 #include "tools/command/flags.h"
 #include "tools/command/report.h"
 #include "tools/command/subcommands.h"

@@ -3,10 +3,10 @@
 #include <cstring>
 #include <random>
 
+#include "base/element_values.h"
 #include "base/limits.h"
 #include "base/units.h"
 #include "formats/expression.h"
-#include "base/element_values.h"
 
 namespace ingot {
 namespace {

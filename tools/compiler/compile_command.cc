@@ -26,7 +26,8 @@ std::vector<TableRow> TrainingRows(const std::vector<manifest::Parameter>& param
     ++tensors;
     numbers += CountElements(parameter.shape);
   }
-  return {{"  trained", std::format("{} in {}", FormatCount(numbers, "number"), FormatCount(tensors, "tensor"))},
+  return {{"  trained",
+           std::format("{} in {}", FormatCount(numbers, "number"), FormatCount(tensors, "tensor"))},
           {"  frozen", constants.empty() ? "nothing" : QuoteFirstFew(constants)}};
 }
 
@@ -114,8 +115,10 @@ CLI::App* AddCompileCommand(CLI::App& app, CompileFlags& flags) {
   command->add_option("-o,--output", flags.output, "The bundle")->required()->type_name("FILE");
   AddCompileFlags(*command, flags);
   AddTrainingFlags(*command, flags.training);
-  return command->footer(Example("  ingot compile model.onnx -o model.ingot --dim seq=1..512\n"
- "  ingot compile model.onnx -o model.ingot --loss softmax-cross-entropy --optimizer momentum"));
+  return command->footer(
+      Example("  ingot compile model.onnx -o model.ingot --dim seq=1..512\n"
+              "  ingot compile model.onnx -o model.ingot --loss softmax-cross-entropy --optimizer "
+              "momentum"));
 }
 
 Result<std::string> RunCompileCommand(const CompileFlags& flags) {

@@ -11,7 +11,9 @@ void AddTrainingFlags(CLI::App& command, TrainingFlags& flags) {
           ->type_name("softmax-cross-entropy|mse|output:NAME");
   command.add_option("--optimizer", flags.optimizer, "Default: sgd")
       ->type_name("sgd|momentum|nesterov|adamw");
-  command.add_option("--class-axis", flags.class_axis, "Where the output has its classes. Default: last")
+  command
+      .add_option("--class-axis", flags.class_axis,
+                  "Where the output has its classes. Default: last")
       ->type_name("N");
   AddRepeatable(command, "--freeze", flags.frozen, "GLOB", "Leave these initializers as they are");
   AddRepeatable(command, "--train", flags.trained, "GLOB",
@@ -26,7 +28,8 @@ Status ParseTrainingFlags(const TrainingFlags& flags, CompileOptions& options) {
   if (options.precision == Precision::kF16) {
     return BadInput("--precision f16 is too narrow for gradients; train in bf16");
   }
-  options.training = {*flags.loss, flags.optimizer, flags.class_axis, {flags.frozen, flags.trained}};
+  options.training = {
+      *flags.loss, flags.optimizer, flags.class_axis, {flags.frozen, flags.trained}};
   return {};
 }
 

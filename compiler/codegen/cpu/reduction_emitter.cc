@@ -113,9 +113,9 @@ class ReductionEmitter : public Emitter {
   ElementType type_;
   int64_t lanes_;
   bool folds_lanes_ = false;
-  Dims run_;       // The last axes.
-  Shape kept_;     // The other axes that remain...
-  Shape reduced_;  // ...and that do not.
+  Dims run_;             // The last axes.
+  Shape kept_;           // The other axes that remain...
+  Shape reduced_;        // ...and that do not.
   int64_t vectors_ = 1;  // In a task.
   Dim stretches_ = 1;    // Tasks for each index into `kept_`.
 };

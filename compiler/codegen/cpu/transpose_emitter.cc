@@ -53,7 +53,8 @@ std::vector<Value> OperandsOfMaps(Value result) {
 // Axes before `end` down which `tensor` is contiguous, enough to fill a task if there are.
 Line FindDown(Value tensor, int64_t end) {
   Line down;
-  for (int64_t axis = end - 1; axis >= 0 && Typical(down.Length(ShapeOf(tensor))) < kTaskSide; --axis) {
+  for (int64_t axis = end - 1; axis >= 0 && Typical(down.Length(ShapeOf(tensor))) < kTaskSide;
+       --axis) {
     if (ShapeOf(tensor)[axis] == 1 || llvm::is_contained(down.axes, axis)) continue;
     Line longer = down;
     longer.axes.insert(longer.axes.begin(), axis);

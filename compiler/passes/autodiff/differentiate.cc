@@ -32,7 +32,8 @@ void Expand(GradientOp request) {
     }
   }
   for (auto [input, result] : llvm::zip(request.getInputs(), request.getGradients())) {
-    result.replaceAllUsesWith(gradients.lookup(input) ? gradients.at(input) : graph.Splat(input, 0));
+    result.replaceAllUsesWith(gradients.lookup(input) ? gradients.at(input)
+                                                      : graph.Splat(input, 0));
   }
   request.erase();
 }

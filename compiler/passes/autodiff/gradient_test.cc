@@ -32,14 +32,18 @@ class Sample : public GraphBuilder {
     setInsertionPointToStart(function_->addEntryBlock());
   }
 
-  int64_t Between(int64_t min, int64_t max) { return min + static_cast<int64_t>(random_() % (max - min + 1)); }
+  int64_t Between(int64_t min, int64_t max) {
+    return min + static_cast<int64_t>(random_() % (max - min + 1));
+  }
 
   Term Input(const Shape& shape, double low = -2, double high = 2) {
-    HostTensor& tensor = tensors_.emplace_back(ElementType::kF64, Evaluation{{}, kSymbols, weights_}.Resolve(shape));
+    HostTensor& tensor =
+        tensors_.emplace_back(ElementType::kF64, Evaluation{{}, kSymbols, weights_}.Resolve(shape));
     for (int64_t i = 0; i < tensor.count(); ++i) {
       tensor.Set(i, low + (high - low) * 0x1p-64 * static_cast<double>(random_()));
     }
-    return {*this, getBlock()->addArgument(TensorType::get(getContext(), tensor.type(), shape), getLoc())};
+    return {*this,
+            getBlock()->addArgument(TensorType::get(getContext(), tensor.type(), shape), getLoc())};
   }
 
   // The same, with every `period`-th element zero.
@@ -59,7 +63,8 @@ class Sample : public GraphBuilder {
   Window RandomWindow(int64_t rank) {
     Window window;
     while (std::ssize(window) < rank) {
-      window.push_back({Between(1, 3), Between(0, 1) * Between(1, 2) + 1, Between(1, 2), Between(0, 2), Between(0, 2)});
+      window.push_back({Between(1, 3), Between(0, 1) * Between(1, 2) + 1, Between(1, 2),
+                        Between(0, 2), Between(0, 2)});
     }
     return window;
   }
@@ -121,7 +126,8 @@ Cases MapCases() {
     const double low = fn == kSqrt || fn == kLog || fn == kPow ? 0.2 : -2;
     cases[stringifyFn(fn).str()] = [=](Sample& s) {
       const Term a = s.Input({kBatch, 5}, low);
-      return is_unary ? a.Apply(fn) : a.Apply(fn, s.Input({5}, fn == kDiv || fn == kRem ? 0.3 : -2));
+      return is_unary ? a.Apply(fn)
+                      : a.Apply(fn, s.Input({5}, fn == kDiv || fn == kRem ? 0.3 : -2));
     };
   }
   cases["relu6"] = [](Sample& s) { return Clamp(s.Input({9}), 0.0, 1.0); };
@@ -156,7 +162,8 @@ Cases MoveCases() {
        }},
       {"gather",
        [](Sample& s) {
-         return s.Gather(s.Input({kBatch, 3, 2, 2}), {s.Indices({2, 4}, 3), s.Indices({2, 4}, 2)}, 1);
+         return s.Gather(s.Input({kBatch, 3, 2, 2}), {s.Indices({2, 4}, 3), s.Indices({2, 4}, 2)},
+                         1);
        }},
   };
 }
@@ -166,10 +173,12 @@ Cases CombiningCases() {
   for (const Fn fn : {kAdd, kMul, kMax, kMin}) {
     const std::string name = stringifyFn(fn).str();
     const auto input = [=](Sample& s) {
-      return fn == kMul ? s.InputWithZeros({kBatch, 3, 4}, s.Between(3, 15)) : s.Input({kBatch, 3, 4});
+      return fn == kMul ? s.InputWithZeros({kBatch, 3, 4}, s.Between(3, 15))
+                        : s.Input({kBatch, 3, 4});
     };
     cases["reduce " + name] = [=](Sample& s) { return s.Reduce(fn, input(s), {0, 2}); };
-    if (fn == kAdd || fn == kMul) cases["scan " + name] = [=](Sample& s) { return s.Scan(fn, input(s)); };
+    if (fn == kAdd || fn == kMul)
+      cases["scan " + name] = [=](Sample& s) { return s.Scan(fn, input(s)); };
     cases["scatter " + name] = [=](Sample& s) {
       const Value before = s.Input({kBatch, 4, 2});
       return s.Scatter(fn == kMul ? std::nullopt : std::optional(fn), before, {s.Indices({5}, 4)},
@@ -183,13 +192,17 @@ Cases CombiningCases() {
     };
   }
   cases["mean"] = [](Sample& s) { return s.Reduce(kAdd, s.Input({kBatch, 3, 4}), {0, 1}, true); };
-  cases["softmax"] = [](Sample& s) { return s.Softmax(s.Input({kBatch, 5}), s.Between(0, 1) != 0); };
+  cases["softmax"] = [](Sample& s) {
+    return s.Softmax(s.Input({kBatch, 5}), s.Between(0, 1) != 0);
+  };
   cases["normalize"] = [](Sample& s) {
     return s.Normalize(s.Input({kBatch, 5}), 0.01, s.Between(0, 1) != 0);
   };
   cases["batch norm"] = [](Sample& s) {
     const Term x = s.Input({kBatch, 4, 3});
-    const auto mean = [&](Term terms) { return Term(s, s.ReduceInPlace(kAdd, terms, {0, 1}, true)); };
+    const auto mean = [&](Term terms) {
+      return Term(s, s.ReduceInPlace(kAdd, terms, {0, 1}, true));
+    };
     const Term deviation = x - mean(x).Detached();
     return (x - mean(x)) / Sqrt(mean(deviation * deviation)) * s.Input({3});
   };
@@ -217,7 +230,8 @@ Cases ProductCases() {
            filter.emplace_back(axis.size);
          }
          const Value input = s.Input(Join({image, Shape{groups * depth}}));
-         return s.Conv(input, s.Input(Join({filter, Shape{depth, groups * s.Between(1, 2)}})), window, groups);
+         return s.Conv(input, s.Input(Join({filter, Shape{depth, groups * s.Between(1, 2)}})),
+                       window, groups);
        }},
   };
 }

@@ -16,8 +16,9 @@ using mlir::Operation;
 // A batch of matrix products, in a type that is computed as f32.
 bool IsBatchedProduct(Operation* op) {
   auto dot = mlir::dyn_cast_or_null<DotOp>(op);
-  return dot && dot.getDepthRank() == 1 && RankOf(dot) >= 3 && RankOf(dot.getRhs()) == RankOf(dot) &&
-         IsFloat(ElementOf(dot)) && ElementOf(dot) != ElementType::kF64;
+  return dot && dot.getDepthRank() == 1 && RankOf(dot) >= 3 &&
+         RankOf(dot.getRhs()) == RankOf(dot) && IsFloat(ElementOf(dot)) &&
+         ElementOf(dot) != ElementType::kF64;
 }
 
 // Adds `stage` and its epilogue to `group`, and gives the one operation that reads them.

@@ -36,9 +36,10 @@ int64_t Divisor(const Dim& size, int64_t least, int64_t most) {
   return 1;
 }
 
-// Cuts the reduced axis number `which` into `parts` of `size`. The first step keeps those apart, and
-// with `keeps_outer` the reduced axes before it too.
-Value Split(ReduceOp op, size_t which, const Dim& parts, const Dim& size, bool keeps_outer, GraphBuilder& graph) {
+// Cuts the reduced axis number `which` into `parts` of `size`. The first step keeps those apart,
+// and with `keeps_outer` the reduced axes before it too.
+Value Split(ReduceOp op, size_t which, const Dim& parts, const Dim& size, bool keeps_outer,
+            GraphBuilder& graph) {
   Sizes first = op.getAxes();
   const int64_t axis = first[which];
   Shape shape = ShapeOf(op.getInput());
@@ -65,7 +66,8 @@ Value SplitForGpu(ReduceOp op, GraphBuilder& graph) {
   for (const auto [which, axis] : llvm::enumerate(op.getAxes())) {
     const Dim& size = ShapeOf(op.getInput())[axis];
     const int64_t parts = Divisor(size, kLeastParts, wanted / blocks);
-    if (parts > 1) return Split(op, which, parts, FloorDiv(size, parts), /*keeps_outer=*/false, graph);
+    if (parts > 1)
+      return Split(op, which, parts, FloorDiv(size, parts), /*keeps_outer=*/false, graph);
   }
   return {};
 }
@@ -89,7 +91,8 @@ Value SplitForCpu(ReduceOp op, GraphBuilder& graph) {
   size_t which = reduced.size() - 1;
   while (Typical(Product(Dims(reduced).subspan(which))) < wanted) --which;
   const int64_t inner = Typical(Product(Dims(reduced).subspan(which + 1)));
-  const int64_t taken = Divisor(reduced[which], CeilDiv(wanted, 2 * inner).constant(), 2 * wanted / inner);
+  const int64_t taken =
+      Divisor(reduced[which], CeilDiv(wanted, 2 * inner).constant(), 2 * wanted / inner);
   if (taken * inner > 1) {
     return Split(op, which, FloorDiv(reduced[which], taken), taken, /*keeps_outer=*/true, graph);
   }

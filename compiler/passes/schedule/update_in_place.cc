@@ -41,7 +41,8 @@ void CollectReaders(Value value, std::vector<Operation*>& readers) {
 
 // False if, before the last reader has run, something needs the kernel's result or overwrites one
 // of its operands.
-bool MoveAfterReaders(KernelOp kernel, Value parameter, const llvm::DenseMap<Value, KernelOp>& overwriters) {
+bool MoveAfterReaders(KernelOp kernel, Value parameter,
+                      const llvm::DenseMap<Value, KernelOp>& overwriters) {
   std::vector<Operation*> earlier;
   CollectReaders(parameter, earlier);
   for (const Value operand : kernel.getInputs()) earlier.push_back(operand.getDefiningOp());
@@ -71,7 +72,8 @@ void UpdateInPlace(mlir::func::FuncOp function, const PassOptions&) {
   llvm::DenseMap<Value, KernelOp> overwriters;
   for (KernelOp kernel : llvm::to_vector(function.getOps<KernelOp>())) {
     const mlir::BlockArgument parameter = successors.lookup(kernel);
-    if (parameter && CanOverwrite(kernel, parameter) && MoveAfterReaders(kernel, parameter, overwriters)) {
+    if (parameter && CanOverwrite(kernel, parameter) &&
+        MoveAfterReaders(kernel, parameter, overwriters)) {
       overwriters[parameter] = kernel;
       kernel->setAttr(kOverwritesAttribute,
                       mlir::Builder(function).getI64IntegerAttr(parameter.getArgNumber()));

@@ -1,0 +1,29 @@
+// What the runtime does with the ONNX model that a training bundle carries.
+
+#ifndef INGOT_FORMATS_ONNX_MODEL_H_
+#define INGOT_FORMATS_ONNX_MODEL_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+
+#include "base/status.h"
+#include "formats/tensor.h"
+
+namespace ingot {
+
+// How many nodes of each operator the main graph of a serialised ModelProto has.
+Result<std::map<std::string, int64_t>> CountOperators(std::span<const std::byte> model);
+
+inline constexpr uint64_t kMaxProtoBytes = INT32_MAX;
+
+// Writes `model` with `tensors` as more initializers. If it would then exceed `max_bytes`, the data
+// of the larger ones goes to PATH.data. Each file appears whole or not at all.
+Status WriteOnnx(const std::string& path, std::span<const std::byte> model,
+                 std::span<const TensorView> tensors, uint64_t max_bytes = kMaxProtoBytes);
+
+}  // namespace ingot
+
+#endif  // INGOT_FORMATS_ONNX_MODEL_H_

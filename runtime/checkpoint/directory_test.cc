@@ -1,0 +1,139 @@
+#include "runtime/checkpoint/directory.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "base/file.h"
+#include "base/temporary_directory.h"
+
+namespace ingot::checkpoint {
+namespace {
+
+namespace fs = std::filesystem;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::UnorderedElementsAre;
+
+Checkpoint AtStep(int64_t step) {
+  return {
+      {step, UINT64_MAX, 2, 30, 0.1, {{"--optimizer", "sgd"}}, {{"--skip", "0"}}, {{"--lr", "1"}}},
+      {{"w", ElementType::kU8, {2, 2}, {AsBytes("abcd")}},
+       {"momentum/w", ElementType::kI16, {1}, {AsBytes("ef")}}}};
+}
+
+void ExpectSame(const Checkpoint& read, const Checkpoint& written) {
+  EXPECT_EQ(read.header, written.header);
+  ASSERT_EQ(read.tensors.size(), written.tensors.size());
+  for (size_t i = 0; i < read.tensors.size(); ++i) {
+    EXPECT_EQ(read.tensors[i].name, written.tensors[i].name);
+    EXPECT_EQ(read.tensors[i].type, written.tensors[i].type);
+    EXPECT_EQ(read.tensors[i].shape, written.tensors[i].shape);
+    EXPECT_EQ(AsText(read.tensors[i].data.bytes), AsText(written.tensors[i].data.bytes));
+  }
+}
+
+std::vector<std::string> NamesIn(const fs::path& path) {
+  std::vector<std::string> names;
+  for (const auto& entry : fs::directory_iterator(path)) names.push_back(entry.path().filename());
+  return names;
+}
+
+class DirectoryTest : public ::testing::Test {
+ protected:
+  void Add(int64_t step, int64_t keep = 9) {
+    ASSERT_EQ(directory_.Add(AtStep(step), keep).message(), "");
+  }
+  fs::path ManifestOf(int64_t step) const { return directory_.FolderOf(step) / kManifestName; }
+  static void Put(const fs::path& path, std::string_view text) {
+    ASSERT_TRUE(WriteFile(path, AsBytes(text)).ok());
+  }
+
+  TemporaryDirectory scratch_ = *TemporaryDirectory::Create();
+  fs::path path_ = scratch_.PathOf("new/checkpoints");
+  Directory directory_ = *Directory::Open(path_);
+};
+
+TEST_F(DirectoryTest, GivesBackTheNewestAndKeepsSoMany) {
+  EXPECT_FALSE(directory_.ReadNewest()->checkpoint);
+  for (const int64_t step : {9, 99'999'999, 100'000'000}) Add(step, 2);
+  const Directory::Newest newest = *directory_.ReadNewest();
+  ExpectSame(*newest.checkpoint, AtStep(100'000'000));
+  EXPECT_THAT(newest.skipped, IsEmpty());
+  EXPECT_THAT(NamesIn(path_), UnorderedElementsAre("step-99999999", "step-100000000"));
+}
+
+TEST_F(DirectoryTest, ReadsWhatSeveralWritersWrote) {
+  const Checkpoint checkpoint = AtStep(1);
+  const std::vector<TensorView> tensors = Views(checkpoint.tensors);
+  const fs::path folder = directory_.FolderOf(1);
+  fs::create_directory(folder);
+  const Manifest manifest{
+      checkpoint.header,
+      {*WriteShard(folder, 0, 3, std::span(tensors).first(1)), *WriteShard(folder, 1, 3, {}),
+       *WriteShard(folder, 2, 3, std::span(tensors).last(1))}};
+  const Directory::Newest before = *directory_.ReadNewest();
+  EXPECT_FALSE(before.checkpoint);
+  EXPECT_THAT(before.skipped, ElementsAre(HasSubstr("half-written")));
+  ASSERT_TRUE(Commit(folder, manifest).ok());
+  ExpectSame(*directory_.ReadNewest()->checkpoint, checkpoint);
+}
+
+TEST_F(DirectoryTest, NoChangedOrMissingByteChangesWhatIsRead) {
+  Add(1);
+  const fs::path folder = directory_.FolderOf(1);
+  for (const std::string& name : NamesIn(folder)) {
+    const std::string whole = *ReadFile(folder / name);
+    for (size_t i = 0; i < whole.size(); ++i) {
+      std::string changed = whole;
+      changed[i] ^= 1;
+      for (const std::string& contents : {changed, whole.substr(0, i)}) {
+        Put(folder / name, contents);
+        if (const Result<Checkpoint> read = Read(folder); read.ok()) ExpectSame(*read, AtStep(1));
+      }
+    }
+    Put(folder / name, whole);
+  }
+}
+
+TEST_F(DirectoryTest, ADamagedCheckpointIsSkippedAndIsNotOneOfThoseKept) {
+  Add(1);
+  Add(3);
+  Add(5);
+  Put(ManifestOf(3), std::string(100'000, '['));
+  fs::remove(directory_.FolderOf(5) / ShardName(0, 1));
+  const Directory::Newest newest = *directory_.ReadNewest();
+  EXPECT_EQ(newest.checkpoint->header.step, 1);
+  EXPECT_THAT(newest.skipped, ElementsAre(HasSubstr("step-00000005"), HasSubstr("step-00000003")));
+  Add(4, 2);
+  EXPECT_TRUE(Read(directory_.FolderOf(1)).ok());
+  Add(5, 2);
+  EXPECT_THAT(NamesIn(path_), UnorderedElementsAre("step-00000004", "step-00000005"));
+  EXPECT_EQ(directory_.ReadNewest()->checkpoint->header.step, 5);
+}
+
+TEST_F(DirectoryTest, ALaterFormatIsRefusedAndNotSkipped) {
+  Add(1);
+  Add(2);
+  Put(ManifestOf(2), R"({"format": "ingot-checkpoint", "version": 2})");
+  EXPECT_THAT(directory_.ReadNewest().status().message(), HasSubstr("format version 2"));
+}
+
+TEST_F(DirectoryTest, RemovesOnlyWhatItWrote) {
+  Add(1);
+  Add(2);
+  Put(directory_.FolderOf(1) / "notes.txt", "mine");
+  fs::rename(directory_.FolderOf(2), path_ / "best");
+  fs::create_directory_symlink("best", directory_.FolderOf(2));
+  fs::create_directory(directory_.FolderOf(3));
+  Put(ManifestOf(3), "{}");
+  Put(directory_.FolderOf(4), "a file");
+  Add(5, 1);
+  EXPECT_THAT(NamesIn(directory_.FolderOf(1)), ElementsAre("notes.txt"));
+  EXPECT_TRUE(Read(directory_.FolderOf(2)).ok());
+  EXPECT_EQ(*ReadFile(ManifestOf(3)), "{}");
+  EXPECT_EQ(*ReadFile(directory_.FolderOf(4)), "a file");
+}
+
+}  // namespace
+}  // namespace ingot::checkpoint

@@ -1,0 +1,34 @@
+// What batches a training bundle takes, and how to make others fit.
+
+#ifndef INGOT_RUNTIME_TRAIN_BATCH_SHAPE_H_
+#define INGOT_RUNTIME_TRAIN_BATCH_SHAPE_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "base/status.h"
+#include "formats/manifest.h"
+#include "formats/tensor.h"
+
+namespace ingot::train {
+
+// The sizes that axis 0 of an entry point's inputs may have.
+struct RowBounds {
+  int64_t min = 1;
+  int64_t max = INT64_MAX;
+
+  bool fixed() const { return min == max; }
+};
+
+Result<RowBounds> FindRowBounds(const manifest::EntryPoint& entry);
+
+// Those from `begin` to `end` along axis 0, repeated in turn if they are fewer than `min_rows`.
+// Otherwise the data stays in `tensor`.
+Result<Tensor> TakeRows(const TensorView& tensor, int64_t begin, int64_t end, int64_t min_rows);
+
+// The two inputs that stand for dense labels, which are f32 with their classes at `axis`.
+Result<std::vector<Tensor>> SplitDenseLabels(Tensor labels, int64_t axis);
+
+}  // namespace ingot::train
+
+#endif  // INGOT_RUNTIME_TRAIN_BATCH_SHAPE_H_

@@ -1,0 +1,120 @@
+#include "runtime/train/facts.h"
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "base/glob.h"
+#include "base/hash.h"
+#include "base/join.h"
+#include "formats/onnx_model.h"
+
+namespace ingot::train {
+namespace {
+
+using checkpoint::Facts;
+
+// Reading all of a data set would take too long.
+constexpr size_t kSampledBytes = 16 << 10;
+
+std::string Fingerprint(std::span<const std::byte> bytes) {
+  return Hash(bytes).Hex().substr(0, 16);
+}
+
+}  // namespace
+
+Result<Facts> ModelFacts(const Bundle& bundle) {
+  const manifest::Training& training = *bundle.manifest().training;
+  Facts facts = {{"--optimizer", training.optimizer}};
+  for (const manifest::Parameter& parameter : training.parameters) {
+    if (!parameter.in_model() || !IsFloat(parameter.type)) continue;
+    std::string& fact = facts[std::format("weight '{}'", parameter.name)];
+    fact = TypeText(parameter.type, parameter.shape);
+    if (parameter.role != manifest::Parameter::Role::kConstant) continue;
+    fact +=
+        std::format(" (frozen, with checksum {})", Fingerprint(bundle.section(parameter.initial)));
+    bundle.Evict(parameter.initial);
+  }
+  for (const manifest::SectionId section : training.onnx) {
+    INGOT_ASSIGN_OR_RETURN(const auto operators, CountOperators(bundle.section(section)));
+    for (const auto& [type, count] : operators)
+      facts["nodes of type " + type] = std::to_string(count);
+  }
+  return facts;
+}
+
+Result<Facts> OrderFacts(const data::BatchOptions& feed) {
+  INGOT_ASSIGN_OR_RETURN(const std::vector<std::string> paths, FindFiles(feed.globs));
+  uint64_t total = 0;
+  std::string samples;
+  for (const std::string& path : paths) {
+    INGOT_ASSIGN_OR_RETURN(const MappedFile file, MappedFile::Open(path));
+    const std::span<const std::byte> bytes = file.bytes();
+    const size_t sampled = std::min(bytes.size(), kSampledBytes);
+    samples += Fingerprint(bytes.first(sampled)) + Fingerprint(bytes.last(sampled));
+    total += bytes.size();
+  }
+  return Facts{{"--data", std::format("{} of {} bytes with checksum {}",
+                                      FormatCount(std::ssize(paths), "file"), total,
+                                      Fingerprint(AsBytes(samples)))},
+               {"--skip", std::to_string(feed.skip)},
+               {"--no-shuffle", std::format("{}", !feed.shuffle)}};
+}
+
+Facts SettingsFacts(const Bundle& bundle, const Job& job, const data::BatchOptions& feed) {
+  Facts facts;
+  const auto add = [&](const char* flag, const auto& value) {
+    facts[flag] = std::format("{}", value);
+  };
+  add("--loss", bundle.manifest().training->loss);
+  add("--batch-size", feed.batch_size);
+  add("--accumulate", job.accumulate);
+  add("--ignore-label", job.ignored_label);
+  add("--feature",
+      Join(feed.features, " ", [](const auto& each) { return each.input + '=' + each.key; }));
+
+  if (!feed.images.stored_shape.empty()) add("--stored-shape", Join(feed.images.stored_shape, "x"));
+  add("--resize", feed.images.resize);
+  add("--random-crop", feed.images.random_crop);
+  add("--random-flip", feed.images.random_flip);
+  add("--scale", feed.images.scale);
+  if (feed.images.mean) add("--mean", "checksum " + Fingerprint(feed.images.mean->data.bytes));
+
+  const Hyperparameters& hyperparameters = job.hyperparameters;
+  add("--lr", hyperparameters.learning_rate);
+  add("--momentum", hyperparameters.momentum);
+  add("--weight-decay", hyperparameters.weight_decay);
+  add("--beta1", hyperparameters.beta1);
+  add("--beta2", hyperparameters.beta2);
+  add("--epsilon", hyperparameters.epsilon);
+  add("--clip-norm", hyperparameters.clip_norm);
+
+  const Schedule& schedule = job.schedule;
+  add("--warmup", schedule.warmup);
+  add("--schedule", Schedule::kDecayNames[static_cast<size_t>(schedule.decay)]);
+  add("--decay-every", schedule.decay_every);
+  add("--decay-factor", schedule.decay_factor);
+  add("--min-lr", schedule.min_rate);
+  // Only then does the length of a run change what its steps do.
+  if (schedule.decay == Schedule::Decay::kCosine) {
+    if (job.steps) add("--steps", *job.steps);
+    if (feed.epochs) add("--epochs", *feed.epochs);
+  }
+  return facts;
+}
+
+std::vector<std::string> Differences(const Facts& saved, const Facts& present) {
+  const auto text = [](const Facts& facts, const std::string& name) {
+    return facts.contains(name) ? facts.at(name) : "none";
+  };
+  Facts all = saved;
+  all.insert(present.begin(), present.end());
+  std::vector<std::string> differences;
+  for (const auto& [name, value] : all) {
+    if (text(saved, name) == text(present, name)) continue;
+    differences.push_back(std::format("{}: {} in the checkpoint, {} now", name, text(saved, name),
+                                      text(present, name)));
+  }
+  return differences;
+}
+
+}  // namespace ingot::train

@@ -1,0 +1,30 @@
+// What a checkpoint records of the run that wrote it, so that a later run can tell what has
+// changed. None of it depends on the target, or on where files lie.
+
+#ifndef INGOT_RUNTIME_TRAIN_FACTS_H_
+#define INGOT_RUNTIME_TRAIN_FACTS_H_
+
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "formats/bundle.h"
+#include "runtime/checkpoint/manifest.h"
+#include "runtime/data/batches.h"
+#include "runtime/train/job.h"
+
+namespace ingot::train {
+
+// These are for the fields of checkpoint::Header.
+Result<checkpoint::Facts> ModelFacts(const Bundle& bundle);
+Result<checkpoint::Facts> OrderFacts(const data::BatchOptions& feed);
+checkpoint::Facts SettingsFacts(const Bundle& bundle, const Job& job,
+                                const data::BatchOptions& feed);
+
+// "--lr: 0.1 in the checkpoint, 0.2 now", for each that differs.
+std::vector<std::string> Differences(const checkpoint::Facts& saved,
+                                     const checkpoint::Facts& present);
+
+}  // namespace ingot::train
+
+#endif  // INGOT_RUNTIME_TRAIN_FACTS_H_

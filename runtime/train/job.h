@@ -1,0 +1,53 @@
+// All that a user says about a training run.
+
+#ifndef INGOT_RUNTIME_TRAIN_JOB_H_
+#define INGOT_RUNTIME_TRAIN_JOB_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/units.h"
+#include "runtime/data/batches.h"
+#include "runtime/train/added_inputs.h"
+#include "runtime/train/schedule.h"
+
+namespace ingot::train {
+
+struct CheckpointPolicy {
+  std::string directory;
+  std::optional<int64_t> every_steps;
+  Seconds every = std::chrono::minutes(5);  // Unless by steps.
+  int64_t keep = 3;
+};
+
+// Every count but `skip` is positive.
+struct Job {
+  std::vector<std::string> data;  // Globs.
+  std::vector<std::string> eval_data;
+  std::map<std::string, std::string> feature_keys;  // By input, where not the input's own name.
+  data::ImageOptions images;
+  int64_t skip = 0;
+  int64_t ignored_label = kDefaultIgnoredLabel;
+  bool shuffle = true;
+  std::optional<uint64_t> seed;  // By default the checkpoint's, or else 0.
+
+  std::optional<int64_t> batch_size;
+  int64_t accumulate = 1;  // The batches in a step.
+
+  // The run ends at whichever comes first, or with neither after one epoch.
+  std::optional<int64_t> epochs;
+  std::optional<int64_t> steps;
+
+  Hyperparameters hyperparameters;  // With the learning rate at its peak.
+  Schedule schedule;
+
+  std::optional<CheckpointPolicy> checkpoints;
+  std::optional<std::string> save;
+};
+
+}  // namespace ingot::train
+
+#endif  // INGOT_RUNTIME_TRAIN_JOB_H_

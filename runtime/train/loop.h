@@ -1,0 +1,38 @@
+// A whole training run: from the newest checkpoint, through the data, to the saved weights.
+
+#ifndef INGOT_RUNTIME_TRAIN_LOOP_H_
+#define INGOT_RUNTIME_TRAIN_LOOP_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "base/status.h"
+#include "base/units.h"
+#include "runtime/train/job.h"
+#include "runtime/train/observer.h"
+#include "runtime/train/trainer.h"
+
+namespace ingot::train {
+
+struct Summary {
+  bool stopped = false;  // Whether an observer ended the run early. No weights are then saved.
+  int64_t steps = 0;     // These two include what a checkpoint had done.
+  int64_t epochs = 0;    // Those that are complete.
+  std::optional<int64_t> resumed_from;
+  int64_t batch_size = 0;
+  std::optional<double> loss;        // Of the last step.
+  std::optional<Totals> evaluation;  // The last.
+
+  // Of this run's steps, with their checkpoints and without evaluation. They start when the first
+  // batch has come.
+  int64_t samples = 0;
+  Seconds duration{};
+  Seconds input_wait{};
+};
+
+Result<Summary> Train(Trainer& trainer, const Job& job, std::span<Observer* const> observers);
+
+}  // namespace ingot::train
+
+#endif  // INGOT_RUNTIME_TRAIN_LOOP_H_

@@ -1,0 +1,58 @@
+#include "runtime/train/step_log.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <charconv>
+#include <cstring>
+
+namespace ingot::train {
+namespace {
+
+constexpr std::string_view kLineStart = R"({"step": )";
+
+// The length of the whole lines at the start that are of steps up to `last`.
+size_t LengthUpTo(std::string_view log, int64_t last) {
+  size_t length = 0;
+  for (size_t end = 0; (end = log.find('\n', length)) != std::string_view::npos; length = end + 1) {
+    const std::string_view line = log.substr(length, end - length);
+    if (!line.starts_with(kLineStart) || !line.ends_with('}')) break;
+    int64_t step = 0;
+    std::from_chars(line.data() + kLineStart.size(), line.data() + line.size(), step);
+    if (step < 1 || step > last) break;
+  }
+  return length;
+}
+
+}  // namespace
+
+Status StepLog::Begin(int64_t done, int64_t steps) {
+  const auto refusal = [&] {
+    return BadInput("cannot write '{}': {}", path_, std::strerror(errno));
+  };
+  // Without O_NONBLOCK, opening a pipe would wait for a reader.
+  file_ = FileDescriptor(open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666));
+  struct stat status{};
+  if (!file_.valid() || fcntl(file_.get(), F_SETFL, O_APPEND) != 0 ||
+      fstat(file_.get(), &status) != 0) {
+    return refusal();
+  }
+  if (!S_ISREG(status.st_mode)) return {};
+  INGOT_ASSIGN_OR_RETURN(const MappedFile earlier, MappedFile::Open(path_));
+  const auto length = static_cast<off_t>(LengthUpTo(AsText(earlier.bytes()), done));
+  return ftruncate(file_.get(), length) == 0 ? Status() : refusal();
+}
+
+Status StepLog::Stepped(const StepReport& report) {
+  const std::string line = std::format(
+      R"({}{}, "epoch": {}, "loss": {}, "samples": {}, "learning_rate": {}, "seconds": {:.6f}}})"
+      "\n",
+      kLineStart, report.step, report.epoch, report.totals.loss(), report.totals.samples,
+      report.learning_rate, report.duration.count());
+  if (file_.WriteAll(AsBytes(line))) return {};
+  return Failed("cannot write '{}': {}", path_, std::strerror(errno));
+}
+
+}  // namespace ingot::train

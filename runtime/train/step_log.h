@@ -1,0 +1,30 @@
+// A file with a line of JSON for each step, which reads the same however often the run resumes.
+
+#ifndef INGOT_RUNTIME_TRAIN_STEP_LOG_H_
+#define INGOT_RUNTIME_TRAIN_STEP_LOG_H_
+
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "base/file.h"
+#include "runtime/train/observer.h"
+
+namespace ingot::train {
+
+class StepLog final : public Observer {
+ public:
+  explicit StepLog(std::string path) : path_(std::move(path)) {}
+
+  // Drops what follows the lines of the steps that are done.
+  Status Begin(int64_t done, int64_t steps) override;
+  Status Stepped(const StepReport& report) override;
+
+ private:
+  std::string path_;
+  FileDescriptor file_;
+};
+
+}  // namespace ingot::train
+
+#endif  // INGOT_RUNTIME_TRAIN_STEP_LOG_H_

@@ -1,0 +1,141 @@
+#include "runtime/train/trainer.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <iterator>
+
+#include "base/hash.h"
+#include "formats/training_abi.h"
+
+namespace ingot::train {
+namespace {
+
+// `sample` counts from the start of the step.
+int64_t SeedOfCall(uint64_t seed, uint64_t step, uint64_t sample) {
+  const std::array words = {seed, step, sample};
+  return static_cast<int64_t>(Hash(std::as_bytes(std::span(words))).low >> 1);
+}
+
+Result<int64_t> CountSamples(std::span<const TensorView> batch) {
+  if (batch.empty()) return BadInput("a batch needs at least one input");
+  for (const TensorView& tensor : batch) {
+    INGOT_RETURN_IF_ERROR(CheckDataSize(tensor.type, tensor.shape, tensor.data.size())
+                              .At(std::format("input '{}'", tensor.name)));
+    if (tensor.shape.empty() || tensor.shape[0] == 0 || tensor.shape[0] != batch[0].shape[0]) {
+      return BadInput(
+          "input '{}' is {}, and all of a batch must have the same samples along axis 0",
+          tensor.name, TypeText(tensor.type, tensor.shape));
+    }
+  }
+  return batch[0].shape[0];
+}
+
+std::optional<double> FindScalar(std::span<const TensorView> outputs, std::string_view name) {
+  const auto output = std::ranges::find(outputs, name, &TensorView::name);
+  float value = 0;
+  if (output == outputs.end() || output->data.size() != sizeof(value)) return std::nullopt;
+  std::memcpy(&value, output->data.data(), sizeof(value));
+  return value;
+}
+
+}  // namespace
+
+Totals& Totals::operator+=(const Totals& other) {
+  samples += other.samples;
+  loss_sum += other.loss_sum;
+  count += other.count;
+  if (other.correct) correct = correct.value_or(0) + *other.correct;
+  return *this;
+}
+
+std::optional<double> Totals::accuracy() const {
+  return correct && count > 0 ? std::optional(*correct / count) : std::nullopt;
+}
+
+Result<Trainer> Trainer::Create(std::shared_ptr<Workspace> workspace) {
+  const Model& model = workspace->model();
+  if (!model.bundle().manifest().training) {
+    return BadInput(
+        "the bundle is for inference; to train the model, compile it with --loss and --optimizer");
+  }
+  INGOT_ASSIGN_OR_RETURN(const manifest::EntryPoint* step,
+                         FindEntryPoint(model.program(), training::kStep));
+  INGOT_ASSIGN_OR_RETURN(const RowBounds rows, FindRowBounds(*step));
+  return Trainer(std::move(workspace), *step, rows);
+}
+
+Status Trainer::Accumulate(std::span<const TensorView> batch) {
+  INGOT_ASSIGN_OR_RETURN(const Totals totals, CallOnBatch(training::kGradients, batch));
+  accumulated_ += totals;
+  return {};
+}
+
+Result<Totals> Trainer::Step(std::span<const TensorView> batch,
+                             const Hyperparameters& hyperparameters) {
+  added_.hyperparameters = hyperparameters;
+  added_.step = steps_ + 1;
+  INGOT_ASSIGN_OR_RETURN(const int64_t samples, CountSamples(batch));
+  if (accumulated_.samples == 0 && samples <= rows_.max && std::isinf(hyperparameters.clip_norm)) {
+    INGOT_ASSIGN_OR_RETURN(accumulated_, CallOnBatch(training::kStep, batch));
+  } else {
+    INGOT_RETURN_IF_ERROR(Accumulate(batch));
+    INGOT_RETURN_IF_ERROR(Call(training::kApply, {}).status());
+  }
+  const Totals totals = std::exchange(accumulated_, {});
+  if (!std::isfinite(totals.loss_sum)) {
+    return Failed(
+        "the loss is {} at step {}; lower --lr, try --clip-norm or --warmup, or look for such "
+        "values in the data",
+        std::isnan(totals.loss_sum) ? "NaN" : "infinite", steps_ + 1);
+  }
+  ++steps_;
+  return totals;
+}
+
+Result<Totals> Trainer::Evaluate(std::span<const TensorView> batch) {
+  return CallOnBatch(training::kEvaluate, batch);
+}
+
+Result<Totals> Trainer::CallOnBatch(std::string_view entry_point,
+                                    std::span<const TensorView> batch) {
+  INGOT_ASSIGN_OR_RETURN(const int64_t samples, CountSamples(batch));
+  const int64_t most = rows_.fixed() ? rows_.max : samples;
+  Totals totals;
+  while (totals.samples < samples) {
+    const int64_t begin = totals.samples;
+    added_.samples = std::min(most, samples - begin);
+    added_.seed = SeedOfCall(seed_, steps_, accumulated_.samples + begin);
+    std::vector<Tensor> piece;
+    for (const TensorView& tensor : batch) {
+      INGOT_ASSIGN_OR_RETURN(Tensor rows,
+                             TakeRows(tensor, begin, begin + added_.samples, rows_.min));
+      if (training().classes == 0 || rows.name != training::kLabel ||
+          rows.type != ElementType::kF32) {
+        piece.push_back(std::move(rows));
+        continue;
+      }
+      INGOT_ASSIGN_OR_RETURN(auto labels, SplitDenseLabels(std::move(rows), training().class_axis));
+      std::ranges::move(labels, std::back_inserter(piece));
+    }
+    INGOT_ASSIGN_OR_RETURN(const Totals more, Call(entry_point, piece));
+    totals += more;
+  }
+  return totals;
+}
+
+Result<Totals> Trainer::Call(std::string_view entry_point, std::span<const Tensor> tensors) {
+  std::unique_ptr<Context>& context = contexts_[entry_point];
+  if (context == nullptr) {
+    INGOT_ASSIGN_OR_RETURN(context, Context::Create(workspace_, entry_point));
+  }
+  std::vector<TensorView> inputs = Views(tensors);
+  added_.AppendTo(inputs, context->entry_point(), bundle().manifest());
+  INGOT_ASSIGN_OR_RETURN(const std::span<const TensorView> outputs, context->Run(inputs));
+  return Totals{added_.samples, FindScalar(outputs, training::kLossSum).value_or(0),
+                FindScalar(outputs, training::kCount).value_or(0),
+                FindScalar(outputs, training::kCorrect)};
+}
+
+}  // namespace ingot::train

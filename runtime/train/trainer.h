@@ -1,0 +1,86 @@
+// Takes steps with the entry points of a training bundle, on batches from wherever its caller
+// likes.
+
+#ifndef INGOT_RUNTIME_TRAIN_TRAINER_H_
+#define INGOT_RUNTIME_TRAIN_TRAINER_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/status.h"
+#include "formats/manifest.h"
+#include "formats/tensor.h"
+#include "runtime/context.h"
+#include "runtime/train/added_inputs.h"
+#include "runtime/train/batch_shape.h"
+#include "runtime/workspace.h"
+
+namespace ingot::train {
+
+// Sums over batches.
+struct Totals {
+  int64_t samples = 0;
+  double loss_sum = 0;
+  double count = 0;               // Of the loss's terms.
+  std::optional<double> correct;  // For cross-entropy.
+
+  Totals& operator+=(const Totals& other);
+  double loss() const { return count > 0 ? loss_sum / count : 0; }
+  std::optional<double> accuracy() const;
+};
+
+// A batch is the model's inputs and `label`, with the samples along axis 0. Its size is free if the
+// model's is fixed, and otherwise must not exceed the bound. Class indices must be in range or
+// ignored; dense labels may take their place.
+class Trainer {
+ public:
+  static Result<Trainer> Create(std::shared_ptr<Workspace> workspace);
+
+  Workspace& workspace() const { return *workspace_; }
+  const Bundle& bundle() const { return workspace_->model().bundle(); }
+  const manifest::Training& training() const { return *bundle().manifest().training; }
+  const manifest::EntryPoint& step_entry_point() const { return *step_entry_point_; }
+  const RowBounds& rows() const { return rows_; }
+
+  // How many are done. The random bits of the next one depend on this and on the seed alone.
+  int64_t steps() const { return steps_; }
+  void set_steps(int64_t steps) { steps_ = steps; }
+  void set_seed(uint64_t seed) { seed_ = seed; }
+  void set_ignored_label(int64_t label) { added_.ignored_label = label; }
+
+  // Makes a batch part of the next step.
+  Status Accumulate(std::span<const TensorView> batch);
+
+  // Updates the weights by the mean loss over this batch and those accumulated. A loss that is not
+  // finite is an error. After any error of these two functions, the parameters are of no use.
+  Result<Totals> Step(std::span<const TensorView> batch, const Hyperparameters& hyperparameters);
+
+  Result<Totals> Evaluate(std::span<const TensorView> batch);
+
+ private:
+  Trainer(std::shared_ptr<Workspace> workspace, const manifest::EntryPoint& step, RowBounds rows)
+      : workspace_(std::move(workspace)), step_entry_point_(&step), rows_(rows) {}
+
+  Result<Totals> CallOnBatch(std::string_view entry_point, std::span<const TensorView> batch);
+  Result<Totals> Call(std::string_view entry_point, std::span<const Tensor> tensors);
+
+  std::shared_ptr<Workspace> workspace_;
+  const manifest::EntryPoint* step_entry_point_;
+  RowBounds rows_;
+  std::map<std::string_view, std::unique_ptr<Context>> contexts_;  // Those used so far.
+  AddedInputs added_;
+
+  uint64_t seed_ = 0;
+  int64_t steps_ = 0;
+  Totals accumulated_;
+};
+
+}  // namespace ingot::train
+
+#endif  // INGOT_RUNTIME_TRAIN_TRAINER_H_

@@ -1,0 +1,144 @@
+// `ingot train`: a training run, as seen from a terminal or a script.
+
+#include "tools/command/train.h"
+
+#include <cstdio>
+
+#include "base/progress.h"
+#include "base/units.h"
+#include "runtime/train/event_file.h"
+#include "runtime/train/loop.h"
+#include "runtime/train/step_log.h"
+#include "tools/command/flags.h"
+#include "tools/command/report.h"
+#include "tools/command/stop_signals.h"
+
+namespace ingot {
+namespace {
+
+using train::Summary;
+using train::Totals;
+
+std::string EvaluationText(const Totals& totals) {
+  const std::optional<double> accuracy = totals.accuracy();
+  return std::format("loss {:.5g}{} on {}", totals.loss(),
+                     accuracy ? std::format(", accuracy {:.2f}%", 100 * *accuracy) : "",
+                     FormatCount(totals.samples, "sample"));
+}
+
+// Standard error and the signals.
+class Console final : public train::Observer {
+ public:
+  void Note(std::string_view text) override { Print(std::format("ingot: note: {}", text)); }
+  bool WantsToStop() override { return !StopSignal().empty(); }
+
+  Status Begin(int64_t done, int64_t steps) override {
+    bar_.emplace("train", steps);
+    return {};
+  }
+
+  Status Stepped(const train::StepReport& report) override {
+    // The bar shows means over about this many of the last steps, which hold still enough to read.
+    constexpr double kSteps = 20;
+    const auto add = [](double& sum, double value) { sum += value - sum / kSteps; };
+    add(loss_sum_, report.totals.loss_sum);
+    add(count_, report.totals.count);
+    add(samples_, static_cast<double>(report.totals.samples));
+    add(seconds_, report.duration.count());
+    bar_->Update(report.step,
+                 std::format("epoch {}, loss {:.4g}, {:.0f} samples/s", report.epoch,
+                             count_ > 0 ? loss_sum_ / count_ : 0, samples_ / seconds_));
+    return {};
+  }
+
+  Status Evaluated(int64_t step, const Totals& totals) override {
+    Print(std::format("evaluation after step {}: {}", step, EvaluationText(totals)));
+    return {};
+  }
+
+ private:
+  void Print(const std::string& line) {
+    if (bar_) bar_->Erase();
+    std::fprintf(stderr, "%s\n", line.c_str());
+  }
+
+  std::optional<ProgressBar> bar_;
+  double loss_sum_ = 0;
+  double count_ = 0;
+  double samples_ = 0;
+  double seconds_ = 0;
+};
+
+double PerSecond(const Summary& summary, double amount) {
+  return summary.samples > 0 ? amount / summary.duration.count() : 0;
+}
+
+template <typename T>
+Json OrNull(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json SummaryJson(const Summary& summary, const Workspace& workspace) {
+  const std::optional<Totals>& evaluation = summary.evaluation;
+  return {{"steps", summary.steps},
+          {"epochs", summary.epochs},
+          {"resumed_from", OrNull(summary.resumed_from)},
+          {"batch_size", summary.batch_size},
+          {"loss", OrNull(summary.loss)},
+          {"eval_loss", evaluation ? Json(evaluation->loss()) : Json()},
+          {"eval_accuracy", evaluation ? OrNull(evaluation->accuracy()) : Json()},
+          {"eval_samples", evaluation ? evaluation->samples : 0},
+          {"samples", summary.samples},
+          {"seconds", summary.duration.count()},
+          {"samples_per_second", PerSecond(summary, static_cast<double>(summary.samples))},
+          {"input_wait_fraction", PerSecond(summary, summary.input_wait.count())},
+          {"peak_rss_bytes", PeakResidentBytes()},
+          {"threads", workspace.device().threads()},
+          {"target", workspace.model().program().target},
+          {"device", workspace.model().loaded().device_name()}};
+}
+
+std::string SummaryText(const Summary& summary) {
+  std::vector<TableRow> rows = {
+      {"trained", std::format("{}, {}", FormatCount(summary.steps, "step"),
+                              FormatCount(summary.epochs, "whole epoch"))}};
+  if (summary.loss) rows.push_back({"loss", std::format("{:.5g} in the last step", *summary.loss)});
+  if (summary.evaluation) rows.push_back({"evaluation", EvaluationText(*summary.evaluation)});
+  if (summary.samples > 0) {
+    rows.push_back({"speed", std::format("{:.1f} samples/s for {}, {:.1f}% of it waiting for input",
+                                         PerSecond(summary, static_cast<double>(summary.samples)),
+                                         FormatDuration(summary.duration),
+                                         100 * PerSecond(summary, summary.input_wait.count()))});
+  }
+  return TableText(rows, "<<");
+}
+
+Status Stopped(const Summary& summary, const train::Job& job) {
+  const std::string outcome = job.checkpoints ? "the same command resumes from there"
+                                              : "with no --checkpoint-dir, nothing is saved";
+  return {StatusCode::kDeadline,
+          std::format("stopped by {} after step {}; {}", StopSignal(), summary.steps, outcome)};
+}
+
+}  // namespace
+
+Result<std::string> Train(const TrainFlags& flags) {
+  CatchStopSignals();
+  INGOT_ASSIGN_OR_RETURN(const std::shared_ptr<Workspace> workspace, OpenWorkspace(flags.run));
+  Result<train::Trainer> trainer = train::Trainer::Create(workspace);
+  if (!trainer.ok()) return trainer.status().At(std::format("cannot train '{}'", flags.run.bundle));
+  INGOT_ASSIGN_OR_RETURN(const train::Job job, MakeJob(flags, trainer->training()));
+
+  std::optional<train::EventFile> events;
+  std::optional<train::StepLog> log;
+  Console console;
+  std::vector<train::Observer*> observers = {&console};
+  if (flags.tensorboard) observers.push_back(&events.emplace(*flags.tensorboard));
+  if (flags.log) observers.push_back(&log.emplace(*flags.log));
+
+  INGOT_ASSIGN_OR_RETURN(const Summary summary, train::Train(*trainer, job, observers));
+  if (summary.stopped) return Stopped(summary, job);
+  return flags.run.json ? JsonText(SummaryJson(summary, *workspace)) : SummaryText(summary);
+}
+
+}  // namespace ingot
