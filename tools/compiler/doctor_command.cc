@@ -88,7 +88,7 @@ Status ExamineCache(const std::optional<std::string>& directory, Findings& findi
 }
 
 void ExamineLibraries(Findings& findings) {
-  findings.rows.push_back({"libraries", "optional: this version of Ingot uses none of them"});
+  findings.rows.push_back({"libraries", "optional: only GPUs and JPEG images need any"});
   for (const OptionalLibrary& library : FindOptionalLibraries()) {
     findings.json["libraries"].push_back({{"name", library.name},
                                           {"purpose", library.purpose},

@@ -86,18 +86,21 @@ class ContractionEmitter : public Emitter {
     part.rows = code.Let(Max(Min(product_.rows - part.first_row, most_rows), 0),
                          most_block_tiles_ * tile_.rows + 1);
 
-    // Only the last rows of all can be short of a tile. If their number is unknown they go singly.
+    // Only the last rows of all can be short of a tile. If their number is unknown they go in half
+    // tiles, which are no slower than single rows: each sum waits for its last addition.
     const Dim spare = Mod(product_.rows, tile_.rows);
-    const Tile last = tile_.WithRows(spare.is_constant() ? spare.constant() : 1);
+    const Tile last = tile_.WithRows(spare.is_constant() ? spare.constant() : tile_.rows / 2);
     const Dim whole = FloorDiv(part.rows, tile_.rows);
     code.Loop(chunks_, [&](const Dim& chunk) {
       if (!IsKnownAtMost(product_.rows, tile_.rows - 1)) {
-        code.Loop(whole,
-                  [&](const Dim& i) { EmitTile(code, part, chunk, tile_, i, i * tile_.rows); });
+        code.Loop(whole, [&](const Dim& i) {
+          EmitTile(code, part, chunk, tile_, i, i * tile_.rows, /*may_overhang=*/false);
+        });
       }
       if (spare == 0) return;
-      code.Loop(FloorDiv(Mod(part.rows, tile_.rows), last.rows), [&](const Dim& i) {
-        EmitTile(code, part, chunk, last, whole, whole * tile_.rows + i);
+      code.Loop(CeilDiv(Mod(part.rows, tile_.rows), last.rows), [&](const Dim& i) {
+        EmitTile(code, part, chunk, last, whole, whole * tile_.rows + i * last.rows,
+                 !spare.is_constant());
       });
     });
     if (!finishes_in_registers_) EmitEpilogueLoop(code, part);
@@ -116,13 +119,18 @@ class ContractionEmitter : public Emitter {
     return code.At(code.Scratch(0, tile_.type), row * tile_.width());
   }
 
-  // One chunk of the task's tile number `number`, which starts at its row `row`.
+  // One chunk of the task's tile number `number`, which starts at its row `row`. Where a tile
+  // overhangs, it computes the last row again, and stores nothing.
   void EmitTile(Code& code, const Task& task, const Dim& chunk, const Tile& tile, const Dim& number,
-                const Dim& row) {
-    const Dim first_row = code.Let(task.first_row + row, product_.rows - tile.rows + 1);
+                const Dim& row, bool may_overhang) {
+    const Dim first_row =
+        code.Let(task.first_row + row, product_.rows - (may_overhang ? 0 : tile.rows - 1));
+    Index rows;
     std::vector<MatrixProduct::RowStart> starts;
     for (int64_t i = 0; i < tile.rows; ++i) {
-      starts.push_back(product_.StartRow(code, task.batch, first_row + i));
+      rows.push_back(may_overhang ? code.Let(Min(first_row + i, product_.rows - 1), product_.rows)
+                                  : first_row + i);
+      starts.push_back(product_.StartRow(code, task.batch, rows.back()));
     }
 
     const Dim first_tap = FloorDiv(chunk, depth_chunks_) * chunk_taps_;
@@ -136,7 +144,7 @@ class ContractionEmitter : public Emitter {
     const Address chunk_start =
         code.At(packed, ((panel_taps + first_tap) * product_.depth + first_depth) * tile.width());
 
-    if (finishes_in_registers_) PrefetchResults(code, task, tile, first_row);
+    if (chunks_ == 1) PrefetchResults(code, task, rows);
     State sums = code.If(
         code.IsNonNegative(chunk - 1),
         [&] { return tile.Load(code, Sums(code, row), tile.width()); },
@@ -168,14 +176,25 @@ class ContractionEmitter : public Emitter {
       columns.emplace_back(code, kernel_, code.LanesBelow(first, tile.lanes, product_.columns),
                            product_.columns);
     }
-    for (int64_t i = 0; i < std::ssize(sums); ++i) {
-      Finish(columns[i % tile.vectors], task, first_row + i / tile.vectors, sums[i]);
+    for (int64_t i = 0; i < tile.rows; ++i) {
+      const auto finish = [&](std::vector<Elements>& vectors) {
+        for (int64_t v = 0; v < tile.vectors; ++v) {
+          Finish(vectors[v], task, rows[i], sums[i * tile.vectors + v]);
+        }
+      };
+      if (!may_overhang || i == 0) {
+        finish(columns);
+        continue;
+      }
+      // What a branch emits is of no use outside it.
+      std::vector<Elements> copies = columns;
+      code.If(code.IsNonNegative(product_.rows - 1 - first_row - i), [&] { finish(copies); });
     }
   }
 
   // A tile's results lie in short pieces, a row apart, which the processor does not foresee. So do
   // those of any operand of their shape, such as a residual.
-  void PrefetchResults(Code& code, const Task& task, const Tile& tile, const Dim& first_row) {
+  void PrefetchResults(Code& code, const Task& task, Dims rows) {
     const mlir::Value result = kernel_.Yielded();
     std::vector<Address> tensors = {code.Buffer(kernel_.getNumOperands(), ElementOf(result))};
     for (const mlir::BlockArgument operand : kernel_.getBody()->getArguments()) {
@@ -185,11 +204,10 @@ class ContractionEmitter : public Emitter {
       }
     }
     for (const Address tensor : tensors) {
-      for (int64_t i = 0; i < tile.rows; ++i) {
-        const Index index =
-            product_.ResultIndex(task.batch, first_row + i, task.panel * tile.width());
+      for (const Dim& row : rows) {
+        const Index index = product_.ResultIndex(task.batch, row, task.panel * tile_.width());
         const Address start = code.At(tensor, Linearize(index, ShapeOf(product_.result())));
-        for (int64_t column = 0; column < tile.width();
+        for (int64_t column = 0; column < tile_.width();
              column += kCacheLine / ByteSize(tensor.type)) {
           code.Prefetch(code.At(start, column));
         }
