@@ -246,14 +246,16 @@ Value MapOp::Gradient(GraphBuilder& graph, unsigned operand, Value gradient) {
   const Term a(graph, getInputs().front());
   const Term b(graph, getInputs().back());
   const bool first = operand == 0;
+  // For slopes that can be infinite. What a `select` has not taken must stay without effect.
+  const auto steep = [&](Term product) { return Select(~Equal(g, 0.0), product, 0.0); };
   // clang-format off
   switch (getFn()) {
     case kCast: return g.As(ElementOf(a));
     case kNeg: return -g;
     case kAbs: return g * a.Apply(kSign);
-    case kSqrt: return g * 0.5 / y;
-    case kExp: return g * y;
-    case kLog: return g / a;
+    case kSqrt: return steep(g * 0.5 / y);
+    case kExp: return steep(g * y);
+    case kLog: return steep(g / a);
     case kSin: return g * a.Apply(kCos);
     case kCos: return -g * a.Apply(kSin);
     case kAtan: return g / (a * a + 1.0);
@@ -265,10 +267,10 @@ Value MapOp::Gradient(GraphBuilder& graph, unsigned operand, Value gradient) {
     case kAdd: return g;
     case kSub: return first ? g : -g;
     case kMul: return g * (first ? b : a);
-    case kDiv: return (first ? g : -(g * y)) / b;
+    case kDiv: return steep((first ? g : -(g * y)) / b);
     case kRem: return first ? g : g * ((y - a) / b).Apply(kRound);
-    case kPow: return first ? Select(~Equal(b, 0.0), g * b * Pow(a, b - 1.0), 0.0)
-                            : Select(~Equal(a, 0.0), g * y * Log(a), 0.0);
+    case kPow: return steep(first ? Select(~Equal(b, 0.0), g * b * Pow(a, b - 1.0), 0.0)
+                                  : Select(~Equal(a, 0.0), g * y * Log(a), 0.0));
     case kMax:
     case kMin: return GradientOfChoice(first ? a : b, first ? b : a, y, g);
     case kSelect: return Select(operand == 1 ? a : ~a, g, 0.0);

@@ -4,13 +4,12 @@ import json
 import resource
 import shutil
 import signal
-import subprocess
 
 import numpy as np
 import pytest
 
 from tests import soak_training, training
-from tests.command import COMMAND, DEADLINE_SECONDS, Ingot
+from tests.command import Ingot
 from tests.processes import Background, wait_until
 from tests.tensor_files import load_safetensors
 from tests.training import compile_for_training, read_log, samples, train
@@ -218,6 +217,15 @@ def test_weights_that_overflow_are_not_saved(ingot, bundle):
     )
     assert saved_steps(ingot) == [2]
     assert not (ingot.folder / "weights.onnx").exists()
+
+
+@pytest.mark.parametrize(("flag", "steps"), [("--data", 3), ("--eval-data", 4)])
+def test_a_bad_record_keeps_the_steps_before_it(ingot, bundle, flag, steps):
+    bad = DATA | {"label": np.append(DATA["label"][:-1], 99)}
+    flags = ("--no-shuffle", "--epochs", 2, "--eval-data", ingot.inputs_file(bad))
+    command = arguments(ingot, bundle, *flags, data=bad if flag == "--data" else DATA)
+    assert "record 26" in ingot.call(*command, status=2).stderr
+    assert saved_steps(ingot) == [steps]
 
 
 @pytest.mark.parametrize("name", [SHARD, "manifest.json"])

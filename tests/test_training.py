@@ -191,7 +191,7 @@ def test_one_bundle_takes_dense_labels_and_indices_with_some_ignored(ingot):
     logs = log_softmax(x @ normal(4, 5))
     indices = labelled({}, 5, 3, 6)["label"]
     indices[0, 2:] = -100
-    dense = np.abs(normal(3, 6, 5))
+    dense = np.abs(np.tanh(normal(3, 6, 5)))
     for label, target, count in [
         (indices, f32(indices[..., None] == np.arange(5)), 14),
         (dense.transpose(0, 2, 1), dense, 18),
@@ -260,19 +260,25 @@ def test_dropout_draws_a_mask_for_each_step_and_seed(ingot):
     assert (ingot.run(bundle, data)["y"] == 1).all()
 
 
-def test_only_what_is_learned_changes(ingot):
+def test_formulas_of_several_steps_have_a_slope_everywhere(ingot):
+    x = f32([0, 1e-9, -1e-9, 17, -17, 100, -100]).astype(np.float64)
+    sigmoid, tanh = 1 / (1 + np.exp(-x)), np.tanh(np.logaddexp(0, x))
+    slopes = {
+        "Softplus": sigmoid,
+        "Mish": tanh + x * (1 - tanh**2) * sigmoid,
+        "Elu": np.exp(np.minimum(x, 0)),
+        "Celu": np.exp(np.minimum(x, 0)),
+        "Asinh": 1 / np.hypot(x, 1),
+        "Softsign": 1 / (1 + np.abs(x)) ** 2,
+    }
     g = Graph()
-    x = g.input("x", ["batch", 3])
-    names = {"a.weight": normal(3, 3), "a.bias": normal(3), "b.weight": normal(3, 3) + 1}
-    names |= {"mask": f32([0, 0, -1e9]), "scale": f32(2), "gain": f32(3), "aside": normal(3, 2)}
-    for name, value in names.items():
-        g.constant(value, name)
-    y = g.MatMul(g.Add(g.MatMul(x, "a.weight"), "a.bias"), "b.weight")
-    model = g.model(y=g.Add(g.Mul(g.Div(y, "scale"), "gain"), "mask"), z=g.MatMul(x, "aside"))
-    bundle = ingot.compile(model, *CROSS_ENTROPY, "--freeze", "a.*", "--train", "gain")
-    data = {"x": normal(4, 3), "label": i64([0, 1, 1, 0])}
-    after = weights_of(train(ingot, bundle, data, "--lr", 0.1, "--weight-decay", 0.1)[1])
-    assert {name for name in names if (after[name] != names[name]).any()} == {"b.weight", "gain"}
+    terms = [g.node(name, g.constant(f32(x), name)) for name in slopes]
+    terms += [g.node(name, g.constant(f32(0 * x), name)) for name in ("Atanh", "ReduceL2")]
+    model = g.model(y=g.Mul(g.input("x", ["batch", len(x)]), g.Sum(*terms)))
+    data = {"x": np.full((1, len(x)), len(x), np.float32)}
+    _, gradients = loss_and_gradients(ingot, model, data, "--loss", "output:y")
+    for name, slope in (slopes | {"Atanh": 1, "ReduceL2": 0}).items():
+        np.testing.assert_allclose(gradients[name], slope, atol=1e-5, err_msg=name)
 
 
 def test_bf16_keeps_the_weights_in_f32(ingot):

@@ -15,6 +15,7 @@ from tests import records, reference, training
 from tests.command import COMMAND, DEADLINE_SECONDS, Ingot
 from tests.cuda.emulated_bundle import EmulatedBundle
 from tests.graph import Graph, f32, normal
+from tests.tensorflow_files import write as tensorflow_files
 from tests.training import WEIGHTS, compile_for_training, samples, softmax_regression, train
 
 
@@ -129,6 +130,14 @@ def test_records_by_other_names(ingot, dynamic):
     flags = "--data b.* --feature x=pixels --feature label=class --skip 2 --batch-size 5"
     run = train(ingot, dynamic, "a.*", "--no-shuffle", *flags.split())
     assert_is_sgd(run, {name: values[2:] for name, values in data.items()}, [5, 2])
+
+
+@pytest.mark.parametrize("key", ["x", "raw"])
+@pytest.mark.parametrize("kind", tensorflow_files.FILES)
+def test_records_that_tensorflow_wrote(ingot, dynamic, kind, key):
+    flags = ("--feature", f"x={key}", "--no-shuffle", "--batch-size", 4)
+    run = train(ingot, dynamic, tensorflow_files.FILES[kind], *flags)
+    assert_is_sgd(run, tensorflow_files.SAMPLES, [4, 2])
 
 
 def test_images_are_prepared_and_evaluation_leaves_nothing_to_chance(ingot):
@@ -255,6 +264,7 @@ def test_a_terminal_gets_a_progress_bar(ingot, dynamic):
         ("--eval-data absent*", "absent*"),
         ("--save weights.pt", ".safetensors or .onnx"),
         ("--save absent/weights.onnx", "absent/weights.onnx"),
+        ("--save data.npz", "--save would overwrite the data in 'data.npz'"),
         ("--tensorboard data.npz", "cannot write events"),
     ],
 )

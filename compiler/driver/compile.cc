@@ -40,8 +40,9 @@ Result<manifest::Training> WriteTraining(const TrainingGraphs& training, BundleW
     INGOT_ASSIGN_OR_RETURN(parameter.initial,
                            bundle.AddSection(training.initializers.at(parameter.name).bytes()));
   }
+  if (!training.skeleton) return description;
   INGOT_ASSIGN_OR_RETURN(description.onnx.emplace_back(),
-                         bundle.AddSection(AsBytes(training.skeleton)));
+                         bundle.AddSection(AsBytes(*training.skeleton)));
   return description;
 }
 
@@ -71,6 +72,7 @@ class Compilation {
                                                                     *options_.training, context));
       INGOT_ASSIGN_OR_RETURN(manifest.training, WriteTraining(training, bundle));
       report_.parameters = manifest.training->parameters;
+      report_.warnings = std::move(training.warnings);
       entry_points = std::move(training.entry_points);
     } else {
       INGOT_ASSIGN_OR_RETURN(entry_points.emplace_back(),

@@ -56,6 +56,7 @@ struct CompileReport {
   std::vector<Phase> phases;
   // Of a training bundle.
   std::vector<manifest::Parameter> parameters;
+  std::vector<std::string> warnings;
 };
 
 Result<CompileReport> Compile(const CompileOptions& options, Pool& pool);

@@ -54,8 +54,12 @@ Outputs Composite(const Node& node, Builder&) {
 // log(1 + x) without the loss of a small x: the quotient undoes the rounding of the sum.
 Term Log1p(Term x) {
   const Term sum = x + 1.0;
-  return Select(Equal(sum, 1.0) | Equal(sum, kInfinity), x, Log(sum) * (x / (sum - 1.0)));
+  const Term is_ordinary = ~(Equal(sum, 1.0) | Equal(sum, kInfinity));
+  return Select(is_ordinary, Log(sum) * (x / Select(is_ordinary, sum - 1.0, 1.0)), x);
 }
+
+// Negates `value` where `x` is negative. Unlike Abs and Sign, this has a slope at 0.
+Term FlipWith(Term x, Term value) { return Select(x < 0.0, -value, value); }
 
 Term Tan(Term x, const Node&) { return x.Apply(kSin) / x.Apply(kCos); }
 
@@ -71,9 +75,9 @@ Term Sinh(Term x, const Node& node) { return Tanh(x) * Cosh(x, node); }
 constexpr double kHuge = 1e9;
 
 Term Asinh(Term x, const Node&) {
-  const Term a = Abs(x);
+  const Term a = FlipWith(x, x);
   const Term moderate = Log1p(a + a * a / (Sqrt(a * a + 1.0) + 1.0));
-  return Select(a < kHuge, moderate, Log(a) + std::numbers::ln2) * x.Apply(kSign);
+  return FlipWith(x, Select(a < kHuge, moderate, Log(a) + std::numbers::ln2));
 }
 
 Term Acosh(Term x, const Node&) {
@@ -113,7 +117,9 @@ Term HardSwish(Term x, const Node&) { return x * Clamp(x * (1.0 / 6) + 0.5, 0.0,
 
 Term Swish(Term x, const Node& node) { return x * (x * node.Float("alpha", 1)).Apply(kSigmoid); }
 
-Term Softplus(Term x, const Node&) { return Max(x, 0.0) + Log1p(Exp(-Abs(x))); }
+Term Softplus(Term x, const Node&) {
+  return Select(x >= 0.0, x, 0.0) + Log1p(Exp(-FlipWith(x, x)));
+}
 
 Term Softsign(Term x, const Node&) { return x / (Abs(x) + 1.0); }
 

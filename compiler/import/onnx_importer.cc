@@ -197,9 +197,13 @@ Result<TrainableModel> ImportOnnxToTrain(const std::string& path, const ImportOp
         .inference = onnx::Import(model, options, {kInference, trainable}, context),
         .training = onnx::Import(model, options, {kTraining, trainable}, context),
         .weights = trainable.weights,
-        .statistics = trainable.statistics};
+        .statistics = trainable.statistics,
+        .warnings = trainable.warnings};
     for (const auto& [name, tensor] : model.graph.initializers) {
-      if (tensor.ok() && tensor->narrow == nullptr) result.initializers.emplace(name, *tensor);
+      if (!tensor.ok() || tensor->narrow != nullptr) continue;
+      const auto bound = options.bound.find(name);
+      const bool is_bound = bound != options.bound.end();
+      result.initializers.emplace(name, is_bound ? bound->second : HostTensor(*tensor));
     }
     result.skeleton = onnx::Skeleton(model, result.initializers);
     return result;

@@ -3,8 +3,10 @@
 #ifndef INGOT_COMPILER_IMPORT_ONNX_IMPORTER_H_
 #define INGOT_COMPILER_IMPORT_ONNX_IMPORTER_H_
 
+#include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "base/status.h"
 #include "compiler/import/import_options.h"
@@ -28,8 +30,9 @@ struct TrainableModel {
   Weights initializers;
   std::set<std::string> weights;
   std::set<std::string> statistics;
-  // The ONNX file without `initializers`.
-  std::string skeleton;
+  // The ONNX file without `initializers`, unless what is left refers to other files.
+  std::optional<std::string> skeleton;
+  std::vector<std::string> warnings;
 };
 
 Result<TrainableModel> ImportOnnxToTrain(const std::string& path, const ImportOptions& options,

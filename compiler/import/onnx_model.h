@@ -92,8 +92,9 @@ struct Model {
 // Rejects a file that is not an ONNX model, saying what it is instead.
 Model ReadModel(const std::string& path);
 
-// The model's file without these initializers, and with its nodes set for inference.
-std::string Skeleton(const Model& model, const Weights& omitted);
+// The model's file without these initializers, and with its nodes set for inference. Nothing if it
+// would still refer to external data.
+std::optional<std::string> Skeleton(const Model& model, const Weights& omitted);
 
 }  // namespace ingot::onnx
 

@@ -36,8 +36,10 @@ Value SumSquare(Term x, const Sizes& axes, Builder& graph) {
   return Sum(wide * wide, axes, graph);
 }
 
+// The norm of zeros has no slope. It is given that of a constant, and not NaN.
 Value L2(Term x, const Sizes& axes, Builder& graph) {
-  return graph.Map(kSqrt, {SumSquare(AsFloat(x), axes, graph)});
+  const Term squares(graph, SumSquare(AsFloat(x), axes, graph));
+  return Select(~Equal(squares, 0.0), Sqrt(squares), 0.0);
 }
 
 Value LogSum(Term x, const Sizes& axes, Builder& graph) {

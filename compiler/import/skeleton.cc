@@ -30,9 +30,24 @@ void SetForInference(onnx_NodeProto* node, const std::set<std::string_view>& rea
   }
 }
 
+bool IsExternal(const onnx_TensorProto* tensor) {
+  return tensor != nullptr && onnx_TensorProto_data_location(tensor) == onnx_TensorProto_EXTERNAL;
+}
+
+bool HasExternalData(const onnx_GraphProto* graph) {
+  if (graph == nullptr) return false;
+  for (const onnx_NodeProto* node : Repeated(onnx_GraphProto_node, graph)) {
+    for (const onnx_AttributeProto* attribute : Repeated(onnx_NodeProto_attribute, node)) {
+      if (IsExternal(onnx_AttributeProto_t(attribute))) return true;
+      if (HasExternalData(onnx_AttributeProto_g(attribute))) return true;
+    }
+  }
+  return std::ranges::any_of(Repeated(onnx_GraphProto_initializer, graph), IsExternal);
+}
+
 }  // namespace
 
-std::string Skeleton(const Model& model, const Weights& omitted) {
+std::optional<std::string> Skeleton(const Model& model, const Weights& omitted) {
   const std::unique_ptr<upb_Arena, decltype(&upb_Arena_Free)> arena(upb_Arena_New(),
                                                                     upb_Arena_Free);
   onnx_ModelProto* proto = onnx_ModelProto_parse_ex(
@@ -53,6 +68,8 @@ std::string Skeleton(const Model& model, const Weights& omitted) {
   });
   onnx_GraphProto_resize_sparse_initializer(graph, sparse.size() - made_dense.size(), arena.get());
 
+  if (HasExternalData(graph)) return std::nullopt;
+
   std::set<std::string_view> read(model.graph.outputs.begin(), model.graph.outputs.end());
   for (const NodeDef& node : model.graph.nodes) read.insert(node.inputs.begin(), node.inputs.end());
   read.erase("");
@@ -64,7 +81,7 @@ std::string Skeleton(const Model& model, const Weights& omitted) {
   const char* bytes = onnx_ModelProto_serialize_ex(
       proto, upb_EncodeOptions_MaxDepth(12 * kMostNesting), arena.get(), &size);
   if (bytes == nullptr) throw std::bad_alloc();
-  return {bytes, size};
+  return std::string(bytes, size);
 }
 
 }  // namespace ingot::onnx

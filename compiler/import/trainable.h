@@ -5,6 +5,7 @@
 
 #include <set>
 #include <string>
+#include <vector>
 
 #include "compiler/import/import_options.h"
 #include "compiler/import/onnx_model.h"
@@ -14,6 +15,8 @@ namespace ingot::onnx {
 struct Trainable {
   std::set<std::string> weights;
   std::set<std::string> statistics;  // Of batch normalisation.
+  // Signs that the choice, or the export, does not give the model that the user means.
+  std::vector<std::string> warnings;
 };
 
 Trainable FindTrainable(const GraphDef& graph, const Freezing& freezing);

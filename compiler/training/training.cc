@@ -45,7 +45,8 @@ class Assembler {
       INGOT_ASSIGN_OR_RETURN(entry_points.emplace_back(), (this->*build)());
     }
     return TrainingGraphs{std::move(entry_points), std::move(description_),
-                          std::move(model_.initializers), std::move(model_.skeleton)};
+                          std::move(model_.initializers), std::move(model_.skeleton),
+                          std::move(model_.warnings)};
   }
 
  private:
@@ -99,7 +100,8 @@ class Assembler {
         if (body == predict || !(model_.weights.contains(name) || model_.statistics.contains(name)))
           continue;
         return BadInput(
-            "'{}' is read in a loop or a branch, through which there is no gradient; --freeze it",
+            "'{}' is read in a loop, a recurrent layer or a branch, through which there is no "
+            "gradient; --freeze it",
             name);
       }
     }

@@ -27,7 +27,8 @@ struct TrainingGraphs {
   // Lacks only its sections, which are to hold the next two.
   manifest::Training description;
   Weights initializers;
-  std::string skeleton;
+  std::optional<std::string> skeleton;
+  std::vector<std::string> warnings;
 };
 
 Result<TrainingGraphs> BuildTraining(const std::string& path, const ImportOptions& import,

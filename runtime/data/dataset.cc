@@ -1,13 +1,11 @@
 #include "runtime/data/dataset.h"
 
-#include <glob.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
+#include "base/glob.h"
 #include "formats/file_kind.h"
 #include "formats/tensor_file.h"
 #include "formats/tfrecord.h"
@@ -15,22 +13,6 @@
 
 namespace ingot::data {
 namespace {
-
-Result<std::vector<std::string>> Expand(std::span<const std::string> globs) {
-  std::set<std::string> paths;
-  for (const std::string& pattern : globs) {
-    if (access(pattern.c_str(), F_OK) == 0) {
-      paths.insert(pattern);
-      continue;
-    }
-    glob_t found{};
-    const bool matched = glob(pattern.c_str(), GLOB_BRACE | GLOB_TILDE, nullptr, &found) == 0;
-    if (matched) paths.insert(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-    globfree(&found);
-    if (!matched) return BadInput("no file matches '{}'", pattern);
-  }
-  return std::vector(paths.begin(), paths.end());
-}
 
 // How many files stay open. The others are opened for each read.
 uint64_t DescriptorBudget() {
@@ -73,7 +55,7 @@ Result<Dataset> Dataset::Open(std::span<const std::string> globs, std::vector<st
                               int threads) {
   Dataset dataset;
   dataset.keys_ = std::move(keys);
-  INGOT_ASSIGN_OR_RETURN(dataset.paths_, Expand(globs));
+  INGOT_ASSIGN_OR_RETURN(dataset.paths_, FindFiles(globs));
   dataset.sources_.resize(dataset.paths_.size());
 
   std::vector<std::shared_ptr<Scratch>> scratch(threads);

@@ -158,8 +158,10 @@ TEST(LabelsTest, DenseOnesAreToldBySize) {
   const Tensor dense = Decoded(Record(Int64List({0, 1, 0})), Label());
   EXPECT_EQ(TypeText(dense.type, dense.shape), "f32[1,3]");
   EXPECT_THAT(ValuesOf<float>(dense), ElementsAre(0, 1, 0));
-  EXPECT_THAT(Decoded(Record(FloatList(Iota(6))), Label({2}, 1)).shape, ElementsAre(1, 3, 2));
-  EXPECT_THAT(Decoded(Record(FloatList(Iota(6))), Label({-1}, 2)).shape, ElementsAre(1, 2, 3));
+  EXPECT_THAT(Error(Record(Int64List({0, 1, 9})), Label()), HasSubstr("9 is not from 0 to 1"));
+  const std::vector<float> halves(6, 0.5);
+  EXPECT_THAT(Decoded(Record(FloatList(halves)), Label({2}, 1)).shape, ElementsAre(1, 3, 2));
+  EXPECT_THAT(Decoded(Record(FloatList(halves)), Label({-1}, 2)).shape, ElementsAre(1, 2, 3));
   EXPECT_THAT(Decoded(Record(Int64List({0, 1, 2})), Label({-1}, 2)).shape, ElementsAre(1, 3));
 }
 
@@ -187,8 +189,9 @@ TEST(JpegTest, DecodesToTheInputsLayoutAndChannels) {
 TEST(JpegTest, ACutOffOneIsRefusedAndStrayBytesAreNot) {
   std::string jpeg = Jpeg(AsPixels(Image(8, 12, 3, false, Ramp)), 8, 12);
   for (const size_t size : {size_t{3}, size_t{100}, jpeg.size() - 20}) {
-    EXPECT_THAT(Error(Raw(jpeg.substr(0, size)), Input({3, 8, 12})),
-                HasSubstr("record 0, feature 'x': the JPEG image"));
+    EXPECT_THAT(
+        Error(Raw(jpeg.substr(0, size)), Input({3, 8, 12})),
+        AllOf(HasSubstr("record 0, feature 'x': the JPEG image"), Not(HasSubstr("No error"))));
   }
   jpeg.insert(jpeg.find("\xff\xdb"), "stray");
   EXPECT_THAT(Values(Raw(jpeg), Input({3, 8, 12})), Near(Image(8, 12, 3, true, Ramp), 2));

@@ -91,8 +91,8 @@ Result<Picture> DecodeJpeg(std::span<const std::byte> jpeg, int64_t channels,
   // A decoder remembers tables from one image to the next, so each image has its own.
   const std::unique_ptr<void, decltype(turbo.destroy)> decoder(turbo.create(), turbo.destroy);
   if (decoder == nullptr) return Failed("out of memory");
-  const auto undecodable = [&] {
-    return BadInput("the JPEG image cannot be decoded: {}", turbo.message(decoder.get()));
+  const auto undecodable = [](std::string_view cause) {
+    return BadInput("the JPEG image cannot be decoded: {}", cause);
   };
 
   const auto* const data = reinterpret_cast<const unsigned char*>(jpeg.data());
@@ -104,7 +104,8 @@ Result<Picture> DecodeJpeg(std::span<const std::byte> jpeg, int64_t channels,
   const int outcome =
       turbo.read_header(decoder.get(), data, jpeg.size(), &width, &height, &subsampling, &colors);
   if (width <= 0 || height <= 0) {
-    return outcome != 0 ? undecodable() : BadInput("the JPEG image ends before its pixels");
+    return outcome != 0 ? undecodable(turbo.message(decoder.get()))
+                        : BadInput("the JPEG image ends before its pixels");
   }
   const int64_t count = int64_t{width} * height;
   if (count > kMostPixels) {
@@ -116,9 +117,10 @@ Result<Picture> DecodeJpeg(std::span<const std::byte> jpeg, int64_t channels,
   const TJPF light = channels == 1 ? TJPF_GRAY : channels == 3 ? TJPF_RGB : TJPF_RGBA;
   buffer.resize(std::max<size_t>(buffer.size(), count * (inks ? 4 : channels)));
   if (turbo.decompress(decoder.get(), data, jpeg.size(), buffer.data(), width, /*pitch=*/0, height,
-                       inks ? TJPF_CMYK : light, TJFLAG_ACCURATEDCT | TJFLAG_LIMITSCANS) != 0 &&
-      !IsHarmless(turbo.message(decoder.get()))) {
-    return undecodable();
+                       inks ? TJPF_CMYK : light, TJFLAG_ACCURATEDCT | TJFLAG_LIMITSCANS) != 0) {
+    // The library gives its message only once.
+    const char* const cause = turbo.message(decoder.get());
+    if (!IsHarmless(cause)) return undecodable(cause);
   }
   if (inks) ConvertFromCmyk(buffer.data(), count, channels);
   return Picture{buffer.data(), {channels, height, width, /*channels_first=*/false}};

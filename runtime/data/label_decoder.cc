@@ -1,6 +1,7 @@
 // The labels of cross-entropy: class indices, or a weight for each class. The size tells which.
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "runtime/data/decoder.h"
@@ -25,7 +26,8 @@ class LabelDecoder final : public Decoder {
     const std::optional<Shape> dense = FitShape(value, dense_shape_);
     if (dense && (!sparse || LooksDense(value))) {
       INGOT_ASSIGN_OR_RETURN(const std::span<std::byte> sample, place(kF32, *dense));
-      return Convert(value.elements, kF32, sample);
+      INGOT_RETURN_IF_ERROR(Convert(value.elements, kF32, sample));
+      return CheckShares(sample);
     }
     if (!sparse) return Neither(value);
     INGOT_RETURN_IF_ERROR(CheckIndices(value.elements));
@@ -38,6 +40,16 @@ class LabelDecoder final : public Decoder {
   bool LooksDense(const Value& value) const {
     if (classes_.count == 1) return false;
     return value.shape ? value.shape->size() == dense_shape_.size() : IsFloat(value.elements.type);
+  }
+
+  static Status CheckShares(std::span<const std::byte> sample) {
+    for (size_t offset = 0; offset < sample.size(); offset += sizeof(float)) {
+      float share = 0;
+      std::memcpy(&share, &sample[offset], sizeof(share));
+      if (share >= 0 && share <= 1) continue;
+      return BadInput("it has a number for each class, and {} is not from 0 to 1", share);
+    }
+    return {};
   }
 
   Status CheckIndices(const Elements& elements) const {
@@ -54,9 +66,12 @@ class LabelDecoder final : public Decoder {
   }
 
   Status Neither(const Value& value) const {
-    return BadInput("it is {}, and input '{}' takes class indices, {}, or dense labels, {}",
+    return BadInput("it is {}, and input '{}' takes class indices, {}, or dense labels, {}{}",
                     value.Describe(), feature_.input, InputText(feature_.type, feature_.shape),
-                    InputText(ElementType::kF32, dense_shape_));
+                    InputText(ElementType::kF32, dense_shape_),
+                    feature_.shape.empty()
+                        ? ""
+                        : "; if the classes lie along another axis, compile with --class-axis");
   }
 
   Feature feature_;

@@ -26,7 +26,8 @@ Result<Facts> ModelFacts(const Bundle& bundle) {
   const manifest::Training& training = *bundle.manifest().training;
   Facts facts = {{"--optimizer", training.optimizer}};
   for (const manifest::Parameter& parameter : training.parameters) {
-    if (!parameter.in_model() || !IsFloat(parameter.type)) continue;
+    // Shapes are i64, and differ from one export of a model to the next.
+    if (!parameter.in_model() || parameter.type == ElementType::kI64) continue;
     std::string& fact = facts[std::format("weight '{}'", parameter.name)];
     fact = TypeText(parameter.type, parameter.shape);
     if (parameter.role != manifest::Parameter::Role::kConstant) continue;

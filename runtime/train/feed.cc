@@ -61,8 +61,7 @@ data::BatchOptions EvaluationFeed(const data::BatchOptions& training, const Job&
                           .features = training.features,
                           .images = training.images,
                           .batch_size = training.batch_size,
-                          .shuffle = false,
-                          .epochs = 1};
+                          .shuffle = false};
   feed.images.random_crop = feed.images.random_flip = false;
   return feed;
 }

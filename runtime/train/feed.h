@@ -13,7 +13,7 @@ namespace ingot::train {
 // All but the seed and the start, which a checkpoint may decide.
 Result<data::BatchOptions> TrainingFeed(const Trainer& trainer, const Job& job);
 
-// One pass over all of the job's data for evaluation, with nothing left to chance.
+// Passes without end over all of the job's data for evaluation, with nothing left to chance.
 data::BatchOptions EvaluationFeed(const data::BatchOptions& training, const Job& job);
 
 }  // namespace ingot::train

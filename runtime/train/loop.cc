@@ -23,7 +23,8 @@ class Loop {
     while (trainer_.steps() < steps_ && !WantsToStop()) {
       const int64_t epochs = summary_.epochs;
       INGOT_RETURN_IF_ERROR(Step());
-      if (summary_.epochs > epochs && trainer_.steps() < steps_) INGOT_RETURN_IF_ERROR(Evaluate());
+      if (summary_.epochs == epochs || trainer_.steps() == steps_) continue;
+      INGOT_RETURN_IF_ERROR(KeepProgress(Evaluate()));
     }
     INGOT_RETURN_IF_ERROR(Finish());
     return summary_;
@@ -42,8 +43,8 @@ class Loop {
     summary_.batch_size = feed_.batch_size;
 
     if (!job_.eval_data.empty()) {
-      INGOT_ASSIGN_OR_RETURN(const auto trial, data::Batches::Open(EvaluationFeed(feed_, job_)));
-      INGOT_RETURN_IF_ERROR(trial->Next().status());
+      INGOT_ASSIGN_OR_RETURN(held_out_, data::Batches::Open(EvaluationFeed(feed_, job_)));
+      INGOT_ASSIGN_OR_RETURN(next_held_out_, held_out_->Next());
     }
     INGOT_ASSIGN_OR_RETURN(batches_, data::Batches::Open(feed_));
     steps_ = CountSteps();
@@ -79,7 +80,9 @@ class Loop {
 
   Status Step() {
     Clock::time_point start = Clock::now();
-    INGOT_ASSIGN_OR_RETURN(data::Batch batch, NextBatch());
+    Result<data::Batch> first = NextBatch();
+    INGOT_RETURN_IF_ERROR(KeepProgress(first.status()));
+    data::Batch batch = *std::move(first);
     if (summary_.samples == 0) {
       start = Clock::now();
       summary_.input_wait = {};
@@ -119,22 +122,25 @@ class Loop {
   }
 
   Status Evaluate() {
-    if (job_.eval_data.empty()) return {};
+    if (!held_out_) return {};
     summary_.evaluation.reset();
-    INGOT_ASSIGN_OR_RETURN(const auto batches, data::Batches::Open(EvaluationFeed(feed_, job_)));
     Totals totals;
-    while (!WantsToStop()) {
-      INGOT_ASSIGN_OR_RETURN(const std::optional<data::Batch> batch, batches->Next());
-      if (!batch) {
-        summary_.evaluation = totals;
-        return Tell(
-            [&](Observer& observer) { return observer.Evaluated(trainer_.steps(), totals); });
-      }
-      const Result<Totals> more = trainer_.Evaluate(Views(batch->tensors));
+    for (const int64_t pass = next_held_out_->epoch; next_held_out_->epoch == pass;) {
+      if (WantsToStop()) return {};
+      const Result<Totals> more = trainer_.Evaluate(Views(next_held_out_->tensors));
       if (!more.ok()) return more.status().At("evaluation");
       totals += *more;
+      INGOT_ASSIGN_OR_RETURN(next_held_out_, held_out_->Next());
     }
-    return {};
+    summary_.evaluation = totals;
+    return Tell([&](Observer& observer) { return observer.Evaluated(trainer_.steps(), totals); });
+  }
+
+  // For an error between two steps, which does those before it no harm.
+  Status KeepProgress(const Status& status) {
+    if (status.ok() || !checkpointer_) return status;
+    if (const Status saved = checkpointer_->Finish(); !saved.ok()) Note(saved.message());
+    return status;
   }
 
   Status Finish() {
@@ -147,7 +153,9 @@ class Loop {
     const Status saved = job_.save ? SaveWeights(trainer_, *job_.save) : Status();
     INGOT_RETURN_IF_ERROR(checkpointed);
     INGOT_RETURN_IF_ERROR(saved);
-    return Evaluate();
+    INGOT_RETURN_IF_ERROR(Evaluate());
+    summary_.stopped = held_out_ && !summary_.evaluation;
+    return {};
   }
 
   template <typename Event>
@@ -168,6 +176,9 @@ class Loop {
   data::BatchOptions feed_;
   std::unique_ptr<Checkpointer> checkpointer_;
   std::unique_ptr<data::Batches> batches_;
+  // The data of evaluation, which repeats without end.
+  std::unique_ptr<data::Batches> held_out_;
+  std::optional<data::Batch> next_held_out_;
   int64_t steps_ = 0;
   Summary summary_;
 };

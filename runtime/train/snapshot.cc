@@ -114,7 +114,10 @@ Status CheckWeightsPath(const Trainer& trainer, const std::string& path) {
   }
   if (path.ends_with(".onnx") && trainer.training().onnx.empty()) {
     return BadInput(
-        "cannot save '{}': the bundle was not compiled from an ONNX file; save .safetensors", path);
+        "cannot save '{}': the model keeps more than its ordinary weights in external files, and "
+        "the "
+        "bundle has no copy of those; save .safetensors",
+        path);
   }
   return AtomicFile::Create(path).status();
 }

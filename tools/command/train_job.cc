@@ -1,8 +1,10 @@
 // From the flags of `ingot train` to a job.
 
 #include <algorithm>
+#include <filesystem>
 #include <ranges>
 
+#include "base/glob.h"
 #include "base/join.h"
 #include "base/units.h"
 #include "formats/tensor_file.h"
@@ -109,6 +111,17 @@ Status SetCheckpoints(const TrainFlags& flags, train::CheckpointPolicy& policy) 
   return {};
 }
 
+Status CheckNotData(std::string_view flag, const std::optional<std::string>& output,
+                    std::span<const std::string> globs) {
+  if (!output) return {};
+  INGOT_ASSIGN_OR_RETURN(const std::vector<std::string> files, FindFiles(globs));
+  for (const std::string& file : files) {
+    if (std::error_code missing; !std::filesystem::equivalent(*output, file, missing)) continue;
+    return BadInput("{} would overwrite the data in '{}'", flag, file);
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<train::Job> MakeJob(const TrainFlags& flags, const manifest::Training& training) {
@@ -116,6 +129,10 @@ Result<train::Job> MakeJob(const TrainFlags& flags, const manifest::Training& tr
   INGOT_RETURN_IF_ERROR(SetData(flags, training, job));
   INGOT_RETURN_IF_ERROR(SetOptimizer(flags, training.optimizer, job.hyperparameters));
   INGOT_RETURN_IF_ERROR(SetSchedule(flags, job.hyperparameters.learning_rate, job.schedule));
+  for (const auto* globs : {&job.data, &job.eval_data}) {
+    INGOT_RETURN_IF_ERROR(CheckNotData("--log", flags.log, *globs));
+    INGOT_RETURN_IF_ERROR(CheckNotData("--save", job.save, *globs));
+  }
   if (flags.checkpoint_directory) {
     job.checkpoints = train::CheckpointPolicy();
     INGOT_RETURN_IF_ERROR(SetCheckpoints(flags, *job.checkpoints));

@@ -37,6 +37,9 @@ std::string Summary(const CompileReport& report, const PoolStatistics& pool) {
     text += std::format("ingot: warning: fallback for {}: {}; {}\n", QuoteFirstFew(fallback.nodes),
                         fallback.cause, fallback.remedy);
   }
+  for (const std::string& warning : report.warnings) {
+    text += std::format("ingot: warning: {}\n", warning);
+  }
   const auto describe_phase = [](const Phase& phase) {
     return std::format("{} {}", phase.name, FormatDuration(phase.time));
   };
