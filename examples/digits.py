@@ -80,9 +80,7 @@ def main() -> None:
         ingot(*command.split())
 
     right = np.load("logits.npy").argmax(axis=1) == test_labels
-    print(
-        f"\nThe trained model reads {right.sum()} of {right.size} held-out digits: {right.mean():.1%}."
-    )
+    print(f"\nThe model reads {right.sum()} of {right.size} held-out digits: {right.mean():.1%}.")
     if right.mean() < WANTED_ACCURACY:
         sys.exit(f"That is less than the {WANTED_ACCURACY:.0%} expected.")
 

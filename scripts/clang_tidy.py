@@ -13,7 +13,12 @@ from pathlib import Path
 GENERATED = Path("bazel-bin")
 INCLUDE = re.compile(rb'^\s*#\s*include "([^"]+)"', re.MULTILINE)
 PRECOMPILED = "bazel/precompiled.h"
-PRECOMPILED_PARTS = {"MLIR": b'#include "mlir/', "GTEST": b"#include <gtest/"}
+# What else to precompile, by a text in the sources that calls for it. Some checks walk all that is
+# precompiled, so this has less of MLIR than the build's header.
+PRECOMPILED_PARTS = {
+    "mlir/Dialect/Func/IR/FuncOps.h": b'#include "mlir/',
+    "gmock/gmock.h": b"#include <gtest/",
+}
 # Each job can take a gigabyte of memory.
 MAX_JOBS = 8
 
@@ -81,14 +86,14 @@ class Tidy:
         return True
 
     def _precompile(self, parts: tuple[str, ...]) -> Path:
-        output = self._scratch / "-".join(["standard", *parts])
+        output = self._scratch / "-".join(["standard", *(Path(part).stem for part in parts)])
         with self._lock:
             if not output.exists():
                 compiler = next(self._tools.glob("clang++-*"))
-                defines = [f"-DINGOT_PRECOMPILE_{part}" for part in parts]
+                includes = [f"--include={part}" for part in parts]
                 options = ["-fpch-instantiate-templates", "-xc++-header", "-c", PRECOMPILED]
                 subprocess.run(
-                    [compiler, *self._flags, *defines, *options, "-o", output], check=True
+                    [compiler, *self._flags, *includes, *options, "-o", output], check=True
                 )
         return output
 

@@ -64,6 +64,6 @@ def example(features, packed=True):
 
 
 def write_records(path, examples, compression=None):
-    """Each example is a dict of name to bytes or an array. `compression` is a key of COMPRESSORS."""
+    """Each example maps names to bytes or arrays. `compression` is a key of COMPRESSORS."""
     Path(path).write_bytes(COMPRESSORS[compression](b"".join(frame(example(x)) for x in examples)))
     return path

@@ -51,13 +51,14 @@ class Race:
 
     def row(self) -> list[str]:
         ratios = [theirs / ours for theirs, ours in zip(self.theirs, self.ours, strict=True)]
+        beyond_imports = self.their_bytes - self.their_idle_bytes
         return [
             self.network,
             str(self.threads),
             *(f"{statistics.median(times):.0f} ms" for times in (self.ours, self.theirs)),
             f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})",
             megabytes(self.our_bytes),
-            f"{megabytes(self.their_bytes)} ({megabytes(self.their_bytes - self.their_idle_bytes)})",
+            f"{megabytes(self.their_bytes)} ({megabytes(beyond_imports)})",
             f"{self.waiting:.2%}",
         ]
 

@@ -7,6 +7,7 @@
 #include "base/join.h"
 #include "compiler/import/rejection.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
 
 namespace ingot::onnx {
 namespace {

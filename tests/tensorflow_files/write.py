@@ -1,4 +1,4 @@
-"""Writes this folder's TFRecord files, so that the tests need no TensorFlow. These are from 2.22.0."""
+"""Writes this folder's TFRecord files, which are from TensorFlow 2.22.0. Tests do without it."""
 
 from pathlib import Path
 
