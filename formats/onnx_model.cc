@@ -88,8 +88,9 @@ Status AppendModel(AtomicFile& file, Bytes model, std::span<const Initializer> i
 Result<std::map<std::string, int64_t>> CountOperators(Bytes model) {
   const std::unique_ptr<upb_Arena, decltype(&upb_Arena_Free)> arena(upb_Arena_New(),
                                                                     upb_Arena_Free);
+  const std::string_view text = AsText(model);
   const ingot_outline_Model* outline = ingot_outline_Model_parse_ex(
-      AsText(model).data(), model.size(), nullptr, kUpb_DecodeOption_AliasString, arena.get());
+      text.data(), text.size(), nullptr, kUpb_DecodeOption_AliasString, arena.get());
   if (outline == nullptr || !ingot_outline_Model_has_graph(outline)) {
     return BadInput("the bundle's copy of the ONNX model is invalid");
   }

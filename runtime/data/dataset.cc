@@ -63,8 +63,9 @@ Result<Dataset> Dataset::Open(std::span<const std::string> globs, std::vector<st
   const uint64_t budget = DescriptorBudget();
   INGOT_RETURN_IF_ERROR(ParallelFor(0, dataset.paths_.size(), threads, [&](int thread, size_t i) {
     auto source = OpenSource(dataset.paths_[i], i < budget, dataset.keys_, *scratch[thread]);
-    if (source.ok()) dataset.sources_[i] = *std::move(source);
-    return source.status().At(Quoted(dataset.paths_[i]));
+    if (!source.ok()) return source.status().At(Quoted(dataset.paths_[i]));
+    dataset.sources_[i] = *std::move(source);
+    return Status();
   }));
 
   for (const std::unique_ptr<Source>& source : dataset.sources_) {

@@ -82,9 +82,9 @@ template <typename Pixel>
 Floats Image(int height, int width, int channels, bool channels_first, const Pixel& pixel) {
   Floats image(height * width * channels);
   for (int i = 0; i < height * width; ++i) {
+    const int row = i / width;
     for (int c = 0; c < channels; ++c) {
-      image[channels_first ? c * height * width + i : i * channels + c] =
-          pixel(i / width, i % width, c);
+      image[channels_first ? c * height * width + i : i * channels + c] = pixel(row, i % width, c);
     }
   }
   return image;

@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/shared_library.h"
+#include "runtime/data/build_libraries.h"
 
 namespace ingot::data {
 namespace {
@@ -32,7 +33,8 @@ Result<TurboJpeg> Load() {
   std::error_code ignored;
   const auto program = std::filesystem::read_symlink("/proc/self/exe", ignored);
   const Result<SharedLibrary> library = SharedLibrary::Open(
-      std::span(&name, 1), {program.parent_path().parent_path() / "lib", BUILD_LIBRARY_FOLDER, ""});
+      std::span(&name, 1),
+      {program.parent_path().parent_path() / "lib", kBuildLibraryDirectory, ""});
   if (!library.ok()) {
     return BadInput("decoding JPEG needs libjpeg-turbo, and {}; install TurboJPEG 2.0 or later",
                     library.status().message());

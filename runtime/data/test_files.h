@@ -36,7 +36,8 @@ std::string RawBytes(const std::vector<T>& elements) {
 template <typename T>
 std::vector<T> ValuesOf(const Tensor& tensor) {
   const auto* const first = reinterpret_cast<const T*>(tensor.data.bytes.data());
-  return {first, first + tensor.data.bytes.size() / sizeof(T)};
+  const size_t count = tensor.data.bytes.size() / ByteSize(tensor.type);
+  return {first, first + count};
 }
 
 // These lie in a folder that goes when the process ends.

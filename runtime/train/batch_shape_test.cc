@@ -12,7 +12,7 @@ using ::testing::HasSubstr;
 template <typename Element>
 std::vector<Element> Values(const Tensor& tensor) {
   const auto* first = reinterpret_cast<const Element*>(tensor.data.bytes.data());
-  return {first, first + tensor.data.bytes.size() / sizeof(Element)};
+  return {first, first + tensor.data.bytes.size() / ByteSize(tensor.type)};
 }
 
 TEST(BatchShapeTest, RowsAreRepeatedOnlyIfTooFew) {

@@ -147,7 +147,7 @@ class Loop {
     batches_.reset();
     summary_.steps = trainer_.steps();
     summary_.stopped = trainer_.steps() < steps_;
-    const Status checkpointed = checkpointer_ ? checkpointer_->Finish() : Status();
+    Status checkpointed = checkpointer_ ? checkpointer_->Finish() : Status();
     if (summary_.stopped) return checkpointed;
     // The weights may have room where the checkpoint had none.
     const Status saved = job_.save ? SaveWeights(trainer_, *job_.save) : Status();
