@@ -4,7 +4,9 @@
 // CHECK-NEXT: %[[Y:.*]] = ingot.map exp %arg0
 // CHECK-NEXT: %[[FIRST:.*]] = ingot.map mul %arg1, %arg0
 // CHECK-NEXT: %[[SECOND:.*]] = ingot.map mul %arg1, %[[Y]]
-// CHECK-NEXT: %[[THROUGH:.*]] = ingot.map mul %[[FIRST]], %[[Y]]
+// CHECK-NEXT: %[[PRODUCT:.*]] = ingot.map mul %[[FIRST]], %[[Y]]
+// CHECK: ingot.map equal %[[FIRST]]
+// CHECK: %[[THROUGH:.*]] = ingot.map select %{{.*}}, %[[PRODUCT]]
 // CHECK-NEXT: %[[SUM:.*]] = ingot.map add %[[SECOND]], %[[THROUGH]]
 // CHECK-NEXT: return %[[SUM]]
 func.func @sums_the_uses(%x: !ingot.tensor<f32[n]>, %seed: !ingot.tensor<f32[n]>) -> !ingot.tensor<f32[n]> {
