@@ -16,3 +16,4 @@ dependencies:
   - cuda-driver-dev_linux-64=12.9.79
   - libcublas-dev=12.9.2.10
   - libcudnn-dev=9.10.2.21
+  - nccl=2.32.3.1

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/element_type.h"
+#include "base/mesh.h"
 
 namespace ingot::manifest {
 
@@ -18,13 +19,14 @@ using BufferId = uint32_t;
 using SectionId = uint32_t;
 using SymbolId = uint32_t;
 
-// A bounded integer. Unless it is `inner`, it is the whole of a dimension of some input or state,
-// whose shape binds it.
+// A bounded integer. Unless it is `inner` or the `rank`, it is the whole of a dimension of some
+// input or state, whose shape binds it.
 struct Symbol {
   std::string name;
   int64_t min = 0;
   int64_t max = 0;
   bool inner = false;  // Steps bind it. At the start of each call it holds `min`.
+  bool rank = false;   // The number of the rank that runs the program.
 
   bool operator==(const Symbol&) const = default;
 };
@@ -50,6 +52,20 @@ struct Requirement {
   bool operator==(const Requirement&) const = default;
 };
 
+// Divides a tensor among the ranks that differ in one digit. See its axis as [outer, extent, stride]:
+// a rank holds its BlockOf the middle one. Cuts at the same place divide it in their order.
+//
+// A rank's *share* is what all of a tensor's cuts leave it, dense and in the same order. Ranks that
+// differ only in other digits hold equal shares.
+struct Cut {
+  uint32_t axis = 0;
+  int64_t stride = 1;
+  int64_t extent = 0;  // Zero where it is dynamic. Then `outer` is 1.
+  DigitId digit = 0;
+
+  bool operator==(const Cut&) const = default;
+};
+
 // A variable is a block outside the arena. Copies write it and make it grow; kernels only read it.
 // A parameter is all of one of `Training::parameters`. Copies and kernels write it, and a kernel
 // may read the one that it writes.
@@ -59,6 +75,8 @@ struct Buffer {
   uint32_t source = 0;      // The weight's section, or the position of any other but the arena.
   ExpressionId offset = 0;  // Into the arena or the variable, in bytes.
   ExpressionId bytes = 0;
+  // Of a weight that differs among the ranks: the section of each, in place of `source`.
+  std::vector<SectionId> shares;
 
   bool operator==(const Buffer&) const = default;
 };
@@ -68,7 +86,8 @@ struct Port {
   std::string name;
   ElementType type = ElementType::kF32;
   std::vector<ExpressionId> shape;
-  BufferId buffer = 0;
+  BufferId buffer = 0;  // Holds the rank's share. `shape` is that of the whole.
+  std::vector<Cut> cuts;
 
   bool operator==(const Port&) const = default;
 };
@@ -82,6 +101,7 @@ struct State {
   std::vector<ExpressionId> shape;       // Before the call.
   std::vector<ExpressionId> next_shape;  // After a call that succeeds.
   uint32_t variable = 0;
+  std::vector<Cut> cuts;  // As for a port.
 
   bool operator==(const State&) const = default;
 };
@@ -138,6 +158,28 @@ struct LibraryCall {
   bool operator==(const LibraryCall&) const = default;
 };
 
+// An exchange within each Mesh::Group of `digits`, from a step's first buffer to its second.
+//
+// The step's two `dimensions` are the buffers' rows. A buffer that is *divided* has a BlockOf its
+// rows for each member of the group, in order. Any of these may be empty.
+struct Collective {
+  enum class Kind : uint8_t {
+    kAllReduce,      // Each member gets the sum of all sources.
+    kReduceScatter,  // The sources are divided, and each member gets the sum of its blocks.
+    kAllGather,      // The result is divided, and each block is that member's source.
+    kAllToAll,       // Both are divided: block j of member i's source is block i of j's result.
+    kPermute,        // A rank gets the source of the rank whose `sources` equal its own `digits`.
+  };
+
+  Kind kind = Kind::kAllReduce;
+  ElementType type = ElementType::kF32;  // Of a sum: a float or an integer of 32 or 64 bits.
+  std::vector<DigitId> digits;
+  std::vector<DigitId> sources;  // For kPermute: `digits` in another order, with the same radices.
+  std::string cause;             // Why the program needs it.
+
+  bool operator==(const Collective&) const = default;
+};
+
 // One call of a kernel, or one thing that the host does between kernels.
 //
 // Binding a symbol changes sizes and offsets. No buffer that is alive then moves within the arena,
@@ -150,6 +192,11 @@ struct Step {
     kAssign,  // Binds `symbols` to `dimensions`, all at once.
     kJump,    // Goes on at `target` if `condition` is zero.
     kCheck,   // Fails with the text checks[0] unless `condition` is zero.
+    // Starts `collective`, whose result is in the arena. All ranks run these in one order.
+    kCollective,
+    // Waits for the collective of step `target`. Until then no step writes its source or touches
+    // its result, none binds a symbol, and none jumps.
+    kAwait,
   };
 
   uint32_t kernel = 0;  // A position in the program's `kernels`.
@@ -172,8 +219,18 @@ struct Step {
   std::vector<SymbolId> symbols;  // All inner.
   ExpressionId condition = 0;
   uint32_t target = 0;  // A position in the steps, or their end.
+  std::optional<Collective> collective;
 
   bool operator==(const Step&) const = default;
+};
+
+// How a tensor is divided, for people to read.
+struct TensorLayout {
+  std::string kind;    // "input", "output", "state", "weight" or "node", which stands for its result.
+  std::string name;
+  std::string layout;  // "f32[batch/data, 768/model]"
+
+  bool operator==(const TensorLayout&) const = default;
 };
 
 struct EntryPoint {
@@ -190,6 +247,7 @@ struct EntryPoint {
   ExpressionId peak_live_bytes = 0;  // The floor for `arena_bytes`: the most that is alive at once.
   uint32_t variables = 0;            // How many there are.
   std::vector<State> states;
+  std::vector<TensorLayout> layouts;  // Empty on one device.
 
   bool operator==(const EntryPoint&) const = default;
 };
@@ -230,6 +288,9 @@ struct Parameter {
   ElementType type = ElementType::kF32;
   std::vector<int64_t> shape;
   SectionId initial = 0;  // Holds its first value. The last two roles start as zeros instead.
+  // If there are cuts, a rank stores only its share, and has a section of its own for `initial`.
+  std::vector<Cut> cuts;
+  std::vector<SectionId> shares;
 
   bool in_model() const { return role <= Role::kConstant; }
   bool operator==(const Parameter&) const = default;
@@ -252,6 +313,7 @@ struct Manifest {
   std::string producer;
   std::vector<Program> programs;
   std::optional<Training> training;
+  std::vector<MeshAxis> mesh;  // Empty for one device.
 
   bool operator==(const Manifest&) const = default;
 };

@@ -17,42 +17,51 @@ namespace {
 
 // clang-format off
 #define INGOT_SYMBOL_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
-  ONE(M, name) ONE(M, min) ONE(M, max) ONE(M, inner)
+  ONE(M, name) ONE(M, min) ONE(M, max) ONE(M, inner) ONE(M, rank)
 #define INGOT_EXPRESSION_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, kind) ONE(M, value) ONE(M, lhs) ONE(M, rhs)
 #define INGOT_REQUIREMENT_FIELDS(M, ONE, MANY, NESTED, MAYBE) ONE(M, zero) ONE(M, description)
+#define INGOT_MESH_AXIS_FIELDS(M, ONE, MANY, NESTED, MAYBE) ONE(M, name) ONE(M, size)
+#define INGOT_CUT_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
+  ONE(M, axis) ONE(M, stride) ONE(M, extent) ONE(M, digit)
 #define INGOT_BUFFER_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
-  ONE(M, kind) ONE(M, source) ONE(M, offset) ONE(M, bytes)
+  ONE(M, kind) ONE(M, source) ONE(M, offset) ONE(M, bytes) MANY(M, shares)
 #define INGOT_PORT_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
-  ONE(M, name) ONE(M, type) MANY(M, shape) ONE(M, buffer)
+  ONE(M, name) ONE(M, type) MANY(M, shape) ONE(M, buffer) NESTED(M, cuts)
 #define INGOT_STATE_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
-  ONE(M, name) ONE(M, type) MANY(M, shape) MANY(M, next_shape) ONE(M, variable)
+  ONE(M, name) ONE(M, type) MANY(M, shape) MANY(M, next_shape) ONE(M, variable) NESTED(M, cuts)
 #define INGOT_OPERAND_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, role) ONE(M, buffer) ONE(M, type) ONE(M, offset) MANY(M, sizes) MANY(M, strides)
 #define INGOT_LIBRARY_CALL_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, kind) NESTED(M, operands) ONE(M, activation) ONE(M, tf32) ONE(M, groups) MANY(M, strides) \
   MANY(M, dilations) MANY(M, low) MANY(M, high) ONE(M, scale)
+#define INGOT_COLLECTIVE_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
+  ONE(M, kind) ONE(M, type) MANY(M, digits) MANY(M, sources) ONE(M, cause)
 #define INGOT_STEP_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, kernel) MANY(M, buffers) MANY(M, dimensions) ONE(M, tasks) ONE(M, scratch_bytes) \
   ONE(M, cycles) ONE(M, anchor) MANY(M, nodes) MANY(M, checks) MANY(M, grid) MANY(M, block) \
   ONE(M, shared_bytes) MAYBE(M, library_call) ONE(M, kind) MANY(M, symbols) ONE(M, condition) \
-  ONE(M, target)
+  ONE(M, target) MAYBE(M, collective)
+#define INGOT_TENSOR_LAYOUT_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
+  ONE(M, kind) ONE(M, name) ONE(M, layout)
 #define INGOT_ENTRY_POINT_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, name) NESTED(M, symbols) NESTED(M, expressions) NESTED(M, requirements) \
   NESTED(M, buffers) NESTED(M, inputs) NESTED(M, outputs) MANY(M, frozen_inputs) NESTED(M, steps) \
-  ONE(M, arena_bytes) ONE(M, peak_live_bytes) ONE(M, variables) NESTED(M, states)
+  ONE(M, arena_bytes) ONE(M, peak_live_bytes) ONE(M, variables) NESTED(M, states) \
+  NESTED(M, layouts)
 #define INGOT_FALLBACK_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   MANY(M, nodes) ONE(M, cause) ONE(M, remedy)
 #define INGOT_PROGRAM_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, target) ONE(M, kernel_abi) ONE(M, code) MANY(M, kernels) NESTED(M, entry_points) \
   NESTED(M, fallbacks) MANY(M, cubins)
 #define INGOT_PARAMETER_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
-  ONE(M, name) ONE(M, role) ONE(M, type) MANY(M, shape) ONE(M, initial)
+  ONE(M, name) ONE(M, role) ONE(M, type) MANY(M, shape) ONE(M, initial) NESTED(M, cuts) \
+  MANY(M, shares)
 #define INGOT_TRAINING_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, loss) ONE(M, optimizer) NESTED(M, parameters) ONE(M, classes) ONE(M, class_axis) \
   MANY(M, onnx)
 #define INGOT_MANIFEST_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
-  ONE(M, producer) NESTED(M, programs) MAYBE(M, training)
+  ONE(M, producer) NESTED(M, programs) MAYBE(M, training) NESTED(M, mesh)
 // clang-format on
 
 template <typename T>
@@ -116,18 +125,22 @@ std::span<Item> Items(const Message* message, Item* (*getter)(const Message*, si
     FIELDS(M, INGOT_STORE_ONE, INGOT_STORE_MANY, INGOT_STORE_NESTED, INGOT_STORE_MAYBE) \
     return true;                                                                        \
   }                                                                                     \
-  void Load(const ingot_proto_##M* stored, manifest::M& value) {                        \
+  void Load(const ingot_proto_##M* stored, M& value) {                                  \
     FIELDS(M, INGOT_LOAD_ONE, INGOT_LOAD_MANY, INGOT_LOAD_MANY, INGOT_LOAD_MAYBE)       \
   }
 
 INGOT_MESSAGE(Symbol, INGOT_SYMBOL_FIELDS)
 INGOT_MESSAGE(Expression, INGOT_EXPRESSION_FIELDS)
 INGOT_MESSAGE(Requirement, INGOT_REQUIREMENT_FIELDS)
+INGOT_MESSAGE(MeshAxis, INGOT_MESH_AXIS_FIELDS)
+INGOT_MESSAGE(Cut, INGOT_CUT_FIELDS)
 INGOT_MESSAGE(Buffer, INGOT_BUFFER_FIELDS)
 INGOT_MESSAGE(Port, INGOT_PORT_FIELDS)
 INGOT_MESSAGE(State, INGOT_STATE_FIELDS)
 INGOT_MESSAGE(Operand, INGOT_OPERAND_FIELDS)
 INGOT_MESSAGE(LibraryCall, INGOT_LIBRARY_CALL_FIELDS)
+INGOT_MESSAGE(Collective, INGOT_COLLECTIVE_FIELDS)
+INGOT_MESSAGE(TensorLayout, INGOT_TENSOR_LAYOUT_FIELDS)
 INGOT_MESSAGE(Step, INGOT_STEP_FIELDS)
 INGOT_MESSAGE(EntryPoint, INGOT_ENTRY_POINT_FIELDS)
 INGOT_MESSAGE(Fallback, INGOT_FALLBACK_FIELDS)
