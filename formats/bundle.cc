@@ -1,8 +1,10 @@
 #include "formats/bundle.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "formats/bundle_layout.h"
+#include "formats/cuda_abi.h"
 #include "formats/kernel_abi.h"
 #include "formats/manifest_codec.h"
 #include "formats/manifest_validation.h"
@@ -49,35 +51,71 @@ Result<manifest::Manifest> ReadManifest(Bytes bytes, size_t section_count) {
   return manifest;
 }
 
-// `previous_end` is where the section before this one ends.
-Result<Bytes> ReadSection(Bytes file, const SectionEntry& entry, uint64_t previous_end) {
-  if (entry.offset < previous_end || entry.offset % kBufferAlignment != 0 ||
-      !Contains(file, entry.offset, entry.bytes)) {
-    return Damaged("its section table is inconsistent");
+// Puts the rank's shares in place, and returns for each section whether only other ranks use it.
+std::vector<bool> SelectShares(manifest::Manifest& manifest, int rank, size_t section_count) {
+  std::vector<bool> foreign(section_count);
+  std::vector<manifest::SectionId> used;
+  const auto select = [&](manifest::SectionId& section,
+                          std::span<const manifest::SectionId> shares) {
+    for (const manifest::SectionId id : shares) foreign[id] = true;
+    if (!shares.empty()) section = shares[rank];
+    used.push_back(section);
+  };
+  for (manifest::Program& program : manifest.programs) {
+    if (!CudaArchitecture(program.target)) used.push_back(program.code);
+    if (CudaArchitecture(program.target))
+      std::ranges::copy(program.cubins, std::back_inserter(used));
+    for (manifest::EntryPoint& entry : program.entry_points) {
+      for (manifest::Buffer& buffer : entry.buffers) {
+        if (buffer.kind == manifest::Buffer::Kind::kWeight) select(buffer.source, buffer.shares);
+      }
+    }
   }
-  const Bytes padding = file.subspan(previous_end, entry.offset - previous_end);
-  if (std::ranges::any_of(padding, [](std::byte byte) { return byte != std::byte{0}; })) {
-    return Damaged(std::format("the padding before offset {} is not zero", entry.offset));
+  if (manifest.training) {
+    std::ranges::copy(manifest.training->onnx, std::back_inserter(used));
+    for (manifest::Parameter& parameter : manifest.training->parameters) {
+      if (parameter.in_model()) select(parameter.initial, parameter.shares);
+    }
   }
-  const Bytes contents = file.subspan(entry.offset, entry.bytes);
-  if (Hash(contents) != entry.checksum) {
-    return Damaged(
-        std::format("the checksum of the section at offset {} does not match", entry.offset));
-  }
-  return contents;
+  for (const manifest::SectionId id : used) foreign[id] = false;
+  return foreign;
 }
 
 }  // namespace
 
 Result<Bundle> Bundle::Open(const std::string& path) {
-  INGOT_ASSIGN_OR_RETURN(MappedFile file, MappedFile::Open(path));
-  file.PreferHugePages();
-  Bundle bundle(std::move(file));
-  INGOT_RETURN_IF_ERROR(bundle.Parse().At(std::format("cannot load '{}'", path)));
+  INGOT_ASSIGN_OR_RETURN(Bundle bundle, OpenIndex(path));
+  INGOT_RETURN_IF_ERROR(bundle.SelectRank(0));
   return bundle;
 }
 
-Status Bundle::Parse() {
+Result<Bundle> Bundle::OpenIndex(const std::string& path) {
+  INGOT_ASSIGN_OR_RETURN(MappedFile file, MappedFile::Open(path));
+  file.PreferHugePages();
+  Bundle bundle(path, std::move(file));
+  INGOT_RETURN_IF_ERROR(bundle.CannotLoad(bundle.ReadIndex()));
+  return bundle;
+}
+
+Status Bundle::SelectRank(int rank) {
+  if (rank == rank_) return {};
+  if (rank < 0 || rank >= mesh_.ranks()) {
+    return CannotLoad(
+        BadInput("it is compiled for {} devices, and has no rank {}", mesh_.ranks(), rank));
+  }
+  const std::vector<bool> foreign = SelectShares(manifest_, rank, sections_.size());
+  for (manifest::SectionId id = 0; id < sections_.size(); ++id) {
+    if (foreign[id]) continue;
+    INGOT_RETURN_IF_ERROR(CannotLoad(CheckSection(id)));
+    // Only one program will run, and the others' weights are not to stay resident. Nor are the
+    // first values of parameters.
+    if (manifest_.programs.size() > 1 || manifest_.training) Evict(id);
+  }
+  rank_ = rank;
+  return {};
+}
+
+Status Bundle::ReadIndex() {
   const Bytes file = file_.bytes();
   INGOT_ASSIGN_OR_RETURN(const BundleHeader header, ReadHeader(file));
   const Bytes index = file.subspan(header.index_offset);
@@ -90,19 +128,38 @@ Status Bundle::Parse() {
       ReadManifest(index.subspan(table.size()), header.section_count);
   if (!manifest.ok()) return manifest.status().At("its manifest is invalid");
   manifest_ = *std::move(manifest);
+  mesh_ = Mesh(manifest_.mesh);
+  digest_ = header.checksum;
 
   uint64_t end = sizeof(header);
   while (const auto entry =
              ReadRecord<SectionEntry>(table, sections_.size() * sizeof(SectionEntry))) {
-    INGOT_ASSIGN_OR_RETURN(const Bytes contents, ReadSection(file, *entry, end));
-    sections_.push_back(contents);
+    if (entry->offset < end || entry->offset % kBufferAlignment != 0 ||
+        !Contains(file, entry->offset, entry->bytes)) {
+      return Damaged("its section table is inconsistent");
+    }
+    sections_.push_back(file.subspan(entry->offset, entry->bytes));
+    checksums_.push_back(entry->checksum);
     end = entry->offset + entry->bytes;
-    // Only one program will run, and the others' weights are not to stay resident. Nor are the
-    // first values of parameters.
-    if (manifest_.programs.size() > 1 || manifest_.training) file_.Evict(contents);
   }
   if (end != header.index_offset) return Damaged("its section table is inconsistent");
   return {};
+}
+
+Status Bundle::CheckSection(manifest::SectionId id) const {
+  const Bytes contents = sections_[id];
+  const Bytes before = id == 0 ? file_.bytes().first(sizeof(BundleHeader)) : sections_[id - 1];
+  const Bytes padding(before.data() + before.size(), contents.data());
+  const auto offset = contents.data() - file_.bytes().data();
+  if (std::ranges::any_of(padding, [](std::byte byte) { return byte != std::byte{0}; })) {
+    return Damaged(std::format("the padding before offset {} is not zero", offset));
+  }
+  if (Hash(contents) == checksums_[id]) return {};
+  return Damaged(std::format("the checksum of the section at offset {} does not match", offset));
+}
+
+Status Bundle::CannotLoad(const Status& status) const {
+  return status.ok() ? status : status.At(std::format("cannot load '{}'", path_));
 }
 
 }  // namespace ingot

@@ -133,6 +133,12 @@ std::vector<SymbolId> InnerSymbols(const EntryPoint& entry) {
   return inner;
 }
 
+std::optional<SymbolId> RankSymbol(const EntryPoint& entry) {
+  const auto symbol = std::ranges::find(entry.symbols, true, &Symbol::rank);
+  if (symbol == entry.symbols.end()) return std::nullopt;
+  return symbol - entry.symbols.begin();
+}
+
 std::string ExpressionText(const EntryPoint& entry, ExpressionId id) {
   return Print(entry, id, Precedence::kSum, 0);
 }

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -29,6 +30,7 @@ bool Evaluate(std::span<const Expression> expressions, std::span<const Expressio
 std::vector<ExpressionId> Dependents(const EntryPoint& entry, std::span<const SymbolId> symbols);
 
 std::vector<SymbolId> InnerSymbols(const EntryPoint& entry);
+std::optional<SymbolId> RankSymbol(const EntryPoint& entry);
 
 // Whether `symbol` is the whole of a dimension of one of `tensors`, which are ports or states.
 template <typename Tensors>

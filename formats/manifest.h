@@ -52,8 +52,9 @@ struct Requirement {
   bool operator==(const Requirement&) const = default;
 };
 
-// Divides a tensor among the ranks that differ in one digit. See its axis as [outer, extent, stride]:
-// a rank holds its BlockOf the middle one. Cuts at the same place divide it in their order.
+// Divides a tensor among the ranks that differ in one digit. See its axis as [outer, extent,
+// stride]: a rank holds its BlockOf the middle one. Cuts at the same place divide it in their
+// order.
 //
 // A rank's *share* is what all of a tensor's cuts leave it, dense and in the same order. Ranks that
 // differ only in other digits hold equal shares.
@@ -226,7 +227,7 @@ struct Step {
 
 // How a tensor is divided, for people to read.
 struct TensorLayout {
-  std::string kind;    // "input", "output", "state", "weight" or "node", which stands for its result.
+  std::string kind;  // "input", "output", "state", "weight" or "node", which stands for its result.
   std::string name;
   std::string layout;  // "f32[batch/data, 768/model]"
 

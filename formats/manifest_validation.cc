@@ -6,35 +6,16 @@
 
 #include "formats/cuda_abi.h"
 #include "formats/expression.h"
+#include "formats/list_checks.h"
+#include "formats/mesh_validation.h"
 #include "formats/tensor.h"
 
 namespace ingot::manifest {
 namespace {
 
-Status CheckId(std::string_view kind, uint64_t id, size_t count) {
-  if (id < count) return {};
-  return BadInput("it refers to {} {}, and there are only {}", kind, id, count);
-}
-
-// Applies `check` to each item, and says which one an error is about.
-template <typename T, typename Check>
-Status CheckEach(std::string_view kind, const std::vector<T>& items, const Check& check) {
-  for (size_t i = 0; i < items.size(); ++i) {
-    if (const Status status = check(items[i]); !status.ok()) {
-      return status.At(std::format("{} {}", kind, i));
-    }
-  }
-  return {};
-}
-
 Status CheckType(ElementType type) {
   if (ElementTypeNumbered(static_cast<int64_t>(type))) return {};
   return BadInput("its element type is unknown");
-}
-
-Status CheckCount(std::string_view items, size_t count, size_t expected) {
-  if (count == expected) return {};
-  return BadInput("it has {} {}, and needs {}", count, items, expected);
 }
 
 // The number of axes that `role` has in `call`, or zero if it has no place there.
@@ -141,7 +122,7 @@ class EntryPointValidator {
       case Buffer::Kind::kInput:
         return CheckId("input", buffer.source, entry_.inputs.size());
       case Buffer::Kind::kWeight:
-        return CheckId("section", buffer.source, section_count_);
+        return buffer.shares.empty() ? CheckId("section", buffer.source, section_count_) : Status();
       case Buffer::Kind::kArena:
         return {};
       case Buffer::Kind::kVariable:
@@ -201,6 +182,16 @@ class EntryPointValidator {
       case Step::Kind::kCheck:
         INGOT_RETURN_IF_ERROR(CheckExpressions({step.condition}));
         return CheckCount("checks", step.checks.size(), 1);
+      case Step::Kind::kCollective:
+        INGOT_RETURN_IF_ERROR(CheckCount("buffers", step.buffers.size(), 2));
+        INGOT_RETURN_IF_ERROR(CheckCount("dimensions", step.dimensions.size(), 2));
+        if (entry_.buffers[step.buffers[1]].kind != Buffer::Kind::kArena) {
+          return BadInput("it has no result in the arena");
+        }
+        return step.collective ? CheckType(step.collective->type)
+                               : BadInput("it has no collective");
+      case Step::Kind::kAwait:
+        return CheckId("step", step.target, entry_.steps.size());
     }
     return BadInput("its kind is unknown");
   }
@@ -247,7 +238,7 @@ class EntryPointValidator {
       return BadInput("'{}' has the bounds {}..{}", symbol.name, symbol.min, symbol.max);
     }
     const SymbolId id = &symbol - entry_.symbols.data();
-    if (symbol.inner || IsDimensionOf(entry_, id, entry_.inputs) ||
+    if (symbol.inner || symbol.rank || IsDimensionOf(entry_, id, entry_.inputs) ||
         IsDimensionOf(entry_, id, entry_.states)) {
       return {};
     }
@@ -270,14 +261,16 @@ Status CheckCode(const Program& program, size_t section_count) {
                    [&](SectionId id) { return CheckId("section", id, section_count); });
 }
 
-Status CheckTraining(const Training& training, size_t section_count) {
+Status CheckTraining(const Training& training, const Mesh& mesh, size_t section_count) {
   INGOT_RETURN_IF_ERROR(CheckEach(
       "model", training.onnx, [&](SectionId id) { return CheckId("section", id, section_count); }));
   return CheckEach("parameter", training.parameters, [&](const Parameter& parameter) {
     if (parameter.role > Parameter::Role::kGradient) return BadInput("its role is unknown");
     INGOT_RETURN_IF_ERROR(CheckType(parameter.type));
     if (!TensorBytes(parameter.type, parameter.shape)) return BadInput("its shape is impossible");
-    return parameter.in_model() ? CheckId("section", parameter.initial, section_count) : Status();
+    INGOT_RETURN_IF_ERROR(CheckOnMesh(parameter, mesh, section_count));
+    if (!parameter.in_model() || !parameter.shares.empty()) return Status();
+    return CheckId("section", parameter.initial, section_count);
   });
 }
 
@@ -285,16 +278,20 @@ Status CheckTraining(const Training& training, size_t section_count) {
 
 Status Validate(const Manifest& manifest, size_t section_count) {
   if (manifest.programs.empty()) return BadInput("it has no program");
+  INGOT_RETURN_IF_ERROR(Mesh::Check(manifest.mesh));
+  const Mesh mesh(manifest.mesh);
   std::span<const Parameter> parameters;
   if (manifest.training) {
-    INGOT_RETURN_IF_ERROR(CheckTraining(*manifest.training, section_count));
+    INGOT_RETURN_IF_ERROR(CheckTraining(*manifest.training, mesh, section_count));
     parameters = manifest.training->parameters;
   }
   return CheckEach("program", manifest.programs, [&](const Program& program) {
     INGOT_RETURN_IF_ERROR(CheckCode(program, section_count));
     if (program.entry_points.empty()) return BadInput("it has no entry point");
     return CheckEach("entry point", program.entry_points, [&](const EntryPoint& entry) {
-      return EntryPointValidator(entry, program, section_count, parameters).Validate();
+      INGOT_RETURN_IF_ERROR(
+          EntryPointValidator(entry, program, section_count, parameters).Validate());
+      return CheckOnMesh(entry, mesh, section_count);
     });
   });
 }
