@@ -43,6 +43,11 @@ cc_library(
 )
 
 cc_library(
+    name = "ucc",
+    linkopts = ["-lucc"],
+)
+
+cc_library(
     name = "zlib",
     linkopts = ["-l:libz.a"],
 )

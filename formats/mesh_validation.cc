@@ -4,6 +4,7 @@
 #include <set>
 #include <vector>
 
+#include "formats/collective.h"
 #include "formats/expression.h"
 #include "formats/list_checks.h"
 #include "formats/share.h"
@@ -20,7 +21,6 @@ Status CheckShares(const std::vector<SectionId>& shares, bool allowed, const Mes
 
 Status CheckCollective(const Collective& collective, const Mesh& mesh) {
   using enum Collective::Kind;
-  using enum ElementType;
   if (collective.kind > kPermute) return BadInput("the kind of its collective is unknown");
   for (const DigitId digit : collective.digits) {
     INGOT_RETURN_IF_ERROR(CheckId("digit", digit, mesh.digits().size()));
@@ -28,10 +28,8 @@ Status CheckCollective(const Collective& collective, const Mesh& mesh) {
       return BadInput("it names digit {} twice", digit);
     }
   }
-  const ElementType type = collective.type;
-  if ((collective.kind == kAllReduce || collective.kind == kReduceScatter) && ByteSize(type) < 4 &&
-      type != kF16 && type != kBF16) {
-    return BadInput("it cannot sum {}", Name(type));
+  if (IsSum(collective.kind) && ByteSize(collective.type) < 4) {
+    return BadInput("it cannot sum {}", Name(collective.type));
   }
   const auto radix = [&](DigitId digit) { return mesh.digits()[digit].radix; };
   if (collective.kind == kPermute &&

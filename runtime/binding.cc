@@ -1,8 +1,10 @@
 #include "runtime/binding.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
+#include "base/hash.h"
 #include "base/join.h"
 #include "formats/expression.h"
 
@@ -18,13 +20,14 @@ std::string InputsText(const manifest::EntryPoint& entry) {
 
 }  // namespace
 
-Binding::Binding(const manifest::EntryPoint& entry)
+Binding::Binding(const manifest::EntryPoint& entry, int rank)
     : entry_(entry),
       symbols_(entry.symbols.size()),
       binders_(entry.symbols.size()),
       inner_symbols_(InnerSymbols(entry)),
       values_(entry.expressions.size()),
       inner_expressions_(Dependents(entry, inner_symbols_)) {
+  if (const auto symbol = RankSymbol(entry)) symbols_[*symbol] = rank;
   for (const manifest::Port& port : entry.inputs) {
     declared_.push_back({"input", port.name, port.type, port.shape});
   }
@@ -72,6 +75,24 @@ Status Binding::BindInner(size_t position, std::span<const int64_t> values) {
   // A size that overflows saturates, and is refused if a step comes to use it.
   manifest::Evaluate(entry_.expressions, changed_by_step_[position], symbols_, values_);
   return {};
+}
+
+uint64_t Binding::HashOfDimensions() const {
+  uint64_t hash = 0;
+  for (size_t id = 0; id < symbols_.size(); ++id) {
+    if (binders_[id] == nullptr) continue;
+    const std::array<uint64_t, 3> words = {hash, id, static_cast<uint64_t>(symbols_[id])};
+    hash = Hash(std::as_bytes(std::span(words))).low;
+  }
+  return hash;
+}
+
+std::map<std::string, std::string> Binding::DimensionsByName() const {
+  std::map<std::string, std::string> sizes;
+  for (size_t id = 0; id < symbols_.size(); ++id) {
+    if (binders_[id] != nullptr) sizes[entry_.symbols[id].name] = std::to_string(symbols_[id]);
+  }
+  return sizes;
 }
 
 Status Binding::MatchNames(std::span<const TensorView> inputs) {
@@ -143,7 +164,7 @@ Status Binding::BindSymbols(size_t position) {
 Status Binding::Evaluate() {
   for (size_t id = 0; id < symbols_.size(); ++id) {
     const manifest::Symbol& symbol = entry_.symbols[id];
-    if (binders_[id] != nullptr || symbols_[id] == symbol.min) continue;
+    if (symbol.rank || binders_[id] != nullptr || symbols_[id] == symbol.min) continue;
     symbols_[id] = symbol.min;
     if (!symbol.inner) outer_values_current_ = false;
   }
@@ -189,7 +210,7 @@ std::string Binding::SymbolsText() const {
   std::string text;
   for (size_t id = 0; id < symbols_.size(); ++id) {
     const manifest::Symbol& symbol = entry_.symbols[id];
-    if (symbol.inner) continue;
+    if (symbol.inner || symbol.rank) continue;
     text += std::format("{}{} = {}", text.empty() ? " at " : ", ", symbol.name, symbols_[id]);
   }
   return text;

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,7 +20,7 @@ namespace ingot {
 // After construction it allocates only to describe an error.
 class Binding {
  public:
-  explicit Binding(const manifest::EntryPoint& entry);
+  explicit Binding(const manifest::EntryPoint& entry, int rank = 0);
 
   // Takes the inputs in any order. `state_shapes` has one for each state, or none if they are
   // fresh.
@@ -34,7 +35,11 @@ class Binding {
   // These hold from a successful Bind to the next Bind, while its inputs live.
   int64_t value(manifest::ExpressionId id) const { return values_[id]; }
   std::span<const int64_t> values() const { return values_; }
-  std::span<const std::byte> input(size_t position) const { return given_[position]->data; }
+  const TensorView& input(size_t position) const { return *given_[position]; }
+
+  // The symbols that the inputs and states bind. The ranks of a job must agree on these.
+  uint64_t HashOfDimensions() const;
+  std::map<std::string, std::string> DimensionsByName() const;
 
  private:
   // An input or a state, as the entry point declares it.

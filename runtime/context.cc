@@ -35,6 +35,7 @@ Result<std::unique_ptr<Context>> Context::Create(std::shared_ptr<Workspace> work
                                                  const manifest::EntryPoint& entry) {
   std::unique_ptr<Context> context(new Context(std::move(workspace), entry));
   INGOT_RETURN_IF_ERROR(context->placement_.PlaceParameters(context->workspace_->parameters()));
+  INGOT_RETURN_IF_ERROR(context->collectives_.Open(entry, context->workspace_->engine()));
   return context;
 }
 
@@ -42,8 +43,10 @@ Context::Context(std::shared_ptr<Workspace> workspace, const manifest::EntryPoin
     : workspace_(std::move(workspace)),
       entry_(entry),
       device_(workspace_->device()),
-      binding_(entry_),
+      binding_(entry_, group().rank()),
+      shares_(entry_, group()),
       placement_(entry_, binding_, *workspace_),
+      collectives_(group()),
       stretches_(entry_.steps.size()),
       state_bytes_(entry_.variables),
       output_data_(entry_.outputs.size()),
@@ -82,8 +85,17 @@ void Context::FindStretches() {
 Result<std::span<const TensorView>> Context::Run(std::span<const TensorView> inputs,
                                                  std::span<std::chrono::nanoseconds> step_times) {
   assert(step_times.empty() || step_times.size() == entry_.steps.size());
+  INGOT_RETURN_IF_ERROR(AgreeOnBinding(Bind(inputs)));
+  if (Status status = RunBound(step_times); !status.ok()) {
+    group().Abandon(status);
+    return status;
+  }
+  return std::span<const TensorView>(outputs_);
+}
+
+Status Context::Bind(std::span<const TensorView> inputs) {
   for (const TensorView& input : inputs) {
-    if (!placement_.Overlaps(input.data)) continue;
+    if (!placement_.Overlaps(input.data) && !shares_.Overlaps(input.data)) continue;
     return BadInput("input '{}' is an output of this context, which a call overwrites; copy it",
                     input.name);
   }
@@ -91,8 +103,21 @@ Result<std::span<const TensorView>> Context::Run(std::span<const TensorView> inp
       std::span(state_shapes_).first(states_fresh_ ? 0 : state_shapes_.size());
   INGOT_RETURN_IF_ERROR(binding_.Bind(inputs, state_shapes));
   // Shapes that are known now are checked before any kernel runs.
-  if (!binding_.has_inner_symbols()) INGOT_RETURN_IF_ERROR(ShapeOutputs());
-  INGOT_RETURN_IF_ERROR(placement_.BeginCall());
+  return binding_.has_inner_symbols() ? Status() : ShapeOutputs();
+}
+
+Status Context::AgreeOnBinding(const Status& bound) {
+  if (group().size() == 1) return bound;
+  const uint64_t hash = binding_.HashOfDimensions();
+  uint64_t sum = hash;
+  INGOT_RETURN_IF_ERROR(group().Agree(bound, "the start of a call", {&sum, 1}));
+  if (sum == hash * group().size()) return {};
+  return group().CheckSame("the inputs' dimensions", binding_.DimensionsByName());
+}
+
+Status Context::RunBound(std::span<std::chrono::nanoseconds> step_times) {
+  INGOT_ASSIGN_OR_RETURN(const std::span<const Bytes> inputs, shares_.TakeInputs(binding_));
+  INGOT_RETURN_IF_ERROR(placement_.BeginCall(inputs));
   if (states_fresh_) INGOT_RETURN_IF_ERROR(ZeroStates());
 
   if (Status status = RunSteps(step_times); !status.ok()) {
@@ -106,10 +131,11 @@ Result<std::span<const TensorView>> Context::Run(std::span<const TensorView> inp
   for (size_t i = 0; i < state_shapes_.size(); ++i) {
     const manifest::State& state = entry_.states[i];
     LookUp(state.next_shape, state_shapes_[i]);
-    state_bytes_[state.variable] = TensorBytes(state.type, state_shapes_[i]).value_or(0);
+    const Result<int64_t> bytes = shares_.BytesOf(state.type, state_shapes_[i], state.cuts);
+    state_bytes_[state.variable] = bytes.ok() ? *bytes : 0;
   }
   states_fresh_ = false;
-  return std::span<const TensorView>(outputs_);
+  return {};
 }
 
 Status Context::ZeroStates() {
@@ -117,8 +143,8 @@ Status Context::ZeroStates() {
   for (size_t i = 0; i < state_shapes_.size(); ++i) {
     const manifest::State& state = entry_.states[i];
     LookUp(state.shape, state_shapes_[i]);
-    const std::optional<int64_t> bytes = TensorBytes(state.type, state_shapes_[i]);
-    if (!bytes) return Misfit("state", state.name, state.type, state_shapes_[i]);
+    const Result<int64_t> bytes = shares_.BytesOf(state.type, state_shapes_[i], state.cuts);
+    if (!bytes.ok()) return Misfit("state", state.name, state.type, state_shapes_[i]);
     if (*bytes == 0) continue;
     INGOT_ASSIGN_OR_RETURN(const auto room, placement_.MakeRoom(state.variable, 0, *bytes));
     INGOT_RETURN_IF_ERROR(device_.Zero(room));
@@ -134,9 +160,7 @@ Status Context::RunSteps(std::span<std::chrono::nanoseconds> step_times) {
     next = stretch.end;
     if (!stretch.buffers.empty()) INGOT_RETURN_IF_ERROR(placement_.Place(stretch.buffers));
     if (entry_.steps[position].kind == kKernel) {
-      INGOT_RETURN_IF_ERROR(
-          device_.RunKernels({entry_.steps, position, stretch.end, binding_.values(),
-                              placement_.buffers(), step_times}));
+      INGOT_RETURN_IF_ERROR(RunKernels(position, stretch.end, step_times));
       continue;
     }
     const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
@@ -144,6 +168,30 @@ Status Context::RunSteps(std::span<std::chrono::nanoseconds> step_times) {
     if (timed) step_times[position] += Clock::now() - start;
   }
   return {};
+}
+
+Status Context::RunKernels(size_t begin, size_t end,
+                           std::span<std::chrono::nanoseconds> step_times) {
+  KernelRun run{entry_.steps, begin, end, binding_.values(), placement_.buffers(), step_times};
+  if (!collectives_.need_progress()) return device_.RunKernels(run);
+  for (; run.begin < end; ++run.begin) {
+    run.end = run.begin + 1;
+    INGOT_RETURN_IF_ERROR(device_.RunKernels(run));
+    collectives_.Progress();
+  }
+  return {};
+}
+
+Status Context::StartCollective(size_t position) {
+  const manifest::Step& step = entry_.steps[position];
+  const auto buffer = [&](size_t i) -> comm::Collectives::Buffer {
+    return {placement_.buffers()[step.buffers[i]], binding_.value(step.dimensions[i])};
+  };
+  INGOT_RETURN_IF_ERROR(collectives_.Start(position, buffer(0), buffer(1)));
+  // Memory that a later step may grow, and so move, cannot be left to a running collective.
+  const bool may_move = binding_.has_inner_symbols() ||
+                        entry_.buffers[step.buffers[0]].kind == manifest::Buffer::Kind::kVariable;
+  return may_move ? collectives_.Await(position) : Status();
 }
 
 Status Context::RunHostStep(size_t position, size_t& next) {
@@ -159,6 +207,10 @@ Status Context::RunHostStep(size_t position, size_t& next) {
     case kJump:
       if (binding_.value(step.condition) == 0) next = step.target;
       return {};
+    case kCollective:
+      return StartCollective(position);
+    case kAwait:
+      return collectives_.Await(step.target);
     default:
       return binding_.value(step.condition) == 0 ? Status() : BadInput("{}", step.checks.front());
   }
@@ -212,19 +264,19 @@ Status Context::FetchOutputs() {
   INGOT_RETURN_IF_ERROR(placement_.Place(output_buffers_));
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const manifest::Port& port = entry_.outputs[i];
-    const int64_t bytes = *TensorBytes(port.type, output_shapes_[i]);
+    const Result<int64_t> bytes = shares_.BytesOf(port.type, output_shapes_[i], port.cuts);
     const Bytes buffer = placement_.buffers()[port.buffer];
-    if (bytes > std::ssize(buffer)) {
+    if (!bytes.ok() || *bytes > std::ssize(buffer)) {
       return Misfit("output", port.name, port.type, output_shapes_[i]);
     }
-    output_data_[i] = buffer.first(bytes);
+    output_data_[i] = buffer.first(*bytes);
   }
   INGOT_RETURN_IF_ERROR(device_.EndCall(output_data_));
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const manifest::Port& port = entry_.outputs[i];
     outputs_[i] = {port.name, port.type, output_shapes_[i], output_data_[i]};
   }
-  return {};
+  return shares_.AssembleOutputs(outputs_);
 }
 
 void Context::LookUp(std::span<const manifest::ExpressionId> ids,

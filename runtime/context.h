@@ -14,9 +14,11 @@
 #include "base/status.h"
 #include "formats/tensor.h"
 #include "runtime/binding.h"
+#include "runtime/comm/collectives.h"
 #include "runtime/device.h"
 #include "runtime/model.h"
 #include "runtime/placement.h"
+#include "runtime/port_shares.h"
 #include "runtime/workspace.h"
 
 namespace ingot {
@@ -32,6 +34,7 @@ class Context {
 
   const Model& model() const { return workspace_->model(); }
   const manifest::EntryPoint& entry_point() const { return entry_; }
+  comm::Group& group() const { return workspace_->group(); }
   int threads() const { return device_.threads(); }
   LibraryUse UseOfLibrary(size_t step) const { return device_.UseOfLibrary(entry_.steps[step]); }
 
@@ -42,6 +45,10 @@ class Context {
   // On a CPU, a call allocates only if it needs more memory than every call before it. After an
   // error the context is as good as before, and its states have the shapes that they had. Any
   // parameters may be partly updated.
+  //
+  // In a job, all ranks call it, each with whole inputs, of which it reads only its shares. Outputs
+  // that are cut have data on the leader alone. Inputs that any rank refuses are an error on all;
+  // any later error is the end of the group.
   Result<std::span<const TensorView>> Run(std::span<const TensorView> inputs,
                                           std::span<std::chrono::nanoseconds> step_times = {});
 
@@ -63,8 +70,13 @@ class Context {
                                                  const manifest::EntryPoint& entry);
   void FindStretches();
 
+  Status Bind(std::span<const TensorView> inputs);
+  Status AgreeOnBinding(const Status& bound);
+  Status RunBound(std::span<std::chrono::nanoseconds> step_times);
   Status ZeroStates();
   Status RunSteps(std::span<std::chrono::nanoseconds> step_times);
+  Status RunKernels(size_t begin, size_t end, std::span<std::chrono::nanoseconds> step_times);
+  Status StartCollective(size_t position);
   Status RunHostStep(size_t position, size_t& next);
   Status Copy(const manifest::Step& step);
   Status CopyToParameter(const manifest::Step& step);
@@ -77,7 +89,9 @@ class Context {
   const manifest::EntryPoint& entry_;
   Device& device_;
   Binding binding_;
+  PortShares shares_;
   Placement placement_;
+  comm::Collectives collectives_;
   std::vector<Stretch> stretches_;  // By the position of the first step.
   std::vector<int64_t> assigned_;
 

@@ -15,6 +15,8 @@
 #include "base/status.h"
 #include "formats/kernel_abi.h"
 #include "formats/manifest.h"
+#include "runtime/comm/engine.h"
+#include "runtime/comm/membership.h"
 
 namespace ingot {
 
@@ -73,6 +75,12 @@ class Device {
 
   // An empty block, which must not outlive the device.
   virtual std::unique_ptr<Memory> NewMemory() = 0;
+
+  // What moves its memory between ranks, or null if the host's engine does. All ranks call it. The
+  // engine must outlive neither the device nor the membership.
+  virtual Result<std::unique_ptr<comm::Engine>> OpenEngine(comm::Membership& membership) {
+    return nullptr;
+  }
 
   // Replaces each of `inputs`, which are on the host, by a place where kernels can read it.
   virtual Status BeginCall(std::span<Bytes> inputs) = 0;

@@ -37,8 +37,13 @@ Result<const manifest::EntryPoint*> FindEntryPoint(const manifest::Program& prog
 
 Result<std::shared_ptr<const Model>> Model::Load(const std::string& path, DeviceChoice choice) {
   INGOT_ASSIGN_OR_RETURN(Bundle bundle, Bundle::Open(path));
+  return Load(std::move(bundle), choice);
+}
+
+Result<std::shared_ptr<const Model>> Model::Load(Bundle bundle, DeviceChoice choice) {
   std::shared_ptr<Model> model(new Model(std::move(bundle)));
-  INGOT_RETURN_IF_ERROR(model->LoadBest(choice).At(std::format("cannot load '{}'", path)));
+  INGOT_RETURN_IF_ERROR(
+      model->LoadBest(choice).At(std::format("cannot load '{}'", model->bundle_.path())));
   return model;
 }
 

@@ -35,6 +35,8 @@ class Model {
  public:
   static Result<std::shared_ptr<const Model>> Load(const std::string& path,
                                                    DeviceChoice choice = {});
+  // For the rank that the bundle has selected.
+  static Result<std::shared_ptr<const Model>> Load(Bundle bundle, DeviceChoice choice = {});
 
   const Bundle& bundle() const { return bundle_; }
   const manifest::Program& program() const { return loaded_->program(); }

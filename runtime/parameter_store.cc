@@ -12,10 +12,6 @@ using manifest::Parameter;
 // Suits the kernels and the libraries of every device.
 constexpr uint64_t kAlignment = 256;
 
-uint64_t BytesOf(const Parameter& parameter) {
-  return *TensorBytes(parameter.type, parameter.shape);
-}
-
 uint64_t Padded(uint64_t bytes) { return bytes + -bytes % kAlignment; }
 
 std::string_view Purpose(Parameter::Role role) {
@@ -49,7 +45,7 @@ Status ParameterStore::Allocate(Parameter::Role role) {
   uint64_t total = 0;
   for (const Parameter& parameter : parameters) {
     if (parameter.role != role) continue;
-    total += Padded(BytesOf(parameter));
+    total += Padded(ShareOf(bundle_, parameter).bytes());
     if (total > INT64_MAX) return BadInput("the bundle's parameters take over 2^63 bytes");
   }
   std::unique_ptr<Memory> block = device_.NewMemory();
@@ -60,7 +56,7 @@ Status ParameterStore::Allocate(Parameter::Role role) {
   for (size_t i = 0; i < parameters.size(); ++i) {
     const Parameter& parameter = parameters[i];
     if (parameter.role != role) continue;
-    places_[i] = block->bytes().subspan(offset, BytesOf(parameter));
+    places_[i] = block->bytes().subspan(offset, ShareOf(bundle_, parameter).bytes());
     offset += Padded(places_[i].size());
     if (parameter.in_model()) {
       INGOT_ASSIGN_OR_RETURN(const Bytes initial, InitialValue(bundle_, parameter));
@@ -76,8 +72,9 @@ Status ParameterStore::Allocate(Parameter::Role role) {
 
 Result<Bytes> InitialValue(const Bundle& bundle, const Parameter& parameter) {
   const Bytes value = bundle.section(parameter.initial);
-  INGOT_RETURN_IF_ERROR(CheckDataSize(parameter.type, parameter.shape, value.size())
-                            .At(std::format("the bundle's parameter '{}'", parameter.name)));
+  INGOT_RETURN_IF_ERROR(
+      CheckDataSize(parameter.type, ShareOf(bundle, parameter).shape(), value.size())
+          .At(std::format("the bundle's parameter '{}'", parameter.name)));
   return value;
 }
 

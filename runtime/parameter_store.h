@@ -1,4 +1,5 @@
-// The present values of a training bundle's parameters, on a device.
+// The present values of a training bundle's parameters, on a device. Of one that is cut, it holds
+// the rank's share.
 
 #ifndef INGOT_RUNTIME_PARAMETER_STORE_H_
 #define INGOT_RUNTIME_PARAMETER_STORE_H_
@@ -13,6 +14,7 @@
 #include "base/status.h"
 #include "formats/bundle.h"
 #include "formats/manifest.h"
+#include "formats/share.h"
 #include "runtime/device.h"
 
 namespace ingot {
@@ -26,7 +28,7 @@ class ParameterStore {
   // Where the parameter at that position in the manifest lies, from now on.
   Result<std::span<std::byte>> Place(size_t position);
 
-  // `value` is on the host, and of the parameter's size.
+  // `value` is on the host, and of the size of the share.
   Status Read(size_t position, std::span<std::byte> value);
   Status Write(size_t position, Bytes value);
 
@@ -39,7 +41,11 @@ class ParameterStore {
   std::vector<std::span<std::byte>> places_;
 };
 
-// What a parameter that is in the model starts as.
+inline Share ShareOf(const Bundle& bundle, const manifest::Parameter& parameter) {
+  return Share::Of(parameter, bundle.mesh(), bundle.rank());
+}
+
+// What the rank's share of a parameter that is in the model starts as.
 Result<Bytes> InitialValue(const Bundle& bundle, const manifest::Parameter& parameter);
 
 }  // namespace ingot

@@ -43,8 +43,8 @@ Status Placement::PlaceParameters(ParameterStore& store) {
   return {};
 }
 
-Status Placement::BeginCall() {
-  for (size_t i = 0; i < inputs_.size(); ++i) inputs_[i] = binding_.input(i);
+Status Placement::BeginCall(std::span<const Bytes> inputs) {
+  std::ranges::copy(inputs, inputs_.begin());
   INGOT_RETURN_IF_ERROR(device_.BeginCall(inputs_));
   arena_bytes_ =
       binding_.has_inner_symbols() ? 0 : std::max<int64_t>(binding_.value(entry_.arena_bytes), 0);

@@ -25,7 +25,7 @@ class Placement {
   Status PlaceParameters(ParameterStore& store);
 
   // Brings the inputs of a new binding to the device, and reserves the arena if its size is known.
-  Status BeginCall();
+  Status BeginCall(std::span<const Bytes> inputs);
 
   // Makes buffers()[id] current for each of `ids`, until symbols change or a block grows.
   Status Place(std::span<const manifest::BufferId> ids);

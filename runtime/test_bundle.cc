@@ -146,7 +146,8 @@ ExpressionId Define(manifest::Program& program, manifest::Expression::Kind kind,
 
 std::string WriteTestBundle(const std::vector<manifest::Program>& programs,
                             const std::vector<std::string>& more_sections,
-                            const std::optional<manifest::Training>& training) {
+                            const std::optional<manifest::Training>& training,
+                            const std::vector<MeshAxis>& mesh) {
   constexpr std::array<float, 4> kBias = {1, 2, 3, 4};
   const std::string path = ::testing::TempDir() + "test.ingot";
   Result<BundleWriter> writer = BundleWriter::Create(path);
@@ -155,7 +156,7 @@ std::string WriteTestBundle(const std::vector<manifest::Program>& programs,
   for (const std::string& section : more_sections) {
     EXPECT_TRUE(writer->AddSection(AsBytes(section)).ok());
   }
-  EXPECT_EQ(writer->Finish({"test", programs, training}).message(), "");
+  EXPECT_EQ(writer->Finish({"test", programs, training, mesh}).message(), "");
   return path;
 }
 

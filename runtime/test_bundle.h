@@ -45,7 +45,8 @@ inline constexpr manifest::SectionId kTestSections = 2;
 // Returns the path of the new file.
 std::string WriteTestBundle(const std::vector<manifest::Program>& programs = {TestProgram()},
                             const std::vector<std::string>& more_sections = {},
-                            const std::optional<manifest::Training>& training = {});
+                            const std::optional<manifest::Training>& training = {},
+                            const std::vector<MeshAxis>& mesh = {});
 
 }  // namespace ingot
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/status.h"
+#include "runtime/comm/group.h"
 #include "runtime/device.h"
 #include "runtime/model.h"
 #include "runtime/parameter_store.h"
@@ -17,28 +18,34 @@ namespace ingot {
 class Workspace {
  public:
   // `threads` counts the caller's. 0 means as many as affinity and the cgroup quota allow.
-  static Result<std::shared_ptr<Workspace>> Create(std::shared_ptr<const Model> model,
-                                                   int threads = 0) {
-    INGOT_ASSIGN_OR_RETURN(std::unique_ptr<Device> device, model->loaded().OpenDevice(threads));
-    return std::shared_ptr<Workspace>(new Workspace(std::move(model), std::move(device)));
-  }
+  // A model for several devices needs their `group`, and all its ranks make the same calls.
+  static Result<std::shared_ptr<Workspace>> Create(
+      std::shared_ptr<const Model> model, int threads = 0,
+      std::shared_ptr<comm::Group> group = std::make_shared<comm::Group>());
 
   const Model& model() const { return *model_; }
   Device& device() const { return *device_; }
+  comm::Group& group() const { return *group_; }
+  // For the device's memory. Null on one device.
+  comm::Engine* engine() const { return engine_ ? engine_.get() : group_->host_engine(); }
   Memory& arena() const { return *arena_; }
   ParameterStore& parameters() { return parameters_; }
 
  private:
-  Workspace(std::shared_ptr<const Model> model, std::unique_ptr<Device> device)
+  Workspace(std::shared_ptr<const Model> model, std::shared_ptr<comm::Group> group,
+            std::unique_ptr<Device> device)
       : model_(std::move(model)),
+        group_(std::move(group)),
         device_(std::move(device)),
         arena_(device_->NewMemory()),
         parameters_(model_->bundle(), *device_) {}
 
   std::shared_ptr<const Model> model_;
+  std::shared_ptr<comm::Group> group_;
   std::unique_ptr<Device> device_;
   std::unique_ptr<Memory> arena_;
   ParameterStore parameters_;
+  std::unique_ptr<comm::Engine> engine_;  // Last, so that its transfers end before memory is freed.
 };
 
 }  // namespace ingot

@@ -25,14 +25,16 @@ Result<Manifest> ReadManifest(const fs::path& folder) {
   return ParseManifest(AsText(file->bytes()));
 }
 
-Result<std::vector<Tensor>> ReadShard(const fs::path& path, const Shard& shard) {
+Result<std::vector<Tensor>> ReadShard(const fs::path& path, const Shard& shard, Verify verify) {
   INGOT_ASSIGN_OR_RETURN(const SharedBytes file, SharedBytes::Map(path));
   INGOT_ASSIGN_OR_RETURN(Safetensors contents, ParseSafetensors(file));
   std::ranges::sort(contents.tensors, {}, &Tensor::name);
   std::vector<Tensor> tensors;
   for (const StoredTensor& stored : shard) {
     const auto found = std::ranges::lower_bound(contents.tensors, stored.name, {}, &Tensor::name);
-    if (found == contents.tensors.end() || Describe(found->View()) != stored) {
+    if (found == contents.tensors.end() || found->name != stored.name ||
+        found->type != stored.type || found->shape != stored.shape ||
+        (verify == Verify::kData && Describe(found->View()) != stored)) {
       return Failed("tensor '{}' is missing, or its checksum does not match", stored.name);
     }
     tensors.push_back(*found);
@@ -63,17 +65,12 @@ Status Commit(const fs::path& folder, const Manifest& manifest) {
   return SyncPath(folder / "..");
 }
 
-Status Write(const fs::path& folder, const Checkpoint& checkpoint) {
-  INGOT_ASSIGN_OR_RETURN(Shard shard, WriteShard(folder, 0, 1, Views(checkpoint.tensors)));
-  return Commit(folder, {checkpoint.header, {std::move(shard)}});
-}
-
-Result<Checkpoint> Read(const fs::path& folder) {
+Result<Checkpoint> Read(const fs::path& folder, Verify verify) {
   INGOT_ASSIGN_OR_RETURN(const Manifest manifest, ReadManifest(folder));
   Checkpoint checkpoint{manifest.header};
   for (size_t i = 0; i < manifest.shards.size(); ++i) {
     const std::string name = ShardName(i, manifest.shards.size());
-    Result<std::vector<Tensor>> tensors = ReadShard(folder / name, manifest.shards[i]);
+    Result<std::vector<Tensor>> tensors = ReadShard(folder / name, manifest.shards[i], verify);
     if (!tensors.ok()) return Failed("{}: {}", name, tensors.status().message());
     std::ranges::move(*tensors, std::back_inserter(checkpoint.tensors));
   }

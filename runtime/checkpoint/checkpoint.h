@@ -26,11 +26,9 @@ Result<Shard> WriteShard(const std::filesystem::path& folder, size_t index, size
                          std::span<const TensorView> tensors);
 Status Commit(const std::filesystem::path& folder, const Manifest& manifest);
 
-// Both, for a lone writer. The folder must exist.
-Status Write(const std::filesystem::path& folder, const Checkpoint& checkpoint);
-
-// Checks every tensor, whose data stays mapped. Errors are as for ParseManifest.
-Result<Checkpoint> Read(const std::filesystem::path& folder);
+// The tensors' data stays mapped. Errors are as for ParseManifest.
+enum class Verify : uint8_t { kData, kShapes };  // The second touches none of the data.
+Result<Checkpoint> Read(const std::filesystem::path& folder, Verify verify);
 
 bool HasManifest(const std::filesystem::path& folder);
 

@@ -9,10 +9,12 @@
 #include <charconv>
 #include <chrono>
 #include <cstring>
+#include <iterator>
 #include <thread>
 #include <tuple>
 
 #include "base/join.h"
+#include "runtime/comm/outcomes.h"
 
 namespace ingot::checkpoint {
 namespace {
@@ -20,6 +22,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kPrefix = "step-";
+constexpr std::string_view kTopic = "checkpoints";
+constexpr std::string_view kSharedAdvice =
+    "all ranks must see one checkpoint directory, on a shared file system";
 
 // A run that was killed a moment ago holds its lock until its memory is freed.
 constexpr int kLockAttempts = 50;
@@ -34,7 +39,7 @@ std::optional<int64_t> StepOf(std::string_view name) {
   return name == FolderName(step) ? std::optional(step) : std::nullopt;
 }
 
-bool Lock(const FileDescriptor& directory) {
+bool TakeLock(const FileDescriptor& directory) {
   for (int attempt = 0; attempt < kLockAttempts; ++attempt) {
     // A file system that has no locks is no reason to refuse the work.
     if (flock(directory.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return true;
@@ -45,26 +50,60 @@ bool Lock(const FileDescriptor& directory) {
 
 }  // namespace
 
-Result<Directory> Directory::Open(const fs::path& path) {
+Result<Directory> Directory::Open(const fs::path& path, comm::Membership* writers) {
+  Directory directory(path, writers);
+  INGOT_RETURN_IF_ERROR(directory.OnFirst([&] { return directory.Lock(); }));
+  return directory;
+}
+
+Status Directory::OnFirst(const std::function<Status()>& work) const {
+  return comm::ExchangeStatus(writers_, kTopic, is_first() ? work() : Status());
+}
+
+Status Directory::Lock() {
   std::error_code error;
-  const bool created = fs::create_directories(path, error);
-  FileDescriptor lock(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!lock.valid() || access(path.c_str(), W_OK | X_OK) != 0) {
-    return BadInput("cannot keep checkpoints in '{}': {}", path.string(),
+  const bool created = fs::create_directories(path_, error);
+  lock_ = FileDescriptor(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!lock_.valid() || access(path_.c_str(), W_OK | X_OK) != 0) {
+    return BadInput("cannot keep checkpoints in '{}': {}", path_.string(),
                     error ? error.message() : std::strerror(errno));
   }
-  if (!Lock(lock)) {
+  if (!TakeLock(lock_)) {
     return BadInput("another run is using '{}'; end it, or give this one another directory",
-                    path.string());
+                    path_.string());
   }
   // The parent may be one that can be written and not read.
-  if (created) std::ignore = SyncPath(path / "..");
-  return Directory(path, std::move(lock));
+  if (created) std::ignore = SyncPath(path_ / "..");
+  return {};
 }
 
 fs::path Directory::FolderOf(int64_t step) const { return path_ / FolderName(step); }
 
 Result<Directory::Newest> Directory::ReadNewest() {
+  Newest newest;
+  const auto choose = [&]() -> Result<std::string> {
+    if (is_first()) {
+      INGOT_ASSIGN_OR_RETURN(newest, FindNewest());
+    }
+    return newest.checkpoint ? FolderName(newest.checkpoint->header.step) : "";
+  };
+  INGOT_ASSIGN_OR_RETURN(const auto chosen, comm::ExchangeOutcomes(writers_, kTopic, choose()));
+  const auto follow = [&]() -> Status {
+    if (is_first() || chosen.front().empty()) return {};
+    const fs::path folder = path_ / chosen.front();
+    Result<Checkpoint> read = Read(folder, Verify::kShapes);
+    if (!read.ok()) {
+      return BadInput("cannot resume from '{}': {}; {}", folder.string(), read.status().message(),
+                      kSharedAdvice);
+    }
+    newest.checkpoint = *std::move(read);
+    return {};
+  };
+  INGOT_RETURN_IF_ERROR(comm::ExchangeStatus(writers_, kTopic, follow()));
+  return newest;
+}
+
+Result<Directory::Newest> Directory::FindNewest() {
   INGOT_ASSIGN_OR_RETURN(const std::vector<int64_t> steps, StepsNewestFirst());
   Newest newest;
   for (const int64_t step : steps) {
@@ -74,7 +113,7 @@ Result<Directory::Newest> Directory::ReadNewest() {
           std::format("'{}', which is half-written: it has no manifest", folder));
       continue;
     }
-    Result<Checkpoint> read = Read(folder);
+    Result<Checkpoint> read = Read(folder, Verify::kData);
     if (read.ok() && read->header.step != step)
       read = Failed("it holds step {}", read->header.step);
     if (read.ok()) {
@@ -98,10 +137,16 @@ Result<Directory::Newest> Directory::ReadNewest() {
 Status Directory::Add(const Checkpoint& checkpoint, int64_t keep) {
   const int64_t added = checkpoint.header.step;
   if (const Status written = WriteAfresh(checkpoint); !written.ok()) {
-    std::ignore = Remove(FolderOf(added));
+    // If a writer is lost, the folder may yet be whole, and the next run will know.
+    if (written.code() == StatusCode::kDeadline) return written;
+    if (is_first()) std::ignore = Remove(FolderOf(added));
     return Failed("cannot write the checkpoint of step {}: {}; any earlier ones are unharmed",
                   added, written.message());
   }
+  return OnFirst([&] { return Prune(added, keep); });
+}
+
+Status Directory::Prune(int64_t added, int64_t keep) {
   damaged_.erase(added);
   INGOT_ASSIGN_OR_RETURN(const std::vector<int64_t> steps, StepsNewestFirst());
   for (const int64_t step : steps) {
@@ -115,20 +160,54 @@ Status Directory::Add(const Checkpoint& checkpoint, int64_t keep) {
 }
 
 Status Directory::WriteAfresh(const Checkpoint& checkpoint) {
+  INGOT_RETURN_IF_ERROR(OnFirst([&] { return MakeFolder(checkpoint.header.step); }));
+  INGOT_ASSIGN_OR_RETURN(const std::vector<std::string> descriptions,
+                         comm::ExchangeOutcomes(writers_, kTopic, WriteOwnShard(checkpoint)));
+  return OnFirst([&] { return CommitShards(checkpoint.header, descriptions); });
+}
+
+Status Directory::MakeFolder(int64_t added) {
   INGOT_ASSIGN_OR_RETURN(const std::vector<int64_t> steps, StepsNewestFirst());
   for (const int64_t step : steps) {
-    if (step == checkpoint.header.step || !HasManifest(FolderOf(step))) {
+    if (step == added || !HasManifest(FolderOf(step))) {
       INGOT_RETURN_IF_ERROR(Remove(FolderOf(step)));
     }
   }
-  const fs::path folder = FolderOf(checkpoint.header.step);
+  const fs::path folder = FolderOf(added);
   std::error_code error;
   if (fs::is_symlink(folder, error) || HasManifest(folder)) {
     return Failed("'{}' is not Ingot's to replace", folder.string());
   }
   fs::create_directory(folder, error);
   if (error) return Failed("cannot create '{}': {}", folder.string(), error.message());
-  return Write(folder, checkpoint);
+  return {};
+}
+
+// Returns a manifest that has only this shard.
+Result<std::string> Directory::WriteOwnShard(const Checkpoint& checkpoint) const {
+  const fs::path folder = FolderOf(checkpoint.header.step);
+  if (std::error_code error; !is_first() && !fs::is_directory(folder, error)) {
+    return Failed("there is no '{}'; {}", folder.string(), kSharedAdvice);
+  }
+  INGOT_ASSIGN_OR_RETURN(Shard shard,
+                         WriteShard(folder, writers_ ? writers_->rank() : 0,
+                                    writers_ ? writers_->size() : 1, Views(checkpoint.tensors)));
+  return FormatManifest({.shards = {std::move(shard)}});
+}
+
+Status Directory::CommitShards(const Header& header,
+                               std::span<const std::string> descriptions) const {
+  const fs::path folder = FolderOf(header.step);
+  Manifest manifest{header};
+  for (const std::string& description : descriptions) {
+    const fs::path file = folder / ShardName(manifest.shards.size(), descriptions.size());
+    if (std::error_code error; !fs::exists(file, error)) {
+      return Failed("there is no '{}'; {}", file.string(), kSharedAdvice);
+    }
+    INGOT_ASSIGN_OR_RETURN(Manifest part, ParseManifest(description));
+    std::ranges::move(part.shards, std::back_inserter(manifest.shards));
+  }
+  return Commit(folder, manifest);
 }
 
 Result<std::vector<int64_t>> Directory::StepsNewestFirst() const {

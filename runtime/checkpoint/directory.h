@@ -5,8 +5,10 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -14,13 +16,17 @@
 #include "base/file.h"
 #include "base/status.h"
 #include "runtime/checkpoint/checkpoint.h"
+#include "runtime/comm/membership.h"
 
 namespace ingot::checkpoint {
 
+// Several `writers` may share one, if they make the same calls. All get the same errors. The first
+// alone locks the directory, verifies, commits and prunes.
 class Directory {
  public:
   // Creates it if need be, and keeps other runs out for as long as the result lives.
-  static Result<Directory> Open(const std::filesystem::path& path);
+  static Result<Directory> Open(const std::filesystem::path& path,
+                                comm::Membership* writers = nullptr);
 
   std::filesystem::path FolderOf(int64_t step) const;
 
@@ -32,17 +38,29 @@ class Directory {
   // It is an error if some checkpoints were once whole and none still is.
   Result<Newest> ReadNewest();
 
-  // Only once the new one is on the disk, removes those before the last `keep`.
+  // Each writer gives its own tensors, which become one shard. Only once the new one is on the
+  // disk, removes those before the last `keep`.
   Status Add(const Checkpoint& checkpoint, int64_t keep);
 
  private:
-  Directory(std::filesystem::path path, FileDescriptor lock)
-      : path_(std::move(path)), lock_(std::move(lock)) {}
+  Directory(std::filesystem::path path, comm::Membership* writers)
+      : path_(std::move(path)), writers_(writers) {}
 
+  bool is_first() const { return writers_ == nullptr || writers_->rank() == 0; }
+  // Does `work` on the first writer alone, and tells all how it went.
+  Status OnFirst(const std::function<Status()>& work) const;
+
+  Status Lock();
+  Result<Newest> FindNewest();
   Result<std::vector<int64_t>> StepsNewestFirst() const;
   Status WriteAfresh(const Checkpoint& checkpoint);
+  Status MakeFolder(int64_t added);
+  Result<std::string> WriteOwnShard(const Checkpoint& checkpoint) const;
+  Status CommitShards(const Header& header, std::span<const std::string> descriptions) const;
+  Status Prune(int64_t added, int64_t keep);
 
   std::filesystem::path path_;
+  comm::Membership* writers_;
   FileDescriptor lock_;
   std::set<int64_t> damaged_;  // These do not count among those that are kept.
 };

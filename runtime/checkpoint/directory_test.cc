@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/temporary_directory.h"
+#include "runtime/comm/test_ranks.h"
 
 namespace ingot::checkpoint {
 namespace {
@@ -89,7 +90,8 @@ TEST_F(DirectoryTest, NoChangedOrMissingByteChangesWhatIsRead) {
       changed[i] ^= 1;
       for (const std::string& contents : {changed, whole.substr(0, i)}) {
         Put(folder / name, contents);
-        if (const Result<Checkpoint> read = Read(folder); read.ok()) ExpectSame(*read, AtStep(1));
+        if (const Result<Checkpoint> read = Read(folder, Verify::kData); read.ok())
+          ExpectSame(*read, AtStep(1));
       }
     }
     Put(folder / name, whole);
@@ -106,7 +108,7 @@ TEST_F(DirectoryTest, ADamagedCheckpointIsSkippedAndIsNotOneOfThoseKept) {
   EXPECT_EQ(newest.checkpoint->header.step, 1);
   EXPECT_THAT(newest.skipped, ElementsAre(HasSubstr("step-00000005"), HasSubstr("step-00000003")));
   Add(4, 2);
-  EXPECT_TRUE(Read(directory_.FolderOf(1)).ok());
+  EXPECT_TRUE(Read(directory_.FolderOf(1), Verify::kData).ok());
   Add(5, 2);
   EXPECT_THAT(NamesIn(path_), UnorderedElementsAre("step-00000004", "step-00000005"));
   EXPECT_EQ(directory_.ReadNewest()->checkpoint->header.step, 5);
@@ -130,9 +132,42 @@ TEST_F(DirectoryTest, RemovesOnlyWhatItWrote) {
   Put(directory_.FolderOf(4), "a file");
   Add(5, 1);
   EXPECT_THAT(NamesIn(directory_.FolderOf(1)), ElementsAre("notes.txt"));
-  EXPECT_TRUE(Read(directory_.FolderOf(2)).ok());
+  EXPECT_TRUE(Read(directory_.FolderOf(2), Verify::kData).ok());
   EXPECT_EQ(*ReadFile(ManifestOf(3)), "{}");
   EXPECT_EQ(*ReadFile(directory_.FolderOf(4)), "a file");
+}
+
+// The part of AtStep that one of three writers has. The last has no tensor.
+Checkpoint PartAt(int64_t step, int rank) {
+  Checkpoint part = AtStep(step);
+  part.tensors = rank < 2 ? std::vector{part.tensors[rank]} : std::vector<Tensor>();
+  return part;
+}
+
+TEST_F(DirectoryTest, SeveralWritersMakeOneCheckpointThatAnyNumberRead) {
+  const fs::path shared = scratch_.PathOf("shared");
+  comm::OnTestRanks(3, [&](const auto& writers) {
+    Directory directory = *Directory::Open(shared, writers.get());
+    for (const int64_t step : {1, 2}) {
+      EXPECT_EQ(directory.Add(PartAt(step, writers->rank()), 1).message(), "");
+    }
+  });
+  EXPECT_THAT(NamesIn(shared), ElementsAre("step-00000002"));
+  EXPECT_THAT(NamesIn(shared / "step-00000002"), ::testing::SizeIs(4));
+  ExpectSame(*Directory::Open(shared)->ReadNewest()->checkpoint, AtStep(2));
+  comm::OnTestRanks(2, [&](const auto& writers) {
+    ExpectSame(*Directory::Open(shared, writers.get())->ReadNewest()->checkpoint, AtStep(2));
+  });
+}
+
+TEST_F(DirectoryTest, AllWritersLearnThatTheyDoNotShareIt) {
+  comm::OnTestRanks(3, [&](const auto& writers) {
+    const fs::path own = scratch_.PathOf(std::to_string(writers->rank()));
+    EXPECT_THAT(
+        Directory::Open(own, writers.get())->Add(PartAt(1, writers->rank()), 1).message(),
+        ::testing::AllOf(HasSubstr("rank 1: there is no"), HasSubstr("shared file system")));
+  });
+  EXPECT_THAT(NamesIn(scratch_.PathOf("0")), IsEmpty());
 }
 
 }  // namespace

@@ -38,8 +38,8 @@ class Membership {
   virtual void BeginWait(std::string_view what) = 0;
   virtual void EndWait() = 0;
 
-  // Whoever waits for a peer polls this. It fails once a rank is lost or a deadline has passed, that
-  // of the present wait included, and it is as cheap as reading a flag until then.
+  // Whoever waits for a peer polls this. It fails once a rank is lost or a deadline has passed,
+  // that of the present wait included, and it is as cheap as reading a flag until then.
   virtual Status Check() = 0;
   // For an error of the transport, which is mostly the echo of a loss: waits briefly for the
   // coordinator to name the lost rank, and otherwise fails the job with `symptom`.

@@ -66,7 +66,8 @@ manifest::Program OnGpu(manifest::Program program, int architecture) {
 }
 
 std::string WriteGpuBundle(std::vector<manifest::Program> programs,
-                           const std::optional<manifest::Training>& training) {
+                           const std::optional<manifest::Training>& training,
+                           const std::vector<MeshAxis>& mesh) {
   static std::map<int, std::string> compiled;
   std::vector<std::string> sections;
   for (manifest::Program& program : programs) {
@@ -76,7 +77,7 @@ std::string WriteGpuBundle(std::vector<manifest::Program> programs,
     program.cubins.assign(program.kernels.size(), kTestSections + sections.size());
     sections.push_back(compiled[*architecture]);
   }
-  return WriteTestBundle(programs, sections, training);
+  return WriteTestBundle(programs, sections, training, mesh);
 }
 
 }  // namespace ingot

@@ -24,7 +24,8 @@ manifest::Program OnGpu(manifest::Program program, int architecture = 90);
 
 // As WriteTestBundle, with a real CUBIN for each program for a GPU.
 std::string WriteGpuBundle(std::vector<manifest::Program> programs,
-                           const std::optional<manifest::Training>& training = {});
+                           const std::optional<manifest::Training>& training = {},
+                           const std::vector<MeshAxis>& mesh = {});
 
 }  // namespace ingot
 

@@ -41,6 +41,16 @@ Result<std::span<std::byte>> RowOf(const Tensor& tensor, int64_t row, ElementTyp
   return std::span(const_cast<std::byte*>(tensor.data.bytes.data()) + row * bytes, bytes);
 }
 
+std::vector<int64_t> RowsToRead(const BatchOptions& options, int64_t samples) {
+  const std::vector<bool> needed =
+      options.needed_rows ? options.needed_rows(samples) : std::vector<bool>(samples, true);
+  std::vector<int64_t> rows = {0};
+  for (int64_t row = 1; row < samples; ++row) {
+    if (needed[row]) rows.push_back(row);
+  }
+  return rows;
+}
+
 }  // namespace
 
 Result<BatchMaker> BatchMaker::Open(BatchOptions options) {
@@ -56,7 +66,8 @@ Result<BatchMaker> BatchMaker::Open(BatchOptions options) {
     keys.push_back(feature.key);
     maker.pools_.push_back(std::make_shared<BufferPool>());
   }
-  const int threads = std::min(AvailableCpus(), kMostThreads);
+  const int threads =
+      std::min(options.threads > 0 ? options.threads : AvailableCpus(), kMostThreads);
   maker.workers_.resize(threads, Worker{Record(keys.size())});
   INGOT_ASSIGN_OR_RETURN(maker.dataset_, Dataset::Open(options.globs, std::move(keys), threads));
 
@@ -79,7 +90,9 @@ Result<Batch> BatchMaker::Make(Position position, const std::atomic<bool>& cance
   for (const Feature& feature : options_.features) batch.tensors.push_back({feature.input});
 
   const EpochOrder order(options_.seed, epoch, samples_per_epoch());
-  const auto read = [&](int thread, int64_t row) {
+  const std::vector<int64_t> rows = RowsToRead(options_, batch.samples);
+  const auto read = [&](int thread, int64_t index) {
+    const int64_t row = rows[index];
     if (cancelled) return Failed("reading was cancelled");
     return ReadSample(order, first + row, row, workers_[thread], batch);
   };
@@ -88,8 +101,8 @@ Result<Batch> BatchMaker::Make(Position position, const std::atomic<bool>& cance
   INGOT_RETURN_IF_ERROR(read(0, 0));
   const Seconds each = std::chrono::steady_clock::now() - start;
   const int threads =
-      std::clamp<double>(each * batch.samples / kWorkWorthAThread, 1, workers_.size());
-  INGOT_RETURN_IF_ERROR(ParallelFor(1, batch.samples, threads, read));
+      std::clamp<double>(each * rows.size() / kWorkWorthAThread, 1, workers_.size());
+  INGOT_RETURN_IF_ERROR(ParallelFor(1, std::ssize(rows), threads, read));
   return batch;
 }
 

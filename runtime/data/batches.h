@@ -5,6 +5,7 @@
 #define INGOT_RUNTIME_DATA_BATCHES_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -62,6 +63,10 @@ struct BatchOptions {
   uint64_t seed = 0;
   std::optional<int64_t> epochs;  // None repeats without end.
   Position start;
+  int threads = 0;  // The most that read. By default, as many as there are CPUs.
+  // If set, says which rows of a batch of so many samples are needed. Only those are read, and the
+  // first, which decides the shapes. The others hold anything.
+  std::function<std::vector<bool>(int64_t samples)> needed_rows;
 };
 
 struct Batch {

@@ -18,6 +18,8 @@ struct RowBounds {
   int64_t max = INT64_MAX;
 
   bool fixed() const { return min == max; }
+  // The most samples of a batch that one call takes.
+  int64_t piece_size(int64_t samples) const { return fixed() ? max : samples; }
 };
 
 Result<RowBounds> FindRowBounds(const manifest::EntryPoint& entry);

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "base/join.h"
+#include "runtime/comm/waiting.h"
 #include "runtime/train/facts.h"
-#include "runtime/train/snapshot.h"
 
 namespace ingot::train {
 namespace {
@@ -22,19 +23,28 @@ std::string ListText(std::span<const std::string> lines) {
 
 }  // namespace
 
-Result<std::unique_ptr<Checkpointer>> Checkpointer::Open(const Job& job, Trainer& trainer) {
-  INGOT_ASSIGN_OR_RETURN(auto directory, checkpoint::Directory::Open(job.checkpoints->directory));
-  return std::unique_ptr<Checkpointer>(new Checkpointer(job, trainer, std::move(directory)));
+Result<std::unique_ptr<Checkpointer>> Checkpointer::Open(const Job& job, const Bundle& bundle,
+                                                         StateHolder& state,
+                                                         comm::Membership* holders) {
+  const comm::Waiting waiting(holders, "the opening of the checkpoints");
+  INGOT_ASSIGN_OR_RETURN(auto directory,
+                         checkpoint::Directory::Open(job.checkpoints->directory, holders));
+  return std::unique_ptr<Checkpointer>(
+      new Checkpointer(job, bundle, state, holders, std::move(directory)));
 }
 
 Result<std::optional<double>> Checkpointer::Resume(data::BatchOptions& feed,
                                                    std::vector<std::string>& notes) {
-  INGOT_ASSIGN_OR_RETURN(header_.model, ModelFacts(trainer_.bundle()));
+  INGOT_ASSIGN_OR_RETURN(header_.model, ModelFacts(bundle_));
   INGOT_ASSIGN_OR_RETURN(header_.order, OrderFacts(feed));
-  header_.settings = SettingsFacts(trainer_.bundle(), job_, feed);
+  header_.settings = SettingsFacts(bundle_, job_, feed);
   header_.seed = feed.seed;
 
-  INGOT_ASSIGN_OR_RETURN(const auto newest, directory_.ReadNewest());
+  const auto read_newest = [&] {
+    const comm::Waiting waiting(holders_, "the reading of the newest checkpoint");
+    return directory_.ReadNewest();
+  };
+  INGOT_ASSIGN_OR_RETURN(const auto newest, read_newest());
   for (const std::string& skipped : newest.skipped) notes.push_back("skipped " + skipped);
   if (!newest.checkpoint) return std::nullopt;
   const int64_t step = newest.checkpoint->header.step;
@@ -54,8 +64,7 @@ Status Checkpointer::Restore(const checkpoint::Checkpoint& saved, data::BatchOpt
         "another --checkpoint-dir. They differ in:{}",
         ListText(differences));
   }
-  INGOT_RETURN_IF_ERROR(RestoreState(trainer_, saved.tensors));
-  trainer_.set_steps(header.step);
+  INGOT_RETURN_IF_ERROR(state_.Restore(header.step, saved.tensors));
   header_.step = saved_step_ = header.step;
   header_.seed = feed.seed = job_.seed.value_or(header.seed);
   feed.start = {header.epoch, header.sample};
@@ -78,33 +87,44 @@ Status Checkpointer::Restore(const checkpoint::Checkpoint& saved, data::BatchOpt
   return {};
 }
 
-Status Checkpointer::Stepped(data::Position next, double loss) {
-  header_.step = trainer_.steps();
+Status Checkpointer::Stepped(int64_t steps, data::Position next, double loss) {
+  header_.step = steps;
   header_.epoch = next.epoch;
   header_.sample = next.sample;
   header_.loss = loss;
-  const bool busy =
-      writing_.valid() && writing_.wait_for(Seconds(0)) == std::future_status::timeout;
-  if (!busy) INGOT_RETURN_IF_ERROR(AwaitWriting());
+  const std::optional<int64_t> every = job_.checkpoints->every_steps;
+  return every && steps % *every == 0 ? StartWriting() : Status();
+}
+
+bool Checkpointer::IsDue() const {
+  if (writing_.valid()) {
+    if (writing_.wait_for(Seconds(0)) == std::future_status::timeout) return false;
+    if (!writing_.get().ok()) return true;
+  }
   const CheckpointPolicy& policy = *job_.checkpoints;
-  const bool due = policy.every_steps ? header_.step % *policy.every_steps == 0
-                                      : !busy && Clock::now() - saved_at_ >= policy.every;
-  return due ? StartWriting() : Status();
+  return !policy.every_steps && Clock::now() - saved_at_ >= policy.every;
 }
 
 Status Checkpointer::Finish() {
-  if (header_.step != saved_step_) INGOT_RETURN_IF_ERROR(StartWriting());
+  INGOT_RETURN_IF_ERROR(StartWriting());
   return AwaitWriting();
+}
+
+Status Checkpointer::AwaitWriting() {
+  if (!writing_.valid()) return {};
+  const comm::Waiting waiting(holders_, "the writing of a checkpoint");
+  return std::exchange(writing_, {}).get();
 }
 
 Status Checkpointer::StartWriting() {
   // No more than one copy of the state is in memory.
   INGOT_RETURN_IF_ERROR(AwaitWriting());
-  INGOT_ASSIGN_OR_RETURN(std::vector<Tensor> tensors, CopyState(trainer_));
+  if (header_.step == saved_step_) return {};
+  INGOT_ASSIGN_OR_RETURN(std::vector<Tensor> tensors, state_.CopyPart());
   saved_step_ = header_.step;
   saved_at_ = Clock::now();
-  // If no thread can be started, the next step's AwaitWriting does the work. The tensors are moved
-  // into a temporary, to be freed as soon as they are written.
+  // If no thread can be started, whoever next asks for the outcome does the work. The tensors are
+  // moved into a temporary, to be freed as soon as they are written.
   const auto state = std::make_shared<checkpoint::Checkpoint>(header_, std::move(tensors));
   writing_ = std::async(std::launch::async | std::launch::deferred, [this, state] {
     return directory_.Add(std::exchange(*state, {}), job_.checkpoints->keep);

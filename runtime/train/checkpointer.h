@@ -12,24 +12,34 @@
 #include <vector>
 
 #include "base/status.h"
+#include "formats/bundle.h"
 #include "runtime/checkpoint/directory.h"
+#include "runtime/comm/membership.h"
 #include "runtime/data/batches.h"
 #include "runtime/train/job.h"
-#include "runtime/train/trainer.h"
+#include "runtime/train/state_holder.h"
 
 namespace ingot::train {
 
+// Each holder of the state has one, and all make the same calls.
 class Checkpointer {
  public:
-  // `job` has a policy for checkpoints.
-  static Result<std::unique_ptr<Checkpointer>> Open(const Job& job, Trainer& trainer);
+  // `job` has a policy for checkpoints. `holders` is null if `state` is the only one.
+  static Result<std::unique_ptr<Checkpointer>> Open(const Job& job, const Bundle& bundle,
+                                                    StateHolder& state, comm::Membership* holders);
 
-  // Puts the newest checkpoint, if there is one, into the trainer and the seed and start of `feed`,
+  // Puts the newest checkpoint, if there is one, into the state and the seed and start of `feed`,
   // and returns the loss of its step. Adds what the user should know to `notes`.
   Result<std::optional<double>> Resume(data::BatchOptions& feed, std::vector<std::string>& notes);
 
-  // Follows each step. Starts a write if one is due, and gives the error of an earlier one.
-  Status Stepped(data::Position next, double loss);
+  // Follows each step. Starts a write if the number of steps calls for one.
+  Status Stepped(int64_t steps, data::Position next, double loss);
+
+  // Whether the time has come for a write, or the last one has failed. Clocks differ, so if it is
+  // true for any holder, all are to call StartWriting.
+  bool IsDue() const;
+  // Does nothing if the last step is saved. Gives the error of an earlier write.
+  Status StartWriting();
 
   // Returns when the last step is on the disk.
   Status Finish();
@@ -37,21 +47,28 @@ class Checkpointer {
  private:
   using Clock = std::chrono::steady_clock;
 
-  Checkpointer(const Job& job, Trainer& trainer, checkpoint::Directory directory)
-      : job_(job), trainer_(trainer), directory_(std::move(directory)) {}
+  Checkpointer(const Job& job, const Bundle& bundle, StateHolder& state, comm::Membership* holders,
+               checkpoint::Directory directory)
+      : job_(job),
+        bundle_(bundle),
+        state_(state),
+        holders_(holders),
+        directory_(std::move(directory)) {}
 
   Status Restore(const checkpoint::Checkpoint& saved, data::BatchOptions& feed,
                  std::vector<std::string>& notes);
-  Status StartWriting();
-  Status AwaitWriting() { return writing_.valid() ? writing_.get() : Status(); }
+  Status AwaitWriting();
 
   const Job& job_;
-  Trainer& trainer_;
+  const Bundle& bundle_;
+  StateHolder& state_;
+  comm::Membership* holders_;
   checkpoint::Directory directory_;
   checkpoint::Header header_;  // As of the last step.
   int64_t saved_step_ = 0;
   Clock::time_point saved_at_ = Clock::now();
-  std::future<Status> writing_;  // Comes last, so that the write ends before the rest is destroyed.
+  // Comes last, so that the write ends before the rest is destroyed.
+  std::shared_future<Status> writing_;
 };
 
 }  // namespace ingot::train

@@ -20,6 +20,21 @@ std::string Fingerprint(std::span<const std::byte> bytes) {
   return Hash(bytes).Hex().substr(0, 16);
 }
 
+Result<std::string> DescribeFiles(std::span<const std::string> globs) {
+  INGOT_ASSIGN_OR_RETURN(const std::vector<std::string> paths, FindFiles(globs));
+  uint64_t total = 0;
+  std::string samples;
+  for (const std::string& path : paths) {
+    INGOT_ASSIGN_OR_RETURN(const MappedFile file, MappedFile::Open(path));
+    const std::span<const std::byte> bytes = file.bytes();
+    const size_t sampled = std::min(bytes.size(), kSampledBytes);
+    samples += Fingerprint(bytes.first(sampled)) + Fingerprint(bytes.last(sampled));
+    total += bytes.size();
+  }
+  return std::format("{} of {} bytes with checksum {}", FormatCount(std::ssize(paths), "file"),
+                     total, Fingerprint(AsBytes(samples)));
+}
+
 }  // namespace
 
 Result<Facts> ModelFacts(const Bundle& bundle) {
@@ -44,19 +59,8 @@ Result<Facts> ModelFacts(const Bundle& bundle) {
 }
 
 Result<Facts> OrderFacts(const data::BatchOptions& feed) {
-  INGOT_ASSIGN_OR_RETURN(const std::vector<std::string> paths, FindFiles(feed.globs));
-  uint64_t total = 0;
-  std::string samples;
-  for (const std::string& path : paths) {
-    INGOT_ASSIGN_OR_RETURN(const MappedFile file, MappedFile::Open(path));
-    const std::span<const std::byte> bytes = file.bytes();
-    const size_t sampled = std::min(bytes.size(), kSampledBytes);
-    samples += Fingerprint(bytes.first(sampled)) + Fingerprint(bytes.last(sampled));
-    total += bytes.size();
-  }
-  return Facts{{"--data", std::format("{} of {} bytes with checksum {}",
-                                      FormatCount(std::ssize(paths), "file"), total,
-                                      Fingerprint(AsBytes(samples)))},
+  INGOT_ASSIGN_OR_RETURN(const std::string files, DescribeFiles(feed.globs));
+  return Facts{{"--data", files},
                {"--skip", std::to_string(feed.skip)},
                {"--no-shuffle", std::format("{}", !feed.shuffle)}};
 }
@@ -99,6 +103,25 @@ Facts SettingsFacts(const Bundle& bundle, const Job& job, const data::BatchOptio
   if (schedule.decay == Schedule::Decay::kCosine) {
     if (job.steps) add("--steps", *job.steps);
     if (feed.epochs) add("--epochs", *feed.epochs);
+  }
+  return facts;
+}
+
+Result<Facts> JobFacts(const Bundle& bundle, const Job& job, const data::BatchOptions& feed) {
+  INGOT_ASSIGN_OR_RETURN(Facts facts, OrderFacts(feed));
+  facts.merge(SettingsFacts(bundle, job, feed));
+  if (!job.eval_data.empty()) {
+    INGOT_ASSIGN_OR_RETURN(facts["--eval-data"], DescribeFiles(job.eval_data));
+  }
+  if (job.seed) facts["--seed"] = std::to_string(*job.seed);
+  if (job.steps) facts["--steps"] = std::to_string(*job.steps);
+  if (feed.epochs) facts["--epochs"] = std::to_string(*feed.epochs);
+  // Paths may differ from host to host.
+  if (job.save) facts["--save"] = "given";
+  if (const std::optional<CheckpointPolicy>& policy = job.checkpoints) {
+    facts["--checkpoint-dir"] = "given";
+    facts["--checkpoint-every"] =
+        policy->every_steps ? std::to_string(*policy->every_steps) : FormatDuration(policy->every);
   }
   return facts;
 }

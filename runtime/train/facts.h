@@ -21,6 +21,10 @@ Result<checkpoint::Facts> OrderFacts(const data::BatchOptions& feed);
 checkpoint::Facts SettingsFacts(const Bundle& bundle, const Job& job,
                                 const data::BatchOptions& feed);
 
+// All that the ranks of a job must have in common, beside the bundle.
+Result<checkpoint::Facts> JobFacts(const Bundle& bundle, const Job& job,
+                                   const data::BatchOptions& feed);
+
 // "--lr: 0.1 in the checkpoint, 0.2 now", for each that differs.
 std::vector<std::string> Differences(const checkpoint::Facts& saved,
                                      const checkpoint::Facts& present);

@@ -4,6 +4,7 @@
 
 #include "base/join.h"
 #include "formats/training_abi.h"
+#include "runtime/train/own_rows.h"
 
 namespace ingot::train {
 namespace {
@@ -45,6 +46,20 @@ Result<std::vector<data::Feature>> ListFeatures(const Trainer& trainer, const Jo
   return features;
 }
 
+// Has `feed` leave out the samples that the entry points of those names read on other ranks alone.
+void ReadOwnRows(const Trainer& trainer, std::initializer_list<std::string_view> names,
+                 data::BatchOptions& feed) {
+  if (trainer.group().size() == 1) return;
+  std::vector<const manifest::EntryPoint*> entries;
+  for (const manifest::EntryPoint& entry : trainer.workspace().model().program().entry_points) {
+    if (std::ranges::count(names, entry.name) > 0) entries.push_back(&entry);
+  }
+  feed.needed_rows = [entries, bounds = trainer.rows(),
+                      &bundle = trainer.bundle()](int64_t samples) {
+    return OwnRows(entries, bounds, bundle.mesh(), bundle.rank(), samples);
+  };
+}
+
 }  // namespace
 
 Result<data::BatchOptions> TrainingFeed(const Trainer& trainer, const Job& job) {
@@ -53,16 +68,21 @@ Result<data::BatchOptions> TrainingFeed(const Trainer& trainer, const Job& job) 
   feed.epochs = job.steps ? job.epochs : job.epochs.value_or(1);
   INGOT_ASSIGN_OR_RETURN(feed.features, ListFeatures(trainer, job));
   INGOT_ASSIGN_OR_RETURN(feed.batch_size, ChooseBatchSize(trainer.rows(), job.batch_size));
+  feed.threads = job.reader_threads;
+  ReadOwnRows(trainer, {training::kStep, training::kGradients}, feed);
   return feed;
 }
 
-data::BatchOptions EvaluationFeed(const data::BatchOptions& training, const Job& job) {
+data::BatchOptions EvaluationFeed(const Trainer& trainer, const data::BatchOptions& training,
+                                  const Job& job) {
   data::BatchOptions feed{.globs = job.eval_data,
                           .features = training.features,
                           .images = training.images,
                           .batch_size = training.batch_size,
-                          .shuffle = false};
+                          .shuffle = false,
+                          .threads = training.threads};
   feed.images.random_crop = feed.images.random_flip = false;
+  ReadOwnRows(trainer, {training::kEvaluate}, feed);
   return feed;
 }
 

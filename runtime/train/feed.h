@@ -14,7 +14,8 @@ namespace ingot::train {
 Result<data::BatchOptions> TrainingFeed(const Trainer& trainer, const Job& job);
 
 // Passes without end over all of the job's data for evaluation, with nothing left to chance.
-data::BatchOptions EvaluationFeed(const data::BatchOptions& training, const Job& job);
+data::BatchOptions EvaluationFeed(const Trainer& trainer, const data::BatchOptions& training,
+                                  const Job& job);
 
 }  // namespace ingot::train
 

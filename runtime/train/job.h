@@ -23,7 +23,7 @@ struct CheckpointPolicy {
   int64_t keep = 3;
 };
 
-// Every count but `skip` is positive.
+// Every count but `skip` and `reader_threads` is positive.
 struct Job {
   std::vector<std::string> data;  // Globs.
   std::vector<std::string> eval_data;
@@ -31,6 +31,7 @@ struct Job {
   data::ImageOptions images;
   int64_t skip = 0;
   int64_t ignored_label = kDefaultIgnoredLabel;
+  int reader_threads = 0;  // As data::BatchOptions::threads.
   bool shuffle = true;
   std::optional<uint64_t> seed;  // By default the checkpoint's, or else 0.
 

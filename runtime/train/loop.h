@@ -31,6 +31,7 @@ struct Summary {
   Seconds input_wait{};
 };
 
+// In a job of several ranks all call it, and any rank's observers can stop all.
 Result<Summary> Train(Trainer& trainer, const Job& job, std::span<Observer* const> observers);
 
 }  // namespace ingot::train

@@ -1,10 +1,13 @@
 #include "runtime/train/snapshot.h"
 
+#include <algorithm>
+#include <functional>
 #include <map>
 
 #include "base/file.h"
 #include "formats/onnx_model.h"
 #include "formats/safetensors.h"
+#include "runtime/comm/assembler.h"
 
 namespace ingot::train {
 namespace {
@@ -34,54 +37,124 @@ bool StaysFinite(ElementType type, Bytes value, Bytes initial) {
   // clang-format on
 }
 
-// A constant stays in the bundle.
-Result<SharedBytes> ValueOf(const Trainer& trainer, size_t position) {
+// A copy of the rank's share. A constant stays in the bundle.
+Result<SharedBytes> ReadShare(const Trainer& trainer, size_t position) {
   const Parameter& parameter = trainer.training().parameters[position];
-  Bytes initial;
-  if (parameter.in_model()) {
-    INGOT_ASSIGN_OR_RETURN(initial, InitialValue(trainer.bundle(), parameter));
+  if (parameter.role == Parameter::Role::kConstant) {
+    INGOT_ASSIGN_OR_RETURN(const Bytes value, InitialValue(trainer.bundle(), parameter));
+    return SharedBytes{value};
   }
-  if (parameter.role == Parameter::Role::kConstant) return SharedBytes{initial};
-
   Status read;
   const auto fill = [&](std::span<std::byte> bytes) {
     read = trainer.workspace().parameters().Read(position, bytes);
   };
-  INGOT_ASSIGN_OR_RETURN(SharedBytes value,
-                         SharedBytes::Make(*TensorBytes(parameter.type, parameter.shape), fill));
+  INGOT_ASSIGN_OR_RETURN(SharedBytes share,
+                         SharedBytes::Make(ShareOf(trainer.bundle(), parameter).bytes(), fill));
   INGOT_RETURN_IF_ERROR(read);
-  if (!parameter.in_model() || StaysFinite(parameter.type, value.bytes, initial)) return value;
+  return share;
+}
+
+Status CheckFinite(const Trainer& trainer, const Parameter& parameter, Bytes share) {
+  if (!parameter.in_model() || !IsState(parameter)) return {};
+  INGOT_ASSIGN_OR_RETURN(const Bytes initial, InitialValue(trainer.bundle(), parameter));
+  if (StaysFinite(parameter.type, share, initial)) return {};
   return Failed(
       "'{}' is NaN or infinite after step {}, so nothing of that step is saved; lower --lr, or try "
       "--clip-norm",
       parameter.name, trainer.steps());
 }
 
-Result<std::vector<Tensor>> Copy(const Trainer& trainer, bool (*wanted)(const Parameter&)) {
-  const std::vector<Parameter>& parameters = trainer.training().parameters;
-  std::vector<Tensor> tensors;
+// On any rank but the owner, the result is empty.
+Result<SharedBytes> Assemble(comm::Assembler& assembler, const Parameter& parameter, Bytes share,
+                             int owner, bool is_owner) {
+  Status assembled;
+  const auto fill = [&](std::span<std::byte> whole) {
+    assembled = assembler.Assemble({parameter.name, parameter.type, parameter.shape, share},
+                                   parameter.cuts, owner, whole.data(),
+                                   std::format("the gathering of '{}' to save it", parameter.name));
+  };
+  INGOT_ASSIGN_OR_RETURN(
+      SharedBytes whole,
+      SharedBytes::Make(is_owner ? *TensorBytes(parameter.type, parameter.shape) : 0, fill));
+  INGOT_RETURN_IF_ERROR(assembled);
+  return whole;
+}
+
+// For some parameters' positions, the rank that is to have each whole.
+using Owners = std::map<size_t, int>;
+
+// Each tensor of the state, from the largest down, goes to the rank that has least so far.
+Owners DealState(std::span<const Parameter> parameters, int ranks) {
+  std::multimap<int64_t, size_t, std::greater<>> by_size;
   for (size_t position = 0; position < parameters.size(); ++position) {
     const Parameter& parameter = parameters[position];
-    if (!wanted(parameter)) continue;
-    INGOT_ASSIGN_OR_RETURN(SharedBytes value, ValueOf(trainer, position));
-    tensors.push_back({parameter.name, parameter.type, parameter.shape, std::move(value)});
+    if (IsState(parameter))
+      by_size.emplace(*TensorBytes(parameter.type, parameter.shape), position);
   }
+  Owners owners;
+  std::vector<uint64_t> loads(ranks);
+  for (const auto& [bytes, position] : by_size) {
+    const auto lightest = std::ranges::min_element(loads);
+    *lightest += bytes;
+    owners[position] = static_cast<int>(lightest - loads.begin());
+  }
+  return owners;
+}
+
+// Returns those that this rank owns.
+Result<std::vector<Tensor>> Collect(const Trainer& trainer, const Owners& owners) {
+  comm::Group& group = trainer.group();
+  comm::Assembler assembler(group);
+  std::vector<Tensor> tensors;
+  Status finite;  // A rank that finds otherwise goes on, since the others wait for its shares.
+  for (const auto [position, owner] : owners) {
+    const Parameter& parameter = trainer.training().parameters[position];
+    const bool is_owner = owner == group.rank();
+    if (!is_owner && parameter.cuts.empty()) continue;
+    INGOT_ASSIGN_OR_RETURN(SharedBytes value, ReadShare(trainer, position));
+    if (finite.ok()) finite = CheckFinite(trainer, parameter, value.bytes);
+    if (!parameter.cuts.empty()) {
+      INGOT_ASSIGN_OR_RETURN(value, Assemble(assembler, parameter, value.bytes, owner, is_owner));
+    }
+    if (is_owner) tensors.push_back({parameter.name, parameter.type, parameter.shape, value});
+  }
+  INGOT_RETURN_IF_ERROR(group.Agree(finite, "the copying of the weights to save them"));
   return tensors;
+}
+
+Status WriteShare(Trainer& trainer, size_t position, Bytes whole) {
+  ParameterStore& store = trainer.workspace().parameters();
+  const Share share = ShareOf(trainer.bundle(), trainer.training().parameters[position]);
+  if (share.is_contiguous())
+    return store.Write(position, whole.subspan(share.offset(), share.bytes()));
+  INGOT_ASSIGN_OR_RETURN(const SharedBytes copy,
+                         SharedBytes::Make(share.bytes(), [&](std::span<std::byte> bytes) {
+                           share.Take(whole.data(), bytes.data());
+                         }));
+  return store.Write(position, copy.bytes);
+}
+
+Status WriteWeights(const Trainer& trainer, const std::string& path,
+                    std::span<const Tensor> tensors) {
+  INGOT_RETURN_IF_ERROR(CheckWeightsPath(trainer, path));
+  if (path.ends_with(".onnx")) {
+    return WriteOnnx(path, trainer.bundle().section(trainer.training().onnx.front()),
+                     Views(tensors));
+  }
+  INGOT_RETURN_IF_ERROR(WriteSafetensors(path, Views(tensors)));
+  return SyncPath(path);
 }
 
 }  // namespace
 
-bool IsState(const Parameter& parameter) {
-  return parameter.role != Parameter::Role::kConstant &&
-         parameter.role != Parameter::Role::kGradient;
+Result<std::vector<Tensor>> TrainerState::CopyPart() {
+  return Collect(trainer_, DealState(trainer_.training().parameters, trainer_.group().size()));
 }
 
-Result<std::vector<Tensor>> CopyState(const Trainer& trainer) { return Copy(trainer, IsState); }
-
-Status RestoreState(Trainer& trainer, std::span<const Tensor> tensors) {
+Status TrainerState::Restore(int64_t steps, std::span<const Tensor> tensors) {
   std::map<std::string_view, const Tensor*> by_name;
   for (const Tensor& tensor : tensors) by_name[tensor.name] = &tensor;
-  const std::vector<Parameter>& parameters = trainer.training().parameters;
+  const std::vector<Parameter>& parameters = trainer_.training().parameters;
   for (size_t position = 0; position < parameters.size(); ++position) {
     const Parameter& parameter = parameters[position];
     if (!IsState(parameter)) continue;
@@ -90,21 +163,21 @@ Status RestoreState(Trainer& trainer, std::span<const Tensor> tensors) {
       return BadInput("there is no tensor '{}' of type {}", parameter.name,
                       TypeText(parameter.type, parameter.shape));
     }
-    INGOT_RETURN_IF_ERROR(trainer.workspace().parameters().Write(position, tensor->data.bytes));
+    INGOT_RETURN_IF_ERROR(WriteShare(trainer_, position, tensor->data.bytes));
   }
+  trainer_.set_steps(steps);
   return {};
 }
 
 Status SaveWeights(const Trainer& trainer, const std::string& path) {
-  INGOT_RETURN_IF_ERROR(CheckWeightsPath(trainer, path));
-  const auto in_model = [](const Parameter& parameter) { return parameter.in_model(); };
-  INGOT_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors, Copy(trainer, in_model));
-  if (path.ends_with(".onnx")) {
-    return WriteOnnx(path, trainer.bundle().section(trainer.training().onnx.front()),
-                     Views(tensors));
+  Owners owners;
+  for (size_t position = 0; position < trainer.training().parameters.size(); ++position) {
+    if (trainer.training().parameters[position].in_model()) owners[position] = 0;
   }
-  INGOT_RETURN_IF_ERROR(WriteSafetensors(path, Views(tensors)));
-  return SyncPath(path);
+  INGOT_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors, Collect(trainer, owners));
+  comm::Group& group = trainer.group();
+  return group.Agree(group.is_leader() ? WriteWeights(trainer, path, tensors) : Status(),
+                     "the saving of the weights");
 }
 
 Status CheckWeightsPath(const Trainer& trainer, const std::string& path) {

@@ -9,21 +9,27 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/manifest.h"
 #include "formats/tensor.h"
+#include "runtime/train/state_holder.h"
 #include "runtime/train/trainer.h"
 
 namespace ingot::train {
 
-// Whether a run that resumes needs it: it is a weight, a statistic, or the optimiser's state.
-bool IsState(const manifest::Parameter& parameter);
+// The holder that is one rank of a trainer. Tensors are dealt to the ranks by size, and those that
+// are cut are assembled there.
+class TrainerState final : public StateHolder {
+ public:
+  explicit TrainerState(Trainer& trainer) : trainer_(trainer) {}
 
-Result<std::vector<Tensor>> CopyState(const Trainer& trainer);
+  Result<std::vector<Tensor>> CopyPart() override;
+  Status Restore(int64_t steps, std::span<const Tensor> tensors) override;
 
-// `tensors` must have each of them, by name, with its type and shape.
-Status RestoreState(Trainer& trainer, std::span<const Tensor> tensors);
+ private:
+  Trainer& trainer_;
+};
 
-// Writes all of the model's parameters, as .safetensors or into the model as .onnx.
+// Writes all of the model's parameters, as .safetensors or into the model as .onnx. All ranks call
+// it, and the leader writes.
 Status SaveWeights(const Trainer& trainer, const std::string& path);
 
 // Finds what would make that fail for certain, and writes nothing.

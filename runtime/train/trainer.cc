@@ -101,7 +101,7 @@ Result<Totals> Trainer::Evaluate(std::span<const TensorView> batch) {
 Result<Totals> Trainer::CallOnBatch(std::string_view entry_point,
                                     std::span<const TensorView> batch) {
   INGOT_ASSIGN_OR_RETURN(const int64_t samples, CountSamples(batch));
-  const int64_t most = rows_.fixed() ? rows_.max : samples;
+  const int64_t most = rows_.piece_size(samples);
   Totals totals;
   while (totals.samples < samples) {
     const int64_t begin = totals.samples;

@@ -37,12 +37,14 @@ struct Totals {
 
 // A batch is the model's inputs and `label`, with the samples along axis 0. Its size is free if the
 // model's is fixed, and otherwise must not exceed the bound. Class indices must be in range or
-// ignored; dense labels may take their place.
+// ignored; dense labels may take their place. In a job of several ranks, each gives the whole
+// batch, of which it reads only its OwnRows.
 class Trainer {
  public:
   static Result<Trainer> Create(std::shared_ptr<Workspace> workspace);
 
   Workspace& workspace() const { return *workspace_; }
+  comm::Group& group() const { return workspace_->group(); }
   const Bundle& bundle() const { return workspace_->model().bundle(); }
   const manifest::Training& training() const { return *bundle().manifest().training; }
   const manifest::EntryPoint& step_entry_point() const { return *step_entry_point_; }

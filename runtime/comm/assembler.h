@@ -1,0 +1,46 @@
+// Puts a tensor's shares together on one rank, in the host's memory.
+
+#ifndef INGOT_RUNTIME_COMM_ASSEMBLER_H_
+#define INGOT_RUNTIME_COMM_ASSEMBLER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+#include "formats/manifest.h"
+#include "formats/share.h"
+#include "formats/tensor.h"
+#include "runtime/comm/group.h"
+#include "runtime/cpu/memory_block.h"
+
+namespace ingot::comm {
+
+// It allocates only for a tensor that needs more than all before it.
+class Assembler {
+ public:
+  explicit Assembler(Group& group) : group_(group) {}
+
+  // All ranks call it. `tensor` has the shape of the whole, and as its data this rank's share,
+  // which only a first holder needs. Only the `owner` needs `whole`.
+  Status Assemble(const TensorView& tensor, std::span<const manifest::Cut> cuts, int owner,
+                  std::byte* whole, std::string_view what);
+
+ private:
+  // Sets where each rank's share arrives. Returns whether that is its place in the whole.
+  Result<bool> PlanArrivals(const TensorView& tensor, std::span<const manifest::Cut> cuts);
+
+  Group& group_;
+  std::vector<Share> shares_;  // These are all by rank.
+  std::vector<int64_t> sent_;
+  std::vector<int64_t> received_;
+  std::vector<int64_t> offsets_;
+  std::vector<int64_t> zeros_;
+  MemoryBlock staging_;
+};
+
+}  // namespace ingot::comm
+
+#endif  // INGOT_RUNTIME_COMM_ASSEMBLER_H_

@@ -1,0 +1,296 @@
+// Hand-made bundles on several processes, through Context.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <csignal>
+#include <random>
+#include <thread>
+
+#include "runtime/comm/test_ranks.h"
+#include "runtime/context.h"
+#include "runtime/cuda/test_gpu.h"
+#include "runtime/test_bundle.h"
+
+namespace ingot::comm {
+namespace {
+
+using manifest::Collective;
+using manifest::Cut;
+using manifest::ExpressionId;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using enum Collective::Kind;
+using enum manifest::Buffer::Kind;
+using enum manifest::Expression::Kind;
+using Digits = std::vector<DigitId>;
+
+// How x: f32[rows, columns] is divided, by the digits that cut each axis.
+struct Layout {
+  Digits rows;
+  Digits columns;
+
+  std::vector<Cut> cuts() const {
+    std::vector<Cut> cuts;
+    for (const DigitId digit : rows) cuts.push_back({.axis = 0, .digit = digit});
+    for (const DigitId digit : columns) cuts.push_back({.axis = 1, .digit = digit});
+    return cuts;
+  }
+};
+
+// Builds a program that takes x and gives y, of the same shape.
+class ProgramBuilder {
+ public:
+  explicit ProgramBuilder(Mesh mesh) : mesh_(std::move(mesh)) {
+    entry().symbols = {{"rows", 0, 1 << 20},
+                       {"columns", 0, 1 << 20},
+                       {.name = "rank", .max = mesh_.ranks() - 1, .rank = true}};
+    entry().expressions = {{kSymbol, 0}, {kSymbol, 1}, {kSymbol, 2}};
+  }
+
+  // y is what `collective` makes of x. Its buffers' rows are those of x.
+  manifest::Program Exchange(const Collective& collective, const Layout& from, const Layout& to) {
+    entry().arena_bytes = Bytes(to);
+    entry().buffers = {{kInput}, {kArena, 0, Number(0), entry().arena_bytes}};
+    entry().inputs = {{"x", ElementType::kF32, {kRows, kColumns}, 0, from.cuts()}};
+    entry().outputs = {{"y", ElementType::kF32, {kRows, kColumns}, 1, to.cuts()}};
+    entry().steps = {{.buffers = {0, 1},
+                      .dimensions = {Part(kRows, from.rows), Part(kRows, to.rows)},
+                      .nodes = {"n"},
+                      .kind = manifest::Step::Kind::kCollective,
+                      .collective = collective},
+                     {.kind = manifest::Step::Kind::kAwait, .target = 0}};
+    return program_;
+  }
+
+ private:
+  enum : uint8_t { kRows, kColumns, kRank };
+
+  manifest::EntryPoint& entry() { return program_.entry_points[0]; }
+  ExpressionId Number(int64_t value) { return Constant(program_, value); }
+  ExpressionId Apply(manifest::Expression::Kind kind, ExpressionId lhs, int64_t rhs) {
+    return Define(program_, kind, lhs, Number(rhs));
+  }
+
+  // The size of BlockOf.
+  ExpressionId Part(ExpressionId size, const Digits& digits) {
+    for (const DigitId digit : digits) {
+      const auto [radix, stride, axis] = mesh_.digits()[digit];
+      const ExpressionId coordinate = Apply(kMod, Apply(kFloorDiv, kRank, stride), radix);
+      const ExpressionId rest = Define(program_, kAdd, size, Apply(kMul, coordinate, -1));
+      size = Apply(kFloorDiv, Apply(kAdd, rest, radix - 1), radix);
+    }
+    return size;
+  }
+
+  ExpressionId Bytes(const Layout& layout) {
+    const ExpressionId rows = Part(kRows, layout.rows);
+    return Apply(kMul, Define(program_, kMul, rows, Part(kColumns, layout.columns)), 4);
+  }
+
+  Mesh mesh_;
+  manifest::Program program_{"cpu:x86-64-v2", kKernelAbiVersion, 0, {}, {{"predict"}}};
+};
+
+std::vector<float> Counting(int64_t count, float factor = 1) {
+  std::vector<float> values(count);
+  for (int64_t i = 0; i < count; ++i) values[i] = factor * static_cast<float>(i % 1000);
+  return values;
+}
+
+Result<std::vector<float>> Call(Context& context, int64_t rows, int64_t columns,
+                                const std::vector<float>& x) {
+  const std::vector<int64_t> shape = {rows, columns};
+  INGOT_ASSIGN_OR_RETURN(
+      const auto outputs,
+      context.Run({{{"x", ElementType::kF32, shape, std::as_bytes(std::span(x))}}}));
+  const auto* y = reinterpret_cast<const float*>(outputs[0].data.data());
+  return std::vector<float>(y, y + outputs[0].data.size() / sizeof(float));
+}
+
+// The parameter says whether to run on the doubles of GPUs.
+class RanksTest : public ::testing::TestWithParam<bool> {
+ protected:
+  using Body = std::function<void(Context& context, int rank)>;
+
+  static void Run(const Mesh& mesh, manifest::Program program, const Body& body) {
+    if (GetParam()) {
+      UseDoubles();
+      program = OnGpu(program);
+    }
+    const std::string path = WriteGpuBundle({program}, {}, mesh.axes());
+    OnTestRanks(static_cast<int>(mesh.ranks()), [&](const auto& membership) {
+      const Result<std::shared_ptr<Group>> group = Group::Join(membership, mesh);
+      ASSERT_EQ(group.status().message(), "");
+      Bundle bundle = *Bundle::OpenIndex(path);
+      ASSERT_TRUE(bundle.SelectRank(membership->rank()).ok());
+      const auto workspace = Workspace::Create(*Model::Load(std::move(bundle)), 1, *group);
+      ASSERT_EQ(workspace.status().message(), "");
+      body(**Context::Create(*workspace, "predict"), membership->rank());
+      std::ignore = (*group)->Agree({}, "the end");
+    });
+  }
+
+  // Expects y = factor * x, for shapes that give even, uneven and empty shares.
+  static void Expect(const Mesh& mesh, const Collective& collective, const Layout& from,
+                     const Layout& to, float factor) {
+    Run(mesh, ProgramBuilder(mesh).Exchange(collective, from, to), [&](Context& context, int rank) {
+      for (const auto [rows, columns] : std::vector<std::pair<int64_t, int64_t>>{
+               {12, 6}, {7, 5}, {1, 1}, {0, 3}, {3, 0}, {1001, 301}, {2, 3}}) {
+        const auto y = Call(context, rows, columns, Counting(rows * columns));
+        ASSERT_EQ(y.status().message(), "");
+        const bool has_y = rank == 0 || to.cuts().empty();
+        EXPECT_TRUE(*y == Counting(has_y ? rows * columns : 0, factor)) << rows << 'x' << columns;
+      }
+    });
+  }
+
+  const Mesh six_{{{"a", 2}, {"b", 3}}};
+  const Mesh two_{{{"a", 2}}};
+};
+
+INSTANTIATE_TEST_SUITE_P(On, RanksTest, ::testing::Values(false),
+                         [](const auto& info) { return info.param ? "Gpus" : "Cpus"; });
+
+TEST_P(RanksTest, AllReduce) {
+  Expect(six_, {.kind = kAllReduce, .digits = {0, 1}}, {}, {}, 6);
+  Expect(six_, {.kind = kAllReduce, .digits = {1}}, {.columns = {0}}, {.columns = {0}}, 3);
+}
+
+TEST_P(RanksTest, ReduceScatter) {
+  Expect(six_, {.kind = kReduceScatter, .digits = {1, 0}}, {}, {.rows = {1, 0}}, 6);
+  Expect(six_, {.kind = kReduceScatter, .digits = {0}}, {{1}}, {{1, 0}}, 2);
+}
+
+TEST_P(RanksTest, AllGather) {
+  Expect(six_, {.kind = kAllGather, .digits = {1, 0}}, {.rows = {1, 0}}, {}, 1);
+  Expect(six_, {.kind = kAllGather, .digits = {1}}, {{1}, {0}}, {{}, {0}}, 1);
+}
+
+TEST_P(RanksTest, Permute) {
+  const Mesh eight({{"a", 8}});
+  // A rank gets the rows of the one whose digits 0, 1 and 2 are its own 1, 2 and 0.
+  Expect(eight, {.kind = kPermute, .digits = {1, 2, 0}, .sources = {0, 1, 2}}, {{0, 1}, {2}},
+         {{1, 2}, {0}}, 1);
+}
+
+TEST_P(RanksTest, AllToAll) {
+  // Each rank has columns of x, and gets for its rows the columns of each member in turn.
+  const Mesh three({{"a", 3}});
+  manifest::Program program =
+      ProgramBuilder(three).Exchange({.kind = kAllToAll, .digits = {0}}, {{}, {0}}, {{0}});
+  program.entry_points[0].steps[0].dimensions[1] = program.entry_points[0].inputs[0].shape[1];
+  Run(three, program, [](Context& context, int rank) {
+    const std::vector<float> uneven = *Call(context, 4, 4, Counting(16));
+    const std::vector<float> empty = *Call(context, 2, 2, Counting(4));
+    if (rank != 0) return;
+    EXPECT_THAT(uneven, ElementsAre(0, 1, 4, 5, 2, 6, 3, 7, 8, 9, 10, 11, 12, 13, 14, 15));
+    EXPECT_THAT(empty, ElementsAre(0, 1, 2, 3));
+  });
+}
+
+TEST_P(RanksTest, SumsHaveTheSameBitsOnAllRanksAndInEveryCall) {
+  const Mesh seven({{"a", 7}});
+  Run(seven, ProgramBuilder(seven).Exchange({.digits = {0}}, {}, {}),
+      [](Context& context, int rank) {
+        for (const int64_t count : {100, 5'000, 400'000}) {
+          std::mt19937 random(rank);
+          std::vector<float> x(count);
+          for (float& value : x) value = std::normal_distribution<float>()(random);
+          const std::vector<float> y = *Call(context, count, 1, x);
+          EXPECT_TRUE(*Call(context, count, 1, x) == y);
+          const std::string hash = Hash(std::as_bytes(std::span(y))).Hex();
+          EXPECT_EQ(context.group().CheckSame("their sums", {{"hash", hash}}).message(), "");
+        }
+      });
+}
+
+TEST_P(RanksTest, KernelsRunWhileACollectiveDoes) {
+  // y = f(the sum of f(x)), with f(x) once more while the sum is under way.
+  using E = TestExpression;
+  manifest::Program program = TestProgram();
+  manifest::EntryPoint& entry = program.entry_points[0];
+  const manifest::Step apply = entry.steps[0];
+  const auto [x, bias, first] = std::tuple(apply.buffers[0], apply.buffers[1], apply.buffers[2]);
+  const auto add_buffer = [&] {
+    entry.buffers.push_back({kArena, 0, entry.arena_bytes, E::kSumBytes});
+    entry.arena_bytes = Define(program, kAdd, entry.arena_bytes, E::kSumBytes);
+    return static_cast<manifest::BufferId>(entry.buffers.size() - 1);
+  };
+  const manifest::BufferId sum = add_buffer();
+  const manifest::BufferId meanwhile = add_buffer();
+  entry.steps = {apply,
+                 {.buffers = {first, sum},
+                  .dimensions = {E::kN, E::kN},
+                  .kind = manifest::Step::Kind::kCollective,
+                  .collective = Collective{.digits = {0}}},
+                 apply,
+                 {.kind = manifest::Step::Kind::kAwait, .target = 1},
+                 apply};
+  entry.steps[2].buffers = {x, bias, meanwhile};
+  entry.steps[4].buffers = {sum, bias, first};
+  entry.inputs.pop_back();
+  entry.buffers[1] = entry.buffers[0];
+  entry.symbols[1] = {.name = "rank", .max = 1, .rank = true};
+  entry.outputs = {{"y", ElementType::kF32, {E::kN, E::kFour}, first}};
+  Run(two_, program, [](Context& context, int rank) {
+    for (int call = 0; call < 4; ++call) {
+      const std::vector<float> x(4, static_cast<float>(10 * call + rank));
+      const float y = static_cast<float>(80 * call + 4);
+      EXPECT_THAT(*Call(context, 1, 4, x), ElementsAre(y + 5, y + 10, y + 15, y + 20));
+    }
+  });
+}
+
+TEST_P(RanksTest, AllRefuseWhatOneDoesAndGoOn) {
+  Run(two_, ProgramBuilder(two_).Exchange({.digits = {0}}, {}, {}), [](Context& context, int rank) {
+    const Status differing = Call(context, 2 + rank, 1, Counting(2 + rank)).status();
+    EXPECT_EQ(differing.code(), StatusCode::kBadInput);
+    EXPECT_THAT(differing.message(), ::testing::EndsWith(":\n  rows: 2 on rank 0, 3 on rank 1"));
+    EXPECT_THAT(Call(context, 2, 1, Counting(2 + rank)).status().message(),
+                HasSubstr("rank 1: input 'x'"));
+    EXPECT_THAT(*Call(context, 2, 1, Counting(2)), ElementsAre(0, 2));
+  });
+}
+
+TEST_P(RanksTest, RefusesBuffersThatDoNotFit) {
+  const auto program = ProgramBuilder(two_).Exchange({.kind = kAllGather, .digits = {0}}, {}, {});
+  Run(two_, program, [](Context& context, int rank) {
+    EXPECT_THAT(Call(context, 2, 1, Counting(2)).status().message(),
+                HasSubstr("all_gather for node 'n' does not fit"));
+  });
+}
+
+TEST_P(RanksTest, SurvivorsLearnOfARankThatDiesInATransfer) {
+  const Mesh three({{"a", 3}});
+  Run(three, ProgramBuilder(three).Exchange({.digits = {0}}, {}, {}),
+      [](Context& context, int rank) {
+        const std::vector<float> x(4 << 20);
+        std::jthread killer;
+        Status status;
+        for (int call = 0; status.ok(); ++call) {
+          status = Call(context, 1 << 20, 4, x).status();
+          if (rank != 1 || call != 0) continue;
+          killer = std::jthread([] {
+            std::this_thread::sleep_for(std::chrono::milliseconds(15));
+            raise(SIGKILL);
+          });
+        }
+        EXPECT_EQ(status.code(), StatusCode::kDeadline);
+        EXPECT_THAT(status.message(), HasSubstr("rank 1 is lost, in "));
+        EXPECT_EQ(Call(context, 1, 1, {1}).status().code(), StatusCode::kDeadline);
+      });
+}
+
+TEST(GroupTest, LeavesSignalsAlone) {
+  OnTestRanks(2, [](const auto& membership) {
+    ASSERT_TRUE(Group::Join(membership, Mesh({{"a", 2}})).ok());
+    for (const int number : {SIGHUP, SIGINT, SIGILL, SIGBUS, SIGFPE, SIGSEGV, SIGALRM, SIGTERM}) {
+      const sighandler_t handler = std::signal(number, SIG_DFL);
+      EXPECT_TRUE(handler == SIG_DFL || handler == SIG_IGN) << number;
+    }
+  });
+}
+
+}  // namespace
+}  // namespace ingot::comm

@@ -1,0 +1,61 @@
+#include "runtime/comm/ucc_loader.h"
+
+#include <array>
+#include <cstdlib>
+
+#include "runtime/comm/ucc_module.h"
+#include "runtime/module_loader.h"
+
+namespace ingot::comm {
+namespace {
+
+struct Setting {
+  const char* name;
+  const char* value;
+};
+
+constexpr auto kSettings = std::to_array<Setting>({
+    // Signals and standard output are the program's, and the membership explains errors.
+    {"UCX_HANDLE_ERRORS", "none"},
+    {"UCX_ERROR_SIGNALS", ""},
+    {"UCX_DEBUG_SIGNO", "0"},
+    {"UCX_LOG_LEVEL", "fatal"},
+    {"UCC_LOG_LEVEL", "fatal"},
+    {"UCX_LOG_FILE", "stderr"},
+    {"UCC_LOG_FILE", "stderr"},
+    // The CMA transport aborts the process when it reads from a peer that has died. GPUs are
+    // NCCL's.
+    {"UCX_MODULES", "^cma,cuda"},
+    {"UCC_CL_BASIC_TLS", "ucp,self"},
+    // With a higher radix, members add in different orders, and their sums differ.
+    {"UCC_TL_UCP_ALLREDUCE_KN_RADIX", "2"},
+    {"UCC_TL_UCP_ALLREDUCE_SRA_KN_RADIX", "2"},
+    // Nor is the order to depend on the cores that ranks happen to run on.
+    {"UCC_TL_UCP_RANKS_REORDERING", "n"},
+    // A large sum goes in pieces that stay in the cache, and need no fresh memory.
+    {"UCC_TL_UCP_ALLREDUCE_SRA_KN_PIPELINE",
+     "thresh=512K:fragsize=512K:nfrags=2:pdepth=2:parallel"},
+});
+
+constexpr auto kSettingsOnOneHost = std::to_array<Setting>({
+    {"UCX_NET_DEVICES", "lo"},
+    // UCX patches the allocator's calls to watch memory that a network card has registered.
+    {"UCX_MEM_EVENTS", "no"},
+});
+
+// UCX reads some of these as it is loaded, so no call could set them in time.
+void SetDefaults(std::span<const Setting> settings) {
+  for (const auto& [name, value] : settings) setenv(name, value, /*replace=*/0);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Engine>> OpenUccEngine(Membership& membership) {
+  SetDefaults(kSettings);
+  if (membership.is_on_one_host()) SetDefaults(kSettingsOnOneHost);
+  INGOT_ASSIGN_OR_RETURN(const UccModule* module,
+                         LoadModule<UccModule>("ucc", "several ranks need Ingot's UCC module"));
+  return module->open(membership);
+}
+
+}  // namespace ingot::comm

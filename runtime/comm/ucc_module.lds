@@ -1,0 +1,4 @@
+{
+  global: ingot_ucc_module;
+  local: *;
+};
