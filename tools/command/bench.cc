@@ -7,6 +7,7 @@
 
 #include "base/join.h"
 #include "base/units.h"
+#include "formats/collective.h"
 #include "formats/cuda_abi.h"
 #include "formats/expression.h"
 #include "runtime/train/added_inputs.h"
@@ -24,8 +25,6 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::seconds kDefaultDuration(2);
 constexpr size_t kDefaultMinRuns = 10;
 constexpr size_t kDefaultMaxRuns = 1000;
-
-constexpr size_t kNodesShown = 3;
 
 // Times in milliseconds, one for each run.
 using Samples = std::vector<double>;
@@ -101,7 +100,14 @@ Result<Measurement> Measure(const BenchFlags& flags, Context& context,
 // What did a step's work: a kernel, a library or the host.
 std::string Performer(const Context& context, size_t position) {
   constexpr std::array kHostSteps = {"", "copy", "read", "assign", "jump", "check"};
-  const manifest::Step& step = context.entry_point().steps[position];
+  const std::vector<manifest::Step>& steps = context.entry_point().steps;
+  const manifest::Step& step = steps[position];
+  if (step.kind == manifest::Step::Kind::kCollective)
+    return std::string(Name(step.collective->kind));
+  if (step.kind == manifest::Step::Kind::kAwait) {
+    return std::format("await {} of step {}", Name(steps[step.target].collective->kind),
+                       step.target);
+  }
   if (step.kind != manifest::Step::Kind::kKernel) return kHostSteps[static_cast<size_t>(step.kind)];
   const LibraryUse use = context.UseOfLibrary(position);
   if (!use.library.empty() && use.refusal.empty()) return std::string(use.library);
@@ -128,12 +134,6 @@ Json StepsJson(const Context& context, const Measurement& measurement) {
     }
   }
   return list;
-}
-
-std::string NodesText(std::span<const std::string> nodes) {
-  if (nodes.size() <= kNodesShown) return Join(nodes, ", ");
-  return std::format("{} and {} more", Join(nodes.first(kNodesShown), ", "),
-                     nodes.size() - kNodesShown);
 }
 
 std::string StepsText(const Context& context, const Measurement& measurement) {

@@ -44,6 +44,14 @@ size_t FindSeparator(const std::string& argument, const manifest::EntryPoint& en
   return separator;
 }
 
+std::string DimensionsText(const manifest::EntryPoint& entry) {
+  std::vector<std::string_view> names;
+  for (const manifest::Symbol& symbol : entry.symbols) {
+    if (!symbol.rank) names.push_back(symbol.name);
+  }
+  return names.empty() ? "none" : Join(names, ", ");
+}
+
 }  // namespace
 
 Result<std::shared_ptr<Workspace>> OpenWorkspace(const RunFlags& flags) {
@@ -96,10 +104,9 @@ Result<std::vector<int64_t>> ApplyDimensions(std::span<const std::string> dimens
     }
     const std::string name = argument.substr(0, separator);
     const auto symbol = std::ranges::find(entry.symbols, name, &manifest::Symbol::name);
-    if (symbol == entry.symbols.end()) {
-      return BadInput(
-          "--dim {}: the bundle has no dynamic dimension '{}'; it has {}", argument, name,
-          entry.symbols.empty() ? "none" : Join(entry.symbols, ", ", &manifest::Symbol::name));
+    if (symbol == entry.symbols.end() || symbol->rank) {
+      return BadInput("--dim {}: the bundle has no dynamic dimension '{}'; it has {}", argument,
+                      name, DimensionsText(entry));
     }
     if (size < symbol->min || size > symbol->max) {
       return BadInput("--dim {}: the bundle is compiled for {}={}..{}", argument, name, symbol->min,

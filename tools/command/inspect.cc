@@ -3,14 +3,16 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
+#include <utility>
 
 #include "base/join.h"
 #include "base/units.h"
 #include "formats/bundle.h"
 #include "formats/expression.h"
+#include "formats/memory_use.h"
 #include "runtime/model.h"
 #include "tools/command/flags.h"
+#include "tools/command/mesh_report.h"
 #include "tools/command/report.h"
 #include "tools/command/subcommands.h"
 
@@ -23,8 +25,11 @@ struct Subject {
   const manifest::Program& program;
   const manifest::EntryPoint& entry;
   std::vector<int64_t> symbols;
-  int64_t arena_bytes;
-  int64_t peak_live_bytes;
+  std::vector<int64_t> values;  // Of the expressions, on rank 0.
+  MemoryUse memory;
+
+  int64_t arena_bytes() const { return values[entry.arena_bytes]; }
+  int64_t peak_live_bytes() const { return values[entry.peak_live_bytes]; }
 };
 
 using Role = manifest::Parameter::Role;
@@ -86,20 +91,6 @@ void AddTrainingRows(const manifest::Training& training, std::vector<TableRow>& 
   }
 }
 
-uint64_t WeightBytes(const Subject& subject) {
-  std::set<manifest::SectionId> counted;
-  uint64_t bytes = 0;
-  for (const manifest::Buffer& buffer : subject.entry.buffers) {
-    if (buffer.kind == manifest::Buffer::Kind::kWeight && counted.insert(buffer.source).second) {
-      bytes += subject.bundle.section(buffer.source).size();
-    }
-  }
-  if (const auto& training = subject.bundle.manifest().training) {
-    bytes += Count(*training, Role::kWeight).bytes + Count(*training, Role::kStatistic).bytes;
-  }
-  return bytes;
-}
-
 // A fixed dimension is a number, and any other is text.
 Json ShapeJson(const manifest::EntryPoint& entry, std::span<const manifest::ExpressionId> sizes) {
   Json shape = Json::array();
@@ -147,6 +138,7 @@ Json SubjectJson(const Subject& subject) {
   Json symbols = Json::array();
   for (size_t id = 0; id < entry.symbols.size(); ++id) {
     const manifest::Symbol& symbol = entry.symbols[id];
+    if (symbol.rank) continue;
     symbols.push_back({{"name", symbol.name},
                        {"min", symbol.min},
                        {"max", symbol.max},
@@ -157,10 +149,12 @@ Json SubjectJson(const Subject& subject) {
   for (const manifest::EntryPoint& each : subject.program.entry_points)
     entry_points.push_back(each.name);
   const auto& training = subject.bundle.manifest().training;
+  const Mesh& mesh = subject.bundle.mesh();
   return {{"producer", subject.bundle.manifest().producer},
           {"targets", targets},
           {"target", subject.program.target},
-          {"devices", 1},
+          {"devices", mesh.ranks()},
+          {"mesh", MeshJson(mesh)},
           {"entry_points", entry_points},
           {"entry_point", entry.name},
           {"training", training ? TrainingJson(*training) : Json()},
@@ -172,10 +166,13 @@ Json SubjectJson(const Subject& subject) {
           {"steps", entry.steps.size()},
           {"kernels", subject.program.kernels.size()},
           {"file_bytes", subject.bundle.file_bytes()},
-          {"weight_bytes_per_device", WeightBytes(subject)},
-          {"arena_bytes", subject.arena_bytes},
-          {"peak_live_bytes", subject.peak_live_bytes},
-          {"collectives", Json::array()},
+          {"weight_bytes_per_device", subject.memory.weights},
+          {"optimizer_bytes_per_device", subject.memory.optimizer},
+          {"memory_bytes_per_device", subject.memory.total()},
+          {"arena_bytes", subject.arena_bytes()},
+          {"peak_live_bytes", subject.peak_live_bytes()},
+          {"layouts", LayoutsJson(entry)},
+          {"collectives", CollectivesJson(entry, mesh, subject.values)},
           {"fallbacks", fallbacks}};
 }
 
@@ -183,12 +180,14 @@ std::string ArenaText(const Subject& subject) {
   const auto size_text = [](int64_t bytes) {
     return bytes == manifest::kSaturated ? "over 2^63 bytes" : FormatSize(bytes);
   };
-  std::string text = std::format("{} ({} alive at the peak)", size_text(subject.arena_bytes),
-                                 size_text(subject.peak_live_bytes));
+  std::string text = std::format("{} ({} alive at the peak)", size_text(subject.arena_bytes()),
+                                 size_text(subject.peak_live_bytes()));
   bool at_a_bound = false;
+  std::string_view before = " at ";
   for (size_t id = 0; id < subject.symbols.size(); ++id) {
     const manifest::Symbol& symbol = subject.entry.symbols[id];
-    text += std::format("{}{}={}", id == 0 ? " at " : ", ", symbol.name, subject.symbols[id]);
+    if (symbol.rank) continue;
+    text += std::format("{}{}={}", std::exchange(before, ", "), symbol.name, subject.symbols[id]);
     at_a_bound = at_a_bound || subject.symbols[id] == symbol.max;
   }
   return text + (at_a_bound ? "; sizes are upper bounds unless set with --dim NAME=SIZE" : "");
@@ -201,6 +200,9 @@ std::string SubjectText(const Subject& subject) {
       {"producer", manifest.producer},
       {"targets", Join(manifest.programs, ", ", &manifest::Program::target)}};
   if (manifest.programs.size() > 1) rows.push_back({"shown", subject.program.target});
+  const Mesh& mesh = subject.bundle.mesh();
+  if (mesh.ranks() > 1)
+    rows.push_back({"devices", std::format("{}, as {}", mesh.ranks(), mesh.ToString())});
   if (manifest.training) {
     AddTrainingRows(*manifest.training, rows);
     rows.push_back({"entry points", std::format("{}; {} is shown",
@@ -223,20 +225,27 @@ std::string SubjectText(const Subject& subject) {
     rows.push_back({"frozen", FormatCount(std::ssize(entry.frozen_inputs), "input")});
   }
   for (const manifest::Symbol& symbol : entry.symbols) {
+    if (symbol.rank) continue;
     rows.push_back({"dimension", std::format("{}={}..{}{}", symbol.name, symbol.min, symbol.max,
                                              symbol.inner ? ", set as the model runs" : "")});
   }
   rows.push_back({"code", FormatCount(std::ssize(entry.steps), "step") + ", " +
                               FormatCount(std::ssize(subject.program.kernels), "kernel")});
-  rows.push_back({"weights", FormatSize(WeightBytes(subject))});
+  rows.push_back({"weights", FormatSize(subject.memory.weights)});
   rows.push_back({"arena", ArenaText(subject)});
+  if (mesh.ranks() > 1) {
+    rows.push_back(
+        {"per device",
+         std::format("{} in all: those weights, that arena and {} for the optimiser",
+                     FormatSize(subject.memory.total()), FormatSize(subject.memory.optimizer))});
+  }
   for (const manifest::Program& program : manifest.programs) {
     for (const manifest::Fallback& fallback : program.fallbacks) {
       rows.push_back({"fallback", std::format("{} on {}: {}; {}", QuoteFirstFew(fallback.nodes),
                                               program.target, fallback.cause, fallback.remedy)});
     }
   }
-  return TableText(rows, "<<");
+  return TableText(rows, "<<") + DivisionText(entry, mesh, subject.values);
 }
 
 Result<const manifest::Program*> ProgramToShow(const InspectFlags& flags,
@@ -264,13 +273,16 @@ Result<std::string> Inspect(const InspectFlags& flags) {
   const manifest::EntryPoint& entry = *named;
 
   std::vector<int64_t> symbols;
-  for (const manifest::Symbol& symbol : entry.symbols) symbols.push_back(symbol.max);
+  for (const manifest::Symbol& symbol : entry.symbols) {
+    symbols.push_back(symbol.rank ? 0 : symbol.max);
+  }
   INGOT_ASSIGN_OR_RETURN(symbols, ApplyDimensions(flags.dimensions, entry, symbols));
   std::vector<int64_t> values(entry.expressions.size());
   manifest::Evaluate(entry.expressions, symbols, values);
 
   const Subject subject{
-      bundle, program, entry, symbols, values[entry.arena_bytes], values[entry.peak_live_bytes]};
+      bundle,  program, entry,
+      symbols, values,  MemoryOf(entry, bundle.manifest().training, bundle.mesh(), symbols)};
   return flags.json ? JsonText(SubjectJson(subject)) : SubjectText(subject);
 }
 

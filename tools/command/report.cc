@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "base/file.h"
+#include "base/join.h"
 
 namespace ingot {
 
@@ -27,6 +28,12 @@ uint64_t PeakResidentBytes() {
   const size_t position = status.ok() ? status->find(kKey) : std::string::npos;
   if (position == std::string::npos) return 0;
   return std::strtoull(&(*status)[position + kKey.size()], nullptr, 10) * 1024;
+}
+
+std::string NodesText(std::span<const std::string> nodes) {
+  constexpr size_t kShown = 3;
+  if (nodes.size() <= kShown) return Join(nodes, ", ");
+  return std::format("{} and {} more", Join(nodes.first(kShown), ", "), nodes.size() - kShown);
 }
 
 std::string TableText(std::span<const TableRow> rows, std::string_view alignment) {

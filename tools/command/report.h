@@ -25,6 +25,9 @@ Json TensorsJson(std::span<const TensorView> tensors);
 // Of this process, or 0 if that is not known.
 uint64_t PeakResidentBytes();
 
+// "a, b, c and 4 more"
+std::string NodesText(std::span<const std::string> nodes);
+
 using TableRow = std::vector<std::string>;
 
 // Lines up columns. `alignment` has '<' for each column on the left and '>' for each on the right.
