@@ -42,6 +42,27 @@ cc_library(
     ],
 )
 
+# gRPC's and protobuf's headers call into Abseil, which comes as many small libraries.
+cc_library(
+    name = "grpc",
+    linkopts = [
+        "-lgrpc++",
+        "-lgrpc",
+        "-lgpr",
+        "-lprotobuf",
+        "-labsl_cord",
+        "-labsl_cordz_functions",
+        "-labsl_cordz_info",
+        "-labsl_log_globals",
+        "-labsl_log_internal_check_op",
+        "-labsl_log_internal_message",
+        "-labsl_log_internal_nullguard",
+        "-labsl_strings",
+        "-labsl_synchronization",
+        "-pthread",
+    ],
+)
+
 cc_library(
     name = "ucc",
     linkopts = ["-lucc"],

@@ -2,6 +2,7 @@
 
 _LINKS = {
     "FileCheck": "libexec/llvm/FileCheck",
+    "grpc_cpp_plugin": "bin/grpc_cpp_plugin",
     "mlir-tblgen": "bin/mlir-tblgen",
     "not": "libexec/llvm/not",
     "onnx-ml.proto": "lib/python3.12/site-packages/onnx/onnx-ml.proto",

@@ -1,0 +1,12 @@
+#include "runtime/comm/control/module.h"
+
+#include "base/version.h"
+#include "runtime/comm/control/grpc_member.h"
+
+const ingot::comm::GrpcModule* ingot_grpc_module() {
+  static const ingot::comm::GrpcModule kModule = {
+      .version = ingot::kVersion,
+      .create_member = ingot::comm::CreateGrpcMember,
+  };
+  return &kModule;
+}

@@ -1,0 +1,4 @@
+{
+  global: ingot_grpc_module;
+  local: *;
+};
