@@ -49,15 +49,42 @@ std::string SignalName(int signal) {
   return std::format("signal {} ({})", signal, strsignal(signal));
 }
 
+// The arguments and environment of a program, as the kernel takes them.
+class Invocation {
+ public:
+  Invocation(const std::vector<std::string>& command, const Variables& variables) {
+    for (const std::string& word : command) arguments_.push_back(const_cast<char*>(word.c_str()));
+    arguments_.push_back(nullptr);
+
+    for (const auto& [name, value] : variables) added_.push_back(name + '=' + value);
+    for (std::string& entry : added_) environment_.push_back(entry.data());
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+      const std::string name(*entry, std::strcspn(*entry, "="));
+      if (!variables.contains(name)) environment_.push_back(*entry);
+    }
+    environment_.push_back(nullptr);
+  }
+
+  // System calls only.
+  void Execute() const {
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    execve(arguments_[0], arguments_.data(), environment_.data());
+  }
+
+ private:
+  std::vector<std::string> added_;
+  std::vector<char*> arguments_;
+  std::vector<char*> environment_;
+};
+
 // Runs between fork and exec, where another thread may have held any lock: system calls only.
-[[noreturn]] void BecomeChild(pid_t parent, char* const* arguments, std::span<int> descriptors) {
+[[noreturn]] void BecomeChild(pid_t parent, const Invocation& invocation,
+                              std::span<int> descriptors) {
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent) _exit(kCannotRun);  // The parent died before the request was made.
-
-  sigset_t none;
-  sigemptyset(&none);
-  sigprocmask(SIG_SETMASK, &none, nullptr);
 
   // Every source first moves above the targets, so that placing one cannot overwrite another.
   const int count = static_cast<int>(descriptors.size());
@@ -67,7 +94,7 @@ std::string SignalName(int signal) {
   }
   for (int target = 0; target < count; ++target) dup2(descriptors[target], target);
 
-  execv(arguments[0], arguments);
+  invocation.Execute();
   constexpr std::string_view kComplaint = "the program could not be executed\n";
   std::ignore = write(STDERR_FILENO, kComplaint.data(), kComplaint.size());
   _exit(kCannotRun);
@@ -95,20 +122,24 @@ std::string ExitStatus::Describe() const {
                      : std::format("exited with status {}", code);
 }
 
+Status Execute(const std::vector<std::string>& command, const Variables& variables) {
+  Invocation(command, variables).Execute();
+  return Failed("cannot run {}: {}", command.front(), std::strerror(errno));
+}
+
 Result<ChildProcess> ChildProcess::Spawn(const std::vector<std::string>& command,
-                                         std::vector<int> descriptors) {
+                                         std::vector<int> descriptors, const Variables& variables) {
   const std::string& program = command.front();
   if (access(program.c_str(), X_OK) != 0) {
     return Failed("cannot run {}: {}", program, std::strerror(errno));
   }
-  std::vector<char*> arguments(command.size() + 1);
-  for (size_t i = 0; i < command.size(); ++i) arguments[i] = const_cast<char*>(command[i].c_str());
+  const Invocation invocation(command, variables);
 
   KeepExitStatuses();
   const pid_t parent = getpid();
   const pid_t child = fork();
   if (child < 0) return Failed("cannot start a process for {}: {}", program, std::strerror(errno));
-  if (child == 0) BecomeChild(parent, arguments.data(), descriptors);
+  if (child == 0) BecomeChild(parent, invocation, descriptors);
   setpgid(child, child);  // Both sides do this, so the group exists whichever runs first.
   return ChildProcess(child);
 }
@@ -131,6 +162,14 @@ std::optional<ExitStatus> ChildProcess::Ended() const {
   return ending.si_code == CLD_EXITED ? ExitStatus{.code = ending.si_status}
                                       : ExitStatus{.signal = ending.si_status};
 }
+
+bool ChildProcess::IsSuspended() const {
+  siginfo_t change{};
+  waitid(P_PID, id_, &change, WSTOPPED | WNOHANG | WNOWAIT);
+  return change.si_pid != 0;
+}
+
+void ChildProcess::Signal(int number) const { kill(id_, number); }
 
 void ChildProcess::Kill() const {
   kill(-id_, SIGKILL);

@@ -8,6 +8,7 @@
 #include <array>
 #include <csignal>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -35,6 +36,13 @@ struct ExitStatus {
   std::string Describe() const;
 };
 
+// Environment variables, to be set on top of this process's own.
+using Variables = std::map<std::string, std::string>;
+
+// Replaces this process, with all its threads, by the program at the path `command[0]`. Returns
+// only if that fails.
+Status Execute(const std::vector<std::string>& command, const Variables& variables);
+
 // A child that leads a process group of its own. The whole group dies with this object.
 //
 // The kernel also kills the child, running or suspended, when the *thread* that spawned it ends,
@@ -45,7 +53,7 @@ class ChildProcess {
   // `descriptors[i]`, or /dev/null where that is negative. Never waits for the child: one that
   // cannot load its program exits with status 127.
   static Result<ChildProcess> Spawn(const std::vector<std::string>& command,
-                                    std::vector<int> descriptors);
+                                    std::vector<int> descriptors, const Variables& variables = {});
 
   ChildProcess(ChildProcess&& other) noexcept : id_(std::exchange(other.id_, 0)) {}
   ChildProcess& operator=(ChildProcess&&) = delete;
@@ -55,6 +63,11 @@ class ChildProcess {
 
   // How the child ended; absent while it runs or is suspended.
   std::optional<ExitStatus> Ended() const;
+
+  bool IsSuspended() const;
+
+  // To the child alone.
+  void Signal(int number) const;
 
   // Sends SIGKILL to the child and its group, and returns at once.
   void Kill() const;

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/version.h"
+#include "tools/command/cluster_flags.h"
 #include "tools/command/compiler_program.h"
 #include "tools/command/program.h"
 #include "tools/command/run_flags.h"
@@ -27,6 +28,7 @@ CLI::App* AddRun(CLI::App& app, RunFlags& flags, std::vector<std::string>& outpu
   AddRepeatable(*command, "-o,--output", output_paths, "FILE",
                 "A .npz or .safetensors file, or .npy for one output. Default: print a summary. "
                 "Repeat it, each time with --inputs, for successive calls that share their state");
+  AddClusterFlags(*command, flags.cluster);
   return command->footer(Example("  ingot run model.ingot --input x=x.npy -o out.npz"));
 }
 
@@ -49,6 +51,7 @@ CLI::App* AddBench(CLI::App& app, BenchFlags& flags) {
       ->check(CLI::Range(0, kMaxRuns).description(""))
       ->capture_default_str();
   command->add_flag("--kernels", flags.kernels, "Also time each step");
+  AddClusterFlags(*command, flags.run.cluster);
   return command->footer(Example("  ingot bench model.ingot --dim seq=128 --threads 2 --kernels"));
 }
 
@@ -69,6 +72,7 @@ CLI::App* AddTrain(CLI::App& app, TrainFlags& flags) {
   AddBundleAndJson(*command, flags.run.bundle, flags.run.json);
   AddDeviceFlags(*command, flags.run);
   AddTrainFlags(*command, flags);
+  AddClusterFlags(*command, flags.run.cluster);
   return command->footer(
       Example("  ingot train model.ingot --data 'train_*.tfrecords' --epochs 3 --lr 0.01 \\\n"
               "      --checkpoint-dir checkpoints --save weights.safetensors"));

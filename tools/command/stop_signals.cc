@@ -7,8 +7,6 @@
 #include <csignal>
 #include <tuple>
 
-#include "base/status.h"
-
 namespace ingot {
 namespace {
 
@@ -44,6 +42,13 @@ void CatchStopSignals() {
 std::string_view StopSignal() {
   if (received == 0) return {};
   return received == SIGTERM ? "SIGTERM" : "SIGINT";
+}
+
+int StopSignalNumber() { return received; }
+
+Status CheckStopSignal() {
+  if (received == 0) return {};
+  return {StatusCode::kDeadline, std::format("stopped by {}", StopSignal())};
 }
 
 }  // namespace ingot

@@ -5,6 +5,8 @@
 
 #include <string_view>
 
+#include "base/status.h"
+
 namespace ingot {
 
 // A signal that follows the first by a second or more ends the process at once, with status 3.
@@ -12,6 +14,10 @@ void CatchStopSignals();
 
 // "SIGTERM", "SIGINT", or empty if neither has come.
 std::string_view StopSignal();
+// Zero if neither has.
+int StopSignalNumber();
+// An error once one has, for work that has nothing to save.
+Status CheckStopSignal();
 
 }  // namespace ingot
 

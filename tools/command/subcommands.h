@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "tools/command/cluster_options.h"
 
 namespace ingot {
 
@@ -19,6 +20,7 @@ struct RunFlags {
   std::optional<std::string> threads;
   std::optional<std::string> device;
   bool json = false;
+  ClusterFlags cluster;
 };
 
 struct BenchFlags {
