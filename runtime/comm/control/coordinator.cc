@@ -208,15 +208,21 @@ void Coordinator::CheckSilence(Time now) {
 }
 
 void Coordinator::CheckWaits(Time now) {
-  const auto [shortest, longest] = std::ranges::minmax_element(seats_, {}, &Seat::waited);
-  if (longest->waited() <= deadlines_.silence && longest->waited() <= deadlines_.collective) {
+  const Seconds patience = std::min(deadlines_.silence, deadlines_.collective);
+  const auto shortest = std::ranges::min_element(seats_, {}, &Seat::waited);
+  // A wait for a peer says more than one for the disk, however long that is.
+  const auto longest = std::ranges::max_element(seats_, {}, [&](const Seat& seat) {
+    return std::pair(seat.progress.is_blocked() && seat.waited() > patience, seat.waited());
+  });
+  if (longest->waited() <= patience) {
     has_noted_slowness_ = false;
     return;
   }
   const std::string wait =
       std::format("rank {} has waited {} {}", longest->hello->rank(),
                   FormatDuration(longest->waited()), Whereabouts(longest->progress));
-  if (shortest->waited() > deadlines_.silence) {
+  const auto is_blocked = [](const Seat& seat) { return seat.progress.is_blocked(); };
+  if (shortest->waited() > deadlines_.silence && std::ranges::all_of(seats_, is_blocked)) {
     const std::string message = std::format(
         "all ranks are alive and wait for each other, so a link between them is down: {}", wait);
     Decide({.status = {StatusCode::kDeadline, message}, .is_loss = true});
@@ -224,13 +230,13 @@ void Coordinator::CheckWaits(Time now) {
   }
 
   const std::vector<int> busy = RanksWhere([&](const Seat& seat) {
-    return !seat.progress.is_waiting() && now - seat.heard < deadlines_.silence / 2;
+    return !is_blocked(seat) && now - seat.heard < deadlines_.silence / 2;
   });
   const Seat& slow = busy.empty() ? *shortest : seats_[busy.front()];
   if (longest->waited() > deadlines_.collective) {
     Decide(Loss(slow.hello->rank(), NameRank(*slow.hello),
                 "it is alive, but --collective-timeout has passed; " + wait, slow.progress));
-  } else if (!busy.empty() && !std::exchange(has_noted_slowness_, true)) {
+  } else if (!busy.empty() && is_blocked(*longest) && !std::exchange(has_noted_slowness_, true)) {
     wire::Notice notice;
     notice.set_note(
         std::format("{} is slow {}: {}", NameRank(*slow.hello), Whereabouts(slow.progress), wait));

@@ -28,6 +28,7 @@ struct Peer final : Coordinator::Line {
     progress.set_step(7);
     progress.set_wait(what);
     progress.set_is_waiting(true);
+    progress.set_is_blocked(true);
   }
 
   std::string message() const { return verdict ? verdict->status.message() : "no verdict"; }
@@ -210,6 +211,18 @@ TEST_F(CoordinatorTest, RanksThatAllWaitWithNoProgressHaveLostALink) {
   Pass(2s);
   EXPECT_THAT(peers_[0].message(), HasSubstr("a link between them is down"));
   EXPECT_TRUE(peers_[0].verdict->is_loss);
+}
+
+TEST_F(CoordinatorTest, ASlowDiskIsNoLostLink) {
+  Form();
+  peers_[1].WaitIn("the writing of a checkpoint");
+  peers_[1].progress.set_is_blocked(false);
+  Pass(1s);
+  for (const int rank : {0, 2}) peers_[rank].WaitIn("the exchange of 'shards'");
+  Pass(50s);
+  EXPECT_FALSE(peers_[0].verdict);
+  EXPECT_THAT(peers_[0].notes,
+              ElementsAre(HasSubstr("rank 1 (b, pid 101) is slow in step 7, in the writing")));
 }
 
 TEST_F(CoordinatorTest, BlamesItselfAfterAPauseOfItsOwn) {

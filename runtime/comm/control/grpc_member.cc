@@ -90,7 +90,9 @@ class GrpcMember final : public Member, private CoordinatorCall::Listener {
     Lock lock(mutex_);
     BeginWait(std::format("the exchange of '{}'", topic));
     Send(std::move(report));
+    ++awaited_answers_;
     changed_.wait(lock, [&] { return exchanged_.contains(key) || verdict_; });
+    --awaited_answers_;
     EndWait();
     const auto answer = exchanged_.lower_bound(key);
     if (answer != exchanged_.end() && answer->first == key) {
@@ -100,7 +102,10 @@ class GrpcMember final : public Member, private CoordinatorCall::Listener {
   }
 
   // The verdict never changes once the flag is set.
-  Status Check() override { return has_verdict_ ? verdict_->status : Status(); }
+  Status Check() override {
+    activity_.NotePoll();
+    return has_verdict_ ? verdict_->status : Status();
+  }
 
   Status Diagnose(const Status& symptom) override {
     Lock lock(mutex_);
@@ -117,6 +122,7 @@ class GrpcMember final : public Member, private CoordinatorCall::Listener {
     Lock lock(mutex_);
     if (outcome.ok() || outcome.code() == StatusCode::kDeadline) {
       BeginWait("the wait for the others to finish");
+      ++awaited_answers_;
       wire::Report report;
       *report.mutable_finished() = ToWire({outcome});
       Send(std::move(report));
@@ -195,7 +201,7 @@ class GrpcMember final : public Member, private CoordinatorCall::Listener {
     const Seconds interval = BeatInterval(options_.deadlines, size());
     for (Time awake = Now(); !verdict_; awake = Now()) {
       wire::Report report;
-      *report.mutable_beat() = activity_.Read();
+      *report.mutable_beat() = activity_.Read(awaited_answers_ > 0);
       Send(std::move(report));
       if (!formed_ && !tick_->missing().empty()) {
         const std::vector<int> missing(tick_->missing().begin(), tick_->missing().end());
@@ -206,7 +212,7 @@ class GrpcMember final : public Member, private CoordinatorCall::Listener {
 
       changed_.wait_for(lock, interval, [&] { return verdict_ || ending_; });
       if (const Seconds pause = Now() - awake; pause > silence) {
-        Conclude(OwnPause(hello_, pause, activity_.Read()));
+        Conclude(OwnPause(hello_, pause, activity_.Read(awaited_answers_ > 0)));
       } else if (ending_) {
         Conclude(Loss(0, tick_->name(), "its connection closed", tick_->progress()));
       } else if (Now() - heard_ > silence) {
@@ -296,6 +302,7 @@ class GrpcMember final : public Member, private CoordinatorCall::Listener {
   std::optional<wire::Tick> tick_;  // The last. The first confirms the seat.
   std::optional<wire::Formed> formed_;
   std::multimap<std::string, std::vector<std::string>> exchanged_;
+  int awaited_answers_ = 0;
   std::optional<Verdict> verdict_;
   bool has_hung_up_ = false;
   Time began_;

@@ -5,10 +5,13 @@
 
 #include "base/status.h"
 #include "runtime/comm/control/module.h"
+#include "runtime/module_loader.h"
 
 namespace ingot::comm {
 
-Result<const GrpcModule*> LoadGrpcModule();
+inline Result<const GrpcModule*> LoadGrpcModule() {
+  return LoadModule<GrpcModule>("grpc", "several ranks need Ingot's gRPC module");
+}
 
 }  // namespace ingot::comm
 
