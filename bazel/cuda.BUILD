@@ -4,7 +4,7 @@ package(default_visibility = ["//visibility:public"])
 
 exports_files(["cuobjdump"])
 
-# The driver, NVRTC, cuBLASLt and cuDNN.
+# The driver, NVRTC, cuBLASLt, cuDNN and NCCL.
 cc_library(
     name = "headers",
     hdrs = glob([

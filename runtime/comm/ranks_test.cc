@@ -116,6 +116,7 @@ class RanksTest : public ::testing::TestWithParam<bool> {
   static void Run(const Mesh& mesh, manifest::Program program, const Body& body) {
     if (GetParam()) {
       UseDoubles();
+      setenv("INGOT_DOUBLE_GPUS", "90 90 90 90 90 90 90 90", 1);
       program = OnGpu(program);
     }
     const std::string path = WriteGpuBundle({program}, {}, mesh.axes());
@@ -124,7 +125,8 @@ class RanksTest : public ::testing::TestWithParam<bool> {
       ASSERT_EQ(group.status().message(), "");
       Bundle bundle = *Bundle::OpenIndex(path);
       ASSERT_TRUE(bundle.SelectRank(membership->rank()).ok());
-      const auto workspace = Workspace::Create(*Model::Load(std::move(bundle)), 1, *group);
+      const auto model = *Model::Load(std::move(bundle), {.gpu = membership->rank()});
+      const auto workspace = Workspace::Create(model, 1, *group);
       ASSERT_EQ(workspace.status().message(), "");
       body(**Context::Create(*workspace, "predict"), membership->rank());
       std::ignore = (*group)->Agree({}, "the end");
@@ -149,7 +151,7 @@ class RanksTest : public ::testing::TestWithParam<bool> {
   const Mesh two_{{{"a", 2}}};
 };
 
-INSTANTIATE_TEST_SUITE_P(On, RanksTest, ::testing::Values(false),
+INSTANTIATE_TEST_SUITE_P(On, RanksTest, ::testing::Bool(),
                          [](const auto& info) { return info.param ? "Gpus" : "Cpus"; });
 
 TEST_P(RanksTest, AllReduce) {
@@ -280,6 +282,51 @@ TEST_P(RanksTest, SurvivorsLearnOfARankThatDiesInATransfer) {
         EXPECT_THAT(status.message(), HasSubstr("rank 1 is lost, in "));
         EXPECT_EQ(Call(context, 1, 1, {1}).status().code(), StatusCode::kDeadline);
       });
+}
+
+class NcclTest : public RanksTest {};
+INSTANTIATE_TEST_SUITE_P(On, NcclTest, ::testing::Values(true));
+
+TEST_P(NcclTest, AnErrorOfTheNetworkAbortsEveryCommunicator) {
+  Run(two_, ProgramBuilder(two_).Exchange({.digits = {0}}, {}, {}), [](Context& context, int rank) {
+    setenv("INGOT_DOUBLE_FAULT", "network", 1);
+    EXPECT_THAT(Call(context, 2, 1, Counting(2)).status().message(),
+                HasSubstr("all_reduce for node 'n': NCCL: "));
+    EXPECT_GE(CountEvents("nccl abort"), 1);
+  });
+  EXPECT_EQ(CountEvents("nccl abort"), 2);
+}
+
+TEST_P(NcclTest, UsesOneCallWhereBlocksAreEven) {
+  const auto program =
+      ProgramBuilder(two_).Exchange({.kind = kAllGather, .digits = {0}}, {{0}}, {});
+  Run(two_, program, [](Context& context, int rank) {
+    for (const int64_t rows : {4, 3}) EXPECT_TRUE(Call(context, rows, 1, Counting(rows)).ok());
+  });
+  EXPECT_EQ(CountEvents("nccl AllGather"), 2);
+  EXPECT_EQ(CountEvents("nccl Broadcast"), 4);
+}
+
+// With UCX's CMA transport, reading from the dead process would abort the survivor.
+TEST(GroupTest, OutlivesAPeerThatDiesWithItsDataOnOffer) {
+  OnTestRanks(2, [](const auto& membership) {
+    const auto group = *Group::Join(membership, Mesh({{"a", 2}}));
+    std::vector<std::byte> data(16 << 20);
+    const auto half = std::ssize(data) / 2;
+    const Transfer sum{Transfer::Kind::kAllReduce,
+                       ElementType::kF32,
+                       {data.data(), half / 4},
+                       {&data[half], half / 4},
+                       "a sum"};
+    ASSERT_TRUE(group->Run(sum).ok());
+    if (group->is_leader()) {
+      while (membership->Check().ok()) std::this_thread::yield();
+      EXPECT_EQ(group->Run(sum).message(), "rank 1 is lost, in a sum");
+      return;
+    }
+    std::ignore = (*group->host_engine()->Open({{0, 1}}))->Start(sum);
+    raise(SIGKILL);
+  });
 }
 
 TEST(GroupTest, LeavesSignalsAlone) {

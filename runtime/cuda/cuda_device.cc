@@ -7,6 +7,7 @@
 #include "runtime/cuda/launcher.h"
 #include "runtime/cuda/library_steps.h"
 #include "runtime/cuda/memory.h"
+#include "runtime/cuda/nccl_engine.h"
 #include "runtime/cuda/stream.h"
 
 namespace ingot::cuda {
@@ -56,6 +57,10 @@ class CudaDevice final : public Device {
     return libraries_.use(step);
   }
   std::unique_ptr<Memory> NewMemory() override { return std::make_unique<DeviceMemory>(*stream_); }
+
+  Result<std::unique_ptr<comm::Engine>> OpenEngine(comm::Membership& membership) override {
+    return OpenNcclEngine(*stream_, membership);
+  }
 
   Status BeginCall(std::span<Bytes> inputs) override {
     INGOT_RETURN_IF_ERROR(stream_->gpu().Enter());

@@ -23,6 +23,7 @@
   X(EventCreate, 2000)                \
   X(EventDestroy, 4000)               \
   X(EventElapsedTime, 2000)           \
+  X(EventQuery, 2000)                 \
   X(EventRecord, 2000)                \
   X(FuncGetAttribute, 2020)           \
   X(FuncSetAttribute, 9000)           \
@@ -50,7 +51,8 @@
   X(StreamCreate, 2000)               \
   X(StreamDestroy, 4000)              \
   X(StreamEndCapture, 10000)          \
-  X(StreamQuery, 2000)
+  X(StreamQuery, 2000)                \
+  X(StreamWaitEvent, 3020)
 
 namespace ingot::cuda {
 

@@ -1,5 +1,6 @@
 #include "runtime/cuda/stream.h"
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 
@@ -28,8 +29,14 @@ Status Stream::Enqueued(CUresult result, std::string_view action) {
   return capturing_ || ++outstanding_ < kMaxOutstanding ? Status() : Wait();
 }
 
+Status Stream::Follow(CUevent event) {
+  outstanding_ = std::min(outstanding_ + 1, kMaxOutstanding);
+  return driver().Check(driver().StreamWaitEvent(handle(), event, 0), "order the work on the GPU");
+}
+
 Status Stream::Wait() {
   if (outstanding_ == 0) return {};
+  if (before_wait_) INGOT_RETURN_IF_ERROR(before_wait_());
   INGOT_RETURN_IF_ERROR(gpu_.Enter());
   const auto start = std::chrono::steady_clock::now();
   CUresult result = CUDA_SUCCESS;

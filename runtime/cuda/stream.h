@@ -33,8 +33,14 @@ class Stream {
   // full blocks with no deadline, so now and then this waits for the queue to empty.
   Status Enqueued(CUresult result, std::string_view action);
 
+  // Makes all later work wait for `event`, as it was last recorded.
+  Status Follow(CUevent event);
+
   // Returns when all work is done.
   Status Wait();
+  // Has Wait call `await` first. It is for work that depends on other ranks, whose deadlines are
+  // not the GPU's.
+  void BeforeEachWait(std::function<Status()> await) { before_wait_ = std::move(await); }
 
   // The host's side of these stays as it is until the next Wait.
   Status Upload(Bytes from, std::byte* to);
@@ -52,6 +58,7 @@ class Stream {
 
   const Gpu& gpu_;
   Gpu::Owned<CUstream> handle_;
+  std::function<Status()> before_wait_;
   int outstanding_ = 0;
   bool capturing_ = false;
 };

@@ -10,9 +10,9 @@ standard error and ends the process with status 70. These variables steer them:
     INGOT_DOUBLE_DRIVER     The CUDA version that the driver supports. Default: 13000.
     INGOT_DOUBLE_MEMORY     The bytes on the device. Default: 8 GiB.
     INGOT_DOUBLE_FAULT      What goes wrong. In the driver: hang, crash or capture. In the
-                            libraries: start, plan, call or "captured call".
+                            libraries: start, plan, call or "captured call". In NCCL: network.
     INGOT_DOUBLE_LOG        A file that gets a line for each of: allocate, launch KERNEL,
-                            instantiate, replay, plan LIBRARY and call LIBRARY.
+                            instantiate, replay, plan LIBRARY, call LIBRARY and nccl CALL.
 """
 
 import tempfile
@@ -25,7 +25,7 @@ BUILT = Path(__file__).resolve().parents[3] / "bazel-bin" / "tests" / "cuda" / "
 
 def environment(folder, *, kernels=(), gpus=(90,), cublas=13, cudnn=True):
     """Variables to add to the command's. `cublas` is a major version, or None for no cuBLASLt."""
-    links = {"libcuda.so.1": "libcuda.so.1"}
+    links = {name: name for name in ("libcuda.so.1", "libnccl.so.2")}
     if cublas:
         links[f"libcublasLt.so.{cublas}"] = "libcublasLt.so.13"
     if cudnn:

@@ -50,6 +50,7 @@ CUresult cuGetProcAddress(const char* name, void** address, int version, cuuint6
       INGOT_ENTRY(cuEventCreate, 2000),
       INGOT_ENTRY(cuEventDestroy, 4000),
       INGOT_ENTRY(cuEventElapsedTime, 2000),
+      INGOT_ENTRY(cuEventQuery, 2000),
       INGOT_ENTRY(cuEventRecord, 2000),
       INGOT_ENTRY(cuFuncGetAttribute, 2020),
       INGOT_ENTRY(cuFuncSetAttribute, 9000),
@@ -78,6 +79,7 @@ CUresult cuGetProcAddress(const char* name, void** address, int version, cuuint6
       INGOT_ENTRY(cuStreamDestroy, 4000),
       INGOT_ENTRY(cuStreamEndCapture, 10000),
       INGOT_ENTRY(cuStreamQuery, 2000),
+      INGOT_ENTRY(cuStreamWaitEvent, 3020),
   };
 #undef INGOT_ENTRY
   int supported = 0;
@@ -156,6 +158,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   const Machine::Access machine;
   *context = &machine->contexts[device];
+  (*context)->device = device;
   (*context)->architecture = ArchitectureOf(device);
   ++(*context)->references;
   return CUDA_SUCCESS;

@@ -13,6 +13,10 @@ using ingot::doubles::Require;
 using ingot::doubles::Work;
 
 struct CUevent_st {
+  bool timed = true;
+  // Of its last record. Work that waits for an earlier one keeps that.
+  CUstream stream = nullptr;
+  std::shared_ptr<bool> reached;
   std::optional<std::chrono::steady_clock::time_point> time;
 };
 
@@ -45,8 +49,7 @@ CUresult cuStreamQuery(CUstream stream) {
   machine->RequireUncaptured("cuStreamQuery");
   if (machine->Use(stream).pending.empty()) return CUDA_SUCCESS;
   stream->polled = !stream->polled;
-  if (stream->polled || Fails("hang")) return CUDA_ERROR_NOT_READY;
-  machine->Run(stream);
+  if (stream->polled || Fails("hang") || !machine->Run(stream)) return CUDA_ERROR_NOT_READY;
   return Fails("crash") ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS;
 }
 
@@ -96,17 +99,43 @@ CUresult cuGraphExecDestroy(CUgraphExec executable) {
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned flags) {
-  Require((flags & CU_EVENT_DISABLE_TIMING) == 0, "the double has only events for timing");
-  *event = Machine::Access()->Create(CUevent_st());
+  *event = Machine::Access()->Create(CUevent_st{.timed = (flags & CU_EVENT_DISABLE_TIMING) == 0});
   return CUDA_SUCCESS;
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
   const Machine::Access machine;
-  machine->RequireUncaptured("recording an event for timing");
-  machine->Use(event).time.reset();
-  machine->Enqueue(
-      stream, [event] { Machine::Instance().Use(event).time = std::chrono::steady_clock::now(); });
+  machine->RequireUncaptured("recording an event");
+  machine->Use(event) = {event->timed, stream, std::make_shared<bool>(false)};
+  machine->Enqueue(stream, [event, timed = event->timed, reached = event->reached] {
+    *reached = true;
+    if (timed) Machine::Instance().Use(event).time = std::chrono::steady_clock::now();
+  });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+  const Machine::Access machine;
+  Require(machine->Use(event).reached != nullptr,
+          "an event that was never recorded orders nothing");
+  machine->EnqueueUntilDone(stream, [awaited = *event] {
+    return Machine::Instance().Run(awaited.stream, awaited.reached.get());
+  });
+  return CUDA_SUCCESS;
+}
+
+// Streams are as far apart as their events allow: by turns, the others run first or not at all.
+CUresult cuEventQuery(CUevent event) {
+  static bool others_first = false;
+  const Machine::Access machine;
+  machine->RequireUncaptured("cuEventQuery");
+  Require(machine->Use(event).reached != nullptr, "an event that was never recorded tells nothing");
+  if (Fails("hang")) return CUDA_ERROR_NOT_READY;
+  for (CUstream other : machine->streams) {
+    if (others_first && other != event->stream) machine->Run(other);
+  }
+  if (!machine->Run(event->stream, event->reached.get())) return CUDA_ERROR_NOT_READY;
+  others_first = !others_first;
   return CUDA_SUCCESS;
 }
 

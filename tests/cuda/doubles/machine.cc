@@ -46,11 +46,25 @@ void Machine::RequireOnDevice(const void* address, uint64_t bytes, std::string_v
 
 void Machine::Enqueue(CUstream stream, std::function<void()> work) {
   const Access locked;
+  if (stream != nullptr && Use(stream).captured) {
+    CurrentContext("adding work to a graph");
+    stream->captured->push_back(std::move(work));
+    return;
+  }
+  EnqueueUntilDone(stream, [work = std::move(work)] {
+    work();
+    return true;
+  });
+}
+
+void Machine::EnqueueUntilDone(CUstream stream, std::function<bool()> work) {
+  const Access locked;
   CurrentContext("adding work to a stream");
   Require(stream != nullptr,
           "work on the legacy stream is neither ordered with the rest nor captured");
   CUstream_st& queue = Use(stream);
-  (queue.captured ? *queue.captured : queue.pending).push_back(std::move(work));
+  Require(!queue.captured, "the double captures no work that waits");
+  queue.pending.push_back(std::move(work));
   Require(queue.pending.size() <= kQueueLength, "a full queue blocks with no deadline");
 }
 
@@ -61,18 +75,20 @@ CUctx_st& Machine::CurrentContext(std::string_view call) const {
   return *current;
 }
 
-void Machine::Run(CUstream stream) {
-  if (stream->pending.empty()) return;
-  Protect(PROT_READ | PROT_WRITE);
-  for (const auto& work : std::exchange(stream->pending, {})) work();
-  Protect(PROT_NONE);
+bool Machine::Run(CUstream stream, const bool* reached) {
+  const auto is_done = [&] { return reached != nullptr ? *reached : stream->pending.empty(); };
+  if (is_done()) return true;
+  if (running_++ == 0) Protect(PROT_READ | PROT_WRITE);
+  while (!is_done() && stream->pending.front()()) stream->pending.pop_front();
+  if (--running_ == 0) Protect(PROT_NONE);
+  return is_done();
 }
 
 void Machine::Synchronize(std::string_view call) {
   RequireUncaptured(call);
   for (CUstream stream : streams) {
     Require(stream->pending.empty() || !Fails("hang"), "{} would wait for ever", call);
-    Run(stream);
+    Require(Run(stream), "{} would wait for other ranks, with no deadline", call);
   }
 }
 

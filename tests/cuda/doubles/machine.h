@@ -9,6 +9,7 @@
 #include <cuda.h>
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -26,12 +27,13 @@ using Work = std::vector<std::function<void()>>;
 }  // namespace ingot::doubles
 
 struct CUctx_st {
+  int device = 0;
   int architecture = 0;
   int references = 0;
 };
 
 struct CUstream_st {
-  ingot::doubles::Work pending;
+  std::deque<std::function<bool()>> pending;  // Each says whether it is done.
   std::optional<ingot::doubles::Work> captured;
   bool polled = false;
 };
@@ -71,10 +73,13 @@ class Machine final : public DriverServices {
   void RequireUncaptured(std::string_view call) override;
   void RequireOnDevice(const void* address, uint64_t bytes, std::string_view what) override;
   void Enqueue(CUstream stream, std::function<void()> work) override;
+  void EnqueueUntilDone(CUstream stream, std::function<bool()> work) override;
+  int CurrentDevice() override { return CurrentContext("NCCL").device; }
   bool IsCapturing(CUstream stream) override;
 
   CUctx_st& CurrentContext(std::string_view call) const;
-  void Run(CUstream stream);
+  // Runs all of its work, or until `reached` is set. Returns false if some work must wait.
+  bool Run(CUstream stream, const bool* reached = nullptr);
   // What the calls that free memory do first, with no deadline.
   void Synchronize(std::string_view call);
 
@@ -113,6 +118,7 @@ class Machine final : public DriverServices {
   void Protect(int access) const;
 
   std::recursive_mutex mutex_;
+  int running_ = 0;  // A stream that waits for another runs that.
 };
 
 }  // namespace ingot::doubles

@@ -48,11 +48,15 @@ class DriverServices {
   // Requires a current context, and that this thread is not capturing.
   virtual void RequireUncaptured(std::string_view call) = 0;
 
+  virtual int CurrentDevice() = 0;
+
   // Requires that the range lies within one allocation on the device.
   virtual void RequireOnDevice(const void* address, uint64_t bytes, std::string_view what) = 0;
 
   // Runs `work` when the stream gets to it, or records it in the graph that is being captured.
   virtual void Enqueue(CUstream stream, std::function<void()> work) = 0;
+  // The same, for work that depends on other processes: it is tried until it returns true.
+  virtual void EnqueueUntilDone(CUstream stream, std::function<bool()> work) = 0;
   virtual bool IsCapturing(CUstream stream) = 0;
 
  protected:
