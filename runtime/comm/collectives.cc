@@ -59,9 +59,7 @@ Status Collectives::Start(size_t position, Buffer source, Buffer result) {
   if (transfer.kind != Transfer::Kind::kAllToAll && source.bytes.empty() && result.bytes.empty()) {
     return {};
   }
-  if (const Status status = route.channel->Start(transfer); !status.ok()) {
-    return group_.membership()->Diagnose(status.At(route.what));
-  }
+  INGOT_RETURN_IF_ERROR(Explain(*group_.membership(), route.what, route.channel->Start(transfer)));
   route.running = true;
   ++running_;
   return {};

@@ -90,9 +90,8 @@ Status Group::CheckSame(std::string_view subject, const Facts& facts) {
 
 Status Group::Run(const Transfer& transfer) {
   INGOT_RETURN_IF_ERROR(abandoned_);
-  Status status = everyone_->Start(transfer);
-  status = status.ok() ? Await(*membership_, transfer.what, [&] { return everyone_->Test(); })
-                       : membership_->Diagnose(status.At(transfer.what));
+  Status status = Explain(*membership_, transfer.what, everyone_->Start(transfer));
+  if (status.ok()) status = Await(*membership_, transfer.what, [&] { return everyone_->Test(); });
   if (!status.ok()) Abandon(status);
   return status;
 }

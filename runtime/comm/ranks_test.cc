@@ -307,8 +307,7 @@ TEST_P(NcclTest, UsesOneCallWhereBlocksAreEven) {
   EXPECT_EQ(CountEvents("nccl Broadcast"), 4);
 }
 
-// With UCX's CMA transport, reading from the dead process would abort the survivor.
-TEST(GroupTest, OutlivesAPeerThatDiesWithItsDataOnOffer) {
+TEST(GroupTest, ASumFailsIfAPeerDiesAfterStartingIt) {
   OnTestRanks(2, [](const auto& membership) {
     const auto group = *Group::Join(membership, Mesh({{"a", 2}}));
     std::vector<std::byte> data(16 << 20);

@@ -23,8 +23,8 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"UCC_LOG_LEVEL", "fatal"},
     {"UCX_LOG_FILE", "stderr"},
     {"UCC_LOG_FILE", "stderr"},
-    // The CMA transport aborts the process when it reads from a peer that has died. GPUs are
-    // NCCL's.
+    // The CMA transport reads a peer's memory, and may not return if that peer dies meanwhile. GPUs
+    // are NCCL's.
     {"UCX_MODULES", "^cma,cuda"},
     {"UCC_CL_BASIC_TLS", "ucp,self"},
     // With a higher radix, members add in different orders, and their sums differ.
@@ -32,9 +32,8 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"UCC_TL_UCP_ALLREDUCE_SRA_KN_RADIX", "2"},
     // Nor is the order to depend on the cores that ranks happen to run on.
     {"UCC_TL_UCP_RANKS_REORDERING", "n"},
-    // A large sum goes in pieces that stay in the cache, and need no fresh memory.
-    {"UCC_TL_UCP_ALLREDUCE_SRA_KN_PIPELINE",
-     "thresh=512K:fragsize=512K:nfrags=2:pdepth=2:parallel"},
+    // A sum that UCC does in fragments can fail and yet report success.
+    {"UCC_TL_UCP_ALLREDUCE_SRA_KN_PIPELINE", "n"},
 });
 
 constexpr auto kSettingsOnOneHost = std::to_array<Setting>({

@@ -41,6 +41,13 @@ class Backoff {
   Clock::time_point poll_start_ = idle_since_;
 };
 
+// For an error of a transport that comes outside any wait.
+inline Status Explain(Membership& membership, std::string_view what, const Status& symptom) {
+  if (symptom.ok()) return {};
+  const Waiting waiting(&membership, what);
+  return membership.Diagnose(symptom.At(what));
+}
+
 // Returns when `poll` gives true. Its errors are a transport's, and the membership explains them.
 template <typename Poll>
 Status Await(Membership& membership, std::string_view what, const Poll& poll) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <chrono>
 #include <cmath>
+#include <functional>
 
 #include "base/join.h"
 #include "base/units.h"
@@ -85,7 +86,11 @@ Result<Measurement> Measure(const BenchFlags& flags, Context& context,
     if (flags.runs) return std::cmp_equal(runs, *flags.runs);
     return runs == kDefaultMaxRuns || (runs >= kDefaultMinRuns && Clock::now() > deadline);
   };
-  while (!enough(measurement.calls.size())) {
+  while (true) {
+    // Clocks differ, so the first rank to have enough decides for all.
+    uint64_t stops = enough(measurement.calls.size()) ? 1 : 0;
+    INGOT_RETURN_IF_ERROR(context.group().Agree({}, "the start of a run", {&stops, 1}));
+    if (stops > 0) return measurement;
     context.ResetState();
     const Clock::time_point start = Clock::now();
     INGOT_RETURN_IF_ERROR(context.Run(inputs, step_times).status());
@@ -94,7 +99,6 @@ Result<Measurement> Measure(const BenchFlags& flags, Context& context,
       measurement.steps[step].push_back(Milliseconds(step_times[step]));
     }
   }
-  return measurement;
 }
 
 // What did a step's work: a kernel, a library or the host.
@@ -157,6 +161,7 @@ std::string Report(const BenchFlags& flags, const Context& context,
                    std::span<const TensorView> inputs, const Measurement& measurement) {
   const uint64_t peak_rss = PeakResidentBytes();
   const Model& model = context.model();
+  const int devices = context.group().size();
   const double median = Median(measurement.calls);
   const double min = Quantile(measurement.calls, 0);
   const double p99 = Quantile(measurement.calls, 0.99);
@@ -166,6 +171,7 @@ std::string Report(const BenchFlags& flags, const Context& context,
                  {"p99_ms", p99},
                  {"runs", measurement.calls.size()},
                  {"load_ms", measurement.load_ms},
+                 {"devices", devices},
                  {"threads", context.threads()},
                  {"target", model.program().target},
                  {"device", model.loaded().device_name()},
@@ -184,7 +190,8 @@ std::string Report(const BenchFlags& flags, const Context& context,
       {"target",
        model.program().target + ", " +
            (CudaArchitecture(model.program().target) ? model.loaded().device_name()
-                                                     : FormatCount(context.threads(), "thread"))},
+                                                     : FormatCount(context.threads(), "thread")) +
+           (devices > 1 ? std::format(", as rank 0 of {}", devices) : "")},
       {"load", std::format("{:.1f} ms", measurement.load_ms)},
       {"memory", std::format("{} resident at peak, {} arena", FormatSize(peak_rss),
                              FormatSize(context.arena_bytes()))},
@@ -194,13 +201,14 @@ std::string Report(const BenchFlags& flags, const Context& context,
   return (flags.kernels ? StepsText(context, measurement) + '\n' : "") + TableText(rows, "<<");
 }
 
-}  // namespace
-
-Result<std::string> Bench(const BenchFlags& flags) {
+Result<std::string> BenchRank(const BenchFlags& flags, Bundle bundle, const Rank& rank) {
   const Clock::time_point start = Clock::now();
   INGOT_ASSIGN_OR_RETURN(const std::unique_ptr<Context> context,
-                         OpenContext(flags.run, flags.entry));
+                         OpenContext(flags.run, std::move(bundle), rank, flags.entry));
   const double load_ms = Milliseconds(Clock::now() - start);
+  INGOT_RETURN_IF_ERROR(context->group().CheckSame(
+      "their flags",
+      {{"--entry", context->entry_point().name}, {"--warmup", std::to_string(flags.warmup)}}));
 
   INGOT_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors,
                          ChooseInputs(flags, context->entry_point()));
@@ -215,6 +223,12 @@ Result<std::string> Bench(const BenchFlags& flags) {
   INGOT_ASSIGN_OR_RETURN(Measurement measurement, Measure(flags, *context, with_added));
   measurement.load_ms = load_ms;
   return Report(flags, *context, inputs, measurement);
+}
+
+}  // namespace
+
+Result<std::string> Bench(const BenchFlags& flags) {
+  return OnEachRank(flags.run, "bench", std::bind_front(BenchRank, std::cref(flags)));
 }
 
 }  // namespace ingot

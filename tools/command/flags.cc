@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "base/join.h"
+#include "base/limits.h"
 #include "base/units.h"
 #include "formats/tensor_file.h"
 #include "runtime/cpu/thread_pool.h"
@@ -12,25 +13,40 @@
 namespace ingot {
 namespace {
 
-// 0 leaves the choice to the runtime.
-Result<int> ThreadCount(const RunFlags& flags) {
+Result<int> ThreadCount(const RunFlags& flags, const Rank& rank) {
   if (flags.threads) return ParseCount(*flags.threads, "--threads", ThreadPool::kMaxThreads);
   if (const std::optional<std::string> variable = EnvironmentVariable("INGOT_THREADS")) {
     return ParseCount(*variable, "INGOT_THREADS", ThreadPool::kMaxThreads);
   }
-  return 0;
+  return std::min(rank.cpus, ThreadPool::kMaxThreads);
 }
 
-Result<DeviceChoice> ChooseDevice(const RunFlags& flags) {
+std::optional<int> ParseGpu(std::string_view text) {
+  const char* const end = text.data() + text.size();
+  int gpu = 0;
+  if (std::from_chars(text.data(), end, gpu) == std::from_chars_result{end} && gpu >= 0) return gpu;
+  return std::nullopt;
+}
+
+// The GPU to use if the bundle has code for one and the user names no device.
+Result<int> DefaultGpu(const Rank& rank) {
+  if (!rank.membership) return 0;
+  const std::optional<std::string> variable = EnvironmentVariable("DEVICE_ID");
+  if (!variable) return rank.membership->local_rank();
+  if (const std::optional<int> gpu = ParseGpu(*variable)) return *gpu;
+  return BadInput("DEVICE_ID takes a GPU's number, not '{}'", *variable);
+}
+
+Result<DeviceChoice> ChooseDevice(const RunFlags& flags, const Rank& rank) {
   const std::optional<std::string> text =
       flags.device ? flags.device : EnvironmentVariable("INGOT_DEVICE");
-  if (!text) return DeviceChoice();
-  if (*text == "cpu") return DeviceChoice{DeviceChoice::Kind::kCpu};
-  const char* const end = text->data() + text->size();
-  int gpu = 0;
-  if (std::from_chars(text->data(), end, gpu) == std::from_chars_result{end} && gpu >= 0) {
-    return DeviceChoice{DeviceChoice::Kind::kGpu, gpu};
+  if (!text) {
+    INGOT_ASSIGN_OR_RETURN(const int gpu, DefaultGpu(rank));
+    return DeviceChoice{.gpu = gpu};
   }
+  if (*text == "cpu") return DeviceChoice{DeviceChoice::Kind::kCpu};
+  if (const std::optional<int> gpu = ParseGpu(*text))
+    return DeviceChoice{DeviceChoice::Kind::kGpu, *gpu};
   return BadInput("{} takes a GPU's number or 'cpu', not '{}'",
                   flags.device ? "--device" : "INGOT_DEVICE", *text);
 }
@@ -54,20 +70,33 @@ std::string DimensionsText(const manifest::EntryPoint& entry) {
 
 }  // namespace
 
-Result<std::shared_ptr<Workspace>> OpenWorkspace(const RunFlags& flags) {
-  INGOT_ASSIGN_OR_RETURN(const int threads, ThreadCount(flags));
-  INGOT_ASSIGN_OR_RETURN(const DeviceChoice device, ChooseDevice(flags));
-  INGOT_ASSIGN_OR_RETURN(std::shared_ptr<const Model> model, Model::Load(flags.bundle, device));
-  for (const std::string& note : model->loaded().notes()) {
-    std::fprintf(stderr, "ingot: note: %s\n", note.c_str());
+Result<std::shared_ptr<Workspace>> OpenWorkspace(const RunFlags& flags, Bundle bundle,
+                                                 const Rank& rank) {
+  INGOT_ASSIGN_OR_RETURN(const int threads, ThreadCount(flags, rank));
+  INGOT_ASSIGN_OR_RETURN(const DeviceChoice device, ChooseDevice(flags, rank));
+  auto group = std::make_shared<comm::Group>();
+  if (rank.membership) {
+    INGOT_ASSIGN_OR_RETURN(group, comm::Group::Join(rank.membership, bundle.mesh()));
   }
-  return Workspace::Create(std::move(model), threads);
+  INGOT_RETURN_IF_ERROR(bundle.SelectRank(group->rank()));
+  INGOT_ASSIGN_OR_RETURN(std::shared_ptr<const Model> model,
+                         Model::Load(std::move(bundle), device));
+  for (const std::string& note : model->loaded().notes()) {
+    if (group->is_leader()) std::fprintf(stderr, "ingot: note: %s\n", note.c_str());
+  }
+  return Workspace::Create(std::move(model), threads, std::move(group));
 }
 
-Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags,
+Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags, Bundle bundle, const Rank& rank,
                                              const std::optional<std::string>& entry) {
-  INGOT_ASSIGN_OR_RETURN(const std::shared_ptr<Workspace> workspace, OpenWorkspace(flags));
+  INGOT_ASSIGN_OR_RETURN(const std::shared_ptr<Workspace> workspace,
+                         OpenWorkspace(flags, std::move(bundle), rank));
   return Context::Create(workspace, entry.value_or(workspace->model().entry_point().name));
+}
+
+Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags) {
+  INGOT_ASSIGN_OR_RETURN(Bundle bundle, Bundle::OpenIndex(flags.bundle));
+  return OpenContext(flags, std::move(bundle), {.cpus = AvailableCpus()});
 }
 
 Result<std::vector<Tensor>> ReadInputs(const RunFlags& flags, const manifest::EntryPoint& entry) {

@@ -14,17 +14,22 @@
 #include "formats/manifest.h"
 #include "formats/tensor.h"
 #include "runtime/context.h"
+#include "tools/command/ranks.h"
 #include "tools/command/subcommands.h"
 
 namespace ingot {
 
-// Loads the bundle, on as many threads as --threads, INGOT_THREADS or the machine's limits say, and
-// on the device that --device or INGOT_DEVICE names. The model's notes go to standard error.
-Result<std::shared_ptr<Workspace>> OpenWorkspace(const RunFlags& flags);
+// Joins the other ranks, if there are any, and loads the bundle: on as many threads as --threads,
+// INGOT_THREADS or the rank's part of the cores say, and on the device that --device, INGOT_DEVICE,
+// DEVICE_ID or the local rank names. The model's notes go to the leader's standard error.
+Result<std::shared_ptr<Workspace>> OpenWorkspace(const RunFlags& flags, Bundle bundle,
+                                                 const Rank& rank);
 
 // The same, for one entry point. The default is `predict`.
-Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags,
+Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags, Bundle bundle, const Rank& rank,
                                              const std::optional<std::string>& entry = {});
+// For a bundle that is compiled for one device.
+Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags);
 
 // Reads the files of --inputs and --input.
 Result<std::vector<Tensor>> ReadInputs(const RunFlags& flags, const manifest::EntryPoint& entry);

@@ -79,35 +79,49 @@ Status CheckOutputPath(const std::string& path, const manifest::EntryPoint& entr
                   path, entry.outputs.size(), Join(entry.outputs, ", ", &manifest::Port::name));
 }
 
-}  // namespace
-
-Result<std::string> Run(const RunFlags& flags, const std::vector<std::string>& output_paths) {
-  INGOT_ASSIGN_OR_RETURN(const std::vector<RunFlags> calls, SplitCalls(flags, output_paths.size()));
-  INGOT_ASSIGN_OR_RETURN(const std::unique_ptr<Context> context, OpenContext(flags));
-  const manifest::EntryPoint& entry = context->model().entry_point();
+Result<std::string> RunCalls(const RunFlags& flags, std::span<const RunFlags> calls,
+                             std::span<const std::string> output_paths, Context& context) {
+  comm::Group& group = context.group();
+  INGOT_RETURN_IF_ERROR(
+      group.CheckSame("their flags", {{"the number of calls", std::to_string(calls.size())}}));
+  const manifest::EntryPoint& entry = context.model().entry_point();
   for (const std::string& path : output_paths) INGOT_RETURN_IF_ERROR(CheckOutputPath(path, entry));
 
   std::vector<Tensor> inputs;
   std::span<const TensorView> outputs;
   for (size_t i = 0; i < calls.size(); ++i) {
     INGOT_ASSIGN_OR_RETURN(inputs, ReadInputs(calls[i], entry));
-    const Result<std::span<const TensorView>> result = context->Run(Views(inputs));
+    const Result<std::span<const TensorView>> result = context.Run(Views(inputs));
     if (!result.ok()) {
       return calls.size() == 1 ? result.status()
                                : result.status().At(std::format("call {}", i + 1));
     }
     outputs = *result;
-    if (output_paths.empty()) continue;
-    INGOT_RETURN_IF_ERROR(WriteTensors(output_paths[i], outputs));
+    const bool writes = group.is_leader() && !output_paths.empty();
+    INGOT_RETURN_IF_ERROR(group.Agree(writes ? WriteTensors(output_paths[i], outputs) : Status(),
+                                      "the writing of the outputs"));
   }
+  if (!group.is_leader()) return "";
   if (flags.json) {
     return JsonText({{"outputs", TensorsJson(outputs)},
-                     {"target", context->model().program().target},
-                     {"device", context->model().loaded().device_name()},
-                     {"notes", context->model().loaded().notes()},
-                     {"threads", context->threads()}});
+                     {"target", context.model().program().target},
+                     {"device", context.model().loaded().device_name()},
+                     {"notes", context.model().loaded().notes()},
+                     {"devices", group.size()},
+                     {"threads", context.threads()}});
   }
   return output_paths.empty() ? SummaryText(outputs) : "";
+}
+
+}  // namespace
+
+Result<std::string> Run(const RunFlags& flags, const std::vector<std::string>& output_paths) {
+  INGOT_ASSIGN_OR_RETURN(const std::vector<RunFlags> calls, SplitCalls(flags, output_paths.size()));
+  return OnEachRank(flags, "run", [&](Bundle bundle, const Rank& rank) -> Result<std::string> {
+    INGOT_ASSIGN_OR_RETURN(const std::unique_ptr<Context> context,
+                           OpenContext(flags, std::move(bundle), rank));
+    return RunCalls(flags, calls, output_paths, *context);
+  });
 }
 
 }  // namespace ingot

@@ -3,6 +3,7 @@
 #include "tools/command/train.h"
 
 #include <cstdio>
+#include <functional>
 
 #include "base/progress.h"
 #include "base/units.h"
@@ -26,11 +27,15 @@ std::string EvaluationText(const Totals& totals) {
                      FormatCount(totals.samples, "sample"));
 }
 
-// Standard error and the signals.
+class StopOnSignal final : public train::Observer {
+ public:
+  bool WantsToStop() override { return !StopSignal().empty(); }
+};
+
+// Standard error.
 class Console final : public train::Observer {
  public:
   void Note(std::string_view text) override { Print(std::format("ingot: note: {}", text)); }
-  bool WantsToStop() override { return !StopSignal().empty(); }
 
   Status Begin(int64_t done, int64_t steps) override {
     bar_.emplace("train", steps);
@@ -93,6 +98,7 @@ Json SummaryJson(const Summary& summary, const Workspace& workspace) {
           {"samples_per_second", PerSecond(summary, static_cast<double>(summary.samples))},
           {"input_wait_fraction", PerSecond(summary, summary.input_wait.count())},
           {"peak_rss_bytes", PeakResidentBytes()},
+          {"devices", workspace.group().size()},
           {"threads", workspace.device().threads()},
           {"target", workspace.model().program().target},
           {"device", workspace.model().loaded().device_name()}};
@@ -116,29 +122,40 @@ std::string SummaryText(const Summary& summary) {
 Status Stopped(const Summary& summary, const train::Job& job) {
   const std::string outcome = job.checkpoints ? "the same command resumes from there"
                                               : "with no --checkpoint-dir, nothing is saved";
+  const std::string_view cause = StopSignal().empty() ? "a signal to another rank" : StopSignal();
   return {StatusCode::kDeadline,
-          std::format("stopped by {} after step {}; {}", StopSignal(), summary.steps, outcome)};
+          std::format("stopped by {} after step {}; {}", cause, summary.steps, outcome)};
+}
+
+Result<std::string> TrainRank(const TrainFlags& flags, Bundle bundle, const Rank& rank) {
+  INGOT_ASSIGN_OR_RETURN(const std::shared_ptr<Workspace> workspace,
+                         OpenWorkspace(flags.run, std::move(bundle), rank));
+  Result<train::Trainer> trainer = train::Trainer::Create(workspace);
+  if (!trainer.ok()) return trainer.status().At(std::format("cannot train '{}'", flags.run.bundle));
+  INGOT_ASSIGN_OR_RETURN(train::Job job, MakeJob(flags, trainer->training()));
+  job.reader_threads = rank.cpus;
+
+  std::optional<train::EventFile> events;
+  std::optional<train::StepLog> log;
+  Console console;
+  StopOnSignal stop;
+  std::vector<train::Observer*> observers = {&stop};
+  if (workspace->group().is_leader()) {
+    observers.push_back(&console);
+    if (flags.tensorboard) observers.push_back(&events.emplace(*flags.tensorboard));
+    if (flags.log) observers.push_back(&log.emplace(*flags.log));
+  }
+
+  INGOT_ASSIGN_OR_RETURN(const Summary summary, train::Train(*trainer, job, observers));
+  if (summary.stopped) return Stopped(summary, job);
+  return flags.run.json ? JsonText(SummaryJson(summary, *workspace)) : SummaryText(summary);
 }
 
 }  // namespace
 
 Result<std::string> Train(const TrainFlags& flags) {
   CatchStopSignals();
-  INGOT_ASSIGN_OR_RETURN(const std::shared_ptr<Workspace> workspace, OpenWorkspace(flags.run));
-  Result<train::Trainer> trainer = train::Trainer::Create(workspace);
-  if (!trainer.ok()) return trainer.status().At(std::format("cannot train '{}'", flags.run.bundle));
-  INGOT_ASSIGN_OR_RETURN(const train::Job job, MakeJob(flags, trainer->training()));
-
-  std::optional<train::EventFile> events;
-  std::optional<train::StepLog> log;
-  Console console;
-  std::vector<train::Observer*> observers = {&console};
-  if (flags.tensorboard) observers.push_back(&events.emplace(*flags.tensorboard));
-  if (flags.log) observers.push_back(&log.emplace(*flags.log));
-
-  INGOT_ASSIGN_OR_RETURN(const Summary summary, train::Train(*trainer, job, observers));
-  if (summary.stopped) return Stopped(summary, job);
-  return flags.run.json ? JsonText(SummaryJson(summary, *workspace)) : SummaryText(summary);
+  return OnEachRank(flags.run, "train", std::bind_front(TrainRank, std::cref(flags)));
 }
 
 }  // namespace ingot
