@@ -10,6 +10,7 @@ _MLIR_PACKAGES = [
     "compiler/driver",
     "compiler/import",
     "compiler/passes",
+    "compiler/strategy",
     "compiler/training",
     "ops",
     "tests/property",

@@ -2,6 +2,7 @@
 
 #include "ops/graph_builder.h"
 #include "ops/lookup.h"
+#include "ops/lookup_sharding.h"
 #include "ops/model.h"
 
 namespace ingot {
@@ -92,6 +93,19 @@ Value PadOp::Gradient(GraphBuilder& graph, unsigned operand, Value gradient) {
   return graph.Reduce(Fn::kAdd, graph.Map(Fn::kMul, {gradient, is_fill}), AxisRange(0, rank));
 }
 
+ShardingRule PadOp::Sharding() {
+  Shape pieces;
+  for (const auto [low, size, high] : llvm::zip(getLow(), ShapeOf(getInput()), getHigh())) {
+    pieces.push_back(CommonPiece(Shape{low, size, high}));
+  }
+  return ShardingRule::AlongAxes(*this, pieces);
+}
+
+Value PadOp::Localize(GraphBuilder& graph, Part& part) {
+  return graph.Pad(part.operands[0], part.operands[1], part.Scale(getLow(), Sharding()),
+                   part.Scale(getHigh(), Sharding()));
+}
+
 Result<TensorType> ConcatOp::InferType() { return JoinedType(getInputs(), getAxis()); }
 
 Status ConcatOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
@@ -125,6 +139,14 @@ Value ConcatOp::Gradient(GraphBuilder& graph, unsigned operand, Value gradient) 
   return graph.SliceAxis(gradient, axis, start, ShapeOf(getOperand(operand))[axis]);
 }
 
+ShardingRule ConcatOp::Sharding() {
+  Shape lengths;
+  for (const Value input : getInputs()) lengths.push_back(ShapeOf(input)[getAxis()]);
+  Shape pieces = ShapeOf(*this);
+  pieces[getAxis()] = CommonPiece(lengths);
+  return ShardingRule::AlongAxes(*this, pieces);
+}
+
 Result<TensorType> AppendOp::InferType() {
   const auto argument = mlir::dyn_cast<mlir::BlockArgument>(getCarried());
   const auto function = mlir::dyn_cast<mlir::func::FuncOp>((*this)->getParentOp());
@@ -136,6 +158,12 @@ Result<TensorType> AppendOp::InferType() {
 
 Status AppendOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
   return PlaceInTurn(inputs, 0, result);
+}
+
+ShardingRule AppendOp::Sharding() {
+  Shape pieces = ShapeOf(*this);
+  pieces.front() = 1;
+  return ShardingRule::AlongAxes(*this, pieces);
 }
 
 Result<TensorType> GatherOp::InferType() { return LookupType(getInput(), getIndices(), getAxis()); }
@@ -177,6 +205,20 @@ Value GatherOp::Fold(GraphBuilder& graph) {
 Value GatherOp::Gradient(GraphBuilder& graph, unsigned, Value gradient) {
   return graph.Scatter(Fn::kAdd, graph.Splat(getInput(), 0), llvm::to_vector(getIndices()),
                        gradient, static_cast<int64_t>(getAxis()));
+}
+
+// A rank that holds part of the table finds some of the elements, and gives zeros for the others.
+ShardingRule GatherOp::Sharding() {
+  const LookupSharding lookup(*this, getIndices(), getAxis());
+  const bool can_add = ElementOf(*this) != ElementType::kBool;
+  return lookup.Rule(ShardingRule::kResult, ShardingRule::Factor::Role::kKept,
+                     can_add ? std::optional(ShardingRule::Factor::Role::kSummed) : std::nullopt);
+}
+
+Value GatherOp::Localize(GraphBuilder& graph, Part& part) {
+  const auto local = LookupSharding(*this, getIndices(), getAxis()).Localize(graph, part);
+  return local.Mask(graph.Gather(part.operands[0], local.indices, static_cast<int64_t>(getAxis())),
+                    graph);
 }
 
 }  // namespace ingot

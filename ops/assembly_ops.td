@@ -2,27 +2,29 @@
 
 include "ops/dialect.td"
 
-def PadOp : TensorOp<"pad", ["Fold"], [DeclareOpInterfaceMethods<IndexMapOp>, kDifferentiable]> {
+def PadOp : TensorOp<"pad", ["Fold"],
+    [DeclareOpInterfaceMethods<IndexMapOp>, kDifferentiable, kLocalized]> {
   let summary = "Surrounds a tensor with a scalar; the amounts are not negative";
   let arguments = (ins Tensor:$input, Tensor:$fill, DimsAttr:$low, DimsAttr:$high);
   let assemblyFormat =
       Format<"$input `,` $fill `low` $low `high` $high", ["input", "fill"]>.format;
 }
 
-def ConcatOp : TensorOp<"concat", ["Fold"], [DeclareOpInterfaceMethods<IndexMapOp>, kDifferentiable]> {
+def ConcatOp : TensorOp<"concat", ["Fold"],
+    [DeclareOpInterfaceMethods<IndexMapOp>, kDifferentiable, kShardable]> {
   let summary = "Joins tensors along one axis";
   let arguments = (ins Variadic<Tensor>:$inputs, I64Attr:$axis);
   let assemblyFormat = Format<"$inputs `along` $axis", ["inputs"]>.format;
 }
 
-def AppendOp : TensorOp<"append"> {
+def AppendOp : TensorOp<"append", [], [kShardable]> {
   let summary = "A `concat` along axis 0 that lengthens an argument where it lies";
   let description = "The result must be the argument's next value; see kNextAttribute.";
   let arguments = (ins Tensor:$carried, Tensor:$more);
   let assemblyFormat = Format<"$more `to` $carried", ["carried", "more"]>.format;
 }
 
-def GatherOp : TensorOp<"gather", ["Fold"], [kDifferentiable]> {
+def GatherOp : TensorOp<"gather", ["Fold"], [kDifferentiable, kLocalized]> {
   let summary = "Looks elements up by index";
   let description = [{
     The n index tensors are i64 and have one shape, which replaces the n axes from `axis` on:

@@ -36,6 +36,13 @@ ElementType TensorType::element() const { return getImpl()->element; }
 const Shape& TensorType::shape() const { return getImpl()->shape; }
 const Shape& DimsAttr::dims() const { return getImpl()->dims; }
 
+bool IsStaticOnRank(Dims dims) {
+  std::vector<Dim> symbols;
+  for (const Dim& dim : dims) dim.CollectSymbols(symbols);
+  return llvm::all_of(
+      symbols, [](const Dim& symbol) { return symbol.AsSymbol()->name.starts_with(kRankPrefix); });
+}
+
 TensorType WithShape(mlir::Value value, Shape shape) {
   return TensorType::get(value.getContext(), ElementOf(value), std::move(shape));
 }

@@ -97,6 +97,19 @@ def DifferentiableOp : OpInterface<"DifferentiableOp"> {
   ];
 }
 
+def ShardableOp : OpInterface<"ShardableOp"> {
+  let cppNamespace = "::ingot";
+  let description = "An operation whose work ranks can share. Any other runs whole on each of them.";
+  let methods = [
+    InterfaceMethod<"Its factors.", "::ingot::ShardingRule", "Sharding">,
+    InterfaceMethod<[{
+      Its part on one rank. Null stands for the same operation on the rank's shares.
+    }], "mlir::Value", "Localize", (ins "GraphBuilder&":$graph, "Part&":$part), "", "return {};">,
+  ];
+}
+
+defvar kShardable = DeclareOpInterfaceMethods<ShardableOp>;
+defvar kLocalized = DeclareOpInterfaceMethods<ShardableOp, ["Localize"]>;
 defvar kDifferentiable = DeclareOpInterfaceMethods<DifferentiableOp>;
 defvar kPartlyDifferentiable = DeclareOpInterfaceMethods<DifferentiableOp, ["HasGradient"]>;
 

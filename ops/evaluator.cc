@@ -24,18 +24,18 @@ Result<HostTensor> EvaluateOne(GraphOp op, const Evaluation& inputs) {
 
 double CountStaticElements(Value value) {
   double count = 1;
-  for (const Dim& size : ShapeOf(value)) count *= static_cast<double>(size.constant());
+  for (const Dim& size : ShapeOf(value)) count *= static_cast<double>(size.range().max);
   return count;
 }
 
 double CountSteps(mlir::Operation* op) {
   double steps = CountStaticElements(op->getResult(0));
   const auto last_size = [](Value value) {
-    return std::max(static_cast<double>(ShapeOf(value).back().constant()), 1.0);
+    return std::max(static_cast<double>(ShapeOf(value).back().range().max), 1.0);
   };
   if (auto dot = mlir::dyn_cast<DotOp>(op)) {
     for (const Dim& size : dot.depth())
-      steps *= std::max(static_cast<double>(size.constant()), 1.0);
+      steps *= std::max(static_cast<double>(size.range().max), 1.0);
   }
   if (auto conv = mlir::dyn_cast<ConvOp>(op)) {
     steps *= std::max(CountStaticElements(conv.getFilter()) / last_size(conv), 1.0);

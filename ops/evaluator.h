@@ -12,7 +12,8 @@ namespace ingot {
 // An error names the operation's nodes.
 Result<HostTensor> EvaluateOne(GraphOp op, const Evaluation& inputs);
 
-// What evaluation will cost, for static shapes. As doubles, these cannot overflow.
+// What evaluation will cost, for shapes that are static on each rank. As doubles, these cannot
+// overflow.
 double CountStaticElements(mlir::Value value);
 // Roughly, the elements that `op` reads and writes, each as often as it does.
 double CountSteps(mlir::Operation* op);

@@ -248,6 +248,11 @@ Value GraphBuilder::Packed(Value input, int64_t batch_rank, int64_t groups, int6
   return Make<UnpackOp>(TypeOf(input), panels, batch_rank);
 }
 
+Value GraphBuilder::Remark(MarkOp mark, Value input, Axes permutation) {
+  return Make<MarkOp>(TypeOf(input), input, mark.getNode(), mark.getPosition(), mark.getInputs(),
+                      Permute(mark.getAxes().vec(), permutation));
+}
+
 void GraphBuilder::Require(const Dim& a, const Dim& b, std::string_view reason) {
   create<RequireOp>(DimsAttr::get(getContext(), {a, b}),
                     reason.empty() ? mlir::StringAttr() : getStringAttr(reason));

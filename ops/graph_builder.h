@@ -75,6 +75,9 @@ class GraphBuilder : public mlir::ImplicitLocOpBuilder {
   // unpack(pack(input))
   Value Packed(Value input, int64_t batch_rank, int64_t groups, int64_t width);
 
+  // The same mark on another tensor, whose axis i is axis `permutation[i]` of the one it was on.
+  Value Remark(MarkOp mark, Value input, Axes permutation);
+
   void Require(const Dim& a, const Dim& b, std::string_view reason = {});
 
  protected:

@@ -239,6 +239,12 @@ Value MapOp::Fold(GraphBuilder& graph) {
   return {};
 }
 
+ShardingRule MapOp::Sharding() {
+  ShardingRule rule = ShardingRule::AlongAxes(*this, ShapeOf(*this));
+  rule.is_linear = getFn() == kAdd || getFn() == kSub || getFn() == kNeg;
+  return rule;
+}
+
 // Formulas use the result where they can, since whatever follows usually keeps it anyway.
 Value MapOp::Gradient(GraphBuilder& graph, unsigned operand, Value gradient) {
   const Term g(graph, gradient);

@@ -21,7 +21,7 @@ def Fn : Enumeration<"Fn", [
   ["Select", "select"],
 ]>;
 
-def MapOp : TensorOp<"map", ["Fold"], [kDifferentiable]> {
+def MapOp : TensorOp<"map", ["Fold"], [kDifferentiable, kShardable]> {
   let summary = "Applies a scalar function to operands of one shape";
   let description = [{
     The operands have one element type, but for the boolean condition of `select`. The result has

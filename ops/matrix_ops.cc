@@ -110,6 +110,23 @@ mlir::Value DotOp::Gradient(GraphBuilder& graph, unsigned operand, mlir::Value g
   return graph.Reshape(product, ShapeOf(getOperand(operand)));
 }
 
+ShardingRule DotOp::Sharding() {
+  constexpr int64_t kResult = ShardingRule::kResult;
+  const int64_t batch_rank = std::ssize(batch());
+  const int64_t last = RankOf(*this) - 1;
+  ShardingRule rule(*this);
+  for (int64_t axis = 0; axis < last; ++axis) {
+    rule.Add({ShapeOf(*this)[axis]}, {{0, axis}, {kResult, axis}});
+    if (axis < batch_rank) rule.TieOf({1, axis}).factor = axis;
+  }
+  for (int64_t k = 0; k < std::ssize(depth()); ++k) {
+    rule.Add({depth()[k], ShardingRule::Factor::Role::kSummed},
+             {{0, last + k}, {1, batch_rank + k}});
+  }
+  rule.Add({ShapeOf(*this).back()}, {{1, RankOf(getRhs()) - 1}, {kResult, last}});
+  return rule;
+}
+
 Result<TensorType> PackOp::InferType() {
   const Shape& shape = ShapeOf(getInput());
   const auto groups = static_cast<int64_t>(getGroups());

@@ -2,7 +2,7 @@
 
 include "ops/dialect.td"
 
-def DotOp : TensorOp<"dot", [], [kDifferentiable]> {
+def DotOp : TensorOp<"dot", [], [kDifferentiable, kShardable]> {
   let summary = "[batch..., rows..., k...] times [batch..., k..., n] gives [batch..., rows..., n]";
   let description = [{
     The sum is over `depth_rank` axes. Other contractions are transposes of this one. Half types

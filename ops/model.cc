@@ -82,4 +82,14 @@ std::vector<Dim> SymbolsIn(mlir::Operation* op) {
   return symbols;
 }
 
+std::map<std::string, Dim> DerivedSymbols(mlir::ModuleOp module) {
+  std::map<std::string, Dim> derived;
+  if (const auto pairs = module->getAttrOfType<mlir::ArrayAttr>(kDerivedAttribute)) {
+    for (const DimsAttr pair : pairs.getAsRange<DimsAttr>()) {
+      derived.emplace(pair.dims()[0].AsSymbol()->name, pair.dims()[1]);
+    }
+  }
+  return derived;
+}
+
 }  // namespace ingot

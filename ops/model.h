@@ -29,6 +29,21 @@ inline constexpr llvm::StringLiteral kFrozenAttribute = "ingot.frozen";
 // On the module: the path of the ONNX file that holds its weights.
 inline constexpr llvm::StringLiteral kSourceAttribute = "ingot.source";
 
+// The rest are set by the pass `shard`.
+// On the module: pairs of a symbol and the expression that it stands for, over other symbols.
+inline constexpr llvm::StringLiteral kDerivedAttribute = "ingot.derived";
+// On an argument or a result of @predict that is a rank's share: the shape of the whole, and the
+// four numbers of each manifest::Cut.
+inline constexpr llvm::StringLiteral kWholeAttribute = "ingot.whole";
+inline constexpr llvm::StringLiteral kCutsAttribute = "ingot.cuts";
+// On @predict: the three texts of each manifest::TensorLayout.
+inline constexpr llvm::StringLiteral kLayoutsAttribute = "ingot.layouts";
+// The name of the symbol that holds the rank's number. It starts with kRankPrefix.
+inline constexpr std::string_view kRankSymbol = "#rank";
+
+// By name. Each expression uses only symbols that are not derived.
+std::map<std::string, Dim> DerivedSymbols(mlir::ModuleOp module);
+
 struct Graph {
   mlir::OwningOpRef<mlir::ModuleOp> module;
   Weights weights;

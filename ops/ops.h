@@ -18,6 +18,7 @@
 #include "mlir/IR/SymbolTable.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 #include "ops/host_tensor.h"
+#include "ops/sharding_rule.h"
 #include "ops/window.h"
 
 namespace ingot {
@@ -74,6 +75,11 @@ inline int64_t RankOf(mlir::Value value) { return std::ssize(ShapeOf(value)); }
 inline Dim BytesOf(mlir::Value value) {
   return Product(ShapeOf(value)) * ByteSize(ElementOf(value));
 }
+
+// A symbol whose name starts with this stands for something that the rank alone decides, such as
+// the size of its share of a weight. Whatever depends on no others can be prepared for each rank.
+inline constexpr std::string_view kRankPrefix = "#";
+bool IsStaticOnRank(Dims dims);
 
 // The type of `value` with another shape.
 TensorType WithShape(mlir::Value value, Shape shape);

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "ops/lookup.h"
+#include "ops/lookup_sharding.h"
 #include "ops/term.h"
 
 namespace ingot {
@@ -66,6 +67,25 @@ mlir::Value ScatterOp::Gradient(GraphBuilder& graph, unsigned operand, mlir::Val
   return operand == 0 ? share * input_won : look_up(share) * update_won;
 }
 
+// Only sums can be shared out: a rank adds zeros for the places that it lacks.
+ShardingRule ScatterOp::Sharding() {
+  using Role = ShardingRule::Factor::Role;
+  const bool adds = getFn() == Fn::kAdd;
+  const std::optional<HostTensor> start = SplatOf(getInput());
+  const bool adds_to_zeros = adds && start && start->Get<double>(0) == 0;
+  ShardingRule rule = LookupSharding(*this, getIndices(), getAxis())
+                          .Rule(1, adds_to_zeros ? std::optional(Role::kSummed) : std::nullopt,
+                                adds ? std::optional(Role::kKept) : std::nullopt);
+  rule.result = rule.operands[0];
+  return rule;
+}
+
+mlir::Value ScatterOp::Localize(GraphBuilder& graph, Part& part) {
+  const auto local = LookupSharding(*this, getIndices(), getAxis()).Localize(graph, part);
+  return graph.Scatter(getFn(), part.operands[0], local.indices,
+                       local.Mask(part.operands[1], graph), static_cast<int64_t>(getAxis()));
+}
+
 Result<TensorType> SortOp::InferType() {
   Shape shape = ShapeOf(getInput());
   if (shape.empty() || getType().shape().empty()) return BadInput("needs rows, not a scalar");
@@ -97,5 +117,7 @@ Status SortOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
   });
   return {};
 }
+
+ShardingRule SortOp::Sharding() { return ShardingRule::OfRows(*this); }
 
 }  // namespace ingot

@@ -3,7 +3,7 @@
 include "ops/dialect.td"
 include "ops/map_ops.td"
 
-def ScatterOp : TensorOp<"scatter", [], [kPartlyDifferentiable]> {
+def ScatterOp : TensorOp<"scatter", [], [kPartlyDifferentiable, kLocalized]> {
   let summary = "The input, with updates put where `gather` would look them up";
   let description = [{
     For each i in row-major order, the element
@@ -19,7 +19,7 @@ def ScatterOp : TensorOp<"scatter", [], [kPartlyDifferentiable]> {
                               ["input", "updates", "indices"]>.format;
 }
 
-def SortOp : TensorOp<"sort"> {
+def SortOp : TensorOp<"sort", [], [kShardable]> {
   let summary = "The i64 positions of the first elements, in sorted order, along the last axis";
   let description = [{
     The result's last size, at most the operand's, says how many. Equal elements keep their order,

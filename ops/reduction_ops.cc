@@ -32,6 +32,18 @@ Term RowSum(mlir::Value terms, GraphBuilder& graph, bool mean = false) {
   return {graph, graph.ReduceInPlace(Fn::kAdd, terms, {RankOf(terms) - 1}, mean)};
 }
 
+// For an operation that needs only a statistic or two of each row.
+ShardingRule ShardingWithinRows(mlir::Operation* op) {
+  ShardingRule rule = ShardingRule::AlongAxes(op, ShapeOf(op->getResult(0)));
+  rule.factors.back().role = ShardingRule::Factor::Role::kCombined;
+  return rule;
+}
+
+// Of rows that ranks have parts of.
+Term WholeRow(Fn fn, mlir::Value terms, GraphBuilder& graph, Part& part) {
+  return {graph, part.Combine(fn, graph.ReduceInPlace(fn, terms, {RankOf(terms) - 1}))};
+}
+
 // The sum of each element and those after it in its row.
 Term SumToEnd(mlir::Value terms, GraphBuilder& graph) {
   const int64_t last = RankOf(terms) - 1;
@@ -124,6 +136,32 @@ mlir::Value ReduceOp::Gradient(GraphBuilder& graph, unsigned, mlir::Value gradie
   return Select(is_extreme, g / count(is_extreme), 0.0);
 }
 
+ShardingRule ReduceOp::Sharding() {
+  using Role = ShardingRule::Factor::Role;
+  ShardingRule rule(*this);
+  rule.is_linear = getFn() == Fn::kAdd;
+  for (int64_t axis = 0, kept = 0; axis < RankOf(getInput()); ++axis) {
+    const Dim& size = ShapeOf(getInput())[axis];
+    if (llvm::is_contained(getAxes(), axis)) {
+      // A term of a sum in a half type could overflow where the whole does not.
+      const bool is_wide = !IsFloat(ElementOf(*this)) || ByteSize(ElementOf(*this)) > 2;
+      rule.Add({size, rule.is_linear && is_wide ? Role::kSummed : Role::kCombined}, {{0, axis}});
+    } else {
+      rule.Add({size}, {{0, axis}, {ShardingRule::kResult, kept++}});
+    }
+  }
+  return rule;
+}
+
+// A mean is a sum over the count of all ranks, and never a mean of means.
+mlir::Value ReduceOp::Localize(GraphBuilder& graph, Part& part) {
+  if (llvm::none_of(getAxes(), [&](int64_t axis) { return part.IsCut(axis); })) return {};
+  const Term total(graph, part.Combine(getFn(), graph.Reduce(getFn(), graph.Widen(part.operands[0]),
+                                                             getAxes())));
+  const Dim count = Product(Permute(ShapeOf(getInput()), getAxes()));
+  return (getMean() ? total / count : total).As(ElementOf(*this));
+}
+
 Result<TensorType> ScanOp::InferType() {
   INGOT_RETURN_IF_ERROR(CheckReduction(getFn(), ElementOf(getInput())));
   if (RankOf(getInput()) == 0) return BadInput("needs rows, not a scalar");
@@ -156,6 +194,8 @@ mlir::Value ScanOp::Gradient(GraphBuilder& graph, unsigned, mlir::Value gradient
                 Select(is_first, at_first, 0.0));
 }
 
+ShardingRule ScanOp::Sharding() { return ShardingRule::OfRows(*this); }
+
 Result<TensorType> SoftmaxOp::InferType() { return TypeOfFloatRows(getInput()); }
 
 Status SoftmaxOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
@@ -174,6 +214,17 @@ mlir::Value SoftmaxOp::Gradient(GraphBuilder& graph, unsigned, mlir::Value gradi
   if (getLog()) return g - Exp(y) * RowSum(g, graph);
   // A row that is masked whole is NaN. Models replace it by zeros, and expect no gradient from it.
   return Select(Equal(y, y), y * (g - RowSum(g * y, graph)), 0.0);
+}
+
+ShardingRule SoftmaxOp::Sharding() { return ShardingWithinRows(*this); }
+
+mlir::Value SoftmaxOp::Localize(GraphBuilder& graph, Part& part) {
+  if (!part.IsCut(RankOf(*this) - 1)) return {};
+  const Term x = Term(graph, part.operands[0]).Widened();
+  const Term shifted = x - WholeRow(Fn::kMax, x, graph, part);
+  const Term powers = Exp(shifted);
+  const Term sum = WholeRow(Fn::kAdd, powers, graph, part);
+  return (getLog() ? shifted - Log(sum) : powers / sum).As(ElementOf(*this));
 }
 
 Result<TensorType> NormalizeOp::InferType() { return TypeOfFloatRows(getInput()); }
@@ -202,6 +253,19 @@ mlir::Value NormalizeOp::Gradient(GraphBuilder& graph, unsigned, mlir::Value gra
   Term across = g - y * RowSum(g * y, graph, /*mean=*/true);
   if (getCentered()) across = across - RowSum(g, graph, /*mean=*/true);
   return across * scale.As(ElementOf(g));
+}
+
+ShardingRule NormalizeOp::Sharding() { return ShardingWithinRows(*this); }
+
+mlir::Value NormalizeOp::Localize(GraphBuilder& graph, Part& part) {
+  if (!part.IsCut(RankOf(*this) - 1)) return {};
+  const auto mean = [&](Term terms) {
+    return WholeRow(Fn::kAdd, terms, graph, part) / ShapeOf(*this).back();
+  };
+  Term deviation = Term(graph, part.operands[0]).Widened();
+  if (getCentered()) deviation = deviation - mean(deviation);
+  const Term spread = Sqrt(mean(deviation * deviation) + getEpsilon().convertToDouble());
+  return (deviation / spread).As(ElementOf(*this));
 }
 
 }  // namespace ingot

@@ -3,7 +3,7 @@
 include "ops/dialect.td"
 include "ops/map_ops.td"
 
-def ReduceOp : TensorOp<"reduce", ["Fold"], [kDifferentiable]> {
+def ReduceOp : TensorOp<"reduce", ["Fold"], [kDifferentiable, kLocalized]> {
   let summary = "Removes `axes`, which ascend, by `add`, `mul`, `max` or `min`";
   let description = [{
     With `mean`, a float sum is divided by the number of its terms before it is rounded. No
@@ -13,19 +13,19 @@ def ReduceOp : TensorOp<"reduce", ["Fold"], [kDifferentiable]> {
   let assemblyFormat = Format<"$fn $input `over` $axes">.format;
 }
 
-def ScanOp : TensorOp<"scan", [], [kPartlyDifferentiable]> {
+def ScanOp : TensorOp<"scan", [], [kPartlyDifferentiable, kShardable]> {
   let summary = "The running reduction along the last axis, each element included";
   let arguments = (ins Fn:$fn, Tensor:$input);
   let assemblyFormat = Format<"$fn $input">.format;
 }
 
-def SoftmaxOp : TensorOp<"softmax", [], [kDifferentiable]> {
+def SoftmaxOp : TensorOp<"softmax", [], [kDifferentiable, kLocalized]> {
   let summary = "exp(x - max(x)) / sum(exp(x - max(x))) along the last axis, or its `log`";
   let arguments = (ins Tensor:$input, UnitAttr:$log);
   let assemblyFormat = Format<"$input">.format;
 }
 
-def NormalizeOp : TensorOp<"normalize", [], [kDifferentiable]> {
+def NormalizeOp : TensorOp<"normalize", [], [kDifferentiable, kLocalized]> {
   let summary = "d / sqrt(mean(d * d) + epsilon) along the last axis";
   let description = "d is x - mean(x) if `centered` (layer norm), and otherwise x (RMS norm).";
   let arguments = (ins Tensor:$input, F64Attr:$epsilon, UnitAttr:$centered);

@@ -43,7 +43,8 @@ std::optional<HostTensor> SplatOf(mlir::Value value) {
 }
 
 Result<TensorType> WeightOp::InferType() {
-  if (!IsStatic(getType().shape())) return BadInput("has the dynamic type {}", ToString(getType()));
+  if (!IsStaticOnRank(getType().shape()))
+    return BadInput("has the dynamic type {}", ToString(getType()));
   return getType();
 }
 

@@ -86,6 +86,14 @@ Value BroadcastOp::Gradient(GraphBuilder& graph, unsigned, Value gradient) {
   return Sum(gradient, axes, graph);
 }
 
+ShardingRule BroadcastOp::Sharding() {
+  ShardingRule rule = ShardingRule::AlongAxes(*this, ShapeOf(*this));
+  for (auto [tie, size] : llvm::zip(rule.operands[0], ShapeOf(getInput()))) {
+    if (size == 1) tie = {};
+  }
+  return rule;
+}
+
 Result<TensorType> ReshapeOp::InferType() {
   if (Product(ShapeOf(getInput())) != Product(getType().shape())) {
     return BadInput("{} and {} differ in size", ToString(ShapeOf(getInput())),
@@ -135,6 +143,23 @@ Value ReshapeOp::Gradient(GraphBuilder& graph, unsigned, Value gradient) {
   return graph.Reshape(gradient, ShapeOf(getInput()));
 }
 
+ShardingRule ReshapeOp::Sharding() {
+  ShardingRule rule(*this);
+  rule.is_linear = true;
+  const auto tie = [&](std::vector<ShardingRule::Tie>& ties, Dims shape, size_t begin, size_t end) {
+    Dim stride = 1;
+    for (size_t axis = end; axis-- > begin; stride = stride * shape[axis]) {
+      ties[axis] = {std::ssize(rule.factors), stride};
+    }
+    return stride;
+  };
+  for (const AxisGroup& group : GroupAxes(ShapeOf(getInput()), ShapeOf(*this))) {
+    tie(rule.operands[0], ShapeOf(getInput()), group.from_begin, group.from_end);
+    rule.Add({tie(rule.result, ShapeOf(*this), group.to_begin, group.to_end)});
+  }
+  return rule;
+}
+
 Result<TensorType> TransposeOp::InferType() {
   const auto axes = llvm::seq<int64_t>(RankOf(getInput()));
   if (!std::is_permutation(axes.begin(), axes.end(), getPermutation().begin(),
@@ -172,6 +197,15 @@ Value TransposeOp::Fold(GraphBuilder& graph) {
 
 Value TransposeOp::Gradient(GraphBuilder& graph, unsigned, Value gradient) {
   return graph.Transpose(gradient, Invert(getPermutation()));
+}
+
+ShardingRule TransposeOp::Sharding() {
+  ShardingRule rule(*this);
+  rule.is_linear = true;
+  for (int64_t axis = 0; axis < RankOf(*this); ++axis) {
+    rule.Add({ShapeOf(*this)[axis]}, {{0, getPermutation()[axis]}, {ShardingRule::kResult, axis}});
+  }
+  return rule;
 }
 
 Result<TensorType> SliceOp::InferType() {
@@ -239,6 +273,19 @@ Value SliceOp::Gradient(GraphBuilder& graph, unsigned, Value gradient) {
     high.push_back(limit - extent - low.back());
   }
   return graph.Pad(gradient, graph.Scalar(ElementOf(gradient), 0), low, high);
+}
+
+ShardingRule SliceOp::Sharding() {
+  Shape pieces;
+  for (const auto [whole, start, step, size] :
+       llvm::zip(ShapeOf(getInput()), getStarts(), getSteps(), ShapeOf(*this))) {
+    pieces.push_back(step == 1 && size != 0 ? CommonPiece(Shape{whole, start, size}) : 1);
+  }
+  return ShardingRule::AlongAxes(*this, pieces);
+}
+
+Value SliceOp::Localize(GraphBuilder& graph, Part& part) {
+  return graph.Slice(part.operands[0], part.Scale(getStarts(), Sharding()), part.shape, getSteps());
 }
 
 }  // namespace ingot

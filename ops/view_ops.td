@@ -2,9 +2,9 @@
 
 include "ops/dialect.td"
 
-class ViewOp<string mnemonic, list<string> overrides = []> :
+class ViewOp<string mnemonic, list<string> overrides = [], Trait sharding = kShardable> :
     TensorOp<mnemonic, ["Fold"],
-             [DeclareOpInterfaceMethods<IndexMapOp, overrides>, kDifferentiable]>;
+             [DeclareOpInterfaceMethods<IndexMapOp, overrides>, kDifferentiable, sharding]>;
 
 def BroadcastOp : ViewOp<"broadcast"> {
   let summary = "Repeats the operand along axes on which its size is 1; the rank stays";
@@ -24,7 +24,7 @@ def TransposeOp : ViewOp<"transpose", ["Destination"]> {
   let assemblyFormat = Format<"$input $permutation">.format;
 }
 
-def SliceOp : ViewOp<"slice"> {
+def SliceOp : ViewOp<"slice", [], kLocalized> {
   let summary = "result[i] = input[starts + i * steps]";
   let description = "A step may be negative. Whoever makes the slice keeps it inside the operand.";
   let arguments = (ins Tensor:$input, DimsAttr:$starts, DenseI64ArrayAttr:$steps);

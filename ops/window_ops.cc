@@ -1,6 +1,6 @@
 #include <functional>
 
-#include "ops/ops.h"
+#include "ops/graph_builder.h"
 
 namespace ingot {
 namespace {
@@ -45,6 +45,16 @@ Result<TensorType> TypeOfWindows(mlir::Value input, const Window& window, const 
   }
   shape.back() = channels;
   return WithShape(input, shape);
+}
+
+// Windows reach across any cut of the image, so only the batch and the channels can have one.
+ShardingRule ShardingOfImages(mlir::Operation* op) {
+  const mlir::Value image = op->getOperand(0);
+  ShardingRule rule(op);
+  rule.Add({ShapeOf(image).front()}, {{0, 0}, {ShardingRule::kResult, 0}});
+  rule.Add({ShapeOf(image).back()},
+           {{0, RankOf(image) - 1}, {ShardingRule::kResult, RankOf(op->getResult(0)) - 1}});
+  return rule;
 }
 
 // Calls `visit` for each tap of the window of output pixel `pixel` that is not in the padding,
@@ -97,6 +107,8 @@ Status PoolOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
   });
   return {};
 }
+
+ShardingRule PoolOp::Sharding() { return ShardingOfImages(*this); }
 
 Window ConvOp::window() {
   return WindowOf(*this, Constants(Dims(ShapeOf(getFilter())).first(RankOf(getFilter()) - 2)));
@@ -154,6 +166,29 @@ Status ConvOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
   return {};
 }
 
+// A filter's shape is static, so channels are cut only into equal shares.
+ShardingRule ConvOp::Sharding() {
+  using Factor = ShardingRule::Factor;
+  constexpr int64_t kResult = ShardingRule::kResult;
+  const int64_t last = RankOf(*this) - 1;
+  const Factor outputs{ShapeOf(*this).back(), Factor::Role::kKept, Factor::Shares::kEqual};
+  ShardingRule rule(*this);
+  rule.Add({ShapeOf(*this).front()}, {{0, 0}, {kResult, 0}});
+  if (IsDepthwise()) {
+    rule.Add(outputs, {{0, last}, {1, last}, {kResult, last}});
+  } else if (getGroups() == 1) {
+    rule.Add(outputs, {{1, last}, {kResult, last}});
+    rule.Add({ShapeOf(getInput()).back(), Factor::Role::kSummed, Factor::Shares::kEqual},
+             {{0, last}, {1, last - 1}});
+  }
+  return rule;
+}
+
+mlir::Value ConvOp::Localize(GraphBuilder& graph, Part& part) {
+  if (!IsDepthwise()) return {};
+  return graph.Conv(part.operands[0], part.operands[1], window(), part.shape.back().constant());
+}
+
 Window WindowsOp::window() {
   return WindowOf(getSizes(), getStrides(), getDilations(), Sizes(getSizes().size()));
 }
@@ -190,6 +225,8 @@ std::vector<ElementSource> WindowsOp::Sources(const Index& index) {
   source.push_back(index.back());
   return {{getInput(), source}};
 }
+
+ShardingRule WindowsOp::Sharding() { return ShardingOfImages(*this); }
 
 Window OverlapsOp::window() {
   const size_t axes = getStrides().size();
@@ -253,5 +290,7 @@ std::vector<ElementSource> OverlapsOp::Sources(const Index& index) {
   }
   return {source};
 }
+
+ShardingRule OverlapsOp::Sharding() { return ShardingOfImages(*this); }
 
 }  // namespace ingot

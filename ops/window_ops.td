@@ -9,14 +9,14 @@ defvar kWindowArguments = (ins DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$di
                                DenseI64ArrayAttr:$low, DenseI64ArrayAttr:$high);
 defvar kWindowFormat = " `strides` $strides `dilations` $dilations `low` $low `high` $high";
 
-def PoolOp : TensorOp<"pool", [], [kPartlyDifferentiable]> {
+def PoolOp : TensorOp<"pool", [], [kPartlyDifferentiable, kShardable]> {
   let summary = "Reduces each window of each channel; padding takes no part";
   let arguments = !con((ins Fn:$fn, Tensor:$input, DenseI64ArrayAttr:$sizes), kWindowArguments);
   let assemblyFormat = Format<!strconcat("$fn $input `sizes` $sizes", kWindowFormat)>.format;
   let extraClassDeclaration = "Window window();";
 }
 
-def ConvOp : TensorOp<"conv", [], [kDifferentiable]> {
+def ConvOp : TensorOp<"conv", [], [kDifferentiable, kLocalized]> {
   let summary = "Cross-correlation, padded with zeros";
   let description = [{
     The filter is [spatial..., input channels / groups, output channels], of static shape. Half
@@ -34,7 +34,7 @@ def ConvOp : TensorOp<"conv", [], [kDifferentiable]> {
   }];
 }
 
-def WindowsOp : TensorOp<"windows", [], [DeclareOpInterfaceMethods<IndexMapOp>]> {
+def WindowsOp : TensorOp<"windows", [], [DeclareOpInterfaceMethods<IndexMapOp>, kShardable]> {
   let summary = "A view of each window of an image, unpadded: [batch, windows..., taps..., channels]";
   let arguments = (ins Tensor:$input, DenseI64ArrayAttr:$sizes, DenseI64ArrayAttr:$strides,
                        DenseI64ArrayAttr:$dilations);
@@ -43,7 +43,7 @@ def WindowsOp : TensorOp<"windows", [], [DeclareOpInterfaceMethods<IndexMapOp>]>
   let extraClassDeclaration = "Window window();";
 }
 
-def OverlapsOp : TensorOp<"overlaps", [], [DeclareOpInterfaceMethods<IndexMapOp>]> {
+def OverlapsOp : TensorOp<"overlaps", [], [DeclareOpInterfaceMethods<IndexMapOp>, kShardable]> {
   let summary = "For each pixel of an image, the taps of `windows` that fall on it";
   let description = [{
     [batch, windows..., taps..., channels] becomes [batch, spatial..., turns..., channels]. There is

@@ -2,6 +2,7 @@
 // x.mlir`.
 
 #include "compiler/passes/passes.h"
+#include "compiler/passes/sharding/strategy.h"
 #include "llvm/Support/CommandLine.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassRegistry.h"
@@ -13,6 +14,9 @@ namespace {
 llvm::cl::opt<bool> unoptimized("O0", llvm::cl::desc("Leave one kernel per operation"));
 llvm::cl::opt<bool> for_cuda("cuda", llvm::cl::desc("Prepare for a CUDA target"));
 llvm::cl::opt<bool> half("f16", llvm::cl::desc("Compute in f16"));
+
+llvm::cl::opt<int> devices("devices", llvm::cl::desc("Cut the batch among this many ranks"),
+                           llvm::cl::init(1));
 
 // Runs one of the pipeline's passes on every function that the module starts with.
 class Adapter : public mlir::OperationPass<mlir::ModuleOp> {
@@ -26,10 +30,13 @@ class Adapter : public mlir::OperationPass<mlir::ModuleOp> {
   }
 
   void runOnOperation() override {
+    sharding::Strategy strategy{Mesh({{"ranks", devices}})};
+    strategy.batch_digits = (1U << strategy.mesh.digits().size()) - 1;
     for (const mlir::func::FuncOp function : RunningFunctions(getOperation())) {
       pass_.Run(function, {.optimize = !unoptimized,
                            .precision = half ? Precision::kF16 : Precision::kF32,
-                           .for_cuda = for_cuda});
+                           .for_cuda = for_cuda,
+                           .strategy = devices > 1 ? &strategy : nullptr});
     }
   }
 

@@ -34,19 +34,21 @@ void BufferTable::AddParameter(Value value, uint32_t position) {
 
 void BufferTable::AddFunction(mlir::func::FuncOp function, ExpressionId base) {
   for (WeightOp weight : function.getOps<WeightOp>()) {
-    const manifest::SectionId section = sections_.at(weight.getName().str());
-    Set(weight, Add(weight, {.kind = Buffer::Kind::kWeight, .source = section}));
+    const std::vector<manifest::SectionId>& shares = sections_.at(weight.getName().str());
+    Buffer buffer{.kind = Buffer::Kind::kWeight, .source = shares.front()};
+    if (!llvm::all_equal(shares)) buffer.shares = shares;
+    Set(weight, Add(weight, buffer));
   }
 
   // A buffer's offset needs the ends of those beneath it, which may come later in the graph.
-  auto kernels = llvm::to_vector(function.getOps<KernelOp>());
+  const std::vector<mlir::Operation*> writers = WritersOf(function);
   Frame& frame = frames_[function] = {.base = base};
-  frame.ends.resize(kernels.size());
-  for (auto stack = llvm::to_vector(llvm::reverse(llvm::seq(std::ssize(kernels))));
+  frame.ends.resize(writers.size());
+  for (auto stack = llvm::to_vector(llvm::reverse(llvm::seq(std::ssize(writers))));
        !stack.empty();) {
     const int64_t number = stack.back();
-    const KernelOp kernel = kernels[number];
-    const llvm::ArrayRef<int64_t> supports = Numbers(kernel, kAboveAttribute);
+    mlir::Operation* writer = writers[number];
+    const llvm::ArrayRef<int64_t> supports = Numbers(writer, kAboveAttribute);
     const auto open =
         llvm::find_if(supports, [&](int64_t support) { return !frame.ends[support]; });
     if (open != supports.end()) {
@@ -55,12 +57,12 @@ void BufferTable::AddFunction(mlir::func::FuncOp function, ExpressionId base) {
     }
     stack.pop_back();
     if (frame.ends[number]) continue;
-    const Value result = kernel->getResult(0);
-    const ExpressionId offset = StartOf(kernel);
-    const auto replaced = kernel->getAttrOfType<mlir::IntegerAttr>(kOverwritesAttribute);
+    const Value result = writer->getResult(0);
+    const ExpressionId offset = StartOf(writer);
+    const auto replaced = writer->getAttrOfType<mlir::IntegerAttr>(kOverwritesAttribute);
     Set(result, replaced ? Of(function.getArgument(replaced.getInt()))
                          : Add(result, {.kind = Buffer::Kind::kArena, .offset = offset}));
-    const Dim room = CeilDiv(ArenaBytesOf(kernel), kBufferAlignment) * kBufferAlignment;
+    const Dim room = CeilDiv(ArenaBytesOf(writer), kBufferAlignment) * kBufferAlignment;
     frame.ends[number] = expressions_.Sum(offset, expressions_.Of(room));
     entry_.arena_bytes = expressions_.Larger(entry_.arena_bytes, *frame.ends[number]);
   }
@@ -90,10 +92,10 @@ std::set<Dim> LiveBytes(mlir::func::FuncOp function) {
   std::map<int64_t, Dim> freed;
   std::set<Dim> totals;
   Dim alive = 0;
-  for (int64_t step = 0; KernelOp kernel : function.getOps<KernelOp>()) {
-    Dim& at_last_use = freed[Numbers(kernel, kAliveAttribute).back()];
-    at_last_use = at_last_use + ArenaBytesOf(kernel);
-    alive = alive + ArenaBytesOf(kernel);
+  for (int64_t step = 0; mlir::Operation* writer : WritersOf(function)) {
+    Dim& at_last_use = freed[Numbers(writer, kAliveAttribute).back()];
+    at_last_use = at_last_use + ArenaBytesOf(writer);
+    alive = alive + ArenaBytesOf(writer);
     totals.insert(alive);
     alive = alive - freed[step++];
   }

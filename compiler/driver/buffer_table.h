@@ -13,7 +13,8 @@
 
 namespace ingot {
 
-using WeightSections = std::map<std::string, manifest::SectionId, std::less<>>;
+// By name: the one section of a weight, or that of each rank.
+using WeightSections = std::map<std::string, std::vector<manifest::SectionId>, std::less<>>;
 
 class BufferTable {
  public:

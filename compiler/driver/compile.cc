@@ -5,48 +5,29 @@
 
 #include "base/file.h"
 #include "base/version.h"
+#include "compiler/driver/distribution.h"
 #include "compiler/driver/entry_point.h"
 #include "compiler/driver/load_graph.h"
 #include "compiler/driver/preparation.h"
 #include "compiler/driver/run_passes.h"
+#include "compiler/driver/weight_sections.h"
 #include "formats/bundle_writer.h"
-#include "ops/evaluator.h"
+#include "formats/training_abi.h"
 
 namespace ingot {
 namespace {
 
 using mlir::func::FuncOp;
 
-// Runs @prepare. One weight at a time is in memory, and they lie in the order in which steps read
-// them.
-Result<WeightSections> WriteWeights(FuncOp prepare, const Weights& weights, BundleWriter& bundle) {
-  WeightSections sections;
-  llvm::DenseMap<mlir::Value, manifest::SectionId> written;
-  const Evaluator evaluator(weights);
-  for (const auto [i, value] : llvm::enumerate(prepare.front().getTerminator()->getOperands())) {
-    if (!written.contains(value)) {
-      INGOT_ASSIGN_OR_RETURN(const HostTensor tensor, evaluator.Evaluate(value));
-      INGOT_ASSIGN_OR_RETURN(written[value], bundle.AddSection(tensor.bytes()));
-    }
-    sections[ResultName(prepare, i)] = written.at(value);
-  }
-  return sections;
-}
-
-Result<manifest::Training> WriteTraining(const TrainingGraphs& training, BundleWriter& bundle) {
-  manifest::Training description = training.description;
-  for (manifest::Parameter& parameter : description.parameters) {
-    if (!parameter.in_model()) continue;
-    INGOT_ASSIGN_OR_RETURN(parameter.initial,
-                           bundle.AddSection(training.initializers.at(parameter.name).bytes()));
-  }
-  if (!training.skeleton) return description;
-  INGOT_ASSIGN_OR_RETURN(description.onnx.emplace_back(),
-                         bundle.AddSection(AsBytes(*training.skeleton)));
-  return description;
-}
-
 Graph Copy(const Graph& graph) { return {mlir::ModuleOp(*graph.module).clone(), graph.weights}; }
+
+// The one that does the most work.
+const Graph& MainOf(const std::vector<Graph>& entry_points) {
+  const auto step = llvm::find_if(entry_points, [](const Graph& graph) {
+    return graph.module.get().getName() == llvm::StringRef(training::kStep);
+  });
+  return step != entry_points.end() ? *step : entry_points.front();
+}
 
 class Compilation {
  public:
@@ -64,21 +45,26 @@ class Compilation {
     }
     mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
     manifest::Manifest manifest{.producer = std::format("ingot {}", kVersion)};
-    std::vector<Graph> entry_points;
-    if (graph != nullptr) {
-      entry_points.push_back(Copy(*graph));
-    } else if (options_.training) {
-      INGOT_ASSIGN_OR_RETURN(TrainingGraphs training, BuildTraining(options_.model, options_.import,
-                                                                    *options_.training, context));
-      INGOT_ASSIGN_OR_RETURN(manifest.training, WriteTraining(training, bundle));
-      report_.parameters = manifest.training->parameters;
-      report_.warnings = std::move(training.warnings);
-      entry_points = std::move(training.entry_points);
-    } else {
-      INGOT_ASSIGN_OR_RETURN(entry_points.emplace_back(),
-                             LoadGraph(options_.model, options_.import, context));
-    }
+    INGOT_ASSIGN_OR_RETURN(distribution_, Distribution::Create(options_, context));
+    INGOT_ASSIGN_OR_RETURN(TrainingGraphs graphs, Load(graph, context));
+    const std::vector<Graph>& entry_points = graphs.entry_points;
+    report_.warnings = std::move(graphs.warnings);
     EndPhase("import");
+
+    if (options_.training) manifest.training = graphs.description;
+    INGOT_RETURN_IF_ERROR(distribution_->Settle(MainOf(entry_points), *backends.front(),
+                                                manifest.training, report_.warnings));
+    if (distribution_->strategy() != nullptr) {
+      manifest.mesh = distribution_->mesh().axes();
+      report_.devices = distribution_->mesh().ranks();
+      EndPhase("plan");
+    }
+    if (manifest.training) {
+      INGOT_RETURN_IF_ERROR(
+          WriteTraining(graphs, distribution_->mesh(), *manifest.training, bundle));
+      report_.parameters = manifest.training->parameters;
+      EndPhase("weights");
+    }
     for (const auto [target, backend] : llvm::zip(options_.targets, backends)) {
       INGOT_ASSIGN_OR_RETURN(manifest.programs.emplace_back(),
                              CompileProgram(entry_points, target, *backend, bundle));
@@ -90,6 +76,18 @@ class Compilation {
   }
 
  private:
+  // For inference there is one entry point, and nothing else.
+  Result<TrainingGraphs> Load(const Graph* graph, mlir::MLIRContext& context) {
+    const ImportOptions import = distribution_->ImportOptionsWithMarks();
+    if (options_.training)
+      return BuildTraining(options_.model, import, *options_.training, context);
+    TrainingGraphs graphs;
+    INGOT_ASSIGN_OR_RETURN(
+        graphs.entry_points.emplace_back(),
+        graph != nullptr ? Copy(*graph) : LoadGraph(options_.model, import, context));
+    return graphs;
+  }
+
   Result<manifest::Program> CompileProgram(const std::vector<Graph>& entry_points,
                                            const std::string& target, const Backend& backend,
                                            BundleWriter& bundle) {
@@ -97,13 +95,15 @@ class Compilation {
     if (dump_directory && options_.targets.size() > 1) {
       *dump_directory += "/" + target.substr(target.find(':') + 1);
     }
+    PassOptions pass_options = backend.pass_options(options_.optimize);
+    pass_options.strategy = distribution_->strategy();
     std::vector<Graph> graphs;
     std::vector<FuncOp> functions;
     for (const Graph& entry_point : entry_points) {
       mlir::ModuleOp module = *graphs.emplace_back(Copy(entry_point)).module;
       std::optional<std::string> folder = dump_directory;
       if (folder && entry_points.size() > 1) *folder += "/" + module.getName()->str();
-      INGOT_RETURN_IF_ERROR(RunPasses(module, backend.pass_options(options_.optimize), folder));
+      INGOT_RETURN_IF_ERROR(RunPasses(module, pass_options, folder));
       INGOT_RETURN_IF_ERROR(CheckPreparation(module.lookupSymbol<FuncOp>(kPrepareFunction)));
       llvm::append_range(functions, RunningFunctions(module));
     }
@@ -123,10 +123,10 @@ class Compilation {
     INGOT_RETURN_IF_ERROR(backend.AddCode(kernels.objects, bundle, program));
     EndPhase("link");
 
-    for (auto& [module, stored] : graphs) {
-      INGOT_ASSIGN_OR_RETURN(
-          const WeightSections weights,
-          WriteWeights(module->lookupSymbol<FuncOp>(kPrepareFunction), stored, bundle));
+    for (Graph& graph : graphs) {
+      auto& module = graph.module;
+      INGOT_ASSIGN_OR_RETURN(const WeightSections weights,
+                             WriteWeights(graph, distribution_->mesh(), bundle));
       EndPhase("weights");
       program.entry_points.push_back(DescribeEntryPoint(
           module->lookupSymbol<FuncOp>(kPredictFunction), backend, kernels, weights));
@@ -146,6 +146,7 @@ class Compilation {
 
   const CompileOptions& options_;
   Pool& pool_;
+  std::unique_ptr<Distribution> distribution_;
   CompileReport report_;
   std::chrono::steady_clock::time_point phase_start_ = std::chrono::steady_clock::now();
 };

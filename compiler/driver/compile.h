@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "compiler/driver/kernel_set.h"
+#include "compiler/driver/parallel_options.h"
 #include "compiler/import/onnx_importer.h"
 #include "compiler/pool/pool.h"
 #include "compiler/training/training.h"
@@ -23,6 +24,7 @@ struct CompileOptions {
   ImportOptions import;
   // Makes a training bundle.
   std::optional<TrainingOptions> training;
+  ParallelOptions parallel;
   // The bundle holds a program for each, by its full name: "cpu:x86-64-v3", "cuda:sm_90".
   std::vector<std::string> targets;
   Precision precision = Precision::kF32;
@@ -46,6 +48,7 @@ struct CompileReport {
   Seconds TimeOf(std::string_view phase) const;
   Seconds TotalTime() const;
 
+  int64_t devices = 1;
   // Over all targets.
   int64_t kernels = 0;
   int64_t unique_kernels = 0;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/model.h"
+
 namespace ingot {
 
 ExpressionTable::Id ExpressionTable::Of(const Dim& dim) {
@@ -33,13 +35,20 @@ bool ExpressionTable::IsInner(const Dim& dim) {
 
 manifest::SymbolId ExpressionTable::PositionOf(const Dim::Atom& symbol) {
   const auto [known, is_new] = positions_.try_emplace(symbol.name, entry_.symbols.size());
-  if (is_new) entry_.symbols.push_back({symbol.name, symbol.range.min, symbol.range.max});
+  if (is_new) {
+    entry_.symbols.push_back(
+        {symbol.name, symbol.range.min, symbol.range.max, false, symbol.name == kRankSymbol});
+  }
   return known->second;
 }
 
 ExpressionTable::Id ExpressionTable::Of(const Dim::Atom& atom) {
   using AtomKind = Dim::Atom::Kind;
-  if (atom.kind == AtomKind::kSymbol) return Intern({Kind::kSymbol, PositionOf(atom)});
+  if (atom.kind == AtomKind::kSymbol) {
+    if (!derived_.contains(atom.name)) return Intern({Kind::kSymbol, PositionOf(atom)});
+    if (!written_out_.contains(atom.name)) written_out_[atom.name] = Of(derived_.at(atom.name));
+    return written_out_.at(atom.name);
+  }
   const Id lhs = Of(atom.lhs);
   const Id rhs = Of(atom.rhs);
   if (atom.kind == AtomKind::kFloorDiv) return Binary(Kind::kFloorDiv, lhs, rhs);

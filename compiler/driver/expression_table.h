@@ -15,8 +15,9 @@ class ExpressionTable {
  public:
   using Id = manifest::ExpressionId;
 
-  // Adds to the symbols and expressions of `entry`.
-  explicit ExpressionTable(manifest::EntryPoint& entry) : entry_(entry) {}
+  // Adds to the symbols and expressions of `entry`. A symbol in `derived` is written out.
+  ExpressionTable(manifest::EntryPoint& entry, std::map<std::string, Dim> derived)
+      : entry_(entry), derived_(std::move(derived)) {}
 
   Id Of(const Dim& dim);
   Id Sum(Id a, Id b) { return Binary(Kind::kAdd, a, b); }
@@ -35,6 +36,8 @@ class ExpressionTable {
   Id Intern(const manifest::Expression& expression);
 
   manifest::EntryPoint& entry_;
+  std::map<std::string, Dim> derived_;
+  std::map<std::string, Id> written_out_;
   std::map<std::tuple<Kind, int64_t, Id, Id>, Id> known_;
   std::map<std::string, manifest::SymbolId> positions_;
 };

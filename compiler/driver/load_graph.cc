@@ -32,6 +32,9 @@ Status CheckForm(FuncOp function) {
           "this is one entry point of a training bundle; compile the ONNX file instead");
     }
   }
+  if (function->hasAttr(kLayoutsAttribute) || !function.getOps<CollectiveOp>().empty()) {
+    return BadInput("this is one rank's program; compile a graph from before the pass `shard`");
+  }
   for (GradientOp request : function.getOps<GradientOp>())
     INGOT_RETURN_IF_ERROR(request.CheckPath());
   return {};

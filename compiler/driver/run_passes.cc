@@ -25,6 +25,14 @@ Status CreateDumpDirectory(const std::string& directory) {
   return {};
 }
 
+void RunPassesBeforeSharding(mlir::ModuleOp module, const PassOptions& options) {
+  for (const Pass& pass : Pipeline()) {
+    if (pass.rewrite == Shard) return;
+    if (pass.is_optimization && !options.optimize) continue;
+    for (const auto function : RunningFunctions(module)) pass.Run(function, options);
+  }
+}
+
 Status RunPasses(mlir::ModuleOp module, const PassOptions& options,
                  const std::optional<std::string>& dump_directory) {
   if (dump_directory) INGOT_RETURN_IF_ERROR(Dump(module, *dump_directory, 0, "import"));

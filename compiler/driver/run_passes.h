@@ -12,6 +12,9 @@ namespace ingot {
 
 Status CreateDumpDirectory(const std::string& directory);
 
+// Stops where the graph is ready to be divided among ranks.
+void RunPassesBeforeSharding(mlir::ModuleOp module, const PassOptions& options);
+
 // `dump_directory` gets the graph as it is at the start and after each pass.
 Status RunPasses(mlir::ModuleOp module, const PassOptions& options,
                  const std::optional<std::string>& dump_directory = {});

@@ -21,7 +21,7 @@ std::vector<Id> StepWriter::Write(FuncOp function, manifest::ExpressionId base) 
   buffers_.AddFunction(function, base);
   for (Operation& op : function.front()) {
     llvm::TypeSwitch<Operation*>(&op)
-        .Case<KernelOp, AppendOp, RequireOp, ReadOp, LetOp, IfOp, WhileOp>(
+        .Case<KernelOp, CollectiveOp, AwaitOp, AppendOp, RequireOp, ReadOp, LetOp, IfOp, WhileOp>(
             [&](auto step) { Write(step); });
   }
   return Return(function);
@@ -37,6 +37,28 @@ void StepWriter::Write(KernelOp kernel) {
   backend_.DescribeLaunch(kernel, expressions_, step);
   step.nodes = NodesOf(kernel);
   for (Operation* check : ChecksOf(kernel)) step.checks.push_back(NodeList(check));
+}
+
+void StepWriter::Write(CollectiveOp collective) {
+  const auto digits = [](llvm::ArrayRef<int64_t> numbers) {
+    return std::vector<DigitId>(numbers.begin(), numbers.end());
+  };
+  started_[collective] = entry_.steps.size();
+  manifest::Step& step =
+      Add(Kind::kCollective, stringifyExchange(collective.getKind()), collective);
+  for (const Value tensor : {collective.getInput(), collective.getResult()}) {
+    step.buffers.push_back(buffers_.Of(tensor));
+    step.dimensions.push_back(expressions_.Of(RankOf(tensor) > 0 ? ShapeOf(tensor)[0] : 1));
+  }
+  // The two enumerations list their kinds in one order.
+  step.collective = {static_cast<manifest::Collective::Kind>(collective.getKind()),
+                     ElementOf(collective), digits(collective.getDigits()),
+                     digits(collective.getSources().value_or(llvm::ArrayRef<int64_t>())),
+                     collective.getCause().str()};
+}
+
+void StepWriter::Write(AwaitOp await) {
+  Add(Kind::kAwait, "await", await).target = started_.at(await.getInput().getDefiningOp());
 }
 
 void StepWriter::Write(AppendOp append) {

@@ -28,6 +28,8 @@ class StepWriter {
 
  private:
   void Write(KernelOp kernel);
+  void Write(CollectiveOp collective);
+  void Write(AwaitOp await);
   void Write(AppendOp append);
   void Write(RequireOp require);
   void Write(ReadOp read);
@@ -48,6 +50,7 @@ class StepWriter {
   BufferTable& buffers_;
   const Backend& backend_;
   const KernelSet& kernels_;
+  llvm::DenseMap<mlir::Operation*, uint32_t> started_;  // The step of each collective.
 };
 
 }  // namespace ingot

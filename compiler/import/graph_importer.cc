@@ -38,6 +38,17 @@ Operands KeepNarrowType(std::string_view type, const Node& node, Operands output
   return outputs;
 }
 
+// Running statistics stay as they are, since they are known by their values.
+void Mark(Operands& operands, int64_t first, const NodeDef& node, const std::string& name,
+          Builder& graph) {
+  for (auto [position, operand] : llvm::enumerate(operands)) {
+    auto* tensor = std::get_if<Value>(&operand);
+    if (tensor == nullptr || graph.behaviour().statistics.contains(*tensor)) continue;
+    *tensor = graph.create<MarkOp>(TypeOf(*tensor), *tensor, name, first + position,
+                                   node.inputs.size(), AxisRange(0, RankOf(*tensor)));
+  }
+}
+
 // The main graph, or one call of a function.
 struct Frame {
   std::string prefix;  // Of the names of its nodes and weights.
@@ -56,7 +67,8 @@ struct Scope {
 
 class GraphImporter {
  public:
-  explicit GraphImporter(const Model& model) : model_(model) {}
+  GraphImporter(const Model& model, const ImportOptions& options)
+      : model_(model), options_(options) {}
 
   Operands Import(Scope& scope) {
     if (++nesting_ > kMostNesting) {
@@ -85,6 +97,8 @@ class GraphImporter {
     for (const std::string_view input : definition.inputs) {
       inputs.push_back(input.empty() ? Operand() : Lookup(input, scope));
     }
+    const bool is_marked = options_.marks && options_.marks(name, definition.type);
+    if (is_marked) Mark(inputs, 0, definition, name, scope.builder);
     const auto import_subgraph = [&](const GraphDef& graph, Builder& builder,
                                      const Operands& given) {
       Scope inner{graph, scope.frame, builder, &scope};
@@ -95,7 +109,10 @@ class GraphImporter {
     };
     const Node node(definition, name, scope.frame.opset, std::move(inputs),
                     ResolveAttributes(definition, scope.frame), scope.builder, import_subgraph);
-    const Operands outputs = Expand(definition, node, scope.builder);
+    Operands outputs = Expand(definition, node, scope.builder);
+    if (is_marked && !definition.slices.empty()) {
+      Mark(outputs, std::ssize(definition.inputs), definition, name, scope.builder);
+    }
     for (const auto [position, output] : llvm::enumerate(definition.outputs)) {
       if (output.empty()) continue;
       if (position >= outputs.size()) Reject("output {} ('{}') is not supported", position, output);
@@ -158,6 +175,7 @@ class GraphImporter {
   }
 
   const Model& model_;
+  const ImportOptions& options_;
   int64_t nesting_ = 0;
   int64_t nodes_ = 0;
   bool located_ = false;  // Whether the rejection in flight names its node.
@@ -224,13 +242,13 @@ const OperatorTable& AllOperators() {
   return kAll;
 }
 
-std::vector<NamedValue> ImportGraph(const Model& model,
+std::vector<NamedValue> ImportGraph(const Model& model, const ImportOptions& options,
                                     const std::map<std::string_view, Value>& inputs,
                                     Builder& graph) {
   if (model.graph.outputs.empty()) Reject("the model has no outputs");
   const Frame frame{.opset = model.opset};
   Scope scope{model.graph, frame, graph, nullptr, {inputs.begin(), inputs.end()}};
-  const Operands operands = GraphImporter(model).Import(scope);
+  const Operands operands = GraphImporter(model, options).Import(scope);
   std::vector<NamedValue> outputs;
   for (const auto [name, operand] : llvm::zip(model.graph.outputs, operands)) {
     if (const auto* tensor = std::get_if<Value>(&operand)) {

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "compiler/import/builder.h"
+#include "compiler/import/import_options.h"
 #include "compiler/import/onnx_model.h"
 
 namespace ingot::onnx {
@@ -20,7 +21,7 @@ struct NamedValue {
 // Returns the outputs of the model's graph. A sequence gives "name.0", "name.1", ..., or one tensor
 // of rows if its length is not fixed, and an empty optional gives none. An entry of `inputs`
 // overrides an initializer.
-std::vector<NamedValue> ImportGraph(const Model& model,
+std::vector<NamedValue> ImportGraph(const Model& model, const ImportOptions& options,
                                     const std::map<std::string_view, Value>& inputs,
                                     Builder& graph);
 

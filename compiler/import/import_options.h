@@ -3,6 +3,7 @@
 #ifndef INGOT_COMPILER_IMPORT_IMPORT_OPTIONS_H_
 #define INGOT_COMPILER_IMPORT_IMPORT_OPTIONS_H_
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -23,6 +24,8 @@ struct ImportOptions {
   std::map<std::string, Sizes> shapes;     // --shape: shapes of inputs. A size of -1 stays open.
   Weights bound;                           // --bind: inputs that become constants.
   std::vector<StatePattern> states;        // --state: outputs that are the next call's inputs.
+  // Asked of each node, with its name and type: whether its tensors get a `mark` for a strategy.
+  std::function<bool(const std::string&, std::string_view)> marks;
 };
 
 // Globs over the names of initializers.

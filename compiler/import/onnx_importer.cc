@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "base/join.h"
 #include "compiler/import/expansion.h"
 #include "compiler/import/graph_importer.h"
 #include "compiler/import/rejection.h"
@@ -124,7 +125,7 @@ Graph ImportOnce(const Model& model, const Signature& signature, const ImportOpt
       behaviour.statistics[inputs.at(name)] = inputs.at(name);
     }
   }
-  std::vector<NamedValue> outputs = ImportGraph(model, inputs, graph);
+  std::vector<NamedValue> outputs = ImportGraph(model, options, inputs, graph);
   for (const std::string& name : purpose.trainable.statistics) {
     if (const Value next = behaviour.statistics.lookup(inputs.at(name))) {
       outputs.push_back({"next " + name, next});
@@ -157,6 +158,34 @@ Graph Import(const Model& model, const ImportOptions& options, const Purpose& pu
   }
 }
 
+std::vector<OnnxSlices> FindSlices(const Model& model, int64_t devices) {
+  const auto counts = llvm::make_second_range(model.configurations);
+  if (!counts.empty() && !llvm::is_contained(counts, devices)) {
+    Reject("the model's sharding annotations are for {} devices, not {}", Join(counts, " or "),
+           devices);
+  }
+  const auto chosen =
+      llvm::find_if(model.configurations, [&](const auto& each) { return each.second == devices; });
+  std::vector<OnnxSlices> found;
+  for (const NodeDef& node : model.graph.nodes) {
+    const auto tensors =
+        llvm::to_vector(llvm::concat<const std::string_view>(node.inputs, node.outputs));
+    for (const auto& [configuration, tensor, slices] : node.slices) {
+      if (!model.configurations.contains(configuration)) {
+        Reject("node '{}' names the device configuration '{}', which the model lacks", node.name,
+               configuration);
+      }
+      if (configuration != chosen->first) continue;
+      const auto* place = llvm::find(tensors, tensor);
+      if (place == tensors.end()) {
+        Reject("node '{}' shards '{}', which is none of its tensors", node.name, tensor);
+      }
+      found.push_back({std::string(node.name), place - tensors.begin(), slices});
+    }
+  }
+  return found;
+}
+
 // Turns what `import` throws into a status.
 template <typename Import>
 auto Guarded(const std::string& path, mlir::MLIRContext& context, Import import)
@@ -182,6 +211,12 @@ Result<Graph> ImportOnnx(const std::string& path, const ImportOptions& options,
     (*graph.module)->setAttr(kSourceAttribute, mlir::StringAttr::get(&context, source));
     return graph;
   });
+}
+
+Result<std::vector<OnnxSlices>> ReadOnnxSlices(const std::string& path, int64_t devices,
+                                               mlir::MLIRContext& context) {
+  return onnx::Guarded(path, context,
+                       [&](const onnx::Model& model) { return onnx::FindSlices(model, devices); });
 }
 
 Result<TrainableModel> ImportOnnxToTrain(const std::string& path, const ImportOptions& options,

@@ -19,6 +19,18 @@ namespace ingot {
 Result<Graph> ImportOnnx(const std::string& path, const ImportOptions& options,
                          mlir::MLIRContext& context);
 
+// What a model's own annotations say of one of a node's tensors.
+struct OnnxSlices {
+  std::string node;
+  int64_t position;                   // As in a `mark`.
+  std::map<int64_t, int64_t> counts;  // By axis, which may count from the end.
+};
+
+// Those of the model's first configuration for that many devices. It is an error if it has only
+// others.
+Result<std::vector<OnnxSlices>> ReadOnnxSlices(const std::string& path, int64_t devices,
+                                               mlir::MLIRContext& context);
+
 // A model in the two forms that a training bundle is made from.
 struct TrainableModel {
   Graph inference;

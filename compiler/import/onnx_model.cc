@@ -3,6 +3,7 @@
 #include <limits>
 #include <utility>
 
+#include "base/dim.h"
 #include "base/file.h"
 #include "compiler/import/file_diagnosis.h"
 #include "compiler/import/limits.h"
@@ -57,6 +58,25 @@ InputDef ReadInput(const onnx_ValueInfoProto* proto) {
                             View(onnx_TensorShapeProto_Dimension_dim_param(dim))});
   }
   return input;
+}
+
+std::vector<SliceDef> ReadSlices(const onnx_NodeProto* node) {
+  std::vector<SliceDef> slices;
+  for (const auto* configuration : Repeated(onnx_NodeProto_device_configurations, node)) {
+    for (const auto* spec :
+         Repeated(onnx_NodeDeviceConfigurationProto_sharding_spec, configuration)) {
+      slices.push_back({View(onnx_NodeDeviceConfigurationProto_configuration_id(configuration)),
+                        View(onnx_ShardingSpecProto_tensor_name(spec))});
+      for (const auto* dim : Repeated(onnx_ShardingSpecProto_sharded_dim, spec)) {
+        Dim count = 1;  // Its products saturate.
+        for (const auto* part : Repeated(onnx_ShardedDimProto_simple_sharding, dim)) {
+          count = count * onnx_SimpleShardedDimProto_num_shards(part);
+        }
+        slices.back().counts[onnx_ShardedDimProto_axis(dim)] = count.constant();
+      }
+    }
+  }
+  return slices;
 }
 
 // Recurses as deep as graphs nest, which upb limits.
@@ -116,7 +136,8 @@ class GraphReader {
                    View(onnx_NodeProto_overload(proto)),
                    ReadNames(Repeated(onnx_NodeProto_input, proto)),
                    ReadNames(Repeated(onnx_NodeProto_output, proto)),
-                   ReadAttributes(Repeated(onnx_NodeProto_attribute, proto))};
+                   ReadAttributes(Repeated(onnx_NodeProto_attribute, proto)),
+                   ReadSlices(proto)};
       if (node.name.empty() && !node.outputs.empty()) node.name = node.outputs[0];
       graph.nodes.push_back(std::move(node));
     }
@@ -191,6 +212,10 @@ Model ReadModel(const std::string& path) {
                         View(onnx_FunctionProto_name(function)),
                         View(onnx_FunctionProto_overload(function))};
     model.functions.emplace(id, reader.ReadFunction(function, model.opset));
+  }
+  for (const auto* configuration : Repeated(onnx_ModelProto_configuration, proto)) {
+    model.configurations.emplace(View(onnx_DeviceConfigurationProto_name(configuration)),
+                                 onnx_DeviceConfigurationProto_num_devices(configuration));
   }
   return model;
 }

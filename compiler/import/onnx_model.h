@@ -42,6 +42,13 @@ struct Attribute {
 // Domain, type and overload. The default domain is empty.
 using OperatorId = std::tuple<std::string_view, std::string_view, std::string_view>;
 
+// One of ONNX's sharding annotations: into how many slices each of some axes of a tensor is cut.
+struct SliceDef {
+  std::string_view configuration;
+  std::string_view tensor;
+  std::map<int64_t, int64_t> counts;
+};
+
 struct NodeDef {
   std::string_view name;  // For an unnamed node, that of its first output.
   std::string_view domain;
@@ -50,6 +57,7 @@ struct NodeDef {
   Names inputs;  // An empty name is an omitted value.
   Names outputs;
   std::vector<Attribute> attributes;
+  std::vector<SliceDef> slices;
 
   OperatorId id() const { return {domain, type, overload}; }
 };
@@ -87,6 +95,7 @@ struct Model {
   int64_t opset;  // Of the default domain, or 0 if the model does not use that.
   std::string_view file;
   std::shared_ptr<const void> storage;
+  std::map<std::string_view, int64_t> configurations;  // The number of devices in each.
 };
 
 // Rejects a file that is not an ONNX model, saying what it is instead.

@@ -22,6 +22,8 @@ std::span<const Pass> Pipeline() {
       {"fold-batch-norm", FoldBatchNorm, true},
       {"lower-precision", LowerPrecision, false},
       {"differentiate", Differentiate, false},
+      {"shard", Shard, false},
+      {"bucket-collectives", BucketCollectives, true},
       {"recognize-attention", RecognizeAttention, true},
       {"split-reductions", SplitReductions, true},
       {"pack-operands", PackOperands, false},
@@ -29,6 +31,7 @@ std::span<const Pass> Pipeline() {
       {"recompute", Recompute, true},
       {"fuse-epilogues", FuseEpilogues, true},
       {"fuse-producers", FuseProducers, false},
+      {"overlap-collectives", OverlapCollectives, false},
       {"update-in-place", UpdateInPlace, false},
       {"plan-memory", PlanMemory, false},
   });

@@ -14,6 +14,10 @@ namespace ingot {
 // The type in which a model's f32 work is done. TF32 is f32 but for the factors of products.
 enum class Precision : uint8_t { kF32, kTf32, kBF16, kF16 };
 
+namespace sharding {
+struct Strategy;
+}  // namespace sharding
+
 struct PassOptions {
   // False leaves one kernel per operation.
   bool optimize = true;
@@ -23,6 +27,8 @@ struct PassOptions {
   // Of a CPU's vector unit.
   int64_t vector_bytes = 64;
   int64_t vector_registers = 32;
+  // How to divide the work among ranks. Null for one device.
+  const sharding::Strategy* strategy = nullptr;
 };
 
 struct Pass {
@@ -45,6 +51,8 @@ void SinkTransposes(mlir::func::FuncOp function, const PassOptions& options);
 void FoldBatchNorm(mlir::func::FuncOp function, const PassOptions& options);
 void LowerPrecision(mlir::func::FuncOp function, const PassOptions& options);
 void Differentiate(mlir::func::FuncOp function, const PassOptions& options);
+void Shard(mlir::func::FuncOp function, const PassOptions& options);
+void BucketCollectives(mlir::func::FuncOp function, const PassOptions& options);
 void RecognizeAttention(mlir::func::FuncOp function, const PassOptions& options);
 void SplitReductions(mlir::func::FuncOp function, const PassOptions& options);
 void PackOperands(mlir::func::FuncOp function, const PassOptions& options);
@@ -52,6 +60,7 @@ void HoistConstants(mlir::func::FuncOp function, const PassOptions& options);
 void Recompute(mlir::func::FuncOp function, const PassOptions& options);
 void FuseEpilogues(mlir::func::FuncOp function, const PassOptions& options);
 void FuseProducers(mlir::func::FuncOp function, const PassOptions& options);
+void OverlapCollectives(mlir::func::FuncOp function, const PassOptions& options);
 void UpdateInPlace(mlir::func::FuncOp function, const PassOptions& options);
 void PlanMemory(mlir::func::FuncOp function, const PassOptions& options);
 

@@ -15,14 +15,14 @@ bool IsFixed(Operation* op) {
   if (!mlir::isa<GraphOp>(op)) return false;
   const auto is_static = [](mlir::NamedAttribute attribute) {
     const auto dims = mlir::dyn_cast<DimsAttr>(attribute.getValue());
-    return !dims || IsStatic(dims.dims());
+    return !dims || IsStaticOnRank(dims.dims());
   };
   if (auto kernel = mlir::dyn_cast<KernelOp>(op);
       kernel && !llvm::all_of(kernel.getBody()->without_terminator(),
                               [](Operation& inner) { return IsFixed(&inner); })) {
     return false;
   }
-  return IsStatic(ShapeOf(op->getResult(0))) && llvm::all_of(op->getAttrs(), is_static);
+  return IsStaticOnRank(ShapeOf(op->getResult(0))) && llvm::all_of(op->getAttrs(), is_static);
 }
 
 }  // namespace
@@ -39,7 +39,7 @@ void RewriteInOrder(mlir::func::FuncOp function,
 
 void RemoveUnused(mlir::func::FuncOp function) {
   for (Operation& op : llvm::make_early_inc_range(llvm::reverse(function.front()))) {
-    if (mlir::isa<GraphOp>(op) && op.use_empty()) op.erase();
+    if (mlir::isa<GraphOp, CollectiveOp>(op) && op.use_empty()) op.erase();
   }
 }
 

@@ -23,7 +23,7 @@ void MergeEqual(mlir::func::FuncOp function);
 // The locations of `result` and of everything between it and `input`, as one.
 mlir::Location LocationBetween(mlir::Value input, mlir::Value result);
 
-// Tells which values depend on neither inputs nor symbols.
+// Tells which values depend on no input, and on no symbol that the rank does not decide.
 class Constants {
  public:
   bool Contains(mlir::Value value);

@@ -18,11 +18,16 @@ Term Total(Value terms, EntryBuilder& graph) {
   return {graph, graph.Reduce(kAdd, terms, AxisRange(0, RankOf(terms)))};
 }
 
+// For a tensor of `shape`, each element's position along one axis.
+Term PositionsAlong(int64_t axis, const Shape& shape, EntryBuilder& graph) {
+  Shape narrow(shape.size(), 1);
+  narrow[axis] = shape[axis];
+  return {graph, graph.Broadcast(graph.Reshape(graph.Iota(shape[axis]), narrow), shape)};
+}
+
 // For a tensor of `shape`, whether each element is of a sample that counts.
 Term IsSample(const Shape& shape, EntryBuilder& graph) {
-  const Term rows(graph, graph.Reshape(graph.Iota(shape[0]),
-                                       Join({Dims(shape).first(1), Shape(shape.size() - 1, 1)})));
-  return {graph, graph.Broadcast(rows < graph.Input(training::kSamples, kI64), shape)};
+  return PositionsAlong(0, shape, graph) < graph.Input(training::kSamples, kI64);
 }
 
 Loss Finish(Term sum, Term count, Term output, Term slope, EntryBuilder& graph) {
@@ -82,9 +87,12 @@ Loss CrossEntropy(Term output, int64_t axis, EntryBuilder& graph) {
   const Term label = Select(counts, given, 0.0);
   const Term is_label =
       Equal(for_each_class(label.As(kI32)), Term(graph, graph.Iota(shape.back())).As(kI32));
-  const Term picked(graph,
-                    graph.Gather(graph.Reshape(logs, {Product(rows), shape.back()}),
-                                 {graph.Reshape(graph.Iota(Product(rows)), rows), label}, 0));
+  llvm::SmallVector<Value> place;
+  for (int64_t row_axis = 0; row_axis < last; ++row_axis) {
+    place.push_back(PositionsAlong(row_axis, rows, graph));
+  }
+  place.push_back(label);
+  const Term picked(graph, graph.Gather(logs, place, 0));
 
   const Value stored =
       graph.Input(training::kDenseLabel, kF32, Join({Shape{forms}, ShapeOf(output)}));

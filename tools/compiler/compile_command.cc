@@ -65,6 +65,7 @@ Json ReportJson(const CompileReport& report, const PoolStatistics& pool, const P
   }
   return {{"kernels", report.kernels},
           {"unique_kernels", report.unique_kernels},
+          {"devices", report.devices},
           {"cache_hits", pool.cache_hits},
           {"kernel_jobs", pool.jobs_run},
           {"jobs", size.workers},
@@ -80,6 +81,7 @@ Json ReportJson(const CompileReport& report, const PoolStatistics& pool, const P
 
 void AddCompileFlags(CLI::App& command, CompileFlags& flags) {
   AddModelFlags(command, flags.model);
+  AddParallelFlags(command, flags.parallel);
   command
       .add_option("--dump-ir", flags.dump_directory,
                   "Write the graph after each pass, and CUDA sources")
@@ -107,6 +109,8 @@ Result<PoolOptions> ParsePoolFlags(const CompileFlags& flags, int workers) {
 Result<CompileOptions> ParseCompileFlags(const CompileFlags& flags) {
   INGOT_ASSIGN_OR_RETURN(CompileOptions options, ParseModelFlags(flags.model));
   INGOT_RETURN_IF_ERROR(ParseTrainingFlags(flags.training, options));
+  INGOT_RETURN_IF_ERROR(
+      ParseParallelFlags(flags.parallel, options.training.has_value(), options.parallel));
   options.output = flags.output;
   options.dump_directory = flags.dump_directory;
   options.strict = flags.strict;
@@ -118,10 +122,11 @@ CLI::App* AddCompileCommand(CLI::App& app, CompileFlags& flags) {
   command->add_option("-o,--output", flags.output, "The bundle")->required()->type_name("FILE");
   AddCompileFlags(*command, flags);
   AddTrainingFlags(*command, flags.training);
-  return command->footer(
-      Example("  ingot compile model.onnx -o model.ingot --dim seq=1..512\n"
-              "  ingot compile model.onnx -o model.ingot --loss softmax-cross-entropy --optimizer "
-              "momentum"));
+  return command->footer(Example(
+      "  ingot compile model.onnx -o model.ingot --dim seq=1..512\n"
+      "  ingot compile model.onnx -o model.ingot --loss softmax-cross-entropy --optimizer "
+      "momentum\n"
+      "  ingot compile model.onnx -o model.ingot --devices 4 --parallel auto --device-memory 2G"));
 }
 
 Result<std::string> RunCompileCommand(const CompileFlags& flags) {
@@ -130,6 +135,11 @@ Result<std::string> RunCompileCommand(const CompileFlags& flags) {
   if (std::error_code ignored;
       std::filesystem::equivalent(flags.model.path, flags.output, ignored)) {
     return BadInput("-o: {} is the model itself", flags.output);
+  }
+  if (std::error_code ignored;
+      flags.parallel.strategy_output &&
+      std::filesystem::equivalent(flags.model.path, *flags.parallel.strategy_output, ignored)) {
+    return BadInput("--save-strategy: {} is the model itself", *flags.parallel.strategy_output);
   }
   INGOT_ASSIGN_OR_RETURN(const CompileOptions options, ParseCompileFlags(flags));
 

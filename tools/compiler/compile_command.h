@@ -9,6 +9,7 @@
 
 #include "base/status.h"
 #include "tools/compiler/model_flags.h"
+#include "tools/compiler/parallel_flags.h"
 #include "tools/compiler/training_flags.h"
 #include "tools/compiler/worker_flags.h"
 
@@ -17,6 +18,7 @@ namespace ingot {
 struct CompileFlags {
   ModelFlags model;
   TrainingFlags training;
+  ParallelFlags parallel;
   WorkerFlags worker;
   std::string output;
   std::optional<std::string> dump_directory;

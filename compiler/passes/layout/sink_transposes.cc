@@ -24,6 +24,8 @@ class Sinker {
 
   Value operator()(MapOp op) { return After(op.Reapply(graph_, Before(op.getInputs()))); }
 
+  Value operator()(MarkOp op) { return After(graph_.Remark(op, Before(op.getInput()), inverse_)); }
+
   Value operator()(ConcatOp op) {
     return After(graph_.Concat(Before(op.getInputs()), permutation_[op.getAxis()]));
   }
@@ -113,7 +115,7 @@ void SinkTransposes(mlir::func::FuncOp function, const PassOptions&) {
     const TransposeOp transpose = FindTranspose(op, constants);
     if (!transpose) return {};
     return llvm::TypeSwitch<mlir::Operation*, Value>(op)
-        .Case<MapOp, ConcatOp, PadOp, SliceOp, GatherOp, ReduceOp, ReshapeOp>(
+        .Case<MapOp, MarkOp, ConcatOp, PadOp, SliceOp, GatherOp, ReduceOp, ReshapeOp>(
             Sinker(graph, transpose))
         .Default(Value());
   });

@@ -1,4 +1,4 @@
-// Gives each kernel's result a place in the arena. Outputs live to the end.
+// Gives the result of each kernel and collective a place in the arena. Outputs live to the end.
 //
 // The plan says which buffer rests on which, so one plan serves every value of the symbols.
 
@@ -14,8 +14,8 @@ namespace ingot {
 namespace {
 
 // The size at middling values of the symbols, small enough that sums of sizes cannot overflow.
-int64_t TypicalBytes(KernelOp kernel) {
-  const Dim bytes = ArenaBytesOf(kernel).Substitute([](const Dim::Atom& symbol) {
+int64_t TypicalBytes(mlir::Operation* writer) {
+  const Dim bytes = ArenaBytesOf(writer).Substitute([](const Dim::Atom& symbol) {
     return Dim(std::clamp<int64_t>(128, symbol.range.min, symbol.range.max));
   });
   return std::clamp<int64_t>(bytes.constant(), 1, int64_t{1} << 44);
@@ -24,8 +24,18 @@ int64_t TypicalBytes(KernelOp kernel) {
 }  // namespace
 
 mlir::Value StorageOf(mlir::Value value) {
-  while (auto reshape = value.getDefiningOp<ReshapeOp>()) value = reshape.getInput();
+  while (mlir::isa_and_present<ReshapeOp, AwaitOp>(value.getDefiningOp())) {
+    value = value.getDefiningOp()->getOperand(0);
+  }
   return value;
+}
+
+std::vector<mlir::Operation*> WritersOf(mlir::func::FuncOp function) {
+  std::vector<mlir::Operation*> writers;
+  for (mlir::Operation& op : function.front()) {
+    if (mlir::isa<KernelOp, CollectiveOp>(op)) writers.push_back(&op);
+  }
+  return writers;
 }
 
 void PlanMemory(mlir::func::FuncOp function, const PassOptions&) {
@@ -41,19 +51,19 @@ void PlanMemory(mlir::func::FuncOp function, const PassOptions&) {
       const auto number = numbers.find(StorageOf(operand));
       if (number != numbers.end()) lifetimes[number->second].last = step;
     }
-    if (auto kernel = mlir::dyn_cast<KernelOp>(op)) {
-      if (!kernel->hasAttr(kOverwritesAttribute)) numbers[kernel] = step;
-      lifetimes.push_back({TypicalBytes(kernel), step, step, stage});
+    if (mlir::isa<KernelOp, CollectiveOp>(op)) {
+      if (!op.hasAttr(kOverwritesAttribute)) numbers[op.getResult(0)] = step;
+      lifetimes.push_back({TypicalBytes(&op), step, step, stage});
     }
     if (mlir::isa<IfOp, WhileOp>(op)) calls.emplace_back(&op, step);
     if (MayBindSymbols(&op)) ++stage;
   }
 
   mlir::Builder builder(function);
-  for (const auto& [kernel, lifetime, supports] :
-       llvm::zip(function.getOps<KernelOp>(), lifetimes, PlanArena(lifetimes))) {
-    kernel->setAttr(kAliveAttribute, builder.getDenseI64ArrayAttr({lifetime.first, lifetime.last}));
-    kernel->setAttr(kAboveAttribute, builder.getDenseI64ArrayAttr(supports));
+  for (const auto& [writer, lifetime, supports] :
+       llvm::zip(WritersOf(function), lifetimes, PlanArena(lifetimes))) {
+    writer->setAttr(kAliveAttribute, builder.getDenseI64ArrayAttr({lifetime.first, lifetime.last}));
+    writer->setAttr(kAboveAttribute, builder.getDenseI64ArrayAttr(supports));
   }
   for (const auto [call, step] : calls) {
     const auto alive = llvm::filter_to_vector(

@@ -1,0 +1,207 @@
+#include "compiler/driver/distribution.h"
+
+#include "base/units.h"
+#include "compiler/driver/run_passes.h"
+#include "compiler/import/onnx_importer.h"
+#include "compiler/passes/sharding/propagation.h"
+#include "compiler/passes/sharding/search.h"
+
+namespace ingot {
+namespace {
+
+using manifest::Parameter;
+using mlir::func::FuncOp;
+using Mode = ParallelOptions::Mode;
+using sharding::Layout;
+
+// The search goes by an estimate of memory, which each round corrects by what the last plan took.
+constexpr int kMostRounds = 4;
+constexpr double kMargin = 0.97;
+
+// The sum of a weight's gradients lies as the optimiser's state for that weight does.
+void LayOutGradients(const std::vector<Parameter>& parameters,
+                     std::map<unsigned, Layout>& layouts) {
+  const auto weight_of = [](const Parameter& parameter) {
+    return parameter.in_model() ? parameter.name
+                                : parameter.name.substr(parameter.name.find('/') + 1);
+  };
+  std::map<std::string, Layout> by_weight;
+  for (const Parameter::Role role : {Parameter::Role::kWeight, Parameter::Role::kOptimizer}) {
+    for (const auto [position, parameter] : llvm::enumerate(parameters)) {
+      if (parameter.role == role) by_weight[weight_of(parameter)] = layouts[position];
+    }
+  }
+  for (const auto [position, parameter] : llvm::enumerate(parameters)) {
+    if (parameter.role != Parameter::Role::kGradient) continue;
+    layouts[position] = parameter.shape.empty() ? Layout() : by_weight.at(weight_of(parameter));
+  }
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Distribution>> Distribution::Create(const CompileOptions& options,
+                                                           mlir::MLIRContext& context) {
+  std::unique_ptr<Distribution> distribution(new Distribution(options));
+  INGOT_RETURN_IF_ERROR(distribution->ReadRequest(context));
+  return distribution;
+}
+
+Status Distribution::ReadRequest(mlir::MLIRContext& context) {
+  if (parallel_.strategy_file) {
+    INGOT_ASSIGN_OR_RETURN(request_, sharding::ReadStrategyFile(*parallel_.strategy_file));
+  }
+  for (const std::string& text : parallel_.shards) {
+    INGOT_ASSIGN_OR_RETURN(request_.nodes.emplace_back(), sharding::ParseShardFlag(text));
+  }
+  INGOT_RETURN_IF_ERROR(ChooseMesh());
+  if (parallel_.mode == Mode::kData) return {};
+  if (options_.model.ends_with(".mlir")) {
+    return BadInput("strategies name the nodes of an ONNX file; {} can only have --parallel data",
+                    options_.model);
+  }
+  if (parallel_.mode == Mode::kAuto) return {};
+
+  // The model's own annotations come first, so that the user's override them.
+  INGOT_ASSIGN_OR_RETURN(const auto annotations,
+                         ReadOnnxSlices(options_.model, mesh().ranks(), context));
+  std::map<std::string, sharding::NodeRequest> annotated;
+  for (const auto& [node, position, counts] : annotations) {
+    annotated.insert({node, {"the model's sharding annotation", node, {}, false}});
+    sharding::Slicing& slicing = annotated[node].tensors[position] = {.lists_all_axes = false};
+    for (const auto& [axis, count] : counts) slicing.words[axis] = std::to_string(count);
+  }
+  const auto nodes = llvm::make_second_range(annotated);
+  request_.nodes.insert(request_.nodes.begin(), nodes.begin(), nodes.end());
+  return {};
+}
+
+Status Distribution::ChooseMesh() {
+  const std::optional<Mesh> mesh = parallel_.mesh ? parallel_.mesh : request_.mesh;
+  if (mesh && parallel_.devices && mesh->ranks() != *parallel_.devices) {
+    return BadInput("--devices is {}, and the mesh {} has {}", *parallel_.devices, mesh->ToString(),
+                    mesh->ranks());
+  }
+  if (!mesh && !parallel_.devices && (parallel_.mode != Mode::kData || parallel_.shard_optimizer)) {
+    return BadInput("say how many devices there are, with --devices N or --mesh NAME=SIZE,...");
+  }
+  strategy_.mesh = mesh.value_or(Mesh({{"ranks", parallel_.devices.value_or(1)}}));
+  return {};
+}
+
+ImportOptions Distribution::ImportOptionsWithMarks() {
+  ImportOptions options = options_.import;
+  if (parallel_.mode == Mode::kData) return options;
+  options.marks = [this](const std::string& node, std::string_view type) {
+    subject_.nodes.insert(node);
+    return parallel_.mode == Mode::kAuto ? sharding::IsSearched(type)
+                                         : request_.For(node) != nullptr;
+  };
+  return options;
+}
+
+Status Distribution::Settle(const Graph& main, const Backend& backend,
+                            std::optional<manifest::Training>& training,
+                            std::vector<std::string>& warnings) {
+  Prepare(main, backend, training);
+  if (parallel_.mode == Mode::kSemiAuto) {
+    INGOT_RETURN_IF_ERROR(sharding::Resolve(request_, subject_, strategy_, warnings));
+  }
+  if (strategy() != nullptr) {
+    const mlir::OwningOpRef<mlir::ModuleOp> copy = subject_.module.clone();
+    RunPassesBeforeSharding(*copy, backend.pass_options(options_.optimize));
+    const auto function = copy.get().lookupSymbol<FuncOp>(kPredictFunction);
+    parallel_.mode == Mode::kAuto ? SearchWithinMemory(function, training)
+                                  : Complete(function, training);
+    const Dim batch = sharding::Plan(function, mesh()).batch();
+    if (parallel_.mode == Mode::kData && batch.range().max < mesh().ranks()) {
+      warnings.push_back(
+          std::format("the batch, which is the first axis of the first input, is at most {}, so "
+                      "some of the {} ranks "
+                      "add nothing; give it more with --dim or --shape, or try --parallel auto",
+                      batch.range().max, mesh().ranks()));
+    }
+  }
+  INGOT_RETURN_IF_ERROR(CheckMemory(training));
+  if (!parallel_.strategy_output) return {};
+  return WriteStrategyFile(*parallel_.strategy_output, sharding::Describe(strategy_, subject_));
+}
+
+void Distribution::Prepare(const Graph& main, const Backend& backend,
+                           const std::optional<manifest::Training>& training) {
+  backend_ = &backend;
+  workload_ = backend.pass_options(options_.optimize).for_cuda ? sharding::Workload::OnGpus()
+                                                               : sharding::Workload::OnCpus();
+  for (const auto& [name, range] : options_.import.dims) workload_.sizes[name] = range.max;
+  strategy_.cuts_optimizer_state = parallel_.shard_optimizer;
+
+  subject_.module = *main.module;
+  auto function = subject_.module.lookupSymbol<FuncOp>(kPredictFunction);
+  for (const auto [position, argument] : llvm::enumerate(function.getArguments())) {
+    const std::optional<unsigned> parameter = ParameterOf(function, position);
+    if (RankOf(argument) == 0 || (!parameter && NextOf(function, position))) continue;
+    subject_.tensors[ArgumentName(function, position)] = {ShapeOf(argument), parameter};
+  }
+  if (!training) return;
+  for (const auto [position, parameter] : llvm::enumerate(training->parameters)) {
+    if (!parameter.in_model()) strategy_.optimizer_state.insert(position);
+  }
+}
+
+void Distribution::SearchWithinMemory(FuncOp function,
+                                      std::optional<manifest::Training>& training) {
+  const sharding::Strategy blank = strategy_;
+  std::optional<double> budget;
+  for (int round = 0; round < kMostRounds; ++round) {
+    strategy_ = blank;
+    const double estimate = sharding::Search(function, workload_, budget, strategy_).bytes;
+    Complete(function, training);
+    if (!parallel_.device_memory || (budget && estimate > *budget)) return;
+    const uint64_t needed = Measure(training).use.total();
+    if (needed <= *parallel_.device_memory) return;
+    budget = kMargin * estimate * static_cast<double>(*parallel_.device_memory) /
+             static_cast<double>(needed);
+  }
+}
+
+// All entry points share the parameters, so these keep the layouts that they get in the main one.
+void Distribution::Complete(FuncOp function, std::optional<manifest::Training>& training) {
+  strategy_.batch_digits = sharding::ChooseBatchDigits(function, workload_, strategy_);
+  if (!training) return;
+  sharding::Plan plan(function, mesh());
+  sharding::Propagate(plan, strategy_);
+  for (const sharding::Plan::NodeId id : plan.ids()) {
+    if (!plan[id].parameter) continue;
+    strategy_.parameters[*plan[id].parameter] = plan[id].division.LayoutOf(sharding::kResult);
+  }
+  LayOutGradients(training->parameters, strategy_.parameters);
+  for (auto [position, parameter] : llvm::enumerate(training->parameters)) {
+    parameter.cuts.clear();
+    for (const sharding::Cut& cut : strategy_.parameters[position].cuts()) {
+      parameter.cuts.push_back({static_cast<uint32_t>(cut.axis), cut.stride.constant(),
+                                cut.extent.constant(), cut.digit});
+    }
+  }
+}
+
+DeviceMemory Distribution::Measure(const std::optional<manifest::Training>& training) const {
+  const mlir::OwningOpRef<mlir::ModuleOp> copy = mlir::ModuleOp(subject_.module).clone();
+  PassOptions options = backend_->pass_options(options_.optimize);
+  options.strategy = strategy();
+  std::ignore = RunPasses(*copy, options);  // Only dumps can fail.
+  return MeasureMemory(*copy, training, mesh(), workload_, *backend_);
+}
+
+Status Distribution::CheckMemory(const std::optional<manifest::Training>& training) const {
+  if (!parallel_.device_memory) return {};
+  const DeviceMemory memory = Measure(training);
+  if (memory.use.total() <= *parallel_.device_memory) return {};
+  const bool is_searched = parallel_.mode == Mode::kAuto;
+  return BadInput(
+      "the model does not fit --device-memory {}: on {}, {} needs {}; use more devices or smaller "
+      "sizes{}",
+      FormatSize(*parallel_.device_memory), FormatCount(mesh().ranks(), "device"),
+      is_searched ? "the smallest plan found" : "each", memory.Describe(),
+      is_searched ? "" : ", or try --parallel auto");
+}
+
+}  // namespace ingot

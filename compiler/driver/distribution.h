@@ -1,0 +1,60 @@
+// Settles one strategy for all of a bundle's entry points and targets.
+
+#ifndef INGOT_COMPILER_DRIVER_DISTRIBUTION_H_
+#define INGOT_COMPILER_DRIVER_DISTRIBUTION_H_
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/driver/backend.h"
+#include "compiler/driver/compile.h"
+#include "compiler/driver/device_memory.h"
+#include "compiler/strategy/resolution.h"
+
+namespace ingot {
+
+class Distribution {
+ public:
+  // Reads what the flags, a strategy file and the model's annotations ask for.
+  static Result<std::unique_ptr<Distribution>> Create(const CompileOptions& options,
+                                                      mlir::MLIRContext& context);
+
+  const Mesh& mesh() const { return strategy_.mesh; }
+  // Null on one device.
+  const sharding::Strategy* strategy() const { return mesh().ranks() > 1 ? &strategy_ : nullptr; }
+
+  // The model must be imported with these, so that its nodes have marks.
+  ImportOptions ImportOptionsWithMarks();
+
+  // Plans by `main`, as `backend` will compile it, and gives `training`'s parameters their cuts. It
+  // is an error if that does not fit the memory of a device.
+  Status Settle(const Graph& main, const Backend& backend,
+                std::optional<manifest::Training>& training, std::vector<std::string>& warnings);
+
+ private:
+  explicit Distribution(const CompileOptions& options)
+      : options_(options), parallel_(options.parallel) {}
+
+  Status ReadRequest(mlir::MLIRContext& context);
+  Status ChooseMesh();
+  void Prepare(const Graph& main, const Backend& backend,
+               const std::optional<manifest::Training>& training);
+  void SearchWithinMemory(mlir::func::FuncOp function, std::optional<manifest::Training>& training);
+  void Complete(mlir::func::FuncOp function, std::optional<manifest::Training>& training);
+  DeviceMemory Measure(const std::optional<manifest::Training>& training) const;
+  Status CheckMemory(const std::optional<manifest::Training>& training) const;
+
+  const CompileOptions& options_;
+  const ParallelOptions& parallel_;
+  sharding::Request request_;
+  sharding::Subject subject_;
+  sharding::Strategy strategy_;
+  const Backend* backend_ = nullptr;
+  sharding::Workload workload_{};
+};
+
+}  // namespace ingot
+
+#endif  // INGOT_COMPILER_DRIVER_DISTRIBUTION_H_

@@ -1,0 +1,74 @@
+// Estimates what a plan costs each rank, before any kernel is formed.
+
+#ifndef INGOT_COMPILER_PASSES_SHARDING_COST_MODEL_H_
+#define INGOT_COMPILER_PASSES_SHARDING_COST_MODEL_H_
+
+#include <vector>
+
+#include "compiler/passes/sharding/plan.h"
+
+namespace ingot::sharding {
+
+// What a plan is judged for. Only the ratios of these figures matter.
+struct Workload {
+  static Workload OnCpus() { return {1e11, 1e10, 5e9, 2e-5}; }
+  static Workload OnGpus() { return {5e13, 2e12, 1e11, 1e-5}; }
+
+  double flops;
+  double memory_bandwidth;  // In bytes per second, as the next is.
+  double link_bandwidth;
+  double latency;  // Of a collective between two ranks, in seconds.
+  // Sizes that the user has bounded. Time is judged at middling values of the others, and memory at
+  // their least.
+  SymbolValues sizes;
+
+  int64_t SizeForMemory(const std::string& symbol, Dim::Range range) const;
+};
+
+struct Cost {
+  double seconds = 0;
+  double bytes = 0;  // Of weights, the optimiser's state and the most that is alive at once.
+};
+
+class CostModel {
+ public:
+  CostModel(const Plan& plan, const Workload& workload);
+
+  // Of the plan as it now is. Only the nodes whose cuts have changed are looked at again.
+  Cost Estimate();
+
+ private:
+  // The size of a tensor or of some work, at both sets of sizes.
+  struct Amount {
+    double typical = 0;
+    double least = 0;
+  };
+
+  struct Entry {
+    Layout factors;  // As of the figures below.
+    double seconds = 0;
+    double resident_bytes = 0;
+    double stored_bytes = 0;
+
+    Amount result_bytes;
+    double whole_seconds = 0;
+    bool is_stored = false;
+    Plan::NodeId last_reader = 0;
+  };
+
+  Amount Measure(const Dim& size) const;
+  // The part of a tensor that the rank with the largest share has.
+  Amount Fraction(const Layout& layout) const;
+  double Work(const Plan::Node& node) const;
+  void Update(Plan::NodeId id);
+  double Traffic(const Plan::Node& node, double bytes) const;
+  double Travel(const Layout& from, DigitSet summed, const Layout& to, double bytes) const;
+
+  const Plan& plan_;
+  const Workload& workload_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace ingot::sharding
+
+#endif  // INGOT_COMPILER_PASSES_SHARDING_COST_MODEL_H_

@@ -1,0 +1,199 @@
+// Digits spread one at a time. A node that has a cut offers it to its neighbours, and a node that
+// has none by that digit takes one of its offers. Where neighbours end up disagreeing, the tensor
+// between them is resharded. So the order of the offers decides where traffic falls:
+//
+// 1. The operations of a node that the strategy names follow their operands, as it asks.
+// 2. Operations that reduce nothing follow their operands, and then their readers. A change of
+//    layout therefore comes as late as it can.
+// 3. Products and reductions choose last, when they have heard from all sides. They take the cut
+//    that the most bytes agree with.
+
+#include "compiler/passes/sharding/propagation.h"
+
+#include <set>
+#include <tuple>
+
+#include "ops/reads.h"
+
+namespace ingot::sharding {
+namespace {
+
+using NodeId = Plan::NodeId;
+
+// Cutting a smaller tensor of the optimiser's would cost more in collectives than it saves.
+constexpr int64_t kLeastElementsToCut = 4096;
+
+enum class Turn : uint8_t { kNamed, kForward, kBackward, kReducing };
+
+int64_t Elements(mlir::Value value) { return Typical(Product(ShapeOf(value))); }
+
+std::optional<Cut> Choose(const Plan& plan, NodeId id, DigitId digit, bool hears_readers) {
+  const Plan::Node& node = plan[id];
+  std::vector<std::pair<Cut, mlir::Value>> offers;
+  const auto hear = [&](const Plan::Edge& edge, int64_t tensor, const std::optional<Cut>& cut) {
+    const std::optional<Cut> taken = cut ? node.division.Offer(tensor, *cut) : std::nullopt;
+    if (taken) offers.emplace_back(*taken, edge.source);
+  };
+  for (const Plan::Edge& edge : node.in) {
+    hear(edge, edge.operand, plan[edge.from].division.CutOf(kResult, digit));
+  }
+  for (const Plan::Edge& edge : node.out) {
+    if (hears_readers && node.result) hear(edge, kResult, plan.Wanted(edge, digit));
+  }
+  if (offers.empty()) return std::nullopt;
+  const auto cuts = llvm::make_first_range(offers);
+  if (llvm::all_equal(cuts)) return offers.front().first;
+  return std::ranges::max(llvm::to_vector_of<Cut, 2>(cuts), {}, [&](const Cut& cut) {
+    const bool sums = node.division.rule().factors[cut.axis].role == Division::Role::kSummed;
+    int64_t saved = sums ? -Elements(node.result) : 0;
+    for (const auto& [other, tensor] : offers) saved += other == cut ? Elements(tensor) : 0;
+    return saved;
+  });
+}
+
+void SpreadAll(Plan& plan, std::vector<NodeId> seeds) {
+  // A cut that divides what another leaves can only follow that one.
+  int64_t deepest = 0;
+  for (const NodeId seed : seeds) {
+    for (const Cut& cut : plan[seed].division.factors.cuts())
+      deepest = std::max(deepest, cut.depth);
+  }
+  for (int64_t depth = 0; depth <= deepest; ++depth) {
+    for (const DigitId digit : llvm::seq(plan.mesh().digits().size())) {
+      const auto is_due = [&](NodeId seed) {
+        const Cut* cut = plan[seed].division.factors.By(digit);
+        return cut != nullptr && cut->depth == depth;
+      };
+      Spread(plan, llvm::filter_to_vector(seeds, is_due), digit);
+    }
+  }
+}
+
+bool IsOptimizerState(const Plan::Node& node, const Strategy& strategy) {
+  return node.parameter && strategy.optimizer_state.contains(*node.parameter);
+}
+
+template <typename Key>
+std::optional<Layout> Find(const std::map<Key, Layout>& layouts, const Key& key) {
+  const auto found = layouts.find(key);
+  return found != layouts.end() ? std::optional(found->second) : std::nullopt;
+}
+
+std::optional<Layout> StatedLayout(const Plan& plan, NodeId id, const Strategy& strategy) {
+  const Plan::Node& node = plan[id];
+  if (node.parameter) return Find(strategy.parameters, *node.parameter);
+  if (node.op == nullptr) return Find(strategy.inputs, ArgumentName(plan.function(), id));
+  auto mark = mlir::dyn_cast<MarkOp>(node.op);
+  const auto layout =
+      mark ? Find(strategy.marks, {mark.getNode().str(), mark.getPosition()}) : std::nullopt;
+  return layout ? std::optional(Permuted(*layout, mark.getAxes())) : std::nullopt;
+}
+
+// Does `work` with the weights fixed: they are where they are read, whatever the optimiser does.
+void WithWeightsFixed(Plan& plan, const Strategy& strategy, llvm::function_ref<void()> work) {
+  const auto open = llvm::filter_to_vector(plan.ids(), [&](NodeId id) {
+    return plan[id].parameter && !plan[id].is_fixed && !IsOptimizerState(plan[id], strategy);
+  });
+  for (const NodeId id : open) plan[id].is_fixed = true;
+  work();
+  for (const NodeId id : open) plan[id].is_fixed = false;
+}
+
+}  // namespace
+
+void Spread(Plan& plan, std::span<const NodeId> seeds, DigitId digit) {
+  std::set<std::tuple<Turn, NodeId, NodeId>> waiting;
+  const auto invite = [&](NodeId id, Turn turn) {
+    const Plan::Node& node = plan[id];
+    if (node.is_fixed || node.division.factors.By(digit) != nullptr) return;
+    if (turn == Turn::kForward && (node.is_named || node.is_constant)) {
+      turn = Turn::kNamed;
+    } else if (node.division.Reduces()) {
+      turn = Turn::kReducing;
+    }
+    waiting.emplace(turn, turn == Turn::kBackward ? -id : id, id);
+  };
+  const auto announce = [&](NodeId id) {
+    for (const Plan::Edge& edge : plan[id].out) invite(edge.to, Turn::kForward);
+    for (const Plan::Edge& edge : plan[id].in) invite(edge.from, Turn::kBackward);
+  };
+  llvm::for_each(seeds, announce);
+  while (!waiting.empty()) {
+    const auto [turn, order, id] = waiting.extract(waiting.begin()).value();
+    if (const std::optional<Cut> cut = Choose(plan, id, digit, turn != Turn::kNamed)) {
+      plan[id].division.factors.Add(*cut);
+      announce(id);
+    }
+  }
+}
+
+void CutBatch(Plan& plan, DigitId digit) {
+  std::vector<NodeId> seeds;
+  for (const mlir::BlockArgument argument : plan.function().getArguments()) {
+    Plan::Node& input = plan[static_cast<NodeId>(argument.getArgNumber())];
+    const Shape& shape = ShapeOf(argument);
+    if (input.is_fixed || input.parameter || shape.empty() || shape[0] != plan.batch()) continue;
+    const auto cut = input.division.factors.NextCut(0, shape[0], plan.mesh(), digit);
+    if (!cut || !input.division.Admits(*cut)) continue;
+    input.division.factors.Add(*cut);
+    seeds.push_back(static_cast<NodeId>(argument.getArgNumber()));
+  }
+  Spread(plan, seeds, digit);
+}
+
+void CutOptimizerState(Plan& plan, const Strategy& strategy, DigitId digit) {
+  std::vector<NodeId> seeds;
+  for (const NodeId id : plan.ids()) {
+    Plan::Node& state = plan[id];
+    if (state.is_fixed || !IsOptimizerState(state, strategy) ||
+        Elements(state.result) < kLeastElementsToCut) {
+      continue;
+    }
+    Cuts cuts;
+    for (const auto [axis, size] : llvm::enumerate(ShapeOf(state.result))) {
+      const auto cut =
+          state.division.factors.NextCut(static_cast<int64_t>(axis), size, plan.mesh(), digit);
+      if (cut && state.division.Admits(*cut)) cuts.push_back(*cut);
+    }
+    if (cuts.empty()) continue;
+    // The outermost long axis keeps shares contiguous, and equal or nearly so.
+    const auto is_fair = [](const Cut& cut) { return cut.is_even() || cut.extent.constant() > 32; };
+    const auto fair = llvm::find_if(cuts, is_fair);
+    state.division.factors.Add(fair != cuts.end() ? *fair : cuts.front());
+    seeds.push_back(id);
+  }
+  WithWeightsFixed(plan, strategy, [&] { Spread(plan, seeds, digit); });
+}
+
+void Propagate(Plan& plan, const Strategy& strategy) {
+  std::set<std::string> named;
+  for (const auto& [place, layout] : strategy.marks) named.insert(place.first);
+  std::vector<NodeId> seeds;
+  std::vector<NodeId> optimizer_seeds;
+  for (const NodeId id : plan.ids()) {
+    Plan::Node& node = plan[id];
+    node.is_named = node.op != nullptr && !named.empty() &&
+                    llvm::any_of(NodeNames(node.op->getLoc()),
+                                 [&](const std::string& name) { return named.contains(name); });
+    if (const std::optional<Layout> layout = StatedLayout(plan, id, strategy)) {
+      node.division.Follow(kResult, *layout);
+      node.is_fixed = true;
+      (IsOptimizerState(node, strategy) ? optimizer_seeds : seeds).push_back(id);
+    }
+  }
+
+  SpreadAll(plan, seeds);
+  for (const DigitId digit : DigitsIn(strategy.batch_digits)) CutBatch(plan, digit);
+  WithWeightsFixed(plan, strategy, [&] { SpreadAll(plan, optimizer_seeds); });
+  for (const DigitId digit : DigitsIn(strategy.cuts_optimizer_state ? strategy.batch_digits : 0)) {
+    CutOptimizerState(plan, strategy, digit);
+  }
+
+  // A state grows where it lies.
+  for (const NodeId id : plan.ids()) {
+    if (!mlir::isa_and_present<AppendOp>(plan[id].op)) continue;
+    plan[id].division.factors = plan[plan[id].in.front().from].division.factors;
+  }
+}
+
+}  // namespace ingot::sharding

@@ -1,0 +1,241 @@
+// The search settles one digit of the mesh after another.
+//
+// A cut of one factor of a product implies cuts all through a *region* of the graph: for the hidden
+// units of a perceptron, both of its products, their gradients and their weights; for the heads of
+// attention, everything from the first projection to the last. Regions are few, and each is taken
+// whole or not at all. For each digit the search starts once from cutting the batch and once from
+// cutting nothing, takes each region that lowers the cost, smallest first, and keeps the better
+// end.
+//
+// Memory enters the cost at a price per byte. The search looks for the lowest price at which the
+// plan fits.
+
+#include "compiler/passes/sharding/search.h"
+
+#include <cmath>
+#include <set>
+
+#include "compiler/passes/sharding/propagation.h"
+
+namespace ingot::sharding {
+namespace {
+
+using NodeId = Plan::NodeId;
+
+// Cutting the batch in the gaps that weights leave adds collectives, so it must gain this much.
+constexpr double kClearGain = 0.05;
+// Prices are in seconds per byte, as multiples of the ratio in the fastest plan.
+constexpr double kLowestPrice = 1e-2;
+constexpr double kHighestPrice = 1e4;
+// Larger meshes get fewer tries, so that the time to plan hardly grows with them.
+constexpr size_t kDigitsTried = 24;
+constexpr size_t kLeastTries = 4;
+
+struct Member {
+  NodeId node;
+  Cut cut;  // Of one of its factors.
+};
+
+using Region = std::vector<Member>;
+
+// The nodes that a cut reaches, were the digit free everywhere.
+Region Flood(const Plan& plan, const Member& seed) {
+  Region region = {seed};
+  llvm::DenseSet<NodeId> reached = {seed.node};
+  const auto offer = [&](NodeId id, int64_t tensor, const std::optional<Cut>& cut) {
+    const auto taken =
+        cut && !reached.contains(id) ? plan[id].division.Offer(tensor, *cut) : std::nullopt;
+    if (!taken) return;
+    reached.insert(id);
+    region.push_back({id, *taken});
+  };
+  for (size_t i = 0; i < region.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows.
+    const auto [id, cut] = Member(region[i]);
+    const Plan::Node& node = plan[id];
+    const std::optional<Cut> given = node.division.OnTensor(kResult, cut);
+    for (const Plan::Edge& edge : node.out) offer(edge.to, edge.operand, given);
+    for (const Plan::Edge& edge : node.in) {
+      if (plan[edge.from].result)
+        offer(edge.from, kResult, node.division.OnTensor(edge.operand, cut));
+    }
+  }
+  return region;
+}
+
+// Those that cut some weight.
+std::vector<Region> FindRegions(const Plan& plan, DigitId digit) {
+  std::vector<Region> regions;
+  std::vector<Cuts> covered(plan.ids().size());
+  for (const NodeId id : plan.ids()) {
+    if (!mlir::isa_and_present<DotOp, ConvOp, GatherOp>(plan[id].op)) continue;
+    const Division& division = plan[id].division;
+    for (const auto [factor, about] : llvm::enumerate(division.rule().factors)) {
+      const auto cut = division.factors.NextCut(static_cast<int64_t>(factor), about.size,
+                                                plan.mesh(), digit, plan.batch());
+      if (!cut || !division.Admits(*cut) || llvm::is_contained(covered[id], *cut)) continue;
+      Region region = Flood(plan, {id, *cut});
+      for (const Member& member : region) covered[member.node].push_back(member.cut);
+      const auto is_weight = [&](const Member& member) {
+        return plan[member.node].is_constant || plan[member.node].parameter;
+      };
+      if (llvm::any_of(region, is_weight)) regions.push_back(std::move(region));
+    }
+  }
+  std::ranges::stable_sort(regions, {}, &Region::size);
+  return regions;
+}
+
+class Searcher {
+ public:
+  Searcher(Plan& plan, const Workload& workload, const Strategy& strategy)
+      : plan_(plan), strategy_(strategy), model_(plan, workload) {}
+
+  Cost Settle(double price) {
+    price_ = price;
+    for (const NodeId id : plan_.ids()) plan_[id].division.factors = {};
+    for (digit_ = 0; digit_ < plan_.mesh().digits().size(); ++digit_) SettleDigit();
+    return model_.Estimate();
+  }
+
+ private:
+  void SettleDigit() {
+    const std::vector<Region> regions = FindRegions(plan_, digit_);
+    CutBatch(plan_, digit_);
+    TakeRegions(regions);
+    if (price_ > 0) Try([&] { CutOptimizerState(plan_, strategy_, digit_); });
+    Try([&] {
+      Restore({});
+      TakeRegions(regions);
+      Try([&] { CutBatch(plan_, digit_); }, kClearGain);
+    });
+  }
+
+  void TakeRegions(const std::vector<Region>& regions) {
+    double best = Score();
+    for (const Region& region : regions) {
+      std::vector<Layout> before;
+      for (const auto& [id, cut] : region) {
+        Layout& factors = plan_[id].division.factors;
+        before.push_back(factors);
+        factors.Remove(digit_);
+        factors.Add(cut);
+      }
+      if (const double score = Score(); score < best) {
+        best = score;
+        continue;
+      }
+      for (auto [member, factors] : llvm::zip(region, before)) {
+        plan_[member.node].division.factors = std::move(factors);
+      }
+    }
+  }
+
+  // Keeps what `change` does if it lowers the cost by more than the fraction `gain`.
+  void Try(llvm::function_ref<void()> change, double gain = 0) {
+    const double before = Score();
+    Region cuts;
+    for (const NodeId id : plan_.ids()) {
+      if (const Cut* cut = plan_[id].division.factors.By(digit_)) cuts.push_back({id, *cut});
+    }
+    change();
+    if (Score() >= before * (1 - gain)) Restore(cuts);
+  }
+
+  void Restore(const Region& cuts) {
+    for (const NodeId id : plan_.ids()) plan_[id].division.factors.Remove(digit_);
+    for (const auto& [id, cut] : cuts) plan_[id].division.factors.Add(cut);
+  }
+
+  double Score() {
+    const Cost cost = model_.Estimate();
+    return cost.seconds + price_ * cost.bytes;
+  }
+
+  Plan& plan_;
+  const Strategy& strategy_;
+  CostModel model_;
+  double price_ = 0;
+  DigitId digit_ = 0;
+};
+
+// What the operation that does a node's work wants of one of the node's inputs.
+Layout WantedOf(const Plan& plan, const Plan::Node& node) {
+  if (node.out.empty()) return {};
+  const Plan::Edge& edge = node.out.front();
+  const Plan::Node& reader = plan[edge.to];
+  if (!reader.is_constant && !IsView(reader.op)) return plan.Wanted(edge);
+  Division view(reader.op);
+  view.Follow(kResult, WantedOf(plan, reader));
+  Division own = node.division;
+  own.factors = {};
+  own.Follow(kResult, view.LayoutOf(edge.operand));
+  return own.LayoutOf(kResult);
+}
+
+void Record(const Plan& plan, Strategy& strategy) {
+  for (const NodeId id : plan.ids()) {
+    const Plan::Node& node = plan[id];
+    if (auto mark = mlir::dyn_cast_if_present<MarkOp>(node.op)) {
+      strategy.marks[{mark.getNode().str(), mark.getPosition()}] =
+          Permuted(WantedOf(plan, node), Invert(mark.getAxes()));
+    } else if (node.parameter) {
+      strategy.parameters[*node.parameter] = node.division.LayoutOf(kResult);
+    } else if (node.op == nullptr && !NextOf(plan.function(), id) && RankOf(node.result) > 0) {
+      strategy.inputs[ArgumentName(plan.function(), id)] = node.division.LayoutOf(kResult);
+    }
+  }
+}
+
+}  // namespace
+
+bool IsSearched(std::string_view node_type) {
+  static const std::set<std::string_view> kTypes = {"Conv",   "ConvTranspose", "Einsum",
+                                                    "Gather", "Gemm",          "MatMul"};
+  return kTypes.contains(node_type);
+}
+
+Cost Search(mlir::func::FuncOp function, const Workload& workload, std::optional<double> budget,
+            Strategy& strategy) {
+  Plan plan(function, strategy.mesh);
+  Searcher searcher(plan, workload, strategy);
+  Cost best = searcher.Settle(0);
+  Record(plan, strategy);
+  if (!budget || best.bytes <= *budget || strategy.mesh.digits().empty()) return best;
+
+  double low = kLowestPrice * best.seconds / best.bytes;
+  double high = kHighestPrice * best.seconds / best.bytes;
+  const size_t tries = std::max(kDigitsTried / strategy.mesh.digits().size(), kLeastTries);
+  for (size_t i = 0; i < tries; ++i) {
+    const double price = std::sqrt(low * high);
+    const Cost cost = searcher.Settle(price);
+    const bool fits = cost.bytes <= *budget;
+    (fits ? high : low) = price;
+    if (best.bytes <= *budget ? fits && cost.seconds < best.seconds : cost.bytes < best.bytes) {
+      best = cost;
+      Record(plan, strategy);
+    }
+  }
+  return best;
+}
+
+DigitSet ChooseBatchDigits(mlir::func::FuncOp function, const Workload& workload,
+                           const Strategy& strategy) {
+  DigitSet used = 0;
+  for (const auto& [place, layout] : strategy.marks) used |= layout.digits();
+  for (const auto& [name, layout] : strategy.inputs) used |= layout.digits();
+  for (const auto& [position, layout] : strategy.parameters) {
+    if (!strategy.optimizer_state.contains(position)) used |= layout.digits();
+  }
+  Strategy trial = strategy;
+  const auto seconds_with = [&](DigitSet digits) {
+    trial.batch_digits = digits;
+    Plan plan(function, strategy.mesh);
+    Propagate(plan, trial);
+    return CostModel(plan, workload).Estimate().seconds;
+  };
+  const DigitSet all = (1U << strategy.mesh.digits().size()) - 1;
+  if (used == 0) return all;
+  return seconds_with(all) < (1 - kClearGain) * seconds_with(all & ~used) ? all : all & ~used;
+}
+
+}  // namespace ingot::sharding

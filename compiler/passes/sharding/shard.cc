@@ -1,0 +1,289 @@
+// Turns a graph into the program that each rank runs.
+//
+// Propagation has given each operation its cuts. The pass rebuilds each on the rank's shares, and
+// reshards an operand that arrives in another layout than it needs. The terms of a sum are added up
+// as late as linear operations allow, so that sums which meet travel once.
+//
+// The bodies of branches and loops run whole on every rank.
+
+#include <set>
+
+#include "compiler/passes/passes.h"
+#include "compiler/passes/rewrite.h"
+#include "compiler/passes/sharding/layout_text.h"
+#include "compiler/passes/sharding/propagation.h"
+#include "compiler/passes/sharding/resharder.h"
+#include "ops/reads.h"
+
+namespace ingot {
+namespace {
+
+using mlir::Operation;
+using mlir::Value;
+using mlir::func::FuncOp;
+using namespace sharding;  // NOLINT(*-using-namespace)
+
+// The rank's share of a tensor, or of one term of it.
+struct Share {
+  Value value;
+  Layout layout;
+  DigitSet summed = 0;
+};
+
+std::string NameOf(Operation* op) {
+  const std::vector<std::string> names = NodeNames(op->getLoc());
+  return names.empty() ? "the function" : std::format("'{}'", names.back());
+}
+
+class LocalPart final : public Part {
+ public:
+  LocalPart(const Division& division, Resharder resharder, Shares& shares, GraphBuilder& graph)
+      : division_(division), resharder_(std::move(resharder)), shares_(shares), graph_(graph) {}
+
+  bool IsCut(int64_t factor) override { return !division_.factors.Along(factor).empty(); }
+  Dim SizeOf(int64_t factor) override { return shares_.ShapeOf(Whole(factor), Along(factor))[0]; }
+
+  Value Places(int64_t factor) override {
+    return resharder_.Surround(graph_.Iota(SizeOf(factor)), Whole(factor), Along(factor), -1);
+  }
+
+  Value Combine(Fn fn, Value mine) override {
+    return resharder_.Combine(fn, mine, DigitsIn(division_.DigitsWith(Division::Role::kCombined)));
+  }
+
+ private:
+  // The factor as a vector.
+  Dims Whole(int64_t factor) const { return {&division_.rule().factors[factor].size, 1}; }
+
+  Layout Along(int64_t factor) const {
+    Layout layout;
+    for (Cut cut : division_.factors.Along(factor)) {
+      cut.axis = 0;
+      layout.Add(cut);
+    }
+    return layout;
+  }
+
+  const Division& division_;
+  Resharder resharder_;
+  Shares& shares_;
+  GraphBuilder& graph_;
+};
+
+// What replaces an operation, in any layout, is built just before it. The old graph goes at the
+// end.
+class Partitioner {
+ public:
+  explicit Partitioner(const Plan& plan)
+      : plan_(plan),
+        function_(plan.function()),
+        shares_(plan.mesh()),
+        old_(llvm::map_to_vector(function_.front(), [](Operation& op) { return &op; })),
+        start_(GraphBuilder(old_.front()).Iota(1).getDefiningOp()) {}
+
+  void Run() {
+    const unsigned arguments = function_.getNumArguments();
+    for (const unsigned position : llvm::seq(arguments)) AddArgument(position);
+    for (Operation* op : llvm::drop_end(old_)) {
+      const Plan::Node* node = plan_.Find(op);
+      if (node != nullptr && !node->is_constant) Visit(op, node->division);
+    }
+    Return(arguments);
+    for (Operation* op : llvm::reverse(llvm::drop_end(old_))) op->erase();
+    function_.front().eraseArguments(0, arguments);
+    UpdateType(function_);
+    function_->setAttr(kLayoutsAttribute, mlir::Builder(function_).getStrArrayAttr(
+                                              llvm::to_vector_of<llvm::StringRef>(described_)));
+    shares_.Declare(function_->getParentOfType<mlir::ModuleOp>());
+  }
+
+ private:
+  void AddArgument(unsigned position) {
+    const Value whole = function_.getArgument(position);
+    const Plan::Node& node = *plan_.Find(whole);
+    const Layout layout = node.division.LayoutOf(kResult);
+    const Value share = function_.front().addArgument(
+        WithShape(whole, shares_.ShapeOf(ShapeOf(whole), layout)), whole.getLoc());
+    known_[whole].push_back({share, layout});
+    for (const auto& [name, value] : PortAttributes(whole, layout)) {
+      function_.setArgAttr(position, name, value);
+    }
+    const char* kind = node.parameter ? "weight" : NextOf(function_, position) ? "state" : "input";
+    Describe(kind, ArgumentName(function_, position), whole, {share, layout});
+  }
+
+  void Visit(Operation* op, const Division& division) {
+    // Terms pass through only if all operands bring them, and no other reader needs their sum.
+    DigitSet passed = division.rule().is_linear ? ~division.factors.digits() : 0;
+    for (const auto [position, operand] : llvm::enumerate(op->getOperands())) {
+      const bool is_ready =
+          operand.hasOneUse() && !IsRebuilt(operand) &&
+          Computed(operand).layout == division.LayoutOf(static_cast<int64_t>(position));
+      passed &= is_ready ? Computed(operand).summed : 0;
+    }
+    const auto results = Build(op, division, passed);
+    const DigitSet summed = passed | division.DigitsWith(Division::Role::kSummed);
+    for (const auto [whole, share] : llvm::zip(op->getResults(), results)) {
+      known_[whole].push_back({share, division.LayoutOf(kResult), summed});
+    }
+    // A node is best told by its heaviest operation, and else by its first.
+    const auto names = NodeNames(op->getLoc());
+    if (names.empty() || results.size() != 1 || mlir::isa<MarkOp>(op)) return;
+    Describe("node", names.back(), op->getResult(0), Computed(op->getResult(0)),
+             /*replaces=*/!IsPointwise(op) && heavy_.insert(names.back()).second);
+  }
+
+  llvm::SmallVector<Value> Build(Operation* op, const Division& division, DigitSet passed = 0) {
+    GraphBuilder graph(op);
+    const std::string cause = NameOf(op) + " combines the parts of an axis that is cut";
+    LocalPart part(division, Resharder(graph, shares_, plan_.mesh(), cause), shares_, graph);
+    for (const auto [position, operand] : llvm::enumerate(op->getOperands())) {
+      const Layout layout = division.LayoutOf(static_cast<int64_t>(position));
+      part.operands.push_back(Get(operand, layout, op, passed));
+    }
+    if (mlir::isa<MarkOp>(op)) return part.operands;
+    auto shardable = mlir::dyn_cast<ShardableOp>(op);
+    if (shardable) {
+      part.shape = shares_.ShapeOf(ShapeOf(op->getResult(0)), division.LayoutOf(kResult));
+      const Value own = division.factors.empty() ? Value() : shardable.Localize(graph, part);
+      if (own) return {own};
+    }
+    Operation* copy = graph.clone(*op);
+    copy->setOperands(part.operands);
+    if (shardable) copy->getResult(0).setType(WithShape(op->getResult(0), part.shape));
+    return llvm::to_vector_of<Value>(copy->getResults());
+  }
+
+  // Whether each reader gets its own copy: see Plan.
+  bool IsRebuilt(Value value) const {
+    return plan_.Find(value) == nullptr || plan_.Find(value)->is_constant;
+  }
+
+  const Share& Computed(Value value) const { return known_.at(value).front(); }
+
+  // The share of `value` in `layout`, of which the terms of the digits `passed` stay apart.
+  Value Get(Value value, const Layout& layout, Operation* reader, DigitSet passed = 0) {
+    for (const Share& share : known_[value]) {
+      if (share.layout == layout && share.summed == passed) return share.value;
+    }
+    Share from = IsRebuilt(value) ? Rebuild(value, layout) : Computed(value);
+    // Readers that differ share one sum.
+    const auto differs = [&](const Plan::Edge& edge) { return plan_.Wanted(edge) != layout; };
+    if (from.summed != passed && from.layout != layout &&
+        llvm::any_of(plan_.Find(value)->out, differs)) {
+      from = {Get(value, from.layout, reader), from.layout};
+    }
+    Operation* source = value.getDefiningOp();
+    GraphBuilder graph(source != nullptr ? source : start_);
+    graph.setLoc(value.getLoc());
+    const std::vector<Move> route = Route(from.layout, from.summed & ~passed, layout);
+    const bool travels =
+        llvm::any_of(route, [](const Move& move) { return move.kind.has_value(); });
+    Resharder resharder(graph, shares_, plan_.mesh(),
+                        travels ? Cause(value, from, layout, reader) : "");
+    const Share share{resharder.Follow(route, from.value, ShapeOf(value)), layout, passed};
+    known_[value].push_back(share);
+    if (auto weight = value.getDefiningOp<WeightOp>()) {
+      Describe("weight", weight.getName().str(), value, share);
+    }
+    return share.value;
+  }
+
+  // In as much of `layout` as the operation can work in. The rest is a slice.
+  Share Rebuild(Value value, const Layout& layout) {
+    Operation* op = value.getDefiningOp();
+    Division division(op);
+    if (!mlir::isa<SoftmaxOp, NormalizeOp>(op)) division.Follow(kResult, layout);
+    return {Build(op, division).front(), division.LayoutOf(kResult)};
+  }
+
+  void Return(unsigned arguments) {
+    Operation* end = old_.back();
+    std::vector<std::optional<Layout>> layouts(end->getNumOperands());
+    for (const unsigned position : llvm::seq(arguments)) {
+      const std::optional<unsigned> next = NextOf(function_, position);
+      if (next) layouts[*next] = Computed(function_.getArgument(position)).layout;
+    }
+    for (const auto [position, given] : llvm::enumerate(layouts)) {
+      const Value whole = end->getOperand(position);
+      const Layout layout = given ? *given : OutputLayout(whole);
+      end->setOperand(position, Get(whole, layout, end));
+      for (const auto& [name, value] : PortAttributes(whole, layout)) {
+        function_.setResultAttr(position, name, value);
+      }
+      if (!given) Describe("output", ResultName(function_, position), whole, {{}, layout});
+    }
+  }
+
+  Layout OutputLayout(Value whole) const {
+    Layout layout = IsRebuilt(SourceOf(whole)) ? Layout() : Computed(SourceOf(whole)).layout;
+    for (const Cut& cut : Cuts(layout.cuts())) {
+      if (!SuitsRuntime(cut, ShapeOf(whole))) layout.Remove(cut.digit);
+    }
+    return layout;
+  }
+
+  std::vector<std::pair<llvm::StringRef, mlir::Attribute>> PortAttributes(Value whole,
+                                                                          const Layout& layout) {
+    if (layout.empty()) return {};
+    Sizes numbers;
+    for (const auto& cut : layout.cuts()) {
+      const int64_t extent = cut.extent.is_constant() ? cut.extent.constant() : 0;
+      numbers.insert(numbers.end(), {cut.axis, cut.stride.constant(), extent, cut.digit});
+    }
+    return {{kWholeAttribute, DimsAttr::get(whole.getContext(), ShapeOf(whole))},
+            {kCutsAttribute, mlir::DenseI64ArrayAttr::get(whole.getContext(), numbers)}};
+  }
+
+  std::string Text(Value whole, const Layout& layout, DigitSet summed = 0) const {
+    const Mesh& mesh = plan_.mesh();
+    return std::format("{}{}{}", Name(ElementOf(whole)), LayoutText(ShapeOf(whole), layout, mesh),
+                       summed == 0 ? "" : " in terms over " + mesh.NameOf(DigitsIn(summed)));
+  }
+
+  std::string Cause(Value value, const Share& from, const Layout& to, Operation* reader) const {
+    const auto argument = mlir::dyn_cast<mlir::BlockArgument>(value);
+    const std::string source =
+        argument ? std::format("'{}' is", ArgumentName(function_, argument.getArgNumber()))
+                 : NameOf(value.getDefiningOp()) + " gives";
+    return std::format("{} {}, and {} takes {}", source, Text(value, from.layout, from.summed),
+                       reader == old_.back() ? "the end of the call" : NameOf(reader),
+                       Text(value, to));
+  }
+
+  void Describe(const std::string& kind, const std::string& name, Value whole, const Share& share,
+                bool replaces = false) {
+    const auto [place, is_new] = places_.try_emplace({kind, name}, described_.size());
+    if (is_new) described_.insert(described_.end(), {kind, name, ""});
+    if (is_new || replaces) described_[place->second + 2] = Text(whole, share.layout, share.summed);
+  }
+
+  const Plan& plan_;
+  FuncOp function_;
+  Shares shares_;
+  llvm::SmallVector<Operation*> old_;
+  Operation* start_;  // Stands for the arguments in the order of the operations.
+  // The first of each list is what its operation computes, unless it is rebuilt.
+  llvm::DenseMap<Value, std::vector<Share>> known_;
+  std::vector<std::string> described_;
+  std::map<std::pair<std::string, std::string>, size_t> places_;
+  std::set<std::string> heavy_;
+};
+
+}  // namespace
+
+void Shard(FuncOp function, const PassOptions& options) {
+  if (options.strategy != nullptr && function.getName() == kPredictFunction) {
+    Plan plan(function, options.strategy->mesh);
+    Propagate(plan, *options.strategy);
+    Partitioner(plan).Run();
+  } else if (function.getOps<MarkOp>().empty()) {
+    return;
+  }
+  RewriteInOrder(function, [](Operation* op, GraphBuilder&) {
+    return mlir::isa<MarkOp>(op) ? op->getOperand(0) : Value();
+  });
+  MergeEqual(function);
+}
+
+}  // namespace ingot

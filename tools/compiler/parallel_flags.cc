@@ -1,0 +1,71 @@
+#include "tools/compiler/parallel_flags.h"
+
+#include "base/units.h"
+#include "compiler/driver/parallel_options.h"
+#include "tools/command/program.h"
+
+namespace ingot {
+namespace {
+
+using Mode = ParallelOptions::Mode;
+
+Result<Mode> ParseMode(const ParallelFlags& flags) {
+  const bool has_strategy = !flags.shards.empty() || flags.strategy;
+  const std::string name = flags.mode.value_or(has_strategy ? "semi-auto" : "data");
+  if (name == "semi-auto") return Mode::kSemiAuto;
+  if (name != "data" && name != "auto") {
+    return BadInput("--parallel: '{}' is not one of data, semi-auto and auto", name);
+  }
+  if (has_strategy) {
+    return BadInput("--shard and --strategy are for --parallel semi-auto, not {}", name);
+  }
+  return name == "data" ? Mode::kData : Mode::kAuto;
+}
+
+}  // namespace
+
+void AddParallelFlags(CLI::App& command, ParallelFlags& flags) {
+  const auto text = [&](const char* name, auto& target, const char* form, const char* help) {
+    const auto keep = [&target](const std::string& given) { target = given; };
+    command.add_option_function<std::string>(name, keep, help)->type_name(form);
+  };
+  text("--devices", flags.devices, "N", "Compile for this many ranks");
+  text("--mesh", flags.mesh, "NAME=SIZE,...", "The same, with the ranks along named axes");
+  text("--parallel", flags.mode, "data|semi-auto|auto",
+       "How to split. Default: semi-auto with --shard or --strategy, else data");
+  AddRepeatable(command, "--shard", flags.shards, "NODE=((2,4),(4,1))",
+                "Slices of each axis of each of a node's inputs. NODE may be a glob");
+  text("--strategy", flags.strategy, "FILE", "The same for many nodes, as JSON");
+  text("--save-strategy", flags.strategy_output, "FILE", "Write the plan as a file for --strategy");
+  text("--device-memory", flags.device_memory, "SIZE", "The most that each device may need");
+  command.add_flag("--shard-optimizer", flags.shard_optimizer,
+                   "Divide the optimiser's state among the ranks that share a weight");
+}
+
+Status ParseParallelFlags(const ParallelFlags& flags, bool trains, ParallelOptions& options) {
+  INGOT_ASSIGN_OR_RETURN(options.mode, ParseMode(flags));
+  if (flags.devices) {
+    INGOT_ASSIGN_OR_RETURN(options.devices,
+                           ParseCount(*flags.devices, "--devices", Mesh::kMaxRanks));
+  }
+  if (flags.mesh) {
+    const Result<Mesh> mesh = Mesh::Parse(*flags.mesh);
+    if (!mesh.ok()) return mesh.status().At("--mesh");
+    options.mesh = *mesh;
+  }
+  if (flags.device_memory) {
+    INGOT_ASSIGN_OR_RETURN(options.device_memory,
+                           ParseSize(*flags.device_memory, "--device-memory"));
+  }
+  if (flags.shard_optimizer && (!trains || options.mode == Mode::kAuto)) {
+    return BadInput("--shard-optimizer {}",
+                    trains ? "is what --parallel auto decides by --device-memory" : "needs --loss");
+  }
+  options.shards = flags.shards;
+  options.strategy_file = flags.strategy;
+  options.strategy_output = flags.strategy_output;
+  options.shard_optimizer = flags.shard_optimizer;
+  return {};
+}
+
+}  // namespace ingot
