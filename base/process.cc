@@ -56,12 +56,8 @@ class Invocation {
     for (const std::string& word : command) arguments_.push_back(const_cast<char*>(word.c_str()));
     arguments_.push_back(nullptr);
 
-    for (const auto& [name, value] : variables) added_.push_back(name + '=' + value);
-    for (std::string& entry : added_) environment_.push_back(entry.data());
-    for (char** entry = environ; *entry != nullptr; ++entry) {
-      const std::string name(*entry, std::strcspn(*entry, "="));
-      if (!variables.contains(name)) environment_.push_back(*entry);
-    }
+    for (const auto& [name, value] : variables) entries_.push_back(name + '=' + value);
+    for (std::string& entry : entries_) environment_.push_back(entry.data());
     environment_.push_back(nullptr);
   }
 
@@ -74,7 +70,7 @@ class Invocation {
   }
 
  private:
-  std::vector<std::string> added_;
+  std::vector<std::string> entries_;
   std::vector<char*> arguments_;
   std::vector<char*> environment_;
 };
@@ -120,6 +116,16 @@ Result<SocketPair> SocketPair::Create() {
 std::string ExitStatus::Describe() const {
   return signal != 0 ? "was killed by " + SignalName(signal)
                      : std::format("exited with status {}", code);
+}
+
+Variables OwnVariables() {
+  Variables variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const char* const separator = std::strchr(*entry, '=');
+    if (separator != nullptr)
+      variables.emplace(std::string(*entry, separator - *entry), separator + 1);
+  }
+  return variables;
 }
 
 Status Execute(const std::vector<std::string>& command, const Variables& variables) {

@@ -36,8 +36,9 @@ struct ExitStatus {
   std::string Describe() const;
 };
 
-// Environment variables, to be set on top of this process's own.
+// The whole environment of a process.
 using Variables = std::map<std::string, std::string>;
+Variables OwnVariables();
 
 // Replaces this process, with all its threads, by the program at the path `command[0]`. Returns
 // only if that fails.
@@ -53,7 +54,8 @@ class ChildProcess {
   // `descriptors[i]`, or /dev/null where that is negative. Never waits for the child: one that
   // cannot load its program exits with status 127.
   static Result<ChildProcess> Spawn(const std::vector<std::string>& command,
-                                    std::vector<int> descriptors, const Variables& variables = {});
+                                    std::vector<int> descriptors,
+                                    const Variables& variables = OwnVariables());
 
   ChildProcess(ChildProcess&& other) noexcept : id_(std::exchange(other.id_, 0)) {}
   ChildProcess& operator=(ChildProcess&&) = delete;

@@ -38,6 +38,17 @@ TEST(ChildProcessTest, GetsTheDescriptorsThatItIsGiven) {
   EXPECT_STREQ(text.data(), "kept");
 }
 
+TEST(ChildProcessTest, IsSeenToBeSuspendedUntilItContinues) {
+  const Result<ChildProcess> child =
+      ChildProcess::Spawn({"/bin/sh", "-c", "kill -STOP $$; exit $CODE"}, {}, {{"CODE", "5"}});
+  while (!child->IsSuspended()) std::this_thread::yield();
+  EXPECT_FALSE(child->Ended());
+  child->Signal(SIGCONT);
+  while (!child->Ended()) std::this_thread::yield();
+  EXPECT_FALSE(child->IsSuspended());
+  EXPECT_EQ(child->Ended()->code, 5);
+}
+
 TEST(ChildProcessTest, NamesAMissingProgram) {
   EXPECT_THAT(ChildProcess::Spawn({"/no/such/program"}, {}).status().message(),
               testing::HasSubstr("/no/such/program"));

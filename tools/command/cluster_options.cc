@@ -51,7 +51,7 @@ Status SetToFile(const Choice& choice, std::string& contents) {
 
 Status SetToPem(const Choice& choice, std::string& contents) {
   INGOT_RETURN_IF_ERROR(SetToFile(choice, contents));
-  if (!choice.text || contents.find("-----BEGIN ") != std::string::npos) return {};
+  if (!choice.text || contents.find("-----END ") != std::string::npos) return {};
   return BadInput("{}: '{}' is not a PEM file", choice.source, *choice.text);
 }
 

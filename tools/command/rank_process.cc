@@ -71,15 +71,15 @@ class RankProcess {
         .settings = options_.settings,
         .deadlines = options_.deadlines,
         .security = options_.security,
-        .is_first_attempt = RestartsSoFar() == 0,
-        .is_last_attempt = IsSupervised() || RestartsSoFar() >= options_.max_restarts,
+        .is_first_attempt = restarts_ == 0,
+        .is_last_attempt = is_supervised_ || restarts_ >= options_.max_restarts,
         .check_stop = CheckStopSignal,
         .on_failure = [this](const comm::Verdict& verdict) { End(verdict); },
     };
     member.settings["Ingot's version"] = kVersion;
     // It sets the pace of the heartbeats, by which the others judge.
     member.settings["--timeout"] = FormatDuration(options_.deadlines.silence);
-    if (place_.rank == 0 || !IsSupervised()) {
+    if (place_.rank == 0 || !is_supervised_) {
       member.note = [](std::string_view text) {
         std::fprintf(stderr, "ingot: note: %s\n", std::string(text).c_str());
       };
@@ -89,7 +89,7 @@ class RankProcess {
 
   void WarnIfOpen() const {
     if (place_.rank != 0 || place_.is_on_one_host || place_.coordinator.IsLoopback()) return;
-    if (!options_.security.token.empty() || RestartsSoFar() > 0) return;
+    if (!options_.security.token.empty() || restarts_ > 0) return;
     std::fprintf(stderr,
                  "ingot: warning: anyone who can reach port %d can join this job; give all ranks a "
                  "secret in INGOT_JOB_TOKEN or --token-file\n",
@@ -100,12 +100,12 @@ class RankProcess {
   [[noreturn]] void End(const comm::Verdict& verdict) {
     ending_.lock();
     Status status = verdict.status;
-    if (IsSupervised()) {
+    if (is_supervised_) {
       TellSupervisor(verdict);
       _exit(static_cast<int>(status.code()));
     }
-    if (AnnounceRestart(verdict, RestartsSoFar(), options_.max_restarts)) {
-      status = ExecuteAgain(inherited_);
+    if (AnnounceRestart(verdict, restarts_, options_.max_restarts)) {
+      status = start_.ExecuteAgain();
     } else if (status.code() == StatusCode::kFailed && verdict.rank >= 0 &&
                verdict.rank != place_.rank) {
       status = {StatusCode::kDeadline, status.message()};  // This rank has only lost a peer.
@@ -116,7 +116,10 @@ class RankProcess {
 
   const comm::Place& place_;
   const ClusterOptions& options_;
-  const std::set<int> inherited_ = OpenDescriptors();
+  // Read in advance, since the environment is not safe to read once there are threads.
+  const int restarts_ = RestartsSoFar();
+  const bool is_supervised_ = IsSupervised();
+  const StartingPoint start_;
   std::mutex ending_;
 };
 

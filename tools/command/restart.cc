@@ -1,20 +1,30 @@
 #include "tools/command/restart.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 
-#include <cerrno>
 #include <cstdio>
-#include <cstring>
 #include <filesystem>
 #include <ranges>
 
 #include "base/file.h"
-#include "base/process.h"
 #include "base/units.h"
 #include "tools/command/stop_signals.h"
 
 namespace ingot {
+namespace {
+
+std::set<int> OpenDescriptors() {
+  std::set<int> descriptors;
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", absent)) {
+    descriptors.insert(std::stoi(entry.path().filename()));
+  }
+  // The listing had one of its own.
+  std::erase_if(descriptors, [](int descriptor) { return fcntl(descriptor, F_GETFD) < 0; });
+  return descriptors;
+}
+
+}  // namespace
 
 int RestartsSoFar() {
   const Result<int> count = ParseCount(EnvironmentVariable(kRestartsVariable).value_or(""), "");
@@ -43,24 +53,17 @@ Result<std::vector<std::string>> OwnCommand() {
   return command;
 }
 
-std::set<int> OpenDescriptors() {
-  std::set<int> descriptors;
-  std::error_code absent;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", absent)) {
-    descriptors.insert(std::stoi(entry.path().filename()));
-  }
-  // The listing had one of its own.
-  std::erase_if(descriptors, [](int descriptor) { return fcntl(descriptor, F_GETFD) < 0; });
-  return descriptors;
+StartingPoint::StartingPoint() : variables_(OwnVariables()), descriptors_(OpenDescriptors()) {
+  variables_[kRestartsVariable] = std::to_string(RestartsSoFar() + 1);
 }
 
-Status ExecuteAgain(const std::set<int>& kept) {
+Status StartingPoint::ExecuteAgain() const {
   INGOT_ASSIGN_OR_RETURN(const std::vector<std::string> command, OwnCommand());
   // UCX opens its sockets without this flag.
   for (const int descriptor : OpenDescriptors()) {
-    if (!kept.contains(descriptor)) fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+    if (!descriptors_.contains(descriptor)) fcntl(descriptor, F_SETFD, FD_CLOEXEC);
   }
-  return Execute(command, {{kRestartsVariable, std::to_string(RestartsSoFar() + 1)}});
+  return Execute(command, variables_);
 }
 
 }  // namespace ingot

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/process.h"
 #include "base/status.h"
 #include "runtime/comm/control/member.h"
 
@@ -23,11 +24,19 @@ bool AnnounceRestart(const comm::Verdict& verdict, int restarts, int max_restart
 // The path of this program, and its arguments.
 Result<std::vector<std::string>> OwnCommand();
 
-std::set<int> OpenDescriptors();
+// The environment and the descriptors that this process has now, before libraries add their own.
+class StartingPoint {
+ public:
+  StartingPoint();
 
-// Executes this command anew, under the same process id, so that a launcher notices nothing. Only
-// the descriptors in `kept` stay open. Returns only if it fails.
-Status ExecuteAgain(const std::set<int>& kept);
+  // Executes this command anew from there. The process keeps its id, so a launcher notices nothing.
+  // Returns only if it fails.
+  Status ExecuteAgain() const;
+
+ private:
+  Variables variables_;
+  std::set<int> descriptors_;
+};
 
 }  // namespace ingot
 

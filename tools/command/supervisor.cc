@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstring>
@@ -84,17 +85,13 @@ class LocalRank {
 
 Result<std::vector<LocalRank>> StartRanks(int count, int restarts, const comm::Address& address) {
   INGOT_ASSIGN_OR_RETURN(const std::vector<std::string> command, OwnCommand());
+  Variables variables = OwnVariables();
+  variables[kSupervisedVariable] = "1";
+  variables[kRestartsVariable] = std::to_string(restarts);
+  variables["WORLD_SIZE"] = variables["LOCAL_WORLD_SIZE"] = std::to_string(count);
   // A new token also keeps out any rank of the last attempt that is stuck in the kernel.
-  Variables variables = {
-      {kSupervisedVariable, "1"},
-      {kRestartsVariable, std::to_string(restarts)},
-      {"WORLD_SIZE", std::to_string(count)},
-      {"LOCAL_WORLD_SIZE", std::to_string(count)},
-      {"INGOT_JOB_TOKEN", RandomToken()},
-  };
-  if (!EnvironmentVariable("INGOT_COORDINATOR")) {
-    variables["INGOT_COORDINATOR"] = address.ToString();
-  }
+  variables["INGOT_JOB_TOKEN"] = RandomToken();
+  variables["INGOT_COORDINATOR"] = address.ToString();
   std::vector<LocalRank> ranks;
   for (int rank = 0; rank < count; ++rank) {
     variables["RANK"] = std::to_string(rank);
@@ -150,6 +147,11 @@ Verdict Watch(std::vector<LocalRank>& ranks, Seconds timeout) {
     const Clock::time_point now = Clock::now();
     for (LocalRank& rank : ranks) rank.Update(now);
     if (ranks[0].has_succeeded()) return {};
+    // Only training has anything to finish first, and catches the signal.
+    const auto has_obeyed = [](const LocalRank& rank) {
+      return rank.ending() && rank.ending()->signal == StopSignalNumber();
+    };
+    if (has_forwarded && std::ranges::any_of(ranks, has_obeyed)) return {CheckStopSignal()};
     if (const std::optional<Verdict> failure = ReportedFailure(ranks)) {
       return WithCauseOfDeath(*failure, ranks);
     }
@@ -157,8 +159,6 @@ Verdict Watch(std::vector<LocalRank>& ranks, Seconds timeout) {
     for (int number = 0; std::cmp_less(number, ranks.size()) && !loss; ++number) {
       const LocalRank& rank = ranks[number];
       if (rank.death()) {
-        if (has_forwarded && rank.ending()->signal == StopSignalNumber())
-          return {CheckStopSignal()};
         loss = Lost(number, rank, *rank.death());
       } else if (now - rank.last_running() > timeout) {
         loss = Lost(number, rank, "was suspended for " + FormatDuration(timeout));
@@ -174,9 +174,9 @@ Verdict Watch(std::vector<LocalRank>& ranks, Seconds timeout) {
 Status Supervise(int ranks, const ClusterOptions& options) {
   CatchStopSignals();
   INGOT_ASSIGN_OR_RETURN(const auto port, comm::ReservedPort::OnLoopback());
+  const comm::Address address = options.coordinator.value_or(port.address);
   for (int restarts = 0;; ++restarts) {
-    INGOT_ASSIGN_OR_RETURN(std::vector<LocalRank> started,
-                           StartRanks(ranks, restarts, port.address));
+    INGOT_ASSIGN_OR_RETURN(std::vector<LocalRank> started, StartRanks(ranks, restarts, address));
     const Verdict verdict = Watch(started, options.deadlines.silence);
     // All at once, so that none has the time to miss another.
     for (const LocalRank& rank : started) rank.process().Kill();

@@ -157,7 +157,7 @@ void Coordinator::RefuseDuplicates(int rank) {
 }
 
 void Coordinator::Contribute(int rank, const wire::Contribution& contribution) {
-  const std::string topic(contribution.topic());
+  const std::string& topic = contribution.topic();
   auto& given = contributions_[topic];
   given[rank].emplace_back(contribution.value());
   if (given.size() < seats_.size()) return;

@@ -307,7 +307,7 @@ class GrpcMember final : public Member, private CoordinatorCall::Listener {
   bool has_hung_up_ = false;
   Time began_;
   Time heard_;
-  Seconds reminder_ = kFirstReminder;
+  Seconds reminder_ = std::min(kFirstReminder, options_.deadlines.silence);
 
   std::jthread thread_;
 };

@@ -111,14 +111,14 @@ Status ExplainFailure(const grpc::Status& failure, const Address& address) {
     return BadInput("{} belongs to another service", address.ToString());
   }
   // gRPC gives one code to all failures to connect, so only their text tells them apart.
-  if (says("CERTIFICATE_VERIFY_FAILED")) {
+  if (says("certificate verify failed")) {
     return BadInput("the certificate of {} has expired, or --tls-ca did not sign it",
                     address.ToString());
   }
   if (says("is not in peer certificate")) {
     return BadInput("the certificate of {} is not for '{}'", address.ToString(), address.host);
   }
-  if (says("WRONG_VERSION_NUMBER")) {
+  if (says("wrong version number")) {
     return BadInput("{} does not speak TLS; give --tls-ca to all of a job's processes or to none",
                     address.ToString());
   }
