@@ -244,6 +244,27 @@ TEST_P(RanksTest, KernelsRunWhileACollectiveDoes) {
   });
 }
 
+TEST_P(RanksTest, AStateHoldsAShare) {
+  // y is the x of the call before.
+  const Layout columns{.columns = {0}};
+  manifest::Program program = ProgramBuilder(two_).Exchange({}, columns, columns);
+  manifest::EntryPoint& entry = program.entry_points[0];
+  const manifest::Port& x = entry.inputs[0];
+  const ExpressionId bytes = entry.arena_bytes;
+  entry.variables = 2;
+  entry.states = {{"last", x.type, x.shape, x.shape, 0, x.cuts}};
+  entry.buffers = {{kInput},
+                   {kVariable, 1, Constant(program, 0), bytes},
+                   {kVariable, 0, Constant(program, 0), bytes}};
+  entry.steps = {{.buffers = {2, 1}, .kind = manifest::Step::Kind::kCopy},
+                 {.buffers = {0, 2}, .kind = manifest::Step::Kind::kCopy}};
+  Run(two_, program, [](Context& context, int rank) {
+    const int64_t count = rank == 0 ? 6 : 0;
+    EXPECT_EQ(*Call(context, 2, 3, Counting(6, 5)), Counting(count, 0));
+    EXPECT_EQ(*Call(context, 2, 3, Counting(6, 7)), Counting(count, 5));
+  });
+}
+
 TEST_P(RanksTest, AllRefuseWhatOneDoesAndGoOn) {
   Run(two_, ProgramBuilder(two_).Exchange({.digits = {0}}, {}, {}), [](Context& context, int rank) {
     const Status differing = Call(context, 2 + rank, 1, Counting(2 + rank)).status();
