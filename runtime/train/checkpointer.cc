@@ -46,7 +46,7 @@ Result<std::optional<double>> Checkpointer::Resume(data::BatchOptions& feed,
   };
   INGOT_ASSIGN_OR_RETURN(const auto newest, read_newest());
   for (const std::string& skipped : newest.skipped) notes.push_back("skipped " + skipped);
-  if (!newest.checkpoint) return std::nullopt;
+  if (!newest.checkpoint) return std::optional<double>();
   const int64_t step = newest.checkpoint->header.step;
   const std::string folder = directory_.FolderOf(step);
   notes.push_back(std::format("resuming after step {}, from '{}'", step, folder));

@@ -110,7 +110,7 @@ class Loop {
     std::array<uint64_t, 2> votes = {stop, checkpointer_ && checkpointer_->IsDue()};
     INGOT_RETURN_IF_ERROR(KeepProgress(group_.Agree(batch.status(), "the start of a step", votes)));
     const auto [stops, dues] = votes;
-    if (stops > 0) return std::nullopt;
+    if (stops > 0) return std::optional<data::Batch>();
     if (dues > 0) INGOT_RETURN_IF_ERROR(checkpointer_->StartWriting());
     if (summary_.samples == 0) {
       step_start_ = Clock::now();
