@@ -93,8 +93,7 @@ Result<Nccl> Nccl::Load() {
 
 Status Nccl::Check(ncclResult_t result) const {
   if (result == ncclSuccess || result == ncclInProgress) return {};
-  return Failed("NCCL: {}{}", GetErrorString(result),
-                result == ncclInvalidUsage ? "; each rank needs a GPU of its own" : "");
+  return Failed("NCCL: {}", GetErrorString(result));
 }
 
 Status Nccl::Enqueue(const Transfer& transfer, ncclComm_t communicator, cudaStream_t stream) const {

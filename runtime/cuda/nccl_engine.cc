@@ -63,6 +63,7 @@ class NcclEngine final : public comm::Engine {
   }
 
  private:
+  static constexpr std::string_view kStarting = "the start of NCCL";
   static constexpr std::string_view kOrdering = "order the work on the GPU";
 
   const Gpu& gpu() const { return kernels_.gpu(); }
@@ -83,7 +84,7 @@ class NcclEngine final : public comm::Engine {
         INGOT_RETURN_IF_ERROR(nccl_.Check(nccl_.GetUniqueId(&id)));
       return std::string(id.internal, sizeof(id.internal));
     };
-    const comm::Waiting waiting(&membership_, "the start of NCCL");
+    const comm::Waiting waiting(&membership_, kStarting);
     INGOT_ASSIGN_OR_RETURN(const auto offers,
                            comm::ExchangeOutcomes(&membership_, "nccl", offer()));
     offers[members.front()].copy(id.internal, sizeof(id.internal));
@@ -97,7 +98,17 @@ class NcclEngine final : public comm::Engine {
     const auto self = std::ranges::find(members, membership_.rank()) - members.begin();
     INGOT_RETURN_IF_ERROR(GiveUpOn(nccl_.Check(nccl_.CommInitRankConfig(
         &communicator, static_cast<int>(members.size()), id, static_cast<int>(self), &config))));
-    return AwaitCommunicators("the start of NCCL");
+    ncclResult_t state = ncclInProgress;
+    INGOT_RETURN_IF_ERROR(GiveUpOn(comm::Await(membership_, kStarting, [&]() -> Result<bool> {
+      INGOT_RETURN_IF_ERROR(nccl_.Check(nccl_.CommGetAsyncError(communicator, &state)));
+      return state != ncclInProgress;
+    })));
+    if (state != ncclInvalidUsage)
+      return GiveUpOn(comm::Explain(membership_, kStarting, nccl_.Check(state)));
+    return GiveUpOn(BadInput(
+        "NCCL refuses to start on {}; each rank needs a GPU of its own, so check --device and "
+        "DEVICE_ID. NCCL_DEBUG=WARN shows more",
+        gpu().name()));
   }
 
   // Whether none is in progress. A failed transfer may never end, and shows only here.

@@ -210,9 +210,7 @@ class Call {
 
 }  // namespace
 
-const char* ncclGetErrorString(ncclResult_t result) {
-  return result == ncclInvalidUsage ? "invalid usage" : "an error from NCCL's double";
-}
+const char* ncclGetErrorString(ncclResult_t result) { return "an error from NCCL's double"; }
 
 ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
   static int count = 0;
