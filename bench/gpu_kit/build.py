@@ -10,17 +10,20 @@ import tempfile
 import warnings
 from pathlib import Path
 
+import numpy as np
+import onnx
 import torch
 
 from bench import ingot, zoo
-from bench.gpu_kit import cases, weights
-from bench.gpu_kit.plan import DATA, Job, Plan
+from bench.gpu_kit import cases, rank_libraries, ranks, weights
+from bench.gpu_kit.plan import DATA, RANK_LIBRARIES, Job, Plan
 
 MAX_BYTES = 48 << 20
 
 _COPIED = [
     "dist/bin/ingot",
     "dist/lib/libingot_cuda.so",
+    *rank_libraries.MODULES,
     "bench/__init__.py",
     "bench/ingot.py",
     "bench/networks.py",
@@ -68,11 +71,15 @@ def _export(case: cases.Case, dtype: torch.dtype, path: Path) -> None:
         )
 
 
+def _target_flags(plan: Plan) -> list[str]:
+    return [word for target in plan.targets for word in ("--target", target)]
+
+
 def _compile(jobs: list[Job], plan: Plan, root: Path, model: Path) -> None:
     """`jobs` are those of one case."""
     case = cases.build(jobs[0].case, quick=plan.quick)
     weights.make_repetitive(case.module, list(case.inputs.values()), jobs[0].weights(root))
-    targets = [word for target in plan.targets for word in ("--target", target)]
+    targets = _target_flags(plan)
     for job in jobs:
         print(f"Compiling {job.name}", file=sys.stderr)
         # A model keeps its f32 inputs under --precision. A kernel is to move nothing but its type.
@@ -80,6 +87,26 @@ def _compile(jobs: list[Job], plan: Plan, root: Path, model: Path) -> None:
             _export(case, cases.DTYPES[job.precision], model)
         precision = ["--precision", job.precision] if job.kind == "model" else []
         ingot.call("compile", model, "-o", job.bundle(root), "--strict", *targets, *precision)
+
+
+def _compile_for_ranks(plan: Plan, root: Path, model: Path) -> None:
+    print("Compiling for two ranks", file=sys.stderr)
+    first, hidden, last = ranks.WIDTHS
+    network = onnx.parser.parse_model(f"""
+        <ir_version: 10, opset_import: ["" : 20]>
+        network (float[batch, {first}] x) => (float[batch, {last}] y) {{
+            [up] h = MatMul(x, w1)
+            [tanh] a = Tanh(h)
+            [down] y = MatMul(a, w2)
+        }}""")
+    random = np.random.default_rng(0)
+    for name, shape in {"w1": (first, hidden), "w2": (hidden, last)}.items():
+        values = random.standard_normal(shape, np.float32) / 8
+        network.graph.initializer.append(onnx.numpy_helper.from_array(values, name))
+    onnx.save(network, model)
+    common = ["--loss", "mse", "--optimizer", "momentum", *_target_flags(plan)]
+    for division, flags in ranks.DIVISIONS.items():
+        ingot.call("compile", model, "-o", ranks.bundle(root, division), *common, *flags)
 
 
 def _assemble(plan: Plan, root: Path) -> None:
@@ -90,6 +117,8 @@ def _assemble(plan: Plan, root: Path) -> None:
             shutil.copy(source, destination)
     (root / DATA).mkdir()
     plan.save(root)
+    rank_libraries.copy(root / RANK_LIBRARIES)
+    _compile_for_ranks(plan, root, root.parent / "model.onnx")
     for name in dict.fromkeys(job.case for job in plan.jobs):
         jobs = [job for job in plan.jobs if job.case == name]
         _compile(jobs, plan, root, root.parent / "model.onnx")

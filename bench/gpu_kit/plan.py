@@ -10,6 +10,7 @@ Kind = Literal["memory-bound", "kernel", "model"]
 
 # Relative to the kit's root, which is laid out as a checkout is.
 DATA = Path("data")
+RANK_LIBRARIES = Path("dist/lib/ranks")
 _FILE = DATA / "plan.json"
 
 

@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench import ingot
-from bench.gpu_kit import summary
+from bench.gpu_kit import ranks, summary
 from bench.gpu_kit.plan import Job, Plan
 
 # When each stage must end, as a share of the whole time.
@@ -100,12 +100,14 @@ def main() -> int:
     jobs = [job for job in plan.jobs if job.case in flags.cases]
     with tempfile.TemporaryDirectory(prefix="ingot-gpu-kit-") as folder:
         session = Session(Path(folder), time.monotonic(), 60 * flags.minutes)
+        two_ranks = ranks.check(plan)
         _run(session, jobs, compare_compiled=not flags.no_compile)
         findings = {job: session.found(job) for job in jobs}
     report = summary.summarize(findings, time.monotonic() - session.start)
     print(report.text)
-    flags.output.write_text(json.dumps(report.data, indent=1))
-    return 0 if report.passed else 1
+    print(f"Two ranks against one: {two_ranks.text}")
+    flags.output.write_text(json.dumps(report.data | {"two_ranks": two_ranks.text}, indent=1))
+    return 0 if report.passed and two_ranks.passed else 1
 
 
 if __name__ == "__main__":
