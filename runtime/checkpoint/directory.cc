@@ -136,7 +136,7 @@ Result<Directory::Newest> Directory::FindNewest() {
 
 Status Directory::Add(const Checkpoint& checkpoint, int64_t keep) {
   const int64_t added = checkpoint.header.step;
-  if (const Status written = WriteAfresh(checkpoint); !written.ok()) {
+  if (Status written = WriteAfresh(checkpoint); !written.ok()) {
     // If a writer is lost, the folder may yet be whole, and the next run will know.
     if (written.code() == StatusCode::kDeadline) return written;
     if (is_first()) std::ignore = Remove(FolderOf(added));

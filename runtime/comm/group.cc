@@ -46,7 +46,7 @@ Result<std::shared_ptr<Group>> Group::Join(std::shared_ptr<Membership> membershi
     return BadInput("the bundle is compiled for {} devices, and the job has {} ranks", mesh.ranks(),
                     membership->size());
   }
-  const auto group = std::make_shared<Group>();
+  auto group = std::make_shared<Group>();
   if (mesh.ranks() == 1) return group;
   group->rank_ = membership->rank();
   group->mesh_ = std::move(mesh);

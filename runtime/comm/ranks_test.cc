@@ -104,8 +104,9 @@ Result<std::vector<float>> Call(Context& context, int64_t rows, int64_t columns,
   INGOT_ASSIGN_OR_RETURN(
       const auto outputs,
       context.Run({{{"x", ElementType::kF32, shape, std::as_bytes(std::span(x))}}}));
-  const auto* y = reinterpret_cast<const float*>(outputs[0].data.data());
-  return std::vector<float>(y, y + outputs[0].data.size() / sizeof(float));
+  const std::span y(reinterpret_cast<const float*>(outputs[0].data.data()),
+                    outputs[0].data.size() / sizeof(float));
+  return std::vector(y.begin(), y.end());
 }
 
 // The parameter says whether to run on the doubles of GPUs.

@@ -50,11 +50,11 @@ ucc_coll_args_t Arguments(const Transfer& transfer) {
   const auto& [kind, type, source, result, what] = transfer;
   ucc_coll_args_t arguments{
       .mask = UCC_COLL_ARGS_FIELD_FLAGS,
+      .coll_type = UCC_COLL_TYPE_ALLREDUCE,
       .op = UCC_OP_SUM,
       .flags = UCC_COLL_ARGS_FLAG_COUNT_64BIT | UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT};
   switch (kind) {
     case Transfer::Kind::kAllReduce:
-      arguments.coll_type = UCC_COLL_TYPE_ALLREDUCE;
       arguments.src.info = Whole(source, type);
       arguments.dst.info = Whole(result, type);
       if (source.data == result.data) arguments.flags |= UCC_COLL_ARGS_FLAG_IN_PLACE;

@@ -21,7 +21,7 @@ Result<int> ThreadCount(const RunFlags& flags, const Rank& rank) {
   return std::min(rank.cpus, ThreadPool::kMaxThreads);
 }
 
-std::optional<int> ParseGpu(std::string_view text) {
+std::optional<int> ParseGpu(const std::string& text) {
   const char* const end = text.data() + text.size();
   int gpu = 0;
   if (std::from_chars(text.data(), end, gpu) == std::from_chars_result{end} && gpu >= 0) return gpu;
