@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bench import check, compile_time, cuda, dynamic, peer, published, sdxl, speed, vendor, zoo
+from bench.parallel import check as parallel_check
+from bench.parallel import speed as parallel_speed
 from bench.report import Report
 from bench.training import check as training_check
 from bench.training import speed as training_speed
@@ -64,6 +66,13 @@ def _parse(words: list[str]) -> argparse.Namespace:
     flags = add_benchmark("train-check", "compare training with PyTorch's, and train from shards")
     _add_subset(flags, "--models", [*training_check.FOLLOWED, *training_check.CLASSIC])
 
+    flags = add_benchmark("parallel", "time training on two ranks beside one, and beside DDP")
+    flags.add_argument("--rounds", type=_count, default=5, help="default: %(default)s")
+
+    flags = add_benchmark("parallel-check", "compare several ranks with one device, in each mode")
+    _add_subset(flags, "--models", parallel_check.MODELS)
+    flags.add_argument("--ranks", nargs="+", type=_count, default=parallel_check.RANKS)
+
     add_benchmark("vendor", "check the tests of ONNX Runtime's own operators against it")
 
     flags = add_benchmark("compile", "time cold compiles, beside torch.compile")
@@ -98,6 +107,10 @@ def _run(flags: argparse.Namespace, scratch: Path) -> Report:
             )
         case "train-check":
             return training_check.run(models=flags.models, scratch=scratch)
+        case "parallel":
+            return parallel_speed.run(rounds=flags.rounds, scratch=scratch)
+        case "parallel-check":
+            return parallel_check.run(models=flags.models, ranks=flags.ranks, scratch=scratch)
         case "vendor":
             return vendor.run()
         case "compile":

@@ -7,10 +7,10 @@ from typing import Any
 from bench import ingot
 
 
-def compile_classifier(model: Path, optimizer: str) -> Path:
-    bundle = model.with_suffix(".ingot")
+def compile_classifier(model: Path, optimizer: str, *flags: object, name: str = "") -> Path:
+    bundle = model.with_name(f"{name or model.stem}.ingot")
     loss = ("--loss", "softmax-cross-entropy")
-    ingot.call("compile", model, "-o", bundle, *loss, "--optimizer", optimizer)
+    ingot.call("compile", model, "-o", bundle, *loss, "--optimizer", optimizer, *flags)
     return bundle
 
 

@@ -96,6 +96,13 @@ def build(name: str, samples: int, side: int) -> Task:
     return Task(module, torch.randn(samples, 3, side, side), torch.randint(1000, (samples,)))
 
 
+def use_channels_last(module: nn.Module) -> None:
+    """PyTorch's faster layout on a CPU. Convolutions follow their weights."""
+    for weight in module.parameters():
+        if weight.dim() == 4:
+            weight.data = weight.data.contiguous(memory_format=torch.channels_last)
+
+
 def optimizer(name: str, module: nn.Module, rate: float, decay: float) -> torch.optim.Optimizer:
     if name == "adamw":
         return torch.optim.AdamW(module.parameters(), rate, weight_decay=decay)

@@ -17,10 +17,6 @@ if __name__ == "__main__":
     before = contenders.peak_bytes(os.getpid())
     side, optimizer_name = JOBS[name]
     task = networks.build(name, BATCH, side)
-    if task.inputs.dim() == 4:
-        # Its faster layout on a CPU. Convolutions follow their weights.
-        for weight in task.module.parameters():
-            if weight.dim() == 4:
-                weight.data = weight.data.contiguous(memory_format=torch.channels_last)
+    networks.use_channels_last(task.module)
     optimizer = networks.optimizer(optimizer_name, task.module, RATE, 0)
     contenders.serve(lambda: task.step(optimizer, slice(None)), greeting=before)

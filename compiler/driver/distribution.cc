@@ -18,6 +18,14 @@ using sharding::Layout;
 constexpr int kMostRounds = 4;
 constexpr double kMargin = 0.97;
 
+// The search hands over its plan as the layouts at these places, from which the rest follows. Rows
+// that a table gives in slices may be gathered at once, which their readers' layouts would not say.
+Marking MarkingForSearch(std::string_view type) {
+  if (type == "Gather") return Marking::kInputsAndOutputs;
+  constexpr std::array kProducts = {"Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul"};
+  return std::ranges::count(kProducts, type) > 0 ? Marking::kInputs : Marking::kNone;
+}
+
 // The sum of a weight's gradients lies as the optimiser's state for that weight does.
 void LayOutGradients(const std::vector<Parameter>& parameters,
                      std::map<unsigned, Layout>& layouts) {
@@ -65,9 +73,10 @@ Status Distribution::ReadRequest(mlir::MLIRContext& context) {
   INGOT_ASSIGN_OR_RETURN(const auto annotations,
                          ReadOnnxSlices(options_.model, mesh().ranks(), context));
   std::map<std::string, sharding::NodeRequest> annotated;
-  for (const auto& [node, position, counts] : annotations) {
-    annotated.insert({node, {"the model's sharding annotation", node, {}, false}});
-    sharding::Slicing& slicing = annotated[node].tensors[position] = {.lists_all_axes = false};
+  for (const auto& [node, is_output, position, counts] : annotations) {
+    annotated.insert({node, {"the model's sharding annotation", node, {}, {}, false}});
+    auto& side = is_output ? annotated[node].outputs : annotated[node].inputs;
+    sharding::Slicing& slicing = side[position] = {.lists_all_axes = false};
     for (const auto& [axis, count] : counts) slicing.words[axis] = std::to_string(count);
   }
   const auto nodes = llvm::make_second_range(annotated);
@@ -93,8 +102,10 @@ ImportOptions Distribution::ImportOptionsWithMarks() {
   if (parallel_.mode == Mode::kData) return options;
   options.marks = [this](const std::string& node, std::string_view type) {
     subject_.nodes.insert(node);
-    return parallel_.mode == Mode::kAuto ? sharding::IsSearched(type)
-                                         : request_.For(node) != nullptr;
+    if (parallel_.mode == Mode::kAuto) return MarkingForSearch(type);
+    const sharding::NodeRequest* asked = request_.For(node);
+    if (asked == nullptr) return Marking::kNone;
+    return asked->outputs.empty() ? Marking::kInputs : Marking::kInputsAndOutputs;
   };
   return options;
 }

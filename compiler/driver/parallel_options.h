@@ -14,6 +14,8 @@ namespace ingot {
 struct ParallelOptions {
   enum class Mode : uint8_t { kData, kSemiAuto, kAuto };
 
+  bool empty() const { return !mesh && !devices && !device_memory && mode == Mode::kData; }
+
   Mode mode = Mode::kData;
   // A strategy file may bring a mesh. If `devices` is given too, the two must agree.
   std::optional<Mesh> mesh;

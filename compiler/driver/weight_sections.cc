@@ -6,22 +6,33 @@
 namespace ingot {
 namespace {
 
-// The names of the symbols that `value` depends on.
-std::set<std::string> SymbolsBehind(mlir::Value value) {
+// What a weight's share is computed from.
+struct Ingredients {
   std::vector<Dim> symbols;
+  llvm::SetVector<mlir::Value> common;  // The last values that are the same on all ranks.
+};
+
+Ingredients IngredientsOf(mlir::Value weight) {
   llvm::SetVector<mlir::Operation*> reached;
-  reached.insert(value.getDefiningOp());
+  reached.insert(weight.getDefiningOp());
   for (size_t i = 0; i < reached.size(); ++i) {
-    for (const Dim& size : ShapeOf(reached[i]->getResult(0))) size.CollectSymbols(symbols);
-    reached[i]->getAttrDictionary().walk([&](DimsAttr dims) {
-      for (const Dim& dim : dims.dims()) dim.CollectSymbols(symbols);
-    });
-    for (const mlir::Value operand : reached[i]->getOperands())
-      reached.insert(operand.getDefiningOp());
+    for (const mlir::Value operand : reached[i]->getOperands()) reached.insert(operand.getDefiningOp());
   }
-  std::set<std::string> names;
-  for (const Dim& symbol : symbols) names.insert(symbol.AsSymbol()->name);
-  return names;
+  auto operations = reached.takeVector();
+  llvm::sort(operations, std::mem_fn(&mlir::Operation::isBeforeInBlock));
+
+  Ingredients ingredients;
+  llvm::DenseSet<mlir::Value> varying;
+  for (mlir::Operation* op : operations) {
+    Shape dims = ShapeOf(op->getResult(0));
+    op->getAttrDictionary().walk([&](DimsAttr more) { llvm::append_range(dims, more.dims()); });
+    for (const Dim& dim : dims) dim.CollectSymbols(ingredients.symbols);
+    const auto varies = [&](mlir::Value operand) { return varying.contains(operand); };
+    if (IsStatic(dims) && llvm::none_of(op->getOperands(), varies)) continue;
+    varying.insert(op->getResult(0));
+    ingredients.common.insert_range(llvm::make_filter_range(op->getOperands(), std::not_fn(varies)));
+  }
+  return ingredients;
 }
 
 // The symbols that the rank decides, with their values on each rank.
@@ -40,14 +51,23 @@ std::map<std::string, Sizes> ValuesOnRanks(mlir::ModuleOp module, const Mesh& me
 Result<std::vector<manifest::SectionId>> WriteShares(mlir::Value weight, const Weights& stored,
                                                      const std::map<std::string, Sizes>& on_ranks,
                                                      int64_t ranks, BundleWriter& bundle) {
-  const std::set<std::string> names = SymbolsBehind(weight);
+  const auto [own_symbols, common] = IngredientsOf(weight);
+  std::vector<HostTensor> tensors;
+  for (const mlir::Value value : common) {
+    INGOT_ASSIGN_OR_RETURN(HostTensor tensor, Evaluator(stored).Evaluate(value));
+    tensors.push_back(std::move(tensor));
+  }
   std::map<SymbolValues, manifest::SectionId> written;
   std::vector<manifest::SectionId> sections;
-  for (int64_t rank = 0; rank < (names.empty() ? 1 : ranks); ++rank) {
+  for (int64_t rank = 0; rank < (own_symbols.empty() ? 1 : ranks); ++rank) {
     SymbolValues symbols;
-    for (const std::string& name : names) symbols[name] = on_ranks.at(name)[rank];
+    for (const Dim& symbol : own_symbols) {
+      symbols[symbol.AsSymbol()->name] = on_ranks.at(symbol.AsSymbol()->name)[rank];
+    }
     if (!written.contains(symbols)) {
-      INGOT_ASSIGN_OR_RETURN(const HostTensor share, Evaluator(stored, symbols).Evaluate(weight));
+      Evaluator evaluator(stored, symbols);
+      for (const auto [value, tensor] : llvm::zip(common, tensors)) evaluator.Bind(value, tensor);
+      INGOT_ASSIGN_OR_RETURN(const HostTensor share, evaluator.Evaluate(weight));
       INGOT_ASSIGN_OR_RETURN(written[symbols], bundle.AddSection(share.bytes()));
     }
     sections.push_back(written.at(symbols));

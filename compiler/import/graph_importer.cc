@@ -97,8 +97,8 @@ class GraphImporter {
     for (const std::string_view input : definition.inputs) {
       inputs.push_back(input.empty() ? Operand() : Lookup(input, scope));
     }
-    const bool is_marked = options_.marks && options_.marks(name, definition.type);
-    if (is_marked) Mark(inputs, 0, definition, name, scope.builder);
+    const Marking marking = options_.marks ? options_.marks(name, definition.type) : Marking::kNone;
+ if (marking != Marking::kNone) Mark(inputs, 0, definition, name, scope.builder);
     const auto import_subgraph = [&](const GraphDef& graph, Builder& builder,
                                      const Operands& given) {
       Scope inner{graph, scope.frame, builder, &scope};
@@ -110,7 +110,7 @@ class GraphImporter {
     const Node node(definition, name, scope.frame.opset, std::move(inputs),
                     ResolveAttributes(definition, scope.frame), scope.builder, import_subgraph);
     Operands outputs = Expand(definition, node, scope.builder);
-    if (is_marked && !definition.slices.empty()) {
+    if (marking == Marking::kInputsAndOutputs) {
       Mark(outputs, std::ssize(definition.inputs), definition, name, scope.builder);
     }
     for (const auto [position, output] : llvm::enumerate(definition.outputs)) {

@@ -19,13 +19,16 @@ struct StatePattern {
   std::string output;
 };
 
+// Which of a node's tensors get a `mark`, for a strategy to speak of.
+enum class Marking : uint8_t { kNone, kInputs, kInputsAndOutputs };
+
 struct ImportOptions {
   std::map<std::string, Dim::Range> dims;  // --dim: bounds of dynamic dimensions, by label.
   std::map<std::string, Sizes> shapes;     // --shape: shapes of inputs. A size of -1 stays open.
   Weights bound;                           // --bind: inputs that become constants.
   std::vector<StatePattern> states;        // --state: outputs that are the next call's inputs.
-  // Asked of each node, with its name and type: whether its tensors get a `mark` for a strategy.
-  std::function<bool(const std::string&, std::string_view)> marks;
+  // Asked of each node, with its name and type.
+ std::function<Marking(const std::string&, std::string_view)> marks;
 };
 
 // Globs over the names of initializers.

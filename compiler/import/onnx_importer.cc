@@ -180,7 +180,9 @@ std::vector<OnnxSlices> FindSlices(const Model& model, int64_t devices) {
       if (place == tensors.end()) {
         Reject("node '{}' shards '{}', which is none of its tensors", node.name, tensor);
       }
-      found.push_back({std::string(node.name), place - tensors.begin(), slices});
+      const int64_t past_inputs = place - tensors.begin() - std::ssize(node.inputs);
+      const bool is_output = past_inputs >= 0;
+      found.push_back({std::string(node.name), is_output, is_output ? past_inputs : place - tensors.begin(), slices});
     }
   }
   return found;

@@ -22,7 +22,8 @@ Result<Graph> ImportOnnx(const std::string& path, const ImportOptions& options,
 // What a model's own annotations say of one of a node's tensors.
 struct OnnxSlices {
   std::string node;
-  int64_t position;                   // As in a `mark`.
+  bool is_output;
+ int64_t position;
   std::map<int64_t, int64_t> counts;  // By axis, which may count from the end.
 };
 

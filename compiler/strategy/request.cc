@@ -72,6 +72,16 @@ Status ToTensors(const Json& given, std::map<int64_t, Slicing>& tensors) {
   return {};
 }
 
+Status ToNode(const Json& given, NodeRequest& node) {
+  const Json sides = given.is_object() ? given : Json{{"inputs", given}};
+  node.lists_all_inputs = sides.contains("inputs") && std::ranges::none_of(sides["inputs"], &Json::is_null);
+  for (const auto& [key, tensors] : sides.items()) {
+    if (key != "inputs" && key != "outputs") return BadInput(R"("{}" is not "inputs" or "outputs")", key);
+    INGOT_RETURN_IF_ERROR(ToTensors(tensors, key == "inputs" ? node.inputs : node.outputs));
+  }
+  return {};
+}
+
 Result<Request> ToRequest(const Json& root, const std::string& path) {
   if (!root.is_object()) return BadInput("it is not a JSON object");
   Request request;
@@ -80,9 +90,7 @@ Result<Request> ToRequest(const Json& root, const std::string& path) {
       INGOT_ASSIGN_OR_RETURN(request.mesh, Mesh::Parse(value.get<std::string>()));
     } else if (key == "nodes" && value.is_object()) {
       for (const auto& [name, tensors] : value.items()) {
-        NodeRequest& node = request.nodes.emplace_back(path, name);
-        node.lists_all_inputs = !tensors.is_array() || std::ranges::none_of(tensors, &Json::is_null);
-        INGOT_RETURN_IF_ERROR(ToTensors(tensors, node.tensors).At(std::format("node '{}'", name)));
+        INGOT_RETURN_IF_ERROR(ToNode(tensors, request.nodes.emplace_back(path, name)).At(std::format("node '{}'", name)));
       }
     } else if (key == "tensors" && value.is_object()) {
       for (const auto& [name, words] : value.items()) {
@@ -100,6 +108,12 @@ Json ToJson(const Slicing& slicing) {
   for (const auto& [axis, word] : slicing.words) {
     list.push_back(IsCount(word) ? Json::parse(word) : Json(word));
   }
+  return list;
+}
+
+Json ToJson(const std::map<int64_t, Slicing>& tensors) {
+  Json list = Json::array();
+  for (const auto& [position, slicing] : tensors) list[position] = ToJson(slicing);
   return list;
 }
 
@@ -148,9 +162,8 @@ Result<Request> ReadStrategyFile(const std::string& path) {
 // With a line for each node and tensor, which suits an editor better than JSON's usual layouts do.
 Status WriteStrategyFile(const std::string& path, const Request& request) {
   const std::string nodes = Join(request.nodes, ",", [](const NodeRequest& node) {
-    Json tensors = Json::array();
-    for (const auto& [position, slicing] : node.tensors) tensors[position] = ToJson(slicing);
-    return Line(node.pattern, tensors);
+    if (node.outputs.empty()) return Line(node.pattern, ToJson(node.inputs));
+    return Line(node.pattern, {{"inputs", ToJson(node.inputs)}, {"outputs", ToJson(node.outputs)}});
   });
   const std::string tensors = Join(request.tensors, ",", [](const auto& tensor) {
     return Line(tensor.first, ToJson(tensor.second));

@@ -23,8 +23,9 @@ struct NodeRequest {
 
   std::string source;                  // "--shard", or a file's name.
   std::string pattern;                 // A node's name, or a glob.
-  std::map<int64_t, Slicing> tensors;  // By position, as in a `mark`.
-  bool lists_all_inputs = true;
+  std::map<int64_t, Slicing> inputs;  // By position.
+ std::map<int64_t, Slicing> outputs;
+  bool lists_all_inputs = true;  // Otherwise the others are open.
 };
 
 struct Request {

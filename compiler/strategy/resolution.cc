@@ -25,6 +25,12 @@ std::string Suggestion(const std::string& name, llvm::ArrayRef<std::string> know
   return std::format("; did you mean '{}'?", std::ranges::min(known, {}, distance));
 }
 
+// Whether a mark is on one of its node's inputs, and which input or output that is.
+std::pair<bool, int64_t> SideOf(MarkOp mark) {
+  const bool is_input = mark.getPosition() < mark.getInputs();
+  return {is_input, mark.getPosition() - (is_input ? 0 : mark.getInputs())};
+}
+
 // A word for each axis, in order.
 Result<std::vector<std::string>> WordsFor(const Slicing& slicing, Dims shape) {
   const int64_t rank = std::ssize(shape);
@@ -148,9 +154,8 @@ class NodeResolver {
  private:
   struct Tensor {
     std::string Name() {
-      const bool is_input = mark.getPosition() < mark.getInputs();
-      return std::format("{} {}", is_input ? "input" : "output",
-                         mark.getPosition() - (is_input ? 0 : mark.getInputs()));
+      const auto [is_input, position] = SideOf(mark);
+      return std::format("{} {}", is_input ? "input" : "output", position);
     }
 
     NodeId id;
@@ -171,15 +176,15 @@ class NodeResolver {
       if (!mark) continue;
       Tensor tensor{id, mark};
       const auto inputs = static_cast<int64_t>(mark.getInputs());
-      const auto slicing = request_.tensors.find(static_cast<int64_t>(mark.getPosition()));
+      const auto [is_input, position] = SideOf(mark);
+      const std::map<int64_t, Slicing>& side = is_input ? request_.inputs : request_.outputs;
+      const auto slicing = side.find(position);
       // A bias, a shape and the like need no tuple.
-      const bool is_missed = slicing == request_.tensors.end() && RankOf(mark) > 1 &&
-                             mark.getPosition() < mark.getInputs();
-      if (request_.lists_all_inputs && (is_missed || std::ssize(request_.tensors) > inputs)) {
-        return BadInput("it has {}, and the strategy has tuples for {}", FormatCount(inputs, "input"),
-                        request_.tensors.size());
+      const bool is_missed = is_input && slicing == side.end() && RankOf(mark) > 1;
+      if (request_.lists_all_inputs && (is_missed || std::ssize(request_.inputs) > inputs)) {
+        return BadInput("it has {}, and the strategy has tuples for {}", FormatCount(inputs, "input"), request_.inputs.size());
       }
-      if (slicing == request_.tensors.end()) continue;
+      if (slicing == side.end()) continue;
       const Result<Sizes> counts = dealer_.CutNamed(slicing->second, ShapeOf(mark), tensor.layout);
       if (!counts.ok()) return counts.status().At(tensor.Name());
       tensor.counts = *counts;
@@ -327,10 +332,11 @@ Request Describe(const Strategy& strategy, const Subject& subject) {
   for (MarkOp mark : plan.function().getOps<MarkOp>()) {
     const std::string node = mark.getNode().str();
     const auto layout = strategy.marks.find({node, mark.getPosition()});
-    if (layout == strategy.marks.end() || mark.getPosition() >= mark.getInputs()) continue;
+    if (layout == strategy.marks.end()) continue;
     if (request.nodes.empty() || request.nodes.back().pattern != node)
       request.nodes.push_back({"", node});
-    request.nodes.back().tensors[layout->first.second] =
+    const auto [is_input, position] = SideOf(mark);
+ (is_input ? request.nodes.back().inputs : request.nodes.back().outputs)[position] =
         ToSlicing(ShapeOf(mark), layout->second, plan);
   }
   for (const auto& [name, tensor] : subject.tensors) {

@@ -10,6 +10,7 @@
 #include "formats/bundle.h"
 #include "formats/expression.h"
 #include "formats/memory_use.h"
+#include "formats/training_abi.h"
 #include "runtime/model.h"
 #include "tools/command/flags.h"
 #include "tools/command/mesh_report.h"
@@ -267,9 +268,10 @@ Result<std::string> Inspect(const InspectFlags& flags) {
   INGOT_ASSIGN_OR_RETURN(const Bundle bundle, Bundle::Open(flags.bundle));
   INGOT_ASSIGN_OR_RETURN(const manifest::Program* chosen, ProgramToShow(flags, bundle.manifest()));
   const manifest::Program& program = *chosen;
-  INGOT_ASSIGN_OR_RETURN(
-      const manifest::EntryPoint* named,
-      FindEntryPoint(program, flags.entry.value_or(program.entry_points.front().name)));
+  // What a job on several devices needs, in traffic and in memory, is what its steps need.
+  const bool shows_step = bundle.manifest().training && bundle.mesh().ranks() > 1;
+  const std::string main(shows_step ? training::kStep : program.entry_points.front().name);
+  INGOT_ASSIGN_OR_RETURN(const manifest::EntryPoint* named, FindEntryPoint(program, flags.entry.value_or(main)));
   const manifest::EntryPoint& entry = *named;
 
   std::vector<int64_t> symbols;

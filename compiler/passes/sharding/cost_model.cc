@@ -17,10 +17,23 @@ bool IsAlias(mlir::Operation* op) { return IsView(op) || mlir::isa_and_present<M
 
 bool IsProduct(mlir::Operation* op) { return mlir::isa_and_present<DotOp, ConvOp>(op); }
 
+std::vector<Layout> LayoutsWanted(const Plan& plan, const Plan::Node& node, const Layout& given) {
+  std::vector<Layout> wanted;
+  if (node.is_output) wanted.push_back(given);
+  for (const Plan::Edge& edge : node.out) {
+    if (Layout layout = plan.Wanted(edge); !llvm::is_contained(wanted, layout)) {
+      wanted.push_back(std::move(layout));
+    }
+  }
+  return wanted;
+}
+
 }  // namespace
 
 int64_t Workload::SizeForMemory(const std::string& symbol, Dim::Range range) const {
-  return std::clamp<int64_t>(sizes.contains(symbol) ? sizes.at(symbol) : 1, range.min, range.max);
+  // A symbol that is at most 1 says whether something optional is there.
+  const int64_t least = range.max > 1 ? 1 : 0;
+  return std::clamp(sizes.contains(symbol) ? sizes.at(symbol) : least, range.min, range.max);
 }
 
 CostModel::CostModel(const Plan& plan, const Workload& workload)
@@ -71,7 +84,7 @@ CostModel::Amount CostModel::Measure(const Dim& size) const {
   const auto at = [&](bool typical) {
     if (size.is_constant()) return static_cast<double>(size.constant());
     const Dim value = size.Substitute([&](const Dim::Atom& symbol) -> Dim {
-      if (!typical || workload_.sizes.contains(symbol.name)) {
+      if (!typical || symbol.range.max == 1 || workload_.sizes.contains(symbol.name)) {
         return workload_.SizeForMemory(symbol.name, symbol.range);
       }
       // A job that is given many ranks has a batch for them.
@@ -115,11 +128,18 @@ void CostModel::Update(Plan::NodeId id) {
   Entry& entry = entries_[id];
   entry.factors = node.division.factors;
   if (node.is_constant) return;
-  const double share = entry.result_bytes.least * Fraction(node.division.LayoutOf(kResult)).least;
+  const Layout given = node.division.LayoutOf(kResult);
+  const std::vector<Layout> wanted = LayoutsWanted(plan_, node, given);
+  const double share = entry.result_bytes.least * Fraction(given).least;
   entry.stored_bytes = entry.is_stored ? share : 0;
+  // What is no slice of the rank's share arrives as a copy.
+  for (const Layout& layout : wanted) {
+    if (llvm::all_of(given.cuts(), [&](const Cut& cut) { return layout.Has(cut); })) continue;
+    entry.stored_bytes += entry.result_bytes.least * Fraction(layout).least;
+  }
   entry.resident_bytes = node.op == nullptr ? share : 0;
   entry.seconds = entry.whole_seconds * Fraction(entry.factors).typical +
-                  Traffic(node, entry.result_bytes.typical);
+                  Traffic(node, wanted, entry.result_bytes.typical);
   if (node.op == nullptr) return;
   for (const auto [position, operand] : llvm::enumerate(node.op->getOperands())) {
     const Plan::Node* source = plan_.Find(operand);
@@ -134,16 +154,9 @@ void CostModel::Update(Plan::NodeId id) {
   }
 }
 
-double CostModel::Traffic(const Plan::Node& node, double bytes) const {
+double CostModel::Traffic(const Plan::Node& node, std::span<const Layout> wanted, double bytes) const {
   const Layout given = node.division.LayoutOf(kResult);
   DigitSet summed = node.division.DigitsWith(Division::Role::kSummed);
-  std::vector<Layout> wanted;
-  if (node.is_output) wanted.push_back(given);
-  for (const Plan::Edge& edge : node.out) {
-    if (Layout layout = plan_.Wanted(edge); !llvm::is_contained(wanted, layout)) {
-      wanted.push_back(std::move(layout));
-    }
-  }
   double seconds = wanted.size() > 1 ? Travel(given, std::exchange(summed, 0), given, bytes) : 0;
   for (const Layout& layout : wanted) seconds += Travel(given, summed, layout, bytes);
   // Rank 0 collects the outputs.

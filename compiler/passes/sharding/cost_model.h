@@ -61,7 +61,7 @@ class CostModel {
   Amount Fraction(const Layout& layout) const;
   double Work(const Plan::Node& node) const;
   void Update(Plan::NodeId id);
-  double Traffic(const Plan::Node& node, double bytes) const;
+  double Traffic(const Plan::Node& node, std::span<const Layout> wanted, double bytes) const;
   double Travel(const Layout& from, DigitSet summed, const Layout& to, double bytes) const;
 
   const Plan& plan_;

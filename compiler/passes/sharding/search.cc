@@ -13,7 +13,6 @@
 #include "compiler/passes/sharding/search.h"
 
 #include <cmath>
-#include <set>
 
 #include "compiler/passes/sharding/propagation.h"
 
@@ -39,7 +38,7 @@ struct Member {
 using Region = std::vector<Member>;
 
 // The nodes that a cut reaches, were the digit free everywhere.
-Region Flood(const Plan& plan, const Member& seed) {
+Region Flood(const Plan& plan, const Member& seed, bool reaches_readers = true) {
   Region region = {seed};
   llvm::DenseSet<NodeId> reached = {seed.node};
   const auto offer = [&](NodeId id, int64_t tensor, const std::optional<Cut>& cut) {
@@ -53,7 +52,9 @@ Region Flood(const Plan& plan, const Member& seed) {
     const auto [id, cut] = Member(region[i]);
     const Plan::Node& node = plan[id];
     const std::optional<Cut> given = node.division.OnTensor(kResult, cut);
-    for (const Plan::Edge& edge : node.out) offer(edge.to, edge.operand, given);
+    for (const Plan::Edge& edge : node.out) {
+ if (i > 0 || reaches_readers) offer(edge.to, edge.operand, given);
+}
     for (const Plan::Edge& edge : node.in) {
       if (plan[edge.from].result)
         offer(edge.from, kResult, node.division.OnTensor(edge.operand, cut));
@@ -72,15 +73,22 @@ std::vector<Region> FindRegions(const Plan& plan, DigitId digit) {
     for (const auto [factor, about] : llvm::enumerate(division.rule().factors)) {
       const auto cut = division.factors.NextCut(static_cast<int64_t>(factor), about.size,
                                                 plan.mesh(), digit, plan.batch());
-      if (!cut || !division.Admits(*cut) || llvm::is_contained(covered[id], *cut)) continue;
+      if (!cut || !division.Admits(*cut)) continue;
+      // A table's columns can be cut by themselves, and the rows that were picked be gathered.
+      if (mlir::isa<GatherOp>(plan[id].op) && division.OnTensor(0, *cut)) {
+        regions.push_back(Flood(plan, {id, *cut}, /*reaches_readers=*/false));
+      }
+      if (llvm::is_contained(covered[id], *cut)) continue;
       Region region = Flood(plan, {id, *cut});
       for (const Member& member : region) covered[member.node].push_back(member.cut);
-      const auto is_weight = [&](const Member& member) {
-        return plan[member.node].is_constant || plan[member.node].parameter;
-      };
-      if (llvm::any_of(region, is_weight)) regions.push_back(std::move(region));
+      regions.push_back(std::move(region));
     }
   }
+  std::erase_if(regions, [&](const Region& region) {
+    return llvm::none_of(region, [&](const Member& member) {
+      return plan[member.node].is_constant || plan[member.node].parameter;
+    });
+  });
   std::ranges::stable_sort(regions, {}, &Region::size);
   return regions;
 }
@@ -188,12 +196,6 @@ void Record(const Plan& plan, Strategy& strategy) {
 
 }  // namespace
 
-bool IsSearched(std::string_view node_type) {
-  static const std::set<std::string_view> kTypes = {"Conv",   "ConvTranspose", "Einsum",
-                                                    "Gather", "Gemm",          "MatMul"};
-  return kTypes.contains(node_type);
-}
-
 Cost Search(mlir::func::FuncOp function, const Workload& workload, std::optional<double> budget,
             Strategy& strategy) {
   Plan plan(function, strategy.mesh);
@@ -235,7 +237,15 @@ DigitSet ChooseBatchDigits(mlir::func::FuncOp function, const Workload& workload
   };
   const DigitSet all = (1U << strategy.mesh.digits().size()) - 1;
   if (used == 0) return all;
-  return seconds_with(all) < (1 - kClearGain) * seconds_with(all & ~used) ? all : all & ~used;
+  DigitSet best = all & ~used;
+  double least = (1 - kClearGain) * seconds_with(best);
+  for (const DigitSet digits : {DigitSet(), all}) {
+    if (const double seconds = seconds_with(digits); seconds < least) {
+      best = digits;
+      least = seconds;
+    }
+  }
+  return best;
 }
 
 }  // namespace ingot::sharding

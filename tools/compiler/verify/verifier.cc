@@ -11,6 +11,7 @@
 #include "ops/interpreter.h"
 #include "tools/command/flags.h"
 #include "tools/compiler/verify/made_up_inputs.h"
+#include "tools/compiler/verify/run_on_ranks.h"
 
 namespace ingot {
 namespace {
@@ -78,7 +79,7 @@ std::optional<Difference> FirstMismatch(const std::vector<Difference>& differenc
 class Verifier {
  public:
   Verifier(VerifyOptions options, const Graph& graph, Pool& pool)
-      : options_(std::move(options)), graph_(graph), pool_(pool) {}
+      : options_(std::move(options)), parallel_(std::exchange(options_.compile.parallel, {})), graph_(graph), pool_(pool) {}
 
   Result<VerifyReport> Run() {
     INGOT_ASSIGN_OR_RETURN(const std::unique_ptr<Context> context, Build(graph_));
@@ -89,6 +90,8 @@ class Verifier {
     options_.compile.dump_directory.reset();
 
     Tensors states;
+    std::vector<Tensors> calls;
+    HostTensors expected;
     while (report.calls < CountCalls(entry)) {
       const size_t call = report.calls++;
       INGOT_ASSIGN_OR_RETURN(report.inputs, InputsOf(call, entry, states));
@@ -97,19 +100,36 @@ class Verifier {
         INGOT_ASSIGN_OR_RETURN(states, FreshStates(PredictOf(graph_), report.inputs));
       }
       llvm::append_range(arguments_.emplace_back(report.inputs), states);
-      INGOT_ASSIGN_OR_RETURN(const HostTensors expected, RunReference(graph_, arguments_.back()));
+      calls.push_back(report.inputs);
+ INGOT_ASSIGN_OR_RETURN(expected, RunReference(graph_, arguments_.back()));
       report.outputs = CompareAll(PredictOf(graph_), actual, expected);
       if (const std::optional<Difference> mismatch = FirstMismatch(report.outputs)) {
         INGOT_ASSIGN_OR_RETURN(const std::optional<Fault> fault, FindFault());
         report.fault = fault.value_or(Fault{.call = call, .difference = *mismatch});
-        break;
+        return report;
       }
       INGOT_ASSIGN_OR_RETURN(states, NextStates(PredictOf(graph_), expected));
     }
+    if (!parallel_.empty()) INGOT_RETURN_IF_ERROR(CheckRanks(calls, expected, report));
     return report;
   }
 
  private:
+  // One device is right by now, so whatever differs here comes of dividing the model.
+  Status CheckRanks(const std::vector<Tensors>& calls, const HostTensors& expected, VerifyReport& report) {
+    INGOT_ASSIGN_OR_RETURN(const TemporaryDirectory folder, TemporaryDirectory::Create());
+    options_.run.bundle = options_.compile.output = folder.PathOf("model.ingot");
+    options_.compile.parallel = parallel_;
+    INGOT_ASSIGN_OR_RETURN(const CompileReport compiled, Compile(options_.compile, pool_));
+    INGOT_ASSIGN_OR_RETURN(const Tensors actual, RunOnRanks(options_.run, calls));
+    report.devices = compiled.devices;
+    report.outputs = CompareAll(PredictOf(graph_), Views(actual), expected);
+    if (const std::optional<Difference> mismatch = FirstMismatch(report.outputs)) {
+      report.fault = Fault{.call = calls.size() - 1, .difference = *mismatch};
+    }
+    return {};
+  }
+
   bool IsSeeded() const {
     return options_.run.input_archives.empty() && options_.run.named_inputs.empty();
   }
@@ -194,6 +214,7 @@ class Verifier {
   }
 
   VerifyOptions options_;
+  ParallelOptions parallel_;  // Only the last check uses these.
   const Graph& graph_;
   Pool& pool_;
   std::vector<Tensors> arguments_;  // Of each call so far: its inputs and the reference's states.

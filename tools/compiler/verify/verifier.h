@@ -31,6 +31,7 @@ struct Fault {
 
 struct VerifyReport {
   std::string target;
+  int64_t devices = 1;  // One device is checked first, and several only if that matches.
   size_t calls = 0;
   // Of the last call, which is the first that differs if any does.
   std::vector<Tensor> inputs;

@@ -30,6 +30,10 @@ std::string Describe(const Difference& difference) {
 Status FaultError(const VerifyReport& report) {
   const auto& [node, call, difference] = *report.fault;
   const std::string when = report.calls > 1 ? std::format(" in call {}", call + 1) : "";
+  if (report.devices > 1) {
+    return Failed("output '{}' differs from the reference{} on {} ranks, and not on one: {}",
+                  difference.name, when, report.devices, Describe(difference));
+  }
   if (node) {
     return Failed("the first node that differs from the reference{} is '{}': {}", when, *node,
                   Describe(difference));
@@ -49,7 +53,8 @@ std::string ReportText(const VerifyReport& report) {
   }
   std::string table = TableText(rows, "<<<<<");
   if (report.fault) return table;
-  return std::format("{}{} matches the reference{}\n", table, report.target,
+  return std::format("{}{}{} matches the reference{}\n", table, report.target,
+ report.devices > 1 ? std::format(" on {} ranks", report.devices) : "",
                      report.calls > 1 ? std::format(" over {} calls", report.calls) : "");
 }
 
@@ -73,7 +78,7 @@ Json ReportJson(const VerifyReport& report) {
   }
   return {{"match", !report.fault}, {"target", report.target},
           {"calls", report.calls},  {"inputs", TensorsJson(Views(report.inputs))},
-          {"outputs", outputs},     {"first_difference", first}};
+          {"outputs", outputs},     {"first_difference", first}, {"devices", report.devices}};
 }
 
 }  // namespace
