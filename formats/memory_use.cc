@@ -17,7 +17,7 @@ uint64_t Sum(uint64_t a, uint64_t b) { return a + std::min(b, UINT64_MAX - a); }
 
 }  // namespace
 
-uint64_t MemoryUse::total() const { return Sum(Sum(weights, optimizer), arena); }
+uint64_t MemoryUse::total() const { return Sum(Sum(weights, optimizer), Sum(arena, variables)); }
 
 MemoryUse MemoryOf(const manifest::EntryPoint& entry,
                    const std::optional<manifest::Training>& training, const Mesh& mesh,
@@ -33,7 +33,11 @@ MemoryUse MemoryOf(const manifest::EntryPoint& entry,
   MemoryUse use{.arena = bytes(entry.arena_bytes)};
   std::set<manifest::SectionId> sections;
   std::set<Parameter::Role> roles;
+  std::vector<uint64_t> variables(entry.variables);
   for (const Buffer& buffer : entry.buffers) {
+    if (buffer.kind == Buffer::Kind::kVariable) {
+      variables[buffer.source] = std::max(variables[buffer.source], Sum(bytes(buffer.offset), bytes(buffer.bytes)));
+    }
     if (buffer.kind == Buffer::Kind::kParameter && training) {
       roles.insert(training->parameters[buffer.source].role);
     }
@@ -42,6 +46,7 @@ MemoryUse MemoryOf(const manifest::EntryPoint& entry,
       use.weights = Sum(use.weights, bytes(buffer.bytes));
     }
   }
+  for (const uint64_t size : variables) use.variables = Sum(use.variables, size);
   if (!training) return use;
   for (const Parameter& parameter : training->parameters) {
     if (!roles.contains(parameter.role)) continue;

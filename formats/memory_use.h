@@ -17,6 +17,7 @@ struct MemoryUse {
   uint64_t weights = 0;
   uint64_t optimizer = 0;  // Its state, and the sums of gradients.
   uint64_t arena = 0;
+  uint64_t variables = 0;  // States, and what branches and loops carry.
 
   uint64_t total() const;
 };

@@ -38,7 +38,11 @@ def test_inspect_shows_layouts_traffic_and_memory(ingot):
         "y": "f32[16/data+model, 16]",
     }
     (collective,) = report["collectives"]
-    assert [collective[key] for key in ("kind", "bytes", "group_size")] == ["reduce_scatter", 512, 4]
+    assert [collective[key] for key in ("kind", "bytes", "group_size")] == [
+        "reduce_scatter",
+        512,
+        4,
+    ]
     assert "'matmul' gives" in collective["cause"]
     assert collective["cause"] in ingot.call("inspect", bundle).stdout
 
@@ -116,13 +120,18 @@ def test_a_slice_that_a_node_cannot_use_is_warned_of(ingot):
     g = Graph()
     model = g.model(y=g.CumSum(g.input("x", [4, 6]), np.int64(1), name="sum"))
     flags = ("-o", "b.ingot", "--devices", 2, "--shard", "sum=((1,2),)")
-    assert "gather them first: 'sum'" in ingot.call("compile", ingot.model_file(model), *flags).stderr
+    assert (
+        "gather them first: 'sum'" in ingot.call("compile", ingot.model_file(model), *flags).stderr
+    )
 
 
 @pytest.mark.parametrize(
     ("shard", "complaint"),
     [
-        ("matmul=((2,4,1),(4,1))", "input 0: it is [16, 32], with 2 axes, but the strategy gives 3"),
+        (
+            "matmul=((2,4,1),(4,1))",
+            "input 0: it is [16, 32], with 2 axes, but the strategy gives 3",
+        ),
         ("matmul=((2,4),)", "it has 2 inputs, and the strategy has tuples for 1"),
         ("relu=((2,4),(4,1))", "it has 1 input, and the strategy has tuples for 2"),
         ("matmul=((2,4),(2,1))", "contracted dimensions disagree: axis 1 of input 0 has 4 slices"),

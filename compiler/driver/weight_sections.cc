@@ -16,7 +16,8 @@ Ingredients IngredientsOf(mlir::Value weight) {
   llvm::SetVector<mlir::Operation*> reached;
   reached.insert(weight.getDefiningOp());
   for (size_t i = 0; i < reached.size(); ++i) {
-    for (const mlir::Value operand : reached[i]->getOperands()) reached.insert(operand.getDefiningOp());
+    for (const mlir::Value operand : reached[i]->getOperands())
+      reached.insert(operand.getDefiningOp());
   }
   auto operations = reached.takeVector();
   llvm::sort(operations, std::mem_fn(&mlir::Operation::isBeforeInBlock));
@@ -30,7 +31,8 @@ Ingredients IngredientsOf(mlir::Value weight) {
     const auto varies = [&](mlir::Value operand) { return varying.contains(operand); };
     if (IsStatic(dims) && llvm::none_of(op->getOperands(), varies)) continue;
     varying.insert(op->getResult(0));
-    ingredients.common.insert_range(llvm::make_filter_range(op->getOperands(), std::not_fn(varies)));
+    ingredients.common.insert_range(
+        llvm::make_filter_range(op->getOperands(), std::not_fn(varies)));
   }
   return ingredients;
 }

@@ -98,7 +98,7 @@ class GraphImporter {
       inputs.push_back(input.empty() ? Operand() : Lookup(input, scope));
     }
     const Marking marking = options_.marks ? options_.marks(name, definition.type) : Marking::kNone;
- if (marking != Marking::kNone) Mark(inputs, 0, definition, name, scope.builder);
+    if (marking != Marking::kNone) Mark(inputs, 0, definition, name, scope.builder);
     const auto import_subgraph = [&](const GraphDef& graph, Builder& builder,
                                      const Operands& given) {
       Scope inner{graph, scope.frame, builder, &scope};

@@ -27,8 +27,8 @@ struct ImportOptions {
   std::map<std::string, Sizes> shapes;     // --shape: shapes of inputs. A size of -1 stays open.
   Weights bound;                           // --bind: inputs that become constants.
   std::vector<StatePattern> states;        // --state: outputs that are the next call's inputs.
-  // Asked of each node, with its name and type.
- std::function<Marking(const std::string&, std::string_view)> marks;
+                                           // Asked of each node, with its name and type.
+  std::function<Marking(const std::string&, std::string_view)> marks;
 };
 
 // Globs over the names of initializers.

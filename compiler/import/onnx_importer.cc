@@ -182,7 +182,8 @@ std::vector<OnnxSlices> FindSlices(const Model& model, int64_t devices) {
       }
       const int64_t past_inputs = place - tensors.begin() - std::ssize(node.inputs);
       const bool is_output = past_inputs >= 0;
-      found.push_back({std::string(node.name), is_output, is_output ? past_inputs : place - tensors.begin(), slices});
+      found.push_back({std::string(node.name), is_output,
+                       is_output ? past_inputs : place - tensors.begin(), slices});
     }
   }
   return found;

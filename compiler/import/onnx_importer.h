@@ -23,7 +23,7 @@ Result<Graph> ImportOnnx(const std::string& path, const ImportOptions& options,
 struct OnnxSlices {
   std::string node;
   bool is_output;
- int64_t position;
+  int64_t position;
   std::map<int64_t, int64_t> counts;  // By axis, which may count from the end.
 };
 

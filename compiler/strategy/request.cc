@@ -74,9 +74,11 @@ Status ToTensors(const Json& given, std::map<int64_t, Slicing>& tensors) {
 
 Status ToNode(const Json& given, NodeRequest& node) {
   const Json sides = given.is_object() ? given : Json{{"inputs", given}};
-  node.lists_all_inputs = sides.contains("inputs") && std::ranges::none_of(sides["inputs"], &Json::is_null);
+  node.lists_all_inputs =
+      sides.contains("inputs") && std::ranges::none_of(sides["inputs"], &Json::is_null);
   for (const auto& [key, tensors] : sides.items()) {
-    if (key != "inputs" && key != "outputs") return BadInput(R"("{}" is not "inputs" or "outputs")", key);
+    if (key != "inputs" && key != "outputs")
+      return BadInput(R"("{}" is not "inputs" or "outputs")", key);
     INGOT_RETURN_IF_ERROR(ToTensors(tensors, key == "inputs" ? node.inputs : node.outputs));
   }
   return {};
@@ -90,7 +92,8 @@ Result<Request> ToRequest(const Json& root, const std::string& path) {
       INGOT_ASSIGN_OR_RETURN(request.mesh, Mesh::Parse(value.get<std::string>()));
     } else if (key == "nodes" && value.is_object()) {
       for (const auto& [name, tensors] : value.items()) {
-        INGOT_RETURN_IF_ERROR(ToNode(tensors, request.nodes.emplace_back(path, name)).At(std::format("node '{}'", name)));
+        INGOT_RETURN_IF_ERROR(ToNode(tensors, request.nodes.emplace_back(path, name))
+                                  .At(std::format("node '{}'", name)));
       }
     } else if (key == "tensors" && value.is_object()) {
       for (const auto& [name, words] : value.items()) {

@@ -21,10 +21,10 @@ struct Slicing {
 struct NodeRequest {
   bool Matches(const std::string& node) const;
 
-  std::string source;                  // "--shard", or a file's name.
-  std::string pattern;                 // A node's name, or a glob.
+  std::string source;                 // "--shard", or a file's name.
+  std::string pattern;                // A node's name, or a glob.
   std::map<int64_t, Slicing> inputs;  // By position.
- std::map<int64_t, Slicing> outputs;
+  std::map<int64_t, Slicing> outputs;
   bool lists_all_inputs = true;  // Otherwise the others are open.
 };
 

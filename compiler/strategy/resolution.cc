@@ -182,7 +182,8 @@ class NodeResolver {
       // A bias, a shape and the like need no tuple.
       const bool is_missed = is_input && slicing == side.end() && RankOf(mark) > 1;
       if (request_.lists_all_inputs && (is_missed || std::ssize(request_.inputs) > inputs)) {
-        return BadInput("it has {}, and the strategy has tuples for {}", FormatCount(inputs, "input"), request_.inputs.size());
+        return BadInput("it has {}, and the strategy has tuples for {}",
+                        FormatCount(inputs, "input"), request_.inputs.size());
       }
       if (slicing == side.end()) continue;
       const Result<Sizes> counts = dealer_.CutNamed(slicing->second, ShapeOf(mark), tensor.layout);
@@ -336,7 +337,7 @@ Request Describe(const Strategy& strategy, const Subject& subject) {
     if (request.nodes.empty() || request.nodes.back().pattern != node)
       request.nodes.push_back({"", node});
     const auto [is_input, position] = SideOf(mark);
- (is_input ? request.nodes.back().inputs : request.nodes.back().outputs)[position] =
+    (is_input ? request.nodes.back().inputs : request.nodes.back().outputs)[position] =
         ToSlicing(ShapeOf(mark), layout->second, plan);
   }
   for (const auto& [name, tensor] : subject.tensors) {

@@ -237,8 +237,8 @@ std::string SubjectText(const Subject& subject) {
   if (mesh.ranks() > 1) {
     rows.push_back(
         {"per device",
-         std::format("{} in all: those weights, that arena and {} for the optimiser",
-                     FormatSize(subject.memory.total()), FormatSize(subject.memory.optimizer))});
+         std::format("{} in all: those weights, that arena, {} of state and {} for the optimiser",
+ FormatSize(subject.memory.total()), FormatSize(subject.memory.variables), FormatSize(subject.memory.optimizer))});
   }
   for (const manifest::Program& program : manifest.programs) {
     for (const manifest::Fallback& fallback : program.fallbacks) {
@@ -271,7 +271,8 @@ Result<std::string> Inspect(const InspectFlags& flags) {
   // What a job on several devices needs, in traffic and in memory, is what its steps need.
   const bool shows_step = bundle.manifest().training && bundle.mesh().ranks() > 1;
   const std::string main(shows_step ? training::kStep : program.entry_points.front().name);
-  INGOT_ASSIGN_OR_RETURN(const manifest::EntryPoint* named, FindEntryPoint(program, flags.entry.value_or(main)));
+  INGOT_ASSIGN_OR_RETURN(const manifest::EntryPoint* named,
+                         FindEntryPoint(program, flags.entry.value_or(main)));
   const manifest::EntryPoint& entry = *named;
 
   std::vector<int64_t> symbols;

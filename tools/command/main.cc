@@ -62,7 +62,10 @@ CLI::App* AddInspect(CLI::App& app, InspectFlags& flags) {
                 "Report memory at this size. Default: the upper bound");
   command->add_option("--target", flags.target, "Which of several programs to describe")
       ->type_name("TARGET");
-  command->add_option("--entry", flags.entry, "Which entry point to describe. Default: predict, or step where several devices train")
+  command
+      ->add_option(
+          "--entry", flags.entry,
+          "Which entry point to describe. Default: predict, or step where several devices train")
       ->type_name("NAME");
   return command->footer(Example("  ingot inspect model.ingot --dim batch=1 --dim seq=128"));
 }

@@ -144,6 +144,11 @@ Cases MoveCases() {
       {"broadcast", [](Sample& s) { return s.Broadcast(s.Input({1, 3, 1}), {kBatch, 3, 2}); }},
       {"reshape", [](Sample& s) { return s.Reshape(s.Input({kBatch, 6}), {3, kBatch * 2}); }},
       {"transpose", [](Sample& s) { return s.Transpose(s.Input({kBatch, 3, 4}), {1, 2, 0}); }},
+      {"mark",
+       [](Sample& s) -> mlir::Value {
+         const mlir::Value x = s.Input({kBatch, 3});
+         return s.create<MarkOp>(x.getType(), x, "node", 0, 1, Sizes{0, 1});
+       }},
       {"slice",
        [](Sample& s) {
          const int64_t step = s.Between(1, 3);

@@ -154,7 +154,8 @@ void CostModel::Update(Plan::NodeId id) {
   }
 }
 
-double CostModel::Traffic(const Plan::Node& node, std::span<const Layout> wanted, double bytes) const {
+double CostModel::Traffic(const Plan::Node& node, std::span<const Layout> wanted,
+                          double bytes) const {
   const Layout given = node.division.LayoutOf(kResult);
   DigitSet summed = node.division.DigitsWith(Division::Role::kSummed);
   double seconds = wanted.size() > 1 ? Travel(given, std::exchange(summed, 0), given, bytes) : 0;

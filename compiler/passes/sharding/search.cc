@@ -53,8 +53,8 @@ Region Flood(const Plan& plan, const Member& seed, bool reaches_readers = true) 
     const Plan::Node& node = plan[id];
     const std::optional<Cut> given = node.division.OnTensor(kResult, cut);
     for (const Plan::Edge& edge : node.out) {
- if (i > 0 || reaches_readers) offer(edge.to, edge.operand, given);
-}
+      if (i > 0 || reaches_readers) offer(edge.to, edge.operand, given);
+    }
     for (const Plan::Edge& edge : node.in) {
       if (plan[edge.from].result)
         offer(edge.from, kResult, node.division.OnTensor(edge.operand, cut));

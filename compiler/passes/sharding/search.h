@@ -10,9 +10,9 @@
 
 namespace ingot::sharding {
 
-
-// Gives `strategy`, which says nothing so far, the layouts at the marks and arguments of the fastest plan whose estimated
-// memory is within `budget`, or else of the smallest. Returns that estimate.
+// Gives `strategy`, which says nothing so far, the layouts at the marks and arguments of the
+// fastest plan whose estimated memory is within `budget`, or else of the smallest. Returns that
+// estimate.
 Cost Search(mlir::func::FuncOp function, const Workload& workload, std::optional<double> budget,
             Strategy& strategy);
 

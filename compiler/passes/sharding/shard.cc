@@ -6,14 +6,11 @@
 //
 // The bodies of branches and loops run whole on every rank.
 
-#include <set>
-
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewrite.h"
-#include "compiler/passes/sharding/layout_text.h"
+#include "compiler/passes/sharding/layout_record.h"
 #include "compiler/passes/sharding/propagation.h"
 #include "compiler/passes/sharding/resharder.h"
-#include "ops/reads.h"
 
 namespace ingot {
 namespace {
@@ -29,11 +26,6 @@ struct Share {
   Layout layout;
   DigitSet summed = 0;
 };
-
-std::string NameOf(Operation* op) {
-  const std::vector<std::string> names = NodeNames(op->getLoc());
-  return names.empty() ? "the function" : std::format("'{}'", names.back());
-}
 
 class LocalPart final : public Part {
  public:
@@ -78,6 +70,7 @@ class Partitioner {
       : plan_(plan),
         function_(plan.function()),
         shares_(plan.mesh()),
+        record_(function_, plan.mesh()),
         old_(llvm::map_to_vector(function_.front(), [](Operation& op) { return &op; })),
         start_(GraphBuilder(old_.front()).Iota(1).getDefiningOp()) {}
 
@@ -92,24 +85,18 @@ class Partitioner {
     for (Operation* op : llvm::reverse(llvm::drop_end(old_))) op->erase();
     function_.front().eraseArguments(0, arguments);
     UpdateType(function_);
-    function_->setAttr(kLayoutsAttribute, mlir::Builder(function_).getStrArrayAttr(
-                                              llvm::to_vector_of<llvm::StringRef>(described_)));
+    record_.Finish();
     shares_.Declare(function_->getParentOfType<mlir::ModuleOp>());
   }
 
  private:
   void AddArgument(unsigned position) {
     const Value whole = function_.getArgument(position);
-    const Plan::Node& node = *plan_.Find(whole);
-    const Layout layout = node.division.LayoutOf(kResult);
+    const Layout layout = plan_.Find(whole)->division.LayoutOf(kResult);
     const Value share = function_.front().addArgument(
         WithShape(whole, shares_.ShapeOf(ShapeOf(whole), layout)), whole.getLoc());
     known_[whole].push_back({share, layout});
-    for (const auto& [name, value] : PortAttributes(whole, layout)) {
-      function_.setArgAttr(position, name, value);
-    }
-    const char* kind = node.parameter ? "weight" : NextOf(function_, position) ? "state" : "input";
-    Describe(kind, ArgumentName(function_, position), whole, {share, layout});
+    record_.Argument(position, layout);
   }
 
   void Visit(Operation* op, const Division& division) {
@@ -126,16 +113,12 @@ class Partitioner {
     for (const auto [whole, share] : llvm::zip(op->getResults(), results)) {
       known_[whole].push_back({share, division.LayoutOf(kResult), summed});
     }
-    // A node is best told by its heaviest operation, and else by its first.
-    const auto names = NodeNames(op->getLoc());
-    if (names.empty() || results.size() != 1 || mlir::isa<MarkOp>(op)) return;
-    Describe("node", names.back(), op->getResult(0), Computed(op->getResult(0)),
-             /*replaces=*/!IsPointwise(op) && heavy_.insert(names.back()).second);
+    record_.Operation(op, division.LayoutOf(kResult), summed);
   }
 
   llvm::SmallVector<Value> Build(Operation* op, const Division& division, DigitSet passed = 0) {
     GraphBuilder graph(op);
-    const std::string cause = NameOf(op) + " combines the parts of an axis that is cut";
+    const std::string cause = CauseOfCombining(op);
     LocalPart part(division, Resharder(graph, shares_, plan_.mesh(), cause), shares_, graph);
     for (const auto [position, operand] : llvm::enumerate(op->getOperands())) {
       const Layout layout = division.LayoutOf(static_cast<int64_t>(position));
@@ -179,13 +162,12 @@ class Partitioner {
     const std::vector<Move> route = Route(from.layout, from.summed & ~passed, layout);
     const bool travels =
         llvm::any_of(route, [](const Move& move) { return move.kind.has_value(); });
-    Resharder resharder(graph, shares_, plan_.mesh(),
-                        travels ? Cause(value, from, layout, reader) : "");
+    Resharder resharder(
+        graph, shares_, plan_.mesh(),
+        travels ? record_.Cause(value, from.layout, from.summed, reader, layout) : "");
     const Share share{resharder.Follow(route, from.value, ShapeOf(value)), layout, passed};
     known_[value].push_back(share);
-    if (auto weight = value.getDefiningOp<WeightOp>()) {
-      Describe("weight", weight.getName().str(), value, share);
-    }
+    if (auto weight = value.getDefiningOp<WeightOp>()) record_.Weight(weight, layout);
     return share.value;
   }
 
@@ -207,11 +189,8 @@ class Partitioner {
     for (const auto [position, given] : llvm::enumerate(layouts)) {
       const Value whole = end->getOperand(position);
       const Layout layout = given ? *given : OutputLayout(whole);
+      record_.Result(position, layout, /*is_output=*/!given);
       end->setOperand(position, Get(whole, layout, end));
-      for (const auto& [name, value] : PortAttributes(whole, layout)) {
-        function_.setResultAttr(position, name, value);
-      }
-      if (!given) Describe("output", ResultName(function_, position), whole, {{}, layout});
     }
   }
 
@@ -223,51 +202,14 @@ class Partitioner {
     return layout;
   }
 
-  std::vector<std::pair<llvm::StringRef, mlir::Attribute>> PortAttributes(Value whole,
-                                                                          const Layout& layout) {
-    if (layout.empty()) return {};
-    Sizes numbers;
-    for (const auto& cut : layout.cuts()) {
-      const int64_t extent = cut.extent.is_constant() ? cut.extent.constant() : 0;
-      numbers.insert(numbers.end(), {cut.axis, cut.stride.constant(), extent, cut.digit});
-    }
-    return {{kWholeAttribute, DimsAttr::get(whole.getContext(), ShapeOf(whole))},
-            {kCutsAttribute, mlir::DenseI64ArrayAttr::get(whole.getContext(), numbers)}};
-  }
-
-  std::string Text(Value whole, const Layout& layout, DigitSet summed = 0) const {
-    const Mesh& mesh = plan_.mesh();
-    return std::format("{}{}{}", Name(ElementOf(whole)), LayoutText(ShapeOf(whole), layout, mesh),
-                       summed == 0 ? "" : " in terms over " + mesh.NameOf(DigitsIn(summed)));
-  }
-
-  std::string Cause(Value value, const Share& from, const Layout& to, Operation* reader) const {
-    const auto argument = mlir::dyn_cast<mlir::BlockArgument>(value);
-    const std::string source =
-        argument ? std::format("'{}' is", ArgumentName(function_, argument.getArgNumber()))
-                 : NameOf(value.getDefiningOp()) + " gives";
-    return std::format("{} {}, and {} takes {}", source, Text(value, from.layout, from.summed),
-                       reader == old_.back() ? "the end of the call" : NameOf(reader),
-                       Text(value, to));
-  }
-
-  void Describe(const std::string& kind, const std::string& name, Value whole, const Share& share,
-                bool replaces = false) {
-    const auto [place, is_new] = places_.try_emplace({kind, name}, described_.size());
-    if (is_new) described_.insert(described_.end(), {kind, name, ""});
-    if (is_new || replaces) described_[place->second + 2] = Text(whole, share.layout, share.summed);
-  }
-
   const Plan& plan_;
   FuncOp function_;
   Shares shares_;
+  LayoutRecord record_;
   llvm::SmallVector<Operation*> old_;
   Operation* start_;  // Stands for the arguments in the order of the operations.
   // The first of each list is what its operation computes, unless it is rebuilt.
   llvm::DenseMap<Value, std::vector<Share>> known_;
-  std::vector<std::string> described_;
-  std::map<std::pair<std::string, std::string>, size_t> places_;
-  std::set<std::string> heavy_;
 };
 
 }  // namespace

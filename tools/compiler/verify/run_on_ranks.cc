@@ -1,8 +1,9 @@
 #include "tools/compiler/verify/run_on_ranks.h"
 
+#include <unistd.h>
+
 #include <filesystem>
 #include <thread>
-#include <unistd.h>
 
 #include "base/process.h"
 #include "base/temporary_directory.h"
@@ -23,7 +24,8 @@ std::string CommandPath() {
 
 }  // namespace
 
-Result<std::vector<Tensor>> RunOnRanks(const RunFlags& flags, std::span<const std::vector<Tensor>> calls) {
+Result<std::vector<Tensor>> RunOnRanks(const RunFlags& flags,
+                                       std::span<const std::vector<Tensor>> calls) {
   INGOT_ASSIGN_OR_RETURN(const TemporaryDirectory folder, TemporaryDirectory::Create());
   const std::string outputs = folder.PathOf("outputs.safetensors");
   std::vector<std::string> command = {CommandPath(), "run", flags.bundle};
@@ -34,7 +36,8 @@ Result<std::vector<Tensor>> RunOnRanks(const RunFlags& flags, std::span<const st
     INGOT_RETURN_IF_ERROR(WriteTensors(inputs, Views(calls[call])));
     command.insert(command.end(), {"--inputs", inputs, "-o", outputs});
   }
-  INGOT_ASSIGN_OR_RETURN(const ChildProcess job, ChildProcess::Spawn(command, {-1, -1, STDERR_FILENO}));
+  INGOT_ASSIGN_OR_RETURN(const ChildProcess job,
+                         ChildProcess::Spawn(command, {-1, -1, STDERR_FILENO}));
   // The job keeps its own deadlines.
   while (!job.Ended()) std::this_thread::sleep_for(kPause);
   if (const ExitStatus end = *job.Ended(); end.code != 0 || end.signal != 0) {

@@ -12,7 +12,8 @@
 namespace ingot {
 
 // Makes a call for each set of inputs, and gives the outputs of the last.
-Result<std::vector<Tensor>> RunOnRanks(const RunFlags& flags, std::span<const std::vector<Tensor>> calls);
+Result<std::vector<Tensor>> RunOnRanks(const RunFlags& flags,
+                                       std::span<const std::vector<Tensor>> calls);
 
 }  // namespace ingot
 

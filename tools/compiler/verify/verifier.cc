@@ -79,7 +79,10 @@ std::optional<Difference> FirstMismatch(const std::vector<Difference>& differenc
 class Verifier {
  public:
   Verifier(VerifyOptions options, const Graph& graph, Pool& pool)
-      : options_(std::move(options)), parallel_(std::exchange(options_.compile.parallel, {})), graph_(graph), pool_(pool) {}
+      : options_(std::move(options)),
+        parallel_(std::exchange(options_.compile.parallel, {})),
+        graph_(graph),
+        pool_(pool) {}
 
   Result<VerifyReport> Run() {
     INGOT_ASSIGN_OR_RETURN(const std::unique_ptr<Context> context, Build(graph_));
@@ -101,7 +104,7 @@ class Verifier {
       }
       llvm::append_range(arguments_.emplace_back(report.inputs), states);
       calls.push_back(report.inputs);
- INGOT_ASSIGN_OR_RETURN(expected, RunReference(graph_, arguments_.back()));
+      INGOT_ASSIGN_OR_RETURN(expected, RunReference(graph_, arguments_.back()));
       report.outputs = CompareAll(PredictOf(graph_), actual, expected);
       if (const std::optional<Difference> mismatch = FirstMismatch(report.outputs)) {
         INGOT_ASSIGN_OR_RETURN(const std::optional<Fault> fault, FindFault());
@@ -116,7 +119,8 @@ class Verifier {
 
  private:
   // One device is right by now, so whatever differs here comes of dividing the model.
-  Status CheckRanks(const std::vector<Tensors>& calls, const HostTensors& expected, VerifyReport& report) {
+  Status CheckRanks(const std::vector<Tensors>& calls, const HostTensors& expected,
+                    VerifyReport& report) {
     INGOT_ASSIGN_OR_RETURN(const TemporaryDirectory folder, TemporaryDirectory::Create());
     options_.run.bundle = options_.compile.output = folder.PathOf("model.ingot");
     options_.compile.parallel = parallel_;

@@ -54,7 +54,7 @@ std::string ReportText(const VerifyReport& report) {
   std::string table = TableText(rows, "<<<<<");
   if (report.fault) return table;
   return std::format("{}{}{} matches the reference{}\n", table, report.target,
- report.devices > 1 ? std::format(" on {} ranks", report.devices) : "",
+                     report.devices > 1 ? std::format(" on {} ranks", report.devices) : "",
                      report.calls > 1 ? std::format(" over {} calls", report.calls) : "");
 }
 
@@ -76,9 +76,10 @@ Json ReportJson(const VerifyReport& report) {
     first = {{"node", fault->node ? Json(*fault->node) : Json()}, {"call", fault->call + 1}};
     first.update(DifferenceJson(fault->difference));
   }
-  return {{"match", !report.fault}, {"target", report.target},
-          {"calls", report.calls},  {"inputs", TensorsJson(Views(report.inputs))},
-          {"outputs", outputs},     {"first_difference", first}, {"devices", report.devices}};
+  return {{"match", !report.fault},   {"target", report.target},
+          {"calls", report.calls},    {"inputs", TensorsJson(Views(report.inputs))},
+          {"outputs", outputs},       {"first_difference", first},
+          {"devices", report.devices}};
 }
 
 }  // namespace

@@ -1,0 +1,94 @@
+#include "compiler/passes/sharding/layout_record.h"
+
+#include "compiler/passes/sharding/layout_text.h"
+#include "ops/reads.h"
+
+namespace ingot::sharding {
+namespace {
+
+using mlir::Value;
+
+std::string NameOf(mlir::Operation* op) {
+  if (mlir::isa<mlir::func::ReturnOp>(op)) return "the end of the call";
+  const std::vector<std::string> names = NodeNames(op->getLoc());
+  return names.empty() ? op->getName().stripDialect().str() : std::format("'{}'", names.back());
+}
+
+std::vector<std::pair<llvm::StringRef, mlir::Attribute>> PortAttributes(Value whole,
+                                                                        const Layout& layout) {
+  if (layout.empty()) return {};
+  Sizes numbers;
+  for (const Cut& cut : layout.cuts()) {
+    const int64_t extent = cut.extent.is_constant() ? cut.extent.constant() : 0;
+    numbers.insert(numbers.end(), {cut.axis, cut.stride.constant(), extent, cut.digit});
+  }
+  return {{kWholeAttribute, DimsAttr::get(whole.getContext(), ShapeOf(whole))},
+          {kCutsAttribute, mlir::DenseI64ArrayAttr::get(whole.getContext(), numbers)}};
+}
+
+}  // namespace
+
+void LayoutRecord::Argument(unsigned position, const Layout& layout) {
+  const Value whole = function_.getArgument(position);
+  for (const auto& [name, value] : PortAttributes(whole, layout))
+    function_.setArgAttr(position, name, value);
+  const char* kind = NextOf(function_, position) ? "state" : "input";
+  Describe(ParameterOf(function_, position) ? "weight" : kind, ArgumentName(function_, position),
+           Text(whole, layout));
+}
+
+void LayoutRecord::Result(unsigned position, const Layout& layout, bool is_output) {
+  const Value whole = function_.front().getTerminator()->getOperand(position);
+  for (const auto& [name, value] : PortAttributes(whole, layout))
+    function_.setResultAttr(position, name, value);
+  if (is_output) Describe("output", ResultName(function_, position), Text(whole, layout));
+}
+
+void LayoutRecord::Weight(WeightOp weight, const Layout& layout) {
+  Describe("weight", weight.getName().str(), Text(weight, layout));
+}
+
+// A node is best told by its first anchor, and else by its first operation. The optimiser's
+// operations bear the names of their weights.
+void LayoutRecord::Operation(mlir::Operation* op, const Layout& layout, DigitSet summed) {
+  const std::vector<std::string> names = NodeNames(op->getLoc());
+  if (names.empty() || op->getNumResults() != 1 || mlir::isa<MarkOp>(op) ||
+      places_.contains({"weight", names.back()})) {
+    return;
+  }
+  const bool replaces = !IsPointwise(op) && heavy_.insert(names.back()).second;
+  Describe("node", names.back(), Text(op->getResult(0), layout, summed), replaces);
+}
+
+void LayoutRecord::Finish() {
+  function_->setAttr(kLayoutsAttribute, mlir::Builder(function_).getStrArrayAttr(
+                                            llvm::to_vector_of<llvm::StringRef>(texts_)));
+}
+
+std::string LayoutRecord::Cause(Value value, const Layout& from, DigitSet summed,
+                                mlir::Operation* reader, const Layout& to) const {
+  const auto argument = mlir::dyn_cast<mlir::BlockArgument>(value);
+  const std::string source =
+      argument ? std::format("'{}' is", ArgumentName(function_, argument.getArgNumber()))
+               : NameOf(value.getDefiningOp()) + " gives";
+  return std::format("{} {}, and {} takes {}", source, Text(value, from, summed), NameOf(reader),
+                     Text(value, to));
+}
+
+std::string LayoutRecord::Text(Value whole, const Layout& layout, DigitSet summed) const {
+  return std::format("{}{}{}", Name(ElementOf(whole)), LayoutText(ShapeOf(whole), layout, mesh_),
+                     summed == 0 ? "" : " in terms over " + mesh_.NameOf(DigitsIn(summed)));
+}
+
+void LayoutRecord::Describe(const std::string& kind, const std::string& name, std::string text,
+                            bool replaces) {
+  const auto [place, is_new] = places_.try_emplace({kind, name}, texts_.size());
+  if (is_new) texts_.insert(texts_.end(), {kind, name, ""});
+  if (is_new || replaces) texts_[place->second + 2] = std::move(text);
+}
+
+std::string CauseOfCombining(mlir::Operation* op) {
+  return NameOf(op) + " combines the parts of an axis that is cut";
+}
+
+}  // namespace ingot::sharding
