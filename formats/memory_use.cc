@@ -36,7 +36,8 @@ MemoryUse MemoryOf(const manifest::EntryPoint& entry,
   std::vector<uint64_t> variables(entry.variables);
   for (const Buffer& buffer : entry.buffers) {
     if (buffer.kind == Buffer::Kind::kVariable) {
-      variables[buffer.source] = std::max(variables[buffer.source], Sum(bytes(buffer.offset), bytes(buffer.bytes)));
+      variables[buffer.source] =
+          std::max(variables[buffer.source], Sum(bytes(buffer.offset), bytes(buffer.bytes)));
     }
     if (buffer.kind == Buffer::Kind::kParameter && training) {
       roles.insert(training->parameters[buffer.source].role);

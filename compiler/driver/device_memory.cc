@@ -8,7 +8,8 @@ namespace ingot {
 std::string DeviceMemory::Describe() const {
   const std::string optimizer =
       use.optimizer == 0 ? "" : std::format(", {} for the optimiser", FormatSize(use.optimizer));
-  const std::string states = use.variables == 0 ? "" : std::format(", {} of state", FormatSize(use.variables));
+  const std::string states =
+      use.variables == 0 ? "" : std::format(", {} of state", FormatSize(use.variables));
   return std::format("{}: {} of weights{} and {} of arena{}", FormatSize(use.total()),
                      FormatSize(use.weights), optimizer + states, FormatSize(use.arena), sizes);
 }

@@ -238,7 +238,8 @@ std::string SubjectText(const Subject& subject) {
     rows.push_back(
         {"per device",
          std::format("{} in all: those weights, that arena, {} of state and {} for the optimiser",
- FormatSize(subject.memory.total()), FormatSize(subject.memory.variables), FormatSize(subject.memory.optimizer))});
+                     FormatSize(subject.memory.total()), FormatSize(subject.memory.variables),
+                     FormatSize(subject.memory.optimizer))});
   }
   for (const manifest::Program& program : manifest.programs) {
     for (const manifest::Fallback& fallback : program.fallbacks) {
