@@ -125,7 +125,8 @@ Verdict WithCauseOfDeath(Verdict failure, std::vector<LocalRank>& ranks) {
     lost.Update(Clock::now());
   }
   if (const std::optional<std::string> death = lost.death()) {
-    failure.status = {failure.status.code(), failure.status.message() + "; it " + *death};
+    failure.status = {failure.status.code(), std::format("{}; rank {} {}", failure.status.message(),
+                                                         failure.rank, *death)};
   }
   return failure;
 }

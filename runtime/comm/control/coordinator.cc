@@ -9,6 +9,9 @@
 namespace ingot::comm {
 namespace {
 
+// How long the first error waits for the other ranks to report the same.
+constexpr Seconds kEcho = std::chrono::milliseconds(500);
+
 wire::Notice VerdictNotice(const Verdict& verdict) {
   wire::Notice notice;
   *notice.mutable_verdict() = ToWire(verdict);
@@ -52,7 +55,7 @@ void Coordinator::Receive(Line& line, const wire::Report& report, Time now) {
   }
   if (report.has_contribution()) Contribute(rank, report.contribution());
   if (report.has_finished()) Finish(rank, FromWire(report.finished()));
-  if (report.has_failed()) Decide(FromWire(report.failed()));
+  if (report.has_failed()) Fail(rank, FromWire(report.failed()), now);
 }
 
 void Coordinator::Closed(Line& line, Time now) {
@@ -68,6 +71,7 @@ void Coordinator::Closed(Line& line, Time now) {
 void Coordinator::Tick(Time now) {
   CheckOwnPause(now);
   ticked_ = now;
+  if (error_ && now - error_->reported > kEcho) Decide(error_->verdict);
   if (!verdict_) CheckSilence(now);
   if (!verdict_ && is_formed_) CheckWaits(now);
   if (!verdict_) Broadcast(MakeTick());
@@ -183,6 +187,18 @@ void Coordinator::Finish(int rank, const Verdict& outcome) {
   Decide(stopped == seats_.end() ? Verdict() : *stopped->outcome);
 }
 
+// An error that all ranks meet, or have told each other of, is not the fault of the quickest.
+void Coordinator::Fail(int rank, const Verdict& failure, Time now) {
+  if (failure.status.code() == StatusCode::kDeadline) return Decide(failure);
+  Seat& seat = seats_[rank];
+  seat.error = failure.status.message();
+  if (!error_) error_ = {{.status = failure.status.At(NameRank(*seat.hello)), .rank = rank}, now};
+  if (std::ranges::all_of(seats_, [&](const Seat& other) { return other.error == seat.error; })) {
+    error_.reset();
+    Decide({failure.status});
+  }
+}
+
 // After a pause of this process, all others seem silent or have hung up, through no fault of
 // theirs.
 void Coordinator::CheckOwnPause(Time now) {
@@ -199,11 +215,6 @@ void Coordinator::CheckSilence(Time now) {
   std::vector<int> others = RanksWhere(
       [&](const Seat& seat) { return &seat != &lost && silence(seat) > deadlines_.silence / 2; });
   if (!others.empty()) cause += ", and so was the link to " + NameRanks(others);
-  const Seat& witness = *std::ranges::max_element(seats_, {}, &Seat::waited);
-  if (is_formed_ && &witness != &lost && witness.waited() > deadlines_.silence / 2) {
-    cause +=
-        std::format("; rank {} waited {}", witness.hello->rank(), Whereabouts(witness.progress));
-  }
   Decide(Loss(lost.hello->rank(), NameRank(*lost.hello), cause, lost.progress));
 }
 
@@ -235,7 +246,7 @@ void Coordinator::CheckWaits(Time now) {
   const Seat& slow = busy.empty() ? *shortest : seats_[busy.front()];
   if (longest->waited() > deadlines_.collective) {
     Decide(Loss(slow.hello->rank(), NameRank(*slow.hello),
-                "it is alive, but --collective-timeout has passed; " + wait, slow.progress));
+                "it is alive, but has not come within --collective-timeout", slow.progress));
   } else if (!busy.empty() && is_blocked(*longest) && !std::exchange(has_noted_slowness_, true)) {
     wire::Notice notice;
     notice.set_note(
@@ -246,8 +257,8 @@ void Coordinator::CheckWaits(Time now) {
 
 void Coordinator::Decide(const Verdict& verdict) {
   if (verdict_) return;
-  verdict_ = verdict;
-  Broadcast(VerdictNotice(verdict));
+  verdict_ = error_ ? error_->verdict : verdict;
+  Broadcast(VerdictNotice(*verdict_));
   for (const auto& [line, claim] : std::exchange(claims_, {})) TellLatecomer(*line);
 }
 

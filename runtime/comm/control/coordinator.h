@@ -50,6 +50,7 @@ class Coordinator {
     wire::Progress progress;
     Time progressed;
     std::optional<Verdict> outcome;
+    std::optional<std::string> error;
 
     // By its own account, so a rank that has fallen silent waits no longer than it did then.
     Seconds waited() const { return progress.is_waiting() ? heard - progressed : Seconds(0); }
@@ -62,12 +63,19 @@ class Coordinator {
     Time made;
   };
 
+  // The first of a rank's own. Whatever else goes wrong later is its consequence.
+  struct Error {
+    Verdict verdict;
+    Time reported;
+  };
+
   void Greet(Line& line, const wire::Hello& hello, Time now);
   Status CheckAgreement(const wire::Hello& hello) const;
   void Form();
   void RefuseDuplicates(int rank);
   void Contribute(int rank, const wire::Contribution& contribution);
   void Finish(int rank, const Verdict& outcome);
+  void Fail(int rank, const Verdict& failure, Time now);
 
   void CheckOwnPause(Time now);
   void CheckSilence(Time now);
@@ -92,6 +100,7 @@ class Coordinator {
   Time ticked_;
   bool is_formed_ = false;
   bool has_noted_slowness_ = false;
+  std::optional<Error> error_;
   std::optional<Verdict> verdict_;
 };
 

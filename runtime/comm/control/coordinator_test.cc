@@ -90,6 +90,12 @@ class CoordinatorTest : public ::testing::Test {
     coordinator_->Receive(peers_[rank], report, now_);
   }
 
+  void Fail(int rank, const Status& error) {
+    wire::Report report;
+    *report.mutable_failed() = ToWire({error});
+    coordinator_->Receive(peers_[rank], report, now_);
+  }
+
   void Close(int rank) {
     peers_[rank].is_beating = false;
     coordinator_->Closed(peers_[rank], now_);
@@ -171,10 +177,23 @@ TEST_F(CoordinatorTest, BlamesTheFirstLossOnly) {
   Pass(1s);
   Close(1);
   Close(2);
-  EXPECT_EQ(peers_[0].message(),
-            "rank 1 (b, pid 101) was lost in step 7, in all_reduce: its connection closed");
+  EXPECT_EQ(
+      peers_[0].message(),
+      "rank 1 (b, pid 101) was lost: its connection closed; last heard in step 7, in all_reduce");
   EXPECT_EQ(peers_[0].verdict->status.code(), StatusCode::kDeadline);
   EXPECT_TRUE(peers_[0].verdict->is_loss);
+}
+
+TEST_F(CoordinatorTest, AnErrorIsOneRanksUnlessAllHaveIt) {
+  Form();
+  for (const int rank : {2, 0, 1}) Fail(rank, BadInput("no such file"));
+  EXPECT_EQ(peers_[0].message(), "no such file");
+
+  Form();
+  Fail(1, Failed("disk full"));
+  Close(2);
+  EXPECT_EQ(peers_[0].message(), "rank 1 (b, pid 101): disk full");
+  EXPECT_FALSE(peers_[0].verdict->is_loss);
 }
 
 TEST_F(CoordinatorTest, ASilentRankIsLostEvenIfAllSeemToWait) {
@@ -185,8 +204,8 @@ TEST_F(CoordinatorTest, ASilentRankIsLostEvenIfAllSeemToWait) {
   Pass(10s);
   EXPECT_FALSE(peers_[0].verdict);
   Pass(1s);
-  EXPECT_THAT(peers_[0].message(), AllOf(HasSubstr("rank 2 (a, pid 102) was lost"),
-                                         HasSubstr("silent for 10s; rank 0 waited in step 7")));
+  EXPECT_THAT(peers_[0].message(),
+              AllOf(HasSubstr("rank 2 (a, pid 102) was lost"), HasSubstr("silent for 10s")));
 }
 
 TEST_F(CoordinatorTest, ASlowRankIsReportedOnceAndLostMuchLater) {
@@ -230,7 +249,7 @@ TEST_F(CoordinatorTest, BlamesItselfAfterAPauseOfItsOwn) {
   now_ += 11s;
   Close(2);
   EXPECT_EQ(peers_[1].message(),
-            "rank 0 (a, pid 100) was lost in start-up: it stood still for 11s");
+            "rank 0 (a, pid 100) was lost: it stood still for 11s; last heard in start-up");
 }
 
 TEST_F(CoordinatorTest, ADisagreementFailsAJobThatHasNeverRun) {

@@ -127,7 +127,7 @@ class GrpcMember final : public Member, private CoordinatorCall::Listener {
       *report.mutable_finished() = ToWire({outcome});
       Send(std::move(report));
     } else {
-      Fail(lock, {.status = outcome.At(NameRank(hello_)), .rank = rank()});
+      Fail(lock, {outcome});
     }
     changed_.wait(lock, [&] { return has_hung_up_; });
     return *verdict_;
@@ -286,6 +286,12 @@ class GrpcMember final : public Member, private CoordinatorCall::Listener {
   void Conclude(const Verdict& verdict) {
     if (verdict_) return;
     verdict_ = verdict;
+    // A heartbeat may be many steps old. A survivor stands where the lost rank left it.
+    if (verdict.is_loss && verdict.rank >= 0 && verdict.rank != rank() && formed_) {
+      verdict_->status = {verdict.status.code(),
+                          std::format("{}; rank {} is {}", verdict.status.message(), rank(),
+                                      Whereabouts(activity_.Read(false)))};
+    }
     has_verdict_ = true;
     changed_.notify_all();
   }

@@ -68,8 +68,10 @@ TEST_F(GrpcMemberTest, ALossEndsAnExchange) {
   for (const int lost : {0, 2}) {
     members_.clear();
     Form();
+    members_[1]->SetStep(8);
     members_[lost].reset();
     const Status status = members_[1]->Exchange("never", "").status();
+    EXPECT_THAT(status.message(), HasSubstr("; rank 1 is in step 8"));
     EXPECT_EQ(status.code(), StatusCode::kDeadline);
     EXPECT_THAT(status.message(), testing::StartsWith(std::format("rank {} (", lost)));
     EXPECT_EQ(members_[1]->Check().message(), status.message());

@@ -43,7 +43,8 @@ struct Place {
 // What all ranks must agree on, by names that an error can show: "--lr", "bundle".
 using Settings = std::map<std::string, std::string>;
 
-// How a job ended. All ranks that the coordinator can reach get the same.
+// How a job ended. All ranks that the coordinator can reach get the same, but for
+// where each says that it stood itself.
 struct Verdict {
   Status status;
   int rank = -1;         // The one at fault, if that is known.
@@ -72,7 +73,7 @@ class Member : public Membership {
   virtual Status Join() = 0;
 
   // Success waits for the other ranks, and so does kDeadline, which stands for an orderly stop.
-  // Any other `outcome` fails the job at once.
+  // Any other `outcome` fails the job.
   virtual Verdict Leave(const Status& outcome) = 0;
 };
 

@@ -38,7 +38,7 @@ std::string Whereabouts(const wire::Progress& progress) {
 
 Verdict Loss(int rank, std::string_view name, std::string_view cause, const wire::Progress& last) {
   return {.status = {StatusCode::kDeadline,
-                     std::format("{} was lost {}: {}", name, Whereabouts(last), cause)},
+                     std::format("{} was lost: {}; last heard {}", name, cause, Whereabouts(last))},
           .rank = rank,
           .is_loss = true};
 }
