@@ -2,11 +2,13 @@
 
 #include "base/version.h"
 #include "runtime/comm/control/grpc_member.h"
+#include "runtime/comm/control/grpc_switchboard.h"
 
 const ingot::comm::GrpcModule* ingot_grpc_module() {
   static const ingot::comm::GrpcModule kModule = {
       .version = ingot::kVersion,
       .create_member = ingot::comm::CreateGrpcMember,
+      .create_switchboard = ingot::comm::CreateGrpcSwitchboard,
   };
   return &kModule;
 }

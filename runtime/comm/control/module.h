@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "runtime/comm/control/member.h"
+#include "runtime/comm/control/switchboard.h"
 
 namespace ingot::comm {
 
@@ -15,6 +16,7 @@ struct GrpcModule {
   std::string_view version;  // Ingot's.
 
   std::unique_ptr<Member> (*create_member)(MemberOptions options);
+  std::unique_ptr<Switchboard> (*create_switchboard)(const Security& security, Seconds silence);
 };
 
 }  // namespace ingot::comm
