@@ -60,11 +60,13 @@ Context::Context(std::shared_ptr<Workspace> workspace, const manifest::EntryPoin
   }
 }
 
-void Context::FindStretches() {
+void Context::FindStretches(const std::set<size_t>& left_out) {
   const std::vector<manifest::Step>& steps = entry_.steps;
   std::set<size_t> bounds = {steps.size()};
   for (size_t position = 0; position < steps.size(); ++position) {
-    if (steps[position].kind != kKernel) bounds.insert({position, position + 1});
+    if (steps[position].kind != kKernel || left_out.contains(position)) {
+      bounds.insert({position, position + 1});
+    }
     if (steps[position].kind == kJump) bounds.insert(steps[position].target);
   }
   for (size_t begin = 0; begin < steps.size(); begin = stretches_[begin].end) {
@@ -78,7 +80,7 @@ void Context::FindStretches() {
         buffers.insert(operand.buffer);
       }
     }
-    stretches_[begin] = {end, {buffers.begin(), buffers.end()}};
+    stretches_[begin] = {end, {buffers.begin(), buffers.end()}, left_out.contains(begin)};
   }
 }
 
@@ -158,6 +160,7 @@ Status Context::RunSteps(std::span<std::chrono::nanoseconds> step_times) {
   for (size_t position = 0, next = 0; position < stretches_.size(); position = next) {
     const Stretch& stretch = stretches_[position];
     next = stretch.end;
+    if (stretch.is_left_out) continue;
     if (!stretch.buffers.empty()) INGOT_RETURN_IF_ERROR(placement_.Place(stretch.buffers));
     if (entry_.steps[position].kind == kKernel) {
       INGOT_RETURN_IF_ERROR(RunKernels(position, stretch.end, step_times));

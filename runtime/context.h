@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -52,6 +53,9 @@ class Context {
   Result<std::span<const TensorView>> Run(std::span<const TensorView> inputs,
                                           std::span<std::chrono::nanoseconds> step_times = {});
 
+  // Has later calls pass over the steps at these positions, on which no result of interest depends.
+  void LeaveOut(const std::set<size_t>& positions) { FindStretches(positions); }
+
   // Makes the next call start from fresh states, as the first did.
   void ResetState() { states_fresh_ = true; }
 
@@ -63,12 +67,13 @@ class Context {
   struct Stretch {
     size_t end = 0;
     std::vector<manifest::BufferId> buffers;  // Those that it needs in place.
+    bool is_left_out = false;
   };
 
   Context(std::shared_ptr<Workspace> workspace, const manifest::EntryPoint& entry);
   static Result<std::unique_ptr<Context>> Create(std::shared_ptr<Workspace> workspace,
                                                  const manifest::EntryPoint& entry);
-  void FindStretches();
+  void FindStretches(const std::set<size_t>& left_out = {});
 
   Status Bind(std::span<const TensorView> inputs);
   Status AgreeOnBinding(const Status& bound);

@@ -1,5 +1,6 @@
 #include "runtime/parameter_store.h"
 
+#include <algorithm>
 #include <cassert>
 
 #include "formats/tensor.h"
@@ -43,20 +44,27 @@ Status ParameterStore::Write(size_t position, Bytes value) {
 Status ParameterStore::Allocate(Parameter::Role role) {
   const std::vector<Parameter>& parameters = bundle_.manifest().training->parameters;
   uint64_t total = 0;
-  for (const Parameter& parameter : parameters) {
-    if (parameter.role != role) continue;
-    total += Padded(ShareOf(bundle_, parameter).bytes());
+  uint64_t shared = 0;  // The place of those that are not held, which comes first.
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (parameters[i].role != role) continue;
+    const uint64_t bytes = Padded(ShareOf(bundle_, parameters[i]).bytes());
+    total += Holds(i) ? bytes : bytes - std::min(bytes, shared);
+    if (!Holds(i)) shared = std::max(shared, bytes);
     if (total > INT64_MAX) return BadInput("the bundle's parameters take over 2^63 bytes");
   }
   std::unique_ptr<Memory> block = device_.NewMemory();
   INGOT_RETURN_IF_ERROR(block->Reserve(total, Purpose(role)));
 
   places_.resize(parameters.size());
-  uint64_t offset = 0;
+  if (shared > 0 && role == Parameter::Role::kGradient) {
+    INGOT_RETURN_IF_ERROR(device_.Zero(block->bytes().first(shared)));
+  }
+  uint64_t offset = shared;
   for (size_t i = 0; i < parameters.size(); ++i) {
     const Parameter& parameter = parameters[i];
     if (parameter.role != role) continue;
-    places_[i] = block->bytes().subspan(offset, ShareOf(bundle_, parameter).bytes());
+    places_[i] = block->bytes().subspan(Holds(i) ? offset : 0, ShareOf(bundle_, parameter).bytes());
+    if (!Holds(i)) continue;
     offset += Padded(places_[i].size());
     if (parameter.in_model()) {
       INGOT_ASSIGN_OR_RETURN(const Bytes initial, InitialValue(bundle_, parameter));

@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "base/status.h"
@@ -25,6 +26,10 @@ class ParameterStore {
  public:
   ParameterStore(const Bundle& bundle, Device& device) : bundle_(bundle), device_(device) {}
 
+  // Comes before any other call. The parameters that are not `held`, by position, then share one
+  // place for each role, where gradients start as zeros and all else as anything.
+  void HoldOnly(std::vector<bool> held) { held_ = std::move(held); }
+
   // Where the parameter at that position in the manifest lies, from now on.
   Result<std::span<std::byte>> Place(size_t position);
 
@@ -33,10 +38,12 @@ class ParameterStore {
   Status Write(size_t position, Bytes value);
 
  private:
+  bool Holds(size_t position) const { return held_.empty() || held_[position]; }
   Status Allocate(manifest::Parameter::Role role);
 
   const Bundle& bundle_;
   Device& device_;
+  std::vector<bool> held_;
   std::map<manifest::Parameter::Role, std::unique_ptr<Memory>> blocks_;
   std::vector<std::span<std::byte>> places_;
 };

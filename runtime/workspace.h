@@ -23,6 +23,11 @@ class Workspace {
       std::shared_ptr<const Model> model, int threads = 0,
       std::shared_ptr<comm::Group> group = std::make_shared<comm::Group>());
 
+  // A fresh one for the same model, on one device and as many threads.
+  Result<std::shared_ptr<Workspace>> MakeAnother() const {
+    return Create(model_, device_->threads());
+  }
+
   const Model& model() const { return *model_; }
   Device& device() const { return *device_; }
   comm::Group& group() const { return *group_; }
