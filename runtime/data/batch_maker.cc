@@ -81,9 +81,19 @@ Result<BatchMaker> BatchMaker::Open(BatchOptions options) {
   return maker;
 }
 
-Result<Batch> BatchMaker::Make(Position position, const std::atomic<bool>& cancelled) {
+Result<Position> BatchMaker::FindStart() const {
+  const Position start = options_.start;
+  if (start.epoch < 0 || start.sample < 0 || start.sample > samples_per_epoch()) {
+    return BadInput("cannot resume after sample {} of an epoch: the files now give {}",
+                    start.sample, samples_per_epoch());
+  }
+  return start.sample < samples_per_epoch() ? start : Position{start.epoch + 1, 0};
+}
+
+Result<Batch> BatchMaker::Make(Position position, const std::atomic<bool>& cancelled,
+                               int64_t most) {
   const auto [epoch, first] = position;
-  Batch batch{.samples = std::min(options_.batch_size, samples_per_epoch() - first),
+  Batch batch{.samples = std::min({options_.batch_size, samples_per_epoch() - first, most}),
               .epoch = epoch};
   const int64_t end = first + batch.samples;
   batch.next = end < samples_per_epoch() ? Position{epoch, end} : Position{epoch + 1, 0};

@@ -23,8 +23,13 @@ class BatchMaker {
   const BatchOptions& options() const { return options_; }
   int64_t samples_per_epoch() const { return dataset_.size() - options_.skip; }
 
-  // Gives up, with an error, soon after `cancelled` is set.
-  Result<Batch> Make(Position position, const std::atomic<bool>& cancelled);
+  // Where a run that resumes goes on: `start` in the options, checked against the files.
+  Result<Position> FindStart() const;
+
+  // Gives up, with an error, soon after `cancelled` is set. With `most`, it is only the start of
+  // the batch.
+  Result<Batch> Make(Position position, const std::atomic<bool>& cancelled,
+                     int64_t most = INT64_MAX);
 
  private:
   struct Worker {

@@ -93,13 +93,8 @@ class PrefetchedBatches final : public Batches {
 }  // namespace
 
 Result<std::unique_ptr<Batches>> Batches::Open(BatchOptions options) {
-  Position start = options.start;
   INGOT_ASSIGN_OR_RETURN(BatchMaker maker, BatchMaker::Open(std::move(options)));
-  if (start.epoch < 0 || start.sample < 0 || start.sample > maker.samples_per_epoch()) {
-    return BadInput("cannot resume after sample {} of an epoch: the files now give {}",
-                    start.sample, maker.samples_per_epoch());
-  }
-  if (start.sample == maker.samples_per_epoch()) start = {start.epoch + 1, 0};
+  INGOT_ASSIGN_OR_RETURN(const Position start, maker.FindStart());
   auto batches = std::make_unique<PrefetchedBatches>(std::move(maker));
   INGOT_RETURN_IF_ERROR(batches->Start(start));
   return std::unique_ptr<Batches>(std::move(batches));

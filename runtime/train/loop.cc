@@ -8,6 +8,7 @@
 #include "runtime/train/checkpointer.h"
 #include "runtime/train/facts.h"
 #include "runtime/train/feed.h"
+#include "runtime/train/own_stepper.h"
 #include "runtime/train/snapshot.h"
 
 namespace ingot::train {
@@ -17,20 +18,20 @@ using Clock = std::chrono::steady_clock;
 
 class Loop {
  public:
-  Loop(Trainer& trainer, const Job& job, std::span<Observer* const> observers)
+  Loop(Trainer& trainer, Stepper& stepper, const Job& job, std::span<Observer* const> observers)
       : trainer_(trainer),
         group_(trainer.group()),
-        state_(trainer),
+        stepper_(stepper),
         job_(job),
         observers_(observers) {}
 
   Result<Summary> Run() {
     INGOT_RETURN_IF_ERROR(Prepare());
     while (trainer_.steps() < steps_) {
-      INGOT_ASSIGN_OR_RETURN(std::optional<data::Batch> batch, BeginStep());
-      if (!batch) break;
+      INGOT_ASSIGN_OR_RETURN(const bool goes_on, BeginStep());
+      if (!goes_on) break;
       const int64_t epochs = summary_.epochs;
-      INGOT_RETURN_IF_ERROR(Step(*std::move(batch)));
+      INGOT_RETURN_IF_ERROR(Step());
       if (summary_.epochs == epochs || trainer_.steps() == steps_) continue;
       INGOT_RETURN_IF_ERROR(KeepProgress(Evaluate()));
     }
@@ -66,8 +67,9 @@ class Loop {
       INGOT_ASSIGN_OR_RETURN(held_out_, data::Batches::Open(EvaluationFeed(trainer_, feed_, job_)));
       INGOT_RETURN_IF_ERROR(NextHeldOut());
     }
-    INGOT_ASSIGN_OR_RETURN(batches_, data::Batches::Open(feed_));
-    steps_ = CountSteps();
+    INGOT_ASSIGN_OR_RETURN(const int64_t samples_per_epoch, stepper_.Open(feed_));
+    steps_ = CountSteps(samples_per_epoch);
+    stepper_.Begin(steps_);
     if (trainer_.steps() >= steps_) {
       Note("the checkpoint has done all the steps asked for; raise --steps or --epochs for more");
     }
@@ -76,7 +78,8 @@ class Loop {
 
   Status Resume() {
     INGOT_ASSIGN_OR_RETURN(
-        checkpointer_, Checkpointer::Open(job_, trainer_.bundle(), state_, group_.membership()));
+        checkpointer_,
+        Checkpointer::Open(job_, trainer_.bundle(), stepper_.state(), group_.membership()));
     std::vector<std::string> notes;
     INGOT_ASSIGN_OR_RETURN(summary_.loss, checkpointer_->Resume(feed_, notes));
     for (const std::string& note : notes) Note(note);
@@ -85,82 +88,62 @@ class Loop {
   }
 
   // The number of the last step.
-  int64_t CountSteps() const {
+  int64_t CountSteps(int64_t samples_per_epoch) const {
     if (!feed_.epochs) return *job_.steps;
     const auto steps_for = [&](int64_t samples) -> __int128 {
       return (samples - 1) / feed_.batch_size / job_.accumulate + 1;
     };
-    const int64_t samples = batches_->samples_per_epoch();
     const int64_t later_epochs = *feed_.epochs - feed_.start.epoch - 1;
     const __int128 left = later_epochs < 0 ? 0
-                                           : steps_for(samples - feed_.start.sample) +
-                                                 later_epochs * steps_for(samples);
+                                           : steps_for(samples_per_epoch - feed_.start.sample) +
+                                                 later_epochs * steps_for(samples_per_epoch);
     return static_cast<int64_t>(
         std::min<__int128>(trainer_.steps() + left, job_.steps.value_or(INT64_MAX)));
   }
 
-  // The ranks' one meeting between two steps. Gives the first batch of the next step, or nothing if
-  // the run is to stop.
-  Result<std::optional<data::Batch>> BeginStep() {
+  // The ranks' one meeting between two steps. Gives false if the run is to stop.
+  Result<bool> BeginStep() {
     step_start_ = Clock::now();
     if (comm::Membership* membership = group_.membership())
       membership->SetStep(trainer_.steps() + 1);
-    const bool stop = WantsToStop();
-    Result<data::Batch> batch = stop ? data::Batch() : NextBatch();
-    std::array<uint64_t, 2> votes = {stop, checkpointer_ && checkpointer_->IsDue()};
-    INGOT_RETURN_IF_ERROR(KeepProgress(group_.Agree(batch.status(), "the start of a step", votes)));
+    const Result<bool> ready = WantsToStop() ? false : stepper_.Prepare();
+    std::array<uint64_t, 2> votes = {ready.ok() && !*ready,
+                                     checkpointer_ && checkpointer_->IsDue()};
+    INGOT_RETURN_IF_ERROR(KeepProgress(group_.Agree(ready.status(), "the start of a step", votes)));
     const auto [stops, dues] = votes;
-    if (stops > 0) return std::optional<data::Batch>();
+    if (stops > 0) return false;
     if (dues > 0) INGOT_RETURN_IF_ERROR(checkpointer_->StartWriting());
     if (summary_.samples == 0) {
       step_start_ = Clock::now();
-      summary_.input_wait = {};
+      first_input_wait_ = stepper_.input_wait();
     }
-    return *std::move(batch);
+    return true;
   }
 
-  Status Step(data::Batch batch) {
-    for (int64_t taken = 1; taken < job_.accumulate && batch.next.epoch == batch.epoch; ++taken) {
-      INGOT_RETURN_IF_ERROR(InStep(trainer_.Accumulate(Views(batch.tensors))));
-      Result<data::Batch> next = NextBatch();
-      INGOT_RETURN_IF_ERROR(group_.Agree(next.status(), "the reading of a batch"));
-      batch = *std::move(next);
-    }
+  Status Step() {
     Hyperparameters hyperparameters = job_.hyperparameters;
     double& rate = hyperparameters.learning_rate;
     rate = job_.schedule.Rate(rate, trainer_.steps() + 1, steps_);
-    const Result<Totals> totals = trainer_.Step(Views(batch.tensors), hyperparameters);
-    INGOT_RETURN_IF_ERROR(InStep(totals.status()));
+    INGOT_ASSIGN_OR_RETURN(const TakenStep taken, stepper_.Step(hyperparameters));
 
-    const StepReport report{trainer_.steps(), batch.epoch + 1, *totals, rate,
+    const StepReport report{trainer_.steps(), taken.epoch + 1, taken.totals, rate,
                             Clock::now() - step_start_};
     INGOT_RETURN_IF_ERROR(Tell([&](Observer& observer) { return observer.Stepped(report); }));
+    const double loss = taken.totals.loss();
     if (checkpointer_)
-      INGOT_RETURN_IF_ERROR(checkpointer_->Stepped(trainer_.steps(), batch.next, totals->loss()));
-    summary_.epochs = batch.next.epoch;
-    summary_.loss = totals->loss();
-    summary_.samples += totals->samples;
+      INGOT_RETURN_IF_ERROR(checkpointer_->Stepped(trainer_.steps(), taken.next, loss));
+    summary_.epochs = taken.next.epoch;
+    summary_.loss = loss;
+    summary_.samples += taken.totals.samples;
     summary_.duration += Clock::now() - step_start_;
+    summary_.input_wait = stepper_.input_wait() - first_input_wait_;
     return {};
-  }
-
-  // The model finds a bad index or shape without knowing where the batch came from.
-  Status InStep(const Status& status) const {
-    if (status.code() != StatusCode::kBadInput) return status;
-    return status.At(std::format("step {}", trainer_.steps() + 1));
-  }
-
-  Result<data::Batch> NextBatch() {
-    const Clock::time_point start = Clock::now();
-    INGOT_ASSIGN_OR_RETURN(std::optional<data::Batch> batch, batches_->Next());
-    summary_.input_wait += Clock::now() - start;
-    if (!batch) return Failed("the data ended before step {} of {}", trainer_.steps() + 1, steps_);
-    return *std::move(batch);
   }
 
   Status Evaluate() {
     if (!held_out_) return {};
     summary_.evaluation.reset();
+    INGOT_RETURN_IF_ERROR(stepper_.FetchWeights());
     Totals totals;
     for (const int64_t pass = next_held_out_->epoch; next_held_out_->epoch == pass;) {
       uint64_t stops = WantsToStop() ? 1 : 0;
@@ -185,24 +168,30 @@ class Loop {
   // For an error between two steps, which does those before it no harm.
   Status KeepProgress(const Status& status) {
     if (status.ok() || !checkpointer_ || group_.is_abandoned()) return status;
-    if (const Status saved = checkpointer_->Finish(); !saved.ok()) Note(saved.message());
+    const Status saved = checkpointer_->Finish();
+    if (!saved.ok() && saved.message() != status.message()) Note(saved.message());
     return status;
   }
 
   Status Finish() {
-    batches_.reset();
+    stepper_.End();
     summary_.steps = trainer_.steps();
     summary_.stopped = trainer_.steps() < steps_;
     INGOT_RETURN_IF_ERROR(group_.Agree({}, "the end of training"));
     Status checkpointed = checkpointer_ ? checkpointer_->Finish() : Status();
     if (summary_.stopped) return checkpointed;
     // The weights may have room where the checkpoint had none.
-    const Status saved = job_.save ? SaveWeights(trainer_, *job_.save) : Status();
+    const Status saved = job_.save ? Save(*job_.save) : Status();
     INGOT_RETURN_IF_ERROR(checkpointed);
     INGOT_RETURN_IF_ERROR(saved);
     INGOT_RETURN_IF_ERROR(Evaluate());
     summary_.stopped = held_out_ && !summary_.evaluation;
     return {};
+  }
+
+  Status Save(const std::string& path) {
+    INGOT_RETURN_IF_ERROR(stepper_.FetchWeights());
+    return SaveWeights(trainer_, path);
   }
 
   template <typename Event>
@@ -219,24 +208,30 @@ class Loop {
 
   Trainer& trainer_;
   comm::Group& group_;
-  TrainerState state_;
+  Stepper& stepper_;
   const Job& job_;
   std::span<Observer* const> observers_;
   data::BatchOptions feed_;
   std::unique_ptr<Checkpointer> checkpointer_;
-  std::unique_ptr<data::Batches> batches_;
   // The data of evaluation, which repeats without end.
   std::unique_ptr<data::Batches> held_out_;
   std::optional<data::Batch> next_held_out_;
   int64_t steps_ = 0;
   Clock::time_point step_start_;
+  Seconds first_input_wait_{};
   Summary summary_;
 };
 
 }  // namespace
 
 Result<Summary> Train(Trainer& trainer, const Job& job, std::span<Observer* const> observers) {
-  return Loop(trainer, job, observers).Run();
+  OwnStepper stepper(trainer, job.accumulate);
+  return Train(trainer, stepper, job, observers);
+}
+
+Result<Summary> Train(Trainer& trainer, Stepper& stepper, const Job& job,
+                      std::span<Observer* const> observers) {
+  return Loop(trainer, stepper, job, observers).Run();
 }
 
 }  // namespace ingot::train

@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "runtime/train/job.h"
 #include "runtime/train/observer.h"
+#include "runtime/train/stepper.h"
 #include "runtime/train/trainer.h"
 
 namespace ingot::train {
@@ -33,6 +34,10 @@ struct Summary {
 
 // In a job of several ranks all call it, and any rank's observers can stop all.
 Result<Summary> Train(Trainer& trainer, const Job& job, std::span<Observer* const> observers);
+
+// The same, with the steps of `stepper`. The trainer only evaluates and saves.
+Result<Summary> Train(Trainer& trainer, Stepper& stepper, const Job& job,
+                      std::span<Observer* const> observers);
 
 }  // namespace ingot::train
 

@@ -54,16 +54,6 @@ Result<SharedBytes> ReadShare(const Trainer& trainer, size_t position) {
   return share;
 }
 
-Status CheckFinite(const Trainer& trainer, const Parameter& parameter, Bytes share) {
-  if (!parameter.in_model() || !IsState(parameter)) return {};
-  INGOT_ASSIGN_OR_RETURN(const Bytes initial, InitialValue(trainer.bundle(), parameter));
-  if (StaysFinite(parameter.type, share, initial)) return {};
-  return Failed(
-      "'{}' is NaN or infinite after step {}, so nothing of that step is saved; lower --lr, or try "
-      "--clip-norm",
-      parameter.name, trainer.steps());
-}
-
 // On any rank but the owner, the result is empty.
 Result<SharedBytes> Assemble(comm::Assembler& assembler, const Parameter& parameter, Bytes share,
                              int owner, bool is_owner) {
@@ -152,9 +142,19 @@ Result<std::vector<Tensor>> TrainerState::CopyPart() {
 }
 
 Status TrainerState::Restore(int64_t steps, std::span<const Tensor> tensors) {
+  INGOT_ASSIGN_OR_RETURN(const auto state, MatchState(trainer_.training().parameters, tensors));
+  for (const auto [position, value] : state) {
+    INGOT_RETURN_IF_ERROR(WriteShare(trainer_, position, value));
+  }
+  trainer_.set_steps(steps);
+  return {};
+}
+
+Result<std::map<size_t, Bytes>> MatchState(std::span<const Parameter> parameters,
+                                           std::span<const Tensor> tensors) {
   std::map<std::string_view, const Tensor*> by_name;
   for (const Tensor& tensor : tensors) by_name[tensor.name] = &tensor;
-  const std::vector<Parameter>& parameters = trainer_.training().parameters;
+  std::map<size_t, Bytes> state;
   for (size_t position = 0; position < parameters.size(); ++position) {
     const Parameter& parameter = parameters[position];
     if (!IsState(parameter)) continue;
@@ -163,10 +163,19 @@ Status TrainerState::Restore(int64_t steps, std::span<const Tensor> tensors) {
       return BadInput("there is no tensor '{}' of type {}", parameter.name,
                       TypeText(parameter.type, parameter.shape));
     }
-    INGOT_RETURN_IF_ERROR(WriteShare(trainer_, position, tensor->data.bytes));
+    state[position] = tensor->data.bytes;
   }
-  trainer_.set_steps(steps);
-  return {};
+  return state;
+}
+
+Status CheckFinite(const Trainer& trainer, const Parameter& parameter, Bytes share) {
+  if (!parameter.in_model() || !IsState(parameter)) return {};
+  INGOT_ASSIGN_OR_RETURN(const Bytes initial, InitialValue(trainer.bundle(), parameter));
+  if (StaysFinite(parameter.type, share, initial)) return {};
+  return Failed(
+      "'{}' is NaN or infinite after step {}, so nothing of that step is saved; lower --lr, or try "
+      "--clip-norm",
+      parameter.name, trainer.steps());
 }
 
 Status SaveWeights(const Trainer& trainer, const std::string& path) {

@@ -4,6 +4,7 @@
 #ifndef INGOT_RUNTIME_TRAIN_SNAPSHOT_H_
 #define INGOT_RUNTIME_TRAIN_SNAPSHOT_H_
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -27,6 +28,13 @@ class TrainerState final : public StateHolder {
  private:
   Trainer& trainer_;
 };
+
+// The value of each parameter of the state, by position, among the tensors of a checkpoint.
+Result<std::map<size_t, Bytes>> MatchState(std::span<const manifest::Parameter> parameters,
+                                           std::span<const Tensor> tensors);
+
+// Refuses the rank's share of a weight or a statistic that has ceased to be finite.
+Status CheckFinite(const Trainer& trainer, const manifest::Parameter& parameter, Bytes share);
 
 // Writes all of the model's parameters, as .safetensors or into the model as .onnx. All ranks call
 // it, and the leader writes.

@@ -67,7 +67,7 @@ Result<Trainer> Trainer::Create(std::shared_ptr<Workspace> workspace) {
 }
 
 Status Trainer::Accumulate(std::span<const TensorView> batch) {
-  INGOT_ASSIGN_OR_RETURN(const Totals totals, CallOnBatch(training::kGradients, batch));
+  INGOT_ASSIGN_OR_RETURN(const Totals totals, AddGradients(batch, accumulated_.samples));
   accumulated_ += totals;
   return {};
 }
@@ -84,6 +84,15 @@ Result<Totals> Trainer::Step(std::span<const TensorView> batch,
     INGOT_RETURN_IF_ERROR(Call(training::kApply, {}).status());
   }
   const Totals totals = std::exchange(accumulated_, {});
+  INGOT_RETURN_IF_ERROR(CountStep(totals));
+  return totals;
+}
+
+Result<Totals> Trainer::AddGradients(std::span<const TensorView> batch, int64_t first) {
+  return CallOnBatch(training::kGradients, batch, first);
+}
+
+Status Trainer::CountStep(const Totals& totals) {
   if (!std::isfinite(totals.loss_sum)) {
     return Failed(
         "the loss is {} at step {}; lower --lr, try --clip-norm or --warmup, or look for such "
@@ -91,22 +100,22 @@ Result<Totals> Trainer::Step(std::span<const TensorView> batch,
         std::isnan(totals.loss_sum) ? "NaN" : "infinite", steps_ + 1);
   }
   ++steps_;
-  return totals;
+  return {};
 }
 
 Result<Totals> Trainer::Evaluate(std::span<const TensorView> batch) {
   return CallOnBatch(training::kEvaluate, batch);
 }
 
-Result<Totals> Trainer::CallOnBatch(std::string_view entry_point,
-                                    std::span<const TensorView> batch) {
+Result<Totals> Trainer::CallOnBatch(std::string_view entry_point, std::span<const TensorView> batch,
+                                    int64_t first) {
   INGOT_ASSIGN_OR_RETURN(const int64_t samples, CountSamples(batch));
   const int64_t most = rows_.piece_size(samples);
   Totals totals;
   while (totals.samples < samples) {
     const int64_t begin = totals.samples;
     added_.samples = std::min(most, samples - begin);
-    added_.seed = SeedOfCall(seed_, steps_, accumulated_.samples + begin);
+    added_.seed = SeedOfCall(seed_, steps_, first + begin);
     std::vector<Tensor> piece;
     for (const TensorView& tensor : batch) {
       INGOT_ASSIGN_OR_RETURN(Tensor rows,

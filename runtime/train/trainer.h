@@ -63,13 +63,20 @@ class Trainer {
   // finite is an error. After any error of these two functions, the parameters are of no use.
   Result<Totals> Step(std::span<const TensorView> batch, const Hyperparameters& hyperparameters);
 
+  // For a step that several processes take together. The first adds to the sums of the gradients,
+  // as Accumulate would after `first` of the step's samples. The second checks the loss of a step
+  // that is applied elsewhere, and counts it.
+  Result<Totals> AddGradients(std::span<const TensorView> batch, int64_t first);
+  Status CountStep(const Totals& totals);
+
   Result<Totals> Evaluate(std::span<const TensorView> batch);
 
  private:
   Trainer(std::shared_ptr<Workspace> workspace, const manifest::EntryPoint& step, RowBounds rows)
       : workspace_(std::move(workspace)), step_entry_point_(&step), rows_(rows) {}
 
-  Result<Totals> CallOnBatch(std::string_view entry_point, std::span<const TensorView> batch);
+  Result<Totals> CallOnBatch(std::string_view entry_point, std::span<const TensorView> batch,
+                             int64_t first = 0);
   Result<Totals> Call(std::string_view entry_point, std::span<const Tensor> tensors);
 
   std::shared_ptr<Workspace> workspace_;

@@ -1,0 +1,46 @@
+#include "runtime/train/own_stepper.h"
+
+#include <chrono>
+#include <optional>
+#include <utility>
+
+namespace ingot::train {
+
+Result<int64_t> OwnStepper::Open(const data::BatchOptions& feed) {
+  INGOT_ASSIGN_OR_RETURN(batches_, data::Batches::Open(feed));
+  return batches_->samples_per_epoch();
+}
+
+Result<bool> OwnStepper::Prepare() {
+  INGOT_RETURN_IF_ERROR(ReadBatch());
+  return true;
+}
+
+Result<TakenStep> OwnStepper::Step(const Hyperparameters& hyperparameters) {
+  for (int64_t taken = 1; taken < accumulate_ && batch_.next.epoch == batch_.epoch; ++taken) {
+    INGOT_RETURN_IF_ERROR(InStep(trainer_.Accumulate(Views(batch_.tensors))));
+    INGOT_RETURN_IF_ERROR(trainer_.group().Agree(ReadBatch(), "the reading of a batch"));
+  }
+  const data::Batch last = std::exchange(batch_, {});
+  const Result<Totals> totals = trainer_.Step(Views(last.tensors), hyperparameters);
+  INGOT_RETURN_IF_ERROR(InStep(totals.status()));
+  return TakenStep{*totals, last.epoch, last.next};
+}
+
+Status OwnStepper::ReadBatch() {
+  const auto start = std::chrono::steady_clock::now();
+  INGOT_ASSIGN_OR_RETURN(std::optional<data::Batch> batch, batches_->Next());
+  input_wait_ += std::chrono::steady_clock::now() - start;
+  if (!batch)
+    return Failed("the data ended before step {} of {}", trainer_.steps() + 1, last_step_);
+  batch_ = *std::move(batch);
+  return {};
+}
+
+// The model finds a bad index or shape without knowing where the batch came from.
+Status OwnStepper::InStep(const Status& status) const {
+  if (status.code() != StatusCode::kBadInput) return status;
+  return status.At(std::format("step {}", trainer_.steps() + 1));
+}
+
+}  // namespace ingot::train

@@ -1,0 +1,45 @@
+// Steps that a trainer takes itself, alone or as one rank, on batches that it reads itself.
+
+#ifndef INGOT_RUNTIME_TRAIN_OWN_STEPPER_H_
+#define INGOT_RUNTIME_TRAIN_OWN_STEPPER_H_
+
+#include <cstdint>
+#include <memory>
+
+#include "runtime/data/batches.h"
+#include "runtime/train/snapshot.h"
+#include "runtime/train/stepper.h"
+#include "runtime/train/trainer.h"
+
+namespace ingot::train {
+
+class OwnStepper final : public Stepper {
+ public:
+  // A step is of `accumulate` batches, or of those that its epoch has left.
+  OwnStepper(Trainer& trainer, int64_t accumulate)
+      : trainer_(trainer), state_(trainer), accumulate_(accumulate) {}
+
+  StateHolder& state() override { return state_; }
+  Result<int64_t> Open(const data::BatchOptions& feed) override;
+  void Begin(int64_t last_step) override { last_step_ = last_step; }
+  void End() override { batches_.reset(); }
+  Result<bool> Prepare() override;
+  Result<TakenStep> Step(const Hyperparameters& hyperparameters) override;
+  Seconds input_wait() const override { return input_wait_; }
+
+ private:
+  Status ReadBatch();
+  Status InStep(const Status& status) const;
+
+  Trainer& trainer_;
+  TrainerState state_;
+  const int64_t accumulate_;
+  int64_t last_step_ = 0;
+  std::unique_ptr<data::Batches> batches_;
+  data::Batch batch_;
+  Seconds input_wait_{};
+};
+
+}  // namespace ingot::train
+
+#endif  // INGOT_RUNTIME_TRAIN_OWN_STEPPER_H_

@@ -1,0 +1,50 @@
+// What the loop of a run needs of whoever takes its steps.
+
+#ifndef INGOT_RUNTIME_TRAIN_STEPPER_H_
+#define INGOT_RUNTIME_TRAIN_STEPPER_H_
+
+#include <cstdint>
+
+#include "base/status.h"
+#include "base/units.h"
+#include "runtime/data/batches.h"
+#include "runtime/train/added_inputs.h"
+#include "runtime/train/state_holder.h"
+#include "runtime/train/trainer.h"
+
+namespace ingot::train {
+
+struct TakenStep {
+  Totals totals;
+  int64_t epoch = 0;  // From 0.
+  data::Position next;
+};
+
+// It counts its steps in the run's trainer.
+class Stepper {
+ public:
+  virtual ~Stepper() = default;
+
+  virtual StateHolder& state() = 0;
+
+  // Comes once the state is restored. Returns the number of samples in an epoch.
+  virtual Result<int64_t> Open(const data::BatchOptions& feed) = 0;
+  // These two come before the first step and after the last, however few there are.
+  virtual void Begin(int64_t last_step) {}
+  virtual void End() {}
+
+  // Waits for what the next step needs. False means that a wish to stop has cut that short. An
+  // error does the state no harm.
+  virtual Result<bool> Prepare() = 0;
+  virtual Result<TakenStep> Step(const Hyperparameters& hyperparameters) = 0;
+
+  // Brings the trainer's weights up to date, so that it can evaluate or save them.
+  virtual Status FetchWeights() { return {}; }
+
+  // In all steps so far.
+  virtual Seconds input_wait() const = 0;
+};
+
+}  // namespace ingot::train
+
+#endif  // INGOT_RUNTIME_TRAIN_STEPPER_H_
