@@ -52,6 +52,9 @@ inline constexpr std::string_view kBeta2 = "ingot.beta2";
 inline constexpr std::string_view kEpsilon = "ingot.epsilon";
 inline constexpr std::string_view kClipNorm = "ingot.clip_norm";  // Infinity clips nothing.
 
+// Clipping adds this to the norm that it divides by, as PyTorch does.
+inline constexpr double kLeastNorm = 1e-6;
+
 // The outputs are f32 scalars. The totals are the sum of the loss's terms, how many terms there are
 // and, for cross-entropy, in how many the label was the likeliest class.
 inline constexpr std::string_view kLossSum = "ingot.loss_sum";

@@ -12,9 +12,6 @@ using mlir::Value;
 using enum ElementType;
 using Role = Parameter::Role;
 
-// Keeps clipping from dividing by zero, as in PyTorch.
-constexpr double kLeastNorm = 1e-6;
-
 Parameter SumOfGradients(Parameter weight) {
   weight.name = "gradient/" + weight.name;
   weight.role = Role::kGradient;
@@ -191,7 +188,7 @@ class Assembler {
     const Term share = 1.0 / Max(count, 1.0).As(kF64);
     const Term norm = Sqrt(squares) * share;
     const Term scale =
-        share * Min(graph.Input(training::kClipNorm, kF64) / (norm + kLeastNorm), 1.0);
+        share * Min(graph.Input(training::kClipNorm, kF64) / (norm + training::kLeastNorm), 1.0);
     graph.Output(training::kGradientNorm, norm.As(kF32));
     graph.Update(count, graph.Splat(count, 0));
     for (const Parameter& weight : weights_) {

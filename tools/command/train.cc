@@ -5,10 +5,12 @@
 #include <cstdio>
 #include <functional>
 
+#include "base/limits.h"
 #include "base/progress.h"
 #include "base/units.h"
 #include "runtime/train/event_file.h"
 #include "runtime/train/loop.h"
+#include "runtime/train/servers/roles.h"
 #include "runtime/train/step_log.h"
 #include "tools/command/flags.h"
 #include "tools/command/report.h"
@@ -127,34 +129,81 @@ Status Stopped(const Summary& summary, const train::Job& job) {
           std::format("stopped by {} after step {}; {}", cause, summary.steps, outcome)};
 }
 
-Result<std::string> TrainRank(const TrainFlags& flags, Bundle bundle, const Rank& rank) {
+Result<train::Trainer> OpenTrainer(const TrainFlags& flags, Bundle bundle, const Rank& rank) {
   INGOT_ASSIGN_OR_RETURN(const std::shared_ptr<Workspace> workspace,
                          OpenWorkspace(flags.run, std::move(bundle), rank));
   Result<train::Trainer> trainer = train::Trainer::Create(workspace);
   if (!trainer.ok()) return trainer.status().At(std::format("cannot train '{}'", flags.run.bundle));
-  INGOT_ASSIGN_OR_RETURN(train::Job job, MakeJob(flags, trainer->training()));
-  job.reader_threads = rank.cpus;
+  return trainer;
+}
+
+// Gives `run` the job and the observers that the flags ask for, and reports how it went.
+Result<std::string> Observe(
+    const TrainFlags& flags, const train::Trainer& trainer, int cpus, Console& console,
+    const std::function<Result<Summary>(const train::Job&, std::span<train::Observer* const>)>&
+        run) {
+  INGOT_ASSIGN_OR_RETURN(train::Job job, MakeJob(flags, trainer.training()));
+  job.reader_threads = cpus;
 
   std::optional<train::EventFile> events;
   std::optional<train::StepLog> log;
-  Console console;
   StopOnSignal stop;
   std::vector<train::Observer*> observers = {&stop};
-  if (workspace->group().is_leader()) {
+  if (trainer.group().is_leader()) {
     observers.push_back(&console);
     if (flags.tensorboard) observers.push_back(&events.emplace(*flags.tensorboard));
     if (flags.log) observers.push_back(&log.emplace(*flags.log));
   }
 
-  INGOT_ASSIGN_OR_RETURN(const Summary summary, train::Train(*trainer, job, observers));
+  INGOT_ASSIGN_OR_RETURN(const Summary summary, run(job, observers));
   if (summary.stopped) return Stopped(summary, job);
-  return flags.run.json ? JsonText(SummaryJson(summary, *workspace)) : SummaryText(summary);
+  return flags.run.json ? JsonText(SummaryJson(summary, trainer.workspace()))
+                        : SummaryText(summary);
+}
+
+Result<std::string> TrainRank(const TrainFlags& flags, Bundle bundle, const Rank& rank) {
+  INGOT_ASSIGN_OR_RETURN(train::Trainer trainer, OpenTrainer(flags, std::move(bundle), rank));
+  Console console;
+  return Observe(flags, trainer, rank.cpus, console, [&](const auto& job, auto observers) {
+    return train::Train(trainer, job, observers);
+  });
+}
+
+Result<std::string> TrainWithServers(const TrainFlags& flags) {
+  INGOT_ASSIGN_OR_RETURN(auto options, MakeServerOptions(flags.servers, flags.run.cluster));
+  Console console;
+  options.note = std::bind_front(&Console::Note, &console);
+  INGOT_ASSIGN_OR_RETURN(Bundle bundle, Bundle::OpenIndex(flags.run.bundle));
+  if (const int64_t devices = bundle.mesh().ranks(); devices > 1) {
+    return BadInput("--servers takes a bundle for one device, and '{}' is compiled for {}",
+                    flags.run.bundle, devices);
+  }
+  const Rank alone = {.cpus = AvailableCpus()};
+  INGOT_ASSIGN_OR_RETURN(train::Trainer trainer, OpenTrainer(flags, std::move(bundle), alone));
+
+  const std::optional<int64_t> index = flags.servers.index;
+  if (index == 0) {
+    return Observe(flags, trainer, alone.cpus, console, [&](const auto& job, auto observers) {
+      return train::servers::BeChief(options, trainer, job, observers);
+    });
+  }
+  if (index) {
+    INGOT_ASSIGN_OR_RETURN(const uint64_t bytes,
+                           train::servers::BeServer(options, *index, trainer));
+    if (!flags.run.json) return std::format("held {} of the job's state\n", FormatSize(bytes));
+    return JsonText({{"state_bytes", bytes}, {"peak_rss_bytes", PeakResidentBytes()}});
+  }
+  INGOT_ASSIGN_OR_RETURN(const train::Job job, MakeJob(flags, trainer.training()));
+  INGOT_ASSIGN_OR_RETURN(const int64_t samples, train::servers::BeWorker(options, trainer, job));
+  if (!flags.run.json) return std::format("worked on {}\n", FormatCount(samples, "sample"));
+  return JsonText({{"samples", samples}, {"peak_rss_bytes", PeakResidentBytes()}});
 }
 
 }  // namespace
 
 Result<std::string> Train(const TrainFlags& flags) {
   CatchStopSignals();
+  if (flags.servers.addresses) return TrainWithServers(flags);
   return OnEachRank(flags.run, "train", std::bind_front(TrainRank, std::cref(flags)));
 }
 

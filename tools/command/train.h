@@ -11,6 +11,7 @@
 #include "base/status.h"
 #include "formats/manifest.h"
 #include "runtime/train/job.h"
+#include "tools/command/server_options.h"
 #include "tools/command/subcommands.h"
 
 namespace ingot {
@@ -41,6 +42,8 @@ struct TrainFlags {
   std::optional<int64_t> keep;
   std::optional<std::string> log;
   std::optional<std::string> tensorboard;
+
+  ServerFlags servers;
 };
 
 // Refuses flags that would have no effect on this bundle, or beside the others.

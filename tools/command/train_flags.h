@@ -115,6 +115,19 @@ inline void AddTrainFlags(CLI::App& command, TrainFlags& flags) {
        "The final weights as .safetensors, or the trained model as .onnx");
   text("--log", flags.log, "FILE", "A line of JSON for each step");
   text("--tensorboard", flags.tensorboard, "DIR", "Event files for TensorBoard");
+
+  command.option_defaults()->group("PARAMETER SERVERS");
+  CLI::Option* servers =
+      text("--servers", flags.servers.addresses, "HOST:PORT,...",
+           "Where each server listens. This process is a worker unless it has an index");
+  whole("--server-index", flags.servers.index, 0, INT32_MAX, "Be that server, counting from 0")
+      ->needs(servers);
+  whole("--staleness", flags.servers.staleness, 0, INT32_MAX,
+        "How many steps old a gradient's weights may be. Default: 0, synchronous")
+      ->needs(servers);
+  whole("--workers", flags.servers.first_workers, 1, INT32_MAX,
+        "How many must have joined before step 1. Default: 1")
+      ->needs(servers);
 }
 
 }  // namespace ingot

@@ -1,0 +1,183 @@
+// Server 0. It runs the ordinary loop of training, with steps that the workers and servers take.
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "runtime/train/feed.h"
+#include "runtime/train/servers/crew.h"
+#include "runtime/train/servers/roles.h"
+#include "runtime/train/servers/ticket_work.h"
+#include "runtime/train/snapshot.h"
+#include "runtime/train/stepper.h"
+
+namespace ingot::train::servers {
+namespace {
+
+// The state of all servers goes through the chief, so only the chief needs the checkpoints' disk.
+class CrewStepper final : public Stepper, private StateHolder {
+ public:
+  CrewStepper(const Options& options, const Job& job, Trainer& trainer,
+              std::span<const Allotment> allotments, Shard& shard, Crew& crew)
+      : options_(options),
+        job_(job),
+        trainer_(trainer),
+        allotments_(allotments),
+        shard_(shard),
+        crew_(crew) {}
+
+  StateHolder& state() override { return *this; }
+  Seconds input_wait() const override { return input_wait_; }
+
+  Result<int64_t> Open(const data::BatchOptions& feed) override {
+    INGOT_ASSIGN_OR_RETURN(const data::BatchMaker batches, data::BatchMaker::Open(feed));
+    plan_ = {.done = trainer_.steps(),
+             .samples_per_epoch = batches.samples_per_epoch(),
+             .samples_per_step = feed.batch_size * job_.accumulate,
+             .staleness = options_.staleness};
+    INGOT_ASSIGN_OR_RETURN(plan_.start, batches.FindStart());
+    INGOT_ASSIGN_OR_RETURN(plan_.grain, FindGrain(trainer_, feed.batch_size));
+    if (options_.staleness == 0 && plan_.grain == plan_.samples_per_step && plan_.grain > 1) {
+      options_.note(
+          "this model's batches cannot be split, so only one worker is busy at a time; give "
+          "--accumulate or --staleness to use more");
+    }
+    seed_ = feed.seed;
+    return plan_.samples_per_epoch;
+  }
+
+  void Begin(int64_t last_step) override {
+    plan_.last_step = last_step;
+    crew_.BeginWork(plan_, seed_);
+  }
+
+  Result<bool> Prepare() override {
+    INGOT_ASSIGN_OR_RETURN(step_, crew_.AwaitStep());
+    return step_.has_value();
+  }
+
+  Result<TakenStep> Step(const Hyperparameters& hyperparameters) override {
+    TakenStep taken = {.epoch = step_->epoch, .next = step_->next};
+    std::vector<Drift> drifts;
+    for (Report& report : step_->reports) {
+      taken.totals += report.totals;
+      drifts.push_back(std::move(report.drift));
+      input_wait_ += Seconds(report.reading_seconds) / std::max<int64_t>(crew_.workers(), 1);
+    }
+    INGOT_RETURN_IF_ERROR(trainer_.CountStep(taken.totals));
+
+    Apply order = {trainer_.steps(), step_->serials, hyperparameters};
+    if (std::isfinite(hyperparameters.clip_norm)) {
+      INGOT_ASSIGN_OR_RETURN(const std::vector<Message> replies, AskAll({Measure{order.serials}}));
+      for (const Message& reply : replies)
+        order.norm = std::hypot(order.norm, reply.As<Reply>()->norm);
+    }
+    INGOT_RETURN_IF_ERROR(shard_.MoveStatistics(drifts));
+    INGOT_RETURN_IF_ERROR(AskAll({order}).status());
+    crew_.Advance();
+    return taken;
+  }
+
+  Status FetchWeights() override {
+    INGOT_ASSIGN_OR_RETURN(const std::vector<Message> replies, AskAll({servers::FetchWeights()}));
+    for (size_t server = 0; server < replies.size(); ++server) {
+      INGOT_RETURN_IF_ERROR(allotments_[server].weights.Write(replies[server].parcel.bytes,
+                                                              trainer_.workspace().parameters()));
+    }
+    return {};
+  }
+
+ private:
+  Result<std::vector<Tensor>> CopyPart() override {
+    INGOT_ASSIGN_OR_RETURN(const std::vector<Message> replies, AskAll({FetchState()}));
+    std::vector<Tensor> tensors;
+    for (size_t server = 0; server < replies.size(); ++server) {
+      const SharedBytes& parcel = replies[server].parcel;
+      INGOT_RETURN_IF_ERROR(allotments_[server].state.Check(parcel.bytes));
+      for (const Parcel::Slot& slot : allotments_[server].state.slots()) {
+        const manifest::Parameter& parameter = trainer_.training().parameters[slot.position];
+        INGOT_RETURN_IF_ERROR(CheckFinite(trainer_, parameter, slot.In(parcel.bytes)));
+        tensors.push_back({parameter.name, parameter.type, parameter.shape,
+                           parcel.Slice(slot.offset, slot.bytes)});
+      }
+    }
+    return tensors;
+  }
+
+  Status Restore(int64_t steps, std::span<const Tensor> tensors) override {
+    INGOT_ASSIGN_OR_RETURN(const auto state, MatchState(trainer_.training().parameters, tensors));
+    const auto copy = [&](size_t position, std::span<std::byte> room) {
+      std::ranges::copy(state.at(position), room.begin());
+      return Status();
+    };
+    const auto request = [&](int server) -> Result<Message> {
+      INGOT_ASSIGN_OR_RETURN(const SharedBytes parcel, allotments_[server].state.Pack(copy));
+      return Message{servers::Restore(), parcel};
+    };
+    trainer_.set_steps(steps);
+    return crew_.AskServers(request).status();
+  }
+
+  Result<std::vector<Message>> AskAll(const Message& request) {
+    return crew_.AskServers([&](int) { return request; });
+  }
+
+  const Options& options_;
+  const Job& job_;
+  Trainer& trainer_;
+  std::span<const Allotment> allotments_;
+  Shard& shard_;
+  Crew& crew_;
+
+  Tickets::Plan plan_;
+  uint64_t seed_ = 0;
+  std::optional<Crew::Step> step_;
+  Seconds input_wait_{};
+};
+
+// What the others are told of how the job has ended.
+Status Announcement(const Result<Summary>& outcome) {
+  if (!outcome.ok()) return outcome.status().At("server 0 has ended the job");
+  if (!outcome->stopped) return {};
+  return {StatusCode::kDeadline, std::format("server 0 was stopped after step {}", outcome->steps)};
+}
+
+}  // namespace
+
+Result<Summary> BeChief(const Options& options, Trainer& trainer, const Job& job,
+                        std::span<Observer* const> observers) {
+  INGOT_ASSIGN_OR_RETURN(const data::BatchOptions feed, TrainingFeed(trainer, job));
+  INGOT_ASSIGN_OR_RETURN(Node node, Node::Open(options, 0, trainer.bundle()));
+  INGOT_RETURN_IF_ERROR(node.AddWorkSettings(trainer.bundle(), job, feed));
+  const std::vector<Allotment> allotments =
+      Allot(trainer.training().parameters, options.servers.size());
+
+  std::optional<Status> loss;
+  for (int restarts = 0;; ++restarts) {
+    INGOT_ASSIGN_OR_RETURN(const auto workspace, trainer.workspace().MakeAnother());
+    INGOT_ASSIGN_OR_RETURN(Shard shard, Shard::Create(workspace, allotments.front()));
+    Crew crew(options, node, shard);
+    CrewStepper stepper(options, job, trainer, allotments, shard, crew);
+    trainer.set_steps(0);
+    const Status assembled = crew.Assemble(loss);
+    Result<Summary> outcome = assembled.ok() ? Train(trainer, stepper, job, observers) : assembled;
+
+    loss = crew.loss();
+    if (loss && restarts < options.max_restarts.value_or(INT32_MAX)) {
+      options.note(std::format("lost {}; the job goes back to {} once it has all its servers",
+                               loss->message(),
+                               job.checkpoints ? "its last checkpoint" : "step 1"));
+      crew.Dismiss({*loss, /*is_loss=*/true});
+      continue;
+    }
+    if (loss)
+      outcome = Status(StatusCode::kDeadline,
+                       "--max-restarts is used up, and the job has lost " + loss->message());
+    crew.Dismiss({Announcement(outcome)});
+    return outcome;
+  }
+}
+
+}  // namespace ingot::train::servers

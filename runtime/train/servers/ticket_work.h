@@ -1,0 +1,47 @@
+// A worker's arithmetic: from weights and a ticket to gradients.
+
+#ifndef INGOT_RUNTIME_TRAIN_SERVERS_TICKET_WORK_H_
+#define INGOT_RUNTIME_TRAIN_SERVERS_TICKET_WORK_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "base/status.h"
+#include "runtime/data/batch_maker.h"
+#include "runtime/train/servers/allotment.h"
+#include "runtime/train/servers/messages.h"
+#include "runtime/train/trainer.h"
+
+namespace ingot::train::servers {
+
+// A step's samples can be cut at the multiples of this, and its gradients still sum to those of one
+// device: anywhere if each sample is by itself, and otherwise only between calls of `gradients`.
+Result<int64_t> FindGrain(const Trainer& trainer, int64_t batch_size);
+
+class TicketWork {
+ public:
+  static Result<TicketWork> Open(Trainer& trainer, const data::BatchOptions& feed);
+
+  uint64_t seed() const { return batches_.options().seed; }
+
+  // Leaves the sums of the ticket's gradients in the trainer's parameters.
+  Result<Report> Do(const Ticket& ticket);
+
+ private:
+  TicketWork(Trainer& trainer, data::BatchMaker batches)
+      : trainer_(&trainer), batches_(std::move(batches)) {}
+
+  // Of as many of the ticket's samples, from `first` on, as one call takes.
+  Result<data::Batch> Read(const Ticket& ticket, int64_t first);
+  Status MeasureMomenta(const Ticket& ticket, const Statistics& start);
+  Status ClearSums();
+
+  Trainer* trainer_;
+  data::BatchMaker batches_;
+  Statistics momenta_;  // What one call keeps of each running statistic.
+};
+
+}  // namespace ingot::train::servers
+
+#endif  // INGOT_RUNTIME_TRAIN_SERVERS_TICKET_WORK_H_

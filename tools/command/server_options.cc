@@ -1,0 +1,57 @@
+#include "tools/command/server_options.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <ranges>
+#include <vector>
+
+#include "base/units.h"
+#include "tools/command/stop_signals.h"
+
+namespace ingot {
+namespace {
+
+Result<std::vector<comm::Address>> ParseAddresses(std::string_view text) {
+  std::vector<comm::Address> addresses;
+  for (const auto word : std::views::split(text, ',')) {
+    INGOT_ASSIGN_OR_RETURN(const auto address,
+                           comm::Address::Parse({word.begin(), word.end()}, "--servers"));
+    if (std::ranges::count(addresses, address) > 0)
+      return BadInput("--servers names {} twice", address.ToString());
+    addresses.push_back(address);
+  }
+  if (addresses.empty()) return BadInput("--servers takes HOST:PORT,..., not ''");
+  return addresses;
+}
+
+}  // namespace
+
+Result<train::servers::Options> MakeServerOptions(const ServerFlags& flags,
+                                                  const ClusterFlags& cluster) {
+  if (cluster.coordinator)
+    return BadInput("--coordinator is for ranks; with --servers, the first server coordinates");
+  INGOT_ASSIGN_OR_RETURN(const ClusterOptions shared, ClusterOptions::From(cluster));
+  train::servers::Options options = {.staleness = flags.staleness,
+                                     .first_workers = flags.first_workers,
+                                     .deadlines = shared.deadlines,
+                                     .security = shared.security,
+                                     .check_stop = CheckStopSignal};
+  if (cluster.max_restarts || shared.max_restarts > 0) options.max_restarts = shared.max_restarts;
+  INGOT_ASSIGN_OR_RETURN(options.servers, ParseAddresses(*flags.addresses));
+  if (!flags.index) return options;
+
+  if (*flags.index >= std::ssize(options.servers)) {
+    return BadInput("--server-index {}: --servers names {}, and they count from 0", *flags.index,
+                    FormatCount(std::ssize(options.servers), "server"));
+  }
+  const comm::Address& own = options.servers[*flags.index];
+  if (!own.IsLoopback() && options.security.token.empty()) {
+    std::fprintf(stderr,
+                 "ingot: warning: anyone who can reach port %d can join this job; give all its "
+                 "processes a secret in INGOT_JOB_TOKEN or --token-file\n",
+                 own.port);
+  }
+  return options;
+}
+
+}  // namespace ingot
