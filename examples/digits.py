@@ -1,10 +1,15 @@
 """Trains a small convolutional network on handwritten digits: `./dev example digits`.
 
-The data is scikit-learn's: 1797 images of 8 by 8 pixels, of which a fifth is held out.
+The data is scikit-learn's: 1797 images of 8 by 8 pixels, of which a fifth is held out. With
+--parameter-servers, two servers and three workers on this host train it asynchronously.
 """
 
 import argparse
+import contextlib
 import os
+import shlex
+import socket
+import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -19,6 +24,7 @@ from examples.demo import DIST, ingot
 
 CLASSES = 10
 WANTED_ACCURACY = 0.97
+SERVERS, WORKERS = 2, 3
 
 
 def build_network(random: np.random.Generator) -> onnx.ModelProto:
@@ -53,10 +59,31 @@ def build_network(random: np.random.Generator) -> onnx.ModelProto:
     return helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 20)])
 
 
+def train_with_servers(*arguments: str) -> None:
+    """Every process gets the same command, and each server its index besides."""
+    with contextlib.ExitStack() as stack:
+        probes = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(SERVERS)
+        ]
+        addresses = ",".join(f"127.0.0.1:{probe.getsockname()[1]}" for probe in probes)
+    flags = f"--servers {addresses} --workers {WORKERS} --staleness {WORKERS - 1} --threads 1"
+    command = [*arguments, *flags.split()]
+
+    with contextlib.ExitStack() as stack:
+        for role in [["--server-index", str(i)] for i in range(1, SERVERS)] + [[]] * WORKERS:
+            words = [os.path.relpath(DIST / "bin" / "ingot"), *command, *role]
+            print(f"\n$ {shlex.join(words)} &", flush=True)
+            process = stack.enter_context(subprocess.Popen(words, stdout=subprocess.DEVNULL))
+            stack.callback(process.terminate)
+        ingot(*command, "--server-index", "0")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, default=DIST / "digits", help="where the files go")
-    folder = parser.parse_args().folder
+    parser.add_argument("--parameter-servers", action="store_true", help="train asynchronously")
+    options = parser.parse_args()
+    folder = options.folder
     folder.mkdir(parents=True, exist_ok=True)
     os.chdir(folder)
 
@@ -77,7 +104,8 @@ def main() -> None:
         "compile trained.onnx -o trained.ingot",
         "run trained.ingot --input image=test.npz -o logits.npy",
     ):
-        ingot(*command.split())
+        is_shared = options.parameter_servers and command.startswith("train")
+        (train_with_servers if is_shared else ingot)(*command.split())
 
     right = np.load("logits.npy").argmax(axis=1) == test_labels
     print(f"\nThe model reads {right.sum()} of {right.size} held-out digits: {right.mean():.1%}.")
