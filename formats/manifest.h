@@ -222,6 +222,12 @@ struct Step {
   uint32_t target = 0;  // A position in the steps, or their end.
   std::optional<Collective> collective;
 
+  // The rest describe a kernel to a profiler, and have no bearing on a run.
+  ExpressionId operations = 0;        // Arithmetic, in which a multiply-add counts as two.
+  std::vector<ExpressionId> traffic;  // The bytes that it reads or writes of each of `buffers`.
+  std::string result;                 // "f32[batch, 768]"
+  std::string stop;                   // Why no more is fused after it. Empty where fusion is off.
+
   bool operator==(const Step&) const = default;
 };
 
@@ -315,6 +321,7 @@ struct Manifest {
   std::vector<Program> programs;
   std::optional<Training> training;
   std::vector<MeshAxis> mesh;  // Empty for one device.
+  std::string model;           // A digest of the graph as imported, without its weights' values.
 
   bool operator==(const Manifest&) const = default;
 };

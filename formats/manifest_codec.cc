@@ -41,7 +41,8 @@ namespace {
   ONE(M, kernel) MANY(M, buffers) MANY(M, dimensions) ONE(M, tasks) ONE(M, scratch_bytes) \
   ONE(M, cycles) ONE(M, anchor) MANY(M, nodes) MANY(M, checks) MANY(M, grid) MANY(M, block) \
   ONE(M, shared_bytes) MAYBE(M, library_call) ONE(M, kind) MANY(M, symbols) ONE(M, condition) \
-  ONE(M, target) MAYBE(M, collective)
+  ONE(M, target) MAYBE(M, collective) ONE(M, operations) MANY(M, traffic) ONE(M, result) \
+  ONE(M, stop)
 #define INGOT_TENSOR_LAYOUT_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, kind) ONE(M, name) ONE(M, layout)
 #define INGOT_ENTRY_POINT_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
@@ -61,7 +62,7 @@ namespace {
   ONE(M, loss) ONE(M, optimizer) NESTED(M, parameters) ONE(M, classes) ONE(M, class_axis) \
   MANY(M, onnx)
 #define INGOT_MANIFEST_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
-  ONE(M, producer) NESTED(M, programs) MAYBE(M, training) NESTED(M, mesh)
+  ONE(M, producer) NESTED(M, programs) MAYBE(M, training) NESTED(M, mesh) ONE(M, model)
 // clang-format on
 
 template <typename T>

@@ -207,6 +207,12 @@ class EntryPointValidator {
     if (step.buffers.empty() || !Writes(step, Buffer::Kind::kArena)) {
       return BadInput("it has no result in the arena");
     }
+    if (!step.traffic.empty() && step.traffic.size() != step.buffers.size()) {
+      return BadInput("it counts the traffic of {} buffers, and has {}", step.traffic.size(),
+                      step.buffers.size());
+    }
+    INGOT_RETURN_IF_ERROR(CheckExpressions({step.operations}));
+    INGOT_RETURN_IF_ERROR(CheckExpressions(step.traffic));
     if (CudaArchitecture(program_.target)) return CheckLaunch(step);
     return CheckExpressions({step.tasks, step.scratch_bytes, step.cycles});
   }

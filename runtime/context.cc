@@ -156,7 +156,7 @@ Status Context::ZeroStates() {
 
 Status Context::RunSteps(std::span<std::chrono::nanoseconds> step_times) {
   std::ranges::fill(step_times, std::chrono::nanoseconds(0));
-  const bool timed = !step_times.empty();
+  const bool timed = !step_times.empty() || observer_ != nullptr;
   for (size_t position = 0, next = 0; position < stretches_.size(); position = next) {
     const Stretch& stretch = stretches_[position];
     next = stretch.end;
@@ -168,19 +168,25 @@ Status Context::RunSteps(std::span<std::chrono::nanoseconds> step_times) {
     }
     const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
     INGOT_RETURN_IF_ERROR(RunHostStep(position, next));
-    if (timed) step_times[position] += Clock::now() - start;
+    if (!timed) continue;
+    const Observer::Interval time{start, Clock::now()};
+    if (!step_times.empty()) step_times[position] += time.end - time.begin;
+    if (observer_ != nullptr) observer_->OnStep(position, binding_.values(), time);
   }
   return {};
 }
 
 Status Context::RunKernels(size_t begin, size_t end,
                            std::span<std::chrono::nanoseconds> step_times) {
-  KernelRun run{entry_.steps, begin, end, binding_.values(), placement_.buffers(), step_times};
-  if (!collectives_.need_progress()) return device_.RunKernels(run);
+  KernelRun run{entry_.steps,         begin,      end,      binding_.values(),
+                placement_.buffers(), step_times, observer_};
+  if (observer_ == nullptr && !collectives_.need_progress()) return device_.RunKernels(run);
   for (; run.begin < end; ++run.begin) {
     run.end = run.begin + 1;
+    const Clock::time_point start = observer_ != nullptr ? Clock::now() : Clock::time_point();
     INGOT_RETURN_IF_ERROR(device_.RunKernels(run));
-    collectives_.Progress();
+    if (observer_ != nullptr) observer_->OnStep(run.begin, run.values, {start, Clock::now()});
+    if (collectives_.need_progress()) collectives_.Progress();
   }
   return {};
 }

@@ -18,6 +18,7 @@
 #include "runtime/comm/collectives.h"
 #include "runtime/device.h"
 #include "runtime/model.h"
+#include "runtime/observer.h"
 #include "runtime/placement.h"
 #include "runtime/port_shares.h"
 #include "runtime/workspace.h"
@@ -55,6 +56,9 @@ class Context {
 
   // Has later calls pass over the steps at these positions, on which no result of interest depends.
   void LeaveOut(const std::set<size_t>& positions) { FindStretches(positions); }
+
+  // Makes calls report to `observer`, until it is set to null.
+  void set_observer(Observer* observer) { observer_ = observer; }
 
   // Makes the next call start from fresh states, as the first did.
   void ResetState() { states_fresh_ = true; }
@@ -99,6 +103,7 @@ class Context {
   comm::Collectives collectives_;
   std::vector<Stretch> stretches_;  // By the position of the first step.
   std::vector<int64_t> assigned_;
+  Observer* observer_ = nullptr;
 
   bool states_fresh_ = true;
   std::vector<std::vector<int64_t>> state_shapes_;

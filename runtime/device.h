@@ -17,6 +17,7 @@
 #include "formats/manifest.h"
 #include "runtime/comm/engine.h"
 #include "runtime/comm/membership.h"
+#include "runtime/observer.h"
 
 namespace ingot {
 
@@ -54,6 +55,7 @@ struct KernelRun {
   std::span<const int64_t> values;  // By ExpressionId.
   std::span<const Bytes> buffers;   // By BufferId. Only those of these steps are current.
   std::span<std::chrono::nanoseconds> step_times;  // By position, to add to. Empty if untimed.
+  Observer* observer = nullptr;                    // To tell what each thread does.
 };
 
 // What came of offering a step to a library.

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/version.h"
 #include "compiler/driver/distribution.h"
 #include "compiler/driver/entry_point.h"
@@ -29,6 +30,19 @@ const Graph& MainOf(const std::vector<Graph>& entry_points) {
   return step != entry_points.end() ? *step : entry_points.front();
 }
 
+// Leaves out the module's attributes, which hold the model's path.
+Digest DigestOf(const Graph& graph) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  for (FuncOp function : graph.module.get().getOps<FuncOp>()) {
+    function->print(stream, mlir::OpPrintingFlags().assumeVerified().useLocalScope());
+    for (mlir::Operation& op : function.front()) {
+      llvm::interleaveComma(NodeNames(op.getLoc()), stream);
+    }
+  }
+  return Hash(text);
+}
+
 class Compilation {
  public:
   Compilation(const CompileOptions& options, Pool& pool) : options_(options), pool_(pool) {}
@@ -49,6 +63,7 @@ class Compilation {
     INGOT_ASSIGN_OR_RETURN(TrainingGraphs graphs, Load(graph, context));
     const std::vector<Graph>& entry_points = graphs.entry_points;
     report_.warnings = std::move(graphs.warnings);
+    manifest.model = DigestOf(MainOf(entry_points)).Hex();
     EndPhase("import");
 
     if (options_.training) manifest.training = graphs.description;

@@ -2,6 +2,7 @@
 
 #include "base/join.h"
 #include "compiler/codegen/kernel_source.h"
+#include "compiler/driver/kernel_work.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace ingot {
@@ -37,6 +38,12 @@ void StepWriter::Write(KernelOp kernel) {
   backend_.DescribeLaunch(kernel, expressions_, step);
   step.nodes = NodesOf(kernel);
   for (Operation* check : ChecksOf(kernel)) step.checks.push_back(NodeList(check));
+
+  const KernelWork work = WorkOf(kernel);
+  step.operations = expressions_.Of(work.operations);
+  for (const Dim& bytes : work.traffic) step.traffic.push_back(expressions_.Of(bytes));
+  step.result = std::format("{}{}", Name(ElementOf(kernel)), ToString(ShapeOf(kernel)));
+  step.stop = kernel.getStop().value_or("").str();
 }
 
 void StepWriter::Write(CollectiveOp collective) {

@@ -46,7 +46,7 @@ class CpuDevice final : public Device {
     const bool timed = !run.step_times.empty();
     for (size_t position = run.begin; position < run.end; ++position) {
       const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
-      INGOT_RETURN_IF_ERROR(RunKernel(run.steps[position], run));
+      INGOT_RETURN_IF_ERROR(RunKernel(position, run));
       if (timed) run.step_times[position] += Clock::now() - start;
     }
     return {};
@@ -76,7 +76,8 @@ class CpuDevice final : public Device {
     KernelFault fault;
   };
 
-  Status RunKernel(const manifest::Step& step, const KernelRun& run) {
+  Status RunKernel(size_t position, const KernelRun& run) {
+    const manifest::Step& step = run.steps[position];
     const int64_t tasks = run.values[step.tasks];
     if (tasks <= 0) return {};
     if (run.values[step.scratch_bytes] > scratch_stride_) {
@@ -97,8 +98,14 @@ class CpuDevice final : public Device {
     };
     if (threads() == 1 || tasks == 1 || run.values[step.cycles] < kMinParallelCycles) {
       call(0, 0, tasks);
-    } else {
+    } else if (run.observer == nullptr) {
       pool_->Run(tasks, call);
+    } else {
+      pool_->Run(tasks, [&](int thread, int64_t begin, int64_t end) {
+        const Clock::time_point start = Clock::now();
+        call(thread, begin, end);
+        run.observer->OnTasks(position, thread, end - begin, {start, Clock::now()});
+      });
     }
     return step.checks.empty() ? Status() : TakeFault(step);
   }

@@ -1,18 +1,20 @@
 // `ingot bench`: the latency of a model, and of each of its steps.
 
 #include <algorithm>
-#include <array>
 #include <chrono>
-#include <cmath>
 #include <functional>
 
+#include "base/file.h"
 #include "base/join.h"
 #include "base/units.h"
-#include "formats/collective.h"
 #include "formats/cuda_abi.h"
 #include "formats/expression.h"
 #include "runtime/train/added_inputs.h"
 #include "tools/command/flags.h"
+#include "tools/command/profile/step_report.h"
+#include "tools/command/profile/timings.h"
+#include "tools/command/profile/trace.h"
+#include "tools/command/profile/unfused.h"
 #include "tools/command/report.h"
 #include "tools/command/sample_inputs.h"
 #include "tools/command/subcommands.h"
@@ -27,29 +29,12 @@ constexpr std::chrono::seconds kDefaultDuration(2);
 constexpr size_t kDefaultMinRuns = 10;
 constexpr size_t kDefaultMaxRuns = 1000;
 
-// Times in milliseconds, one for each run.
-using Samples = std::vector<double>;
-
 struct Measurement {
   double load_ms = 0;
-  Samples calls;
-  std::vector<Samples> steps;  // Empty without --kernels.
+  uint64_t peak_rss_bytes = 0;
+  Timings timings;
+  std::optional<StepReport> steps;
 };
-
-double Milliseconds(Clock::duration duration) {
-  return std::chrono::duration<double, std::milli>(duration).count();
-}
-
-// Interpolates between neighbours, as NumPy does.
-double Quantile(Samples samples, double fraction) {
-  std::ranges::sort(samples);
-  const double rank = fraction * static_cast<double>(samples.size() - 1);
-  const auto below = static_cast<size_t>(rank);
-  const size_t above = std::min(below + 1, samples.size() - 1);
-  return std::lerp(samples[below], samples[above], rank - std::floor(rank));
-}
-
-double Median(const Samples& samples) { return Quantile(samples, 0.5); }
 
 Result<std::vector<Tensor>> ChooseInputs(const BenchFlags& flags,
                                          const manifest::EntryPoint& entry) {
@@ -71,121 +56,102 @@ Result<std::vector<Tensor>> ChooseInputs(const BenchFlags& flags,
   return inputs;
 }
 
-Result<Measurement> Measure(const BenchFlags& flags, Context& context,
-                            std::span<const TensorView> inputs) {
+// The size of each symbol at the start of a run on `inputs`, which the entry point has accepted.
+Json DimensionsJson(const manifest::EntryPoint& entry, std::span<const TensorView> inputs) {
+  Json sizes = Json::object();
+  for (const manifest::Symbol& symbol : entry.symbols) {
+    if (!symbol.inner && !symbol.rank) sizes[symbol.name] = symbol.min;
+  }
+  for (const TensorView& input : inputs) {
+    const auto port = std::ranges::find(entry.inputs, input.name, &manifest::Port::name);
+    for (size_t axis = 0; port != entry.inputs.end() && axis < port->shape.size(); ++axis) {
+      const manifest::Expression& size = entry.expressions[port->shape[axis]];
+      if (size.kind != manifest::Expression::Kind::kSymbol) continue;
+      sizes[entry.symbols[size.value].name] = input.shape[axis];
+    }
+  }
+  return sizes;
+}
+
+// Gives the timings of each context. They take turns, so that a slow spell of the machine falls on
+// all alike.
+Result<std::vector<Timings>> Time(const BenchFlags& flags, std::span<Context* const> contexts,
+                                  std::span<const TensorView> inputs) {
   for (int run = 0; run < flags.warmup; ++run) {
-    context.ResetState();
-    INGOT_RETURN_IF_ERROR(context.Run(inputs).status());
+    for (Context* context : contexts) {
+      context->ResetState();
+      INGOT_RETURN_IF_ERROR(context->Run(inputs).status());
+    }
   }
 
-  Measurement measurement;
-  if (flags.kernels) measurement.steps.resize(context.entry_point().steps.size());
-  std::vector<std::chrono::nanoseconds> step_times(measurement.steps.size());
+  std::vector<Timings> timings(contexts.size());
   const Clock::time_point deadline = Clock::now() + kDefaultDuration;
   const auto enough = [&](size_t runs) {
     if (flags.runs) return std::cmp_equal(runs, *flags.runs);
     return runs == kDefaultMaxRuns || (runs >= kDefaultMinRuns && Clock::now() > deadline);
   };
-  while (true) {
+  for (size_t runs = 0;; ++runs) {
     // Clocks differ, so the first rank to have enough decides for all.
-    uint64_t stops = enough(measurement.calls.size()) ? 1 : 0;
-    INGOT_RETURN_IF_ERROR(context.group().Agree({}, "the start of a run", {&stops, 1}));
-    if (stops > 0) return measurement;
-    context.ResetState();
-    const Clock::time_point start = Clock::now();
-    INGOT_RETURN_IF_ERROR(context.Run(inputs, step_times).status());
-    measurement.calls.push_back(Milliseconds(Clock::now() - start));
-    for (size_t step = 0; step < step_times.size(); ++step) {
-      measurement.steps[step].push_back(Milliseconds(step_times[step]));
+    uint64_t stops = enough(runs) ? 1 : 0;
+    INGOT_RETURN_IF_ERROR(contexts.front()->group().Agree({}, "the start of a run", {&stops, 1}));
+    if (stops > 0) return timings;
+    for (size_t i = 0; i < contexts.size(); ++i) {
+      INGOT_RETURN_IF_ERROR(timings[i].AddRun(*contexts[i], inputs, flags.kernels));
     }
   }
 }
 
-// What did a step's work: a kernel, a library or the host.
-std::string Performer(const Context& context, size_t position) {
-  constexpr std::array kHostSteps = {"", "copy", "read", "assign", "jump", "check"};
-  const std::vector<manifest::Step>& steps = context.entry_point().steps;
-  const manifest::Step& step = steps[position];
-  if (step.kind == manifest::Step::Kind::kCollective)
-    return std::string(Name(step.collective->kind));
-  if (step.kind == manifest::Step::Kind::kAwait) {
-    return std::format("await {} of step {}", Name(steps[step.target].collective->kind),
-                       step.target);
-  }
-  if (step.kind != manifest::Step::Kind::kKernel) return kHostSteps[static_cast<size_t>(step.kind)];
-  const LibraryUse use = context.UseOfLibrary(position);
-  if (!use.library.empty() && use.refusal.empty()) return std::string(use.library);
-  return context.model().program().kernels[step.kernel];
-}
+// `unfused` may be null.
+Result<Measurement> Measure(const BenchFlags& flags, Context& context, Context* unfused,
+                            std::span<const TensorView> inputs) {
+  std::vector contexts = {&context};
+  if (unfused != nullptr) contexts.push_back(unfused);
+  INGOT_ASSIGN_OR_RETURN(const std::vector<Timings> timings, Time(flags, contexts, inputs));
+  Measurement measurement{.peak_rss_bytes = PeakResidentBytes(), .timings = timings.front()};
+  if (!flags.kernels) return measurement;
 
-// Why a library left a step to its kernel, or nothing.
-std::string Refusal(const Context& context, size_t position) {
-  const LibraryUse use = context.UseOfLibrary(position);
-  return use.refusal.empty() ? "" : std::format("{} declined: {}", use.library, use.refusal);
-}
-
-Json StepsJson(const Context& context, const Measurement& measurement) {
-  Json list = Json::array();
-  for (size_t position = 0; position < measurement.steps.size(); ++position) {
-    const manifest::Step& step = context.entry_point().steps[position];
-    list.push_back({{"step", position},
-                    {"anchor", step.anchor},
-                    {"kernel", Performer(context, position)},
-                    {"median_ms", Median(measurement.steps[position])},
-                    {"nodes", step.nodes}});
-    if (const std::string refusal = Refusal(context, position); !refusal.empty()) {
-      list.back()["refusal"] = refusal;
-    }
+  INGOT_ASSIGN_OR_RETURN(measurement.steps, StepReport::Create(context, inputs, timings.front()));
+  if (unfused != nullptr) {
+    measurement.steps->set_gains(MatchUnfused(context.entry_point(), timings.front(),
+                                              unfused->entry_point(), timings.back()));
   }
-  return list;
-}
-
-std::string StepsText(const Context& context, const Measurement& measurement) {
-  double total = 0;
-  for (const Samples& samples : measurement.steps) total += Median(samples);
-  std::vector<TableRow> rows = {{"step", "anchor", "kernel", "median us", "share", "nodes"}};
-  for (size_t position = 0; position < measurement.steps.size(); ++position) {
-    const manifest::Step& step = context.entry_point().steps[position];
-    const double median = Median(measurement.steps[position]);
-    rows.push_back({std::to_string(position), step.anchor, Performer(context, position),
-                    std::format("{:.1f}", 1000 * median),
-                    std::format("{:.1f}%", 100 * median / total), NodesText(step.nodes)});
-    if (const std::string refusal = Refusal(context, position); !refusal.empty()) {
-      rows.back().back() += std::format(" ({})", refusal);
-    }
-  }
-  return TableText(rows, "><<>><");
+  return measurement;
 }
 
 std::string Report(const BenchFlags& flags, const Context& context,
                    std::span<const TensorView> inputs, const Measurement& measurement) {
-  const uint64_t peak_rss = PeakResidentBytes();
   const Model& model = context.model();
   const int devices = context.group().size();
-  const double median = Median(measurement.calls);
-  const double min = Quantile(measurement.calls, 0);
-  const double p99 = Quantile(measurement.calls, 0.99);
+  const Samples& calls = measurement.timings.calls;
+  const Spread spread = SpreadOf(calls);
+  const double min = Quantile(calls, 0);
+  const double p99 = Quantile(calls, 0.99);
   if (flags.run.json) {
-    Json json = {{"median_ms", median},
+    Json json = {{"median_ms", spread.median},
                  {"min_ms", min},
+                 {"p10_ms", spread.p10},
+                 {"p90_ms", spread.p90},
                  {"p99_ms", p99},
-                 {"runs", measurement.calls.size()},
+                 {"runs", calls.size()},
                  {"load_ms", measurement.load_ms},
+                 {"bundle_digest", model.bundle().digest().Hex()},
+                 {"entry_point", context.entry_point().name},
                  {"devices", devices},
                  {"threads", context.threads()},
                  {"target", model.program().target},
                  {"device", model.loaded().device_name()},
                  {"notes", model.loaded().notes()},
                  {"arena_bytes", context.arena_bytes()},
-                 {"peak_rss_bytes", peak_rss},
-                 {"inputs", TensorsJson(inputs)}};
-    if (flags.kernels) json["kernels"] = StepsJson(context, measurement);
+                 {"peak_rss_bytes", measurement.peak_rss_bytes},
+                 {"inputs", TensorsJson(inputs)},
+                 {"dimensions", DimensionsJson(context.entry_point(), inputs)}};
+    if (measurement.steps) json.update(measurement.steps->ToJson());
     return JsonText(json);
   }
   const auto input_text = [](const TensorView& input) {
     return std::format("{} {}", input.name, TypeText(input.type, input.shape));
   };
-  const std::vector<TableRow> rows = {
+  std::vector<TableRow> rows = {
       {"inputs", inputs.empty() ? "none" : Join(inputs, ", ", input_text)},
       {"target",
        model.program().target + ", " +
@@ -193,22 +159,54 @@ std::string Report(const BenchFlags& flags, const Context& context,
                                                      : FormatCount(context.threads(), "thread")) +
            (devices > 1 ? std::format(", as rank 0 of {}", devices) : "")},
       {"load", std::format("{:.1f} ms", measurement.load_ms)},
-      {"memory", std::format("{} resident at peak, {} arena", FormatSize(peak_rss),
-                             FormatSize(context.arena_bytes()))},
-      {"latency", std::format("{:.4g} ms median, {:.4g} ms min, {:.4g} ms p99, over {}", median,
-                              min, p99, FormatCount(std::ssize(measurement.calls), "run"))},
+      {"memory",
+       std::format("{} resident at peak, {} arena", FormatSize(measurement.peak_rss_bytes),
+                   FormatSize(context.arena_bytes()))},
+      {"latency", std::format("{:.4g} ms median, {:.4g} ms min, {:.4g} ms p99, over {}",
+                              spread.median, min, p99, FormatCount(std::ssize(calls), "run"))},
   };
-  return (flags.kernels ? StepsText(context, measurement) + '\n' : "") + TableText(rows, "<<");
+  if (!measurement.steps) return TableText(rows, "<<");
+  measurement.steps->AddSummary(rows);
+  return measurement.steps->Table() + '\n' + TableText(rows, "<<");
+}
+
+// Null without --unfused.
+Result<std::unique_ptr<Context>> OpenUnfused(const BenchFlags& flags, const Rank& rank,
+                                             const std::shared_ptr<Workspace>& fused,
+                                             std::string_view entry) {
+  if (!flags.unfused) return nullptr;
+  Result<Bundle> bundle = Bundle::OpenIndex(*flags.unfused);
+  INGOT_RETURN_IF_ERROR(fused->group().Agree(
+      bundle.ok() ? CheckComparable(fused->model(), *bundle) : bundle.status(), "--unfused"));
+  INGOT_RETURN_IF_ERROR(
+      fused->group().CheckSame("--unfused", {{"its digest", bundle->digest().Hex()}}));
+  INGOT_ASSIGN_OR_RETURN(
+      const std::shared_ptr<Workspace> workspace,
+      OpenWorkspace(flags.run, *std::move(bundle), rank, {fused, &fused->group()}));
+  return Context::Create(workspace, entry);
 }
 
 Result<std::string> BenchRank(const BenchFlags& flags, Bundle bundle, const Rank& rank) {
   const Clock::time_point start = Clock::now();
-  INGOT_ASSIGN_OR_RETURN(const std::unique_ptr<Context> context,
-                         OpenContext(flags.run, std::move(bundle), rank, flags.entry));
+  INGOT_ASSIGN_OR_RETURN(const std::shared_ptr<Workspace> workspace,
+                         OpenWorkspace(flags.run, std::move(bundle), rank));
+  const std::string entry = flags.entry.value_or(workspace->model().entry_point().name);
+  INGOT_ASSIGN_OR_RETURN(const std::unique_ptr<Context> context, Context::Create(workspace, entry));
   const double load_ms = Milliseconds(Clock::now() - start);
-  INGOT_RETURN_IF_ERROR(context->group().CheckSame(
-      "their flags",
-      {{"--entry", context->entry_point().name}, {"--warmup", std::to_string(flags.warmup)}}));
+
+  const auto given = [](bool flag) { return flag ? "given" : "none"; };
+  INGOT_RETURN_IF_ERROR(
+      context->group().CheckSame("their flags", {{"--entry", entry},
+                                                 {"--warmup", std::to_string(flags.warmup)},
+                                                 {"--kernels", given(flags.kernels)},
+                                                 {"--trace", given(flags.trace.has_value())},
+                                                 {"--unfused", given(flags.unfused.has_value())}}));
+  INGOT_ASSIGN_OR_RETURN(const std::unique_ptr<Context> unfused,
+                         OpenUnfused(flags, rank, workspace, entry));
+  // A path that cannot be written is better refused before the runs than after them.
+  const bool writes_trace = flags.trace && context->group().is_leader();
+  INGOT_RETURN_IF_ERROR(context->group().Agree(
+      writes_trace ? AtomicFile::Create(*flags.trace).status() : Status(), "--trace"));
 
   INGOT_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors,
                          ChooseInputs(flags, context->entry_point()));
@@ -220,8 +218,13 @@ Result<std::string> BenchRank(const BenchFlags& flags, Bundle bundle, const Rank
     added.hyperparameters.learning_rate = 1e-5;
     added.AppendTo(with_added, context->entry_point(), context->model().bundle().manifest());
   }
-  INGOT_ASSIGN_OR_RETURN(Measurement measurement, Measure(flags, *context, with_added));
+  INGOT_ASSIGN_OR_RETURN(Measurement measurement,
+                         Measure(flags, *context, unfused.get(), with_added));
   measurement.load_ms = load_ms;
+  if (flags.trace) {
+    INGOT_ASSIGN_OR_RETURN(const std::string trace, Trace(*context, with_added));
+    if (writes_trace) INGOT_RETURN_IF_ERROR(WriteFile(*flags.trace, AsBytes(trace)));
+  }
   return Report(flags, *context, inputs, measurement);
 }
 

@@ -71,13 +71,14 @@ std::string DimensionsText(const manifest::EntryPoint& entry) {
 }  // namespace
 
 Result<std::shared_ptr<Workspace>> OpenWorkspace(const RunFlags& flags, Bundle bundle,
-                                                 const Rank& rank) {
+                                                 const Rank& rank,
+                                                 std::shared_ptr<comm::Group> group) {
   INGOT_ASSIGN_OR_RETURN(const int threads, ThreadCount(flags, rank));
   INGOT_ASSIGN_OR_RETURN(const DeviceChoice device, ChooseDevice(flags, rank));
-  auto group = std::make_shared<comm::Group>();
-  if (rank.membership) {
+  if (!group && rank.membership) {
     INGOT_ASSIGN_OR_RETURN(group, comm::Group::Join(rank.membership, bundle.mesh()));
   }
+  if (!group) group = std::make_shared<comm::Group>();
   INGOT_RETURN_IF_ERROR(bundle.SelectRank(group->rank()));
   INGOT_ASSIGN_OR_RETURN(std::shared_ptr<const Model> model,
                          Model::Load(std::move(bundle), device));

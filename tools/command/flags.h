@@ -21,9 +21,11 @@ namespace ingot {
 
 // Joins the other ranks, if there are any, and loads the bundle: on as many threads as --threads,
 // INGOT_THREADS or the rank's part of the cores say, and on the device that --device, INGOT_DEVICE,
-// DEVICE_ID or the local rank names. The model's notes go to the leader's standard error.
+// DEVICE_ID or the local rank names. The model's notes go to the leader's standard error. A
+// second bundle takes the `group` that the first has joined.
 Result<std::shared_ptr<Workspace>> OpenWorkspace(const RunFlags& flags, Bundle bundle,
-                                                 const Rank& rank);
+                                                 const Rank& rank,
+                                                 std::shared_ptr<comm::Group> group = nullptr);
 
 // The same, for one entry point. The default is `predict`.
 Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags, Bundle bundle, const Rank& rank,

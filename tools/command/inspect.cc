@@ -5,6 +5,7 @@
 #include <array>
 #include <utility>
 
+#include "base/file.h"
 #include "base/join.h"
 #include "base/units.h"
 #include "formats/bundle.h"
@@ -14,6 +15,8 @@
 #include "runtime/model.h"
 #include "tools/command/flags.h"
 #include "tools/command/mesh_report.h"
+#include "tools/command/page/page.h"
+#include "tools/command/page/saved_profile.h"
 #include "tools/command/report.h"
 #include "tools/command/subcommands.h"
 
@@ -263,10 +266,20 @@ Result<const manifest::Program*> ProgramToShow(const InspectFlags& flags,
                   Join(manifest.programs, " and ", &manifest::Program::target));
 }
 
-}  // namespace
+// Times hold only for what was timed, so a profile decides what is shown.
+Result<InspectFlags> FollowProfile(InspectFlags flags, const SavedProfile& profile) {
+  if (!flags.dimensions.empty() || flags.target || flags.entry) {
+    return BadInput(
+        "--profile shows the target, entry point and dimensions that it timed; leave out --target, "
+        "--entry and --dim");
+  }
+  flags.target = profile.target;
+  flags.entry = profile.entry_point;
+  flags.dimensions = profile.dimensions;
+  return flags;
+}
 
-Result<std::string> Inspect(const InspectFlags& flags) {
-  INGOT_ASSIGN_OR_RETURN(const Bundle bundle, Bundle::Open(flags.bundle));
+Result<std::string> Show(const InspectFlags& flags, const Bundle& bundle, const Json& profile) {
   INGOT_ASSIGN_OR_RETURN(const manifest::Program* chosen, ProgramToShow(flags, bundle.manifest()));
   const manifest::Program& program = *chosen;
   // What a job on several devices needs, in traffic and in memory, is what its steps need.
@@ -287,7 +300,21 @@ Result<std::string> Inspect(const InspectFlags& flags) {
   const Subject subject{
       bundle,  program, entry,
       symbols, values,  MemoryOf(entry, bundle.manifest().training, bundle.mesh(), symbols)};
+  if (flags.html) {
+    const std::string page = Page(bundle.path(), SubjectJson(subject), entry, values, profile);
+    INGOT_RETURN_IF_ERROR(WriteFile(*flags.html, AsBytes(page)));
+  }
   return flags.json ? JsonText(SubjectJson(subject)) : SubjectText(subject);
+}
+
+}  // namespace
+
+Result<std::string> Inspect(const InspectFlags& flags) {
+  INGOT_ASSIGN_OR_RETURN(const Bundle bundle, Bundle::Open(flags.bundle));
+  if (!flags.profile) return Show(flags, bundle, Json());
+  INGOT_ASSIGN_OR_RETURN(const SavedProfile profile, ReadProfile(*flags.profile, bundle));
+  INGOT_ASSIGN_OR_RETURN(const InspectFlags as_timed, FollowProfile(flags, profile));
+  return Show(as_timed, bundle, profile.figures);
 }
 
 }  // namespace ingot

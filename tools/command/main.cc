@@ -50,7 +50,15 @@ CLI::App* AddBench(CLI::App& app, BenchFlags& flags) {
       ->type_name("N")
       ->check(CLI::Range(0, kMaxRuns).description(""))
       ->capture_default_str();
-  command->add_flag("--kernels", flags.kernels, "Also time each step");
+  command->add_flag("--kernels", flags.kernels,
+                    "Also time each step, against this machine's roofline");
+  command
+      ->add_option("--unfused", flags.unfused,
+                   "The same model compiled with -O0, to show each kernel's gain")
+      ->type_name("BUNDLE")
+      ->needs("--kernels");
+  command->add_option("--trace", flags.trace, "Write a trace of a few more runs, for Perfetto")
+      ->type_name("FILE");
   AddClusterFlags(*command, flags.run.cluster);
   return command->footer(Example("  ingot bench model.ingot --dim seq=128 --threads 2 --kernels"));
 }
@@ -67,6 +75,14 @@ CLI::App* AddInspect(CLI::App& app, InspectFlags& flags) {
           "--entry", flags.entry,
           "Which entry point to describe. Default: predict, or step where several devices train")
       ->type_name("NAME");
+  command
+      ->add_option("--html", flags.html,
+                   "Also write a page of the graph, its fusions and its memory")
+      ->type_name("FILE");
+  command
+      ->add_option("--profile", flags.profile, "Times for that page, from `bench --kernels --json`")
+      ->type_name("FILE")
+      ->needs("--html");
   return command->footer(Example("  ingot inspect model.ingot --dim batch=1 --dim seq=128"));
 }
 

@@ -30,6 +30,8 @@ struct BenchFlags {
   std::optional<int> runs;
   int warmup = 3;
   bool kernels = false;
+  std::optional<std::string> unfused;  // A bundle.
+  std::optional<std::string> trace;
 };
 
 struct InspectFlags {
@@ -37,6 +39,8 @@ struct InspectFlags {
   std::vector<std::string> dimensions;  // NAME=SIZE
   std::optional<std::string> target;
   std::optional<std::string> entry;
+  std::optional<std::string> html;
+  std::optional<std::string> profile;
   bool json = false;
 };
 

@@ -11,7 +11,8 @@
 // - The epilogue of a kernel that a library should run takes only broadcasts and reshapes.
 //
 // Weights, and reshapes that no kernel takes, stay outside: they name memory and run no code. So
-// does what the runtime carries out itself.
+// does what the runtime carries out itself. A producer that is refused becomes a kernel of its own,
+// whose `stop` is the reason.
 
 #include <map>
 
@@ -46,6 +47,19 @@ struct Read {
 
   bool operator==(const Read&) const = default;
 };
+
+// Why each operation was left out of a kernel that reads it.
+using Refusals = llvm::DenseMap<Operation*, llvm::StringRef>;
+
+llvm::StringRef StopOf(Operation* op, const Refusals& refusals) {
+  if (refusals.contains(op)) return refusals.at(op);
+  if (op->use_empty()) return "nothing reads the result";
+  Operation* user = *op->user_begin();
+  if (mlir::isa<ReshapeOp>(user)) return StopOf(user, refusals);
+  if (mlir::isa<KernelOp>(user)) return "a product reads the result as a packed operand";
+  return mlir::isa<mlir::func::ReturnOp>(user) ? "the result is an output"
+                                               : "the runtime reads the result";
+}
 
 bool ComputesNothing(Operation* op) {
   return IsView(op) || mlir::isa<PadOp, ConstantOp, DimOp, IotaOp>(op);
@@ -89,12 +103,16 @@ class Group {
 
   // The kernel's operations, in order. The latest candidate goes first, so that all of a
   // producer's readers that will join have done so by the time that it is judged.
-  std::vector<Operation*> Grow() && {
+  std::vector<Operation*> Grow(Refusals& refusals) && {
     while (!candidates_.empty()) {
       Operation* producer = candidates_.extract(std::prev(candidates_.end())).mapped();
       // A scalar and an `unpack` are less operations than ways to give an operand.
       const bool is_operand = mlir::isa<UnpackOp>(producer) || SplatOf(producer->getResult(0));
-      if (!(options_.optimize || is_operand) || !Accepts(producer)) continue;
+      if (!options_.optimize && !is_operand) continue;
+      if (const std::optional<llvm::StringRef> refusal = Refusal(producer)) {
+        refusals[producer] = *refusal;
+        continue;
+      }
       if (llvm::all_of(producer->getUsers(), [&](Operation* user) { return IsPrivate(user); })) {
         private_.insert(producer);
       }
@@ -143,23 +161,29 @@ class Group {
     }
   }
 
-  bool Accepts(Operation* producer) {
-    if (mlir::isa<UnpackOp>(producer)) return true;
+  std::optional<llvm::StringRef> Refusal(Operation* producer) {
+    if (mlir::isa<UnpackOp>(producer)) return std::nullopt;
     const std::vector<Read>& reads = reads_[producer->getResult(0)];
     if (is_for_library_ && !mlir::isa<BroadcastOp, ReshapeOp, ConstantOp>(producer) &&
         llvm::any_of(reads, [](const Read& read) { return read.strided.empty(); })) {
-      return false;
+      return "a library's epilogue cannot compute it";
     }
-    if (ComputesNothing(producer)) {
-      return evaluations_ < 4 * kMostEvaluations && llvm::all_of(
-                                                        reads,
-                                                        [&](const Read& read) {
-                                                          return read.strided.empty() ||
-                                                                 KeepsAddressable(producer, read);
-                                                        });
+    const bool is_free = ComputesNothing(producer);
+    if (evaluations_ >= (is_free ? 4 : 1) * kMostEvaluations) {
+      return "its reader is as long as a kernel may be";
     }
-    return evaluations_ < kMostEvaluations && reads.size() == 1 && !reads[0].repeats &&
-           llvm::all_of(producer->getUsers(), [&](Operation* user) { return IsPrivate(user); });
+    if (is_free) {
+      const auto is_addressable = [&](const Read& read) {
+        return read.strided.empty() || KeepsAddressable(producer, read);
+      };
+      if (llvm::all_of(reads, is_addressable)) return std::nullopt;
+      return "its reader needs evenly spaced elements in memory";
+    }
+    if (!llvm::all_of(producer->getUsers(), [&](Operation* user) { return IsPrivate(user); })) {
+      return "the result has several readers";
+    }
+    if (reads.size() != 1 || reads[0].repeats) return "its reader uses an element more than once";
+    return std::nullopt;
   }
 
   static bool KeepsAddressable(Operation* view, const Read& read) {
@@ -192,10 +216,15 @@ class Group {
 
 void FuseProducers(mlir::func::FuncOp function, const PassOptions& options) {
   Order order(function);
+  Refusals refusals;
   for (Operation* op = function.front().getTerminator()->getPrevNode(); op != nullptr;
        op = op->getPrevNode()) {
     if (!mlir::isa<GraphOp>(op) || mlir::isa<WeightOp, ReshapeOp, AppendOp>(op)) continue;
-    op = order.Outline(Group(op, order, options).Grow(), AnchorOf(op));
+    const llvm::StringRef stop = StopOf(op, refusals);
+    refusals.erase(op);  // A later operation may get its address.
+    KernelOp kernel = order.Outline(Group(op, order, options).Grow(refusals), AnchorOf(op));
+    if (options.optimize && !kernel.getStop()) kernel.setStop(stop);
+    op = kernel;
   }
 }
 

@@ -4,7 +4,7 @@
 // RUN: ingot-opt %s --fuse-producers --O0 | FileCheck %s --check-prefix=O0
 
 // CHECK-LABEL: @chain
-// CHECK-NEXT: ingot.kernel reduction(%arg0)
+// CHECK-NEXT: ingot.kernel reduction(%arg0) {stop = "the result is an output"}
 // CHECK: ingot.map exp
 // CHECK-NEXT: ingot.transpose
 // CHECK-NEXT: ingot.reduce
@@ -20,6 +20,7 @@ func.func @chain(%x: !ingot.tensor<f32[n, 8]>) -> !ingot.tensor<f32[8]> {
 }
 
 // CHECK-LABEL: @only_views_are_copied
+// CHECK: stop = "the result has several readers"
 // CHECK: ingot.map exp
 // CHECK-NEXT: ingot.yield
 // CHECK: ingot.slice
@@ -36,6 +37,7 @@ func.func @only_views_are_copied(%x: !ingot.tensor<f32[8]>)
 }
 
 // CHECK-LABEL: @broadcast_would_repeat_work
+// CHECK: stop = "its reader uses an element more than once"
 // CHECK: ingot.map exp
 // CHECK-NEXT: ingot.yield
 // CHECK: ingot.broadcast
@@ -50,6 +52,7 @@ func.func @broadcast_would_repeat_work(%x: !ingot.tensor<f32[n, 8]>,
 }
 
 // CHECK-LABEL: @channels_stay_side_by_side
+// CHECK: stop = "its reader needs evenly spaced elements in memory"
 // CHECK: ingot.transpose
 // CHECK-NEXT: ingot.yield
 // CHECK: ingot.kernel window

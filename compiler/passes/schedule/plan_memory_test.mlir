@@ -3,9 +3,9 @@
 // RUN: ingot-opt %s --fuse-producers --plan-memory | FileCheck %s
 
 // CHECK-LABEL: @chain
-// CHECK: {arena.above = array<i64>, arena.alive = array<i64: 0, 1>}
-// CHECK: {arena.above = array<i64: 0, 2>, arena.alive = array<i64: 1, 2>}
-// CHECK: {arena.above = array<i64>, arena.alive = array<i64: 2, 3>}
+// CHECK: {arena.above = array<i64>, arena.alive = array<i64: 0, 1>,
+// CHECK: {arena.above = array<i64: 0, 2>, arena.alive = array<i64: 1, 2>,
+// CHECK: {arena.above = array<i64>, arena.alive = array<i64: 2, 3>,
 func.func @chain(%x: !ingot.tensor<f32[n]>) -> !ingot.tensor<f32[n]> {
   %0 = ingot.softmax %x : (f32[n]) -> f32[n]
   %1 = ingot.softmax %0 : (f32[n]) -> f32[n]

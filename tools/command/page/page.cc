@@ -1,0 +1,75 @@
+#include "tools/command/page/page.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "tools/command/page/page_text.h"
+
+namespace ingot {
+namespace {
+
+using manifest::Step;
+
+constexpr std::string_view kFactsMarker = "{{facts}}";
+
+Json StepJson(const Step& step, std::span<const int64_t> values) {
+  constexpr std::array kKinds = {"kernel", "copy",  "read",       "assign",
+                                 "jump",   "check", "collective", "await"};
+  Json json = {{"kind", kKinds[static_cast<size_t>(step.kind)]},
+               {"anchor", step.anchor},
+               {"nodes", step.nodes},
+               {"buffers", step.buffers},
+               {"target", step.target}};
+  if (step.kind != Step::Kind::kKernel) return json;
+  double bytes = 0;
+  for (const manifest::ExpressionId id : step.traffic) bytes += values[id];
+  json.update({{"result", step.result},
+               {"stop", step.stop},
+               {"operations", values[step.operations]},
+               {"bytes", bytes}});
+  return json;
+}
+
+Json BuffersJson(const manifest::EntryPoint& entry, std::span<const int64_t> values) {
+  constexpr std::array kKinds = {"input", "weight", "arena", "variable", "parameter"};
+  Json list = Json::array();
+  for (const manifest::Buffer& buffer : entry.buffers) {
+    const bool in_arena = buffer.kind == manifest::Buffer::Kind::kArena;
+    list.push_back({{"kind", kKinds[static_cast<size_t>(buffer.kind)]},
+                    {"source", buffer.source},
+                    {"offset", in_arena ? values[buffer.offset] : 0},
+                    {"bytes", std::max<int64_t>(values[buffer.bytes], 0)}});
+  }
+  for (const manifest::Port& port : entry.outputs)
+    list[port.buffer]["outputs"].push_back(port.name);
+  return list;
+}
+
+// Only a '<' can end the element that holds the JSON, or start a comment in it.
+std::string ScriptText(const Json& json) {
+  std::string text;
+  for (const char character :
+       json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace)) {
+    text += character == '<' ? "\\u003c" : std::string_view(&character, 1);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string Page(const std::string& bundle_path, const Json& summary,
+                 const manifest::EntryPoint& entry, std::span<const int64_t> values,
+                 const Json& profile) {
+  Json steps = Json::array();
+  for (const Step& step : entry.steps) steps.push_back(StepJson(step, values));
+  const Json facts = {{"name", bundle_path.substr(bundle_path.rfind('/') + 1)},
+                      {"summary", summary},
+                      {"steps", std::move(steps)},
+                      {"buffers", BuffersJson(entry, values)},
+                      {"profile", profile}};
+  std::string page = kPageText;
+  return page.replace(page.find(kFactsMarker), kFactsMarker.size(), ScriptText(facts));
+}
+
+}  // namespace ingot
