@@ -7,6 +7,7 @@ dependencies:
   - clangxx=21.1.8
   - lld=21.1.8
   - libstdcxx-devel_linux-64=16.2.0
+  - patchelf=0.19.2
   - sysroot_linux-64=2.28
   # Compiler
   - mlir=21.1.8
@@ -15,7 +16,9 @@ dependencies:
   - libprotobuf=6.33.5
   - libprotobuf-static=6.33.5
   - cli11=2.7.2
+  - dlpack=1.3
   - libjpeg-turbo=3.2.0
+  - nanobind=2.12.0
   - nlohmann_json=3.12.0
   - xxhash=0.8.3
   - zlib=1.3.2
