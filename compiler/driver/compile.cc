@@ -110,7 +110,7 @@ class Compilation {
     if (dump_directory && options_.targets.size() > 1) {
       *dump_directory += "/" + target.substr(target.find(':') + 1);
     }
-    PassOptions pass_options = backend.pass_options(options_.optimize);
+    PassOptions pass_options = PassOptionsFor(options_, backend);
     pass_options.strategy = distribution_->strategy();
     std::vector<Graph> graphs;
     std::vector<FuncOp> functions;

@@ -28,6 +28,7 @@ struct CompileOptions {
   // The bundle holds a program for each, by its full name: "cpu:x86-64-v3", "cuda:sm_90".
   std::vector<std::string> targets;
   Precision precision = Precision::kF32;
+  int64_t weight_bits = 0;  // As in PassOptions.
   // False leaves one kernel per operation.
   bool optimize = true;
   // Makes a fallback an error.
@@ -35,6 +36,13 @@ struct CompileOptions {
   // Gets the graph after each pass; with several targets or entry points, in a folder for each.
   std::optional<std::string> dump_directory;
 };
+
+// All but the strategy.
+inline PassOptions PassOptionsFor(const CompileOptions& options, const Backend& backend) {
+  PassOptions passes = backend.pass_options(options.optimize);
+  passes.weight_bits = options.weight_bits;
+  return passes;
+}
 
 struct Phase {
   std::string name;

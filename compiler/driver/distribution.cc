@@ -119,7 +119,7 @@ Status Distribution::Settle(const Graph& main, const Backend& backend,
   }
   if (strategy() != nullptr) {
     const mlir::OwningOpRef<mlir::ModuleOp> copy = subject_.module.clone();
-    RunPassesBeforeSharding(*copy, backend.pass_options(options_.optimize));
+    RunPassesBeforeSharding(*copy, PassOptionsFor(options_, backend));
     const auto function = copy.get().lookupSymbol<FuncOp>(kPredictFunction);
     parallel_.mode == Mode::kAuto ? SearchWithinMemory(function, training)
                                   : Complete(function, training);
@@ -140,8 +140,8 @@ Status Distribution::Settle(const Graph& main, const Backend& backend,
 void Distribution::Prepare(const Graph& main, const Backend& backend,
                            const std::optional<manifest::Training>& training) {
   backend_ = &backend;
-  workload_ = backend.pass_options(options_.optimize).for_cuda ? sharding::Workload::OnGpus()
-                                                               : sharding::Workload::OnCpus();
+  workload_ = PassOptionsFor(options_, backend).for_cuda ? sharding::Workload::OnGpus()
+                                                         : sharding::Workload::OnCpus();
   for (const auto& [name, range] : options_.import.dims) workload_.sizes[name] = range.max;
   strategy_.cuts_optimizer_state = parallel_.shard_optimizer;
 
@@ -196,7 +196,7 @@ void Distribution::Complete(FuncOp function, std::optional<manifest::Training>& 
 
 DeviceMemory Distribution::Measure(const std::optional<manifest::Training>& training) const {
   const mlir::OwningOpRef<mlir::ModuleOp> copy = mlir::ModuleOp(subject_.module).clone();
-  PassOptions options = backend_->pass_options(options_.optimize);
+  PassOptions options = PassOptionsFor(options_, *backend_);
   options.strategy = strategy();
   std::ignore = RunPasses(*copy, options);  // Only dumps can fail.
   return MeasureMemory(*copy, training, mesh(), workload_, *backend_);

@@ -20,6 +20,7 @@ std::span<const Pass> Pipeline() {
       {"expose-padding", ExposePadding, true},
       {"sink-transposes", SinkTransposes, true},
       {"fold-batch-norm", FoldBatchNorm, true},
+      {"quantize-weights", QuantizeWeights, false},
       {"lower-precision", LowerPrecision, false},
       {"differentiate", Differentiate, false},
       {"shard", Shard, false},

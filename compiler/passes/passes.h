@@ -22,6 +22,7 @@ struct PassOptions {
   // False leaves one kernel per operation.
   bool optimize = true;
   Precision precision = Precision::kF32;
+  int64_t weight_bits = 0;  // 8 or 4, to quantize the weights of products.
   // Whether contractions should take the form that cuBLASLt and cuDNN compute, not that of a CPU.
   bool for_cuda = false;
   // Of a CPU's vector unit.
@@ -49,6 +50,7 @@ void RecognizeGelu(mlir::func::FuncOp function, const PassOptions& options);
 void ExposePadding(mlir::func::FuncOp function, const PassOptions& options);
 void SinkTransposes(mlir::func::FuncOp function, const PassOptions& options);
 void FoldBatchNorm(mlir::func::FuncOp function, const PassOptions& options);
+void QuantizeWeights(mlir::func::FuncOp function, const PassOptions& options);
 void LowerPrecision(mlir::func::FuncOp function, const PassOptions& options);
 void Differentiate(mlir::func::FuncOp function, const PassOptions& options);
 void Shard(mlir::func::FuncOp function, const PassOptions& options);

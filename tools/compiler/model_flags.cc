@@ -95,6 +95,10 @@ void AddModelFlags(CLI::App& command, ModelFlags& flags) {
       .add_option("--precision", flags.precision,
                   "Compute f32 products, and what follows them, in this type")
       ->type_name("f32|tf32|bf16|f16");
+  command
+      .add_option("--quantize", flags.quantization,
+                  "Round the weights of matrix products to this type")
+      ->type_name("int8|int4");
   AddRepeatable(command, "--dim", flags.dims, "NAME=SIZE|MIN..MAX",
                 "Fix or bound a named dimension");
   AddRepeatable(command, "--shape", flags.shapes, "NAME=SIZE,...", "Give an input's shape");
@@ -110,6 +114,12 @@ Result<CompileOptions> ParseModelFlags(const ModelFlags& flags) {
   CompileOptions options{.model = flags.path, .optimize = flags.level > 0};
   INGOT_ASSIGN_OR_RETURN(options.targets, ParseTargets(flags.targets));
   INGOT_ASSIGN_OR_RETURN(options.precision, ParsePrecision(flags.precision));
+  if (flags.quantization) {
+    if (flags.quantization != "int8" && flags.quantization != "int4") {
+      return BadInput("--quantize: '{}' is not int8 or int4", *flags.quantization);
+    }
+    options.weight_bits = flags.quantization == "int8" ? 8 : 4;
+  }
   INGOT_ASSIGN_OR_RETURN(options.import, ParseImportOptions(flags));
   return options;
 }

@@ -4,6 +4,7 @@
 #define INGOT_TOOLS_COMPILER_MODEL_FLAGS_H_
 
 #include <CLI/CLI.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,7 @@ struct ModelFlags {
   std::vector<std::string> bindings;  // NAME=FILE.npy
   std::vector<std::string> states;    // INPUT=OUTPUT
   std::string precision = "f32";
+  std::optional<std::string> quantization;
   int level = 1;
 };
 

@@ -28,6 +28,8 @@ Status ParseTrainingFlags(const TrainingFlags& flags, CompileOptions& options) {
   if (options.precision == Precision::kF16) {
     return BadInput("--precision f16 is too narrow for gradients; train in bf16");
   }
+  if (options.weight_bits != 0)
+    return BadInput("--quantize is for inference, and cannot be used with --loss");
   options.training = {
       *flags.loss, flags.optimizer, flags.class_axis, {flags.frozen, flags.trained}};
   return {};

@@ -8,6 +8,9 @@
 //
 // A task is a few tiles of one block and one panel. Each sum adds its terms in order of depth,
 // whichever thread computes it.
+//
+// Quantized weights are widened a chunk at a time, into scratch memory, for a whole block of rows.
+// For a row or two, as in decoding, they are widened in registers instead.
 
 #include "compiler/codegen/cpu/access.h"
 #include "compiler/codegen/cpu/elements.h"
@@ -28,6 +31,8 @@ constexpr int64_t kTilesPerTask = 4;
 constexpr int64_t kLargestResident = 64 << 10;
 // A longer epilogue is not repeated for each register; it runs as a loop over the task's sums.
 constexpr int64_t kLongestUnrolledEpilogue = 8;
+
+constexpr int64_t kMostRowsToWidenFor = 2;
 
 // Cuts `total` into the fewest equal parts of at most `most`, and gives their size.
 Dim EvenPart(const Dim& total, int64_t most) {
@@ -54,16 +59,17 @@ class ContractionEmitter : public Emitter {
     int64_t block_rows =
         std::min(kBlockBytes / (chunk_depth_ * ByteSize(tile_.type)), kTallestBlock);
     // If the whole right-hand side stays in the cache, short blocks go through memory in order.
-    is_resident_ = IsKnownAtMost(BytesOf(product_.packed()), kLargestResident);
+    is_resident_ = !widens() && IsKnownAtMost(BytesOf(product_.packed()), kLargestResident);
     if (is_resident_) block_rows = kTilesPerTask * tile_.rows;
     const Dim tiles = CeilDiv(product_.rows, tile_.rows);
     most_block_tiles_ = block_rows / tile_.rows;
     blocks_ = CeilDiv(tiles, most_block_tiles_);
     block_tiles_ = Min(CeilDiv(tiles, blocks_), most_block_tiles_);
     // Between chunks a task's sums wait in scratch memory, so that it must be the whole block.
-    task_tiles_ = chunks_ == 1 ? EvenPart(block_tiles_, kTilesPerTask) : block_tiles_;
+    const bool splits_blocks = chunks_ == 1 && !widens();
+    task_tiles_ = splits_blocks ? EvenPart(block_tiles_, kTilesPerTask) : block_tiles_;
     tasks_ = {product_.batches, blocks_, panels_,
-              chunks_ == 1 ? CeilDiv(block_tiles_, task_tiles_) : 1};
+              splits_blocks ? CeilDiv(block_tiles_, task_tiles_) : 1};
 
     finishes_in_registers_ =
         chunks_ == 1 && PointwiseInstructions(kernel) <= kLongestUnrolledEpilogue &&
@@ -73,7 +79,8 @@ class ContractionEmitter : public Emitter {
   Launch launch() const override {
     const Dim vectors = product_.batches * product_.rows * panels_ * tile_.vectors;
     return {.tasks = Product(tasks_),
-            .scratch_bytes = task_tiles_ * tile_.rows * tile_.width() * ByteSize(tile_.type),
+            .scratch_bytes =
+                (task_tiles_ * tile_.rows + WidenedRows()) * tile_.width() * ByteSize(tile_.type),
             .cycles = vectors * (FloorDiv(product_.depth * product_.taps, 2) + 2) +
                       FloorDiv(BytesOf(product_.packed()), 8)};
   }
@@ -86,12 +93,49 @@ class ContractionEmitter : public Emitter {
     part.rows = code.Let(Max(Min(product_.rows - part.first_row, most_rows), 0),
                          most_block_tiles_ * tile_.rows + 1);
 
+    if (widens()) {
+      const auto emit = [&](bool in_registers) {
+        part.widens_in_registers = in_registers;
+        in_registers ? EmitRows(code, part) : EmitTiles(code, part);
+        return State();
+      };
+      code.If(
+          code.IsNonNegative(kMostRowsToWidenFor - part.rows), [&] { return emit(true); },
+          [&] { return emit(false); });
+    } else {
+      EmitTiles(code, part);
+    }
+    if (!finishes_in_registers_) EmitEpilogueLoop(code, part);
+  }
+
+ private:
+  struct Task {
+    Dim batch;
+    Dim panel;
+    Dim tile_in_block;
+    Dim first_row;
+    Dim rows;
+    bool widens_in_registers = false;
+  };
+
+  bool widens() const { return !mlir::isa<mlir::BlockArgument>(product_.packed()); }
+  // They come first in scratch memory, and the sums after them.
+  int64_t WidenedRows() const { return widens() ? chunk_depth_ : 0; }
+
+  Dim FirstDepth(const Dim& chunk) const { return Mod(chunk, depth_chunks_) * chunk_depth_; }
+  Dim DepthOf(const Dim& chunk) const {
+    return depth_chunks_ == 1 ? product_.depth
+                              : Min(product_.depth - FirstDepth(chunk), chunk_depth_);
+  }
+
+  void EmitTiles(Code& code, const Task& part) {
     // Only the last rows of all can be short of a tile. If their number is unknown they go in half
     // tiles, which are no slower than single rows: each sum waits for its last addition.
     const Dim spare = Mod(product_.rows, tile_.rows);
     const Tile last = tile_.WithRows(spare.is_constant() ? spare.constant() : tile_.rows / 2);
     const Dim whole = FloorDiv(part.rows, tile_.rows);
     code.Loop(chunks_, [&](const Dim& chunk) {
+      if (widens()) WidenChunk(code, part, chunk);
       if (!IsKnownAtMost(product_.rows, tile_.rows - 1)) {
         code.Loop(whole, [&](const Dim& i) {
           EmitTile(code, part, chunk, tile_, i, i * tile_.rows, /*may_overhang=*/false);
@@ -103,20 +147,43 @@ class ContractionEmitter : public Emitter {
                  !spare.is_constant());
       });
     });
-    if (!finishes_in_registers_) EmitEpilogueLoop(code, part);
   }
 
- private:
-  struct Task {
-    Dim batch;
-    Dim panel;
-    Dim tile_in_block;
-    Dim first_row;
-    Dim rows;
-  };
+  void EmitRows(Code& code, const Task& task) {
+    code.Loop(chunks_, [&](const Dim& chunk) {
+      code.Loop(task.rows, [&](const Dim& row) {
+        EmitTile(code, task, chunk, tile_.WithRows(1), 0, row, /*may_overhang=*/false);
+      });
+    });
+  }
+
+  Val Widen(Code& code, const Task& task, const Dim& depth, int64_t vector) const {
+    Elements elements(code, kernel_, {vector * tile_.lanes, tile_.lanes}, tile_.width());
+    return elements.Compute(product_.packed(), {0, task.panel, depth, elements.position()});
+  }
+
+  // Two rows at a time, which may share their bytes.
+  void WidenChunk(Code& code, const Task& task, const Dim& chunk) const {
+    code.Loop(FloorDiv(DepthOf(chunk), 2), [&](const Dim& pair) {
+      for (int64_t i = 0; i < 2 * tile_.vectors; ++i) {
+        const Dim row = 2 * pair + i / tile_.vectors;
+        code.Store(code.At(code.Scratch(0, tile_.type), 2 * pair * tile_.width() + i * tile_.lanes),
+                   Widen(code, task, FirstDepth(chunk) + row, i % tile_.vectors));
+      }
+    });
+  }
+
+  Address ChunkStart(Code& code, const Task& task, const Dim& first_tap,
+                     const Dim& first_depth) const {
+    if (widens()) return code.Scratch(0, tile_.type);
+    const auto operand = mlir::cast<mlir::BlockArgument>(product_.packed());
+    const Dim panel_taps = (task.batch * panels_ + task.panel) * product_.taps;
+    return code.At(code.Buffer(operand.getArgNumber(), ElementOf(operand)),
+                   ((panel_taps + first_tap) * product_.depth + first_depth) * tile_.width());
+  }
 
   Address Sums(Code& code, const Dim& row) const {
-    return code.At(code.Scratch(0, tile_.type), row * tile_.width());
+    return code.At(code.Scratch(0, tile_.type), (WidenedRows() + row) * tile_.width());
   }
 
   // One chunk of the task's tile number `number`, which starts at its row `row`. Where a tile
@@ -135,14 +202,9 @@ class ContractionEmitter : public Emitter {
 
     const Dim first_tap = FloorDiv(chunk, depth_chunks_) * chunk_taps_;
     const Dim taps = Min(product_.taps - first_tap, chunk_taps_);
-    const Dim first_depth = Mod(chunk, depth_chunks_) * chunk_depth_;
-    const Dim depth =
-        depth_chunks_ == 1 ? product_.depth : Min(product_.depth - first_depth, chunk_depth_);
-    const Address packed =
-        code.Buffer(product_.packed().getArgNumber(), ElementOf(product_.packed()));
-    const Dim panel_taps = (task.batch * panels_ + task.panel) * product_.taps;
-    const Address chunk_start =
-        code.At(packed, ((panel_taps + first_tap) * product_.depth + first_depth) * tile.width());
+    const Dim first_depth = FirstDepth(chunk);
+    const Dim depth = DepthOf(chunk);
+    const Address chunk_start = ChunkStart(code, task, first_tap, first_depth);
 
     if (chunks_ == 1) PrefetchResults(code, task, rows);
     State sums = code.If(
@@ -157,9 +219,13 @@ class ContractionEmitter : public Emitter {
         operands.rows.push_back(
             code.At(product_.RowAt(code, start, first_tap + tap), first_depth * operands.stride));
       }
-      if (!is_resident_) {
+      if (task.widens_in_registers) {
+        operands.compute = [&](const Dim& k, int64_t vector) {
+          return Widen(code, task, first_depth + k, vector);
+        };
+      } else if (!is_resident_ && !widens()) {
         // The next chunk follows this one in memory. Each tile of the block fetches its share.
-        const int64_t row_bytes = tile.width() * ByteSize(packed.type);
+        const int64_t row_bytes = tile.width() * ByteSize(chunk_start.type);
         const Dim share = code.Let(Min(CeilDiv(row_bytes, block_tiles_), 64), 65);
         const Dim step = ((task.tile_in_block + number) * taps + tap) * depth;
         operands.lookahead = {code.At({chunk_start.pointer, ElementType::kU8},

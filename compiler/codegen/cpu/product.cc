@@ -23,9 +23,8 @@ MatrixProduct::MatrixProduct(mlir::Operation* anchor) : anchor_(anchor) {
   taps = Product(tap_shape_);
 }
 
-mlir::BlockArgument MatrixProduct::packed() const {
-  return mlir::cast<mlir::BlockArgument>(
-      anchor_->getOperand(1).getDefiningOp<UnpackOp>().getInput());
+mlir::Value MatrixProduct::packed() const {
+  return anchor_->getOperand(1).getDefiningOp<UnpackOp>().getInput();
 }
 
 Index MatrixProduct::ResultIndex(const Dim& batch, const Dim& row, const Dim& column) const {

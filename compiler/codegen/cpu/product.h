@@ -23,8 +23,9 @@ class MatrixProduct {
   Dim depth;
   Dim taps;
 
-  // The kernel's operand that holds the right-hand side, [batches, panels, taps, depth, width].
-  mlir::BlockArgument packed() const;
+  // The right-hand side, [batches, panels, taps, depth, width]. It is one of the kernel's operands,
+  // unless the kernel widens quantized weights.
+  mlir::Value packed() const;
   mlir::Value result() const { return anchor_->getResult(0); }
   Index ResultIndex(const Dim& batch, const Dim& row, const Dim& column) const;
 

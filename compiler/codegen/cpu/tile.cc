@@ -50,7 +50,9 @@ State Tile::Accumulate(Code& code, const TileOperands& operands, State sums) con
       }
       State right;
       for (int64_t v = 0; v < vectors; ++v) {
-        right.push_back(code.Load(code.At(operands.panel, k * width() + v * lanes), lanes));
+        right.push_back(operands.compute
+                            ? operands.compute(k, v)
+                            : code.Load(code.At(operands.panel, k * width() + v * lanes), lanes));
       }
       for (int64_t row = 0; row < rows; ++row) {
         const Val left = code.Load(code.At(operands.rows[row], k * operands.stride)).Spread(lanes);

@@ -4,6 +4,7 @@
 #ifndef INGOT_COMPILER_CODEGEN_CPU_TILE_H_
 #define INGOT_COMPILER_CODEGEN_CPU_TILE_H_
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -23,6 +24,8 @@ struct TileOperands {
   Address panel;              // The right-hand side, [depth, width].
   Dim depth;
   std::optional<Lookahead> lookahead;
+  // If it is set, it gives the panel's vectors in place of memory.
+  std::function<Val(const Dim& depth, int64_t vector)> compute;
 };
 
 // The sums are a State, row by row.

@@ -18,6 +18,7 @@
 
 #include "compiler/passes/fusion/library_epilogue.h"
 #include "compiler/passes/fusion/outline.h"
+#include "compiler/passes/layout/compact_weights.h"
 #include "compiler/passes/passes.h"
 #include "ops/reads.h"
 
@@ -65,6 +66,10 @@ bool ComputesNothing(Operation* op) {
   return IsView(op) || mlir::isa<PadOp, ConstantOp, DimOp, IotaOp>(op);
 }
 
+bool GivesPanels(Operation* op) {
+  return op != nullptr && (mlir::isa<UnpackOp>(op) || op->hasAttr(kWidensAttribute));
+}
+
 // How the emitter of `anchor` reads one of its operands.
 Read AnchorRead(Operation* anchor, mlir::OpOperand& operand, Anchor kind) {
   Read read{Positions("a", ShapeOf(operand.get()))};
@@ -106,8 +111,8 @@ class Group {
   std::vector<Operation*> Grow(Refusals& refusals) && {
     while (!candidates_.empty()) {
       Operation* producer = candidates_.extract(std::prev(candidates_.end())).mapped();
-      // A scalar and an `unpack` are less operations than ways to give an operand.
-      const bool is_operand = mlir::isa<UnpackOp>(producer) || SplatOf(producer->getResult(0));
+      // Scalars, `unpack` and widening are less operations than ways to give an operand.
+      const bool is_operand = GivesPanels(producer) || SplatOf(producer->getResult(0));
       if (!options_.optimize && !is_operand) continue;
       if (const std::optional<llvm::StringRef> refusal = Refusal(producer)) {
         refusals[producer] = *refusal;
@@ -117,8 +122,10 @@ class Group {
         private_.insert(producer);
       }
       members_.push_back(producer);
-      if (mlir::isa<UnpackOp>(producer)) continue;  // Its operand must be in memory.
-      Trace(producer);
+      // Panels are in memory, unless the kernel widens them.
+      if (mlir::isa<UnpackOp>(producer) && !GivesPanels(producer->getOperand(0).getDefiningOp()))
+        continue;
+      if (!GivesPanels(producer)) Trace(producer);
       Offer(producer);
     }
     std::ranges::reverse(members_);
@@ -162,7 +169,7 @@ class Group {
   }
 
   std::optional<llvm::StringRef> Refusal(Operation* producer) {
-    if (mlir::isa<UnpackOp>(producer)) return std::nullopt;
+    if (GivesPanels(producer)) return std::nullopt;
     const std::vector<Read>& reads = reads_[producer->getResult(0)];
     if (is_for_library_ && !mlir::isa<BroadcastOp, ReshapeOp, ConstantOp>(producer) &&
         llvm::any_of(reads, [](const Read& read) { return read.strided.empty(); })) {

@@ -4,6 +4,7 @@
 // For CUDA only filters and weights are packed, in panels of one column. That is the layout of
 // cuDNN's filters, and the one in which cuBLASLt and the generated kernels read a matrix fastest.
 
+#include "compiler/passes/layout/compact_weights.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewrite.h"
 
@@ -40,7 +41,12 @@ void PackOperands(mlir::func::FuncOp function, const PassOptions& options) {
                                            : PanelWidth(FloorDiv(ShapeOf(rhs).back(), groups),
                                                         ElementOf(rhs), options);
     const int64_t batch_rank = conv ? 0 : std::ssize(mlir::cast<DotOp>(op).batch());
-    op.setOperand(1, GraphBuilder(&op).Packed(rhs, batch_rank, groups, width));
+    const bool is_compact = options.optimize && !options.for_cuda && !conv && batch_rank == 0 &&
+                            mlir::cast<DotOp>(op).getDepthRank() == 1 && constants.Contains(rhs) &&
+                            IsQuantized(rhs);
+    GraphBuilder graph(&op);
+    op.setOperand(1, is_compact ? PackCompactly(rhs, width, graph)
+                                : graph.Packed(rhs, batch_rank, groups, width));
   }
   MergeEqual(function);
 }

@@ -2,8 +2,9 @@
 // the other functions read. This is how constants fold: @prepare runs once, at compile time.
 //
 // Scalars, broadcasts and `unpack` stay behind. They cost a kernel nothing, and their results would
-// be larger than their operands, or in the wrong layout.
+// be larger than their operands, or in the wrong layout. So does the widening of quantized weights.
 
+#include "compiler/passes/layout/compact_weights.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewrite.h"
 #include "mlir/IR/IRMapping.h"
@@ -17,7 +18,8 @@ using mlir::func::FuncOp;
 
 bool StaysBehind(Value value) {
   Operation* op = value.getDefiningOp();
-  if (SplatOf(value) || mlir::isa<BroadcastOp, UnpackOp>(op)) return true;
+  if (SplatOf(value) || mlir::isa<BroadcastOp, UnpackOp>(op) || op->hasAttr(kWidensAttribute))
+    return true;
   return IsView(op) && StaysBehind(op->getOperand(0));
 }
 

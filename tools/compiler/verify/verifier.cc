@@ -230,7 +230,11 @@ Result<VerifyReport> Verify(const VerifyOptions& options, Pool& pool) {
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   INGOT_ASSIGN_OR_RETURN(const Graph graph,
                          LoadGraph(options.compile.model, options.compile.import, context));
-  for (const FuncOp function : RunningFunctions(*graph.module)) RemoveUnused(function);
+  for (const FuncOp function : RunningFunctions(*graph.module)) {
+    RemoveUnused(function);
+    // The reference has the same rounded weights, so that only faults show.
+    QuantizeWeights(function, {.weight_bits = options.compile.weight_bits});
+  }
   VerifyOptions settled = options;
   settled.tolerance.coarsest = CoarsestType(graph, options.compile.precision);
   return Verifier(std::move(settled), graph, pool).Run();
