@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench import check, compile_time, cuda, dynamic, peer, published, sdxl, speed, vendor, zoo
+from bench import avx2, decode, limits, precision, start_up, check, compile_time, cuda, dynamic, peer, published, sdxl, speed, vendor, zoo
 from bench.parallel import check as parallel_check
 from bench.parallel import speed as parallel_speed
 from bench.report import Report
@@ -44,22 +44,34 @@ def _parse(words: list[str]) -> argparse.Namespace:
         return benchmark
 
     flags = add_benchmark("speed", "time Ingot beside ONNX Runtime and OpenVINO (the default)")
-    _add_subset(flags, "--models", zoo.MODELS)
+    flags.add_argument("--models", nargs="+", choices=zoo.MODELS + zoo.HELD_OUT, default=zoo.MODELS)
+    flags.add_argument("--held-out", dest="models", action="store_const", const=zoo.HELD_OUT, help="the models that nothing is tuned on")
     _add_subset(flags, "--exporter", zoo.EXPORTERS)
     _add_subset(flags, "--peers", list(peer.LOADERS))
+    flags.add_argument("--avx2", action="store_true", help="hold every runtime to AVX2")
+    flags.add_argument("--autotune", action="store_true", help="compile with --autotune")
+    flags.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the ratios")
+    _add_race_flags(flags)
+
+    _add_race_flags(add_benchmark("limits", "set large kernels against the machine's limits"))
+    _add_race_flags(add_benchmark("decode", "time one token of a language model, in f32 and int4"))
+    _add_race_flags(add_benchmark("start-up", "time the way to a first result"))
+
+    flags = add_benchmark("precision", "time int8 and bf16 beside f32, with their errors")
+    _add_subset(flags, "--models", precision.MODELS)
     _add_race_flags(flags)
 
     _add_race_flags(add_benchmark("dynamic", "time dynamic sizes beside fixed ones"))
 
     flags = add_benchmark("check", "compare answers with ONNX Runtime's, and memory with the plan")
-    _add_subset(flags, "--models", [*zoo.MODELS, check.PUBLISHED])
+    _add_subset(flags, "--models", [*zoo.MODELS, *zoo.HELD_OUT, check.PUBLISHED])
     _add_subset(flags, "--exporter", zoo.EXPORTERS)
 
     flags = add_benchmark("published", "run trained models, unedited, beside ONNX Runtime")
     _add_subset(flags, "--models", list(published.VARIANTS))
     _add_subset(flags, "--variants", ["f32", "int8", "int4"])
 
-    flags = add_benchmark("train", "time a training step beside PyTorch eager's")
+    flags = add_benchmark("train", "time a training step beside PyTorch's")
     _add_subset(flags, "--models", list(training_speed.JOBS))
     _add_race_flags(flags)
 
@@ -119,19 +131,26 @@ def _run(flags: argparse.Namespace, scratch: Path) -> Report:
             )
         case "cuda":
             return cuda.run(models=flags.models, exporters=flags.exporter, scratch=scratch)
-        case "dynamic":
-            return dynamic.run(thread_counts=flags.threads, rounds=flags.rounds, scratch=scratch)
+        case "precision":
+            return precision.run(models=flags.models, thread_counts=flags.threads, rounds=flags.rounds, scratch=scratch)
+        case "dynamic" | "limits" | "decode" | "start-up":
+            race = {"dynamic": dynamic.run, "limits": limits.run, "decode": decode.run, "start-up": start_up.run}
+            return race[flags.benchmark](thread_counts=flags.threads, rounds=flags.rounds, scratch=scratch)
         case "sdxl":
             return sdxl.run(scratch)
         case "scaling":
             return compile_time.run_scaling(scratch)
         case _:
+            if flags.avx2:
+                avx2.hold()
             return speed.run(
                 models=flags.models,
                 exporters=flags.exporter,
                 peers=flags.peers,
                 thread_counts=flags.threads,
                 rounds=flags.rounds,
+                compile_flags=["--autotune"] if flags.autotune else [],
+                chart_path=flags.chart,
                 scratch=scratch,
             )
 

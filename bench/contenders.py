@@ -1,5 +1,6 @@
 """The runtimes in a race, behind one interface. Each runs in a process of its own."""
 
+import os
 import signal
 import statistics
 import subprocess
@@ -7,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Self
+from typing import ClassVar, Self
 
 from bench import ingot
 
@@ -23,18 +24,38 @@ def ingot_turn(bundle: Path, inputs: Path, threads: int) -> Turn:
     return turn
 
 
+def alternate(turns: list[Turn], rounds: int, warmup: int, runs: int) -> list[list[float]]:
+    """For each contender, the time of its turn in each round."""
+    times: list[list[float]] = [[] for _ in turns]
+    lineup = list(zip(turns, times, strict=True))
+    for _ in range(rounds):
+        for turn, record in lineup:
+            record.append(turn(warmup, runs))
+        # No one is always first, and a steady drift cancels out.
+        lineup.reverse()
+    return times
+
+
+def ratios(above: list[float], below: list[float]) -> list[float]:
+    """Of two contenders' times, round by round."""
+    return [a / b for a, b in zip(above, below, strict=True)]
+
+
 class Peer:
     """Runs `python -m MODULE ARGUMENTS`, which loads a model once and then calls `serve`.
 
     The process is suspended between turns, or its threads would spin.
     """
 
+    # Variables beyond this process's own.
+    environment: ClassVar[dict[str, str]] = {}
+
     def __init__(self, module: str, *arguments: object) -> None:
         self._words = [sys.executable, "-m", module, *map(str, arguments)]
 
     def __enter__(self) -> Self:
         pipe = subprocess.PIPE
-        self._process = subprocess.Popen(self._words, stdin=pipe, stdout=pipe, text=True)
+        self._process = subprocess.Popen(self._words, stdin=pipe, stdout=pipe, text=True, env=os.environ | self.environment)
         self.greeting = self._await_answer()
         return self
 

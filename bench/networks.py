@@ -111,12 +111,41 @@ def _gpt2() -> Network:
     )
 
 
+def _llama() -> Network:
+    config = transformers.LlamaConfig(
+        vocab_size=32000,
+        hidden_size=576,
+        intermediate_size=1536,
+        num_hidden_layers=12,
+        num_attention_heads=9,
+        num_key_value_heads=3,
+        use_cache=False,
+        initializer_range=576**-0.5,
+    )
+    return _language_model(
+        transformers.LlamaForCausalLM(config), ["input_ids", "attention_mask"], ["logits"]
+    )
+
+
+def _vit() -> Network:
+    """The small one, of width 384. Its head starts as zeros, which would hide every fault."""
+    module = torchvision.models.VisionTransformer(IMAGE_SIZE, 16, 12, 6, 384, 1536)
+    torch.nn.init.normal_(module.heads.head.weight, std=384**-0.5)
+    return _classifier(module)
+
+
 _BUILDERS: dict[str, Callable[[], Network]] = {
     "resnet50": lambda: _classifier(torchvision.models.resnet50()),
     "mobilenetv2": lambda: _classifier(torchvision.models.mobilenet_v2()),
     "minilm": lambda: _bert(layers=6, width=384),
     "bert": lambda: _bert(layers=12, width=768),
     "gpt2": _gpt2,
+    "convnext": lambda: _classifier(torchvision.models.convnext_tiny(layer_scale=0.5)),
+    "efficientnet": lambda: _classifier(torchvision.models.efficientnet_b0()),
+    "densenet": lambda: _classifier(torchvision.models.densenet121()),
+    "vit": _vit,
+    "swin": lambda: _classifier(torchvision.models.swin_t()),
+    "llama": _llama,
 }
 
 

@@ -1,5 +1,6 @@
 """What a benchmark found, for people and for programs."""
 
+import statistics
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +20,10 @@ def table(header: list[str], rows: list[list[str]]) -> str:
         return "| " + " | ".join(map(str.ljust, cells, widths)) + " |"
 
     return "\n".join(map(line, [header, ["-" * width for width in widths], *rows]))
+
+
+def spread(ratios: list[float]) -> str:
+    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
 
 
 def megabytes(count: int) -> str:

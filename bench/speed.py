@@ -12,13 +12,15 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from bench import contenders, flops, ingot, oracle, zoo
-from bench.report import Report, table
+from bench import chart, contenders, flops, ingot, oracle, zoo
+from bench.report import Report, spread, table
 
 # How long the timed runs of a turn would take at the machine's peak.
 _TURN_SECONDS = 0.15
 _MIN_RUNS = 3
 _MIN_WARMUP = 2
+# Stands for whichever peer is the faster in a race.
+_FASTER = "faster peer"
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,14 @@ class Race:
         return min(times, key=lambda exporter: statistics.median(times[exporter]))
 
     def turns(self, contender: str) -> list[float]:
+        if contender == _FASTER:
+            peers = (self.turns(peer) for peer in self.milliseconds if peer != "ingot")
+            return min(peers, key=statistics.median)
         return self.milliseconds[contender][self.best_exporter(contender)]
 
     def ratios(self, peer: str) -> list[float]:
         """The peer's time over Ingot's, in each round."""
-        pairs = zip(self.turns(peer), self.turns("ingot"), strict=True)
-        return [theirs / ours for theirs, ours in pairs]
+        return contenders.ratios(self.turns(peer), self.turns("ingot"))
 
     def hold(self, bundles: dict[zoo.Export, Path], peers: list[str], rounds: int) -> None:
         runs = max(_MIN_RUNS, round(_TURN_SECONDS * self.peak_flops_per_second / self.flops))
@@ -57,12 +61,9 @@ class Race:
                         "bench.peer", peer, export.path, export.inputs, self.threads
                     )
                     lineup.append((peer, export.exporter, processes.enter_context(process).turn))
-            for _ in range(rounds):
-                for contender, exporter, turn in lineup:
-                    times = self.milliseconds.setdefault(contender, {}).setdefault(exporter, [])
-                    times.append(turn(warmup, runs))
-                # No one is always first, and a steady drift cancels out.
-                lineup.reverse()
+            times = contenders.alternate([turn for *_, turn in lineup], rounds, warmup, runs)
+        for (contender, exporter, _), each in zip(lineup, times, strict=True):
+            self.milliseconds.setdefault(contender, {})[exporter] = each
 
 
 def run(
@@ -72,6 +73,8 @@ def run(
     peers: list[str],
     thread_counts: list[int],
     rounds: int,
+    compile_flags: list[str],
+    chart_path: Path | None,
     scratch: Path,
 ) -> Report:
     races = []
@@ -79,13 +82,19 @@ def run(
         exports = [zoo.fetch(model, exporter) for exporter in exporters]
         bundles = {export: scratch / f"{export.exporter}.ingot" for export in exports}
         for export, bundle in bundles.items():
-            ingot.call("compile", export.path, "-o", bundle)
+            ingot.call("compile", export.path, "-o", bundle, *compile_flags)
         work = flops.count(exports[0].path, oracle.load(exports[0].inputs))
         for threads in thread_counts:
             print(f"Timing {model}, threads: {threads}", file=sys.stderr)
             race = Race(model, threads, work, flops.machine_peak(threads), milliseconds={})
             race.hold(bundles, peers, rounds)
             races.append(race)
+    if chart_path:
+        ratios = {
+            threads: {race.model: race.ratios(_FASTER) for race in races if race.threads == threads}
+            for threads in thread_counts
+        }
+        chart.draw(ratios, chart_path)
     # Noise only ever lowers a measure of the peak, so the highest is the truest.
     peaks = {
         race.threads: race.peak_flops_per_second
@@ -102,20 +111,16 @@ def _time_cell(race: Race, contender: str) -> str:
     return f"{milliseconds:6.2f} ms {share:4.0%} {race.best_exporter(contender)[0]}"
 
 
-def _ratio_cell(ratios: list[float]) -> str:
-    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
-
-
 def _geometric_mean(races: list[Race], peer: str) -> float:
     return statistics.geometric_mean(statistics.median(race.ratios(peer)) for race in races)
 
 
 def _section(races: list[Race], peers: list[str]) -> str:
-    everyone = ["ingot", *peers]
+    everyone, peers = ["ingot", *peers], [*peers, _FASTER]
     rows = [
         [race.model, f"{race.flops / 1e9:.2f}"]
         + [_time_cell(race, contender) for contender in everyone]
-        + [_ratio_cell(race.ratios(peer)) for peer in peers]
+        + [spread(race.ratios(peer)) for peer in peers]
         for race in races
     ]
     means = [f"{_geometric_mean(races, peer):.2f}" for peer in peers]
@@ -144,7 +149,7 @@ def _report(races: list[Race], peers: list[str]) -> Report:
                 for race in races
             ],
             "geometric_means": {
-                threads: {peer: _geometric_mean(group, peer) for peer in peers}
+                threads: {peer: _geometric_mean(group, peer) for peer in [*peers, _FASTER]}
                 for threads, group in groups.items()
             },
         },

@@ -10,6 +10,8 @@ from pathlib import Path
 import huggingface_hub
 
 MODELS = ("resnet50", "mobilenetv2", "minilm", "bert", "gpt2")
+# Architectures that show whether speed carries over. Do not tune on them.
+HELD_OUT = ("convnext", "efficientnet", "densenet", "vit", "swin", "llama")
 EXPORTERS = ("torchscript", "dynamo")
 
 FOLDER = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ingot" / "models"

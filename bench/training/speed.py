@@ -1,4 +1,4 @@
-"""Races a training step against PyTorch eager's, in alternating turns.
+"""Races a training step against PyTorch's, eager and compiled, in alternating turns.
 
 Ingot's time includes its input: for images, decoding JPEG from shards. PyTorch's batch lies ready.
 """
@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from bench import contenders, ingot, oracle
-from bench.report import Report, megabytes, table
+from bench.report import Report, megabytes, spread, table
 from bench.training import job, shards
 
 # The side of an image or the number of tokens, and the optimizer.
@@ -26,6 +26,7 @@ class Race:
     threads: int
     ours: list[float] = field(default_factory=list)
     theirs: list[float] = field(default_factory=list)
+    compiled: list[float] = field(default_factory=list)
     waiting: float = 0
     our_bytes: int = 0
     their_bytes: int = 0
@@ -35,28 +36,29 @@ class Race:
         flags = (*data, "--batch-size", BATCH, "--lr", RATE, "--threads", self.threads)
         flags += ("--steps", _WARMUP + _RUNS)
 
-        def our_turn() -> None:
+        def our_turn(*_: int) -> float:
             summary, steps = job.train(bundle, *flags)
-            self.ours.append(1000 * statistics.median(step["seconds"] for step in steps[_WARMUP:]))
             self.waiting = max(self.waiting, summary["input_wait_fraction"])
+            return float(1000 * statistics.median(step["seconds"] for step in steps[_WARMUP:]))
 
-        with contenders.Peer("bench.training.peer", self.network, self.threads) as peer:
-            turns = [our_turn, lambda: self.theirs.append(peer.turn(_WARMUP, _RUNS))]
-            for _ in range(rounds):
-                for turn in turns:
-                    turn()
-                turns.reverse()
+        arguments = ("bench.training.peer", self.network, self.threads)
+        with (
+            contenders.Peer(*arguments, "eager") as peer,
+            contenders.Peer(*arguments, "compiled") as compiled,
+        ):
+            self.ours, self.theirs, self.compiled = contenders.alternate(
+                [our_turn, peer.turn, compiled.turn], rounds, _WARMUP, _RUNS
+            )
             self.their_bytes, self.their_idle_bytes = peer.peak_bytes(), int(peer.greeting)
         self.our_bytes = ingot.measure("train", bundle, *flags).peak_bytes
 
     def row(self) -> list[str]:
-        ratios = [theirs / ours for theirs, ours in zip(self.theirs, self.ours, strict=True)]
         beyond_imports = self.their_bytes - self.their_idle_bytes
         return [
             self.network,
             str(self.threads),
             *(f"{statistics.median(times):.0f} ms" for times in (self.ours, self.theirs)),
-            f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})",
+            *(spread(contenders.ratios(times, self.ours)) for times in (self.theirs, self.compiled)),
             megabytes(self.our_bytes),
             f"{megabytes(self.their_bytes)} ({megabytes(beyond_imports)})",
             f"{self.waiting:.2%}",
@@ -84,7 +86,7 @@ def run(*, models: list[str], thread_counts: list[int], rounds: int, scratch: Pa
             print(f"Timing {name}, threads: {threads}", file=sys.stderr)
             races.append(Race(name, threads))
             races[-1].hold(bundle, data, rounds)
-    header = ["network", "threads", "ingot", "torch", "torch / ingot"]
+    header = ["network", "threads", "ingot", "torch", "torch / ingot", "torch.compile / ingot"]
     header += ["ingot's peak", "torch's peak (beyond its imports)", "waiting for input"]
     version = importlib.metadata.version("torch")
     legend = f"A step of {BATCH} samples. Ratios: the median (least-most). Peer: torch {version}."
