@@ -30,11 +30,12 @@ def _next_token(bundle: Path) -> oracle.Arrays:
     }
 
 
-def _bandwidth(bundle: Path, inputs: Path, threads: int) -> float:
-    """In bytes per second, for a block as large as the model."""
+def _limit(bundle: Path, inputs: Path, threads: int) -> tuple[float, float]:
+    """The bytes that a step's kernels move, and the bandwidth for a block as large as the model."""
     flags = ("--inputs", inputs, "--threads", threads, "--runs", 1, "--kernels")
-    roofline = ingot.report("bench", bundle, *flags)["roofline"]
-    return float(roofline["bandwidths"][-1]["gb_per_second"]) * 1e9
+    profile = ingot.report("bench", bundle, *flags)
+    moved = sum(kernel.get("bytes", 0) for kernel in profile["kernels"])
+    return moved, profile["roofline"]["bandwidths"][-1]["gb_per_s"] * 1e9
 
 
 def run(*, thread_counts: list[int], rounds: int, scratch: Path) -> Report:
@@ -49,17 +50,16 @@ def run(*, thread_counts: list[int], rounds: int, scratch: Path) -> Report:
             with contenders.Peer("bench.peer", "onnxruntime", model, inputs, threads) as peer:
                 turns = [contenders.ingot_turn(bundle, inputs, threads), peer.turn]
                 ours, theirs = contenders.alternate(turns, rounds, _WARMUP, _RUNS)
-            read = ingot.report("bench", bundle, "--inputs", inputs, "--runs", 1, "--kernels")
-            size = sum(kernel["weight_bytes"] for kernel in read["kernels"])
-            share = size / (statistics.median(ours) / 1000) / _bandwidth(bundle, inputs, threads)
+            size, bandwidth = _limit(bundle, inputs, threads)
+            share = size / (statistics.median(ours) / 1000) / bandwidth
             times = [f"{statistics.median(each):.2f} ms" for each in (ours, theirs)]
             ratio = spread(contenders.ratios(theirs, ours))
-            rows.append([variant, str(threads), *times, ratio, megabytes(size), f"{share:.0%}"])
+            rows.append([variant, str(threads), *times, ratio, megabytes(int(size)), f"{share:.0%}"])
             races.append(
                 {"variant": variant, "threads": threads, "ours": ours, "theirs": theirs}
-                | {"weight_bytes": size, "share_of_bandwidth": share}
+                | {"bytes": size, "share_of_bandwidth": share}
             )
     header = ["weights", "threads", "ingot", "onnxruntime", "onnxruntime / ingot"]
-    header += ["weights read", "share of bandwidth"]
+    header += ["bytes moved", "share of bandwidth"]
     legend = f"SmolLM2-135M, for the token after {_SEEN}. Ratios: the median (least-most)."
     return Report(text=f"{table(header, rows)}\n\n{legend}", data={"races": races})

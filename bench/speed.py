@@ -39,13 +39,13 @@ class Race:
         return min(times, key=lambda exporter: statistics.median(times[exporter]))
 
     def turns(self, contender: str) -> list[float]:
-        if contender == _FASTER:
-            peers = (self.turns(peer) for peer in self.milliseconds if peer != "ingot")
-            return min(peers, key=statistics.median)
         return self.milliseconds[contender][self.best_exporter(contender)]
 
     def ratios(self, peer: str) -> list[float]:
         """The peer's time over Ingot's, in each round."""
+        if peer == _FASTER:
+            each = (self.ratios(other) for other in self.milliseconds if other != "ingot")
+            return min(each, key=statistics.median)
         return contenders.ratios(self.turns(peer), self.turns("ingot"))
 
     def hold(self, bundles: dict[zoo.Export, Path], peers: list[str], rounds: int) -> None:

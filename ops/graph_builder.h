@@ -7,6 +7,7 @@
 
 #include "mlir/IR/Builders.h"
 #include "ops/ops.h"
+#include "ops/tile_matrix.h"
 
 namespace ingot {
 
@@ -65,13 +66,21 @@ class GraphBuilder : public mlir::ImplicitLocOpBuilder {
   Value Normalize(Value input, double epsilon, bool centered);
 
   Value Pool(Fn fn, Value input, const Window& window);
-  Value Conv(Value input, Value filter, const Window& window, int64_t groups);
+  // Here and for `Dot`, the result's type is that of the operands unless it is given.
+  Value Conv(Value input, Value filter, const Window& window, int64_t groups,
+             std::optional<ElementType> type = {});
   // Takes the padding out of `window`, and puts it around the image.
-  Value TakePadding(Value input, Window& window, double fill);
+  Value TakePadding(Value input, Window& window, Value fill);
+  Value TakePadding(Value input, Window& window, double fill) {
+    return TakePadding(input, window, Scalar(ElementOf(input), fill));
+  }
   // Pads with `fill` first.
   Value Windows(Value input, Window window, double fill = 0);
   Value Overlaps(Value windows, const Window& window, const Shape& image);
-  Value Dot(Value lhs, Value rhs, int64_t depth_rank = 1);
+  // `counts` are the tiles down and across.
+  Value ToTiles(Value image, const TileMatrix& matrix, int64_t step, Axes low, const Shape& counts);
+  Value FromTiles(Value tiles, const TileMatrix& matrix, const Shape& image);
+  Value Dot(Value lhs, Value rhs, int64_t depth_rank = 1, std::optional<ElementType> type = {});
   // unpack(pack(input))
   Value Packed(Value input, int64_t batch_rank, int64_t groups, int64_t width);
 

@@ -44,6 +44,15 @@ std::array<Sum, kStripWidth> MultiplyRow(std::span<const Sum> row,
 
 }  // namespace
 
+std::optional<ElementType> ElementOfProduct(mlir::Operation* op) {
+  using enum ElementType;
+  const ElementType lhs = ElementOf(op->getOperand(0));
+  const ElementType rhs = ElementOf(op->getOperand(1));
+  const bool may_widen = (lhs == kI16 && rhs == kI16) || (lhs == kU8 && rhs == kI8);
+  if (may_widen && ElementOf(op->getResult(0)) == kI32) return kI32;
+  return lhs == rhs && lhs != kBool ? std::optional(lhs) : std::nullopt;
+}
+
 Dims DotOp::batch() { return Dims(ShapeOf(getRhs())).first(RankOf(getRhs()) - 1 - getDepthRank()); }
 
 Dims DotOp::depth() { return Dims(ShapeOf(getRhs())).subspan(batch().size(), getDepthRank()); }
@@ -52,14 +61,14 @@ Result<TensorType> DotOp::InferType() {
   const Dims lhs = ShapeOf(getLhs());
   const Dims rhs = ShapeOf(getRhs());
   const size_t summed = getDepthRank();
-  if (ElementOf(getLhs()) != ElementOf(getRhs()) || ElementOf(getLhs()) == ElementType::kBool ||
-      summed == 0 || rhs.size() <= summed || lhs.size() + 1 < rhs.size() ||
+  const std::optional<ElementType> element = ElementOfProduct(*this);
+  if (!element || summed == 0 || rhs.size() <= summed || lhs.size() + 1 < rhs.size() ||
       !std::ranges::equal(lhs.last(summed), depth()) ||
       !std::ranges::equal(lhs.first(batch().size()), batch())) {
     return BadInput("cannot multiply {} by {}", ToString(getLhs().getType()),
                     ToString(getRhs().getType()));
   }
-  return WithShape(getLhs(), Join({lhs.first(lhs.size() - summed), rhs.last(1)}));
+  return TensorType::get(getContext(), *element, Join({lhs.first(lhs.size() - summed), rhs.last(1)}));
 }
 
 Status DotOp::Evaluate(const Evaluation& inputs, HostTensor& result) {

@@ -99,6 +99,9 @@ std::optional<HostTensor> SplatOf(mlir::Value value);
 // Whether the operation is a `broadcast`, `reshape`, `transpose`, `slice` or `windows`.
 bool IsView(mlir::Operation* op);
 
+// The element type of the result of a `dot` or a `conv`, if those of its operands allow one.
+std::optional<ElementType> ElementOfProduct(mlir::Operation* op);
+
 // `fn` of floats, before rounding, or of integers of `type`. Not for casts and `select`.
 double ApplyFn(Fn fn, ElementType type, double a, double b);
 int64_t ApplyFn(Fn fn, ElementType type, int64_t a, int64_t b);

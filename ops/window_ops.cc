@@ -125,8 +125,8 @@ Result<TensorType> ConvOp::InferType() {
   const Shape& input = ShapeOf(getInput());
   const Shape& filter = ShapeOf(getFilter());
   const auto groups = static_cast<int64_t>(getGroups());
-  if (!IsFloat(ElementOf(getInput())) || ElementOf(getFilter()) != ElementOf(getInput()) ||
-      input.size() < 3 || filter.size() != input.size() || !IsStatic(filter)) {
+  const std::optional<ElementType> element = ElementOfProduct(*this);
+  if (!element || !(IsFloat(*element) || element == ElementType::kI32) || input.size() < 3 || filter.size() != input.size() || !IsStatic(filter)) {
     return BadInput("the filter {} does not suit the image {}", ToString(getFilter().getType()),
                     ToString(getInput().getType()));
   }
@@ -136,7 +136,8 @@ Result<TensorType> ConvOp::InferType() {
                     input.back().ToString(), (depth * groups).ToString(), filter.back().ToString(),
                     groups);
   }
-  return TypeOfWindows(getInput(), window(), filter.back());
+  INGOT_ASSIGN_OR_RETURN(const TensorType type, TypeOfWindows(getInput(), window(), filter.back()));
+  return TensorType::get(getContext(), *element, type.shape());
 }
 
 Status ConvOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
@@ -161,7 +162,11 @@ Status ConvOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
       }
     };
     if (depth > 0) ForEachTap(geometry, inputs[0].sizes(), result.sizes(), pixel, add_tap);
-    for (int64_t n = 0; n < outputs; ++n) result.Set(pixel * outputs + n, sums[n]);
+    for (int64_t n = 0; n < outputs; ++n) {
+      // Integers wrap.
+      IsFloat(result.type()) ? result.Set(pixel * outputs + n, sums[n])
+                             : result.Set(pixel * outputs + n, static_cast<int64_t>(sums[n]));
+    }
   }
   return {};
 }

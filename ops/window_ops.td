@@ -19,8 +19,8 @@ def PoolOp : TensorOp<"pool", [], [kPartlyDifferentiable, kShardable]> {
 def ConvOp : TensorOp<"conv", [], [kDifferentiable, kLocalized]> {
   let summary = "Cross-correlation, padded with zeros";
   let description = [{
-    The filter is [spatial..., input channels / groups, output channels], of static shape. Half
-    types accumulate in f32.
+    The filter is [spatial..., input channels / groups, output channels], of static shape. Element
+    types are as for `dot`.
   }];
   let arguments = !con((ins Tensor:$input, Tensor:$filter, I64Attr:$groups), kWindowArguments);
   let assemblyFormat =

@@ -1,9 +1,9 @@
 #include "runtime/model.h"
 
 #include <algorithm>
-#include <ranges>
+#include <map>
 
-#include "base/cpu_level.h"
+#include "base/cpu_target.h"
 #include "base/join.h"
 #include "formats/cuda_abi.h"
 #include "runtime/cpu/cpu_program.h"
@@ -13,12 +13,13 @@ namespace ingot {
 
 Result<const manifest::Program*> ChooseProgram(const manifest::Manifest& manifest) {
   std::string obstacle = "this runtime cannot run";
-  for (const CpuLevel level : std::views::reverse(kCpuLevels)) {
-    const auto program =
-        std::ranges::find(manifest.programs, Name(level), &manifest::Program::target);
-    if (program == manifest.programs.end()) continue;
-    INGOT_ASSIGN_OR_RETURN(const auto missing, MissingCpuFeatures(level));
-    if (missing.empty()) return &*program;
+  std::map<CpuTarget, const manifest::Program*, std::greater<>> best_first;
+  for (const manifest::Program& program : manifest.programs) {
+    if (const auto target = CpuTargetNamed(program.target)) best_first.emplace(*target, &program);
+  }
+  for (const auto& [target, program] : best_first) {
+    INGOT_ASSIGN_OR_RETURN(const auto missing, MissingCpuFeatures(target));
+    if (missing.empty()) return program;
     obstacle = "needs instructions that this processor lacks: " + Join(missing, ", ");
   }
   INGOT_ASSIGN_OR_RETURN(const CpuLevel host, HostCpuLevel());

@@ -5,8 +5,8 @@
 namespace ingot {
 
 Result<std::unique_ptr<Backend>> Backend::For(std::string_view target, Precision precision) {
-  if (const std::optional<CpuLevel> level = CpuLevelNamed(target)) {
-    return MakeCpuBackend(*level, precision);
+  if (const std::optional<CpuTarget> cpu = CpuTargetNamed(target)) {
+    return MakeCpuBackend(*cpu, precision);
   }
   if (const std::optional<int> architecture = CudaArchitecture(target)) {
     return MakeCudaBackend(*architecture, precision);

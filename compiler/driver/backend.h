@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/cpu_level.h"
+#include "base/cpu_target.h"
 #include "compiler/driver/expression_table.h"
 #include "compiler/passes/passes.h"
 #include "formats/bundle_writer.h"
@@ -28,6 +28,11 @@ class Backend {
   virtual std::string toolchain() const = 0;
   virtual PassOptions pass_options(bool optimize) const = 0;
 
+  // The target's name, less any extension that no kernel of `functions` uses.
+  virtual std::string LeastTarget(std::string_view target, std::span<const mlir::func::FuncOp> functions) const {
+    return std::string(target);
+  }
+
   // Says how the kernel is launched, in a `step` that has its buffers.
   virtual void DescribeLaunch(KernelOp kernel, ExpressionTable& expressions,
                               manifest::Step& step) const = 0;
@@ -41,7 +46,7 @@ class Backend {
   }
 };
 
-std::unique_ptr<Backend> MakeCpuBackend(CpuLevel level, Precision precision);
+std::unique_ptr<Backend> MakeCpuBackend(CpuTarget target, Precision precision);
 Result<std::unique_ptr<Backend>> MakeCudaBackend(int architecture, Precision precision);
 
 }  // namespace ingot

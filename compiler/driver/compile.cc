@@ -81,8 +81,12 @@ class Compilation {
       EndPhase("weights");
     }
     for (const auto [target, backend] : llvm::zip(options_.targets, backends)) {
-      INGOT_ASSIGN_OR_RETURN(manifest.programs.emplace_back(),
+      INGOT_ASSIGN_OR_RETURN(manifest::Program program,
                              CompileProgram(entry_points, target, *backend, bundle));
+      // Targets that differ only in extensions which the model does not use give one program.
+      if (std::ranges::count(manifest.programs, program.target, &manifest::Program::target) == 0) {
+        manifest.programs.push_back(std::move(program));
+      }
     }
     INGOT_RETURN_IF_ERROR(bundle.Finish(manifest));
     EndPhase("bundle");
@@ -123,6 +127,11 @@ class Compilation {
       llvm::append_range(functions, RunningFunctions(module));
     }
     EndPhase("passes");
+    if (options_.tuning_budget) {
+      INGOT_RETURN_IF_ERROR(Autotune(functions, target, *options_.tuning_budget, pool_,
+                                     report_.tuning, report_.warnings));
+      EndPhase("tuning");
+    }
 
     INGOT_ASSIGN_OR_RETURN(const KernelSet kernels,
                            CompileKernels(functions, backend, pool_, options_.strict));
@@ -134,7 +143,7 @@ class Compilation {
     EndPhase(kKernelPhase);
 
     manifest::Program program{
-        .target = target, .kernels = kernels.names, .fallbacks = kernels.fallbacks};
+        .target = backend.LeastTarget(target, functions), .kernels = kernels.names, .fallbacks = kernels.fallbacks};
     INGOT_RETURN_IF_ERROR(backend.AddCode(kernels.objects, bundle, program));
     EndPhase("link");
 

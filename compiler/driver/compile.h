@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "compiler/driver/autotune.h"
 #include "compiler/driver/kernel_set.h"
 #include "compiler/driver/parallel_options.h"
 #include "compiler/import/onnx_importer.h"
@@ -29,6 +30,9 @@ struct CompileOptions {
   std::vector<std::string> targets;
   Precision precision = Precision::kF32;
   int64_t weight_bits = 0;  // As in PassOptions.
+  bool winograd = true;
+  // How long to spend on timing other blockings of CPU kernels, if any.
+  std::optional<Seconds> tuning_budget;
   // False leaves one kernel per operation.
   bool optimize = true;
   // Makes a fallback an error.
@@ -41,6 +45,7 @@ struct CompileOptions {
 inline PassOptions PassOptionsFor(const CompileOptions& options, const Backend& backend) {
   PassOptions passes = backend.pass_options(options.optimize);
   passes.weight_bits = options.weight_bits;
+  passes.winograd = options.winograd;
   return passes;
 }
 
@@ -63,6 +68,7 @@ struct CompileReport {
   std::vector<manifest::Fallback> fallbacks;
   // Of the kernels that were not in the cache, slowest first.
   std::vector<KernelTime> kernel_times;
+  TuningReport tuning;
   // In the order in which they first ran.
   std::vector<Phase> phases;
   // Of a training bundle.

@@ -1,6 +1,7 @@
 // A CPU program is one shared object, whose kernels run as ranges of tasks.
 
 #include "base/file.h"
+#include "compiler/codegen/cpu/backend.h"
 #include "compiler/codegen/cpu/emitters.h"
 #include "compiler/codegen/cpu/linker.h"
 #include "compiler/driver/backend.h"
@@ -11,15 +12,29 @@ namespace {
 
 class CpuBackend : public Backend {
  public:
-  CpuBackend(CpuLevel level, Precision precision) : target_{level}, precision_(precision) {}
+  CpuBackend(CpuTarget target, Precision precision) : target_{target}, precision_(precision) {}
 
-  std::string toolchain() const override { return Name(target_.level); }
+  std::string toolchain() const override { return Name(target_); }
 
   PassOptions pass_options(bool optimize) const override {
     return {.optimize = optimize,
             .precision = precision_,
             .vector_bytes = target_.vector_bytes(),
-            .vector_registers = target_.vector_registers()};
+            .vector_registers = target_.vector_registers(),
+            .multiplies_bytes = target_.vnni,
+            .multiplies_bf16 = target_.bf16};
+  }
+
+  std::string LeastTarget(std::string_view, std::span<const mlir::func::FuncOp> functions) const override {
+    CpuTarget least{target_.level};
+    for (mlir::func::FuncOp function : functions) {
+      for (const KernelOp kernel : function.getOps<KernelOp>()) {
+        const cpu::Target needed = cpu::LeastTarget(kernel, target_);
+        least.vnni |= needed.vnni;
+        least.bf16 |= needed.bf16;
+      }
+    }
+    return Name(least);
   }
 
   void DescribeLaunch(KernelOp kernel, ExpressionTable& expressions,
@@ -45,8 +60,8 @@ class CpuBackend : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> MakeCpuBackend(CpuLevel level, Precision precision) {
-  return std::make_unique<CpuBackend>(level, precision);
+std::unique_ptr<Backend> MakeCpuBackend(CpuTarget target, Precision precision) {
+  return std::make_unique<CpuBackend>(target, precision);
 }
 
 }  // namespace ingot

@@ -19,6 +19,10 @@ namespace ingot {
 // `toolchain` is the name of a target, and whatever else its back end adds.
 std::string KernelRequest(KernelOp kernel, std::string_view toolchain, bool optimize = true);
 
+// Asks for the time of `kernel` over that of its usual blocking, as text. The heading names this
+// processor, on which the answer depends: "// cpu:x86-64-v4 znver4 raced".
+std::string RaceRequest(KernelOp kernel, std::string_view target);
+
 // The symbol that the request's object file exports.
 std::string KernelName(std::string_view request);
 

@@ -11,34 +11,21 @@ using enum ElementType;
 
 // An f32 holds every integer up to this.
 constexpr int64_t kLargestExact = 1 << 24;
-// Each part of a product is a kernel.
-constexpr int64_t kMostParts = 64;
 
-struct Factor {
-  Term values;
-  int64_t depth_axis;
-};
+// Products of floats are the fastest that every target has, and exact unless a sum can pass
+// kLargestExact. Each sum has as many terms as there are elements in `depth`.
+Term ExactProduct(std::string_view type, const Node& node, const Centered& a, const Centered& b,
+                  Dims depth, Builder& graph) {
+  const bool fits = IsKnownAtMost(Product(depth), kLargestExact / (a.most * b.most));
+  const ElementType held = fits ? kF32 : kI32;
+  return Delegate(type, node, {a.values.As(held), b.values.As(held)}, graph).As(kI32);
+}
 
-// Products of floats are the fastest that kernels have, and they are exact as long as no sum passes
-// kLargestExact. So the depth is cut into parts that cannot, whose sums are added as integers.
-// `growth` is the most that one step of depth adds to a sum.
-Term SumInParts(std::string_view type, const Node& node, const Factor& a, const Factor& b,
-                int64_t growth, Builder& graph) {
-  const Dim depth = ShapeOf(b.values)[b.depth_axis];
-  const auto multiply = [&](Value x, Value y) { return Delegate(type, node, {x, y}, graph); };
-  const int64_t deepest = kLargestExact / std::max<int64_t>(growth, 1);
-  if (IsKnownAtMost(depth, deepest)) return multiply(a.values, b.values).As(kI32);
-  if (!depth.is_constant() || depth.constant() > deepest * kMostParts ||
-      ShapeOf(a.values)[a.depth_axis] != depth) {
-    return multiply(a.values.As(kF64), b.values.As(kF64)).As(kI64).As(kI32);
-  }
-  const int64_t count = CeilDiv(depth, deepest).constant();
-  const Shape sizes = Chunks(depth, CeilDiv(depth, count), count);
-  const Values left = graph.Cut(a.values, a.depth_axis, sizes);
-  const Values right = graph.Cut(b.values, b.depth_axis, sizes);
-  Term total = multiply(left[0], right[0]).As(kI32);
-  for (int64_t i = 1; i < count; ++i) total = multiply(left[i], right[i]).As(kI32) + total;
-  return total;
+// Quantizers write a zero point for each channel even if all are 0.
+bool IsUniform(const HostTensor& tensor) {
+  return tensor.count() > 0 && llvm::all_of(llvm::seq(tensor.count()), [&](int64_t i) {
+           return tensor.Get<double>(i) == tensor.Get<double>(0);
+         });
 }
 
 }  // namespace
@@ -47,7 +34,11 @@ Term Parameter(const Node& node, size_t position, int64_t axis, int64_t rank, Bu
   if (!node.HasInput(position)) return {graph, graph.Scalar(kF32, 0)};
   const Term given = node.InputOfRank(position, 0, std::max<int64_t>(rank, 1));
   if (Product(ShapeOf(given)) == 1) return {graph, graph.Reshape(given, {})};
-  return RankOf(given) == 1 ? Term(graph, graph.Along(given, Axis(axis, rank), rank)) : given;
+  if (RankOf(given) != 1) return given;
+  const Term along(graph, graph.Along(given, Axis(axis, rank), rank));
+  const std::optional<HostTensor> known =
+      IsFloat(ElementOf(given)) ? std::nullopt : graph.folder().AsConstant(given);
+  return known && IsUniform(*known) ? Term(graph, graph.Splat(along, known->Get<double>(0))) : along;
 }
 
 Term ScalarParameter(const Node& node, size_t position, Builder& graph) {
@@ -125,17 +116,15 @@ Centered::Centered(Term q, Term zero) : values(Dequantize(q, zero.As(kF32).Lift(
 
 Term IntegerMatMul(const Node& node, const Centered& a, const Centered& b, Builder& graph) {
   if (RankOf(a.values) == 0 || RankOf(b.values) == 0) Reject("a factor has no axes");
-  return SumInParts("MatMul", node, {a.values, RankOf(a.values) - 1},
-                    {b.values, std::max<int64_t>(RankOf(b.values) - 2, 0)}, a.most * b.most, graph);
+  const Dim& depth = ShapeOf(b.values)[std::max<int64_t>(RankOf(b.values) - 2, 0)];
+  return ExactProduct("MatMul", node, a, b, Shape{depth}, graph);
 }
 
 Term IntegerConv(const Node& node, const Centered& image, const Centered& filter, Builder& graph) {
   if (RankOf(image.values) < 3 || RankOf(filter.values) < 3) {
     Reject("the image and the filter must have at least 3 axes");
   }
-  const Dim taps = Min(Product(Dims(ShapeOf(filter.values)).subspan(2)), kLargestExact);
-  return SumInParts("Conv", node, {image.values, 1}, {filter.values, 1},
-                    image.most * filter.most * taps.range().max, graph);
+  return ExactProduct("Conv", node, image, filter, Dims(ShapeOf(filter.values)).subspan(1), graph);
 }
 
 }  // namespace ingot::onnx

@@ -25,6 +25,8 @@ std::span<const Pass> Pipeline() {
       {"differentiate", Differentiate, false},
       {"shard", Shard, false},
       {"bucket-collectives", BucketCollectives, true},
+      {"multiply-integers", MultiplyIntegers, true},
+      {"winograd", Winograd, true},
       {"recognize-attention", RecognizeAttention, true},
       {"split-reductions", SplitReductions, true},
       {"pack-operands", PackOperands, false},

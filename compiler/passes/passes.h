@@ -28,6 +28,11 @@ struct PassOptions {
   // Of a CPU's vector unit.
   int64_t vector_bytes = 64;
   int64_t vector_registers = 32;
+  // Whether a lane multiplies four bytes, or two bf16, in one instruction.
+  bool multiplies_bytes = false;
+  bool multiplies_bf16 = false;
+  // Whether convolutions may take Winograd's form, which rounds differently.
+  bool winograd = true;
   // How to divide the work among ranks. Null for one device.
   const sharding::Strategy* strategy = nullptr;
 };
@@ -55,6 +60,8 @@ void LowerPrecision(mlir::func::FuncOp function, const PassOptions& options);
 void Differentiate(mlir::func::FuncOp function, const PassOptions& options);
 void Shard(mlir::func::FuncOp function, const PassOptions& options);
 void BucketCollectives(mlir::func::FuncOp function, const PassOptions& options);
+void MultiplyIntegers(mlir::func::FuncOp function, const PassOptions& options);
+void Winograd(mlir::func::FuncOp function, const PassOptions& options);
 void RecognizeAttention(mlir::func::FuncOp function, const PassOptions& options);
 void SplitReductions(mlir::func::FuncOp function, const PassOptions& options);
 void PackOperands(mlir::func::FuncOp function, const PassOptions& options);

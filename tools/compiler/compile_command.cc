@@ -13,6 +13,7 @@ namespace ingot {
 namespace {
 
 constexpr size_t kSlowestShown = 3;
+constexpr const char* kDefaultTuningBudget = "60s";
 
 // Users should see at once if a weight was taken for a constant.
 std::vector<TableRow> TrainingRows(const std::vector<manifest::Parameter>& parameters) {
@@ -48,6 +49,11 @@ std::string Summary(const CompileReport& report, const PoolStatistics& pool) {
       {"  kernels", std::format("{} unique: {} compiled, {} from the cache", report.unique_kernels,
                                 report.kernel_times.size(), pool.cache_hits)}};
   if (!report.parameters.empty()) llvm::append_range(rows, TrainingRows(report.parameters));
+  if (const TuningReport& tuning = report.tuning; tuning.tunable > 0) {
+    rows.push_back({"  tuned", std::format("{} of {} in {}; {} got faster", tuning.tuned,
+                                           FormatCount(tuning.tunable, "product"),
+                                           FormatDuration(tuning.time), tuning.improved)});
+  }
   const char* heading = "  slowest";
   for (const auto& [label, time] : llvm::ArrayRef(report.kernel_times).take_front(kSlowestShown)) {
     rows.push_back(
@@ -74,6 +80,7 @@ Json ReportJson(const CompileReport& report, const PoolStatistics& pool, const P
           {"fallbacks", report.fallbacks.size()},
           {"seconds", report.TotalTime().count()},
           {"phases", phases},
+          {"tuning", {{"tunable", report.tuning.tunable}, {"tuned", report.tuning.tuned}, {"improved", report.tuning.improved}}},
           {"slowest_kernels", slowest}};
 }
 
@@ -91,6 +98,9 @@ void AddCompileFlags(CLI::App& command, CompileFlags& flags) {
               "the processors and memory allow");
   AddWorkerFlags(command, flags.worker);
   command.add_flag("--strict", flags.strict, "Fail rather than compile a kernel in a simpler way");
+  command.add_flag("--autotune", flags.autotune, "Time other blockings of products, and keep the fastest");
+  AddTextFlag(command, "--autotune-budget", flags.tuning_budget, "DURATION",
+              std::format("The same, for about this long. Default: {}", kDefaultTuningBudget));
   command.add_option("--cache-dir", flags.cache_directory, "Where compiled kernels are kept")
       ->type_name("DIR");
   command.add_flag("--no-cache", flags.no_cache, "Neither read nor write the cache");
@@ -114,6 +124,9 @@ Result<CompileOptions> ParseCompileFlags(const CompileFlags& flags) {
   options.output = flags.output;
   options.dump_directory = flags.dump_directory;
   options.strict = flags.strict;
+  if (flags.autotune || flags.tuning_budget) {
+    INGOT_ASSIGN_OR_RETURN(options.tuning_budget, ParseDuration(flags.tuning_budget.value_or(kDefaultTuningBudget), "--autotune-budget"));
+  }
   return options;
 }
 

@@ -24,6 +24,8 @@ struct CompileFlags {
   std::optional<std::string> dump_directory;
   std::optional<std::string> jobs;
   std::optional<std::string> cache_directory;
+  std::optional<std::string> tuning_budget;
+  bool autotune = false;
   bool no_cache = false;
   bool strict = false;
   bool json = false;

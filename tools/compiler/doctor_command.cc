@@ -5,7 +5,7 @@
 #include <format>
 #include <vector>
 
-#include "base/cpu_level.h"
+#include "base/cpu_target.h"
 #include "base/join.h"
 #include "base/limits.h"
 #include "base/units.h"
@@ -57,6 +57,9 @@ Status ExamineLimits(Findings& findings) {
 }
 
 Status ExamineInstructionSets(Findings& findings) {
+  INGOT_ASSIGN_OR_RETURN(const CpuTarget host, HostCpuTarget());
+  findings.json["cpu_target"] = Name(host);
+  findings.rows.push_back({"--target cpu", Name(host)});
   for (const CpuLevel level : kCpuLevels) {
     INGOT_ASSIGN_OR_RETURN(const std::vector<std::string_view> missing, MissingCpuFeatures(level));
     findings.json["instruction_sets"].push_back(

@@ -14,16 +14,16 @@ using llvm::StringRef;
 // The target's full name.
 Result<std::string> ParseTarget(const std::string& name) {
   if (name == "cpu") {
-    INGOT_ASSIGN_OR_RETURN(const CpuLevel level, HostCpuLevel());
-    return Name(level);
+    INGOT_ASSIGN_OR_RETURN(const CpuTarget host, HostCpuTarget());
+    return Name(host);
   }
-  if (const std::optional<CpuLevel> level = CpuLevelNamed(name)) return Name(*level);
+  if (const std::optional<CpuTarget> cpu = CpuTargetNamed(name)) return Name(*cpu);
   if (const std::optional<int> architecture = CudaArchitecture(name)) {
     return std::format("{}{}", kCudaTargetPrefix, *architecture);
   }
   return BadInput(
-      "--target: there is no target '{}'; choose cpu, cpu:x86-64-v2, cpu:x86-64-v3, cpu:x86-64-v4, "
-      "or a GPU such as cuda:sm_80 or cuda:sm_90",
+      "--target: there is no target '{}'; choose cpu, cpu:x86-64-v2, cpu:x86-64-v3, cpu:x86-64-v4 "
+      "(which may end in +vnni and +bf16), or a GPU such as cuda:sm_80 or cuda:sm_90",
       name);
 }
 
@@ -99,6 +99,7 @@ void AddModelFlags(CLI::App& command, ModelFlags& flags) {
       .add_option("--quantize", flags.quantization,
                   "Round the weights of matrix products to this type")
       ->type_name("int8|int4");
+  command.add_flag("--no-winograd", flags.no_winograd, "Compute every convolution as its plain sum");
   AddRepeatable(command, "--dim", flags.dims, "NAME=SIZE|MIN..MAX",
                 "Fix or bound a named dimension");
   AddRepeatable(command, "--shape", flags.shapes, "NAME=SIZE,...", "Give an input's shape");
@@ -111,7 +112,7 @@ void AddModelFlags(CLI::App& command, ModelFlags& flags) {
 }
 
 Result<CompileOptions> ParseModelFlags(const ModelFlags& flags) {
-  CompileOptions options{.model = flags.path, .optimize = flags.level > 0};
+  CompileOptions options{.model = flags.path, .winograd = !flags.no_winograd, .optimize = flags.level > 0};
   INGOT_ASSIGN_OR_RETURN(options.targets, ParseTargets(flags.targets));
   INGOT_ASSIGN_OR_RETURN(options.precision, ParsePrecision(flags.precision));
   if (flags.quantization) {

@@ -23,6 +23,7 @@ struct ModelFlags {
   std::vector<std::string> states;    // INPUT=OUTPUT
   std::string precision = "f32";
   std::optional<std::string> quantization;
+  bool no_winograd = false;
   int level = 1;
 };
 

@@ -5,6 +5,20 @@
 
 namespace ingot::cpu {
 
+Dim StrideAlong(mlir::Value tensor, size_t axis) {
+  const Index index = Positions("i", ShapeOf(tensor));
+  return *Locate(tensor, index).offset.StrideOf(index[axis]);
+}
+
+Address AddressByStrides(Code& code, mlir::Value tensor, const Index& index) {
+  const Location origin = Locate(tensor, Index(index.size()));
+  Dim offset = origin.offset;
+  for (size_t axis = 0; axis < index.size(); ++axis) {
+    offset = offset + index[axis] * StrideAlong(tensor, axis);
+  }
+  return code.At(BaseOf(code, origin), CancelRemainders(offset));
+}
+
 size_t ChooseVectorAxes(mlir::Value tensor, size_t most, int64_t lanes) {
   const Dims shape = ShapeOf(tensor);
   // Per element: longer runs waste fewer lanes, but may turn plain loads into gathers.

@@ -14,6 +14,11 @@ inline Address BaseOf(Code& code, const Location& location) {
   return code.Buffer(location.operand.getArgNumber(), ElementOf(location.operand));
 }
 
+// For an anchor's operand that has an even stride along every axis: that stride, and the address of
+// an element, which may lie outside the tensor.
+Dim StrideAlong(mlir::Value tensor, size_t axis);
+Address AddressByStrides(Code& code, mlir::Value tensor, const Index& index);
+
 // How many of the last axes of `tensor`, at least one and at most `most`, vectors best run across.
 size_t ChooseVectorAxes(mlir::Value tensor, size_t most, int64_t lanes);
 

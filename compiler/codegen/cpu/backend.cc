@@ -2,6 +2,7 @@
 
 #include "compiler/codegen/cpu/emitters.h"
 #include "compiler/codegen/cpu/machine_code.h"
+#include "compiler/codegen/cpu/product.h"
 #include "compiler/codegen/kernel_source.h"
 #include "llvm/IR/LLVMContext.h"
 #include "llvm/IR/Module.h"
@@ -53,8 +54,19 @@ void PrepareContext(mlir::MLIRContext& context) {
   mlir::registerLLVMDialectTranslation(context);
 }
 
-Result<std::string> CompileKernel(KernelOp kernel, const std::string& name, const Target& target,
+Target LeastTarget(KernelOp kernel, const Target& target) {
+  std::optional<ElementType> in_words;
+  if (kernel.getAnchor() == Anchor::kContraction) {
+    in_words = MatrixProduct(AnchorsOf(kernel).front()).in_words();
+  }
+  return {{.level = target.level,
+           .vnni = target.vnni && in_words && !IsFloat(*in_words),
+           .bf16 = target.bf16 && in_words == ElementType::kBF16}};
+}
+
+Result<std::string> CompileKernel(KernelOp kernel, const std::string& name, const Target& allowed,
                                   bool optimize, Output output) {
+  const Target target = LeastTarget(kernel, allowed);
   mlir::OwningOpRef<mlir::ModuleOp> module =
       mlir::ModuleOp::create(mlir::UnknownLoc::get(kernel.getContext()));
   const std::unique_ptr<Emitter> emitter = Emitter::For(kernel, target);

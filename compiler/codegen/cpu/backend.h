@@ -16,9 +16,12 @@ enum class Output : uint8_t { kMlir, kAssembly, kObject };
 // Loads the dialects that kernels are emitted in.
 void PrepareContext(mlir::MLIRContext& context);
 
+// `target` without the extensions that the kernel has no use for. Its code needs no more.
+Target LeastTarget(KernelOp kernel, const Target& target);
+
 // The object file exports the kernel as `name`. Without `optimize`, LLVM does the least that it
 // can.
-Result<std::string> CompileKernel(KernelOp kernel, const std::string& name, const Target& target,
+Result<std::string> CompileKernel(KernelOp kernel, const std::string& name, const Target& allowed,
                                   bool optimize = true, Output output = Output::kObject);
 
 }  // namespace ingot::cpu

@@ -13,6 +13,7 @@
 // For a row or two, as in decoding, they are widened in registers instead.
 
 #include "compiler/codegen/cpu/access.h"
+#include "compiler/codegen/cpu/blocking.h"
 #include "compiler/codegen/cpu/elements.h"
 #include "compiler/codegen/cpu/emitters.h"
 #include "compiler/codegen/cpu/product.h"
@@ -22,76 +23,39 @@
 namespace ingot::cpu {
 namespace {
 
-constexpr int64_t kDeepestChunk = 1152;
-// The most of the left-hand side that a block may hold for one chunk, and the most rows.
-constexpr int64_t kBlockBytes = 512 << 10;
-constexpr int64_t kTallestBlock = 256;
-constexpr int64_t kTilesPerTask = 4;
-// A right-hand side up to this size is soon read, and then stays in the cache.
-constexpr int64_t kLargestResident = 64 << 10;
 // A longer epilogue is not repeated for each register; it runs as a loop over the task's sums.
 constexpr int64_t kLongestUnrolledEpilogue = 8;
 
 constexpr int64_t kMostRowsToWidenFor = 2;
-
-// Cuts `total` into the fewest equal parts of at most `most`, and gives their size.
-Dim EvenPart(const Dim& total, int64_t most) {
-  return total.is_constant() ? Max(CeilDiv(total, CeilDiv(total, most)), 1) : most;
-}
 
 class ContractionEmitter : public Emitter {
  public:
   ContractionEmitter(KernelOp kernel, const Target& target)
       : kernel_(kernel),
         product_(AnchorsOf(kernel).front()),
-        tile_(Tile::Tallest(ShapeOf(product_.packed()).back().constant(),
-                            ElementOf(product_.packed()), target)),
-        panels_(CeilDiv(product_.columns, tile_.width())) {
-    // A chunk is some whole taps, or a part of one.
-    chunk_depth_ = Min(CeilDiv(EvenPart(product_.depth, kDeepestChunk), 16) * 16,
-                       Max(product_.depth.range().max, 1))
-                       .constant();
-    depth_chunks_ = Max(CeilDiv(product_.depth, chunk_depth_), 1);
-    chunk_taps_ =
-        depth_chunks_ == 1 ? EvenPart(product_.taps, kDeepestChunk / chunk_depth_).constant() : 1;
-    chunks_ = Max(CeilDiv(product_.taps, chunk_taps_), 1) * depth_chunks_;
-
-    int64_t block_rows =
-        std::min(kBlockBytes / (chunk_depth_ * ByteSize(tile_.type)), kTallestBlock);
-    // If the whole right-hand side stays in the cache, short blocks go through memory in order.
-    is_resident_ = !widens() && IsKnownAtMost(BytesOf(product_.packed()), kLargestResident);
-    if (is_resident_) block_rows = kTilesPerTask * tile_.rows;
-    const Dim tiles = CeilDiv(product_.rows, tile_.rows);
-    most_block_tiles_ = block_rows / tile_.rows;
-    blocks_ = CeilDiv(tiles, most_block_tiles_);
-    block_tiles_ = Min(CeilDiv(tiles, blocks_), most_block_tiles_);
-    // Between chunks a task's sums wait in scratch memory, so that it must be the whole block.
-    const bool splits_blocks = chunks_ == 1 && !widens();
-    task_tiles_ = splits_blocks ? EvenPart(block_tiles_, kTilesPerTask) : block_tiles_;
-    tasks_ = {product_.batches, blocks_, panels_,
-              splits_blocks ? CeilDiv(block_tiles_, task_tiles_) : 1};
-
+        tile_(product_.TileFor(target)),
+        plan_(product_, tile_, BlockingLimits::Of(kernel)) {
     finishes_in_registers_ =
-        chunks_ == 1 && PointwiseInstructions(kernel) <= kLongestUnrolledEpilogue &&
+        plan_.chunks == 1 && PointwiseInstructions(kernel) <= kLongestUnrolledEpilogue &&
         (Mod(product_.columns, tile_.width()) == 0 || target.has_mask_registers());
   }
 
   Launch launch() const override {
-    const Dim vectors = product_.batches * product_.rows * panels_ * tile_.vectors;
-    return {.tasks = Product(tasks_),
+    const Dim vectors = product_.batches * product_.rows * plan_.panels * tile_.vectors;
+    return {.tasks = Product(plan_.tasks),
             .scratch_bytes =
-                (task_tiles_ * tile_.rows + WidenedRows()) * tile_.width() * ByteSize(tile_.type),
+                (plan_.task_tiles * tile_.rows + WidenedRows()) * tile_.width() * ByteSize(tile_.type),
             .cycles = vectors * (FloorDiv(product_.depth * product_.taps, 2) + 2) +
                       FloorDiv(BytesOf(product_.packed()), 8)};
   }
 
   void EmitTask(Code& code, const Dim& task) override {
-    const Index place = code.Split(task, tasks_);
-    Task part{.batch = place[0], .panel = place[2], .tile_in_block = place[3] * task_tiles_};
-    part.first_row = (place[1] * block_tiles_ + part.tile_in_block) * tile_.rows;
-    const Dim most_rows = Min(task_tiles_, block_tiles_ - part.tile_in_block) * tile_.rows;
+    const Index place = code.Split(task, plan_.tasks);
+    Task part{.batch = place[0], .panel = place[2], .tile_in_block = place[3] * plan_.task_tiles};
+    part.first_row = (place[1] * plan_.block_tiles + part.tile_in_block) * tile_.rows;
+    const Dim most_rows = Min(plan_.task_tiles, plan_.block_tiles - part.tile_in_block) * tile_.rows;
     part.rows = code.Let(Max(Min(product_.rows - part.first_row, most_rows), 0),
-                         most_block_tiles_ * tile_.rows + 1);
+                         plan_.most_block_tiles * tile_.rows + 1);
 
     if (widens()) {
       const auto emit = [&](bool in_registers) {
@@ -118,14 +82,14 @@ class ContractionEmitter : public Emitter {
     bool widens_in_registers = false;
   };
 
-  bool widens() const { return !mlir::isa<mlir::BlockArgument>(product_.packed()); }
+  bool widens() const { return product_.widens(); }
   // They come first in scratch memory, and the sums after them.
-  int64_t WidenedRows() const { return widens() ? chunk_depth_ : 0; }
+  int64_t WidenedRows() const { return widens() ? plan_.chunk_depth : 0; }
 
-  Dim FirstDepth(const Dim& chunk) const { return Mod(chunk, depth_chunks_) * chunk_depth_; }
+  Dim FirstDepth(const Dim& chunk) const { return Mod(chunk, plan_.depth_chunks) * plan_.chunk_depth; }
   Dim DepthOf(const Dim& chunk) const {
-    return depth_chunks_ == 1 ? product_.depth
-                              : Min(product_.depth - FirstDepth(chunk), chunk_depth_);
+    return plan_.depth_chunks == 1 ? product_.depth
+                              : Min(product_.depth - FirstDepth(chunk), plan_.chunk_depth);
   }
 
   void EmitTiles(Code& code, const Task& part) {
@@ -134,7 +98,7 @@ class ContractionEmitter : public Emitter {
     const Dim spare = Mod(product_.rows, tile_.rows);
     const Tile last = tile_.WithRows(spare.is_constant() ? spare.constant() : tile_.rows / 2);
     const Dim whole = FloorDiv(part.rows, tile_.rows);
-    code.Loop(chunks_, [&](const Dim& chunk) {
+    code.Loop(plan_.chunks, [&](const Dim& chunk) {
       if (widens()) WidenChunk(code, part, chunk);
       if (!IsKnownAtMost(product_.rows, tile_.rows - 1)) {
         code.Loop(whole, [&](const Dim& i) {
@@ -150,7 +114,7 @@ class ContractionEmitter : public Emitter {
   }
 
   void EmitRows(Code& code, const Task& task) {
-    code.Loop(chunks_, [&](const Dim& chunk) {
+    code.Loop(plan_.chunks, [&](const Dim& chunk) {
       code.Loop(task.rows, [&](const Dim& row) {
         EmitTile(code, task, chunk, tile_.WithRows(1), 0, row, /*may_overhang=*/false);
       });
@@ -177,8 +141,9 @@ class ContractionEmitter : public Emitter {
                      const Dim& first_depth) const {
     if (widens()) return code.Scratch(0, tile_.type);
     const auto operand = mlir::cast<mlir::BlockArgument>(product_.packed());
-    const Dim panel_taps = (task.batch * panels_ + task.panel) * product_.taps;
-    return code.At(code.Buffer(operand.getArgNumber(), ElementOf(operand)),
+    const Dim panel_taps = (task.batch * plan_.panels + task.panel) * product_.taps;
+    const ElementType type = product_.in_words() ? ElementType::kI32 : ElementOf(operand);
+    return code.At(code.Buffer(operand.getArgNumber(), type),
                    ((panel_taps + first_tap) * product_.depth + first_depth) * tile_.width());
   }
 
@@ -200,13 +165,13 @@ class ContractionEmitter : public Emitter {
       starts.push_back(product_.StartRow(code, task.batch, rows.back()));
     }
 
-    const Dim first_tap = FloorDiv(chunk, depth_chunks_) * chunk_taps_;
-    const Dim taps = Min(product_.taps - first_tap, chunk_taps_);
+    const Dim first_tap = FloorDiv(chunk, plan_.depth_chunks) * plan_.chunk_taps;
+    const Dim taps = Min(product_.taps - first_tap, plan_.chunk_taps);
     const Dim first_depth = FirstDepth(chunk);
     const Dim depth = DepthOf(chunk);
     const Address chunk_start = ChunkStart(code, task, first_tap, first_depth);
 
-    if (chunks_ == 1) PrefetchResults(code, task, rows);
+    if (plan_.chunks == 1) PrefetchResults(code, task, rows);
     State sums = code.If(
         code.IsNonNegative(chunk - 1),
         [&] { return tile.Load(code, Sums(code, row), tile.width()); },
@@ -214,7 +179,7 @@ class ContractionEmitter : public Emitter {
     sums = code.Loop(taps, sums, [&](const Dim& tap, const State& so_far) {
       TileOperands operands{.stride = product_.DepthStride(),
                             .panel = code.At(chunk_start, tap * depth * tile.width()),
-                            .depth = depth};
+                            .depth = depth, .in_words = product_.in_words()};
       for (const auto& start : starts) {
         operands.rows.push_back(
             code.At(product_.RowAt(code, start, first_tap + tap), first_depth * operands.stride));
@@ -223,10 +188,10 @@ class ContractionEmitter : public Emitter {
         operands.compute = [&](const Dim& k, int64_t vector) {
           return Widen(code, task, first_depth + k, vector);
         };
-      } else if (!is_resident_ && !widens()) {
+      } else if (plan_.prefetches) {
         // The next chunk follows this one in memory. Each tile of the block fetches its share.
         const int64_t row_bytes = tile.width() * ByteSize(chunk_start.type);
-        const Dim share = code.Let(Min(CeilDiv(row_bytes, block_tiles_), 64), 65);
+        const Dim share = code.Let(Min(CeilDiv(row_bytes, plan_.block_tiles), 64), 65);
         const Dim step = ((task.tile_in_block + number) * taps + tap) * depth;
         operands.lookahead = {code.At({chunk_start.pointer, ElementType::kU8},
                                       taps * depth * row_bytes + step * share),
@@ -302,17 +267,7 @@ class ContractionEmitter : public Emitter {
   KernelOp kernel_;
   MatrixProduct product_;
   Tile tile_;
-  Dim panels_;
-  int64_t chunk_depth_ = 0;
-  int64_t chunk_taps_ = 0;
-  Dim depth_chunks_;  // For each tap.
-  Dim chunks_;
-  int64_t most_block_tiles_ = 0;
-  Dim block_tiles_;
-  Dim blocks_;
-  Dim task_tiles_;
-  Shape tasks_;  // Batches, blocks, panels, and tasks in each.
-  bool is_resident_ = false;
+  Blocking plan_;
   bool finishes_in_registers_ = false;
 };
 

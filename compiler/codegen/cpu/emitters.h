@@ -36,6 +36,8 @@ std::unique_ptr<Emitter> MakePackEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeRowEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeReductionEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeWindowEmitter(KernelOp kernel, const Target& target);
+// Null for a kernel of pooling or depthwise convolution.
+std::unique_ptr<Emitter> MakeWinogradEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeContractionEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeAttentionEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeScatterEmitter(KernelOp kernel, const Target& target);
@@ -46,7 +48,9 @@ inline std::unique_ptr<Emitter> Emitter::For(KernelOp kernel, const Target& targ
   switch (kernel.getAnchor()) {
     case Anchor::kRow: return MakeRowEmitter(kernel, target);
     case Anchor::kReduction: return MakeReductionEmitter(kernel, target);
-    case Anchor::kWindow: return MakeWindowEmitter(kernel, target);
+    case Anchor::kWindow:
+      if (auto emitter = MakeWinogradEmitter(kernel, target)) return emitter;
+      return MakeWindowEmitter(kernel, target);
     case Anchor::kContraction: return MakeContractionEmitter(kernel, target);
     case Anchor::kAttention: return MakeAttentionEmitter(kernel, target);
     case Anchor::kScatter: return MakeScatterEmitter(kernel, target);

@@ -84,6 +84,13 @@ Val SaturateToInteger(Code& code, Val value, ElementType to) {
   const bool is_signed = IsSignedInteger(to);
   const double limit = std::exp2(8 * ByteSize(to) - (is_signed ? 1 : 0));
   const Val finite = Select(IsNan(value), value.Like(0), value);
+  // A float holds both ends of a narrow type's range.
+  if (ByteSize(to) <= 2) {
+    const Val floored = is_signed ? AtLeast(finite, value.Like(-limit)) : AtLeast(value.Like(0), value);
+    return AtMost(floored, value.Like(limit - 1))
+        .Convert<arith::FPToSIOp>(code.RegisterType(ElementType::kI32))
+        .Convert<arith::TruncIOp>(code.RegisterType(to));
+  }
   const Val clamped = AtLeast(finite, value.Like(is_signed ? -limit : 0));
   const Val converted = is_signed ? clamped.Convert<arith::FPToSIOp>(code.RegisterType(to))
                                   : clamped.Convert<arith::FPToUIOp>(code.RegisterType(to));

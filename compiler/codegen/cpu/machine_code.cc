@@ -35,18 +35,23 @@ void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {
 
 }  // namespace
 
-Result<std::string> GenerateMachineCode(llvm::Module& module, const Target& target, bool optimize,
-                                        bool as_assembly) {
+void RegisterProcessor() {
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
   LLVMInitializeX86AsmPrinter();
+}
+
+Result<std::string> GenerateMachineCode(llvm::Module& module, const Target& target, bool optimize,
+                                        bool as_assembly) {
+  RegisterProcessor();
+  const std::string features = std::format("{}avx512vnni,{}avx512bf16", target.vnni ? '+' : '-', target.bf16 ? '+' : '-');
   const llvm::Triple triple("x86_64-unknown-linux-gnu");
   std::string error;
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, error);
   if (backend == nullptr) return Failed("{}", error);
   const std::unique_ptr<llvm::TargetMachine> machine(backend->createTargetMachine(
-      triple, ArchitectureName(target.level), "", {}, llvm::Reloc::PIC_, llvm::CodeModel::Small,
+      triple, ArchitectureName(target.level), features, {}, llvm::Reloc::PIC_, llvm::CodeModel::Small,
       optimize ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::None));
 
   module.setTargetTriple(triple);

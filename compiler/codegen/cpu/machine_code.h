@@ -14,6 +14,9 @@ class Module;
 
 namespace ingot::cpu {
 
+// Makes the processor known to LLVM. Any number of calls is harmless.
+void RegisterProcessor();
+
 // Gives a position-independent object file, or its assembly.
 Result<std::string> GenerateMachineCode(llvm::Module& module, const Target& target, bool optimize,
                                         bool as_assembly);

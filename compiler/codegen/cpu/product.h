@@ -4,11 +4,15 @@
 // For a convolution the rows are the output's pixels, and the batches its groups. No matrix of
 // patches is ever built: a row of the left-hand side is a pointer to one pixel's channels. For
 // a product over several axes, the last is the depth and the others are the taps.
+//
+// Narrow types may be packed in words of 32 bits. The depth then counts words, and both sides are
+// addressed as i32.
 
 #ifndef INGOT_COMPILER_CODEGEN_CPU_PRODUCT_H_
 #define INGOT_COMPILER_CODEGEN_CPU_PRODUCT_H_
 
 #include "compiler/codegen/cpu/code.h"
+#include "compiler/codegen/cpu/tile.h"
 #include "ops/ops.h"
 
 namespace ingot::cpu {
@@ -26,6 +30,10 @@ class MatrixProduct {
   // The right-hand side, [batches, panels, taps, depth, width]. It is one of the kernel's operands,
   // unless the kernel widens quantized weights.
   mlir::Value packed() const;
+  bool widens() const { return !mlir::isa<mlir::BlockArgument>(packed()); }
+  // If the sides are words: the type of the elements in those of the left-hand side.
+  std::optional<ElementType> in_words() const;
+  Tile TileFor(const Target& target) const;
   mlir::Value result() const { return anchor_->getResult(0); }
   Index ResultIndex(const Dim& batch, const Dim& row, const Dim& column) const;
 
@@ -38,12 +46,14 @@ class MatrixProduct {
   // The row's elements for one tap: zeros, if that lies in the padding.
   Address RowAt(Code& code, const RowStart& start, const Dim& tap) const;
   // From one depth to the next in a row.
-  Dim DepthStride() const { return StrideAlong(RankOf(anchor_->getOperand(0)) - 1); }
+  Dim DepthStride() const ;
 
  private:
-  Dim StrideAlong(size_t axis) const;
+  mlir::Value lhs() const { return anchor_->getOperand(0); }
+  Address AsRead(Address address) const;
 
   mlir::Operation* anchor_;
+  int64_t per_word_ = 1;
   Window window_;  // Empty for a matrix product.
   Dims batch_shape_;
   Dims row_shape_;

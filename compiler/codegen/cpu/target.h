@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "base/cpu_level.h"
+#include "base/cpu_target.h"
 #include "base/element_type.h"
 #include "compiler/codegen/access.h"
 
@@ -14,9 +14,7 @@ namespace ingot::cpu {
 
 inline constexpr int64_t kCacheLine = 64;
 
-struct Target {
-  CpuLevel level;
-
+struct Target : CpuTarget {
   int64_t vector_bytes() const { return int64_t{4} << static_cast<int>(level); }
   int64_t vector_registers() const { return level == CpuLevel::kV4 ? 32 : 16; }
   // Whether a masked store costs no more than a plain one.

@@ -1,5 +1,7 @@
 #include "compiler/codegen/cpu/tile.h"
 
+#include "compiler/codegen/cpu/words.h"
+
 namespace ingot::cpu {
 namespace {
 
@@ -58,7 +60,9 @@ State Tile::Accumulate(Code& code, const TileOperands& operands, State sums) con
         const Val left = code.Load(code.At(operands.rows[row], k * operands.stride)).Spread(lanes);
         for (int64_t v = 0; v < vectors; ++v) {
           Val& sum = carried[row * vectors + v];
-          sum = MultiplyAdd(left, right[v], sum);
+          sum = operands.in_words
+                    ? MultiplyAddWords(left, right[v], sum, *operands.in_words, code.target())
+                    : MultiplyAdd(left, right[v], sum);
         }
       }
     }

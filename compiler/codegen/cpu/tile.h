@@ -23,6 +23,7 @@ struct TileOperands {
   Dim stride = 1;             // From one depth to the next in a row.
   Address panel;              // The right-hand side, [depth, width].
   Dim depth;
+  std::optional<ElementType> in_words;  // As in MatrixProduct.
   std::optional<Lookahead> lookahead;
   // If it is set, it gives the panel's vectors in place of memory.
   std::function<Val(const Dim& depth, int64_t vector)> compute;

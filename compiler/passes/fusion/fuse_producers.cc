@@ -67,6 +67,7 @@ bool ComputesNothing(Operation* op) {
 }
 
 bool GivesPanels(Operation* op) {
+  while (IsView(op) && !op->hasAttr(kWidensAttribute)) op = op->getOperand(0).getDefiningOp();
   return op != nullptr && (mlir::isa<UnpackOp>(op) || op->hasAttr(kWidensAttribute));
 }
 

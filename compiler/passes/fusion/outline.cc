@@ -14,7 +14,7 @@ Anchor AnchorOf(Operation* op) {
     return conv.IsDepthwise() ? Anchor::kWindow : Anchor::kContraction;
   }
   if (mlir::isa<DotOp>(op)) return Anchor::kContraction;
-  if (mlir::isa<PoolOp>(op)) return Anchor::kWindow;
+  if (mlir::isa<PoolOp, ToTilesOp, FromTilesOp>(op)) return Anchor::kWindow;
   if (mlir::isa<ReduceOp>(op)) return Anchor::kReduction;
   if (mlir::isa<ScatterOp>(op)) return Anchor::kScatter;
   if (mlir::isa<SortOp>(op)) return Anchor::kSort;

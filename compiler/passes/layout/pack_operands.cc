@@ -5,6 +5,7 @@
 // cuDNN's filters, and the one in which cuBLASLt and the generated kernels read a matrix fastest.
 
 #include "compiler/passes/layout/compact_weights.h"
+#include "compiler/passes/layout/words.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewrite.h"
 
@@ -27,6 +28,15 @@ int64_t PanelWidth(const Dim& columns, ElementType type, const PassOptions& opti
   return best * lanes;
 }
 
+// How many elements of each side a lane multiplies at once.
+int64_t ElementsPerWord(mlir::Operation* op, bool is_weight, const PassOptions& options) {
+  const ElementType type = ElementOf(op->getOperand(1));
+  const bool pairs_bf16 = type == ElementType::kBF16 && options.multiplies_bf16 && is_weight;
+  const int64_t count = 4 / ByteSize(type);
+  const bool is_narrow = pairs_bf16 || type != ElementOf(op->getResult(0));
+  return is_narrow && !options.for_cuda && CanTakeWords(op, count) ? count : 1;
+}
+
 }  // namespace
 
 void PackOperands(mlir::func::FuncOp function, const PassOptions& options) {
@@ -45,8 +55,12 @@ void PackOperands(mlir::func::FuncOp function, const PassOptions& options) {
                             mlir::cast<DotOp>(op).getDepthRank() == 1 && constants.Contains(rhs) &&
                             IsQuantized(rhs);
     GraphBuilder graph(&op);
-    op.setOperand(1, is_compact ? PackCompactly(rhs, width, graph)
-                                : graph.Packed(rhs, batch_rank, groups, width));
+    if (const int64_t count = ElementsPerWord(&op, constants.Contains(rhs), options); count > 1) {
+      op.setOperand(1, PackWords(rhs, groups, width, count, graph));
+    } else {
+      op.setOperand(1, is_compact ? PackCompactly(rhs, width, graph)
+                                  : graph.Packed(rhs, batch_rank, groups, width));
+    }
   }
   MergeEqual(function);
 }

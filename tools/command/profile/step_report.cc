@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "formats/collective.h"
+#include "base/cpu_target.h"
 
 namespace ingot {
 namespace {
@@ -66,12 +67,12 @@ Result<StepReport> StepReport::Create(Context& context, std::span<const TensorVi
   StepReport report(context);
   for (const Samples& samples : timings.steps) report.times_.push_back(SpreadOf(samples));
   INGOT_ASSIGN_OR_RETURN(report.work_, CountWork(context, inputs));
-  const std::optional<CpuLevel> level = CpuLevelNamed(context.model().program().target);
-  if (!level) return report;
+  const std::optional<CpuTarget> cpu = CpuTargetNamed(context.model().program().target);
+  if (!cpu) return report;
 
   // Ranks that share a machine share its bandwidth, so all measure at once, as they run.
   INGOT_RETURN_IF_ERROR(context.group().Agree({}, "the start of the roofline"));
-  Result<Roofline> roofline = MeasureRoofline(*level, context.threads(), report.work_.footprint());
+  Result<Roofline> roofline = MeasureRoofline(cpu->level, context.threads(), report.work_.footprint());
   INGOT_RETURN_IF_ERROR(context.group().Agree(roofline.status(), "the roofline"));
   report.roofline_ = *std::move(roofline);
   return report;
