@@ -91,6 +91,10 @@ Result<Bundle> Bundle::Open(const std::string& path) {
 
 Result<Bundle> Bundle::OpenIndex(const std::string& path) {
   INGOT_ASSIGN_OR_RETURN(MappedFile file, MappedFile::Open(path));
+  return OpenIndex(path, std::move(file));
+}
+
+Result<Bundle> Bundle::OpenIndex(const std::string& path, MappedFile file) {
   file.PreferHugePages();
   Bundle bundle(path, std::move(file));
   INGOT_RETURN_IF_ERROR(bundle.CannotLoad(bundle.ReadIndex()));

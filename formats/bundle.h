@@ -26,6 +26,8 @@ class Bundle {
 
   // Reads only the header and the manifest. No section may be used before SelectRank.
   static Result<Bundle> OpenIndex(const std::string& path);
+  // The same, for a file that messages are to call `path`.
+  static Result<Bundle> OpenIndex(const std::string& path, MappedFile file);
   // Checks all sections but those that only other ranks use, and puts the rank's `shares` in place
   // of each `source` and `initial`. It does nothing if that rank is already selected.
   Status SelectRank(int rank);

@@ -78,6 +78,7 @@ struct Buffer {
   ExpressionId bytes = 0;
   // Of a weight that differs among the ranks: the section of each, in place of `source`.
   std::vector<SectionId> shares;
+  std::string prepared;  // Of a weight: its name among the results of the entry point's `recipe`.
 
   bool operator==(const Buffer&) const = default;
 };
@@ -255,6 +256,8 @@ struct EntryPoint {
   uint32_t variables = 0;            // How many there are.
   std::vector<State> states;
   std::vector<TensorLayout> layouts;  // Empty on one device.
+  // None or one: how its weights follow from the `initializers`. Only the compiler reads it.
+  std::vector<SectionId> recipe;
 
   bool operator==(const EntryPoint&) const = default;
 };
@@ -316,12 +319,23 @@ struct Training {
   bool operator==(const Training&) const = default;
 };
 
+// A tensor of the ONNX model, to which --weights may give a value.
+struct Initializer {
+  std::string name;
+  ElementType type = ElementType::kF32;
+  std::vector<int64_t> shape;
+  std::string checksum;  // Of the only value that it can have, if no other takes effect.
+
+  bool operator==(const Initializer&) const = default;
+};
+
 struct Manifest {
   std::string producer;
   std::vector<Program> programs;
   std::optional<Training> training;
   std::vector<MeshAxis> mesh;  // Empty for one device.
   std::string model;           // A digest of the graph as imported, without its weights' values.
+  std::vector<Initializer> initializers;
 
   bool operator==(const Manifest&) const = default;
 };

@@ -25,7 +25,7 @@ namespace {
 #define INGOT_CUT_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, axis) ONE(M, stride) ONE(M, extent) ONE(M, digit)
 #define INGOT_BUFFER_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
-  ONE(M, kind) ONE(M, source) ONE(M, offset) ONE(M, bytes) MANY(M, shares)
+  ONE(M, kind) ONE(M, source) ONE(M, offset) ONE(M, bytes) MANY(M, shares) ONE(M, prepared)
 #define INGOT_PORT_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, name) ONE(M, type) MANY(M, shape) ONE(M, buffer) NESTED(M, cuts)
 #define INGOT_STATE_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
@@ -49,7 +49,7 @@ namespace {
   ONE(M, name) NESTED(M, symbols) NESTED(M, expressions) NESTED(M, requirements) \
   NESTED(M, buffers) NESTED(M, inputs) NESTED(M, outputs) MANY(M, frozen_inputs) NESTED(M, steps) \
   ONE(M, arena_bytes) ONE(M, peak_live_bytes) ONE(M, variables) NESTED(M, states) \
-  NESTED(M, layouts)
+  NESTED(M, layouts) MANY(M, recipe)
 #define INGOT_FALLBACK_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   MANY(M, nodes) ONE(M, cause) ONE(M, remedy)
 #define INGOT_PROGRAM_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
@@ -61,8 +61,11 @@ namespace {
 #define INGOT_TRAINING_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, loss) ONE(M, optimizer) NESTED(M, parameters) ONE(M, classes) ONE(M, class_axis) \
   MANY(M, onnx)
+#define INGOT_INITIALIZER_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
+  ONE(M, name) ONE(M, type) MANY(M, shape) ONE(M, checksum)
 #define INGOT_MANIFEST_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
-  ONE(M, producer) NESTED(M, programs) MAYBE(M, training) NESTED(M, mesh) ONE(M, model)
+  ONE(M, producer) NESTED(M, programs) MAYBE(M, training) NESTED(M, mesh) ONE(M, model) \
+  NESTED(M, initializers)
 // clang-format on
 
 template <typename T>
@@ -148,6 +151,7 @@ INGOT_MESSAGE(Fallback, INGOT_FALLBACK_FIELDS)
 INGOT_MESSAGE(Program, INGOT_PROGRAM_FIELDS)
 INGOT_MESSAGE(Parameter, INGOT_PARAMETER_FIELDS)
 INGOT_MESSAGE(Training, INGOT_TRAINING_FIELDS)
+INGOT_MESSAGE(Initializer, INGOT_INITIALIZER_FIELDS)
 INGOT_MESSAGE(Manifest, INGOT_MANIFEST_FIELDS)
 
 using Arena = std::unique_ptr<upb_Arena, decltype(&upb_Arena_Free)>;

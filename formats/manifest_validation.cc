@@ -71,6 +71,9 @@ class EntryPointValidator {
     INGOT_RETURN_IF_ERROR(CheckEach("state", entry_.states, check));
     INGOT_RETURN_IF_ERROR(CheckEach("step", entry_.steps, check));
     INGOT_RETURN_IF_ERROR(CheckEach("symbol", entry_.symbols, check));
+    INGOT_RETURN_IF_ERROR(CheckEach("recipe", entry_.recipe, [&](SectionId id) {
+      return CheckId("section", id, section_count_);
+    }));
     INGOT_RETURN_IF_ERROR(CheckWhatPrecedesSteps());
     if (entry_.variables > entry_.buffers.size() + entry_.states.size()) {
       return BadInput("it has {} variables, more than it can use", entry_.variables);
@@ -285,6 +288,8 @@ Status CheckTraining(const Training& training, const Mesh& mesh, size_t section_
 Status Validate(const Manifest& manifest, size_t section_count) {
   if (manifest.programs.empty()) return BadInput("it has no program");
   INGOT_RETURN_IF_ERROR(Mesh::Check(manifest.mesh));
+  INGOT_RETURN_IF_ERROR(CheckEach("initializer", manifest.initializers,
+                                  [](const Initializer& each) { return CheckType(each.type); }));
   const Mesh mesh(manifest.mesh);
   std::span<const Parameter> parameters;
   if (manifest.training) {

@@ -3,6 +3,7 @@
 #ifndef INGOT_RUNTIME_MODULE_LOADER_H_
 #define INGOT_RUNTIME_MODULE_LOADER_H_
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,7 +13,10 @@
 
 namespace ingot {
 
-// Finds libingot_NAME.so in `folders`, in ../lib from the program, or beside it. `need` reads
+// The folder of the file that holds this runtime: libingot, or else the program.
+Result<std::filesystem::path> RuntimeFolder();
+
+// Finds libingot_NAME.so in `folders`, in ../lib from the runtime, or beside it. `need` reads
 // "running on a GPU needs Ingot's CUDA module".
 Result<SharedLibrary> OpenModule(std::string_view name, std::string_view need,
                                  std::vector<std::string> folders);

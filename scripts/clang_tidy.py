@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ from pathlib import Path
 
 GENERATED = Path("bazel-bin")
 INCLUDE = re.compile(rb'^\s*#\s*include "([^"]+)"', re.MULTILINE)
+API_HEADERS = Path("runtime/api/include")
 PRECOMPILED = "bazel/precompiled.h"
 # What else to precompile, by a text in the sources that calls for it. Some checks walk all that is
 # precompiled, so this has less of MLIR than the build's header.
@@ -44,13 +46,21 @@ def compiler_flags() -> list[str]:
     ]
 
 
+def flags_of(file: Path) -> list[str]:
+    """What only the users of the C API and of Python's need."""
+    if file.parts[0] not in ("examples", "python"):
+        return []
+    nanobind = Path(sysconfig.get_path("purelib")) / "nanobind/include"
+    return [f"-I{API_HEADERS}", f"-isystem{sysconfig.get_path('include')}", f"-isystem{nanobind}"]
+
+
 def collect_sources(file: Path, sources: dict[Path, bytes]) -> None:
     """Adds `file` and the project's headers that it includes, generated ones too."""
     if file in sources or not file.is_file():
         return
     sources[file] = file.read_bytes()
     for name in INCLUDE.findall(sources[file]):
-        for directory in (Path(), GENERATED, file.parent):
+        for directory in (Path(), GENERATED, API_HEADERS, file.parent):
             collect_sources(directory / name.decode(), sources)
 
 
@@ -70,6 +80,7 @@ class Tidy:
 
     def check(self, file: Path) -> bool:
         command = [str(self._tools / "clang-tidy"), "--quiet", str(file), "--", *self._flags]
+        command += flags_of(file)
         sources: dict[Path, bytes] = {}
         collect_sources(file, sources)
         # All that affects a result: environments have their versions' hash in their paths.

@@ -43,6 +43,14 @@ create_conda_environment_without_dependencies() {
   "$manager" create --yes --no-deps --channel conda-forge --prefix "$2" "${packages[@]}"
 }
 
+create_folder_for_each_python() {
+  local manager version
+  manager=$(package_manager)
+  for version in $(sed -n 's/^  - python=//p' "$1"); do
+    "$manager" create --yes --no-deps --channel conda-forge --prefix "$2/$version" "python=$version"
+  done
+}
+
 create_virtual_environment() {
   "$CONDA_PREFIX/bin/python" -m venv "$2"
   "$2/bin/pip" install --quiet --requirement "$1"
@@ -74,5 +82,5 @@ activate() {
   CUDA_PREFIX=$(provide cuda environment-cuda.yml create_conda_environment_without_dependencies)
   export CONDA_PREFIX CUDA_PREFIX
   export PATH=$CONDA_PREFIX/bin:$PATH CC=$CONDA_PREFIX/bin/clang JAVA_HOME=$CONDA_PREFIX/lib/jvm
-  export PYTHONNOUSERSITE=1
+  export PYTHONNOUSERSITE=1 PYTHONPATH=$PWD/dist/python
 }

@@ -59,9 +59,9 @@ def main() -> int:
     files = project_files(arguments.paths)
     if not files:
         parser.error(f"no files of the project match {' '.join(arguments.paths)}")
-    cpp = matching(files, "*.cc", "*.h")
+    cpp = matching(files, "*.c", "*.cc", "*.h", "*.hpp")
     bazel = matching(files, "BUILD.bazel", "*.BUILD", "*.bzl", "WORKSPACE")
-    python = matching(files, "*.py")
+    python = matching(files, "*.py", "*.pyi")
 
     if arguments.format:
         results = {

@@ -1,1 +1,1 @@
-"""End-to-end tests: they reach Ingot only through the command that `./dev build` leaves."""
+"""End-to-end tests: they reach Ingot only through what `./dev build` leaves."""

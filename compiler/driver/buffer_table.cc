@@ -34,8 +34,9 @@ void BufferTable::AddParameter(Value value, uint32_t position) {
 
 void BufferTable::AddFunction(mlir::func::FuncOp function, ExpressionId base) {
   for (WeightOp weight : function.getOps<WeightOp>()) {
-    const std::vector<manifest::SectionId>& shares = sections_.at(weight.getName().str());
-    Buffer buffer{.kind = Buffer::Kind::kWeight, .source = shares.front()};
+    const std::string name = weight.getName().str();
+    const std::vector<manifest::SectionId>& shares = sections_.at(name);
+    Buffer buffer{.kind = Buffer::Kind::kWeight, .source = shares.front(), .prepared = name};
     if (!llvm::all_equal(shares)) buffer.shares = shares;
     Set(weight, Add(weight, buffer));
   }

@@ -10,6 +10,7 @@
 #include "compiler/driver/entry_point.h"
 #include "compiler/driver/load_graph.h"
 #include "compiler/driver/preparation.h"
+#include "compiler/driver/recipe.h"
 #include "compiler/driver/run_passes.h"
 #include "compiler/driver/weight_sections.h"
 #include "formats/bundle_writer.h"
@@ -64,6 +65,7 @@ class Compilation {
     const std::vector<Graph>& entry_points = graphs.entry_points;
     report_.warnings = std::move(graphs.warnings);
     manifest.model = DigestOf(MainOf(entry_points)).Hex();
+    recipes_ = RecipeWriter(graphs.initializers);
     EndPhase("import");
 
     if (options_.training) manifest.training = graphs.description;
@@ -88,6 +90,7 @@ class Compilation {
         manifest.programs.push_back(std::move(program));
       }
     }
+    manifest.initializers = recipes_.Describe(manifest.training);
     INGOT_RETURN_IF_ERROR(bundle.Finish(manifest));
     EndPhase("bundle");
     std::ranges::stable_sort(report_.kernel_times, std::greater(), &KernelTime::time);
@@ -95,7 +98,7 @@ class Compilation {
   }
 
  private:
-  // For inference there is one entry point, and nothing else.
+  // For inference there is one entry point, and the initializers of an ONNX file.
   Result<TrainingGraphs> Load(const Graph* graph, mlir::MLIRContext& context) {
     const ImportOptions import = distribution_->ImportOptionsWithMarks();
     if (options_.training)
@@ -104,6 +107,9 @@ class Compilation {
     INGOT_ASSIGN_OR_RETURN(
         graphs.entry_points.emplace_back(),
         graph != nullptr ? Copy(*graph) : LoadGraph(options_.model, import, context));
+    if (graph != nullptr || options_.model.ends_with(".mlir")) return graphs;
+    INGOT_ASSIGN_OR_RETURN(graphs.initializers,
+                           ReadOnnxInitializers(options_.model, import, context));
     return graphs;
   }
 
@@ -142,8 +148,9 @@ class Compilation {
     llvm::append_range(report_.kernel_times, kernels.times);
     EndPhase(kKernelPhase);
 
-    manifest::Program program{
-        .target = backend.LeastTarget(target, functions), .kernels = kernels.names, .fallbacks = kernels.fallbacks};
+    manifest::Program program{.target = backend.LeastTarget(target, functions),
+                              .kernels = kernels.names,
+                              .fallbacks = kernels.fallbacks};
     INGOT_RETURN_IF_ERROR(backend.AddCode(kernels.objects, bundle, program));
     EndPhase("link");
 
@@ -155,6 +162,7 @@ class Compilation {
       program.entry_points.push_back(DescribeEntryPoint(
           module->lookupSymbol<FuncOp>(kPredictFunction), backend, kernels, weights));
       if (options_.training) program.entry_points.back().name = *module->getName();
+      INGOT_RETURN_IF_ERROR(recipes_.Write(graph, program.entry_points.back(), bundle));
       EndPhase("bundle");
     }
     return program;
@@ -171,6 +179,7 @@ class Compilation {
   const CompileOptions& options_;
   Pool& pool_;
   std::unique_ptr<Distribution> distribution_;
+  RecipeWriter recipes_;
   CompileReport report_;
   std::chrono::steady_clock::time_point phase_start_ = std::chrono::steady_clock::now();
 };

@@ -77,6 +77,8 @@ Result<std::vector<manifest::SectionId>> WriteShares(mlir::Value weight, const W
   return sections;
 }
 
+}  // namespace
+
 Status WriteParameter(std::span<const std::byte> whole, const Mesh& mesh,
                       manifest::Parameter& parameter, BundleWriter& bundle) {
   if (parameter.cuts.empty()) {
@@ -99,8 +101,6 @@ Status WriteParameter(std::span<const std::byte> whole, const Mesh& mesh,
   parameter.initial = parameter.shares.front();
   return {};
 }
-
-}  // namespace
 
 Result<WeightSections> WriteWeights(const Graph& graph, const Mesh& mesh, BundleWriter& bundle) {
   mlir::ModuleOp module = *graph.module;

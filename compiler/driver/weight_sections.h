@@ -14,6 +14,10 @@ namespace ingot {
 // them.
 Result<WeightSections> WriteWeights(const Graph& graph, const Mesh& mesh, BundleWriter& bundle);
 
+// Gives `parameter`, which has its cuts and no shares yet, the sections of the value `whole`.
+Status WriteParameter(std::span<const std::byte> whole, const Mesh& mesh,
+                      manifest::Parameter& parameter, BundleWriter& bundle);
+
 // Gives `description`, whose parameters have their cuts, the sections of `training`.
 Status WriteTraining(const TrainingGraphs& training, const Mesh& mesh,
                      manifest::Training& description, BundleWriter& bundle);

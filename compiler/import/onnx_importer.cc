@@ -158,6 +158,16 @@ Graph Import(const Model& model, const ImportOptions& options, const Purpose& pu
   }
 }
 
+Weights InitializersOf(const Model& model, const ImportOptions& options) {
+  Weights initializers;
+  for (const auto& [name, tensor] : model.graph.initializers) {
+    if (!tensor.ok() || tensor->narrow != nullptr) continue;
+    const auto bound = options.bound.find(name);
+    initializers.emplace(name, bound != options.bound.end() ? bound->second : HostTensor(*tensor));
+  }
+  return initializers;
+}
+
 std::vector<OnnxSlices> FindSlices(const Model& model, int64_t devices) {
   const auto counts = llvm::make_second_range(model.configurations);
   if (!counts.empty() && !llvm::is_contained(counts, devices)) {
@@ -216,6 +226,13 @@ Result<Graph> ImportOnnx(const std::string& path, const ImportOptions& options,
   });
 }
 
+Result<Weights> ReadOnnxInitializers(const std::string& path, const ImportOptions& options,
+                                     mlir::MLIRContext& context) {
+  return onnx::Guarded(path, context, [&](const onnx::Model& model) {
+    return onnx::InitializersOf(model, options);
+  });
+}
+
 Result<std::vector<OnnxSlices>> ReadOnnxSlices(const std::string& path, int64_t devices,
                                                mlir::MLIRContext& context) {
   return onnx::Guarded(path, context,
@@ -234,15 +251,10 @@ Result<TrainableModel> ImportOnnxToTrain(const std::string& path, const ImportOp
     TrainableModel result{
         .inference = onnx::Import(model, options, {kInference, trainable}, context),
         .training = onnx::Import(model, options, {kTraining, trainable}, context),
+        .initializers = onnx::InitializersOf(model, options),
         .weights = trainable.weights,
         .statistics = trainable.statistics,
         .warnings = trainable.warnings};
-    for (const auto& [name, tensor] : model.graph.initializers) {
-      if (!tensor.ok() || tensor->narrow != nullptr) continue;
-      const auto bound = options.bound.find(name);
-      const bool is_bound = bound != options.bound.end();
-      result.initializers.emplace(name, is_bound ? bound->second : HostTensor(*tensor));
-    }
     result.skeleton = onnx::Skeleton(model, result.initializers);
     return result;
   });

@@ -19,6 +19,10 @@ namespace ingot {
 Result<Graph> ImportOnnx(const std::string& path, const ImportOptions& options,
                          mlir::MLIRContext& context);
 
+// Those of the main graph that have ordinary types, with any that --bind gives in their place.
+Result<Weights> ReadOnnxInitializers(const std::string& path, const ImportOptions& options,
+                                     mlir::MLIRContext& context);
+
 // What a model's own annotations say of one of a node's tensors.
 struct OnnxSlices {
   std::string node;

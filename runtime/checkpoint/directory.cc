@@ -56,6 +56,20 @@ Result<Directory> Directory::Open(const fs::path& path, comm::Membership* writer
   return directory;
 }
 
+Result<Checkpoint> Directory::Peek(const fs::path& path) {
+  if (std::error_code ignored; !fs::is_directory(path, ignored)) {
+    return BadInput("there is no checkpoint directory '{}'", path.string());
+  }
+  if (HasManifest(path)) {
+    Result<Checkpoint> read = Read(path, Verify::kData);
+    if (read.ok()) return read;
+    return BadInput("cannot read the checkpoint '{}': {}", path.string(), read.status().message());
+  }
+  INGOT_ASSIGN_OR_RETURN(Newest newest, Directory(path, nullptr).FindNewest());
+  if (!newest.checkpoint) return BadInput("'{}' holds no checkpoint", path.string());
+  return *std::move(newest.checkpoint);
+}
+
 Status Directory::OnFirst(const std::function<Status()>& work) const {
   return comm::ExchangeStatus(writers_, kTopic, is_first() ? work() : Status());
 }

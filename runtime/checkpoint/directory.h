@@ -28,6 +28,9 @@ class Directory {
   static Result<Directory> Open(const std::filesystem::path& path,
                                 comm::Membership* writers = nullptr);
 
+  // The checkpoint at `path`, or the newest whole one within it. It writes and locks nothing.
+  static Result<Checkpoint> Peek(const std::filesystem::path& path);
+
   std::filesystem::path FolderOf(int64_t step) const;
 
   struct Newest {

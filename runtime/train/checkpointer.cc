@@ -4,24 +4,10 @@
 #include <span>
 #include <utility>
 
-#include "base/join.h"
 #include "runtime/comm/waiting.h"
 #include "runtime/train/facts.h"
 
 namespace ingot::train {
-namespace {
-
-constexpr size_t kDifferencesShown = 12;
-
-// Each on a line of its own.
-std::string ListText(std::span<const std::string> lines) {
-  const size_t shown = std::min(lines.size(), kDifferencesShown);
-  const std::string text = "\n  " + Join(lines.first(shown), "\n  ");
-  return shown == lines.size() ? text
-                               : std::format("{}\n  and {} more", text, lines.size() - shown);
-}
-
-}  // namespace
 
 Result<std::unique_ptr<Checkpointer>> Checkpointer::Open(const Job& job, const Bundle& bundle,
                                                          StateHolder& state,

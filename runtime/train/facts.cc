@@ -4,9 +4,7 @@
 
 #include "base/file.h"
 #include "base/glob.h"
-#include "base/hash.h"
 #include "base/join.h"
-#include "formats/onnx_model.h"
 
 namespace ingot::train {
 namespace {
@@ -15,10 +13,6 @@ using checkpoint::Facts;
 
 // Reading all of a data set would take too long.
 constexpr size_t kSampledBytes = 16 << 10;
-
-std::string Fingerprint(std::span<const std::byte> bytes) {
-  return Hash(bytes).Hex().substr(0, 16);
-}
 
 Result<std::string> DescribeFiles(std::span<const std::string> globs) {
   INGOT_ASSIGN_OR_RETURN(const std::vector<std::string> paths, FindFiles(globs));
@@ -36,27 +30,6 @@ Result<std::string> DescribeFiles(std::span<const std::string> globs) {
 }
 
 }  // namespace
-
-Result<Facts> ModelFacts(const Bundle& bundle) {
-  const manifest::Training& training = *bundle.manifest().training;
-  Facts facts = {{"--optimizer", training.optimizer}};
-  for (const manifest::Parameter& parameter : training.parameters) {
-    // Shapes are i64, and differ from one export of a model to the next.
-    if (!parameter.in_model() || parameter.type == ElementType::kI64) continue;
-    std::string& fact = facts[std::format("weight '{}'", parameter.name)];
-    fact = TypeText(parameter.type, parameter.shape);
-    if (parameter.role != manifest::Parameter::Role::kConstant) continue;
-    fact +=
-        std::format(" (frozen, with checksum {})", Fingerprint(bundle.section(parameter.initial)));
-    bundle.Evict(parameter.initial);
-  }
-  for (const manifest::SectionId section : training.onnx) {
-    INGOT_ASSIGN_OR_RETURN(const auto operators, CountOperators(bundle.section(section)));
-    for (const auto& [type, count] : operators)
-      facts["nodes of type " + type] = std::to_string(count);
-  }
-  return facts;
-}
 
 Result<Facts> OrderFacts(const data::BatchOptions& feed) {
   INGOT_ASSIGN_OR_RETURN(const std::string files, DescribeFiles(feed.globs));
@@ -124,21 +97,6 @@ Result<Facts> JobFacts(const Bundle& bundle, const Job& job, const data::BatchOp
         policy->every_steps ? std::to_string(*policy->every_steps) : FormatDuration(policy->every);
   }
   return facts;
-}
-
-std::vector<std::string> Differences(const Facts& saved, const Facts& present) {
-  const auto text = [](const Facts& facts, const std::string& name) {
-    return facts.contains(name) ? facts.at(name) : "none";
-  };
-  Facts all = saved;
-  all.insert(present.begin(), present.end());
-  std::vector<std::string> differences;
-  for (const auto& [name, value] : all) {
-    if (text(saved, name) == text(present, name)) continue;
-    differences.push_back(std::format("{}: {} in the checkpoint, {} now", name, text(saved, name),
-                                      text(present, name)));
-  }
-  return differences;
 }
 
 }  // namespace ingot::train

@@ -4,19 +4,16 @@
 #ifndef INGOT_RUNTIME_TRAIN_FACTS_H_
 #define INGOT_RUNTIME_TRAIN_FACTS_H_
 
-#include <string>
-#include <vector>
-
 #include "base/status.h"
 #include "formats/bundle.h"
 #include "runtime/checkpoint/manifest.h"
 #include "runtime/data/batches.h"
 #include "runtime/train/job.h"
+#include "runtime/train/model_facts.h"
 
 namespace ingot::train {
 
 // These are for the fields of checkpoint::Header.
-Result<checkpoint::Facts> ModelFacts(const Bundle& bundle);
 Result<checkpoint::Facts> OrderFacts(const data::BatchOptions& feed);
 checkpoint::Facts SettingsFacts(const Bundle& bundle, const Job& job,
                                 const data::BatchOptions& feed);
@@ -24,10 +21,6 @@ checkpoint::Facts SettingsFacts(const Bundle& bundle, const Job& job,
 // All that the ranks of a job must have in common, beside the bundle.
 Result<checkpoint::Facts> JobFacts(const Bundle& bundle, const Job& job,
                                    const data::BatchOptions& feed);
-
-// "--lr: 0.1 in the checkpoint, 0.2 now", for each that differs.
-std::vector<std::string> Differences(const checkpoint::Facts& saved,
-                                     const checkpoint::Facts& present);
 
 }  // namespace ingot::train
 

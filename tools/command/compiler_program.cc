@@ -20,7 +20,7 @@ Status ExecuteCompiler(char* const* argv) {
     execv(program.c_str(), argv);
     return Failed("cannot start '{}': {}", program.string(), std::strerror(errno));
   }
-  return Failed("`ingot {}` needs the compiler, and '{}' is missing; `./dev build` makes it",
+  return Failed("`ingot {}` needs the compiler, and '{}' is missing; install the full package",
                 argv[1], installed.string());
 }
 

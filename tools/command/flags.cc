@@ -9,23 +9,15 @@
 #include "base/units.h"
 #include "formats/tensor_file.h"
 #include "runtime/cpu/thread_pool.h"
+#include "runtime/other_weights.h"
+#include "runtime/settings.h"
 
 namespace ingot {
 namespace {
 
 Result<int> ThreadCount(const RunFlags& flags, const Rank& rank) {
   if (flags.threads) return ParseCount(*flags.threads, "--threads", ThreadPool::kMaxThreads);
-  if (const std::optional<std::string> variable = EnvironmentVariable("INGOT_THREADS")) {
-    return ParseCount(*variable, "INGOT_THREADS", ThreadPool::kMaxThreads);
-  }
-  return std::min(rank.cpus, ThreadPool::kMaxThreads);
-}
-
-std::optional<int> ParseGpu(const std::string& text) {
-  const char* const end = text.data() + text.size();
-  int gpu = 0;
-  if (std::from_chars(text.data(), end, gpu) == std::from_chars_result{end} && gpu >= 0) return gpu;
-  return std::nullopt;
+  return DefaultThreads(rank.cpus);
 }
 
 // The GPU to use if the bundle has code for one and the user names no device.
@@ -38,17 +30,10 @@ Result<int> DefaultGpu(const Rank& rank) {
 }
 
 Result<DeviceChoice> ChooseDevice(const RunFlags& flags, const Rank& rank) {
-  const std::optional<std::string> text =
-      flags.device ? flags.device : EnvironmentVariable("INGOT_DEVICE");
-  if (!text) {
-    INGOT_ASSIGN_OR_RETURN(const int gpu, DefaultGpu(rank));
-    return DeviceChoice{.gpu = gpu};
-  }
-  if (*text == "cpu") return DeviceChoice{DeviceChoice::Kind::kCpu};
-  if (const std::optional<int> gpu = ParseGpu(*text))
-    return DeviceChoice{DeviceChoice::Kind::kGpu, *gpu};
-  return BadInput("{} takes a GPU's number or 'cpu', not '{}'",
-                  flags.device ? "--device" : "INGOT_DEVICE", *text);
+  INGOT_ASSIGN_OR_RETURN(const auto named, NamedDevice(flags.device, "--device"));
+  if (named) return *named;
+  INGOT_ASSIGN_OR_RETURN(const int gpu, DefaultGpu(rank));
+  return DeviceChoice{.gpu = gpu};
 }
 
 // Names and paths may both hold '=', so the model's own names decide where NAME=FILE splits.
@@ -69,6 +54,12 @@ std::string DimensionsText(const manifest::EntryPoint& entry) {
 }
 
 }  // namespace
+
+Result<Bundle> OpenBundle(const RunFlags& flags) {
+  if (!flags.weights) return Bundle::OpenIndex(flags.bundle);
+  INGOT_ASSIGN_OR_RETURN(MappedFile file, MapWithWeights(flags.bundle, *flags.weights));
+  return Bundle::OpenIndex(flags.bundle, std::move(file));
+}
 
 Result<std::shared_ptr<Workspace>> OpenWorkspace(const RunFlags& flags, Bundle bundle,
                                                  const Rank& rank,
@@ -96,7 +87,7 @@ Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags, Bundle bundl
 }
 
 Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags) {
-  INGOT_ASSIGN_OR_RETURN(Bundle bundle, Bundle::OpenIndex(flags.bundle));
+  INGOT_ASSIGN_OR_RETURN(Bundle bundle, OpenBundle(flags));
   return OpenContext(flags, std::move(bundle), {.cpus = AvailableCpus()});
 }
 

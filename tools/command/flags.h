@@ -19,6 +19,9 @@
 
 namespace ingot {
 
+// Its index, with the values of --weights in place.
+Result<Bundle> OpenBundle(const RunFlags& flags);
+
 // Joins the other ranks, if there are any, and loads the bundle: on as many threads as --threads,
 // INGOT_THREADS or the rank's part of the cores say, and on the device that --device, INGOT_DEVICE,
 // DEVICE_ID or the local rank names. The model's notes go to the leader's standard error. A

@@ -4,9 +4,11 @@
 #include <cstring>
 
 #include "base/version.h"
+#include "runtime/other_weights.h"
 #include "tools/command/cluster_flags.h"
 #include "tools/command/compiler_program.h"
 #include "tools/command/program.h"
+#include "tools/command/report.h"
 #include "tools/command/run_flags.h"
 #include "tools/command/subcommands.h"
 #include "tools/command/train_flags.h"
@@ -21,10 +23,18 @@ void AddBundleAndJson(CLI::App& command, std::string& bundle, bool& json) {
   command.add_flag("--json", json, "Print one JSON object");
 }
 
+CLI::Option* AddWeights(CLI::App& command, RunFlags& flags) {
+  return command
+      .add_option("--weights", flags.weights,
+                  "Other values for the model's weights: a safetensors file or a checkpoint")
+      ->type_name("PATH");
+}
+
 CLI::App* AddRun(CLI::App& app, RunFlags& flags, std::vector<std::string>& output_paths) {
   CLI::App* command = app.add_subcommand("run", "Run a bundle");
   AddBundleAndJson(*command, flags.bundle, flags.json);
   AddRunFlags(*command, flags);
+  AddWeights(*command, flags);
   AddRepeatable(*command, "-o,--output", output_paths, "FILE",
                 "A .npz or .safetensors file, or .npy for one output. Default: print a summary. "
                 "Repeat it, each time with --inputs, for successive calls that share their state");
@@ -36,6 +46,7 @@ CLI::App* AddBench(CLI::App& app, BenchFlags& flags) {
   CLI::App* command = app.add_subcommand("bench", "Time a bundle, on given or seeded inputs");
   AddBundleAndJson(*command, flags.run.bundle, flags.run.json);
   AddRunFlags(*command, flags.run);
+  AddWeights(*command, flags.run);
   AddRepeatable(*command, "--dim", flags.dimensions, "NAME=SIZE",
                 "A dynamic dimension of the seeded inputs. Default: 1")
       ->excludes("--input", "--inputs");
@@ -90,11 +101,26 @@ CLI::App* AddTrain(CLI::App& app, TrainFlags& flags) {
   CLI::App* command = app.add_subcommand("train", "Train a bundle that was compiled with --loss");
   AddBundleAndJson(*command, flags.run.bundle, flags.run.json);
   AddDeviceFlags(*command, flags.run);
+  AddWeights(*command, flags.run);
   AddTrainFlags(*command, flags);
   AddClusterFlags(*command, flags.run.cluster);
   return command->footer(
       Example("  ingot train model.ingot --data 'train_*.tfrecords' --epochs 3 --lr 0.01 \\\n"
               "      --checkpoint-dir checkpoints --save weights.safetensors"));
+}
+
+CLI::App* AddReweight(CLI::App& app, RunFlags& flags, std::string& output) {
+  CLI::App* command = app.add_subcommand("reweight", "Write a bundle again, with other weights");
+  AddBundleAndJson(*command, flags.bundle, flags.json);
+  AddWeights(*command, flags)->required();
+  command->add_option("-o,--output", output, "The new bundle")->required()->type_name("FILE");
+  return command->footer(
+      Example("  ingot reweight model.ingot --weights checkpoints -o trained.ingot"));
+}
+
+Result<std::string> Reweight(const RunFlags& flags, const std::string& output) {
+  INGOT_RETURN_IF_ERROR(WriteWithWeights(flags.bundle, *flags.weights, output));
+  return flags.json ? JsonText({{"bundle", output}}) : "";
 }
 
 // Returns the text for standard output.
@@ -112,6 +138,9 @@ Result<std::string> Dispatch(int argc, char** argv) {
   BenchFlags bench_flags;
   InspectFlags inspect_flags;
   TrainFlags train_flags;
+  RunFlags reweight_flags;
+  std::string reweighted;
+  const CLI::App* reweight = AddReweight(app, reweight_flags, reweighted)->group("COMPILING");
   const CLI::App* run = AddRun(app, run_flags, output_paths)->group("RUNNING");
   const CLI::App* bench = AddBench(app, bench_flags)->group("RUNNING");
   const CLI::App* inspect = AddInspect(app, inspect_flags)->group("RUNNING");
@@ -121,6 +150,7 @@ Result<std::string> Dispatch(int argc, char** argv) {
               "  ingot run model.ingot --input x=x.npy -o out.npz"));
 
   if (auto early = ParseFlags(app, argc, argv)) return *std::move(early);
+  if (reweight->parsed()) return Reweight(reweight_flags, reweighted);
   if (run->parsed()) return Run(run_flags, output_paths);
   if (bench->parsed()) return Bench(bench_flags);
   if (inspect->parsed()) return Inspect(inspect_flags);

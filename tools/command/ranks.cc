@@ -3,6 +3,7 @@
 #include "base/limits.h"
 #include "base/units.h"
 #include "tools/command/cluster_options.h"
+#include "tools/command/flags.h"
 #include "tools/command/launcher.h"
 #include "tools/command/supervisor.h"
 
@@ -11,7 +12,7 @@ namespace ingot {
 Result<std::string> OnEachRank(
     const RunFlags& flags, std::string_view subcommand,
     const std::function<Result<std::string>(Bundle bundle, const Rank& rank)>& body) {
-  INGOT_ASSIGN_OR_RETURN(Bundle bundle, Bundle::OpenIndex(flags.bundle));
+  INGOT_ASSIGN_OR_RETURN(Bundle bundle, OpenBundle(flags));
   const int ranks = static_cast<int>(bundle.mesh().ranks());
 
   // A launcher may well start independent runs. Independent trainings would share their

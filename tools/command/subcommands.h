@@ -15,6 +15,7 @@ namespace ingot {
 // What `run` and `bench` share. `train` has all but the inputs.
 struct RunFlags {
   std::string bundle;
+  std::optional<std::string> weights;
   std::vector<std::string> named_inputs;  // NAME=FILE.npy
   std::vector<std::string> input_archives;
   std::optional<std::string> threads;

@@ -173,7 +173,7 @@ Result<std::string> TrainWithServers(const TrainFlags& flags) {
   INGOT_ASSIGN_OR_RETURN(auto options, MakeServerOptions(flags.servers, flags.run.cluster));
   Console console;
   options.note = std::bind_front(&Console::Note, &console);
-  INGOT_ASSIGN_OR_RETURN(Bundle bundle, Bundle::OpenIndex(flags.run.bundle));
+  INGOT_ASSIGN_OR_RETURN(Bundle bundle, OpenBundle(flags.run));
   if (const int64_t devices = bundle.mesh().ranks(); devices > 1) {
     return BadInput("--servers takes a bundle for one device, and '{}' is compiled for {}",
                     flags.run.bundle, devices);

@@ -8,14 +8,13 @@
 #include "base/join.h"
 #include "base/units.h"
 #include "formats/tensor_file.h"
+#include "runtime/train/hyperparameters.h"
 #include "tools/command/train.h"
 
 namespace ingot {
 namespace {
 
 using train::Schedule;
-
-constexpr double kDefaultSgdRate = 0.01;
 
 Result<std::vector<int64_t>> ParseStoredShape(std::string_view text) {
   std::vector<int64_t> shape;
@@ -55,7 +54,7 @@ Status SetOptimizer(const TrainFlags& flags, const std::string& optimizer,
                     train::Hyperparameters& values) {
   const bool adam = optimizer == "adamw";
   values.learning_rate =
-      flags.learning_rate.value_or(adam ? values.learning_rate : kDefaultSgdRate);
+      flags.learning_rate.value_or(train::DefaultHyperparameters(optimizer).learning_rate);
   if (!adam && (flags.beta1 || flags.beta2 || flags.epsilon)) {
     return BadInput(
         "--beta1, --beta2 and --epsilon are for adamw, and the bundle's optimiser is {}",

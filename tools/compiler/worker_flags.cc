@@ -30,7 +30,7 @@ Result<std::vector<std::string>> WorkerCommand() {
   const std::string worker =
       std::filesystem::read_symlink("/proc/self/exe", error).replace_filename("ingot-worker");
   if (error) return Failed("cannot read /proc/self/exe to find the worker: {}", error.message());
-  if (!IsProgram(worker)) return Failed("'{}' is missing; `./dev build` makes it", worker);
+  if (!IsProgram(worker)) return Failed("'{}' is missing; install Ingot again", worker);
   const std::optional<std::string> wrapper = EnvironmentVariable("INGOT_WORKER");
   if (!wrapper) return std::vector{worker};
   if (!IsProgram(*wrapper)) return BadInput("INGOT_WORKER: '{}' is not a program's path", *wrapper);

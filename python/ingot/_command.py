@@ -1,0 +1,58 @@
+"""Calls the command, for work that takes processes of its own."""
+
+import json
+import os
+import subprocess
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ._errors import error_for
+from ._types import PathLike
+
+PROGRAM = str(Path(__file__).resolve().parent / "bin" / "ingot")
+
+
+def _word(value: object) -> str:
+    return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def flags_for(options: Mapping[str, object]) -> list[str]:
+    """`batch_size=8` is `--batch-size=8`. A list repeats its flag, and a dict gives NAME=VALUE."""
+    words = []
+    for name, value in options.items():
+        flag = "--" + name.replace("_", "-")
+        if value is True:
+            words.append(flag)
+        elif isinstance(value, Mapping):
+            words += [f"{flag}={key}={_word(each)}" for key, each in value.items()]
+        elif isinstance(value, list | tuple):
+            words += [f"{flag}={_word(each)}" for each in value]
+        elif value is not None and value is not False:
+            words.append(f"{flag}={_word(value)}")
+    return words
+
+
+def call(subcommand: str, subject: PathLike, flags: Iterable[str]) -> dict[str, Any]:
+    """Returns the command's report. Its warnings become Python's, and its error an exception."""
+    path = os.fspath(subject)
+    words = [PROGRAM, subcommand, f"./{path}" if path.startswith("-") else path, "--json", *flags]
+    result = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    before, _, error = result.stderr.partition(b"ingot: error: ")
+    for line in before.decode(errors="replace").splitlines():
+        if line.startswith("ingot: warning: "):
+            warnings.warn(line.removeprefix("ingot: warning: "), stacklevel=3)
+    if result.returncode != 0:
+        silent = b"`ingot %s` ended with status %d\n" % (subcommand.encode(), result.returncode)
+        raise error_for(result.returncode, (error or silent + before).strip())
+    # Under a launcher, only rank 0 reports.
+    return json.loads(result.stdout or b"{}")
+
+
+def train(bundle: PathLike, data: PathLike | list[PathLike], **options: object) -> dict[str, Any]:
+    """Runs `ingot train` to its end, on all of the bundle's ranks, and returns its summary.
+
+    Each option is a flag of that command: `epochs=3`, `checkpoint_dir="ckpt"`, `no_shuffle=True`.
+    """
+    return call("train", bundle, flags_for({"data": data, **options}))

@@ -1,0 +1,22 @@
+"""An exception for each exit status of the command."""
+
+
+class Error(Exception):
+    """Its text is what the command would print."""
+
+
+class FailedError(Error, RuntimeError):
+    """The request was sound, and the work failed: memory ran out, or a loss became NaN."""
+
+
+class BadInputError(Error, ValueError):
+    """An argument, a file or a tensor is wrong."""
+
+
+class DeadlineError(Error, TimeoutError):
+    """A peer was lost or a deadline passed. The same call may succeed later."""
+
+
+def error_for(status: int, message: bytes) -> Error:
+    kind = {2: BadInputError, 3: DeadlineError}.get(status, FailedError)
+    return kind(message.decode(errors="replace"))

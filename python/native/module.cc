@@ -1,0 +1,190 @@
+// The extension ingot._native: ingot.hpp for Python, with the GIL released during each call.
+// ingot/_native.pyi has its types.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ingot.hpp"
+#include "python/native/arrays.h"
+
+namespace ingot::python {
+namespace {
+
+// A context or a trainer, for one thread after another. A call's outputs are taken before the next
+// begins.
+template <typename Handle>
+class Exclusive {
+ public:
+  Exclusive(const Model& model, int threads) : handle_(std::make_shared<Handle>(model, threads)) {}
+
+  template <typename Body>
+  auto Use(const Body& body) {
+    const nb::gil_scoped_release release;
+    const std::scoped_lock lock(mutex_);
+    return body(*handle_);
+  }
+
+  // These two are for the body of Use. A lease keeps the handle's memory alive.
+  bool is_leased() const { return !lease_.expired(); }
+  std::shared_ptr<void> Lease() {
+    const auto lease = std::make_shared<std::shared_ptr<Handle>>(handle_);
+    lease_ = lease;
+    return lease;
+  }
+
+ private:
+  std::shared_ptr<Handle> handle_;
+  std::mutex mutex_;
+  std::weak_ptr<void> lease_;
+};
+
+using PythonContext = Exclusive<Context>;
+using PythonTrainer = Exclusive<Trainer>;
+
+std::string Text(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+// `source` is a path, or with `in_memory` the bundle itself.
+void LoadModel(Model* self, const nb::bytes& source, bool in_memory,
+               const std::optional<std::string>& device, const std::optional<nb::bytes>& weights) {
+  const LoadOptions options = {device ? device->c_str() : nullptr,
+                               weights ? weights->c_str() : nullptr};
+  const char* data = source.c_str();
+  const size_t size = source.size();
+  const nb::gil_scoped_release release;
+  if (in_memory) {
+    new (self) Model(data, size, options);
+  } else {
+    new (self) Model(data, options);
+  }
+}
+
+nb::list Describe(const std::vector<const ingot_port*>& ports) {
+  nb::list described;
+  for (const ingot_port* port : ports) {
+    nb::list shape;
+    for (int axis = 0; axis < port->rank; ++axis) {
+      shape.append(port->shape[axis] >= 0 ? nb::cast(port->shape[axis])
+                                          : nb::cast(port->dimensions[axis]));
+    }
+    described.append(nb::make_tuple(port->name, ingot_type_name(port->type), nb::tuple(shape)));
+  }
+  return described;
+}
+
+nb::dict Run(PythonContext& self, nb::handle mapping, bool copy) {
+  const Inputs inputs(mapping);
+  return ToDict(self.Use([&](Context& context) {
+    if (self.is_leased()) {
+      throw Error(INGOT_BAD_INPUT,
+                  "arrays from a run with copy=False still view this context's memory; delete them "
+                  "before the next run");
+    }
+    const Tensors tensors = context.Run(inputs.tensors());
+    const std::shared_ptr<void> lease = copy ? nullptr : self.Lease();
+    std::vector<Output> outputs;
+    for (const ingot_tensor& tensor : tensors) {
+      const bool is_view = !copy && tensor.bytes > 0 && !inputs.Contains(tensor.data);
+      outputs.push_back(is_view ? Output(tensor, lease) : Output(tensor));
+    }
+    return outputs;
+  }));
+}
+
+nb::dict Predict(PythonTrainer& self, nb::handle mapping) {
+  const Inputs inputs(mapping);
+  return ToDict(self.Use([&](Trainer& trainer) {
+    const Tensors tensors = trainer.Predict(inputs.tensors());
+    return std::vector<Output>(tensors.begin(), tensors.end());
+  }));
+}
+
+template <auto kMethod>
+nb::tuple Measure(PythonTrainer& self, nb::handle mapping) {
+  const Inputs batch(mapping);
+  const ingot_metrics metrics =
+      self.Use([&](Trainer& trainer) { return (trainer.*kMethod)(batch.tensors()); });
+  return nb::make_tuple(metrics.samples, metrics.loss, metrics.accuracy);
+}
+
+void Accumulate(PythonTrainer& self, nb::handle mapping) {
+  const Inputs batch(mapping);
+  self.Use([&](Trainer& trainer) { trainer.Accumulate(batch.tensors()); });
+}
+
+// A method whose arguments are plain values.
+template <typename Handle, typename Result, typename... Arguments>
+auto Plain(Result (Handle::*method)(Arguments...)) {
+  return [method](Exclusive<Handle>& self, Arguments... arguments) {
+    return self.Use([&](Handle& handle) { return (handle.*method)(arguments...); });
+  };
+}
+
+// A method that takes a path, and then plain values.
+template <typename... Arguments>
+auto OnPath(void (Trainer::*method)(const std::string&, Arguments...)) {
+  return [method](PythonTrainer& self, const nb::bytes& path, Arguments... arguments) {
+    Plain(method)(self, Text(path), arguments...);
+  };
+}
+
+void RaiseInPython(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const nb::object raised = nb::module_::import_("ingot._errors")
+                                  .attr("error_for")(error.code(), nb::bytes(error.what()));
+    PyErr_SetObject(raised.type().ptr(), raised.ptr());
+  }
+}
+
+void Define(nb::module_& module) {
+  // A model may well be alive when the interpreter ends.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(RaiseInPython);
+  module.attr("VERSION") = ingot_version();
+
+  nb::class_<Model>(module, "Model")
+      .def("__init__", LoadModel, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none())
+      .def("inputs", [](const Model& self) { return Describe(self.inputs()); })
+      .def("outputs", [](const Model& self) { return Describe(self.outputs()); })
+      .def("states", [](const Model& self) { return Describe(self.states()); })
+      .def("target", &Model::target)
+      .def("notes", [](const Model& self) {
+        nb::list notes;
+        for (const char* note : self.notes()) notes.append(note);
+        return notes;
+      });
+
+  nb::class_<PythonContext>(module, "Context")
+      .def(nb::init<const Model&, int>())
+      .def("run", Run, nb::arg().none(), nb::arg())
+      .def("reset_state", Plain(&Context::ResetState));
+
+  nb::class_<PythonTrainer>(module, "Trainer")
+      .def(nb::init<const Model&, int>())
+      .def("set", Plain(&Trainer::Set))
+      .def("set_seed", Plain(&Trainer::SetSeed))
+      .def("set_ignored_label", Plain(&Trainer::SetIgnoredLabel))
+      .def("accumulate", Accumulate, nb::arg().none())
+      .def("step", Measure<&Trainer::Step>, nb::arg().none())
+      .def("evaluate", Measure<&Trainer::Evaluate>, nb::arg().none())
+      .def("predict", Predict, nb::arg().none())
+      .def("steps",
+           [](PythonTrainer& self) { return self.Use([](Trainer& each) { return each.steps(); }); })
+      .def("save_weights", OnPath(&Trainer::SaveWeights))
+      .def("save_checkpoint", OnPath(&Trainer::SaveCheckpoint))
+      .def("restore", OnPath(&Trainer::Restore));
+}
+
+}  // namespace
+}  // namespace ingot::python
+
+// NOLINTNEXTLINE: the macro's own names and arguments.
+NB_MODULE(_native, module) { ingot::python::Define(module); }

@@ -1,0 +1,200 @@
+/* Ingot's C API: loads a bundle, and runs or trains it. Link with -lingot.
+ *
+ * A function that can fail returns NULL or an error, which the caller frees. It checks its
+ * pointers, and stores results only on success. A query of a null handle gives NULL or zero.
+ * Handles may be freed in any order, and freeing NULL does nothing.
+ *
+ * Later releases add functions, and fields at the end of ingot_load_options and ingot_port. They
+ * change nothing that is here.
+ */
+
+#ifndef INGOT_H_
+#define INGOT_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* NOLINTBEGIN(modernize-use-using, readability-identifier-naming) */
+
+/* The library's release, such as "0.1.0". */
+const char* ingot_version(void);
+
+/* ---- Errors ---- */
+
+typedef struct ingot_error ingot_error;
+
+/* These are the exit statuses of the command. */
+enum {
+  INGOT_OK = 0,
+  INGOT_FAILED = 1,    /* The request was sound, and the work failed. */
+  INGOT_BAD_INPUT = 2, /* The caller gave something wrong. */
+  INGOT_DEADLINE = 3   /* A device did not finish in time. */
+};
+
+int ingot_error_code(const ingot_error* error);
+/* What the command would print. It is empty for NULL. */
+const char* ingot_error_message(const ingot_error* error);
+void ingot_error_free(ingot_error* error);
+
+/* ---- Tensors ---- */
+
+/* The numbers are ONNX's. */
+typedef int32_t ingot_type;
+enum {
+  INGOT_F32 = 1,
+  INGOT_U8 = 2,
+  INGOT_I8 = 3,
+  INGOT_U16 = 4,
+  INGOT_I16 = 5,
+  INGOT_I32 = 6,
+  INGOT_I64 = 7,
+  INGOT_BOOL = 9, /* One byte: 0 or 1. */
+  INGOT_F16 = 10,
+  INGOT_F64 = 11,
+  INGOT_U32 = 12,
+  INGOT_U64 = 13,
+  INGOT_BF16 = 16
+};
+
+/* "f32", "bool", ... and the bytes of one element. NULL and zero for no type. */
+const char* ingot_type_name(ingot_type type);
+size_t ingot_type_size(ingot_type type);
+
+/* A view of dense, row-major elements in the host's memory, aligned to their size. */
+typedef struct ingot_tensor {
+  const char* name; /* As in the ONNX model. */
+  ingot_type type;
+  int32_t rank;
+  const int64_t* shape;
+  const void* data;
+  size_t bytes;
+} ingot_tensor;
+
+/* ---- Models ---- */
+
+/* A loaded bundle. It never changes, and any number of threads may share it. */
+typedef struct ingot_model ingot_model;
+
+/* Zero all of it, and set `size`. */
+typedef struct ingot_load_options {
+  size_t size; /* sizeof(ingot_load_options) */
+  /* "cpu", or a GPU's number. By default INGOT_DEVICE, or else the best that is present. */
+  const char* device;
+  /* A safetensors file or a checkpoint, whose values replace the bundle's weights. */
+  const char* weights;
+} ingot_load_options;
+
+/* Maps the file, which must not be written to while the model lives. `options` may be NULL. */
+ingot_error* ingot_model_load(const char* path, const ingot_load_options* options,
+                              ingot_model** model);
+/* Copies the bytes. */
+ingot_error* ingot_model_load_memory(const void* data, size_t bytes,
+                                     const ingot_load_options* options, ingot_model** model);
+void ingot_model_free(ingot_model* model);
+
+/* An input, an output or a state, as the model declares it. */
+typedef struct ingot_port {
+  const char* name;
+  ingot_type type;
+  int32_t rank;
+  const int64_t* shape;          /* -1 where a size is dynamic. */
+  const char* const* dimensions; /* Each size as text: "3", "batch", "past + seq". */
+} ingot_port;
+
+/* What these return lives as long as the handle. Past the last, an index gives NULL. */
+size_t ingot_model_input_count(const ingot_model* model);
+size_t ingot_model_output_count(const ingot_model* model);
+size_t ingot_model_state_count(const ingot_model* model);
+const ingot_port* ingot_model_input(const ingot_model* model, size_t index);
+const ingot_port* ingot_model_output(const ingot_model* model, size_t index);
+const ingot_port* ingot_model_state(const ingot_model* model, size_t index);
+/* The program that was chosen, such as "cpu:x86-64-v3" or "cuda:sm_90". */
+const char* ingot_model_target(const ingot_model* model);
+/* What a user should know of that choice, such as why a GPU is not in use. */
+const char* ingot_model_note(const ingot_model* model, size_t index);
+
+/* ---- Running ---- */
+
+/* One caller's threads, working memory and states. A call that overlaps another on the same context
+ * is refused, so make one for each thread. */
+typedef struct ingot_context ingot_context;
+
+/* `threads` includes the caller's. 0 means INGOT_THREADS, or else as many as affinity and the
+ * cgroup quota allow. */
+ingot_error* ingot_context_create(const ingot_model* model, int threads, ingot_context** context);
+void ingot_context_free(ingot_context* context);
+
+/* Takes each input once, in any order, and reads it where it lies. `*outputs` is an array in the
+ * model's order. It and its data are the context's, and hold until the next run; an output that is
+ * just an input may point into that input. `outputs` may be NULL. An error does not spoil the
+ * context. */
+ingot_error* ingot_context_run(ingot_context* context, const ingot_tensor* inputs, size_t count,
+                               const ingot_tensor** outputs);
+
+/* Copies an output of the last run into the caller's buffer, unless that is too small. */
+ingot_error* ingot_context_read_output(ingot_context* context, const char* name, void* buffer,
+                                       size_t capacity);
+
+/* Makes the next run start from fresh states, as the first did. */
+ingot_error* ingot_context_reset_state(ingot_context* context);
+
+/* ---- Training ---- */
+
+/* A copy of the weights of a bundle compiled with --loss, and its optimiser's state. It serves one
+ * call at a time, as a context does. */
+typedef struct ingot_trainer ingot_trainer;
+
+typedef struct ingot_metrics {
+  int64_t samples;
+  double loss;     /* The mean over the terms that count. */
+  double accuracy; /* A fraction. NaN unless the loss is cross-entropy and some term counts. */
+} ingot_metrics;
+
+ingot_error* ingot_trainer_create(const ingot_model* model, int threads, ingot_trainer** trainer);
+void ingot_trainer_free(ingot_trainer* trainer);
+
+/* Sets "learning_rate", "momentum", "weight_decay", "beta1", "beta2", "epsilon" or "clip_norm" for
+ * the steps that follow. Defaults and ranges are those of `ingot train`. */
+ingot_error* ingot_trainer_set(ingot_trainer* trainer, const char* name, double value);
+/* Decides the random bits of dropout. The default is 0. */
+ingot_error* ingot_trainer_set_seed(ingot_trainer* trainer, uint64_t seed);
+/* The class index that does not count. The default is -100. */
+ingot_error* ingot_trainer_set_ignored_label(ingot_trainer* trainer, int64_t label);
+
+/* A batch is the model's inputs and "label", with the samples along axis 0. `metrics` may be NULL.
+ *
+ * A step updates the weights by the mean loss over its batch and those accumulated since the last
+ * step. A wrong name, type, shape or label changes nothing. After any other error, such as a loss
+ * that is not finite, restore a checkpoint. */
+ingot_error* ingot_trainer_accumulate(ingot_trainer* trainer, const ingot_tensor* batch,
+                                      size_t count);
+ingot_error* ingot_trainer_step(ingot_trainer* trainer, const ingot_tensor* batch, size_t count,
+                                ingot_metrics* metrics);
+ingot_error* ingot_trainer_evaluate(ingot_trainer* trainer, const ingot_tensor* batch, size_t count,
+                                    ingot_metrics* metrics);
+/* As ingot_context_run, with the present weights. The outputs hold until the trainer's next use. */
+ingot_error* ingot_trainer_predict(ingot_trainer* trainer, const ingot_tensor* inputs, size_t count,
+                                   const ingot_tensor** outputs);
+/* How many steps are done, a restored checkpoint's included. */
+int64_t ingot_trainer_steps(const ingot_trainer* trainer);
+
+/* `path` ends in .safetensors for the weights, or in .onnx for the trained model. */
+ingot_error* ingot_trainer_save_weights(ingot_trainer* trainer, const char* path);
+/* Adds a checkpoint to the directory, in which the newest `keep` then remain. */
+ingot_error* ingot_trainer_save_checkpoint(ingot_trainer* trainer, const char* directory,
+                                           int64_t keep);
+/* Takes the weights, the optimiser's state, the step and the seed from a checkpoint, or from the
+ * newest in a directory. An error changes nothing. */
+ingot_error* ingot_trainer_restore(ingot_trainer* trainer, const char* path);
+
+/* NOLINTEND(modernize-use-using, readability-identifier-naming) */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* INGOT_H_ */

@@ -1,0 +1,194 @@
+// ingot.h for C++17: handles that free themselves, and errors as exceptions. That header has the
+// rules of each call.
+
+#ifndef INGOT_HPP_
+#define INGOT_HPP_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "ingot.h"
+
+namespace ingot {
+inline namespace v1 {
+
+class Error : public std::runtime_error {
+ public:
+  Error(int code, const std::string& message) : std::runtime_error(message), code_(code) {}
+  int code() const { return code_; }
+
+ private:
+  int code_;
+};
+
+template <typename Handle>
+using Owned = std::unique_ptr<Handle, void (*)(Handle*)>;
+
+// Throws what a function of ingot.h has returned, if anything.
+inline void Check(ingot_error* error) {
+  const Owned<ingot_error> owned(error, ingot_error_free);
+  if (error != nullptr) throw Error(ingot_error_code(error), ingot_error_message(error));
+}
+
+template <typename Element>
+inline constexpr ingot_type kTypeOf = 0;
+// clang-format off
+template <> inline constexpr ingot_type kTypeOf<float> = INGOT_F32;
+template <> inline constexpr ingot_type kTypeOf<double> = INGOT_F64;
+template <> inline constexpr ingot_type kTypeOf<bool> = INGOT_BOOL;
+template <> inline constexpr ingot_type kTypeOf<int8_t> = INGOT_I8;
+template <> inline constexpr ingot_type kTypeOf<int16_t> = INGOT_I16;
+template <> inline constexpr ingot_type kTypeOf<int32_t> = INGOT_I32;
+template <> inline constexpr ingot_type kTypeOf<int64_t> = INGOT_I64;
+template <> inline constexpr ingot_type kTypeOf<uint8_t> = INGOT_U8;
+template <> inline constexpr ingot_type kTypeOf<uint16_t> = INGOT_U16;
+template <> inline constexpr ingot_type kTypeOf<uint32_t> = INGOT_U32;
+template <> inline constexpr ingot_type kTypeOf<uint64_t> = INGOT_U64;
+// clang-format on
+
+using Tensors = std::vector<ingot_tensor>;
+
+// A view of two containers, such as vectors or arrays, which must outlive it.
+template <typename Shape, typename Elements>
+ingot_tensor View(const char* name, const Shape& shape, const Elements& elements) {
+  using Element = typename Elements::value_type;
+  static_assert(kTypeOf<Element> != 0, "for this type, fill in an ingot_tensor");
+  return {name,         kTypeOf<Element>, static_cast<int32_t>(shape.size()),
+          shape.data(), elements.data(),  elements.size() * sizeof(Element)};
+}
+
+// The elements of an output. It throws if they are of another type.
+template <typename Element>
+const Element* Data(const ingot_tensor& tensor) {
+  static_assert(kTypeOf<Element> != 0, "for this type, cast the tensor's data");
+  if (tensor.type == kTypeOf<Element>) return static_cast<const Element*>(tensor.data);
+  throw Error(INGOT_BAD_INPUT, std::string("'") + tensor.name + "' does not hold " +
+                                   ingot_type_name(kTypeOf<Element>));
+}
+
+struct LoadOptions {
+  const char* device = nullptr;
+  const char* weights = nullptr;
+};
+
+class Model {
+ public:
+  explicit Model(const std::string& path, const LoadOptions& options = {}) {
+    const ingot_load_options plain = {sizeof(plain), options.device, options.weights};
+    ingot_model* model = nullptr;
+    Check(ingot_model_load(path.c_str(), &plain, &model));
+    handle_.reset(model);
+  }
+
+  Model(const void* data, size_t bytes, const LoadOptions& options = {}) {
+    const ingot_load_options plain = {sizeof(plain), options.device, options.weights};
+    ingot_model* model = nullptr;
+    Check(ingot_model_load_memory(data, bytes, &plain, &model));
+    handle_.reset(model);
+  }
+
+  const ingot_model* get() const { return handle_.get(); }
+  std::vector<const ingot_port*> inputs() const { return List(ingot_model_input); }
+  std::vector<const ingot_port*> outputs() const { return List(ingot_model_output); }
+  std::vector<const ingot_port*> states() const { return List(ingot_model_state); }
+  std::vector<const char*> notes() const { return List(ingot_model_note); }
+  const char* target() const { return ingot_model_target(get()); }
+
+ private:
+  template <typename Item>
+  std::vector<Item> List(Item (*at)(const ingot_model*, size_t)) const {
+    std::vector<Item> items;
+    while (const Item item = at(get(), items.size())) items.push_back(item);
+    return items;
+  }
+
+  Owned<ingot_model> handle_{nullptr, ingot_model_free};
+};
+
+class Context {
+ public:
+  explicit Context(const Model& model, int threads = 0)
+      : output_count_(ingot_model_output_count(model.get())) {
+    ingot_context* context = nullptr;
+    Check(ingot_context_create(model.get(), threads, &context));
+    handle_.reset(context);
+  }
+
+  ingot_context* get() const { return handle_.get(); }
+
+  // The views hold until the next run.
+  Tensors Run(const Tensors& inputs) {
+    const ingot_tensor* outputs = nullptr;
+    Check(ingot_context_run(get(), inputs.data(), inputs.size(), &outputs));
+    return Tensors(outputs, outputs + output_count_);
+  }
+
+  void ResetState() { Check(ingot_context_reset_state(get())); }
+
+ private:
+  size_t output_count_;
+  Owned<ingot_context> handle_{nullptr, ingot_context_free};
+};
+
+class Trainer {
+ public:
+  explicit Trainer(const Model& model, int threads = 0)
+      : output_count_(ingot_model_output_count(model.get())) {
+    ingot_trainer* trainer = nullptr;
+    Check(ingot_trainer_create(model.get(), threads, &trainer));
+    handle_.reset(trainer);
+  }
+
+  ingot_trainer* get() const { return handle_.get(); }
+  int64_t steps() const { return ingot_trainer_steps(get()); }
+
+  void Set(const std::string& name, double value) {
+    Check(ingot_trainer_set(get(), name.c_str(), value));
+  }
+  void SetSeed(uint64_t seed) { Check(ingot_trainer_set_seed(get(), seed)); }
+  void SetIgnoredLabel(int64_t label) { Check(ingot_trainer_set_ignored_label(get(), label)); }
+
+  void Accumulate(const Tensors& batch) {
+    Check(ingot_trainer_accumulate(get(), batch.data(), batch.size()));
+  }
+
+  ingot_metrics Step(const Tensors& batch) {
+    ingot_metrics metrics{};
+    Check(ingot_trainer_step(get(), batch.data(), batch.size(), &metrics));
+    return metrics;
+  }
+
+  ingot_metrics Evaluate(const Tensors& batch) {
+    ingot_metrics metrics{};
+    Check(ingot_trainer_evaluate(get(), batch.data(), batch.size(), &metrics));
+    return metrics;
+  }
+
+  // The views hold until the trainer's next use.
+  Tensors Predict(const Tensors& inputs) {
+    const ingot_tensor* outputs = nullptr;
+    Check(ingot_trainer_predict(get(), inputs.data(), inputs.size(), &outputs));
+    return Tensors(outputs, outputs + output_count_);
+  }
+
+  void SaveWeights(const std::string& path) {
+    Check(ingot_trainer_save_weights(get(), path.c_str()));
+  }
+  void SaveCheckpoint(const std::string& directory, int64_t keep = 3) {
+    Check(ingot_trainer_save_checkpoint(get(), directory.c_str(), keep));
+  }
+  void Restore(const std::string& path) { Check(ingot_trainer_restore(get(), path.c_str())); }
+
+ private:
+  size_t output_count_;
+  Owned<ingot_trainer> handle_{nullptr, ingot_trainer_free};
+};
+
+}  // namespace v1
+}  // namespace ingot
+
+#endif  // INGOT_HPP_

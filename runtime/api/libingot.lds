@@ -1,0 +1,42 @@
+/* A release that adds functions adds a version for them. None is ever removed or moved. */
+INGOT_1.0 {
+  global:
+    ingot_context_create;
+    ingot_context_free;
+    ingot_context_read_output;
+    ingot_context_reset_state;
+    ingot_context_run;
+    ingot_error_code;
+    ingot_error_free;
+    ingot_error_message;
+    ingot_model_free;
+    ingot_model_input;
+    ingot_model_input_count;
+    ingot_model_load;
+    ingot_model_load_memory;
+    ingot_model_note;
+    ingot_model_output;
+    ingot_model_output_count;
+    ingot_model_state;
+    ingot_model_state_count;
+    ingot_model_target;
+    ingot_tensor_from_dlpack;
+    ingot_tensor_to_dlpack;
+    ingot_trainer_accumulate;
+    ingot_trainer_create;
+    ingot_trainer_evaluate;
+    ingot_trainer_free;
+    ingot_trainer_predict;
+    ingot_trainer_restore;
+    ingot_trainer_save_checkpoint;
+    ingot_trainer_save_weights;
+    ingot_trainer_set;
+    ingot_trainer_set_ignored_label;
+    ingot_trainer_set_seed;
+    ingot_trainer_step;
+    ingot_trainer_steps;
+    ingot_type_name;
+    ingot_type_size;
+    ingot_version;
+  local: *;
+};
