@@ -1,0 +1,1 @@
+"""What `./dev package` and `pip install` make of dist/."""
