@@ -1,6 +1,8 @@
 // Attention. A task is a block of one head's queries. It packs the head's keys and values into
 // panels, and then takes a strip of queries at a time through scores, softmax and the second
 // product, all in scratch memory: the matrix of scores never exists whole.
+//
+// A lone query, as in decoding, would not repay the packing. It reads keys and values where they lie.
 
 #include "compiler/codegen/cpu/access.h"
 #include "compiler/codegen/cpu/elements.h"
@@ -83,6 +85,54 @@ class AttentionEmitter : public Emitter {
   void EmitTask(Code& code, const Dim& task) override {
     const Dim head = code.Let(FloorDiv(task, blocks_), heads_);
     const Dim block_start = code.Let(Mod(task, blocks_), blocks_) * (kStrip * kStripsPerTask);
+    if (!RunsAlongDepth(scores_.getRhs()) || RunsAlongDepth(mix_.getRhs())) {
+      return EmitBlock(code, head, block_start);
+    }
+    code.If(
+        code.IsNonNegative(1 - queries_), [&] { return EmitLoneQuery(code, head), State(); },
+        [&] { return EmitBlock(code, head, block_start), State(); });
+  }
+
+ private:
+  static bool RunsAlongDepth(Value matrix) {
+    const Index probe = Positions("i", ShapeOf(matrix));
+    return CountScatteredReads(matrix, probe, probe.back()) >
+           CountScatteredReads(matrix, probe, probe[probe.size() - 2]);
+  }
+
+  void EmitLoneQuery(Code& code, const Dim& head) {
+    const Val zeros = code.Number(kType, 0).Spread(lanes_);
+    CopyQuery(code, head, 0, 0);
+    code.Loop(first_.columns, [&](const Dim& key) {
+      const State products = code.VectorLoop(
+          first_.depth, lanes_, {zeros}, [&](const Lanes& lanes, const State& so_far) -> State {
+            Elements elements(code, kernel_, lanes, first_.depth);
+            const Value keys = scores_.getRhs();
+            const Val sums =
+                MultiplyAdd(code.Load(At(code, first_.lhs + lanes.first), lanes_),
+                            elements.Compute(keys, InHead(keys, head, elements.position(), key)),
+                            so_far[0]);
+            return {lanes.mask ? Select(lanes.mask, sums, so_far[0]) : sums};
+          });
+      code.Store(At(code, first_.result + key), FoldLanes(products[0], std::plus()));
+    });
+    WeighKeys(code, head, 0, 0);
+    const Tile tile = second_.tile.WithRows(1);
+    code.Loop(CeilDiv(second_.columns, tile.width()), [&](const Dim& panel) {
+      const auto values = [&](const Dim& key, int64_t vector) {
+        const Dim first = panel * tile.width() + vector * lanes_;
+        return ComputeRow(code, mix_.getRhs(), head, key,
+                          code.LanesBelow(first, lanes_, second_.columns));
+      };
+      const TileOperands operands{
+          .rows = {At(code, second_.lhs)}, .depth = second_.depth, .compute = values};
+      tile.Store(code, At(code, second_.result + panel * tile.width()), 0,
+                 tile.Accumulate(code, operands, tile.Zeros(code)));
+    });
+    FinishRow(code, head, 0, 0);
+  }
+
+  void EmitBlock(Code& code, const Dim& head, const Dim& block_start) {
     Pack(code, first_, scores_.getRhs(), head);
     Pack(code, second_, mix_.getRhs(), head);
 
@@ -100,7 +150,6 @@ class AttentionEmitter : public Emitter {
     });
   }
 
- private:
   static Address At(Code& code, const Dim& offset) {
     return code.At(code.Scratch(0, kType), offset);
   }
@@ -111,9 +160,7 @@ class AttentionEmitter : public Emitter {
   }
 
   void Pack(Code& code, const Stage& stage, Value matrix, const Dim& head) {
-    const Index probe = Positions("i", ShapeOf(matrix));
-    if (CountScatteredReads(matrix, probe, probe.back()) <=
-        CountScatteredReads(matrix, probe, probe[probe.size() - 2])) {
+    if (!RunsAlongDepth(matrix)) {
       code.Loop(stage.depth, [&](const Dim& k) {
         code.VectorLoop(stage.columns, lanes_, [&](const Lanes& lanes) {
           const Val elements = ComputeRow(code, matrix, head, k, lanes);

@@ -27,6 +27,8 @@ namespace {
 constexpr int64_t kLongestUnrolledEpilogue = 8;
 
 constexpr int64_t kMostRowsToWidenFor = 2;
+// In steps of depth.
+constexpr int64_t kWideningLookahead = 128;
 
 class ContractionEmitter : public Emitter {
  public:
@@ -126,6 +128,18 @@ class ContractionEmitter : public Emitter {
     return elements.Compute(product_.packed(), {0, task.panel, depth, elements.position()});
   }
 
+  // For the integers that a panel is widened from.
+  std::vector<Lookahead> LookaheadsInStorage(Code& code, const Task& task, const Dim& depth) const {
+    std::vector<Lookahead> lookaheads;
+    for (const mlir::BlockArgument stored : product_.Stored()) {
+      const Dim per_step = CeilDiv(BytesOf(stored), plan_.panels * product_.depth);
+      const Address base = code.Buffer(stored.getArgNumber(), ElementType::kU8);
+      const Dim ahead = task.panel * product_.depth + depth + kWideningLookahead;
+      lookaheads.push_back({code.At(base, ahead * per_step), per_step});
+    }
+    return lookaheads;
+  }
+
   // Two rows at a time, which may share their bytes.
   void WidenChunk(Code& code, const Task& task, const Dim& chunk) const {
     code.Loop(FloorDiv(DepthOf(chunk), 2), [&](const Dim& pair) {
@@ -188,14 +202,21 @@ class ContractionEmitter : public Emitter {
         operands.compute = [&](const Dim& k, int64_t vector) {
           return Widen(code, task, first_depth + k, vector);
         };
+        operands.lookaheads = LookaheadsInStorage(code, task, first_depth);
       } else if (plan_.prefetches) {
-        // The next chunk follows this one in memory. Each tile of the block fetches its share.
+        // The next chunk follows this one in memory. Each tile of the block fetches its share. Few
+        // tiles have large shares, which come fastest as several streams.
         const int64_t row_bytes = tile.width() * ByteSize(chunk_start.type);
-        const Dim share = code.Let(Min(CeilDiv(row_bytes, plan_.block_tiles), 64), 65);
+        const Dim& tiles = plan_.block_tiles;
+        const int64_t streams =
+            CeilDiv(row_bytes, kCacheLine * std::max<int64_t>(tiles.range().min, 1)).constant();
+        const Dim share = code.Let(Min(CeilDiv(row_bytes / streams, tiles), kCacheLine), kCacheLine + 1);
         const Dim step = ((task.tile_in_block + number) * taps + tap) * depth;
-        operands.lookahead = {code.At({chunk_start.pointer, ElementType::kU8},
-                                      taps * depth * row_bytes + step * share),
-                              share};
+        for (int64_t stream = 0; stream < streams; ++stream) {
+          const Dim start = taps * depth * (row_bytes + row_bytes / streams * stream);
+          operands.lookaheads.push_back(
+              {code.At({chunk_start.pointer, ElementType::kU8}, start + step * share), share});
+        }
       }
       return tile.Accumulate(code, operands, so_far);
     });

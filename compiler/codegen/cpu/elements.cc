@@ -2,6 +2,7 @@
 
 #include "compiler/codegen/cpu/functions.h"
 #include "compiler/codegen/cpu/halves.h"
+#include "compiler/codegen/cpu/words.h"
 #include "compiler/codegen/kernel_source.h"
 
 namespace ingot::cpu {
@@ -74,6 +75,7 @@ Val Elements::EmitOnce(Value tensor, const Index& index) {
   }
   mlir::Operation* op = tensor.getDefiningOp();
   if (auto map = mlir::dyn_cast<MapOp>(op)) {
+    if (const Val centered = EmitCenteredNibbles(map, index)) return centered;
     return EmitMap(code_, map, llvm::map_to_vector(map.getInputs(), [&](Value input) {
                      return Emit(input, index);
                    }));
@@ -85,6 +87,22 @@ Val Elements::EmitOnce(Value tensor, const Index& index) {
   if (auto dim = mlir::dyn_cast<DimOp>(op)) return code_.Evaluate(dim.getValue()[0]);
   if (mlir::isa<IotaOp>(op)) return code_.Evaluate(InLanes(index[0]));
   return EmitScalar(code_, *SplatOf(tensor));
+}
+
+Val Elements::EmitCenteredNibbles(MapOp map, const Index& index) {
+  if (code_.target().level != CpuLevel::kV4 || lanes_.count != 16) return {};
+  const std::optional<HostTensor> zero =
+      map.getFn() == Fn::kSub ? SplatOf(map.getOperand(1)) : std::nullopt;
+  MapOp cast = DefiningMap(zero ? map.getOperand(0) : map.getResult(), Fn::kCast);
+  if (!cast || ElementOf(cast) != ElementType::kF32) return {};
+  ElementSource source{cast.getOperand(0), index};
+  while (IsView(source.tensor.getDefiningOp())) {
+    source = mlir::cast<IndexMapOp>(source.tensor.getDefiningOp()).Sources(source.index).front();
+  }
+  MapOp masked = DefiningMap(source.tensor, Fn::kAnd);
+  const std::optional<HostTensor> mask = masked ? SplatOf(masked.getOperand(1)) : std::nullopt;
+  if (!mask || mask->type() != ElementType::kI32 || mask->Get<int64_t>(0) != 15) return {};
+  return CenterNibbles(Compute(masked.getOperand(0), source.index), zero ? zero->Get<double>(0) : 0);
 }
 
 Val Elements::EmitSources(llvm::ArrayRef<ElementSource> sources, Val otherwise) {

@@ -30,6 +30,20 @@ mlir::Value MatrixProduct::packed() const {
   return mlir::cast<UnpackOp>(op).getInput();
 }
 
+std::vector<mlir::BlockArgument> MatrixProduct::Stored() const {
+  std::vector<mlir::BlockArgument> stored;
+  for (std::vector<mlir::Value> parts = {packed()}; !parts.empty();) {
+    const mlir::Value part = parts.back();
+    parts.pop_back();
+    if (mlir::Operation* op = part.getDefiningOp()) {
+      llvm::append_range(parts, op->getOperands());
+    } else if (IsKnownAtMost(Product(ShapeOf(packed())), 2 * Product(ShapeOf(part)))) {
+      stored.push_back(mlir::cast<mlir::BlockArgument>(part));
+    }
+  }
+  return stored;
+}
+
 std::optional<ElementType> MatrixProduct::in_words() const {
   return per_word_ > 1 ? std::optional(ElementOf(lhs())) : std::nullopt;
 }

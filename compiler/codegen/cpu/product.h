@@ -31,6 +31,8 @@ class MatrixProduct {
   // unless the kernel widens quantized weights.
   mlir::Value packed() const;
   bool widens() const { return !mlir::isa<mlir::BlockArgument>(packed()); }
+  // The operands that it is widened from, if they change with each step of depth or two.
+  std::vector<mlir::BlockArgument> Stored() const;
   // If the sides are words: the type of the elements in those of the left-hand side.
   std::optional<ElementType> in_words() const;
   Tile TileFor(const Target& target) const;

@@ -12,7 +12,7 @@
 
 namespace ingot::cpu {
 
-// Memory to fetch during a product, a little with each step of its depth.
+// Memory to fetch during a product, a little with each step of its depth: at most a cache line.
 struct Lookahead {
   Address start;
   Dim bytes_per_step;
@@ -24,7 +24,7 @@ struct TileOperands {
   Address panel;              // The right-hand side, [depth, width].
   Dim depth;
   std::optional<ElementType> in_words;  // As in MatrixProduct.
-  std::optional<Lookahead> lookahead;
+  std::vector<Lookahead> lookaheads;
   // If it is set, it gives the panel's vectors in place of memory.
   std::function<Val(const Dim& depth, int64_t vector)> compute;
 };

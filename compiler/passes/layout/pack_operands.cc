@@ -5,28 +5,12 @@
 // cuDNN's filters, and the one in which cuBLASLt and the generated kernels read a matrix fastest.
 
 #include "compiler/passes/layout/compact_weights.h"
-#include "compiler/passes/layout/words.h"
+#include "compiler/passes/layout/panels.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewrite.h"
 
 namespace ingot {
 namespace {
-
-// Wider panels load less per multiplication, but may waste lanes past the last column.
-int64_t PanelWidth(const Dim& columns, ElementType type, const PassOptions& options) {
-  const int64_t lanes = options.vector_bytes / std::max<int64_t>(ByteSize(type), 4);
-  const int64_t widest = options.vector_registers / 8;
-  if (!columns.is_constant()) return widest * lanes;
-  const auto cost = [&](int64_t vectors) {
-    const int64_t computed = CeilDiv(columns, vectors * lanes).constant() * vectors;
-    return static_cast<double>(computed) * (1 + 0.5 / static_cast<double>(vectors * vectors));
-  };
-  int64_t best = widest;
-  for (int64_t vectors = widest - 1; vectors > 0; --vectors) {
-    if (cost(vectors) < cost(best)) best = vectors;
-  }
-  return best * lanes;
-}
 
 // How many elements of each side a lane multiplies at once.
 int64_t ElementsPerWord(mlir::Operation* op, bool is_weight, const PassOptions& options) {
@@ -45,6 +29,7 @@ void PackOperands(mlir::func::FuncOp function, const PassOptions& options) {
     auto conv = mlir::dyn_cast<ConvOp>(op);
     if (conv ? conv.IsDepthwise() : !mlir::isa<DotOp>(op)) continue;
     const mlir::Value rhs = op.getOperand(1);
+    if (rhs.getDefiningOp<UnpackOp>()) continue;
     if (options.for_cuda && !conv && !constants.Contains(rhs)) continue;
     const int64_t groups = conv ? static_cast<int64_t>(conv.getGroups()) : 1;
     const int64_t width = options.for_cuda ? 1

@@ -1,6 +1,22 @@
-#include "compiler/passes/layout/words.h"
+#include "compiler/passes/layout/panels.h"
 
 namespace ingot {
+
+// Wider panels load less per multiplication, but may waste lanes past the last column.
+int64_t PanelWidth(const Dim& columns, ElementType type, const PassOptions& options) {
+  const int64_t lanes = options.vector_bytes / std::max<int64_t>(ByteSize(type), 4);
+  const int64_t widest = options.vector_registers / 8;
+  if (!columns.is_constant()) return widest * lanes;
+  const auto cost = [&](int64_t vectors) {
+    const int64_t computed = CeilDiv(columns, vectors * lanes).constant() * vectors;
+    return static_cast<double>(computed) * (1 + 0.5 / static_cast<double>(vectors * vectors));
+  };
+  int64_t best = widest;
+  for (int64_t vectors = widest - 1; vectors > 0; --vectors) {
+    if (cost(vectors) < cost(best)) best = vectors;
+  }
+  return best * lanes;
+}
 
 bool CanTakeWords(mlir::Operation* op, int64_t count) {
   auto conv = mlir::dyn_cast<ConvOp>(op);

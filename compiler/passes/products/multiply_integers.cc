@@ -8,7 +8,7 @@
 // - u8 by i8, four terms at a time, if the processor can and zw is 0. Then za times the sum of each
 //   column of weights is subtracted afterwards.
 
-#include "compiler/passes/layout/words.h"
+#include "compiler/passes/layout/panels.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewrite.h"
 #include "llvm/ADT/MapVector.h"

@@ -1,0 +1,95 @@
+"""Quantized activations by quantized weights, in the integer instructions of each target."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.command import host_targets
+from tests.graph import Graph, f32, normal
+from tests.vendor.case import convolve, integers
+
+FEATURES = set(Path("/proc/cpuinfo").read_text().split())
+VNNI, BF16 = "cpu:x86-64-v4+vnni", "cpu:x86-64-v4+bf16"
+TARGETS = host_targets() + [VNNI] * ("avx512_vnni" in FEATURES)
+
+# The activations' type and zero point, and the weights'.
+KINDS = {
+    "u8 by i8": (np.uint8(0), np.int8(0)),
+    "offset u8 by i8": (np.uint8(131), np.int8(0)),
+    "i8 by centered u8": (np.int8(-7), np.uint8(128)),
+    "offset by offset": (np.int8(5), np.uint8(3)),
+}
+
+
+@pytest.fixture(params=TARGETS)
+def flags(request):
+    return ("--target", request.param)
+
+
+def centered(values, zero):
+    return values.astype(np.int32) - zero
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_matrix_products(ingot, flags, kind):
+    zero, weight_zero = KINDS[kind]
+    g, arrays, wanted, outputs = Graph(), {}, {}, {}
+    for depth, columns in [(4, 1), (70, 75), (4800, 40)]:
+        name, weight = f"a{depth}", integers(weight_zero.dtype, depth, columns)
+        arrays[name] = integers(zero.dtype, 15, depth)
+        given = g.input(name, ["rows", depth], zero.dtype)
+        outputs[f"y{depth}"] = g.MatMulInteger(given, weight, zero, weight_zero)
+        wanted[f"y{depth}"] = centered(arrays[name], zero) @ centered(weight, weight_zero)
+    actual = ingot.run(ingot.compile(g.model(**outputs), *flags), arrays)
+    for name, sums in wanted.items():
+        np.testing.assert_array_equal(actual[name], sums, strict=True)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_padded_convolutions_between_conversions(ingot, flags, kind):
+    """With a scale for each channel, in two groups, and with a second reader of the image."""
+    zero, weight_zero = KINDS[kind]
+    x, weight = integers(zero.dtype, 2, 24, 7, 9), integers(weight_zero.dtype, 24, 12, 3, 3)
+    scales = np.abs(normal(24)) + f32(0.1)
+    g = Graph()
+    image = g.DequantizeLinear(*g.inputs({"x": x}), f32(0.5), zero)
+    taps = g.DequantizeLinear(weight, scales, np.full(24, weight_zero), axis=0)
+    model = g.model(y=g.Add(g.Conv(image, taps, group=2, pads=[1] * 4), image))
+    bundle = ingot.compile(model, *flags)
+
+    padded = np.pad(centered(x, zero), [(0, 0), (0, 0), (1, 1), (1, 1)])
+    parts = map(convolve, np.split(padded, 2, 1), np.split(centered(weight, weight_zero), 2))
+    sums = np.concatenate(list(parts), 1) * scales[:, None, None]
+    actual = ingot.run(bundle, {"x": x})["y"]
+    np.testing.assert_allclose(actual, 0.5 * (sums + centered(x, zero)), rtol=1e-6, atol=1e-4)
+    assert ingot.report("bench", bundle, "--runs", 1)["target"] == flags[1]
+
+
+def test_a_bundle_needs_only_the_extensions_that_it_uses(ingot):
+    def refusal(model, *flags):
+        bundle = ingot.compile(model, "--target", f"{VNNI}+bf16", *flags)
+        ingot.environment["INGOT_MAX_CPU"] = "x86-64-v2"
+        return ingot.call("bench", bundle, status=2).stderr
+
+    g = Graph()
+    plain = g.model(y=g.MatMul(g.input("x", [4, 8]), normal(8, 8)))
+    assert "compiled for cpu:x86-64-v4," in refusal(plain)
+    assert f"compiled for {BF16}," in refusal(plain, "--precision", "bf16")
+    g = Graph()
+    narrow = g.model(y=g.MatMulInteger(g.input("x", [4, 8], np.uint8), integers(np.int8, 8, 8)))
+    assert "avx512_vnni" in refusal(narrow)
+
+
+@pytest.mark.skipif("avx512_bf16" not in FEATURES, reason="this processor lacks AVX-512 BF16")
+@pytest.mark.parametrize("depth", [2, 37, 2400])
+def test_pairs_of_bf16(ingot, depth):
+    # Small whole numbers are exact in bf16, and only the sum is rounded.
+    x, weight = (
+        integers(np.int8, *shape, low=-9, high=9).astype(np.float32)
+        for shape in [(13, depth), (depth, 70)]
+    )
+    g = Graph()
+    model = g.model(y=g.MatMul(*g.inputs({"x": x}), weight))
+    bundle = ingot.compile(model, "--target", BF16, "--precision", "bf16")
+    np.testing.assert_allclose(ingot.run(bundle, {"x": x})["y"], x @ weight, rtol=2**-8)
