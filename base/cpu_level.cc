@@ -1,6 +1,9 @@
 #include "base/cpu_level.h"
 
+#include <algorithm>
 #include <cstdlib>
+
+#include "base/join.h"
 
 namespace ingot {
 namespace {
@@ -11,6 +14,10 @@ struct Feature {
   bool present;
 };
 
+#ifdef __aarch64__
+// Linux needs NEON itself.
+std::array<Feature, 0> HostFeatures() { return {}; }
+#else
 // The builtin also asks whether the operating system saves the registers. It takes only literals.
 #define INGOT_FEATURE(level, name) \
   Feature { CpuLevel::level, name, __builtin_cpu_supports(name) }
@@ -30,12 +37,16 @@ auto HostFeatures() {
 }
 
 #undef INGOT_FEATURE
+#endif
+
+bool IsNative(CpuLevel level) { return std::ranges::count(kCpuLevels, level) > 0; }
 
 Result<CpuLevel> HighestAllowedLevel() {
   const char* name = std::getenv("INGOT_MAX_CPU");
   if (name == nullptr || *name == '\0') return kCpuLevels.back();
-  if (const std::optional<CpuLevel> level = CpuLevelNamed(name)) return *level;
-  return BadInput("INGOT_MAX_CPU is '{}'; expected x86-64-v2, x86-64-v3 or x86-64-v4", name);
+  if (const auto level = CpuLevelNamed(name); level && IsNative(*level)) return *level;
+  return BadInput("INGOT_MAX_CPU is '{}'; expected {}", name,
+                  Join(kCpuLevels, " or ", ArchitectureName));
 }
 
 }  // namespace
@@ -43,11 +54,13 @@ Result<CpuLevel> HighestAllowedLevel() {
 std::string Name(CpuLevel level) { return "cpu:" + ArchitectureName(level); }
 
 std::string ArchitectureName(CpuLevel level) {
+  if (level == CpuLevel::kAarch64) return "aarch64";
   return std::format("x86-64-v{}", static_cast<int>(level));
 }
 
 std::optional<CpuLevel> CpuLevelNamed(std::string_view name) {
-  for (const CpuLevel level : kCpuLevels) {
+  using enum CpuLevel;
+  for (const CpuLevel level : {kAarch64, kV2, kV3, kV4}) {
     if (name == Name(level) || name == ArchitectureName(level)) return level;
   }
   return std::nullopt;
@@ -66,6 +79,8 @@ Result<CpuLevel> HostCpuLevel() {
 Result<std::vector<std::string_view>> MissingCpuFeatures(CpuLevel level) {
   INGOT_ASSIGN_OR_RETURN(const CpuLevel allowed, HighestAllowedLevel());
   std::vector<std::string_view> missing;
+  if (!IsNative(level))
+    return std::vector<std::string_view>{level == CpuLevel::kAarch64 ? "aarch64" : "x86-64"};
   for (const Feature& feature : HostFeatures()) {
     if (feature.level <= level && (!feature.present || feature.level > allowed)) {
       missing.push_back(feature.name);

@@ -15,13 +15,19 @@
 namespace ingot {
 
 // The x86-64 psABI's levels: SSE4.2, AVX2 with FMA, and AVX-512. Each includes those before it.
-enum class CpuLevel : uint8_t { kV2 = 2, kV3 = 3, kV4 = 4 };
+// Armv8-A with NEON stands apart from them.
+enum class CpuLevel : uint8_t { kAarch64 = 1, kV2 = 2, kV3 = 3, kV4 = 4 };
 
+// Those of the architecture that this code is built for.
+#ifdef __aarch64__
+inline constexpr std::array kCpuLevels = {CpuLevel::kAarch64};
+#else
 inline constexpr std::array kCpuLevels = {CpuLevel::kV2, CpuLevel::kV3, CpuLevel::kV4};
+#endif
 
 // "cpu:x86-64-v3"
 std::string Name(CpuLevel level);
-// "x86-64-v3", as LLVM spells it.
+// "x86-64-v3" or "aarch64", as LLVM spells them.
 std::string ArchitectureName(CpuLevel level);
 // Accepts either spelling.
 std::optional<CpuLevel> CpuLevelNamed(std::string_view name);

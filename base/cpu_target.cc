@@ -43,11 +43,15 @@ std::optional<CpuTarget> CpuTargetNamed(std::string_view name) {
 
 Result<CpuTarget> HostCpuTarget() {
   INGOT_ASSIGN_OR_RETURN(const CpuLevel level, HostCpuLevel());
+#ifdef __aarch64__
+  return CpuTarget{level};
+#else
   const char* cap = std::getenv("INGOT_MAX_CPU");
   if (level != CpuLevel::kV4 || (cap != nullptr && *cap != '\0')) return CpuTarget{level};
   return CpuTarget{.level = level,
                    .vnni = __builtin_cpu_supports("avx512vnni"),
                    .bf16 = __builtin_cpu_supports("avx512bf16")};
+#endif
 }
 
 Result<std::vector<std::string_view>> MissingCpuFeatures(const CpuTarget& target) {

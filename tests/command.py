@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -18,6 +19,19 @@ _V2 = {"cx16", "lahf_lm", "popcnt", "sse4_1", "sse4_2", "ssse3"}
 _V3 = _V2 | {"abm", "avx", "avx2", "bmi1", "bmi2", "f16c", "fma", "movbe"}
 _V4 = _V3 | {"avx512bw", "avx512cd", "avx512dq", "avx512f", "avx512vl"}
 TARGETS = {"cpu:x86-64-v2": _V2, "cpu:x86-64-v3": _V3, "cpu:x86-64-v4": _V4}
+
+# With this variable, tests compile for Arm, and its words run the command that is built for Arm.
+ARM_COMMAND = shlex.split(os.environ.get("TEST_ARM_COMMAND", ""))
+if ARM_COMMAND:
+    TARGETS = {"cpu:aarch64": set()}
+
+
+def command_line(arguments):
+    if ARM_COMMAND and arguments[0] in ("run", "bench", "train"):
+        return [*ARM_COMMAND, *arguments]
+    if ARM_COMMAND and arguments[0] == "compile" and "--target" not in arguments:
+        return [COMMAND, *arguments, "--target", *TARGETS]
+    return [COMMAND, *arguments]
 
 
 def host_targets():
@@ -62,7 +76,7 @@ class Ingot:
 
     def call(self, *arguments, status=0):
         """Runs the command, and checks how it exits."""
-        words = [str(word) for word in (COMMAND, *arguments)]
+        words = [str(word) for word in command_line(arguments)]
         result = subprocess.run(
             words,
             cwd=self.folder,

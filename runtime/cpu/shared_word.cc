@@ -18,6 +18,14 @@ constexpr int kPausesPerClockRead = 64;
 constexpr std::chrono::microseconds kYieldAfter(20);
 constexpr std::chrono::microseconds kSleepAfter(1000);
 
+void Pause() {
+#ifdef __aarch64__
+  __builtin_arm_yield();
+#else
+  __builtin_ia32_pause();
+#endif
+}
+
 }  // namespace
 
 void SharedWord::WakeAll() {
@@ -30,7 +38,7 @@ uint32_t SharedWord::AwaitChange(uint32_t old) {
     if (waited > kYieldAfter) sched_yield();
     for (int i = 0; i < kPausesPerClockRead; ++i) {
       if (const uint32_t value = Load(); value != old) return value;
-      __builtin_ia32_pause();
+      Pause();
     }
   }
   // Either the writer sees this count, or the loop sees the writer's value.

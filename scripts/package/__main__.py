@@ -12,6 +12,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev package", description=__doc__)
     parser.add_argument("-o", "--output", type=Path, default=tree.DIST / "packages")
     parser.add_argument("--wheel", action="store_true", help="write no archives")
+    parser.add_argument("--aarch64", action="store_true", help="also write a runtime for Arm")
     arguments = parser.parse_args()
     output = arguments.output
     output.mkdir(parents=True, exist_ok=True)
@@ -24,6 +25,10 @@ def main() -> None:
         if not arguments.wheel:
             tree.make_runtime(runtime)
             writes += [pool.submit(containers.write_archive, t, output) for t in (whole, runtime)]
+        if arguments.aarch64:
+            arm = Path(scratch) / f"ingot-runtime-{containers.version()}-linux-aarch64"
+            tree.make_runtime(arm, tree.DIST / "aarch64")
+            writes.append(pool.submit(containers.write_archive, arm, output))
         for path in (write.result() for write in writes):
             print(f"{path}  {path.stat().st_size / 1e6:.1f} MB")
 

@@ -38,7 +38,7 @@ def _copy_binary(source: Path, destination: Path, search_path: str | None) -> No
 
 
 def make_runtime(folder: Path, built: Path = DIST) -> None:
-    """What runs and trains a bundle on one device. `built` may lack the command and CUDA."""
+    """What runs and trains a bundle on one device. A build for Arm has no CUDA module."""
     for name, search_path in _RUNTIME.items():
         if built == DIST or (built / name).exists():
             _copy_binary(built / name, folder / name, search_path)

@@ -6,17 +6,16 @@ import os
 import shlex
 import shutil
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
 
 from scripts.package.containers import version
 from tests import installed
-from tests.c_program import PREFIX, ROOT, build_c, output_of
+from tests.c_program import ROOT, build_c, output_of
 from tests.command import Ingot
+from tests.release.packages import PACKAGES, unpack
 
-PACKAGES = PREFIX / "packages"
 DEV_CACHE = Path(sys.prefix).parent
 
 
@@ -43,12 +42,6 @@ def check_venv(venv):
     installed.check_command(functools.partial(isolated, folder, venv / "bin/ingot"), folder)
     installed.check_python(functools.partial(isolated, folder, venv / "bin/python"))
     shutil.rmtree(venv)
-
-
-def unpack(name, folder):
-    with tarfile.open(PACKAGES / f"{name}-{version()}-linux-x86_64.tar.gz") as archive:
-        archive.extractall(folder, filter="data")
-    return (folder / f"{name}-{version()}-linux-x86_64").rename(folder / "moved")
 
 
 def test_the_wheel(venv):

@@ -23,7 +23,7 @@ Result<std::string> ParseTarget(const std::string& name) {
   }
   return BadInput(
       "--target: there is no target '{}'; choose cpu, cpu:x86-64-v2, cpu:x86-64-v3, cpu:x86-64-v4 "
-      "(which may end in +vnni and +bf16), or a GPU such as cuda:sm_80 or cuda:sm_90",
+      "(which may end in +vnni and +bf16), cpu:aarch64, or a GPU such as cuda:sm_80 or cuda:sm_90",
       name);
 }
 
@@ -89,7 +89,8 @@ void AddModelFlags(CLI::App& command, ModelFlags& flags) {
       ->required()
       ->type_name("");
   AddRepeatable(command, "--target", flags.targets, "TARGET",
-                "cpu (this machine; default), cpu:x86-64-v2, -v3, -v4, cuda:sm_80, cuda:sm_90, ... "
+                "cpu (this machine; default), cpu:x86-64-v2, -v3, -v4, cpu:aarch64, cuda:sm_80, "
+                "cuda:sm_90, ... "
                 "Repeat for several");
   command
       .add_option("--precision", flags.precision,
@@ -99,7 +100,8 @@ void AddModelFlags(CLI::App& command, ModelFlags& flags) {
       .add_option("--quantize", flags.quantization,
                   "Round the weights of matrix products to this type")
       ->type_name("int8|int4");
-  command.add_flag("--no-winograd", flags.no_winograd, "Compute every convolution as its plain sum");
+  command.add_flag("--no-winograd", flags.no_winograd,
+                   "Compute every convolution as its plain sum");
   AddRepeatable(command, "--dim", flags.dims, "NAME=SIZE|MIN..MAX",
                 "Fix or bound a named dimension");
   AddRepeatable(command, "--shape", flags.shapes, "NAME=SIZE,...", "Give an input's shape");
@@ -112,7 +114,8 @@ void AddModelFlags(CLI::App& command, ModelFlags& flags) {
 }
 
 Result<CompileOptions> ParseModelFlags(const ModelFlags& flags) {
-  CompileOptions options{.model = flags.path, .winograd = !flags.no_winograd, .optimize = flags.level > 0};
+  CompileOptions options{
+      .model = flags.path, .winograd = !flags.no_winograd, .optimize = flags.level > 0};
   INGOT_ASSIGN_OR_RETURN(options.targets, ParseTargets(flags.targets));
   INGOT_ASSIGN_OR_RETURN(options.precision, ParsePrecision(flags.precision));
   if (flags.quantization) {

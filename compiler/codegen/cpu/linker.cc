@@ -19,6 +19,8 @@ LLD_HAS_DRIVER(elf)
 namespace ingot::cpu {
 
 Result<std::string> Link(std::span<const std::string> objects) {
+  // LLD learns the processor from the objects. The runtime loads no code for a model without any.
+  if (objects.empty()) return std::string();
   std::vector<llvm::NewArchiveMember> members;
   for (const std::string& object : objects) {
     members.emplace_back(llvm::MemoryBufferRef(object, "kernel.o"));
@@ -39,10 +41,9 @@ Result<std::string> Link(std::span<const std::string> objects) {
   // For any output but standard output, LLD makes a temporary file beside it.
   const FileDescriptor saved(dup(STDOUT_FILENO));
   dup2(output.get(), STDOUT_FILENO);
-  const lld::Result result =
-      lld::lldMain({"ld.lld", "-m", "elf_x86_64", "-shared", "--threads=1", "-z", "now",
-                    "--whole-archive", input_path.c_str(), "-o", "-"},
-                   stream, stream, {{lld::Gnu, &lld::elf::link}});
+  const lld::Result result = lld::lldMain({"ld.lld", "-shared", "--threads=1", "-z", "now",
+                                           "--whole-archive", input_path.c_str(), "-o", "-"},
+                                          stream, stream, {{lld::Gnu, &lld::elf::link}});
   dup2(saved.get(), STDOUT_FILENO);
   if (result.retCode != 0) return Failed("cannot link the kernels: {}", messages);
   return ReadFile(std::format("/proc/self/fd/{}", output.get()));

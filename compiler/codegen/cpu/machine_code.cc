@@ -33,6 +33,28 @@ void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {
   passes.run(module, modules);
 }
 
+// In LLVM's terms.
+struct Processor {
+  const char* triple;
+  std::string name;
+  std::string features;
+};
+
+// Also registers LLVM's back end for it.
+Processor Prepare(const Target& target) {
+  if (target.is_arm()) {
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
+    return {"aarch64-unknown-linux-gnu", "generic", "+neon"};
+  }
+  RegisterProcessor();
+  return {
+      "x86_64-unknown-linux-gnu", ArchitectureName(target.level),
+      std::format("{}avx512vnni,{}avx512bf16", target.vnni ? '+' : '-', target.bf16 ? '+' : '-')};
+}
+
 }  // namespace
 
 void RegisterProcessor() {
@@ -44,14 +66,13 @@ void RegisterProcessor() {
 
 Result<std::string> GenerateMachineCode(llvm::Module& module, const Target& target, bool optimize,
                                         bool as_assembly) {
-  RegisterProcessor();
-  const std::string features = std::format("{}avx512vnni,{}avx512bf16", target.vnni ? '+' : '-', target.bf16 ? '+' : '-');
-  const llvm::Triple triple("x86_64-unknown-linux-gnu");
+  const Processor processor = Prepare(target);
+  const llvm::Triple triple(processor.triple);
   std::string error;
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, error);
   if (backend == nullptr) return Failed("{}", error);
   const std::unique_ptr<llvm::TargetMachine> machine(backend->createTargetMachine(
-      triple, ArchitectureName(target.level), features, {}, llvm::Reloc::PIC_, llvm::CodeModel::Small,
+      triple, processor.name, processor.features, {}, llvm::Reloc::PIC_, llvm::CodeModel::Small,
       optimize ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::None));
 
   module.setTargetTriple(triple);
@@ -68,7 +89,7 @@ Result<std::string> GenerateMachineCode(llvm::Module& module, const Target& targ
   const auto type =
       as_assembly ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;
   if (machine->addPassesToEmitFile(passes, stream, nullptr, type)) {
-    return Failed("LLVM cannot write x86-64 code");
+    return Failed("LLVM cannot write code for {}", Name(target));
   }
   passes.run(module);
   return std::string(bytes);

@@ -15,11 +15,12 @@ namespace ingot::cpu {
 inline constexpr int64_t kCacheLine = 64;
 
 struct Target : CpuTarget {
-  int64_t vector_bytes() const { return int64_t{4} << static_cast<int>(level); }
-  int64_t vector_registers() const { return level == CpuLevel::kV4 ? 32 : 16; }
+  bool is_arm() const { return level == CpuLevel::kAarch64; }
+  int64_t vector_bytes() const { return is_arm() ? 16 : int64_t{4} << static_cast<int>(level); }
+  int64_t vector_registers() const { return is_arm() || level == CpuLevel::kV4 ? 32 : 16; }
   // Whether a masked store costs no more than a plain one.
   bool has_mask_registers() const { return level == CpuLevel::kV4; }
-  bool converts_f16() const { return level >= CpuLevel::kV3; }
+  bool converts_f16() const { return level != CpuLevel::kV2; }
 
   // Types narrower than f32 take as many lanes as it does, since kernels mix them with it.
   int64_t Lanes(ElementType type = ElementType::kF32) const {

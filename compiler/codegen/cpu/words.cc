@@ -42,7 +42,7 @@ Val MultiplyAddWords(Val left, Val right, Val sums, ElementType type, const Targ
     return Call(type == kU8 ? "llvm.x86.avx512.vpdpbusd.512" : "llvm.x86.avx512.vpdpwssd.512", sums,
                 {sums.value(), left.value(), right.value()});
   }
-  if (type == kI16) {
+  if (type == kI16 && !target.is_arm()) {
     const char* intrinsic = target.level == CpuLevel::kV4   ? "llvm.x86.avx512.pmaddw.d.512"
                             : target.level == CpuLevel::kV3 ? "llvm.x86.avx2.pmadd.wd"
                                                             : "llvm.x86.sse2.pmadd.wd";

@@ -76,6 +76,9 @@ template <typename Vector>
   return probe == Probe::kRead ? Stream<Vector, false>(part) : Stream<Vector, true>(part);
 }
 
+#ifdef __aarch64__
+double RunAt(CpuLevel, Probe probe, std::span<std::byte> part) { return Run<Float4>(probe, part); }
+#else
 [[gnu::target("avx512f"), clang::min_vector_width(512)]] double RunV4(Probe probe,
                                                                       std::span<std::byte> part) {
   return Run<Float16>(probe, part);
@@ -89,6 +92,7 @@ double RunAt(CpuLevel level, Probe probe, std::span<std::byte> part) {
   if (level == CpuLevel::kV4) return RunV4(probe, part);
   return level == CpuLevel::kV3 ? RunV3(probe, part) : Run<Float4>(probe, part);
 }
+#endif
 
 // Noise only ever slows a round, so the fastest one is the best estimate.
 double BestRate(ThreadPool& pool, CpuLevel level, Probe probe, std::span<std::byte> memory = {}) {
