@@ -3,7 +3,6 @@
 #ifndef INGOT_RUNTIME_MODULE_LOADER_H_
 #define INGOT_RUNTIME_MODULE_LOADER_H_
 
-#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,9 +11,6 @@
 #include "base/status.h"
 
 namespace ingot {
-
-// The folder of the file that holds this runtime: libingot, or else the program.
-Result<std::filesystem::path> RuntimeFolder();
 
 // Finds libingot_NAME.so in `folders`, in ../lib from the runtime, or beside it. `need` reads
 // "running on a GPU needs Ingot's CUDA module".

@@ -10,8 +10,8 @@
 #include <cstring>
 #include <vector>
 
+#include "base/installation.h"
 #include "base/temporary_directory.h"
-#include "runtime/module_loader.h"
 
 namespace ingot {
 namespace {
@@ -54,14 +54,13 @@ Result<std::string> OutputOf(std::vector<std::string> command) {
 
 Status WriteWithWeights(const std::string& bundle, const std::string& weights,
                         const std::string& output) {
-  INGOT_ASSIGN_OR_RETURN(const std::filesystem::path folder, RuntimeFolder());
-  const std::string program = folder.parent_path() / "libexec/ingot-reweight";
-  if (access(program.c_str(), X_OK) != 0) {
+  const Result<std::string> found = FindProgram("libexec/ingot-reweight");
+  if (!found.ok()) {
     return BadInput(
-        "other weights need the compiler, and '{}' is missing; install it, or run `ingot reweight` "
-        "where it is installed",
-        program);
+        "other weights need the compiler, and {}, or run `ingot reweight` where it is installed",
+        found.status().message());
   }
+  const std::string& program = *found;
   // The host may reap its children itself, so the status comes as text: a code, then the message.
   INGOT_ASSIGN_OR_RETURN(const std::string report, OutputOf({program, bundle, weights, output}));
   if (report.empty() || report[0] < '0' || report[0] > '3') {

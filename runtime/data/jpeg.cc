@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "base/file.h"
+#include "base/installation.h"
 #include "base/shared_library.h"
 #include "runtime/data/build_libraries.h"
 
@@ -30,11 +31,9 @@ struct TurboJpeg {
 
 Result<TurboJpeg> Load() {
   const std::string name = "libturbojpeg.so.0";
-  std::error_code ignored;
-  const auto program = std::filesystem::read_symlink("/proc/self/exe", ignored);
+  INGOT_ASSIGN_OR_RETURN(const std::filesystem::path folder, OwnFolder());
   const Result<SharedLibrary> library = SharedLibrary::Open(
-      std::span(&name, 1),
-      {program.parent_path().parent_path() / "lib", kBuildLibraryDirectory, ""});
+      std::span(&name, 1), {folder.parent_path() / "lib", kBuildLibraryDirectory, ""});
   if (!library.ok()) {
     return BadInput("decoding JPEG needs libjpeg-turbo, and {}; install TurboJPEG 2.0 or later",
                     library.status().message());

@@ -19,7 +19,7 @@ namespace {
 struct KnownLibrary {
   std::string_view name;
   std::string_view purpose;
-  std::vector<std::string> files;  // Newest first.
+  std::vector<std::string> files;  // In the order in which their user tries them.
   std::string_view package;
   std::string_view folder;  // Where Ingot looks too.
 };
@@ -29,7 +29,7 @@ std::vector<KnownLibrary> KnownLibraries() {
       {"CUDA driver", "running on NVIDIA GPUs", {"libcuda.so.1"}, "NVIDIA's GPU driver"},
       {"NVRTC",
        "compiling GPU kernels",
-       {"libnvrtc.so.13", "libnvrtc.so.12"},
+       {"libnvrtc.so.12", "libnvrtc.so.13"},
        "CUDA 12 or 13",
        kBuildLibraryDirectory},
       {"cuBLASLt",

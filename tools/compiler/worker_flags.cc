@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <iostream>
 
+#include "base/installation.h"
 #include "base/units.h"
 
 namespace ingot {
@@ -26,11 +27,7 @@ bool IsProgram(const std::string& path) {
 }
 
 Result<std::vector<std::string>> WorkerCommand() {
-  std::error_code error;
-  const std::string worker =
-      std::filesystem::read_symlink("/proc/self/exe", error).replace_filename("ingot-worker");
-  if (error) return Failed("cannot read /proc/self/exe to find the worker: {}", error.message());
-  if (!IsProgram(worker)) return Failed("'{}' is missing; install Ingot again", worker);
+  INGOT_ASSIGN_OR_RETURN(const std::string worker, FindProgram("libexec/ingot-worker"));
   const std::optional<std::string> wrapper = EnvironmentVariable("INGOT_WORKER");
   if (!wrapper) return std::vector{worker};
   if (!IsProgram(*wrapper)) return BadInput("INGOT_WORKER: '{}' is not a program's path", *wrapper);

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include <filesystem>
 #include <thread>
 
+#include "base/installation.h"
 #include "base/process.h"
 #include "base/temporary_directory.h"
 #include "formats/tensor_file.h"
@@ -14,21 +14,14 @@ namespace {
 
 constexpr std::chrono::milliseconds kPause(5);
 
-// Installed, it is in bin/ beside this program's libexec/.
-std::string CommandPath() {
-  std::error_code error;
-  const auto folder = std::filesystem::read_symlink("/proc/self/exe", error).parent_path();
-  const auto installed = folder.parent_path() / "bin/ingot";
-  return std::filesystem::exists(installed, error) ? installed : folder / "ingot";
-}
-
 }  // namespace
 
 Result<std::vector<Tensor>> RunOnRanks(const RunFlags& flags,
                                        std::span<const std::vector<Tensor>> calls) {
+  INGOT_ASSIGN_OR_RETURN(const std::string program, FindProgram("bin/ingot"));
   INGOT_ASSIGN_OR_RETURN(const TemporaryDirectory folder, TemporaryDirectory::Create());
   const std::string outputs = folder.PathOf("outputs.safetensors");
-  std::vector<std::string> command = {CommandPath(), "run", flags.bundle};
+  std::vector<std::string> command = {program, "run", flags.bundle};
   if (flags.threads) command.insert(command.end(), {"--threads", *flags.threads});
   if (flags.device) command.insert(command.end(), {"--device", *flags.device});
   for (size_t call = 0; call < calls.size(); ++call) {
