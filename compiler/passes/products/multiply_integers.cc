@@ -31,6 +31,8 @@ struct Quantized {
   Value scale;
 };
 
+bool IsWide(Value value) { return ElementOf(value) == kF32 || ElementOf(value) == kI32; }
+
 Value Through(Operation* view, Value operand, GraphBuilder& graph) {
   if (!operand) return {};
   Operation* copy = graph.clone(*view);
@@ -60,7 +62,7 @@ std::optional<Quantized> Match(Value value, GraphBuilder& graph) {
   auto map = mlir::dyn_cast_or_null<MapOp>(op);
   const bool may_match =
       map ? llvm::is_contained({Fn::kCast, Fn::kSub, Fn::kMul}, map.getFn()) : IsView(op);
-  if (!may_match || (ElementOf(value) != kF32 && ElementOf(value) != kI32)) return std::nullopt;
+  if (!may_match || !IsWide(value)) return std::nullopt;
   const std::optional<Quantized> inner = Match(op->getOperand(0), graph);
   if (!inner) return std::nullopt;
   const auto [integers, zero, scale] = *inner;
@@ -100,7 +102,7 @@ class Multiplier {
       const bool undoes = map.getFn() == Fn::kCast && ElementOf(map) == kI32;
       return undoes ? sums_.lookup(map.getOperand(0)) : Value();
     }
-    if (!CanTakeWords(op, 2) || !constants_.Contains(op->getOperand(1))) return {};
+    if (!CanTakeWords(op, 2) || !IsWide(op->getOperand(0)) || !constants_.Contains(op->getOperand(1))) return {};
     const Dims rhs = ShapeOf(op->getOperand(1));
     if (!IsKnownAtMost(Product(rhs.first(rhs.size() - 1)), kMostTerms)) return {};
     std::optional<Quantized> a = Match(op->getOperand(0), graph);
