@@ -81,6 +81,10 @@ def get_available_providers() -> list[str]:
     return [_CPU]
 
 
+def set_default_logger_severity(severity: int) -> None:
+    """Has no effect: Ingot keeps no log."""
+
+
 class InferenceSession:
     """Compiles an ONNX model for this processor, or loads a bundle."""
 

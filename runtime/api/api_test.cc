@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sanitizer/allocator_interface.h>
 #include <unistd.h>
 
 #include <array>
@@ -51,11 +52,16 @@ struct Rows {
   std::vector<float> y;
 };
 
-int64_t ResidentBytes() {
+int64_t BytesInUse() {
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+  // A sanitizer's own memory grows as it runs, so only the heap counts.
+  return __sanitizer_get_current_allocated_bytes();
+#else
   int64_t mapped = 0;
   int64_t resident = 0;
   std::ifstream("/proc/self/statm") >> mapped >> resident;
   return resident * getpagesize();
+#endif
 }
 
 class ApiTest : public testing::Test {
@@ -220,9 +226,9 @@ TEST_F(ApiTest, RefusesACallThatOverlapsAnother) {
 TEST_F(ApiTest, EightThreadsMakeAHundredThousandCallsInFlatMemory) {
   constexpr int kThreads = 8;
   constexpr int kCalls = 100'000 / kThreads;
-  std::vector<int64_t> resident;
-  resident.reserve(2);
-  std::barrier measure(kThreads, [&]() noexcept { resident.push_back(ResidentBytes()); });
+  std::vector<int64_t> in_use;
+  in_use.reserve(2);
+  std::barrier measure(kThreads, [&]() noexcept { in_use.push_back(BytesInUse()); });
   std::atomic<int> right = 0;
   const auto serve = [&](int thread) {
     // The large batch is spread over both of the context's threads.
@@ -242,9 +248,7 @@ TEST_F(ApiTest, EightThreadsMakeAHundredThousandCallsInFlatMemory) {
   for (int thread = 0; thread < kThreads; ++thread) threads.emplace_back(serve, thread);
   threads.clear();
   EXPECT_EQ(right, 100'000);
-#if !__has_feature(thread_sanitizer)  // Its record of accesses grows.
-  EXPECT_LT(resident[1] - resident[0], 256 << 10);
-#endif
+  EXPECT_LT(in_use[1] - in_use[0], 256 << 10);
 }
 
 }  // namespace
