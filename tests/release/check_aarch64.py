@@ -41,7 +41,9 @@ def prefix(tmp_path):
 def test_the_end_to_end_tests(prefix, subject):
     variables = os.environ | {"TEST_ARM_COMMAND": shlex.join([*QEMU, str(prefix / "bin/ingot")])}
     tests = (sys.executable, "-m", "pytest", "-q", "--tb=short", f"tests/test_{subject}.py")
-    summary = output_of(*tests, cwd=ROOT, env=variables, timeout=3600).splitlines()[-1]
+    summary = output_of(
+        *tests, "-k", "not gpu", cwd=ROOT, env=variables, timeout=3600
+    ).splitlines()[-1]
     print(subject, summary)
     assert "passed" in summary
 
