@@ -9,7 +9,23 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench import avx2, decode, limits, precision, start_up, check, compile_time, cuda, dynamic, peer, published, sdxl, speed, vendor, zoo
+from bench import (
+    avx2,
+    check,
+    compile_time,
+    cuda,
+    decode,
+    dynamic,
+    limits,
+    peer,
+    precision,
+    published,
+    sdxl,
+    speed,
+    start_up,
+    vendor,
+    zoo,
+)
 from bench.parallel import check as parallel_check
 from bench.parallel import speed as parallel_speed
 from bench.report import Report
@@ -45,7 +61,13 @@ def _parse(words: list[str]) -> argparse.Namespace:
 
     flags = add_benchmark("speed", "time Ingot beside ONNX Runtime and OpenVINO (the default)")
     flags.add_argument("--models", nargs="+", choices=zoo.MODELS + zoo.HELD_OUT, default=zoo.MODELS)
-    flags.add_argument("--held-out", dest="models", action="store_const", const=zoo.HELD_OUT, help="the models that nothing is tuned on")
+    flags.add_argument(
+        "--held-out",
+        dest="models",
+        action="store_const",
+        const=zoo.HELD_OUT,
+        help="the models that nothing is tuned on",
+    )
     _add_subset(flags, "--exporter", zoo.EXPORTERS)
     _add_subset(flags, "--peers", list(peer.LOADERS))
     flags.add_argument("--avx2", action="store_true", help="hold every runtime to AVX2")
@@ -132,10 +154,22 @@ def _run(flags: argparse.Namespace, scratch: Path) -> Report:
         case "cuda":
             return cuda.run(models=flags.models, exporters=flags.exporter, scratch=scratch)
         case "precision":
-            return precision.run(models=flags.models, thread_counts=flags.threads, rounds=flags.rounds, scratch=scratch)
+            return precision.run(
+                models=flags.models,
+                thread_counts=flags.threads,
+                rounds=flags.rounds,
+                scratch=scratch,
+            )
         case "dynamic" | "limits" | "decode" | "start-up":
-            race = {"dynamic": dynamic.run, "limits": limits.run, "decode": decode.run, "start-up": start_up.run}
-            return race[flags.benchmark](thread_counts=flags.threads, rounds=flags.rounds, scratch=scratch)
+            race = {
+                "dynamic": dynamic.run,
+                "limits": limits.run,
+                "decode": decode.run,
+                "start-up": start_up.run,
+            }
+            return race[flags.benchmark](
+                thread_counts=flags.threads, rounds=flags.rounds, scratch=scratch
+            )
         case "sdxl":
             return sdxl.run(scratch)
         case "scaling":

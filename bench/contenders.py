@@ -55,7 +55,9 @@ class Peer:
 
     def __enter__(self) -> Self:
         pipe = subprocess.PIPE
-        self._process = subprocess.Popen(self._words, stdin=pipe, stdout=pipe, text=True, env=os.environ | self.environment)
+        self._process = subprocess.Popen(
+            self._words, stdin=pipe, stdout=pipe, text=True, env=os.environ | self.environment
+        )
         self.greeting = self._await_answer()
         return self
 

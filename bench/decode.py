@@ -54,7 +54,9 @@ def run(*, thread_counts: list[int], rounds: int, scratch: Path) -> Report:
             share = size / (statistics.median(ours) / 1000) / bandwidth
             times = [f"{statistics.median(each):.2f} ms" for each in (ours, theirs)]
             ratio = spread(contenders.ratios(theirs, ours))
-            rows.append([variant, str(threads), *times, ratio, megabytes(int(size)), f"{share:.0%}"])
+            rows.append(
+                [variant, str(threads), *times, ratio, megabytes(int(size)), f"{share:.0%}"]
+            )
             races.append(
                 {"variant": variant, "threads": threads, "ours": ours, "theirs": theirs}
                 | {"bytes": size, "share_of_bandwidth": share}

@@ -1,5 +1,6 @@
-// A library to preload into a peer, which then sees a processor without AVX-512. ONNX Runtime has no
-// setting for that. The kernel makes each CPUID instruction fault, and the handler answers for it.
+// A library to preload into a peer, which then sees a processor without AVX-512. ONNX Runtime has
+// no setting for that. The kernel makes each CPUID instruction fault, and the handler answers for
+// it.
 
 #include <asm/prctl.h>
 #include <cpuid.h>

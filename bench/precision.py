@@ -58,7 +58,11 @@ def run(*, models: list[str], thread_counts: list[int], rounds: int, scratch: Pa
         export = zoo.fetch(model, "torchscript")
         narrow, inputs = quantized(export), oracle.load(export.inputs)
         exact = oracle.evaluate(export.path, inputs)
-        sources = {"f32": [export.path], "int8": [narrow], "bf16": [export.path, "--precision=bf16"]}
+        sources = {
+            "f32": [export.path],
+            "int8": [narrow],
+            "bf16": [export.path, "--precision=bf16"],
+        }
         errors = {}
         for name, source in sources.items():
             ingot.call("compile", *source, "-o", scratch / name)
@@ -68,8 +72,12 @@ def run(*, models: list[str], thread_counts: list[int], rounds: int, scratch: Pa
 
         for threads in thread_counts:
             print(f"Timing {model}, threads: {threads}", file=sys.stderr)
-            turns = [contenders.ingot_turn(scratch / name, export.inputs, threads) for name in sources]
-            with contenders.Peer("bench.peer", "onnxruntime", narrow, export.inputs, threads) as peer:
+            turns = [
+                contenders.ingot_turn(scratch / name, export.inputs, threads) for name in sources
+            ]
+            with contenders.Peer(
+                "bench.peer", "onnxruntime", narrow, export.inputs, threads
+            ) as peer:
                 times = contenders.alternate([*turns, peer.turn], rounds, _WARMUP, _RUNS)
             for (name, error), each in zip(errors.items(), times, strict=True):
                 gain = spread(contenders.ratios(times[0], each))

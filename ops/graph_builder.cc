@@ -209,10 +209,11 @@ Value GraphBuilder::Pool(Fn fn, Value input, const Window& window) {
                       Column(window, &WindowAxis::low), Column(window, &WindowAxis::high));
 }
 
-Value GraphBuilder::Conv(Value input, Value filter, const Window& window, int64_t groups, std::optional<ElementType> type) {
-  return Make<ConvOp>(Type(type.value_or(ElementOf(input)), {}), input, filter, groups, Column(window, &WindowAxis::stride),
-                      Column(window, &WindowAxis::dilation), Column(window, &WindowAxis::low),
-                      Column(window, &WindowAxis::high));
+Value GraphBuilder::Conv(Value input, Value filter, const Window& window, int64_t groups,
+                         std::optional<ElementType> type) {
+  return Make<ConvOp>(Type(type.value_or(ElementOf(input)), {}), input, filter, groups,
+                      Column(window, &WindowAxis::stride), Column(window, &WindowAxis::dilation),
+                      Column(window, &WindowAxis::low), Column(window, &WindowAxis::high));
 }
 
 Value GraphBuilder::TakePadding(Value input, Window& window, Value fill) {
@@ -239,17 +240,20 @@ Value GraphBuilder::Overlaps(Value windows, const Window& window, const Shape& i
                           Column(window, &WindowAxis::dilation), Column(window, &WindowAxis::low));
 }
 
-Value GraphBuilder::ToTiles(Value image, const TileMatrix& matrix, int64_t step, Axes low, const Shape& counts) {
+Value GraphBuilder::ToTiles(Value image, const TileMatrix& matrix, int64_t step, Axes low,
+                            const Shape& counts) {
   return Make<ToTilesOp>(WithShape(image, Join({Shape(2), counts, Shape(1)})), image,
                          llvm::ArrayRef(matrix.elements), matrix.columns, step, low);
 }
 
 Value GraphBuilder::FromTiles(Value tiles, const TileMatrix& matrix, const Shape& image) {
-  return Make<FromTilesOp>(WithShape(tiles, image), tiles, llvm::ArrayRef(matrix.elements), matrix.columns);
+  return Make<FromTilesOp>(WithShape(tiles, image), tiles, llvm::ArrayRef(matrix.elements),
+                           matrix.columns);
 }
 
 Value GraphBuilder::Dot(Value lhs, Value rhs, int64_t depth_rank, std::optional<ElementType> type) {
-  return Make<DotOp>(Type(type.value_or(ElementOf(lhs)), {}), lhs, rhs, static_cast<uint64_t>(depth_rank));
+  return Make<DotOp>(Type(type.value_or(ElementOf(lhs)), {}), lhs, rhs,
+                     static_cast<uint64_t>(depth_rank));
 }
 
 Value GraphBuilder::Packed(Value input, int64_t batch_rank, int64_t groups, int64_t width) {

@@ -68,7 +68,8 @@ Result<TensorType> DotOp::InferType() {
     return BadInput("cannot multiply {} by {}", ToString(getLhs().getType()),
                     ToString(getRhs().getType()));
   }
-  return TensorType::get(getContext(), *element, Join({lhs.first(lhs.size() - summed), rhs.last(1)}));
+  return TensorType::get(getContext(), *element,
+                         Join({lhs.first(lhs.size() - summed), rhs.last(1)}));
 }
 
 Status DotOp::Evaluate(const Evaluation& inputs, HostTensor& result) {

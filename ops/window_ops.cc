@@ -126,7 +126,8 @@ Result<TensorType> ConvOp::InferType() {
   const Shape& filter = ShapeOf(getFilter());
   const auto groups = static_cast<int64_t>(getGroups());
   const std::optional<ElementType> element = ElementOfProduct(*this);
-  if (!element || !(IsFloat(*element) || element == ElementType::kI32) || input.size() < 3 || filter.size() != input.size() || !IsStatic(filter)) {
+  if (!element || !(IsFloat(*element) || element == ElementType::kI32) || input.size() < 3 ||
+      filter.size() != input.size() || !IsStatic(filter)) {
     return BadInput("the filter {} does not suit the image {}", ToString(getFilter().getType()),
                     ToString(getInput().getType()));
   }

@@ -51,7 +51,8 @@ void Transform(const TileMatrix& matrix, const HostTensor& input, const Sizes& f
     }
     x = MultiplyAndTurn(matrix, MultiplyAndTurn(matrix, x, matrix.columns), matrix.rows());
     for (const auto [run, place] : llvm::zip(x, to)) {
-      for (int64_t c = 0; c < count && place != kOutside; ++c) result.Set(place + first + c, run[c]);
+      for (int64_t c = 0; c < count && place != kOutside; ++c)
+        result.Set(place + first + c, run[c]);
     }
   }
 }

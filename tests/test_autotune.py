@@ -41,7 +41,9 @@ def test_any_blocking_gives_the_same_bits(ingot, limits):
     plain = ingot.run(ingot.compile(two_layers(), "--dump-ir", folder), inputs)
     text = min(folder.glob("*.mlir")).read_text()
     lines = [
-        line.replace(" : (", f" {{blocking = array<i64: {limits}>}} : (") if ".dot" in line else line
+        line.replace(" : (", f" {{blocking = array<i64: {limits}>}} : (")
+        if ".dot" in line
+        else line
         for line in text.splitlines(keepends=True)
     ]
     assert "".join(lines) != text

@@ -220,14 +220,30 @@ def test_a_short_drop_costs_nothing(make_job, workload, network):
     assert "anyone who can reach port" in job.ranks[0].stderr
 
 
-def test_each_side_of_a_cut_names_the_other(make_job, network):
-    job = make_job(*ENDLESS, *TIMEOUT)
+@pytest.mark.parametrize("moment", ["collective", "save"])
+def test_each_side_of_a_cut_names_the_other(make_job, network, moment):
+    job = make_job(*ENDLESS, *TIMEOUT, "--checkpoint-every", 1 if moment == "save" else "1h")
     launch_on_two_hosts(job, network)
+    if moment == "save":
+        wait_for(job.is_saving)
     network.unplug(1)
     for rank, process in job.ranks.items():
         (error,) = process.finish(3).errors
         assert int(error.split()[3]) in ((2, 3) if rank < 2 else (0,))
         assert "it was silent for 2s" in error
+
+
+def test_a_cut_during_start_up(make_job, network):
+    job = make_job(*ENDLESS, *TIMEOUT)
+    for rank in range(RANKS - 1):
+        place = {"within": network.within(rank // 2), "MASTER_ADDR": network.address(0)}
+        job.launch(rank, UCX_TLS="tcp", **place)
+    for process in job.ranks.values():
+        process.await_words("is waiting for rank 3")
+    network.unplug(1)
+    for rank, process in job.ranks.items():
+        (error,) = process.finish(3).errors
+        assert int(error.split()[3]) == (2 if rank < 2 else 0)
 
 
 def test_a_link_that_carries_heartbeats_and_no_tensors(make_job, network):

@@ -66,6 +66,15 @@ def test_padded_convolutions_between_conversions(ingot, flags, kind):
     assert ingot.report("bench", bundle, "--runs", 1)["target"] == flags[1]
 
 
+@pytest.mark.parametrize("precision", ["f16", "bf16"])
+def test_a_lower_precision_leaves_integer_sums_exact(ingot, precision):
+    a, weight = integers(np.uint8, 5, 64), integers(np.int8, 64, 9)
+    g = Graph()
+    model = g.model(y=g.MatMulInteger(*g.inputs({"a": a}), weight))
+    actual = ingot.run(ingot.compile(model, "--precision", precision), {"a": a})["y"]
+    np.testing.assert_array_equal(actual, a.astype(np.int32) @ weight)
+
+
 def test_a_bundle_needs_only_the_extensions_that_it_uses(ingot):
     def refusal(model, *flags):
         bundle = ingot.compile(model, "--target", f"{VNNI}+bf16", *flags)

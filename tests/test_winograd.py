@@ -32,7 +32,9 @@ def compile_and_count(ingot, model, *flags):
     """The bundle, and how many times its graph comes back from tiles."""
     folder = ingot.new_path("")
     bundle = ingot.compile(model, "--dump-ir", folder, *flags)
-    return bundle, max(path.read_text().count("ingot.from_tiles") for path in folder.rglob("*.mlir"))
+    return bundle, max(
+        path.read_text().count("ingot.from_tiles") for path in folder.rglob("*.mlir")
+    )
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,10 @@ class Race:
             self.network,
             str(self.threads),
             *(f"{statistics.median(times):.0f} ms" for times in (self.ours, self.theirs)),
-            *(spread(contenders.ratios(times, self.ours)) for times in (self.theirs, self.compiled)),
+            *(
+                spread(contenders.ratios(times, self.ours))
+                for times in (self.theirs, self.compiled)
+            ),
             megabytes(self.our_bytes),
             f"{megabytes(self.their_bytes)} ({megabytes(beyond_imports)})",
             f"{self.waiting:.2%}",

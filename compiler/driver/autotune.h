@@ -21,8 +21,9 @@ struct TuningReport {
   Seconds time{};
 };
 
-// Takes the kernels with the most work first, and starts on none once `report` has used up `budget`.
-// Each timing is a job, which the pool's cache keeps: another compile goes on where this one ended.
+// Takes the kernels with the most work first, and starts on none once `report` has used up
+// `budget`. Each timing is a job, which the pool's cache keeps: another compile goes on where this
+// one ended.
 Status Autotune(std::span<const mlir::func::FuncOp> functions, std::string_view target,
                 Seconds budget, Pool& pool, TuningReport& report,
                 std::vector<std::string>& warnings);

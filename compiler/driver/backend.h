@@ -29,7 +29,8 @@ class Backend {
   virtual PassOptions pass_options(bool optimize) const = 0;
 
   // The target's name, less any extension that no kernel of `functions` uses.
-  virtual std::string LeastTarget(std::string_view target, std::span<const mlir::func::FuncOp> functions) const {
+  virtual std::string LeastTarget(std::string_view target,
+                                  std::span<const mlir::func::FuncOp> functions) const {
     return std::string(target);
   }
 

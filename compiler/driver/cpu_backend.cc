@@ -25,7 +25,8 @@ class CpuBackend : public Backend {
             .multiplies_bf16 = target_.bf16};
   }
 
-  std::string LeastTarget(std::string_view, std::span<const mlir::func::FuncOp> functions) const override {
+  std::string LeastTarget(std::string_view,
+                          std::span<const mlir::func::FuncOp> functions) const override {
     CpuTarget least{target_.level};
     for (mlir::func::FuncOp function : functions) {
       for (const KernelOp kernel : function.getOps<KernelOp>()) {

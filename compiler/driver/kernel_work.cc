@@ -40,8 +40,10 @@ Dim OperationsOf(Operation* op, const Dim& needed) {
     return scatter.getFn() ? ElementsOf(scatter.getUpdates()) : 0;
   }
   // Estimates: each multiplication by the matrix skips about half of its factors.
-  if (auto tiles = mlir::dyn_cast<ToTilesOp>(op)) return needed * static_cast<int64_t>(tiles.getSize());
-  if (auto tiles = mlir::dyn_cast<FromTilesOp>(op)) return 2 * needed * static_cast<int64_t>(tiles.getSize());
+  if (auto tiles = mlir::dyn_cast<ToTilesOp>(op))
+    return needed * static_cast<int64_t>(tiles.getSize());
+  if (auto tiles = mlir::dyn_cast<FromTilesOp>(op))
+    return 2 * needed * static_cast<int64_t>(tiles.getSize());
   if (mlir::isa<PoolOp>(op)) return needed * TapsOf(op);
   if (mlir::isa<SoftmaxOp, NormalizeOp>(op)) return kRowOperations * needed;
   return mlir::isa<ReduceOp, ScanOp, SortOp>(op) ? ElementsOf(op->getOperand(0)) : 0;

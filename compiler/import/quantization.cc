@@ -38,7 +38,8 @@ Term Parameter(const Node& node, size_t position, int64_t axis, int64_t rank, Bu
   const Term along(graph, graph.Along(given, Axis(axis, rank), rank));
   const std::optional<HostTensor> known =
       IsFloat(ElementOf(given)) ? std::nullopt : graph.folder().AsConstant(given);
-  return known && IsUniform(*known) ? Term(graph, graph.Splat(along, known->Get<double>(0))) : along;
+  return known && IsUniform(*known) ? Term(graph, graph.Splat(along, known->Get<double>(0)))
+                                    : along;
 }
 
 Term ScalarParameter(const Node& node, size_t position, Builder& graph) {

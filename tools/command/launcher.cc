@@ -85,6 +85,8 @@ class Detector {
           "this launcher sets PMI_ID and PMI_PORT, and no world size; start it without -pmi-port, "
           "or set RANK and WORLD_SIZE");
     }
+    // Scripts for MindSpore may set these two without a table.
+    if (variable_("RANK_ID") && variable_("RANK_SIZE")) return ReadRank("RANK_ID", "RANK_SIZE");
     if (!launch_.first_host) return {};
     launch_.is_on_one_host = launch_.first_host == variable_("SLURM_STEP_NODELIST");
     return ReadRank("SLURM_PROCID",

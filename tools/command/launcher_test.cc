@@ -114,6 +114,11 @@ TEST(LauncherTest, ReadsARankTable) {
   EXPECT_THAT(DescribeTable(table, {{"RANK_ID", "3"}}), HasSubstr("allows 0 to 2"));
 }
 
+TEST(LauncherTest, TakesMindSporesVariablesWithoutATable) {
+  EXPECT_EQ(Describe({{"RANK_ID", "1"}, {"RANK_SIZE", "2"}, {"MASTER_ADDR", "10.0.0.1"}}),
+            "1 of 2 at 10.0.0.1:29600");
+}
+
 TEST(LauncherTest, SaysWhatIsWrongWithARankTable) {
   const auto with_devices = [](std::string_view devices) {
     return DescribeTable(

@@ -80,7 +80,10 @@ Json ReportJson(const CompileReport& report, const PoolStatistics& pool, const P
           {"fallbacks", report.fallbacks.size()},
           {"seconds", report.TotalTime().count()},
           {"phases", phases},
-          {"tuning", {{"tunable", report.tuning.tunable}, {"tuned", report.tuning.tuned}, {"improved", report.tuning.improved}}},
+          {"tuning",
+           {{"tunable", report.tuning.tunable},
+            {"tuned", report.tuning.tuned},
+            {"improved", report.tuning.improved}}},
           {"slowest_kernels", slowest}};
 }
 
@@ -98,7 +101,8 @@ void AddCompileFlags(CLI::App& command, CompileFlags& flags) {
               "the processors and memory allow");
   AddWorkerFlags(command, flags.worker);
   command.add_flag("--strict", flags.strict, "Fail rather than compile a kernel in a simpler way");
-  command.add_flag("--autotune", flags.autotune, "Time other blockings of products, and keep the fastest");
+  command.add_flag("--autotune", flags.autotune,
+                   "Time other blockings of products, and keep the fastest");
   AddTextFlag(command, "--autotune-budget", flags.tuning_budget, "DURATION",
               std::format("The same, for about this long. Default: {}", kDefaultTuningBudget));
   command.add_option("--cache-dir", flags.cache_directory, "Where compiled kernels are kept")
@@ -125,7 +129,9 @@ Result<CompileOptions> ParseCompileFlags(const CompileFlags& flags) {
   options.dump_directory = flags.dump_directory;
   options.strict = flags.strict;
   if (flags.autotune || flags.tuning_budget) {
-    INGOT_ASSIGN_OR_RETURN(options.tuning_budget, ParseDuration(flags.tuning_budget.value_or(kDefaultTuningBudget), "--autotune-budget"));
+    INGOT_ASSIGN_OR_RETURN(
+        options.tuning_budget,
+        ParseDuration(flags.tuning_budget.value_or(kDefaultTuningBudget), "--autotune-budget"));
   }
   return options;
 }

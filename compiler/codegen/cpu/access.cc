@@ -19,6 +19,8 @@ Address AddressByStrides(Code& code, mlir::Value tensor, const Index& index) {
   return code.At(BaseOf(code, origin), CancelRemainders(offset));
 }
 
+bool IsFarAway(mlir::Value tensor) { return Typical(BytesOf(tensor)) > (1 << 20); }
+
 size_t ChooseVectorAxes(mlir::Value tensor, size_t most, int64_t lanes) {
   const Dims shape = ShapeOf(tensor);
   // Per element: longer runs waste fewer lanes, but may turn plain loads into gathers.

@@ -2,7 +2,8 @@
 // panels, and then takes a strip of queries at a time through scores, softmax and the second
 // product, all in scratch memory: the matrix of scores never exists whole.
 //
-// A lone query, as in decoding, would not repay the packing. It reads keys and values where they lie.
+// A lone query, as in decoding, would not repay the packing. It reads keys and values where they
+// lie.
 
 #include "compiler/codegen/cpu/access.h"
 #include "compiler/codegen/cpu/elements.h"
@@ -108,10 +109,9 @@ class AttentionEmitter : public Emitter {
           first_.depth, lanes_, {zeros}, [&](const Lanes& lanes, const State& so_far) -> State {
             Elements elements(code, kernel_, lanes, first_.depth);
             const Value keys = scores_.getRhs();
-            const Val sums =
-                MultiplyAdd(code.Load(At(code, first_.lhs + lanes.first), lanes_),
-                            elements.Compute(keys, InHead(keys, head, elements.position(), key)),
-                            so_far[0]);
+            const Val sums = MultiplyAdd(
+                code.Load(At(code, first_.lhs + lanes.first), lanes_),
+                elements.Compute(keys, InHead(keys, head, elements.position(), key)), so_far[0]);
             return {lanes.mask ? Select(lanes.mask, sums, so_far[0]) : sums};
           });
       code.Store(At(code, first_.result + key), FoldLanes(products[0], std::plus()));

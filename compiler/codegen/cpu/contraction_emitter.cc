@@ -45,8 +45,8 @@ class ContractionEmitter : public Emitter {
   Launch launch() const override {
     const Dim vectors = product_.batches * product_.rows * plan_.panels * tile_.vectors;
     return {.tasks = Product(plan_.tasks),
-            .scratch_bytes =
-                (plan_.task_tiles * tile_.rows + WidenedRows()) * tile_.width() * ByteSize(tile_.type),
+            .scratch_bytes = (plan_.task_tiles * tile_.rows + WidenedRows()) * tile_.width() *
+                             ByteSize(tile_.type),
             .cycles = vectors * (FloorDiv(product_.depth * product_.taps, 2) + 2) +
                       FloorDiv(BytesOf(product_.packed()), 8)};
   }
@@ -55,7 +55,8 @@ class ContractionEmitter : public Emitter {
     const Index place = code.Split(task, plan_.tasks);
     Task part{.batch = place[0], .panel = place[2], .tile_in_block = place[3] * plan_.task_tiles};
     part.first_row = (place[1] * plan_.block_tiles + part.tile_in_block) * tile_.rows;
-    const Dim most_rows = Min(plan_.task_tiles, plan_.block_tiles - part.tile_in_block) * tile_.rows;
+    const Dim most_rows =
+        Min(plan_.task_tiles, plan_.block_tiles - part.tile_in_block) * tile_.rows;
     part.rows = code.Let(Max(Min(product_.rows - part.first_row, most_rows), 0),
                          plan_.most_block_tiles * tile_.rows + 1);
 
@@ -88,10 +89,12 @@ class ContractionEmitter : public Emitter {
   // They come first in scratch memory, and the sums after them.
   int64_t WidenedRows() const { return widens() ? plan_.chunk_depth : 0; }
 
-  Dim FirstDepth(const Dim& chunk) const { return Mod(chunk, plan_.depth_chunks) * plan_.chunk_depth; }
+  Dim FirstDepth(const Dim& chunk) const {
+    return Mod(chunk, plan_.depth_chunks) * plan_.chunk_depth;
+  }
   Dim DepthOf(const Dim& chunk) const {
     return plan_.depth_chunks == 1 ? product_.depth
-                              : Min(product_.depth - FirstDepth(chunk), plan_.chunk_depth);
+                                   : Min(product_.depth - FirstDepth(chunk), plan_.chunk_depth);
   }
 
   void EmitTiles(Code& code, const Task& part) {
@@ -193,7 +196,8 @@ class ContractionEmitter : public Emitter {
     sums = code.Loop(taps, sums, [&](const Dim& tap, const State& so_far) {
       TileOperands operands{.stride = product_.DepthStride(),
                             .panel = code.At(chunk_start, tap * depth * tile.width()),
-                            .depth = depth, .in_words = product_.in_words()};
+                            .depth = depth,
+                            .in_words = product_.in_words()};
       for (const auto& start : starts) {
         operands.rows.push_back(
             code.At(product_.RowAt(code, start, first_tap + tap), first_depth * operands.stride));
@@ -210,7 +214,8 @@ class ContractionEmitter : public Emitter {
         const Dim& tiles = plan_.block_tiles;
         const int64_t streams =
             CeilDiv(row_bytes, kCacheLine * std::max<int64_t>(tiles.range().min, 1)).constant();
-        const Dim share = code.Let(Min(CeilDiv(row_bytes / streams, tiles), kCacheLine), kCacheLine + 1);
+        const Dim share =
+            code.Let(Min(CeilDiv(row_bytes / streams, tiles), kCacheLine), kCacheLine + 1);
         const Dim step = ((task.tile_in_block + number) * taps + tap) * depth;
         for (int64_t stream = 0; stream < streams; ++stream) {
           const Dim start = taps * depth * (row_bytes + row_bytes / streams * stream);

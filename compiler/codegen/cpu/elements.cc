@@ -102,7 +102,8 @@ Val Elements::EmitCenteredNibbles(MapOp map, const Index& index) {
   MapOp masked = DefiningMap(source.tensor, Fn::kAnd);
   const std::optional<HostTensor> mask = masked ? SplatOf(masked.getOperand(1)) : std::nullopt;
   if (!mask || mask->type() != ElementType::kI32 || mask->Get<int64_t>(0) != 15) return {};
-  return CenterNibbles(Compute(masked.getOperand(0), source.index), zero ? zero->Get<double>(0) : 0);
+  return CenterNibbles(Compute(masked.getOperand(0), source.index),
+                       zero ? zero->Get<double>(0) : 0);
 }
 
 Val Elements::EmitSources(llvm::ArrayRef<ElementSource> sources, Val otherwise) {

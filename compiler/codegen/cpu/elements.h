@@ -59,7 +59,8 @@ class Elements {
   Val Emit(mlir::Value tensor, const Index& index);
   Val EmitOnce(mlir::Value tensor, const Index& index);
   Val EmitSources(llvm::ArrayRef<ElementSource> sources, Val otherwise);
-  // Null unless `map` is four bits of an integer less a constant, and the processor has a short way.
+  // Null unless `map` is four bits of an integer less a constant, and the processor has a short
+  // way.
   Val EmitCenteredNibbles(MapOp map, const Index& index);
   Val EmitGather(GatherOp op, const Index& index);
   Placed Forward(mlir::Value anchor, const Index& index, Val elements, mlir::Value end);

@@ -86,7 +86,8 @@ Val SaturateToInteger(Code& code, Val value, ElementType to) {
   const Val finite = Select(IsNan(value), value.Like(0), value);
   // A float holds both ends of a narrow type's range.
   if (ByteSize(to) <= 2) {
-    const Val floored = is_signed ? AtLeast(finite, value.Like(-limit)) : AtLeast(value.Like(0), value);
+    const Val floored =
+        is_signed ? AtLeast(finite, value.Like(-limit)) : AtLeast(value.Like(0), value);
     return AtMost(floored, value.Like(limit - 1))
         .Convert<arith::FPToSIOp>(code.RegisterType(ElementType::kI32))
         .Convert<arith::TruncIOp>(code.RegisterType(to));
@@ -106,7 +107,9 @@ Val EmitFn(Code& code, Fn fn, ElementType type, llvm::ArrayRef<Val> operands) {
   const bool is_signed = IsFloat(type) || IsSignedInteger(type);
   const auto pick = [&](Val take_b) {
     const Val chosen = Select(take_b, b, a);
-    return IsFloat(type) ? Select(IsNan(b), b, chosen) : chosen;
+    // Were it `b` for NaN, LLVM would merge the two choices, and lose the instruction for the
+    // first.
+    return IsFloat(type) ? Select(IsNan(b), a + b, chosen) : chosen;
   };
   // clang-format off
   switch (fn) {

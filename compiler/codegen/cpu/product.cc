@@ -49,7 +49,8 @@ std::optional<ElementType> MatrixProduct::in_words() const {
 }
 
 Tile MatrixProduct::TileFor(const Target& target) const {
-  return Tile::Tallest(ShapeOf(packed()).back().constant() / per_word_, ElementOf(result()), target);
+  return Tile::Tallest(ShapeOf(packed()).back().constant() / per_word_, ElementOf(result()),
+                       target);
 }
 
 Index MatrixProduct::ResultIndex(const Dim& batch, const Dim& row, const Dim& column) const {
@@ -91,8 +92,7 @@ Address MatrixProduct::RowAt(Code& code, const RowStart& start, const Dim& tap) 
     if (axis.low + axis.high == 0) continue;
     // Taken as unsigned, a negative position is beyond the end too.
     const Val source = code.Evaluate(axis.InputPosition(start.pixel[i], position[i]));
-    const Val fits =
-        Less(source, code.Evaluate(ShapeOf(lhs())[i + 1]), /*is_signed=*/false);
+    const Val fits = Less(source, code.Evaluate(ShapeOf(lhs())[i + 1]), /*is_signed=*/false);
     inside = inside ? inside & fits : fits;
   }
   Address row = AsRead(code.At(start.first_tap, offset));

@@ -48,7 +48,7 @@ class MatrixProduct {
   // The row's elements for one tap: zeros, if that lies in the padding.
   Address RowAt(Code& code, const RowStart& start, const Dim& tap) const;
   // From one depth to the next in a row.
-  Dim DepthStride() const ;
+  Dim DepthStride() const;
 
  private:
   mlir::Value lhs() const { return anchor_->getOperand(0); }

@@ -43,11 +43,9 @@ State Tile::Accumulate(Code& code, const TileOperands& operands, State sums) con
     for (int64_t step = 0; step < count; ++step) {
       const Dim k = first + step;
       for (const Lookahead& ahead : operands.lookaheads) {
-        const int64_t spacing =
-            kCacheLine / std::max<int64_t>(ahead.bytes_per_step.range().max, 1);
+        const int64_t spacing = kCacheLine / std::max<int64_t>(ahead.bytes_per_step.range().max, 1);
         if (step % std::max<int64_t>(std::bit_floor<uint64_t>(spacing), 1) == 0) {
-          code.Prefetch(
-              code.At({ahead.start.pointer, ElementType::kU8}, k * ahead.bytes_per_step));
+          code.Prefetch(code.At({ahead.start.pointer, ElementType::kU8}, k * ahead.bytes_per_step));
         }
       }
       State right;

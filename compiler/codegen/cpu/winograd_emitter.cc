@@ -46,9 +46,8 @@ State Multiply(const TileMatrix& matrix, State x) {
   const auto all = [](int64_t count, auto holds) { return llvm::all_of(llvm::seq(count), holds); };
   TileMatrix rest = matrix;
   for (int64_t k = 0; k + 1 < matrix.columns && matrix.rows() < matrix.columns; ++k) {
-    if (!all(matrix.rows(), [&](int64_t i) {
-          return matrix.at(i, k + 1) == Alternating(matrix.at(i, k), i);
-        })) {
+    if (!all(matrix.rows(),
+             [&](int64_t i) { return matrix.at(i, k + 1) == Alternating(matrix.at(i, k), i); })) {
       continue;
     }
     const Val sum = x[k] + x[k + 1];
@@ -150,6 +149,12 @@ class WinogradEmitter : public Emitter {
             return code.Load(code.At(pixels[i * matrix_.columns + j], channel), lanes_, lanes.mask);
           },
           [&](int64_t i, int64_t j, Val point) {
+            if (IsFarAway(result_) && kernel_.Yielded() == result_) {
+              const Index next = {i * matrix_.rows() + j, place[0], place[1], place[2] + 1,
+                                  lanes.first};
+              code.Prefetch(code.At(code.Buffer(kernel_.getNumOperands(), ElementType::kF32),
+                                    Linearize(next, tiles_)));
+            }
             elements.Finish(
                 result_,
                 {i * matrix_.rows() + j, place[0], place[1], place[2], elements.position()}, point);
@@ -163,15 +168,21 @@ class WinogradEmitter : public Emitter {
       Elements elements(code, kernel_, lanes, tiles_[4]);
       Transform(
           [&](int64_t i, int64_t j) {
+            if (IsFarAway(input_)) {
+              code.Prefetch(AddressByStrides(
+                  code, input_,
+                  {i * matrix_.columns + j, place[0], place[1], place[2] + 1, lanes.first}));
+            }
             return elements.Compute(input_, {i * matrix_.columns + j, place[0], place[1], place[2],
                                              elements.position()});
           },
           [&](int64_t i, int64_t j, Val pixel) {
             const Dim y = place[1] * matrix_.rows() + i;
             const Dim x = place[2] * matrix_.rows() + j;
-            code.If(code.IsNonNegative(image[1] - 1 - y) & code.IsNonNegative(image[2] - 1 - x), [&] {
-              Elements(elements).Finish(result_, {place[0], y, x, elements.position()}, pixel);
-            });
+            code.If(
+                code.IsNonNegative(image[1] - 1 - y) & code.IsNonNegative(image[2] - 1 - x), [&] {
+                  Elements(elements).Finish(result_, {place[0], y, x, elements.position()}, pixel);
+                });
           });
     });
   }

@@ -61,7 +61,8 @@ Val CenterNibbles(Val words, double zero) {
   const auto numbers = llvm::map_to_vector(llvm::seq(16), [&](int nibble) {
     return static_cast<float>(nibble) - static_cast<float>(zero);
   });
-  const Val table(&builder, builder.create<mlir::arith::ConstantOp>(builder.getF32VectorAttr(numbers)));
+  const Val table(&builder,
+                  builder.create<mlir::arith::ConstantOp>(builder.getF32VectorAttr(numbers)));
   return Call("llvm.x86.avx512.permvar.sf.512", table, {table.value(), words.value()});
 }
 

@@ -8,8 +8,9 @@
 
 namespace ingot::cpu {
 
-// Multiplies the two or four numbers in each lane, and adds the products to `sums`. The lanes of `left` and `right` are i32. Those of `left` hold elements of `type`: u8, which meets
-// i8 on the right, or i16 or bf16, which meet their like.
+// Multiplies the two or four numbers in each lane, and adds the products to `sums`. The lanes of
+// `left` and `right` are i32. Those of `left` hold elements of `type`: u8, which meets i8 on the
+// right, or i16 or bf16, which meet their like.
 Val MultiplyAddWords(Val left, Val right, Val sums, ElementType type, const Target& target);
 
 // For 16 lanes of i32: the low four bits of each, as f32, less `zero`. It takes one instruction.

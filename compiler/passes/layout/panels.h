@@ -1,6 +1,7 @@
 // The panels in which a CPU reads the right-hand side of a product.
 //
-// Of narrow types, a lane may take a word of 32 bits from each side: two or four neighbours along the depth. The panels then hold each column's neighbours side by side.
+// Of narrow types, a lane may take a word of 32 bits from each side: two or four neighbours along
+// the depth. The panels then hold each column's neighbours side by side.
 
 #ifndef INGOT_COMPILER_PASSES_LAYOUT_PANELS_H_
 #define INGOT_COMPILER_PASSES_LAYOUT_PANELS_H_
@@ -13,7 +14,8 @@ namespace ingot {
 // In columns.
 int64_t PanelWidth(const Dim& columns, ElementType type, const PassOptions& options);
 
-// Whether `op` is a product of one matrix or filter, whose depth is whole words of `count` elements.
+// Whether `op` is a product of one matrix or filter, whose depth is whole words of `count`
+// elements.
 bool CanTakeWords(mlir::Operation* op, int64_t count);
 
 // The same values as GraphBuilder::Packed gives, as a view of panels [..., depth / count,

@@ -102,7 +102,9 @@ class Multiplier {
       const bool undoes = map.getFn() == Fn::kCast && ElementOf(map) == kI32;
       return undoes ? sums_.lookup(map.getOperand(0)) : Value();
     }
-    if (!CanTakeWords(op, 2) || !IsWide(op->getOperand(0)) || !constants_.Contains(op->getOperand(1))) return {};
+    if (!CanTakeWords(op, 2) || !IsWide(op->getOperand(0)) ||
+        !constants_.Contains(op->getOperand(1)))
+      return {};
     const Dims rhs = ShapeOf(op->getOperand(1));
     if (!IsKnownAtMost(Product(rhs.first(rhs.size() - 1)), kMostTerms)) return {};
     std::optional<Quantized> a = Match(op->getOperand(0), graph);

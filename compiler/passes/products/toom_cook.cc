@@ -29,22 +29,22 @@ std::vector<double> Coefficients(const std::vector<double>& roots, size_t count)
 }  // namespace
 
 ToomCook::ToomCook(int64_t outputs)
-      : image{{}, outputs + kTaps - 1}, filter{{}, kTaps}, result{{}, image.columns} {
-    const std::vector<double> points = PointsFor(outputs);
-    for (const double point : points) {
-      std::vector<double> others = points;
-      std::erase(others, point);
-      llvm::append_range(image.elements, Coefficients(others, image.columns));
-      double norm = 1;
-      for (const double other : others) norm *= point - other;
-      for (int k = 0; k < kTaps; ++k) filter.elements.push_back(std::pow(point, k) / norm);
-    }
-    llvm::append_range(image.elements, Coefficients(points, image.columns));
-    filter.elements.insert(filter.elements.end(), {0, 0, 1});
-    for (int i = 0; i < outputs; ++i) {
-      for (const double point : points) result.elements.push_back(std::pow(point, i));
-      result.elements.push_back(i + 1 == outputs ? 1 : 0);
-    }
+    : image{{}, outputs + kTaps - 1}, filter{{}, kTaps}, result{{}, image.columns} {
+  const std::vector<double> points = PointsFor(outputs);
+  for (const double point : points) {
+    std::vector<double> others = points;
+    std::erase(others, point);
+    llvm::append_range(image.elements, Coefficients(others, image.columns));
+    double norm = 1;
+    for (const double other : others) norm *= point - other;
+    for (int k = 0; k < kTaps; ++k) filter.elements.push_back(std::pow(point, k) / norm);
   }
+  llvm::append_range(image.elements, Coefficients(points, image.columns));
+  filter.elements.insert(filter.elements.end(), {0, 0, 1});
+  for (int i = 0; i < outputs; ++i) {
+    for (const double point : points) result.elements.push_back(std::pow(point, i));
+    result.elements.push_back(i + 1 == outputs ? 1 : 0);
+  }
+}
 
 }  // namespace ingot

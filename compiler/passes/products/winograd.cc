@@ -12,6 +12,7 @@
 
 #include "compiler/passes/layout/panels.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/products/exact_sums.h"
 #include "compiler/passes/products/toom_cook.h"
 #include "compiler/passes/rewrite.h"
 #include "ops/reads.h"
@@ -28,31 +29,24 @@ constexpr double kBytesPerMultiply = 6;
 constexpr double kTransformCost = 14;
 constexpr double kLeastGain = 1.15;
 
-// Whoever casts the sums to integers counts on their being exact.
-bool BecomesInteger(Value value) {
-  return llvm::any_of(value.getUsers(), [](mlir::Operation* user) {
-    if (IsView(user)) return BecomesInteger(user->getResult(0));
-    auto map = mlir::dyn_cast<MapOp>(user);
-    return map && map.getFn() == Fn::kCast && !IsFloat(ElementOf(map));
-  });
-}
-
 bool Suits(ConvOp conv) {
   const auto is_plain = [](const WindowAxis& axis) {
     return axis.size == kTaps && axis.stride == 1 && axis.dilation == 1;
   };
   return ElementOf(conv) == ElementType::kF32 && conv.getGroups() == 1 && RankOf(conv) == 4 &&
-         !conv.HasThinInput() && llvm::all_of(conv.window(), is_plain) && !BecomesInteger(conv);
+         !conv.HasThinInput() && llvm::all_of(conv.window(), is_plain) && !MustBeExact(conv);
 }
 
-// The side of the tiles that cost least, or 0 for none. `shape` is that of the convolution's result.
+// The side of the tiles that cost least, or 0 for none. `shape` is that of the convolution's
+// result.
 int64_t ChooseTiles(const Shape& shape, const Dim& depth, bool is_training, int64_t lanes) {
   const auto vectors = [&](const Dim& channels) {
     return static_cast<double>(Typical(CeilDiv(channels, lanes)));
   };
   const double weights = static_cast<double>(Typical(depth)) * vectors(shape.back());
   // An open batch is mostly of one sample, but not in training.
-  const int64_t batch = is_training ? Typical(shape[0]) : std::max<int64_t>(shape[0].range().min, 1);
+  const int64_t batch =
+      is_training ? Typical(shape[0]) : std::max<int64_t>(shape[0].range().min, 1);
   const auto count = [&](int64_t side) {
     return static_cast<double>(batch * Typical(CeilDiv(shape[1], side) * CeilDiv(shape[2], side)));
   };
@@ -146,7 +140,8 @@ Value FilterGradient(DotOp dot, const PassOptions& options, GraphBuilder& graph)
     return graph.Reshape(tiles, {all[0], Product(all.subspan(1, 3)), all[4]});
   };
   const Value lhs = graph.MoveAxis(by_point(image, matrices.image, low), 2, 1);
-  const Value rhs = by_point(graph.Reshape(dot.getRhs(), shape), matrices.result.Transposed(), {0, 0});
+  const Value rhs =
+      by_point(graph.Reshape(dot.getRhs(), shape), matrices.result.Transposed(), {0, 0});
   const Dim pairs = depth * shape.back();
   const Value sums = graph.Reshape(graph.Dot(lhs, rhs), {ShapeOf(lhs).front(), 1, 1, 1, pairs});
   const Value taps = graph.FromTiles(sums, matrices.filter.Transposed(), {1, kTaps, kTaps, pairs});

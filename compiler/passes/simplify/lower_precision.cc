@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "compiler/passes/passes.h"
+#include "compiler/passes/products/exact_sums.h"
 #include "compiler/passes/rewrite.h"
 
 namespace ingot {
@@ -29,6 +30,7 @@ class Narrower {
   Value operator()(Operation* op, GraphBuilder& graph) {
     if (op->getNumResults() != 1 || !IsF32(op->getResult(0))) return {};
     const bool multiplies = mlir::isa<DotOp, ConvOp>(op);
+    if (multiplies && MustBeExact(op->getResult(0))) return {};
     const auto is_narrow = [&](Value operand) { return narrow_.contains(operand); };
     if (!multiplies && !(llvm::any_of(op->getOperands(), is_narrow) && StaysInRange(op))) return {};
 

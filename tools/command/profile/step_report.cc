@@ -4,9 +4,9 @@
 #include <array>
 #include <numeric>
 
+#include "base/cpu_target.h"
 #include "base/units.h"
 #include "formats/collective.h"
-#include "base/cpu_target.h"
 
 namespace ingot {
 namespace {
@@ -72,7 +72,8 @@ Result<StepReport> StepReport::Create(Context& context, std::span<const TensorVi
 
   // Ranks that share a machine share its bandwidth, so all measure at once, as they run.
   INGOT_RETURN_IF_ERROR(context.group().Agree({}, "the start of the roofline"));
-  Result<Roofline> roofline = MeasureRoofline(cpu->level, context.threads(), report.work_.footprint());
+  Result<Roofline> roofline =
+      MeasureRoofline(cpu->level, context.threads(), report.work_.footprint());
   INGOT_RETURN_IF_ERROR(context.group().Agree(roofline.status(), "the roofline"));
   report.roofline_ = *std::move(roofline);
   return report;
