@@ -1,4 +1,4 @@
-"""Races narrow types against Ingot's own f32 and against ONNX Runtime, with what they cost in error.
+"""Races narrow types against Ingot's own f32 and ONNX Runtime, with what they cost in error.
 
 The int8 files are those of ONNX Runtime's quantizer, in the manner that it advises for each kind of
 model: static with a scale for each channel for a convolutional network, dynamic for a transformer.
@@ -58,7 +58,7 @@ def run(*, models: list[str], thread_counts: list[int], rounds: int, scratch: Pa
         export = zoo.fetch(model, "torchscript")
         narrow, inputs = quantized(export), oracle.load(export.inputs)
         exact = oracle.evaluate(export.path, inputs)
-        sources = {
+        sources: dict[str, list[object]] = {
             "f32": [export.path],
             "int8": [narrow],
             "bf16": [export.path, "--precision=bf16"],

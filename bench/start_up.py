@@ -1,7 +1,7 @@
 """Times the way to a model's first result, with its file in the page cache.
 
-Ingot's time is that of the whole `ingot run` process. ONNX Runtime's starts once Python has imported
-it: `python -m bench.start_up MODEL INPUTS THREADS` prints it.
+Ingot's time is that of the whole `ingot run` process. ONNX Runtime's starts once Python has
+imported it: `python -m bench.start_up MODEL INPUTS THREADS` prints it.
 """
 
 import statistics
@@ -31,8 +31,11 @@ def run(*, thread_counts: list[int], rounds: int, scratch: Path) -> Report:
     ingot.call("compile", export.path, "-o", bundle)
     races = {threads: _race(export, bundle, threads, rounds) for threads in thread_counts}
     rows = [
-        [str(threads), *(f"{statistics.median(each):.0f} ms" for each in (ours, theirs))]
-        + [spread(contenders.ratios(ours, theirs))]
+        [
+            str(threads),
+            *(f"{statistics.median(each):.0f} ms" for each in (ours, theirs)),
+            spread(contenders.ratios(ours, theirs)),
+        ]
         for threads, (ours, theirs) in races.items()
     ]
     text = table(["threads", "ingot", "onnxruntime", "ingot / onnxruntime"], rows)

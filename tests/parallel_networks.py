@@ -1,4 +1,4 @@
-"""Small networks for tests of several ranks. Each comes with data, and flags that cut its weights."""
+"""Small networks for tests of several ranks. Each has data, and flags that cut its weights."""
 
 import numpy as np
 

@@ -51,6 +51,7 @@ def _export(name: str, model: Path) -> oracle.Arrays:
 
 
 def _modes(name: str, ranks: int) -> dict[str, tuple[object, ...]]:
+    shards: tuple[str, ...]
     if name == "gpt2":
         shards = ("--shard", f"*/mlp/c_proj/Gemm=((1,{ranks}),({ranks},1))")
         # Eight ranks would have one and a half of the twelve heads each.

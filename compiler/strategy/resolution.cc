@@ -70,7 +70,7 @@ class Dealer {
   // An axis that runs out of positions leaves the last of its digits idle.
   Result<std::vector<DigitId>> CutBlocks(int64_t count, int64_t axis, const Dim& size,
                                          Layout& layout) {
-    INGOT_ASSIGN_OR_RETURN(const std::vector<DigitId> digits, Deal(count));
+    INGOT_ASSIGN_OR_RETURN(std::vector<DigitId> digits, Deal(count));
     for (const DigitId digit : digits) {
       if (const auto cut = layout.NextCut(axis, size, mesh_, digit, batch_)) layout.Add(*cut);
     }

@@ -124,8 +124,10 @@ class AttentionEmitter : public Emitter {
         return ComputeRow(code, mix_.getRhs(), head, key,
                           code.LanesBelow(first, lanes_, second_.columns));
       };
-      const TileOperands operands{
-          .rows = {At(code, second_.lhs)}, .depth = second_.depth, .compute = values};
+      const TileOperands operands{.rows = {At(code, second_.lhs)},
+                                  .panel = At(code, second_.rhs),
+                                  .depth = second_.depth,
+                                  .compute = values};
       tile.Store(code, At(code, second_.result + panel * tile.width()), 0,
                  tile.Accumulate(code, operands, tile.Zeros(code)));
     });

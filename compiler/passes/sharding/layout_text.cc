@@ -2,6 +2,7 @@
 
 #include "base/join.h"
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace ingot::sharding {

@@ -31,7 +31,7 @@ Status ForEachStatistic(const Workspace& workspace, const auto& visit) {
 Result<Statistics> ReadStatistics(Workspace& workspace) {
   Statistics statistics;
   INGOT_RETURN_IF_ERROR(ForEachStatistic(workspace, [&](size_t position, auto elements) {
-    const Status read = workspace.parameters().Read(position, std::as_writable_bytes(elements));
+    Status read = workspace.parameters().Read(position, std::as_writable_bytes(elements));
     for (const auto element : elements) statistics.push_back(static_cast<double>(element));
     return read;
   }));
