@@ -13,6 +13,14 @@
 
 namespace ingot {
 
+// The folders that INGOT_CUDA_PATH lists.
+std::vector<std::string> FoldersOfCudaPath();
+
+// What to hand to dlopen, in order: those of `names` that are in each of `folders`. An empty folder
+// gives the bare names, for which the system searches.
+std::vector<std::string> LibraryCandidates(std::span<const std::string> names,
+                                           const std::vector<std::string>& folders);
+
 // It stays loaded for good, since a library may leave threads and exit handlers behind.
 class SharedLibrary {
  public:

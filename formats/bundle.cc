@@ -62,9 +62,11 @@ std::vector<bool> SelectShares(manifest::Manifest& manifest, int rank, size_t se
     used.push_back(section);
   };
   for (manifest::Program& program : manifest.programs) {
-    if (!CudaArchitecture(program.target)) used.push_back(program.code);
-    if (CudaArchitecture(program.target))
+    if (CudaArchitecture(program.target)) {
       std::ranges::copy(program.cubins, std::back_inserter(used));
+    } else {
+      used.push_back(program.code);
+    }
     for (manifest::EntryPoint& entry : program.entry_points) {
       for (manifest::Buffer& buffer : entry.buffers) {
         if (buffer.kind == manifest::Buffer::Kind::kWeight) select(buffer.source, buffer.shares);

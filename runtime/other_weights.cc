@@ -16,7 +16,7 @@
 namespace ingot {
 namespace {
 
-// Returns all that the program prints. ChildProcess would fork the runtime's host and change how it
+// Returns the program's standard output. ChildProcess would fork the runtime's host and change how it
 // treats SIGCHLD.
 Result<std::string> OutputOf(std::vector<std::string> command) {
   std::vector<char*> arguments;
@@ -34,7 +34,8 @@ Result<std::string> OutputOf(std::vector<std::string> command) {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, writer.get(), STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, writer.get(), STDERR_FILENO);
+    // A warning of the loader's belongs neither in the report nor in the host's output.
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
     const int error =
         posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
     posix_spawn_file_actions_destroy(&actions);

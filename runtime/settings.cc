@@ -1,8 +1,8 @@
 #include "runtime/settings.h"
 
 #include <algorithm>
-#include <charconv>
 
+#include "base/integer.h"
 #include "base/units.h"
 #include "runtime/cpu/thread_pool.h"
 
@@ -16,10 +16,8 @@ Result<int> DefaultThreads(int cpus) {
 }
 
 std::optional<int> ParseGpu(const std::string& text) {
-  const char* const end = text.data() + text.size();
-  int gpu = 0;
-  if (std::from_chars(text.data(), end, gpu) == std::from_chars_result{end} && gpu >= 0) return gpu;
-  return std::nullopt;
+  const std::optional<int> gpu = ParseInteger<int>(text);
+  return gpu && *gpu >= 0 ? gpu : std::nullopt;
 }
 
 Result<std::optional<DeviceChoice>> NamedDevice(const std::optional<std::string>& text,

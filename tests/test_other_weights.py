@@ -133,3 +133,11 @@ def test_the_runtime_alone_says_what_it_lacks(ingot, tmp_path):
     result = subprocess.run(words, capture_output=True, text=True, check=False)
     assert result.returncode == 2
     assert "run `ingot reweight` where it is installed" in result.stderr
+
+
+def test_a_mask_whose_count_is_a_shape_cannot_change(ingot, tmp_path):
+    mask = np.arange(100) % 3 == 0
+    g = Graph()
+    bundle = ingot.compile(g.model(y=g.Compress(g.input("x", [100]), g.constant(mask, "mask"))))
+    flags = ("--weights", weights_file(ingot, {"mask": ~mask}), "-o", tmp_path / "other.ingot")
+    assert "'mask' cannot change" in ingot.call("reweight", bundle, *flags, status=2).stderr

@@ -172,7 +172,9 @@ def test_a_forked_child_can_use_and_drop_a_model(bundle):
         before = model.run({"x": x})["y"]
         if os.fork() == 0:
             assert (model.run({"x": x})["y"] == before).all()
+            own = ingot.Context(model)
             del model
+            assert (own.run({"x": x})["y"] == before).all()
         else:
             sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
     """

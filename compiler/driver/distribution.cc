@@ -127,8 +127,8 @@ Status Distribution::Settle(const Graph& main, const Backend& backend,
     if (parallel_.mode == Mode::kData && batch.range().max < mesh().ranks()) {
       warnings.push_back(
           std::format("the batch, which is the first axis of the first input, is at most {}, so "
-                      "some of the {} ranks "
-                      "add nothing; give it more with --dim or --shape, or try --parallel auto",
+                      "some of the {} ranks add nothing; give it more with --dim or --shape, or "
+                      "try --parallel auto",
                       batch.range().max, mesh().ranks()));
     }
   }

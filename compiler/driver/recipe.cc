@@ -35,15 +35,31 @@ void KeepDependents(FuncOp prepare, llvm::function_ref<bool(std::string_view)> i
   RemoveUnused(prepare);
 }
 
+// NonZero and its like find positions by a running count, whose total is compiled into shapes.
+std::set<std::string, std::less<>> CountedWeights(FuncOp prepare) {
+  std::set<std::string, std::less<>> names;
+  llvm::DenseSet<mlir::Value> counted;
+  for (mlir::Operation& op : llvm::reverse(prepare.front().without_terminator())) {
+    const mlir::Value result = op.getNumResults() == 1 ? op.getResult(0) : mlir::Value();
+    const bool counts = mlir::isa<ScanOp>(op) && ElementOf(result) == ElementType::kI64;
+    if (!counts && !(result && counted.contains(result))) continue;
+    counted.insert_range(op.getOperands());
+    if (auto weight = mlir::dyn_cast<WeightOp>(op)) names.insert(weight.getName().str());
+  }
+  return names;
+}
+
 }  // namespace
 
 Status RecipeWriter::Write(const Graph& graph, manifest::EntryPoint& entry, BundleWriter& bundle) {
+  mlir::ModuleOp whole = *graph.module;
+  const auto counted = CountedWeights(whole.lookupSymbol<FuncOp>(kPrepareFunction));
   // Shape arithmetic is in i64, and may have folded such a tensor into the code as well.
   const auto may_change = [&](std::string_view name) {
     const auto found = initializers_.find(name);
-    return found != initializers_.end() && found->second.type() != ElementType::kI64;
+    return found != initializers_.end() && found->second.type() != ElementType::kI64 &&
+           !counted.contains(name);
   };
-  mlir::ModuleOp whole = *graph.module;
   mlir::OwningOpRef<mlir::ModuleOp> recipe = mlir::ModuleOp::create(whole.getLoc());
   FuncOp prepare = whole.lookupSymbol<FuncOp>(kPrepareFunction).clone();
   recipe->push_back(prepare);

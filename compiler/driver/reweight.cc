@@ -14,7 +14,7 @@ namespace {
 
 using manifest::SectionId;
 
-// Those of `tensors` whose values may differ from the bundle's.
+// Refuses a new value for a tensor that cannot change. With its old one, it may still be needed.
 Result<Weights> MatchInitializers(std::span<const Tensor> tensors,
                                   std::span<const manifest::Initializer> initializers) {
   if (tensors.empty()) return BadInput("there are none");
@@ -32,10 +32,10 @@ Result<Weights> MatchInitializers(std::span<const Tensor> tensors,
     } else if (tensor.type != own->type || tensor.shape != own->shape) {
       return BadInput("weight '{}': expected {}, given {}", tensor.name,
                       TypeText(own->type, own->shape), TypeText(tensor.type, tensor.shape));
-    } else if (own->checksum.empty()) {
+    } else if (own->checksum.empty() || own->checksum == Hash(tensor.data.bytes).Hex()) {
       weights.emplace(tensor.name, HostTensor(tensor.type, tensor.shape, tensor.data.bytes.data(),
                                               tensor.data.owner));
-    } else if (own->checksum != Hash(tensor.data.bytes).Hex()) {
+    } else {
       fixed.push_back(tensor.name);
     }
   }

@@ -2,6 +2,7 @@
 // here, and Ingot's own passes fuse them again.
 
 #include "compiler/import/delegation.h"
+#include "compiler/import/window_geometry.h"
 
 namespace ingot::onnx {
 namespace {
@@ -73,14 +74,14 @@ Outputs EmbedLayerNormalization(const Node& node, Builder& graph) {
 Outputs GroupNorm(const Node& node, Builder& graph) {
   const bool channels_last = node.Flag("channels_last", true);
   const Term input = node.InputOfRank(0, 4, 4);
-  Term x = (channels_last ? Term(graph, ToChannelsFirst(input, graph)) : input).Widened();
+  Term x = (channels_last ? Term(graph, ChannelsFirst(input, graph)) : input).Widened();
   const Shape shape = ShapeOf(x);
   const auto per_channel = [&](size_t position) {
     return graph.Along(graph.Conform(node.Input(position).As(ElementOf(x)), {shape[1]}), 1, 4);
   };
   if (node.HasInput(3)) {
     Value skip = node.InputOfRank(3, 2, 4).As(ElementOf(x));
-    if (channels_last) skip = ToChannelsFirst(skip, graph);
+    if (channels_last) skip = ChannelsFirst(skip, graph);
     while (RankOf(skip) < 4) skip = graph.InsertAxis(skip, 2);
     x = x + graph.Stretch(skip, shape);
   }
@@ -95,7 +96,7 @@ Outputs GroupNorm(const Node& node, Builder& graph) {
   if (node.Flag("activation")) y = y * y.Apply(Fn::kSigmoid);
   Values outputs = {y.As(ElementOf(input)), x.As(ElementOf(input))};
   if (channels_last) {
-    for (Value& output : outputs) output = ToChannelsLast(output, graph);
+    for (Value& output : outputs) output = ChannelsLast(output, graph);
   }
   return outputs;
 }
@@ -149,10 +150,10 @@ Outputs FusedConv(const Node& node, Builder& graph) {
 
 // The filter has its input channels last too.
 Outputs NhwcConv(const Node& node, Builder& graph) {
-  const Values inputs = {ToChannelsFirst(node.InputOfRank(0, 3, kMostAxes), graph),
-                         ToChannelsFirst(node.InputOfRank(1, 3, kMostAxes), graph),
+  const Values inputs = {ChannelsFirst(node.InputOfRank(0, 3, kMostAxes), graph),
+                         ChannelsFirst(node.InputOfRank(1, 3, kMostAxes), graph),
                          node.InputIfGiven(2)};
-  return ToChannelsLast(Delegate("Conv", node, inputs, graph), graph);
+  return ChannelsLast(Delegate("Conv", node, inputs, graph), graph);
 }
 
 }  // namespace

@@ -71,8 +71,7 @@ Outputs NonMaxSuppression(const Node& node, Builder& graph) {
   const Shape& shape = ShapeOf(scores);
   const Value boxes = graph.Conform(node.Input(0), {shape[0], shape[2], 4});
   const auto scalar = [&](size_t position, Term otherwise) {
-    return node.HasInput(position) ? Term(graph, graph.Regroup(node.Input(position), {}))
-                                   : otherwise;
+    return node.HasInput(position) ? node.Scalar(position) : otherwise;
   };
   const Term wanted = scalar(2, {graph, graph.DimValue(0)});
   const Term most_overlap = scalar(3, scores.Lift(0.0));

@@ -43,8 +43,7 @@ Term Parameter(const Node& node, size_t position, int64_t axis, int64_t rank, Bu
 }
 
 Term ScalarParameter(const Node& node, size_t position, Builder& graph) {
-  return {graph, node.HasInput(position) ? graph.Regroup(node.Input(position), {})
-                                         : graph.Scalar(kF32, 0)};
+  return node.HasInput(position) ? node.Scalar(position) : Term(graph, graph.Scalar(kF32, 0));
 }
 
 Term RepeatBlocks(Value parameter, const Shape& shape, int64_t axis, int64_t block,

@@ -3,6 +3,7 @@
 
 #include "compiler/import/delegation.h"
 #include "compiler/import/quantization.h"
+#include "compiler/import/window_geometry.h"
 
 namespace ingot::onnx {
 namespace {
@@ -50,15 +51,14 @@ Outputs DynamicQuantizeLinear(const Node& node, Builder& graph) {
 
 // An input that is followed by its scale and its zero point.
 Term RealInput(const Node& node, size_t position, Builder& graph) {
-  const Term scale = node.Input(position + 1);
-  return Dequantize(node.Input(position), {graph, graph.Regroup(scale, {})},
-                    ScalarParameter(node, position + 2, graph));
+  const Term scale = node.Scalar(position + 1);
+  return Dequantize(node.Input(position), scale, ScalarParameter(node, position + 2, graph));
 }
 
 // Quantizes to the type of the input `like`, by the scale at `position` and the zero point after
 // it.
 Outputs Requantize(const Node& node, Value y, size_t position, size_t like, Builder& graph) {
-  const Term scaled = Term(graph, y) / graph.Regroup(node.Input(position), {});
+  const Term scaled = Term(graph, y) / node.Scalar(position);
   return Operands{Quantize(node, scaled, ScalarParameter(node, position + 1, graph),
                            NumberType::OfInput(node, like), graph)};
 }
@@ -72,8 +72,8 @@ Outputs QLinearBinary(const Node& node, Builder& graph) {
 Outputs QLinearUnary(std::string_view type, const Node& node, Builder& graph) {
   const bool channels_last = node.Flag("channels_last") && RankOf(node.Input(0)) > 2;
   const Value x = RealInput(node, 0, graph);
-  const Value y = Delegate(type, node, {channels_last ? ToChannelsFirst(x, graph) : x}, graph);
-  return Requantize(node, channels_last ? ToChannelsLast(y, graph) : y, 3, 0, graph);
+  const Value y = Delegate(type, node, {channels_last ? ChannelsFirst(x, graph) : x}, graph);
+  return Requantize(node, channels_last ? ChannelsLast(y, graph) : y, 3, 0, graph);
 }
 
 Outputs QLinearAveragePool(const Node& node, Builder& graph) {

@@ -2,6 +2,7 @@
 
 #include "compiler/import/delegation.h"
 #include "compiler/import/quantization.h"
+#include "compiler/import/window_geometry.h"
 
 namespace ingot::onnx {
 namespace {
@@ -91,20 +92,20 @@ Outputs ConvInteger(const Node& node, Builder& graph) {
 Outputs QLinearConv(const Node& node, Builder& graph) {
   const bool channels_last = node.Flag("channels_last");
   Term image = node.InputOfRank(0, 3, kMostAxes);
-  if (channels_last) image = {graph, ToChannelsFirst(image, graph)};
+  if (channels_last) image = {graph, ChannelsFirst(image, graph)};
   Term sums = ConvSums(node, image, 2, 3, 5, graph);
   if (node.HasInput(8)) sums = sums + Parameter(node, 8, 1, RankOf(sums), graph);
   const Term image_scale = ScalarParameter(node, 1, graph).As(kF32);
   const Term unit = image_scale * Parameter(node, 4, 1, RankOf(sums), graph).As(kF32);
   if (channels_last) {
     const Term stretched(graph, graph.Stretch(unit, ShapeOf(sums)));
-    return Operands{Requantize(node, {graph, ToChannelsLast(sums, graph)},
-                               {graph, ToChannelsLast(stretched, graph)}, 6, graph)};
+    return Operands{Requantize(node, {graph, ChannelsLast(sums, graph)},
+                               {graph, ChannelsLast(stretched, graph)}, 6, graph)};
   }
   return Operands{Requantize(node, sums, unit, 6, graph)};
 }
 
-// The weights are [columns, blocks, bytes of a block]. They are dequantized once, in @prepare.
+// The weights are [columns, blocks, bytes of a block].
 Outputs MatMulNBits(const Node& node, Builder& graph) {
   if (node.Flag("weight_prepacked")) Reject("weights that are packed for a GPU are not supported");
   const Term a = node.Input(0);

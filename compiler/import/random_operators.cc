@@ -97,9 +97,8 @@ Outputs Multinomial(const Node& node, Builder& graph) {
 Outputs Dropout(const Node& node, Builder& graph) {
   const Term x = node.Input(0);
   const auto scalar = [&](size_t position, ElementType type, double otherwise) {
-    return Term(graph, node.HasInput(position) ? graph.Regroup(node.Input(position), {})
-                                               : graph.Scalar(type, otherwise))
-        .As(type);
+    if (node.HasInput(position)) return node.Scalar(position).As(type);
+    return Term(graph, graph.Scalar(type, otherwise)).As(type);
   };
   const Behaviour::Mode mode = graph.behaviour().mode;
   const Term training = scalar(2, ElementType::kBool, mode == Behaviour::Mode::kTraining ? 1 : 0);

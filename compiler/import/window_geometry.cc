@@ -21,9 +21,12 @@ int64_t CeilModePadding(const WindowAxis& axis, const Dim& size) {
 
 }  // namespace
 
+Value ChannelsLast(Value image, Builder& graph) {
+  return graph.MoveAxis(image, 1, RankOf(image) - 1);
+}
+
 Term ChannelsLast(const Node& node, Builder& graph) {
-  const Term image = node.InputOfRank(0, 3, kMostAxes);
-  return {graph, graph.MoveAxis(image, 1, RankOf(image) - 1)};
+  return {graph, ChannelsLast(node.InputOfRank(0, 3, kMostAxes), graph)};
 }
 
 Value ChannelsFirst(Value image, Builder& graph) {

@@ -10,9 +10,11 @@
 
 namespace ingot::onnx {
 
+// An image with its channels moved from axis 1 to the end, and back.
+Value ChannelsLast(Value image, Builder& graph);
+Value ChannelsFirst(Value image, Builder& graph);
 // Input 0, with its channels moved.
 Term ChannelsLast(const Node& node, Builder& graph);
-Value ChannelsFirst(Value image, Builder& graph);
 
 // An attribute with `length` entries of at least `least`, which is also their default.
 Sizes ListAttribute(const Node& node, std::string_view name, size_t length, int64_t least);

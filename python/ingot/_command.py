@@ -34,11 +34,24 @@ def flags_for(options: Mapping[str, object]) -> list[str]:
     return words
 
 
+def _run(words: list[str]) -> subprocess.CompletedProcess[bytes]:
+    pipe = subprocess.PIPE
+    with subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe) as process:
+        try:
+            stdout, stderr = process.communicate()
+        except BaseException:
+            # On Ctrl-C, `subprocess.run` would kill `train` as it writes its checkpoint.
+            process.terminate()
+            process.communicate()
+            raise
+    return subprocess.CompletedProcess(words, process.returncode, stdout, stderr)
+
+
 def call(subcommand: str, subject: PathLike, flags: Iterable[str]) -> dict[str, Any]:
     """Returns the command's report. Its warnings become Python's, and its error an exception."""
     path = os.fspath(subject)
     words = [PROGRAM, subcommand, f"./{path}" if path.startswith("-") else path, "--json", *flags]
-    result = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    result = _run(words)
     before, _, error = result.stderr.partition(b"ingot: error: ")
     for line in before.decode(errors="replace").splitlines():
         if line.startswith("ingot: warning: "):

@@ -76,7 +76,10 @@ class Trainer:
         self._native.save_weights(encode_path(path))
 
     def save_checkpoint(self, directory: PathLike, *, keep: int = 3) -> None:
-        """Adds a checkpoint to the directory, in which the newest `keep` then remain."""
+        """Adds a checkpoint to the directory, in which `keep` remain up to this step.
+
+        One of the same step is removed first. Those of later steps stay, and still count as newer.
+        """
         self._native.save_checkpoint(encode_path(directory), keep)
 
     def restore(self, path: PathLike) -> None:

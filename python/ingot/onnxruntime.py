@@ -20,6 +20,8 @@ from ._types import PathLike
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _BUNDLE_MAGIC = b"\x89INGOT\r\n"
 
+_Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
+
 
 class GraphOptimizationLevel(enum.IntEnum):
     ORT_DISABLE_ALL = 0
@@ -76,6 +78,14 @@ def _is_bundle(model: PathLike | bytes) -> bool:
     return os.fspath(model).endswith(".ingot")
 
 
+def _named_gpu(providers: _Providers, provider_options: Sequence[Mapping[str, Any]]) -> int | None:
+    """None for GPU 0, the default, so that the CPU may still stand in for it."""
+    pairs = [each for each in providers if not isinstance(each, str)]
+    names = [each for each in providers if isinstance(each, str)]
+    options = dict([*zip(names, provider_options, strict=False), *pairs])
+    return int(options.get(_CUDA, {}).get("device_id", 0)) or None
+
+
 def get_available_providers() -> list[str]:
     """Those for an ONNX file. A GPU takes a bundle that was compiled for it."""
     return [_CPU]
@@ -92,13 +102,15 @@ class InferenceSession:
         self,
         path_or_bytes: PathLike | bytes,
         sess_options: SessionOptions | None = None,
-        providers: Sequence[str | tuple[str, Mapping[str, Any]]] | None = None,
+        providers: _Providers | None = None,
         provider_options: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
         options = self._options = sess_options or SessionOptions()
         wanted = [each if isinstance(each, str) else each[0] for each in providers or []]
-        threads, device = options.intra_op_num_threads, "cpu" if wanted == [_CPU] else None
+        threads = options.intra_op_num_threads
         if _is_bundle(path_or_bytes):
+            gpu = _named_gpu(providers or [], provider_options or [])
+            device: str | int | None = "cpu" if wanted == [_CPU] else gpu
             self._model = load(path_or_bytes, threads=threads, device=device)
         else:
             optimize = options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL

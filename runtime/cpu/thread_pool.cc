@@ -27,6 +27,12 @@ Result<std::unique_ptr<ThreadPool>> ThreadPool::Create(int threads) {
 }
 
 ThreadPool::~ThreadPool() {
+  if (getpid() != process_) {
+    // In a forked child, libc frees the workers' handles or gives them to new threads. So they are
+    // forgotten, and neither joined nor detached.
+    for (std::thread& worker : workers_) std::construct_at(&worker);
+    return;
+  }
   stopping_ = true;
   loops_started_.Add(1);
   loops_started_.WakeAll();

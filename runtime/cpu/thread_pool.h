@@ -11,6 +11,8 @@
 #ifndef INGOT_RUNTIME_CPU_THREAD_POOL_H_
 #define INGOT_RUNTIME_CPU_THREAD_POOL_H_
 
+#include <unistd.h>
+
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -76,6 +78,7 @@ class ThreadPool {
   std::vector<Share> shares_;
   std::atomic<bool> stopping_ = false;
   std::vector<std::thread> workers_;
+  pid_t process_ = getpid();  // The one that has the workers.
 };
 
 }  // namespace ingot

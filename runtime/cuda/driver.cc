@@ -11,8 +11,7 @@ constexpr int kOldestVersion = 12'000;
 Status Unusable(std::string_view found) {
   return BadInput(
       "{}; running on a GPU needs NVIDIA's driver 525 or later (CUDA 12.0): install it, or name "
-      "the "
-      "folder of its libcuda.so.1 in INGOT_CUDA_PATH",
+      "the folder of its libcuda.so.1 in INGOT_CUDA_PATH",
       found);
 }
 

@@ -12,8 +12,6 @@
 
 namespace ingot::cuda {
 
-std::vector<std::string> FoldersOfCudaPath();
-
 // Looks in the folders of INGOT_CUDA_PATH before `folders`.
 Result<SharedLibrary> OpenSharedLibrary(std::span<const std::string> names,
                                         const std::vector<std::string>& folders = {""});

@@ -37,8 +37,7 @@ Result<RowBounds> FindRowBounds(const manifest::EntryPoint& entry) {
     if (port.shape.empty() || bounds.min > bounds.max) {
       return BadInput(
           "training needs the batch along axis 0 of every input, and '{0}' is {1}; if it is the "
-          "same "
-          "for all samples, compile with --bind {0}=FILE.npy",
+          "same for all samples, compile with --bind {0}=FILE.npy",
           port.name, TypeText(entry, port));
     }
   }

@@ -11,19 +11,10 @@ namespace {
 
 using Real = std::numeric_limits<double>;
 
-struct Range {
-  double min;
-  double max;
-  std::string_view text;
-};
-
 constexpr Range kAmount = {0, Real::max(), "a number that is not negative"};
 constexpr Range kFraction = {0, 1 - Real::epsilon(), "a number from 0 to below 1"};
 constexpr Range kPositive = {Real::min(), Real::max(), "a positive number"};
 constexpr Range kLimit = {Real::min(), Real::infinity(), "a positive number"};
-
-bool IsAdam(std::string_view optimizer) { return optimizer == "adamw"; }
-bool HasMomentum(std::string_view optimizer) { return !IsAdam(optimizer) && optimizer != "sgd"; }
 
 struct Setting {
   std::string_view name;
@@ -43,6 +34,13 @@ constexpr auto kSettings = std::to_array<Setting>({
 });
 
 }  // namespace
+
+Range RangeOf(double Hyperparameters::* field) {
+  return std::ranges::find(kSettings, field, &Setting::field)->range;
+}
+
+bool IsAdam(std::string_view optimizer) { return optimizer == "adamw"; }
+bool HasMomentum(std::string_view optimizer) { return !IsAdam(optimizer) && optimizer != "sgd"; }
 
 Hyperparameters DefaultHyperparameters(std::string_view optimizer) {
   Hyperparameters values;

@@ -1,4 +1,4 @@
-// The optimiser's settings: their defaults, and a way to set one by its name.
+// The optimiser's settings: their defaults, their ranges, and a way to set one by its name.
 
 #ifndef INGOT_RUNTIME_TRAIN_HYPERPARAMETERS_H_
 #define INGOT_RUNTIME_TRAIN_HYPERPARAMETERS_H_
@@ -9,6 +9,18 @@
 #include "runtime/train/added_inputs.h"
 
 namespace ingot::train {
+
+// Both ends are included.
+struct Range {
+  double min;
+  double max;
+  std::string_view text;  // It follows "takes" in a message.
+};
+
+Range RangeOf(double Hyperparameters::* field);
+
+bool IsAdam(std::string_view optimizer);
+bool HasMomentum(std::string_view optimizer);
 
 Hyperparameters DefaultHyperparameters(std::string_view optimizer);
 

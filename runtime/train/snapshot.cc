@@ -197,8 +197,7 @@ Status CheckWeightsPath(const Trainer& trainer, const std::string& path) {
   if (path.ends_with(".onnx") && trainer.training().onnx.empty()) {
     return BadInput(
         "cannot save '{}': the model keeps more than its ordinary weights in external files, and "
-        "the "
-        "bundle has no copy of those; save .safetensors",
+        "the bundle has no copy of those; save .safetensors",
         path);
   }
   return AtomicFile::Create(path).status();

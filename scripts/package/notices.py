@@ -1,6 +1,7 @@
 """The licences of the other projects whose code a package holds."""
 
 import json
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -23,6 +24,8 @@ def text(packages: set[str], files: Iterable[Path] = ()) -> str:
         parts.append(f"==== {package['name']} {package['version']}: {package['license']}\n")
         # The package manager's cache has the texts, unless it has been cleaned.
         folder = Path(package["link"]["source"]) / "info" / "licenses"
+        if not folder.parent.is_dir():
+            print(f"warning: no licence text: {folder.parent} is gone", file=sys.stderr)
         texts = sorted(path for path in folder.rglob("*") if path.is_file())
         parts += [path.read_text(errors="replace") for path in texts]
     return "\n".join(parts)

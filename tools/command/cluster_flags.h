@@ -18,7 +18,7 @@ inline constexpr char kClusterGroup[] = "SEVERAL RANKS (each flag has an INGOT_ 
 inline comm::Settings SharedSettings(const CLI::App& command) {
   // A path may differ from host to host. With these, the ranks still have work to do together.
   const std::set<std::string> joint_paths = {"--checkpoint-dir", "--eval-data", "--mean", "--save"};
-  const std::set<std::string> path_forms = {"FILE", "NAME=FILE", "DIR", "GLOB"};
+  const std::set<std::string> path_forms = {"FILE", "NAME=FILE", "DIR", "GLOB", "PATH"};
   const std::set<std::string> own = {"--device", "--json", "--threads"};
 
   comm::Settings settings = {{"the subcommand", command.get_name()}};

@@ -1,9 +1,9 @@
 #include "tools/command/flags.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstdio>
 
+#include "base/integer.h"
 #include "base/join.h"
 #include "base/limits.h"
 #include "base/units.h"
@@ -79,11 +79,11 @@ Result<std::shared_ptr<Workspace>> OpenWorkspace(const RunFlags& flags, Bundle b
   return Workspace::Create(std::move(model), threads, std::move(group));
 }
 
-Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags, Bundle bundle, const Rank& rank,
-                                             const std::optional<std::string>& entry) {
+Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags, Bundle bundle,
+                                             const Rank& rank) {
   INGOT_ASSIGN_OR_RETURN(const std::shared_ptr<Workspace> workspace,
                          OpenWorkspace(flags, std::move(bundle), rank));
-  return Context::Create(workspace, entry.value_or(workspace->model().entry_point().name));
+  return Context::Create(workspace, workspace->model().entry_point().name);
 }
 
 Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags) {
@@ -117,10 +117,8 @@ Result<std::vector<int64_t>> ApplyDimensions(std::span<const std::string> dimens
                                              std::vector<int64_t> sizes) {
   for (const std::string& argument : dimensions) {
     const size_t separator = argument.rfind('=');
-    const char* const end = argument.data() + argument.size();
-    int64_t size = 0;
-    if (separator == std::string::npos || std::from_chars(argument.data() + separator + 1, end,
-                                                          size) != std::from_chars_result{end}) {
+    const std::optional<int64_t> size = ParseInteger<int64_t>(argument.substr(separator + 1));
+    if (separator == std::string::npos || !size) {
       return BadInput("--dim takes NAME=SIZE, not '{}'", argument);
     }
     const std::string name = argument.substr(0, separator);
@@ -129,11 +127,11 @@ Result<std::vector<int64_t>> ApplyDimensions(std::span<const std::string> dimens
       return BadInput("--dim {}: the bundle has no dynamic dimension '{}'; it has {}", argument,
                       name, DimensionsText(entry));
     }
-    if (size < symbol->min || size > symbol->max) {
+    if (*size < symbol->min || *size > symbol->max) {
       return BadInput("--dim {}: the bundle is compiled for {}={}..{}", argument, name, symbol->min,
                       symbol->max);
     }
-    sizes[symbol - entry.symbols.begin()] = size;
+    sizes[symbol - entry.symbols.begin()] = *size;
   }
   return sizes;
 }

@@ -30,9 +30,9 @@ Result<std::shared_ptr<Workspace>> OpenWorkspace(const RunFlags& flags, Bundle b
                                                  const Rank& rank,
                                                  std::shared_ptr<comm::Group> group = nullptr);
 
-// The same, for one entry point. The default is `predict`.
-Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags, Bundle bundle, const Rank& rank,
-                                             const std::optional<std::string>& entry = {});
+// The same, for `predict`.
+Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags, Bundle bundle,
+                                             const Rank& rank);
 // For a bundle that is compiled for one device.
 Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags);
 

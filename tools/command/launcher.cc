@@ -1,9 +1,9 @@
 #include "tools/command/launcher.h"
 
 #include <array>
-#include <charconv>
 
 #include "base/hash.h"
+#include "base/integer.h"
 #include "base/mesh.h"
 #include "base/units.h"
 #include "tools/command/rank_table.h"
@@ -106,11 +106,8 @@ class Detector {
     if (!text) {
       return BadInput("{} is set, and {} is not; a rank needs both", launch_.size_source, name);
     }
-    const char* const end = text->data() + text->size();
-    if (std::from_chars(text->data(), end, launch_.rank) == std::from_chars_result{end} &&
-        launch_.rank >= 0 && launch_.rank < launch_.size) {
-      return {};
-    }
+    launch_.rank = ParseInteger<int>(*text).value_or(-1);
+    if (launch_.rank >= 0 && launch_.rank < launch_.size) return {};
     return BadInput("{} is '{}', and {} allows 0 to {}", name, *text, launch_.size_source,
                     launch_.size - 1);
   }

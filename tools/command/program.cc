@@ -51,6 +51,12 @@ CLI::Option* AddRepeatable(CLI::App& command, const std::string& name,
   return command.add_option(name, values, help)->type_name(form)->allow_extra_args(false);
 }
 
+void AddTextFlag(CLI::App& command, const std::string& name, std::optional<std::string>& text,
+                 const std::string& form, const std::string& help) {
+  const auto keep = [&text](const std::string& given) { text = given; };
+  command.add_option_function<std::string>(name, keep, help)->type_name(form);
+}
+
 std::optional<Result<std::string>> ParseFlags(CLI::App& app, int argc, char** argv) {
   try {
     app.parse(argc, argv);

@@ -20,6 +20,10 @@ CLI::Option* AddRepeatable(CLI::App& command, const std::string& name,
                            std::vector<std::string>& values, const std::string& form,
                            const std::string& help);
 
+// A flag whose text is parsed later. Left to CLI11, empty text would count as no flag at all.
+void AddTextFlag(CLI::App& command, const std::string& name, std::optional<std::string>& text,
+                 const std::string& form, const std::string& help);
+
 // Gives something only if that is the program's whole answer: its help, or a usage error.
 std::optional<Result<std::string>> ParseFlags(CLI::App& app, int argc, char** argv);
 

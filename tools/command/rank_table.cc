@@ -1,11 +1,11 @@
 #include "tools/command/rank_table.h"
 
-#include <charconv>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <optional>
 
 #include "base/file.h"
+#include "base/integer.h"
 
 namespace ingot {
 namespace {
@@ -22,12 +22,8 @@ const json& Field(const json& object, const char* name) {
 std::optional<int> WholeNumber(const json& value) {
   if (!value.is_primitive()) return std::nullopt;
   const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
-  const char* const end = text.data() + text.size();
-  int number = 0;
-  if (std::from_chars(text.data(), end, number) != std::from_chars_result{end} || number < 0) {
-    return std::nullopt;
-  }
-  return number;
+  const std::optional<int> number = ParseInteger<int>(text);
+  return number && *number >= 0 ? number : std::nullopt;
 }
 
 Result<std::map<int, std::string>> HostsByRank(const json& servers) {

@@ -36,7 +36,9 @@ Result<train::servers::Options> MakeServerOptions(const ServerFlags& flags,
                                      .deadlines = shared.deadlines,
                                      .security = shared.security,
                                      .check_stop = CheckStopSignal};
-  if (cluster.max_restarts || shared.max_restarts > 0) options.max_restarts = shared.max_restarts;
+  if (cluster.max_restarts || EnvironmentVariable("INGOT_MAX_RESTARTS")) {
+    options.max_restarts = shared.max_restarts;
+  }
   INGOT_ASSIGN_OR_RETURN(options.servers, ParseAddresses(*flags.addresses));
   if (!flags.index) return options;
 

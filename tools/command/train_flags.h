@@ -9,6 +9,7 @@
 #include <limits>
 #include <string>
 
+#include "runtime/train/hyperparameters.h"
 #include "tools/command/program.h"
 #include "tools/command/train.h"
 
@@ -33,21 +34,15 @@ CLI::Option* AddNumber(CLI::App& command, const std::string& name, Target& targe
 
 inline void AddTrainFlags(CLI::App& command, TrainFlags& flags) {
   using Real = std::numeric_limits<double>;
+  using train::Hyperparameters;
   const auto whole = [&](const char* name, auto& target, int64_t min, int64_t max,
                          const char* help) {
     return AddNumber(command, name, target, min, max,
                      std::format("a whole number from {} to {}", min, max), help);
   };
-  const auto amount = [&](const char* name, auto& target, const char* help) {
-    return AddNumber(command, name, target, 0.0, Real::max(), "a number that is not negative",
-                     help);
-  };
-  const auto positive = [&](const char* name, auto& target, const char* help) {
-    return AddNumber(command, name, target, Real::min(), Real::max(), "a positive number", help);
-  };
-  const auto fraction = [&](const char* name, auto& target, const char* help) {
-    return AddNumber(command, name, target, 0.0, 1 - Real::epsilon(), "a number from 0 to below 1",
-                     help);
+  const auto setting = [&](const char* name, auto& target, auto field, const char* help) {
+    const train::Range range = train::RangeOf(field);
+    return AddNumber(command, name, target, range.min, range.max, std::string(range.text), help);
   };
   const auto text = [&](const char* name, auto& target, const char* form, const char* help) {
     const auto keep = [&target](const std::string& given) { target = given; };
@@ -89,20 +84,25 @@ inline void AddTrainFlags(CLI::App& command, TrainFlags& flags) {
   whole("--steps", job.steps, 1, INT64_MAX, "The total, resumed steps included");
 
   command.option_defaults()->group("OPTIMISER");
-  amount("--lr", flags.learning_rate, "The learning rate. Default: 0.01, or 0.001 for adamw");
-  amount("--momentum", flags.momentum, "For momentum and nesterov. Default: 0.9");
-  amount("--weight-decay", job.hyperparameters.weight_decay, "Default: 0");
-  fraction("--beta1", flags.beta1, "For adamw. Default: 0.9");
-  fraction("--beta2", flags.beta2, "For adamw. Default: 0.999");
-  positive("--epsilon", flags.epsilon, "For adamw. Default: 1e-8");
-  positive("--clip-norm", job.hyperparameters.clip_norm, "Scale the gradient down to this norm");
+  setting("--lr", flags.learning_rate, &Hyperparameters::learning_rate,
+          "The learning rate. Default: 0.01, or 0.001 for adamw");
+  setting("--momentum", flags.momentum, &Hyperparameters::momentum,
+          "For momentum and nesterov. Default: 0.9");
+  setting("--weight-decay", job.hyperparameters.weight_decay, &Hyperparameters::weight_decay,
+          "Default: 0");
+  setting("--beta1", flags.beta1, &Hyperparameters::beta1, "For adamw. Default: 0.9");
+  setting("--beta2", flags.beta2, &Hyperparameters::beta2, "For adamw. Default: 0.999");
+  setting("--epsilon", flags.epsilon, &Hyperparameters::epsilon, "For adamw. Default: 1e-8");
+  setting("--clip-norm", job.hyperparameters.clip_norm, &Hyperparameters::clip_norm,
+          "Scale the gradient down to this norm");
   whole("--warmup", job.schedule.warmup, 0, INT64_MAX, "Steps over which the rate rises to --lr");
   text("--schedule", flags.schedule, "NAME",
        "How it then falls: constant (default), step or cosine");
   whole("--decay-every", flags.decay_every, 1, INT64_MAX, "For step: the steps between falls");
   AddNumber(command, "--decay-factor", flags.decay_factor, 0.0, 1.0, "a number from 0 to 1",
             "For step. Default: 0.1");
-  amount("--min-lr", flags.min_rate, "Where the fall ends. Default: 0");
+  setting("--min-lr", flags.min_rate, &Hyperparameters::learning_rate,
+          "Where the fall ends. Default: 0");
 
   command.option_defaults()->group("RESULTS");
   CLI::Option* directory = text("--checkpoint-dir", flags.checkpoint_directory, "DIR",

@@ -52,7 +52,7 @@ Status SetData(const TrainFlags& flags, const manifest::Training& training, trai
 
 Status SetOptimizer(const TrainFlags& flags, const std::string& optimizer,
                     train::Hyperparameters& values) {
-  const bool adam = optimizer == "adamw";
+  const bool adam = train::IsAdam(optimizer);
   values.learning_rate =
       flags.learning_rate.value_or(train::DefaultHyperparameters(optimizer).learning_rate);
   if (!adam && (flags.beta1 || flags.beta2 || flags.epsilon)) {
@@ -64,7 +64,7 @@ Status SetOptimizer(const TrainFlags& flags, const std::string& optimizer,
   values.beta2 = flags.beta2.value_or(values.beta2);
   values.epsilon = flags.epsilon.value_or(values.epsilon);
 
-  if (!adam && optimizer != "sgd") {
+  if (train::HasMomentum(optimizer)) {
     values.momentum = flags.momentum.value_or(values.momentum);
     return {};
   }

@@ -90,8 +90,7 @@ void AddModelFlags(CLI::App& command, ModelFlags& flags) {
       ->type_name("");
   AddRepeatable(command, "--target", flags.targets, "TARGET",
                 "cpu (this machine; default), cpu:x86-64-v2, -v3, -v4, cpu:aarch64, cuda:sm_80, "
-                "cuda:sm_90, ... "
-                "Repeat for several");
+                "cuda:sm_90, ... Repeat for several");
   command
       .add_option("--precision", flags.precision,
                   "Compute f32 products, and what follows them, in this type")

@@ -4,12 +4,10 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <unistd.h>
 
 #include <format>
-#include <sstream>
 
-#include "base/units.h"
+#include "base/shared_library.h"
 #include "compiler/codegen/cuda/embedded.h"
 #include "runtime/data/jpeg.h"
 
@@ -42,25 +40,13 @@ std::vector<KnownLibrary> KnownLibraries() {
   };
 }
 
-// What to hand to dlopen, in order. A bare name makes the loader search.
-std::vector<std::string> Candidates(const KnownLibrary& library) {
-  std::vector<std::string> candidates;
-  std::istringstream directories(EnvironmentVariable("INGOT_CUDA_PATH").value_or("") + ":" +
-                                 std::string(library.folder));
-  for (std::string directory; std::getline(directories, directory, ':');) {
-    for (const std::string& file : library.files) {
-      const std::string path = std::format("{}/{}", directory, file);
-      if (!directory.empty() && access(path.c_str(), F_OK) == 0) candidates.push_back(path);
-    }
-  }
-  candidates.insert(candidates.end(), library.files.begin(), library.files.end());
-  return candidates;
-}
-
 OptionalLibrary Find(const KnownLibrary& known) {
   OptionalLibrary library{.name = known.name, .purpose = known.purpose};
+  std::vector<std::string> folders = FoldersOfCudaPath();
+  if (!known.folder.empty()) folders.emplace_back(known.folder);
+  folders.emplace_back();
   std::string obstacle;
-  for (const std::string& candidate : Candidates(known)) {
+  for (const std::string& candidate : LibraryCandidates(known.files, folders)) {
     // Never closed: these libraries register exit handlers and signal handlers as they load.
     if (void* const handle = dlopen(candidate.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
       link_map* loaded = nullptr;

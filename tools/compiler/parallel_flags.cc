@@ -25,19 +25,18 @@ Result<Mode> ParseMode(const ParallelFlags& flags) {
 }  // namespace
 
 void AddParallelFlags(CLI::App& command, ParallelFlags& flags) {
-  const auto text = [&](const char* name, auto& target, const char* form, const char* help) {
-    const auto keep = [&target](const std::string& given) { target = given; };
-    command.add_option_function<std::string>(name, keep, help)->type_name(form);
-  };
-  text("--devices", flags.devices, "N", "Compile for this many ranks");
-  text("--mesh", flags.mesh, "NAME=SIZE,...", "The same, with the ranks along named axes");
-  text("--parallel", flags.mode, "data|semi-auto|auto",
-       "How to split. Default: semi-auto with --shard or --strategy, else data");
+  AddTextFlag(command, "--devices", flags.devices, "N", "Compile for this many ranks");
+  AddTextFlag(command, "--mesh", flags.mesh, "NAME=SIZE,...",
+              "The same, with the ranks along named axes");
+  AddTextFlag(command, "--parallel", flags.mode, "data|semi-auto|auto",
+              "How to split. Default: semi-auto with --shard or --strategy, else data");
   AddRepeatable(command, "--shard", flags.shards, "NODE=((2,4),(4,1))",
                 "Slices of each axis of each of a node's inputs. NODE may be a glob");
-  text("--strategy", flags.strategy, "FILE", "The same for many nodes, as JSON");
-  text("--save-strategy", flags.strategy_output, "FILE", "Write the plan as a file for --strategy");
-  text("--device-memory", flags.device_memory, "SIZE", "The most that each device may need");
+  AddTextFlag(command, "--strategy", flags.strategy, "FILE", "The same for many nodes, as JSON");
+  AddTextFlag(command, "--save-strategy", flags.strategy_output, "FILE",
+              "Write the plan as a file for --strategy");
+  AddTextFlag(command, "--device-memory", flags.device_memory, "SIZE",
+              "The most that each device may need");
   command.add_flag("--shard-optimizer", flags.shard_optimizer,
                    "Divide the optimiser's state among the ranks that share a weight");
 }

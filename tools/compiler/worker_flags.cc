@@ -7,6 +7,7 @@
 
 #include "base/installation.h"
 #include "base/units.h"
+#include "tools/command/program.h"
 
 namespace ingot {
 namespace {
@@ -35,12 +36,6 @@ Result<std::vector<std::string>> WorkerCommand() {
 }
 
 }  // namespace
-
-void AddTextFlag(CLI::App& command, const std::string& name, std::optional<std::string>& text,
-                 const std::string& form, const std::string& help) {
-  const auto keep = [&text](const std::string& given) { text = given; };
-  command.add_option_function<std::string>(name, keep, help)->type_name(form);
-}
 
 void AddWorkerFlags(CLI::App& command, WorkerFlags& flags) {
   const JobLimits defaults;

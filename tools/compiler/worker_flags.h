@@ -17,10 +17,6 @@ struct WorkerFlags {
   std::optional<std::string> memory;
 };
 
-// A flag whose text is parsed later. Left to CLI11, empty text would count as no flag at all.
-void AddTextFlag(CLI::App& command, const std::string& name, std::optional<std::string>& text,
-                 const std::string& form, const std::string& help);
-
 void AddWorkerFlags(CLI::App& command, WorkerFlags& flags);
 
 // Options for a pool of one worker, with no cache.

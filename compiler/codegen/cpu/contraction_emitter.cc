@@ -2,8 +2,7 @@
 //
 //   for each block of rows          its left-hand side stays in the second-level cache
 //     for each panel of columns
-//       for each chunk of depth     this part of the panel stays there too, while the next is
-//       fetched
+//       for each chunk of depth     this part of the panel stays there too, as the next is fetched
 //         for each tile of rows     its sums stay in registers
 //
 // A task is a few tiles of one block and one panel. Each sum adds its terms in order of depth,

@@ -2,14 +2,11 @@
 
 #include <dlfcn.h>
 #include <nvrtc.h>
-#include <unistd.h>
 
-#include <array>
-
-#include "base/units.h"
+#include "base/shared_library.h"
 #include "compiler/codegen/cuda/embedded.h"
 #include "llvm/ADT/ScopeExit.h"
-#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringRef.h"
 
 // Every release of CUDA 12 and 13 has all that is called through this.
 #define INGOT_NVRTC(function) reinterpret_cast<decltype(&function)>(dlsym(library_, #function))
@@ -20,22 +17,6 @@ namespace {
 // The first with bf16, and with the tensor cores' 16 x 8 x 16 product.
 constexpr int kOldestArchitecture = 80;
 
-// What to hand to dlopen, in order. A bare name makes the loader search.
-std::vector<std::string> Candidates() {
-  constexpr std::array kFiles = {"libnvrtc.so.12", "libnvrtc.so.13"};
-  const std::string directories =
-      EnvironmentVariable("INGOT_CUDA_PATH").value_or("") + ":" + kBuildLibraryDirectory;
-  std::vector<std::string> candidates;
-  for (const llvm::StringRef directory : llvm::split(directories, ':')) {
-    for (const char* file : kFiles) {
-      const std::string path = std::format("{}/{}", directory.str(), file);
-      if (!directory.empty() && access(path.c_str(), F_OK) == 0) candidates.push_back(path);
-    }
-  }
-  candidates.insert(candidates.end(), kFiles.begin(), kFiles.end());
-  return candidates;
-}
-
 }  // namespace
 
 // Version 12 comes first, since what it compiles runs on older drivers too.
@@ -43,7 +24,11 @@ Result<Nvrtc> Nvrtc::Load() {
   constexpr std::string_view kRemedy =
       "install NVRTC 12 or 13 (the CUDA toolkit, or `pip install nvidia-cuda-nvrtc-cu12`), and add "
       "its directory to INGOT_CUDA_PATH";
-  for (const std::string& candidate : Candidates()) {
+  const std::vector<std::string> names = {"libnvrtc.so.12", "libnvrtc.so.13"};
+  std::vector<std::string> folders = FoldersOfCudaPath();
+  folders.emplace_back(kBuildLibraryDirectory);
+  folders.emplace_back();
+  for (const std::string& candidate : LibraryCandidates(names, folders)) {
     void* library = dlopen(candidate.c_str(), RTLD_NOW | RTLD_LOCAL);
     if (library != nullptr && dlsym(library, "nvrtcGetCUBIN") != nullptr) {
       // Version 13 looks for its built-ins on the system's path, and not beside itself.

@@ -136,6 +136,8 @@ Value FilterGradient(DotOp dot, const PassOptions& options, GraphBuilder& graph)
   const ToomCook matrices(side);
   const auto by_point = [&](Value pixels, const TileMatrix& matrix, const Sizes& before) {
     const Value tiles = graph.ToTiles(pixels, matrix, side, before, TilesOf(shape, side));
+    // The forward pass may have the same tiles, but they are too large to keep until now.
+    tiles.getDefiningOp()->setAttr("again", graph.getUnitAttr());
     const Dims all = ShapeOf(tiles);
     return graph.Reshape(tiles, {all[0], Product(all.subspan(1, 3)), all[4]});
   };
