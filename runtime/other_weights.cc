@@ -16,8 +16,8 @@
 namespace ingot {
 namespace {
 
-// Returns the program's standard output. ChildProcess would fork the runtime's host and change how it
-// treats SIGCHLD.
+// Returns the program's standard output. ChildProcess would fork the runtime's host and change how
+// it treats SIGCHLD.
 Result<std::string> OutputOf(std::vector<std::string> command) {
   std::vector<char*> arguments;
   for (std::string& word : command) arguments.push_back(word.data());
