@@ -329,7 +329,7 @@ TEST_P(NcclTest, UsesOneCallWhereBlocksAreEven) {
   EXPECT_EQ(CountEvents("nccl Broadcast"), 4);
 }
 
-TEST(GroupTest, ASumFailsIfAPeerDiesAfterStartingIt) {
+TEST(GroupTest, ASumFailsIfAPeerIsKnownToHaveDiedInIt) {
   OnTestRanks(2, [](const auto& membership) {
     const auto group = *Group::Join(membership, Mesh({{"a", 2}}));
     std::vector<std::byte> data(16 << 20);
