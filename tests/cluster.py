@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 from tests.command import COMMAND
-from tests.processes import wait_until
+from tests.processes import session_members, wait_until
 
 # Only turns a hang into a failure.
 PATIENCE_SECONDS = 120
@@ -25,16 +25,6 @@ def reserve_port():
     holder.bind(("127.0.0.1", 0))
     holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     return holder
-
-
-def _state_and_session(pid):
-    try:
-        state, _, _, session, *_ = (
-            Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-        )
-    except OSError:
-        return None, None
-    return state, int(session)
 
 
 class Process:
@@ -70,11 +60,7 @@ class Process:
         return self.popen.poll() is None
 
     def session(self):
-        """The ids of its live processes."""
-        found = {
-            int(name): _state_and_session(name) for name in os.listdir("/proc") if name.isdigit()
-        }
-        return [pid for pid, (state, id_) in found.items() if id_ == self.pid and state != b"Z"]
+        return session_members(self.pid)
 
     def await_words(self, words):
         wait_for(lambda: words in self.stderr or not self.is_running())

@@ -17,6 +17,38 @@ def wait_until(condition, seconds=DEADLINE_SECONDS):
         time.sleep(0.005)
 
 
+def _session_of(pid):
+    """None if the process has ended."""
+    try:
+        state, _, _, session, *_ = (
+            Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        )
+    except OSError:
+        return None
+    return None if state == b"Z" else int(session)
+
+
+def session_members(leader):
+    """The ids of the live processes of a session."""
+    pids = [int(name) for name in os.listdir("/proc") if name.isdecimal()]
+    return [pid for pid in pids if _session_of(pid) == leader]
+
+
+def listening_addresses(pid):
+    """The host, as the kernel spells it, and the port of each TCP socket that it listens on."""
+    own = set()
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        # The process runs on, and may close a file once it is listed.
+        with contextlib.suppress(FileNotFoundError):
+            own.add(str(link.readlink()))
+    tables = [path for path in (Path("/proc/net/tcp"), Path("/proc/net/tcp6")) if path.exists()]
+    rows = [line.split() for table in tables for line in table.read_text().splitlines()]
+    listening = [
+        row[1].split(":") for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in own
+    ]
+    return [(host, int(port, 16)) for host, port in listening]
+
+
 class Background:
     """The command, as leader of a session: it and its descendants are the only members."""
 
@@ -42,22 +74,12 @@ class Background:
             self.signal(descendant, signal.SIGKILL)
         self.process.__exit__(None, None, None)
 
-    def _is_live_descendant(self, pid):
-        try:
-            state, _, _, session, *_ = (
-                Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
-            )
-        except OSError:
-            return False
-        return state != b"Z" and int(session) == self.process.pid != pid
-
     def descendants(self):
-        pids = [int(name) for name in os.listdir("/proc") if name.isdecimal()]
-        return [pid for pid in pids if self._is_live_descendant(pid)]
+        return [pid for pid in session_members(self.process.pid) if pid != self.process.pid]
 
     def signal(self, descendant, number):
         with contextlib.suppress(ProcessLookupError):
-            if self._is_live_descendant(descendant):
+            if _session_of(descendant) == self.process.pid:
                 os.kill(descendant, number)
 
     def finish(self):

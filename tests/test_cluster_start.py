@@ -14,6 +14,7 @@ import pytest
 from tests import training
 from tests.cluster import Job, wait_for
 from tests.command import COMMAND, Ingot
+from tests.processes import listening_addresses
 
 X = training.samples(7)["x"]
 Y = X @ training.WEIGHTS["w"] + training.WEIGHTS["b"]
@@ -60,14 +61,6 @@ def check_ranks(job):
 def refusal(process):
     (error,) = process.finish(2).errors
     return error
-
-
-def listening_hosts(pid):
-    """The address of each of its listening TCP sockets, as the kernel prints it."""
-    own = {os.path.realpath(link).rpartition("/")[2] for link in Path(f"/proc/{pid}/fd").iterdir()}
-    tables = [path for path in (Path("/proc/net/tcp"), Path("/proc/net/tcp6")) if path.exists()]
-    rows = [line.split() for table in tables for line in table.read_text().splitlines()]
-    return [row[1].split(":")[0] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in own]
 
 
 def test_waits_for_late_ranks_and_says_who_is_missing(inference):
@@ -185,7 +178,7 @@ def test_a_running_job_refuses_outsiders_and_is_unharmed(endless, bundles):
 def test_a_job_on_one_host_listens_on_loopback_only(endless):
     endless.supervise()
     endless.await_step(1)
-    hosts = [host for rank in (0, 1) for host in listening_hosts(endless.pid(rank))]
+    hosts = [host for rank in (0, 1) for host, _ in listening_addresses(endless.pid(rank))]
     assert hosts
     assert set(hosts) <= {"0100007F", "0" * 16 + "FFFF00000100007F", "0" * 24 + "01000000"}
 
@@ -200,7 +193,7 @@ def test_no_rank_outlives_the_supervisor(endless):
 
 def test_a_signal_ends_the_wait_for_peers(endless):
     process = endless.launch(0)
-    wait_for(lambda: listening_hosts(process.pid))
+    wait_for(lambda: listening_addresses(process.pid))
     process.popen.terminate()
     assert process.finish(3).errors == ["ingot: error: stopped by SIGTERM"]
 

@@ -3,7 +3,6 @@
 import json
 import signal
 import socket
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +10,7 @@ import pytest
 from tests.cluster import Job, reserve_port
 from tests.command import Ingot
 from tests.graph import Graph
+from tests.processes import listening_addresses
 from tests.test_cluster_start import make_certificate
 from tests.training import (
     CLASSES,
@@ -238,18 +238,6 @@ def test_a_bad_record_ends_the_job(ingot, bundles):
             assert "step 4" in process.finish(2).errors[0]
 
 
-def listening_addresses(port):
-    """As the kernel spells them."""
-    tables = [Path("/proc/net", name) for name in ("tcp", "tcp6")]
-    rows = [
-        line.split()
-        for table in tables
-        if table.exists()
-        for line in table.read_text().splitlines()
-    ]
-    return [row[1] for row in rows if row[1].endswith(f":{port:04X}") and row[3] == "0A"]
-
-
 def test_a_running_job_turns_strangers_away(ingot, bundles):
     ingot.environment["INGOT_JOB_TOKEN"] = "open-sesame"
     with Servers(ingot, bundles["linear"], *ENDLESS) as job:
@@ -273,9 +261,10 @@ def test_a_running_job_turns_strangers_away(ingot, bundles):
         for words, stranger in strangers:
             assert words in stranger.finish(2).stderr
 
-        for port in job.ports:
-            (address,) = listening_addresses(port)
-            assert address.endswith(f"0100007F:{port:04X}")
+        for index, port in enumerate(job.ports):
+            ((host, listening_port),) = listening_addresses(job.pid(index))
+            assert host.endswith("0100007F")
+            assert listening_port == port
             with socket.create_connection(("127.0.0.1", port)) as stray:
                 stray.sendall(b"GET / HTTP/1.1\r\n\r\n" + bytes(range(256)))
         job.check_going_on()
