@@ -90,12 +90,7 @@ Status Group::CheckSame(std::string_view subject, const Facts& facts) {
 
 Status Group::Run(const Transfer& transfer) {
   INGOT_RETURN_IF_ERROR(abandoned_);
-  // UCC may report a transfer as done though a peer has died, so none starts after a known loss.
-  Status status = [&] {
-    const Waiting waiting(membership_.get(), transfer.what);
-    return membership_->Check();
-  }();
-  if (status.ok()) status = Explain(*membership_, transfer.what, everyone_->Start(transfer));
+  Status status = Explain(*membership_, transfer.what, everyone_->Start(transfer));
   if (status.ok()) status = Await(*membership_, transfer.what, [&] { return everyone_->Test(); });
   if (!status.ok()) Abandon(status);
   return status;

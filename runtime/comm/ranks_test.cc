@@ -329,26 +329,66 @@ TEST_P(NcclTest, UsesOneCallWhereBlocksAreEven) {
   EXPECT_EQ(CountEvents("nccl Broadcast"), 4);
 }
 
-TEST(GroupTest, ASumFailsIfAPeerIsKnownToHaveDiedInIt) {
+// A large sum for two ranks. They have done it once, so that their connection stands.
+struct SumOfOnes {
+  static constexpr int64_t kCount = 1 << 18;
+
+  explicit SumOfOnes(Group& group) {
+    EXPECT_TRUE(group.Run(transfer).ok());
+    // Only once both have its result may one die.
+    std::ignore = group.membership()->Exchange("done", "");
+    std::ranges::fill(sums, 0);
+  }
+
+  std::vector<float> terms = std::vector<float>(kCount, 1);
+  std::vector<float> sums = terms;
+  Transfer transfer{Transfer::Kind::kAllReduce,
+                    ElementType::kF32,
+                    {reinterpret_cast<std::byte*>(terms.data()), kCount},
+                    {reinterpret_cast<std::byte*>(sums.data()), kCount},
+                    "a sum"};
+};
+
+TEST(GroupTest, ASumNamesAPeerThatDiesAfterStartingIt) {
   OnTestRanks(2, [](const auto& membership) {
     const auto group = *Group::Join(membership, Mesh({{"a", 2}}));
-    std::vector<std::byte> data(16 << 20);
-    const auto half = std::ssize(data) / 2;
-    const Transfer sum{Transfer::Kind::kAllReduce,
-                       ElementType::kF32,
-                       {data.data(), half / 4},
-                       {&data[half], half / 4},
-                       "a sum"};
-    ASSERT_TRUE(group->Run(sum).ok());
+    SumOfOnes sum(*group);
     if (group->is_leader()) {
       while (membership->Check().ok()) std::this_thread::yield();
-      EXPECT_EQ(group->Run(sum).message(), "rank 1 is lost, in a sum");
+      EXPECT_EQ(group->Run(sum.transfer).message(), "rank 1 is lost, in a sum");
       return;
     }
-    std::ignore = (*group->host_engine()->Open({{0, 1}}))->Start(sum);
+    std::ignore = (*group->host_engine()->Open({{0, 1}}))->Start(sum.transfer);
     raise(SIGKILL);
   });
 }
+
+// The peer polls the sum so many times, and dies. The parameter is UCX's transport.
+class DyingPeerTest : public ::testing::TestWithParam<const char*> {};
+
+TEST_P(DyingPeerTest, ASumIsRightOrFails) {
+  for (const int polls : {0, 1, 3, 10, 30, 100}) {
+    OnTestRanks(2, [&](const auto& membership) {
+      setenv("UCX_TLS", GetParam(), 1);
+      const auto group = *Group::Join(membership, Mesh({{"a", 2}}));
+      SumOfOnes sum(*group);
+      const auto channel = *group->host_engine()->Open({{0, 1}});
+      Status status = channel->Start(sum.transfer);
+      Result<bool> done = false;
+      // Unlike a wait, this does not ask the membership, which would hide UCC's own answer.
+      const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(100);
+      for (int poll = 0; status.ok() && done.ok() && !*done; ++poll) {
+        if (!group->is_leader() && poll == polls) raise(SIGKILL);
+        if (std::chrono::steady_clock::now() > end) return;
+        done = channel->Test();
+      }
+      if (status.ok() && done.ok())
+        EXPECT_EQ(std::ranges::count(sum.sums, 2), SumOfOnes::kCount) << polls;
+    });
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, DyingPeerTest, ::testing::Values("tcp", "sm,tcp"));
 
 TEST(GroupTest, LeavesSignalsAlone) {
   OnTestRanks(2, [](const auto& membership) {

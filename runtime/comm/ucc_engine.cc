@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/version.h"
+#include "runtime/comm/ucc_log.h"
 #include "runtime/comm/ucc_module.h"
 #include "runtime/comm/waiting.h"
 
@@ -85,6 +86,7 @@ class UccChannel final : public Channel {
   UccChannel(ucc_context_h context, ucc_team_h team) : context_(context), team_(team) {}
 
   Status Start(const Transfer& transfer) override {
+    errors_at_start_ = LoggedUccErrors();
     ucc_coll_args_t arguments = Arguments(transfer);
     INGOT_RETURN_IF_ERROR(Check(ucc_collective_init(&arguments, &request_, team_)));
     return Check(ucc_collective_post(request_));
@@ -94,6 +96,7 @@ class UccChannel final : public Channel {
     if (ucc_collective_test(request_) > UCC_OK) {
       INGOT_RETURN_IF_ERROR(Check(ucc_context_progress(context_)));
     }
+    if (LoggedUccErrors() != errors_at_start_) return Failed("UCC: a message was not delivered");
     const ucc_status_t status = ucc_collective_test(request_);
     if (status > UCC_OK) return false;
     INGOT_RETURN_IF_ERROR(Check(status));
@@ -105,6 +108,7 @@ class UccChannel final : public Channel {
   ucc_context_h context_;
   ucc_team_h team_;
   ucc_coll_req_h request_ = nullptr;
+  int64_t errors_at_start_ = 0;
 };
 
 class UccEngine final : public Engine {
@@ -115,6 +119,7 @@ class UccEngine final : public Engine {
     const Waiting waiting(&membership_, "the start of UCC");
     ucc_lib_config_h library_config = nullptr;
     INGOT_RETURN_IF_ERROR(Check(ucc_lib_config_read(nullptr, nullptr, &library_config)));
+    WatchUccLog();
     const ucc_lib_params_t library_params{.mask = UCC_LIB_PARAM_FIELD_THREAD_MODE,
                                           .thread_mode = UCC_THREAD_SINGLE};
     ucc_lib_h library = nullptr;

@@ -20,9 +20,10 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"UCX_ERROR_SIGNALS", ""},
     {"UCX_DEBUG_SIGNO", "0"},
     {"UCX_LOG_LEVEL", "fatal"},
-    {"UCC_LOG_LEVEL", "fatal"},
     {"UCX_LOG_FILE", "stderr"},
     {"UCC_LOG_FILE", "stderr"},
+    // Any less would hide failures from the engine; see ucc_log.h.
+    {"UCC_LOG_LEVEL", "error"},
     // The CMA transport reads a peer's memory, and may not return if that peer dies meanwhile. GPUs
     // are NCCL's.
     {"UCX_MODULES", "^cma,cuda"},
