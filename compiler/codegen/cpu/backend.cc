@@ -3,6 +3,7 @@
 #include "compiler/codegen/cpu/emitters.h"
 #include "compiler/codegen/cpu/machine_code.h"
 #include "compiler/codegen/cpu/product.h"
+#include "compiler/codegen/cpu/streams.h"
 #include "compiler/codegen/kernel_source.h"
 #include "llvm/IR/LLVMContext.h"
 #include "llvm/IR/Module.h"
@@ -73,6 +74,7 @@ Result<std::string> CompileKernel(KernelOp kernel, const std::string& name, cons
   Code code(*module, name, SymbolsIn(kernel), target);
   code.ForEachTask(emitter->launch().tasks,
                    [&](const Dim& task) { emitter->EmitTask(code, task); });
+  FinishStores(code, kernel);
 
   std::string text;
   if (output == Output::kMlir) {

@@ -88,6 +88,11 @@ class Code {
   Val Load(Address address, int64_t lanes = 1, Val mask = {});
   void Store(Address address, Val value, Val mask = {});
   void Prefetch(Address address);
+  // For x86, and an address that is a multiple of the vector's size. Other threads are sure to see
+  // such a store only after a fence.
+  void StorePastCaches(Address address, Val value);
+  void FenceStores();
+  Val AsInteger(Address address);
   // The same bits in memory, as another type of the same size.
   Val Bitcast(Val value, ElementType from, ElementType to);
   // Memory that holds `count` zeros.

@@ -86,6 +86,22 @@ void Code::Prefetch(Address address) {
   builder_.create<LLVM::Prefetch>(address.pointer.value(), kRead, kSecondLevel, kData);
 }
 
+void Code::StorePastCaches(Address address, Val value) {
+  builder_.create<LLVM::StoreOp>(ToMemory(value, address.type).value(), address.pointer.value(),
+                                 value.lanes() * ByteSize(address.type), /*isVolatile=*/false,
+                                 /*isNonTemporal=*/true);
+}
+
+void Code::FenceStores() {
+  builder_.create<LLVM::CallIntrinsicOp>(builder_.getStringAttr("llvm.x86.sse.sfence"),
+                                         mlir::ValueRange());
+}
+
+Val Code::AsInteger(Address address) {
+  return Wrap(builder_.create<LLVM::PtrToIntOp>(builder_.getI64Type(), address.pointer.value())
+                  .getResult());
+}
+
 Address Code::Zeros(int64_t count, ElementType type) {
   const int64_t bytes = count * ByteSize(type);
   const std::string name = std::format("zeros{}", bytes);

@@ -1,8 +1,8 @@
 #include "compiler/codegen/cpu/elements.h"
 
-#include "compiler/codegen/cpu/access.h"
 #include "compiler/codegen/cpu/functions.h"
 #include "compiler/codegen/cpu/halves.h"
+#include "compiler/codegen/cpu/streams.h"
 #include "compiler/codegen/cpu/words.h"
 #include "compiler/codegen/kernel_source.h"
 
@@ -15,20 +15,6 @@ using mlir::Value;
 Val Both(Val a, Val b) {
   if (!a || !b) return a ? a : b;
   return a & b;
-}
-
-constexpr int64_t kStreamLookahead = 4096;
-
-// Loops and rows go through a large tensor in order, but the processor's own prefetcher starts anew
-// at each page.
-Address Streamed(Code& code, KernelOp kernel, Value tensor, Address address) {
-  const bool is_in_order =
-      kernel.getAnchor() == Anchor::kLoop || kernel.getAnchor() == Anchor::kRow;
-  if (is_in_order && address.pointer.lanes() == 1 && ShapeOf(tensor) == ShapeOf(kernel) &&
-      IsFarAway(tensor)) {
-    code.Prefetch(code.At({address.pointer, ElementType::kU8}, kStreamLookahead));
-  }
-  return address;
 }
 
 }  // namespace
@@ -86,8 +72,7 @@ Val Elements::EmitOnce(Value tensor, const Index& index) {
     if (!may_stray && !code_.IsVector(InLanes(offset))) {
       return code_.Load(code_.At(base, InLanes(offset)));
     }
-    return code_.Load(Streamed(code_, kernel_, tensor, AddressOfLanes(base, offset)), lanes_.count,
-                      lanes_.mask);
+    return LoadOperand(code_, kernel_, tensor, AddressOfLanes(base, offset), lanes_);
   }
   mlir::Operation* op = tensor.getDefiningOp();
   if (auto map = mlir::dyn_cast<MapOp>(op)) {
@@ -216,7 +201,9 @@ Address Elements::AddressInResult(const Index& index) {
 
 void Elements::Finish(Value anchor, const Index& index, Val elements) {
   const Placed placed = Forward(anchor, index, elements, kernel_.Yielded());
-  code_.Store(Streamed(code_, kernel_, kernel_, AddressInResult(placed.index)),
+  const Dim first =
+      InLanes(Linearize(placed.index, ShapeOf(kernel_))) - code_.LaneNumbers(lanes_.count);
+  StoreResult(code_, kernel_, AddressInResult(placed.index), first,
               placed.elements.Spread(lanes_.count), lanes_.mask);
 }
 

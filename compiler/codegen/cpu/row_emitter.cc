@@ -5,6 +5,7 @@
 #include "compiler/codegen/cpu/emitters.h"
 #include "compiler/codegen/cpu/functions.h"
 #include "compiler/codegen/cpu/rows.h"
+#include "compiler/codegen/cpu/streams.h"
 #include "compiler/codegen/kernel_source.h"
 
 namespace ingot::cpu {
@@ -40,7 +41,8 @@ class RowEmitter : public Emitter {
       Elements elements(code, kernel_, lanes, length_);
       elements.Finish(anchor_->getResult(0), Join({outer, Index{elements.position()}}), result);
     };
-    const Row row{code.Scratch(0, type_), length_, lanes_};
+    const Row row{code.Scratch(0, type_), length_, lanes_,
+                  [&](const Dim& done) { PrefetchLaterRow(code, kernel_, task * length_ + done); }};
     if (auto normalize = mlir::dyn_cast<NormalizeOp>(anchor_)) {
       EmitNormalize(code, row, normalize.getEpsilon().convertToDouble(), normalize.getCentered(),
                     source, sink);

@@ -3,6 +3,8 @@
 #ifndef INGOT_COMPILER_CODEGEN_CPU_ROWS_H_
 #define INGOT_COMPILER_CODEGEN_CPU_ROWS_H_
 
+#include <functional>
+
 #include "compiler/codegen/cpu/code.h"
 
 namespace ingot::cpu {
@@ -16,6 +18,8 @@ struct Row {
   Address memory;
   Dim length;
   int64_t lanes;
+  // Called for each vector of each pass, with the share of all passes that is done, in elements.
+  std::function<void(const Dim& done)> meanwhile = [](const Dim&) {};
 };
 
 void EmitSoftmax(Code& code, const Row& row, bool log, RowSource source, RowSink sink);
