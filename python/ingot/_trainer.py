@@ -78,7 +78,7 @@ class Trainer:
     def save_checkpoint(self, directory: PathLike, *, keep: int = 3) -> None:
         """Adds a checkpoint to the directory, in which `keep` remain up to this step.
 
-        One of the same step is removed first. Those of later steps stay, and still count as newer.
+        It replaces one of the same step. Those of later steps stay, and still count as newer.
         """
         self._native.save_checkpoint(encode_path(directory), keep)
 

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <charconv>
 #include <chrono>
+#include <cstdio>
 #include <cstring>
 #include <iterator>
 #include <thread>
@@ -22,6 +23,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kPrefix = "step-";
+constexpr std::string_view kStaging = "replacement";
 constexpr std::string_view kTopic = "checkpoints";
 constexpr std::string_view kSharedAdvice =
     "all ranks must see one checkpoint directory, on a shared file system";
@@ -46,6 +48,17 @@ bool TakeLock(const FileDescriptor& directory) {
     std::this_thread::sleep_for(kLockPause);
   }
   return false;
+}
+
+Status SwapFolders(const fs::path& a, const fs::path& b) {
+  if (renameat2(AT_FDCWD, a.c_str(), AT_FDCWD, b.c_str(), RENAME_EXCHANGE) == 0) return {};
+  // Network file systems cannot do it in one step.
+  const std::string aside = a.string() + ".old";
+  if (std::rename(b.c_str(), aside.c_str()) == 0) {
+    const bool swapped = std::rename(a.c_str(), b.c_str()) == 0;
+    if (std::rename(aside.c_str(), (swapped ? a : b).c_str()) == 0 && swapped) return {};
+  }
+  return Failed("cannot move '{}': {}", b.string(), std::strerror(errno));
 }
 
 }  // namespace
@@ -150,7 +163,15 @@ Result<Directory::Newest> Directory::FindNewest() {
 
 Status Directory::Add(const Checkpoint& checkpoint, int64_t keep) {
   const int64_t added = checkpoint.header.step;
-  if (Status written = WriteAfresh(checkpoint); !written.ok()) {
+  std::error_code ignored;
+  // Several writers only ever add a step beyond the newest whole one.
+  if (writers_ == nullptr && !fs::is_symlink(FolderOf(added), ignored) &&
+      Read(FolderOf(added), Verify::kShapes).ok()) {
+    if (Status replaced = Replace(checkpoint); !replaced.ok()) {
+      return Failed("cannot replace the checkpoint of step {}: {}; it is unharmed", added,
+                    replaced.message());
+    }
+  } else if (Status written = WriteAfresh(checkpoint); !written.ok()) {
     // If a writer is lost, the folder may yet be whole, and the next run will know.
     if (written.code() == StatusCode::kDeadline) return written;
     if (is_first()) std::ignore = Remove(FolderOf(added));
@@ -178,6 +199,27 @@ Status Directory::WriteAfresh(const Checkpoint& checkpoint) {
   INGOT_ASSIGN_OR_RETURN(const std::vector<std::string> descriptions,
                          comm::ExchangeOutcomes(writers_, kTopic, WriteOwnShard(checkpoint)));
   return OnFirst([&] { return CommitShards(checkpoint.header, descriptions); });
+}
+
+Status Directory::Replace(const Checkpoint& checkpoint) {
+  Directory staging(path_ / kStaging, nullptr);
+  const fs::path staged = staging.FolderOf(checkpoint.header.step);
+  const fs::path folder = FolderOf(checkpoint.header.step);
+  std::error_code ignored;
+  fs::create_directory(staging.path_, ignored);
+  Status status = staging.WriteAfresh(checkpoint);
+  if (status.ok()) status = SwapFolders(staged, folder);
+  if (status.ok()) std::ignore = SyncPath(path_);
+  // What is left of the old folder is the user's.
+  if (Remove(staged).ok() && status.ok()) {
+    for (fs::directory_iterator entry(staged, ignored), end; entry != end;
+         entry.increment(ignored)) {
+      fs::rename(entry->path(), folder / entry->path().filename(), ignored);
+    }
+  }
+  fs::remove(staged, ignored);
+  fs::remove(staging.path_, ignored);
+  return status;
 }
 
 Status Directory::MakeFolder(int64_t added) {

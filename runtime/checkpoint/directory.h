@@ -42,7 +42,7 @@ class Directory {
   Result<Newest> ReadNewest();
 
   // Each writer gives its own tensors, which become one shard. Only once the new one is on the
-  // disk, removes those before the last `keep`.
+  // disk, removes one of the same step, and those before the last `keep`.
   Status Add(const Checkpoint& checkpoint, int64_t keep);
 
  private:
@@ -57,6 +57,7 @@ class Directory {
   Result<Newest> FindNewest();
   Result<std::vector<int64_t>> StepsNewestFirst() const;
   Status WriteAfresh(const Checkpoint& checkpoint);
+  Status Replace(const Checkpoint& checkpoint);
   Status MakeFolder(int64_t added);
   Result<std::string> WriteOwnShard(const Checkpoint& checkpoint) const;
   Status CommitShards(const Header& header, std::span<const std::string> descriptions) const;

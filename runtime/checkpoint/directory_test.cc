@@ -2,6 +2,9 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sys/resource.h>
+
+#include <csignal>
 
 #include "base/file.h"
 #include "base/temporary_directory.h"
@@ -62,6 +65,29 @@ TEST_F(DirectoryTest, GivesBackTheNewestAndKeepsSoMany) {
   ExpectSame(*newest.checkpoint, AtStep(100'000'000));
   EXPECT_THAT(newest.skipped, IsEmpty());
   EXPECT_THAT(NamesIn(path_), UnorderedElementsAre("step-99999999", "step-100000000"));
+}
+
+TEST_F(DirectoryTest, OneOfTheSameStepStaysUntilItsReplacementIsWhole) {
+  Add(1);
+  Put(directory_.FolderOf(1) / "notes.txt", "mine");
+  Checkpoint other = AtStep(1);
+  other.tensors[0].data = {AsBytes("wxyz")};
+
+  // A limit on the size of files stands for a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+  rlimit usual{};
+  getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit tight{8, usual.rlim_max};
+  setrlimit(RLIMIT_FSIZE, &tight);
+  const Status failed = directory_.Add(other, 1);
+  setrlimit(RLIMIT_FSIZE, &usual);
+  EXPECT_THAT(failed.message(), HasSubstr("cannot replace the checkpoint of step 1"));
+  ExpectSame(*Directory::Peek(path_), AtStep(1));
+
+  ASSERT_EQ(directory_.Add(other, 1).message(), "");
+  ExpectSame(*Directory::Peek(path_), other);
+  EXPECT_EQ(*ReadFile(directory_.FolderOf(1) / "notes.txt"), "mine");
+  EXPECT_THAT(NamesIn(path_), ElementsAre("step-00000001"));
 }
 
 TEST_F(DirectoryTest, ReadsWhatSeveralWritersWrote) {

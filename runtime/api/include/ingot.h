@@ -185,7 +185,7 @@ int64_t ingot_trainer_steps(const ingot_trainer* trainer);
 /* `path` ends in .safetensors for the weights, or in .onnx for the trained model. */
 ingot_error* ingot_trainer_save_weights(ingot_trainer* trainer, const char* path);
 /* Adds a checkpoint to the directory, in which `keep` remain up to this step. One of the same step
- * is removed first. Those of later steps stay, and still count as newer. */
+ * is replaced once the new one is whole. Those of later steps stay, and still count as newer. */
 ingot_error* ingot_trainer_save_checkpoint(ingot_trainer* trainer, const char* directory,
                                            int64_t keep);
 /* Takes the weights, the optimiser's state, the step and the seed from a checkpoint, or from the
