@@ -182,6 +182,23 @@ def test_a_forked_child_can_use_and_drop_a_model(bundle):
     assert subprocess.run(command, timeout=DEADLINE_SECONDS, check=False).returncode == 0
 
 
+def test_the_interpreter_may_end_while_daemon_threads_run(bundle):
+    script = f"""if True:
+        import sys, threading, time, ingot, numpy
+        model, x = ingot.load(sys.argv[1], threads=2), numpy.ones((64, {FEATURES}), "f")
+        def serve():
+            while True:
+                model.run({{"x": x}})
+        for _ in range(4):
+            threading.Thread(target=serve, daemon=True).start()
+        time.sleep(0.05)
+    """
+    for _ in range(3):
+        command = [sys.executable, "-c", script, bundle]
+        ended = subprocess.run(command, timeout=DEADLINE_SECONDS, capture_output=True, check=False)
+        assert (ended.returncode, ended.stderr) == (0, b"")
+
+
 def test_the_environment_and_arguments_choose_threads_and_device(bundle, monkeypatch):
     before = len(os.listdir("/proc/self/task"))
     monkeypatch.setenv("INGOT_THREADS", "5")

@@ -89,3 +89,11 @@ def test_several_ranks_train_through_the_command(ingot, tmp_path):
     assert summary["loss"] == pytest.approx(trainer.step(BATCH).loss)
     with pytest.raises(api.BadInputError, match="compiled for 2 devices"):
         api.load(bundle)
+
+
+def test_the_commands_notes_are_logged(ingot, tmp_path, caplog):
+    bundle, data = compile_for_training(ingot, linear(), "sgd"), ingot.inputs_file(BATCH)
+    caplog.set_level("INFO", "ingot")
+    for steps in (1, 2):
+        api.train(bundle, data, steps=steps, checkpoint_dir=tmp_path / "checkpoints")
+    assert "resuming after step 1" in caplog.text

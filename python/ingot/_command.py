@@ -1,6 +1,7 @@
 """Calls the command, for work that takes processes of its own."""
 
 import json
+import logging
 import os
 import subprocess
 import warnings
@@ -48,7 +49,7 @@ def _run(words: list[str]) -> subprocess.CompletedProcess[bytes]:
 
 
 def call(subcommand: str, subject: PathLike, flags: Iterable[str]) -> dict[str, Any]:
-    """Returns the command's report. Its warnings become Python's, and its error an exception."""
+    """Returns the command's report, logs its notes, gives its warnings and raises its error."""
     path = os.fspath(subject)
     words = [PROGRAM, subcommand, f"./{path}" if path.startswith("-") else path, "--json", *flags]
     result = _run(words)
@@ -56,6 +57,8 @@ def call(subcommand: str, subject: PathLike, flags: Iterable[str]) -> dict[str, 
     for line in before.decode(errors="replace").splitlines():
         if line.startswith("ingot: warning: "):
             warnings.warn(line.removeprefix("ingot: warning: "), stacklevel=3)
+        elif line.startswith("ingot: note: "):
+            logging.getLogger("ingot").info(line.removeprefix("ingot: note: "))
     if result.returncode != 0:
         silent = b"`ingot %s` ended with status %d\n" % (subcommand.encode(), result.returncode)
         raise error_for(result.returncode, (error or silent + before).strip())

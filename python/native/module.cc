@@ -13,6 +13,7 @@
 
 #include "ingot.hpp"
 #include "python/native/arrays.h"
+#include "python/native/gil.h"
 
 namespace ingot::python {
 namespace {
@@ -26,7 +27,7 @@ class Exclusive {
 
   template <typename Body>
   auto Use(const Body& body) {
-    const nb::gil_scoped_release release;
+    const WithoutGil released;
     const std::scoped_lock lock(mutex_);
     return body(*handle_);
   }
@@ -57,7 +58,7 @@ void LoadModel(Model* self, const nb::bytes& source, bool in_memory,
                                weights ? weights->c_str() : nullptr};
   const char* data = source.c_str();
   const size_t size = source.size();
-  const nb::gil_scoped_release release;
+  const WithoutGil released;
   if (in_memory) {
     new (self) Model(data, size, options);
   } else {

@@ -1,0 +1,30 @@
+// Working without the GIL, in a thread that the interpreter's end may overtake.
+
+#ifndef INGOT_PYTHON_NATIVE_GIL_H_
+#define INGOT_PYTHON_NATIVE_GIL_H_
+
+#include <nanobind/nanobind.h>
+
+#include "python/native/thread_exit.h"
+
+namespace ingot::python {
+
+// Before 3.14, Python ends a daemon thread that asks for the GIL too late with pthread_exit. That
+// would unwind through this destructor, and abort the process.
+class WithoutGil {
+ public:
+  WithoutGil() = default;
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+  ~WithoutGil() {
+    CallAndSleepOnExit(
+        [](void* state) { PyEval_RestoreThread(static_cast<PyThreadState*>(state)); }, state_);
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
+}  // namespace ingot::python
+
+#endif  // INGOT_PYTHON_NATIVE_GIL_H_
