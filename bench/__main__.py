@@ -23,6 +23,7 @@ from bench import (
     sdxl,
     speed,
     start_up,
+    tuning,
     vendor,
     zoo,
 )
@@ -71,13 +72,13 @@ def _parse(words: list[str]) -> argparse.Namespace:
     _add_subset(flags, "--exporter", zoo.EXPORTERS)
     _add_subset(flags, "--peers", list(peer.LOADERS))
     flags.add_argument("--avx2", action="store_true", help="hold every runtime to AVX2")
-    flags.add_argument("--autotune", action="store_true", help="compile with --autotune")
     flags.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the ratios")
     _add_race_flags(flags)
 
     _add_race_flags(add_benchmark("limits", "set large kernels against the machine's limits"))
     _add_race_flags(add_benchmark("decode", "time one token of a language model, in f32 and int4"))
     _add_race_flags(add_benchmark("start-up", "time the way to a first result"))
+    _add_race_flags(add_benchmark("tuning", "time the default blockings beside --autotune's"))
 
     flags = add_benchmark("precision", "time int8 and bf16 beside f32, with their errors")
     _add_subset(flags, "--models", precision.MODELS)
@@ -160,12 +161,13 @@ def _run(flags: argparse.Namespace, scratch: Path) -> Report:
                 rounds=flags.rounds,
                 scratch=scratch,
             )
-        case "dynamic" | "limits" | "decode" | "start-up":
+        case "dynamic" | "limits" | "decode" | "start-up" | "tuning":
             race = {
                 "dynamic": dynamic.run,
                 "limits": limits.run,
                 "decode": decode.run,
                 "start-up": start_up.run,
+                "tuning": tuning.run,
             }
             return race[flags.benchmark](
                 thread_counts=flags.threads, rounds=flags.rounds, scratch=scratch
@@ -183,7 +185,6 @@ def _run(flags: argparse.Namespace, scratch: Path) -> Report:
                 peers=flags.peers,
                 thread_counts=flags.threads,
                 rounds=flags.rounds,
-                compile_flags=["--autotune"] if flags.autotune else [],
                 chart_path=flags.chart,
                 scratch=scratch,
             )

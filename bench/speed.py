@@ -73,7 +73,6 @@ def run(
     peers: list[str],
     thread_counts: list[int],
     rounds: int,
-    compile_flags: list[str],
     chart_path: Path | None,
     scratch: Path,
 ) -> Report:
@@ -82,7 +81,7 @@ def run(
         exports = [zoo.fetch(model, exporter) for exporter in exporters]
         bundles = {export: scratch / f"{export.exporter}.ingot" for export in exports}
         for export, bundle in bundles.items():
-            ingot.call("compile", export.path, "-o", bundle, *compile_flags)
+            ingot.call("compile", export.path, "-o", bundle)
         work = flops.count(exports[0].path, oracle.load(exports[0].inputs))
         for threads in thread_counts:
             print(f"Timing {model}, threads: {threads}", file=sys.stderr)
