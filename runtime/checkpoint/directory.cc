@@ -24,6 +24,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kPrefix = "step-";
 constexpr std::string_view kStaging = "replacement";
+constexpr std::string_view kMarkName = "shared.mark";
 constexpr std::string_view kTopic = "checkpoints";
 constexpr std::string_view kSharedAdvice =
     "all ranks must see one checkpoint directory, on a shared file system";
@@ -66,6 +67,7 @@ Status SwapFolders(const fs::path& a, const fs::path& b) {
 Result<Directory> Directory::Open(const fs::path& path, comm::Membership* writers) {
   Directory directory(path, writers);
   INGOT_RETURN_IF_ERROR(directory.OnFirst([&] { return directory.Lock(); }));
+  if (writers != nullptr) INGOT_RETURN_IF_ERROR(directory.CheckShared());
   return directory;
 }
 
@@ -102,6 +104,27 @@ Status Directory::Lock() {
   // The parent may be one that can be written and not read.
   if (created) std::ignore = SyncPath(path_ / "..");
   return {};
+}
+
+// The first writer leaves a mark, which the others must find.
+Status Directory::CheckShared() const {
+  const fs::path file = path_ / kMarkName;
+  const auto leave = [&]() -> Result<std::string> {
+    if (!is_first()) return std::string();
+    const std::string mark =
+        std::to_string(std::chrono::system_clock::now().time_since_epoch().count());
+    INGOT_RETURN_IF_ERROR(WriteFile(file, AsBytes(mark)));
+    return mark;
+  };
+  INGOT_ASSIGN_OR_RETURN(const auto marks, comm::ExchangeOutcomes(writers_, kTopic, leave()));
+  const Result<std::string> found = ReadFile(file);
+  const Status shared = comm::ExchangeStatus(
+      writers_, kTopic,
+      found.ok() && *found == marks.front()
+          ? Status()
+          : BadInput("'{}' is another directory here; {}", path_.string(), kSharedAdvice));
+  if (std::error_code ignored; is_first()) fs::remove(file, ignored);
+  return shared;
 }
 
 fs::path Directory::FolderOf(int64_t step) const { return path_ / FolderName(step); }

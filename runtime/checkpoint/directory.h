@@ -54,6 +54,7 @@ class Directory {
   Status OnFirst(const std::function<Status()>& work) const;
 
   Status Lock();
+  Status CheckShared() const;
   Result<Newest> FindNewest();
   Result<std::vector<int64_t>> StepsNewestFirst() const;
   Status WriteAfresh(const Checkpoint& checkpoint);

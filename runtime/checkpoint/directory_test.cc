@@ -189,9 +189,8 @@ TEST_F(DirectoryTest, SeveralWritersMakeOneCheckpointThatAnyNumberRead) {
 TEST_F(DirectoryTest, AllWritersLearnThatTheyDoNotShareIt) {
   comm::OnTestRanks(3, [&](const auto& writers) {
     const fs::path own = scratch_.PathOf(std::to_string(writers->rank()));
-    EXPECT_THAT(
-        Directory::Open(own, writers.get())->Add(PartAt(1, writers->rank()), 1).message(),
-        ::testing::AllOf(HasSubstr("rank 1: there is no"), HasSubstr("shared file system")));
+    EXPECT_THAT(Directory::Open(own, writers.get()).status().message(),
+                ::testing::AllOf(HasSubstr("rank 1: "), HasSubstr("shared file system")));
   });
   EXPECT_THAT(NamesIn(scratch_.PathOf("0")), IsEmpty());
 }
