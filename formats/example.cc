@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/file.h"
+#include "formats/varint.h"
 
 namespace ingot {
 namespace {
@@ -23,18 +24,6 @@ struct Field {
   WireType type;
   Bytes value;  // As encoded, but without a length. One number thus reads as a packed list of one.
 };
-
-std::optional<uint64_t> TakeVarint(Bytes& bytes) {
-  uint64_t value = 0;
-  for (size_t i = 0; i < bytes.size() && i < 10; ++i) {
-    const auto byte = static_cast<uint64_t>(bytes[i]);
-    value |= (byte & 0x7f) << (7 * i);
-    if (byte >= 0x80) continue;
-    bytes = bytes.subspan(i + 1);
-    return value;
-  }
-  return std::nullopt;
-}
 
 std::optional<uint64_t> TakeValueSize(WireType type, Bytes& bytes) {
   switch (type) {

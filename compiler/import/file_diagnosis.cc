@@ -4,43 +4,35 @@
 #include <limits>
 #include <optional>
 
+#include "base/file.h"
 #include "formats/file_kind.h"
+#include "formats/varint.h"
 
 namespace ingot::onnx {
 namespace {
 
-std::optional<uint64_t> TakeVarint(std::string_view& bytes) {
-  uint64_t value = 0;
-  for (int shift = 0; shift < 64 && !bytes.empty(); shift += 7) {
-    const auto byte = static_cast<uint8_t>(bytes.front());
-    bytes.remove_prefix(1);
-    value |= uint64_t{byte & 0x7fU} << shift;
-    if (byte < 0x80) return value;
-  }
-  return std::nullopt;
-}
-
 // Whether the outermost fields are like a model's, and stop inside one or before the opsets.
-bool IsCutOff(std::string_view bytes) {
+bool IsCutOff(std::string_view text) {
   constexpr uint64_t kVarint = 0;
   constexpr uint64_t kDelimited = 2;
   constexpr uint64_t kOpsetField = 8;
   constexpr uint64_t kLastField = 31;
-  if (!bytes.starts_with('\x08')) return false;  // The tag of `ir_version`.
+  if (!text.starts_with('\x08')) return false;  // The tag of `ir_version`.
+  std::span<const std::byte> bytes = AsBytes(text);
   bool has_opsets = false;
   while (!bytes.empty()) {
     const std::optional<uint64_t> tag = TakeVarint(bytes);
-    if (!tag) return bytes.empty();
+    if (!tag) return bytes.size() < kLongestVarint;
     const uint64_t field = *tag / 8;
     const uint64_t encoding = *tag % 8;
     if (field == 0 || field > kLastField || (encoding != kVarint && encoding != kDelimited)) {
       return false;
     }
     const std::optional<uint64_t> value = TakeVarint(bytes);
-    if (!value) return bytes.empty();
+    if (!value) return bytes.size() < kLongestVarint;
     if (encoding == kDelimited) {
       if (*value > bytes.size()) return true;
-      bytes.remove_prefix(*value);
+      bytes = bytes.subspan(*value);
     }
     has_opsets = has_opsets || field == kOpsetField;
   }

@@ -115,20 +115,6 @@ Sizes Node::KnownInts(size_t position) const {
 
 int64_t Node::KnownInt(size_t position) const { return Only(KnownInts(position), position); }
 
-HostTensor Node::KnownTensor(size_t position) const {
-  if (std::optional<HostTensor> tensor = graph_.folder().AsConstant(Input(position))) {
-    return *std::move(tensor);
-  }
-  RejectUnknown(position);
-}
-
-std::vector<double> Node::KnownFloats(size_t position) const {
-  const HostTensor tensor = KnownTensor(position);
-  std::vector<double> floats(tensor.count());
-  for (int64_t i = 0; i < tensor.count(); ++i) floats[i] = tensor.Get<double>(i);
-  return floats;
-}
-
 Term Node::Scalar(size_t position) const { return {graph_, graph_.Regroup(Input(position), {})}; }
 
 Shape Node::ListedSizes(size_t position) const {

@@ -79,8 +79,6 @@ class Node {
   Dim KnownDim(size_t position) const;
   Sizes KnownInts(size_t position) const;
   int64_t KnownInt(size_t position) const;
-  std::vector<double> KnownFloats(size_t position) const;
-  HostTensor KnownTensor(size_t position) const;
   // For a value that is computed from the input at `position`.
   Shape KnownDims(Value value, size_t position) const;
 

@@ -96,7 +96,6 @@ void ExamineLibraries(Findings& findings) {
     findings.json["libraries"].push_back({{"name", library.name},
                                           {"purpose", library.purpose},
                                           {"found", library.found()},
-                                          {"used", false},
                                           {"path", library.path},
                                           {"remedy", library.remedy}});
     findings.rows.push_back(
