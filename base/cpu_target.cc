@@ -1,5 +1,8 @@
 #include "base/cpu_target.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -14,7 +17,31 @@ struct Extension {
 };
 
 constexpr std::array kExtensions = {Extension{"+vnni", "avx512_vnni", &CpuTarget::vnni},
-                                    Extension{"+bf16", "avx512_bf16", &CpuTarget::bf16}};
+                                    Extension{"+bf16", "avx512_bf16", &CpuTarget::bf16},
+                                    Extension{"+amx", "amx", &CpuTarget::amx}};
+
+#ifdef __aarch64__
+
+bool EnableAmx() { return false; }
+
+#else
+
+// From <asm/prctl.h>, which has them only since Linux 5.16.
+constexpr int kGetSupportedStates = 0x1021;
+constexpr int kRequestState = 0x1023;
+constexpr int kTileState = 18;
+
+// Every processor that has the tiles multiplies both int8 and bf16 in them.
+bool HasAmx() {
+  uint64_t states = 0;
+  return syscall(SYS_arch_prctl, kGetSupportedStates, &states) == 0 &&
+         (states >> kTileState & 1) != 0;
+}
+
+// Fails if a thread has a signal stack too small for the tiles.
+bool EnableAmx() { return syscall(SYS_arch_prctl, kRequestState, kTileState) == 0; }
+
+#endif
 
 }  // namespace
 
@@ -50,7 +77,8 @@ Result<CpuTarget> HostCpuTarget() {
   if (level != CpuLevel::kV4 || (cap != nullptr && *cap != '\0')) return CpuTarget{level};
   return CpuTarget{.level = level,
                    .vnni = __builtin_cpu_supports("avx512vnni"),
-                   .bf16 = __builtin_cpu_supports("avx512bf16")};
+                   .bf16 = __builtin_cpu_supports("avx512bf16"),
+                   .amx = HasAmx()};
 #endif
 }
 
@@ -59,6 +87,10 @@ Result<std::vector<std::string_view>> MissingCpuFeatures(const CpuTarget& target
   INGOT_ASSIGN_OR_RETURN(const CpuTarget host, HostCpuTarget());
   for (const Extension& extension : kExtensions) {
     if (target.*extension.field && !(host.*extension.field)) missing.push_back(extension.feature);
+  }
+  if (target.amx && host.amx && !EnableAmx()) {
+    missing.emplace_back(
+        "amx (Linux refuses it to this process, as it does if a signal stack is small)");
   }
   return missing;
 }

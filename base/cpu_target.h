@@ -16,9 +16,10 @@ namespace ingot {
 // Of two targets that a processor runs, the greater is the one to choose.
 struct CpuTarget {
   CpuLevel level;
-  // AVX-512 VNNI and BF16. They extend only the level that has AVX-512.
+  // AVX-512 VNNI and BF16, and AMX for both int8 and bf16. They extend only the level of AVX-512.
   bool vnni = false;
   bool bf16 = false;
+  bool amx = false;
 
   auto operator<=>(const CpuTarget&) const = default;
 };
@@ -31,7 +32,8 @@ std::optional<CpuTarget> CpuTargetNamed(std::string_view name);
 // All that this processor has. If INGOT_MAX_CPU is set, there are no extensions.
 Result<CpuTarget> HostCpuTarget();
 
-// Empty if code for `target` can run here.
+// Empty if code for `target` can run here. Linux lets a process use AMX only once it has asked, and
+// this asks if `target` has it.
 Result<std::vector<std::string_view>> MissingCpuFeatures(const CpuTarget& target);
 
 }  // namespace ingot

@@ -15,7 +15,7 @@ TEST(CpuTargetTest, NamesListExtensionsInOneOrder) {
 }
 
 TEST(CpuTargetTest, RefusesUnknownAndMisplacedExtensions) {
-  for (const char* name : {"cpu:x86-64-v3+vnni", "cpu:x86-64-v4+amx", "cpu:x86-64-v4+", "+vnni"}) {
+  for (const char* name : {"cpu:x86-64-v3+vnni", "cpu:x86-64-v4+sve", "cpu:x86-64-v4+", "+vnni"}) {
     EXPECT_EQ(CpuTargetNamed(name), std::nullopt) << name;
   }
 }

@@ -21,8 +21,8 @@ class CpuBackend : public Backend {
             .precision = precision_,
             .vector_bytes = target_.vector_bytes(),
             .vector_registers = target_.vector_registers(),
-            .multiplies_bytes = target_.vnni,
-            .multiplies_bf16 = target_.bf16};
+            .multiplies_bytes = target_.vnni || target_.amx,
+            .multiplies_bf16 = target_.bf16 || target_.amx};
   }
 
   std::string LeastTarget(std::string_view,
@@ -33,6 +33,7 @@ class CpuBackend : public Backend {
         const cpu::Target needed = cpu::LeastTarget(kernel, target_);
         least.vnni |= needed.vnni;
         least.bf16 |= needed.bf16;
+        least.amx |= needed.amx;
       }
     }
     return Name(least);

@@ -23,7 +23,8 @@ Result<std::string> ParseTarget(const std::string& name) {
   }
   return BadInput(
       "--target: there is no target '{}'; choose cpu, cpu:x86-64-v2, cpu:x86-64-v3, cpu:x86-64-v4 "
-      "(which may end in +vnni and +bf16), cpu:aarch64, or a GPU such as cuda:sm_80 or cuda:sm_90",
+      "(which may end in +vnni, +bf16 and +amx), cpu:aarch64, or a GPU such as cuda:sm_80 or "
+      "cuda:sm_90",
       name);
 }
 

@@ -56,10 +56,10 @@ void PrepareContext(mlir::MLIRContext& context) {
 }
 
 Target LeastTarget(KernelOp kernel, const Target& target) {
-  std::optional<ElementType> in_words;
-  if (kernel.getAnchor() == Anchor::kContraction) {
-    in_words = MatrixProduct(AnchorsOf(kernel).front()).in_words();
-  }
+  if (kernel.getAnchor() != Anchor::kContraction) return {{.level = target.level}};
+  const MatrixProduct product(AnchorsOf(kernel).front());
+  if (product.AmxStep(target)) return {{.level = target.level, .amx = true}};
+  const std::optional<ElementType> in_words = product.in_words();
   return {{.level = target.level,
            .vnni = target.vnni && in_words && !IsFloat(*in_words),
            .bf16 = target.bf16 && in_words == ElementType::kBF16}};
@@ -72,8 +72,10 @@ Result<std::string> CompileKernel(KernelOp kernel, const std::string& name, cons
       mlir::ModuleOp::create(mlir::UnknownLoc::get(kernel.getContext()));
   const std::unique_ptr<Emitter> emitter = Emitter::For(kernel, target);
   Code code(*module, name, SymbolsIn(kernel), target);
+  emitter->EmitEntry(code);
   code.ForEachTask(emitter->launch().tasks,
                    [&](const Dim& task) { emitter->EmitTask(code, task); });
+  emitter->EmitExit(code);
   FinishStores(code, kernel);
 
   std::string text;

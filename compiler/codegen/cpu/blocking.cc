@@ -70,6 +70,7 @@ Blocking::Blocking(const MatrixProduct& product, const Tile& tile, const Blockin
 std::vector<BlockingLimits> OtherLimitsFor(KernelOp kernel, const Target& target) {
   if (kernel.getAnchor() != Anchor::kContraction) return {};
   const MatrixProduct product(AnchorsOf(kernel).front());
+  if (product.AmxStep(target)) return {};
   const Tile tile = product.TileFor(target);
   std::vector<Blocking> seen = {{product, tile, {}}};
   std::vector<BlockingLimits> others;

@@ -73,6 +73,8 @@ void Code::ForEachTask(const Dim& tasks, llvm::function_ref<void(const Dim&)> bo
   body(Bind(Wrap(loop.getInductionVar()), tasks));
 }
 
+Val Code::IsFirstOfCall(const Dim& task) { return Equal(Evaluate(task), Argument(kBegin)); }
+
 void Code::ReportFault(int64_t check, Val index, const Dim& extent) {
   const Address fault{Argument(kFault), ElementType::kI64};
   Store(fault, Integer(check + 1));

@@ -46,6 +46,7 @@ class Code {
   Address Buffer(size_t position, ElementType type);
   Address Scratch(const Dim& byte_offset, ElementType type);
   void ForEachTask(const Dim& tasks, llvm::function_ref<void(const Dim&)> body);
+  Val IsFirstOfCall(const Dim& task);
   void ReportFault(int64_t check, Val index, const Dim& extent);
 
   // Values. A float is held in its ComputeType, and a bool as i1.
@@ -97,6 +98,8 @@ class Code {
   Val Bitcast(Val value, ElementType from, ElementType to);
   // Memory that holds `count` zeros.
   Address Zeros(int64_t count, ElementType type);
+  // Memory that holds `bytes`. Within a function, equal names must go with equal bytes.
+  Address Constant(const std::string& name, const std::string& bytes, ElementType type);
 
   // Calls a function of the C library on each lane.
   Val CallPerLane(const std::string& function, llvm::ArrayRef<Val> arguments);

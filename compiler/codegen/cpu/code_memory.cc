@@ -104,14 +104,17 @@ Val Code::AsInteger(Address address) {
 
 Address Code::Zeros(int64_t count, ElementType type) {
   const int64_t bytes = count * ByteSize(type);
-  const std::string name = std::format("zeros{}", bytes);
+  return Constant(std::format("zeros{}", bytes), std::string(bytes, '\0'), type);
+}
+
+Address Code::Constant(const std::string& name, const std::string& bytes, ElementType type) {
   auto global = module_.lookupSymbol<LLVM::GlobalOp>(name);
   if (!global) {
-    const auto array = LLVM::LLVMArrayType::get(builder_.getI8Type(), bytes);
+    const auto array = LLVM::LLVMArrayType::get(builder_.getI8Type(), bytes.size());
     global = mlir::OpBuilder::atBlockBegin(module_.getBody())
-                 .create<LLVM::GlobalOp>(
-                     module_.getLoc(), array, /*isConstant=*/true, LLVM::Linkage::Private, name,
-                     builder_.getStringAttr(std::string(bytes, '\0')), /*alignment=*/64);
+                 .create<LLVM::GlobalOp>(module_.getLoc(), array, /*isConstant=*/true,
+                                         LLVM::Linkage::Private, name,
+                                         builder_.getStringAttr(bytes), /*alignment=*/64);
   }
   return {Wrap(builder_.create<LLVM::AddressOfOp>(global).getResult()), type};
 }

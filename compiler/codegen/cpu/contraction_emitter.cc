@@ -71,7 +71,9 @@ class ContractionEmitter : public Emitter {
     } else {
       EmitTiles(code, part);
     }
-    if (!finishes_in_registers_) EmitEpilogueLoop(code, part);
+    if (finishes_in_registers_) return;
+    product_.FinishRows(code, kernel_, part.batch, part.panel, part.first_row, part.rows,
+                        Sums(code, 0));
   }
 
  private:
@@ -235,7 +237,8 @@ class ContractionEmitter : public Emitter {
     for (int64_t i = 0; i < tile.rows; ++i) {
       const auto finish = [&](std::vector<Elements>& vectors) {
         for (int64_t v = 0; v < tile.vectors; ++v) {
-          Finish(vectors[v], task, rows[i], sums[i * tile.vectors + v]);
+          const Index index = product_.ResultIndex(task.batch, rows[i], vectors[v].position());
+          vectors[v].Finish(product_.result(), index, sums[i * tile.vectors + v]);
         }
       };
       if (!may_overhang || i == 0) {
@@ -269,24 +272,6 @@ class ContractionEmitter : public Emitter {
         }
       }
     }
-  }
-
-  void EmitEpilogueLoop(Code& code, const Task& task) {
-    const Dim first = task.panel * tile_.width();
-    code.Loop(task.rows, [&](const Dim& i) {
-      const Dim row = code.Let(task.first_row + i, product_.rows);
-      code.VectorLoop(Min(product_.columns - first, tile_.width()), tile_.lanes, [&](Lanes lanes) {
-        const Val sums = code.Load(code.At(Sums(code, i), lanes.first), lanes.count);
-        lanes.first = first + lanes.first;
-        Elements elements(code, kernel_, lanes, product_.columns);
-        Finish(elements, task, row, sums);
-      });
-    });
-  }
-
-  void Finish(Elements& elements, const Task& task, const Dim& row, Val sums) const {
-    elements.Finish(product_.result(), product_.ResultIndex(task.batch, row, elements.position()),
-                    sums);
   }
 
   KernelOp kernel_;

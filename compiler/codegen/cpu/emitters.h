@@ -26,6 +26,9 @@ class Emitter {
 
   virtual Launch launch() const = 0;
   virtual void EmitTask(Code& code, const Dim& task) = 0;
+  // Before and after the tasks of one call.
+  virtual void EmitEntry(Code& code) {}
+  virtual void EmitExit(Code& code) {}
 };
 
 std::unique_ptr<Emitter> MakeLoopEmitter(KernelOp kernel, const Target& target);
@@ -39,6 +42,8 @@ std::unique_ptr<Emitter> MakeWindowEmitter(KernelOp kernel, const Target& target
 // Null for a kernel of pooling or depthwise convolution.
 std::unique_ptr<Emitter> MakeWinogradEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeContractionEmitter(KernelOp kernel, const Target& target);
+// Null for a product that AMX does not take.
+std::unique_ptr<Emitter> MakeAmxEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeAttentionEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeScatterEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeSortEmitter(KernelOp kernel, const Target& target);
@@ -51,7 +56,9 @@ inline std::unique_ptr<Emitter> Emitter::For(KernelOp kernel, const Target& targ
     case Anchor::kWindow:
       if (auto emitter = MakeWinogradEmitter(kernel, target)) return emitter;
       return MakeWindowEmitter(kernel, target);
-    case Anchor::kContraction: return MakeContractionEmitter(kernel, target);
+    case Anchor::kContraction:
+      if (auto emitter = MakeAmxEmitter(kernel, target)) return emitter;
+      return MakeContractionEmitter(kernel, target);
     case Anchor::kAttention: return MakeAttentionEmitter(kernel, target);
     case Anchor::kScatter: return MakeScatterEmitter(kernel, target);
     case Anchor::kSort: return MakeSortEmitter(kernel, target);

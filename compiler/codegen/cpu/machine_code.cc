@@ -50,9 +50,10 @@ Processor Prepare(const Target& target) {
     return {"aarch64-unknown-linux-gnu", "generic", "+neon"};
   }
   RegisterProcessor();
-  return {
-      "x86_64-unknown-linux-gnu", ArchitectureName(target.level),
-      std::format("{}avx512vnni,{}avx512bf16", target.vnni ? '+' : '-', target.bf16 ? '+' : '-')};
+  const auto sign = [](bool has) { return has ? '+' : '-'; };
+  return {"x86_64-unknown-linux-gnu", ArchitectureName(target.level),
+          std::format("{0}avx512vnni,{1}avx512bf16,{2}amx-int8,{2}amx-bf16", sign(target.vnni),
+                      sign(target.bf16), sign(target.amx))};
 }
 
 }  // namespace

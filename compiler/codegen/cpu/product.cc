@@ -1,6 +1,8 @@
 #include "compiler/codegen/cpu/product.h"
 
 #include "compiler/codegen/cpu/access.h"
+#include "compiler/codegen/cpu/amx.h"
+#include "compiler/codegen/cpu/elements.h"
 
 namespace ingot::cpu {
 
@@ -53,9 +55,35 @@ Tile MatrixProduct::TileFor(const Target& target) const {
                        target);
 }
 
+std::optional<int64_t> MatrixProduct::AmxStep(const Target& target) const {
+  // With fewer rows, or shorter steps, vectors are as fast.
+  constexpr int64_t kFewest = 4;
+  if (!target.amx || !in_words() || in_words() == ElementType::kI16) return std::nullopt;
+  if (IsKnownAtMost(rows, kFewest - 1)) return std::nullopt;
+  for (int64_t step = amx::kSide; step >= kFewest; --step) {
+    if (Mod(taps * depth, step) == 0) return step;
+  }
+  return std::nullopt;
+}
+
 Index MatrixProduct::ResultIndex(const Dim& batch, const Dim& row, const Dim& column) const {
   const Dim channel = window_.empty() ? column : batch * columns + column;
   return Join({Delinearize(batch, batch_shape_), Delinearize(row, row_shape_), Index{channel}});
+}
+
+void MatrixProduct::FinishRows(Code& code, KernelOp kernel, const Dim& batch, const Dim& panel,
+                               const Dim& first_row, const Dim& count, Address sums) const {
+  const Tile tile = TileFor(code.target());
+  const Dim first = panel * tile.width();
+  code.Loop(count, [&](const Dim& i) {
+    const Dim row = code.Let(first_row + i, rows);
+    code.VectorLoop(Min(columns - first, tile.width()), tile.lanes, [&](Lanes lanes) {
+      const Val some = code.Load(code.At(sums, i * tile.width() + lanes.first), lanes.count);
+      lanes.first = first + lanes.first;
+      Elements elements(code, kernel, lanes, columns);
+      elements.Finish(result(), ResultIndex(batch, row, elements.position()), some);
+    });
+  });
 }
 
 Dim MatrixProduct::DepthStride() const { return StrideAlong(lhs(), RankOf(lhs()) - 1); }

@@ -36,8 +36,14 @@ class MatrixProduct {
   // If the sides are words: the type of the elements in those of the left-hand side.
   std::optional<ElementType> in_words() const;
   Tile TileFor(const Target& target) const;
+  // The words of depth that AMX multiplies at once, if it takes this product.
+  std::optional<int64_t> AmxStep(const Target& target) const;
   mlir::Value result() const { return anchor_->getResult(0); }
   Index ResultIndex(const Dim& batch, const Dim& row, const Dim& column) const;
+
+  // Takes `count` rows of a panel's sums, from `first_row` on, through the epilogue of `kernel`.
+  void FinishRows(Code& code, KernelOp kernel, const Dim& batch, const Dim& panel,
+                  const Dim& first_row, const Dim& count, Address sums) const;
 
   // What is the same for all of a row's taps.
   struct RowStart {
