@@ -34,6 +34,7 @@ std::span<const Pass> Pipeline() {
       {"recompute", Recompute, true},
       {"fuse-epilogues", FuseEpilogues, true},
       {"fuse-producers", FuseProducers, false},
+      {"cover-collectives", CoverCollectives, true},
       {"overlap-collectives", OverlapCollectives, false},
       {"update-in-place", UpdateInPlace, false},
       {"plan-memory", PlanMemory, false},

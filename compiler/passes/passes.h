@@ -69,6 +69,7 @@ void HoistConstants(mlir::func::FuncOp function, const PassOptions& options);
 void Recompute(mlir::func::FuncOp function, const PassOptions& options);
 void FuseEpilogues(mlir::func::FuncOp function, const PassOptions& options);
 void FuseProducers(mlir::func::FuncOp function, const PassOptions& options);
+void CoverCollectives(mlir::func::FuncOp function, const PassOptions& options);
 void OverlapCollectives(mlir::func::FuncOp function, const PassOptions& options);
 void UpdateInPlace(mlir::func::FuncOp function, const PassOptions& options);
 void PlanMemory(mlir::func::FuncOp function, const PassOptions& options);

@@ -1,0 +1,71 @@
+// Finds work for a rank that would otherwise wait for a collective as soon as it has started it.
+//
+// The last product that the collective does not need is put off until it has started. In a backward
+// pass that is a weight's gradient, which then hides the sum that the next layer waits for, and
+// lets one rank fall behind by as much without holding up the others. Going back no further than
+// that keeps few more tensors alive.
+
+#include "compiler/passes/passes.h"
+#include "llvm/ADT/DenseSet.h"
+#include "ops/ops.h"
+
+namespace ingot {
+namespace {
+
+using mlir::Operation;
+
+// A layer has one product for each of its operands' gradients.
+constexpr int kMostProductsPassed = 2;
+
+bool IsProduct(Operation* op) {
+  auto kernel = mlir::dyn_cast<KernelOp>(op);
+  return kernel && kernel.getAnchor() == Anchor::kContraction;
+}
+
+// Others may have to keep their order.
+bool CanMove(Operation* op) { return mlir::isa<KernelOp, ReshapeOp, CollectiveOp, WeightOp>(op); }
+
+// Whether the next product needs the result.
+bool IsPressing(CollectiveOp collective) {
+  llvm::DenseSet<Operation*> waiting = {collective};
+  for (Operation* op = collective->getNextNode(); CanMove(op); op = op->getNextNode()) {
+    const bool waits = llvm::any_of(op->getOperands(), [&](mlir::Value operand) {
+      return waiting.contains(operand.getDefiningOp());
+    });
+    if (IsProduct(op)) return waits;
+    if (waits) waiting.insert(op);
+  }
+  return false;
+}
+
+// A product and what follows from it, latest first. Empty if there is none after `fence`.
+std::vector<Operation*> FindCover(CollectiveOp collective, Operation* fence) {
+  llvm::DenseSet<Operation*> needed = {collective.getInput().getDefiningOp()};
+  std::vector<Operation*> cover;
+  int passed = 0;
+  for (Operation* op = collective->getPrevNode();
+       op != fence && CanMove(op) && passed < kMostProductsPassed; op = op->getPrevNode()) {
+    if (needed.contains(op)) {
+      for (const mlir::Value operand : op->getOperands()) needed.insert(operand.getDefiningOp());
+      passed += IsProduct(op) ? 1 : 0;
+      continue;
+    }
+    cover.push_back(op);
+    if (IsProduct(op)) return cover;
+  }
+  return {};
+}
+
+}  // namespace
+
+void CoverCollectives(mlir::func::FuncOp function, const PassOptions&) {
+  Operation* fence = nullptr;
+  for (CollectiveOp collective : llvm::to_vector(function.getOps<CollectiveOp>())) {
+    if (!IsPressing(collective)) continue;
+    const std::vector<Operation*> cover = FindCover(collective, fence);
+    for (Operation* op : cover) op->moveAfter(collective);
+    fence = cover.empty() ? collective : cover.front();
+  }
+}
+
+}  // namespace ingot
