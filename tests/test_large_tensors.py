@@ -23,3 +23,15 @@ def test_rows_of_whole_and_of_ragged_vectors(ingot, target, length):
     assert np.array_equal(outputs["half"], np.tile(x.astype(np.float16), (2, 1)))
     powers = np.exp(x)
     assert np.allclose(outputs["softmax"], powers / powers.sum(1, keepdims=True), 1e-5, 0)
+
+
+def test_a_transpose_whose_rows_are_a_power_of_two_apart(ingot, target):
+    g = Graph()
+    g.input("x", ["batch", 128, 1030])
+    bundle = ingot.compile(
+        g.model(y=g.Transpose(g.Reshape("x", np.array([-1, 1030])))), "--target", target
+    )
+    for batch in (1, 8):
+        x = normal(batch, 128, 1030)
+        actual = ingot.run(bundle, {"x": x}, "--threads", 2)["y"]
+        assert np.array_equal(actual, x.reshape(-1, 1030).T)

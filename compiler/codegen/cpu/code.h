@@ -93,6 +93,10 @@ class Code {
   // such a store only after a fence.
   void StorePastCaches(Address address, Val value);
   void FenceStores();
+  // A result of so many bytes is written with such stores. Unless set, it is a last-level cache's
+  // size.
+  int64_t smallest_uncached_result() const { return smallest_uncached_result_; }
+  void set_smallest_uncached_result(int64_t bytes) { smallest_uncached_result_ = bytes; }
   Val AsInteger(Address address);
   // The same bits in memory, as another type of the same size.
   Val Bitcast(Val value, ElementType from, ElementType to);
@@ -117,6 +121,7 @@ class Code {
   mlir::ImplicitLocOpBuilder builder_;
   mlir::Block* entry_ = nullptr;
   Target target_;
+  int64_t smallest_uncached_result_ = 32 << 20;
   std::map<std::string, Val> symbols_;
   std::map<size_t, Val> buffers_;
 };

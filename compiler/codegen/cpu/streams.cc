@@ -10,8 +10,6 @@ namespace {
 constexpr int64_t kLookaheadBytes = 2048;
 // A longer row would not wait in the cache for its turn.
 constexpr int64_t kLongestPrefetchedRow = 16 << 10;
-// A last-level cache.
-constexpr int64_t kLargestCachedResult = 32 << 20;
 constexpr int64_t kSmallestBypass = 16;
 
 bool IsStream(KernelOp kernel, mlir::Value tensor) {
@@ -24,20 +22,21 @@ bool PrefetchesByRows(KernelOp kernel) {
          Typical(ShapeOf(AnchorsOf(kernel).front()->getResult(0)).back()) <= kLongestPrefetchedRow;
 }
 
-bool BypassesCaches(KernelOp kernel, const Target& target) {
-  return !target.is_arm() && IsStream(kernel, kernel) &&
-         Typical(BytesOf(kernel)) > kLargestCachedResult;
+bool BypassesCaches(const Code& code, KernelOp kernel) {
+  return !code.target().is_arm() && IsStream(kernel, kernel) &&
+         Typical(BytesOf(kernel)) >= code.smallest_uncached_result();
 }
 
 void PrefetchAhead(Code& code, Address address) {
   code.Prefetch(code.At({address.pointer, ElementType::kU8}, kLookaheadBytes));
 }
 
-// A caller's buffer need not be aligned. And a result that takes an operand's place has its lines
-// in the cache already.
+// A caller's buffer need not be aligned, nor as large as is typical. And a result that takes an
+// operand's place has its lines in the cache already.
 Val CanBypassCaches(Code& code, KernelOp kernel) {
   const Val result = code.AsInteger(code.Buffer(kernel.getNumOperands(), ElementOf(kernel)));
-  Val can = Equal(result & code.Integer(kCacheLine - 1), code.Integer(0));
+  Val can = Equal(result & code.Integer(kCacheLine - 1), code.Integer(0)) &
+            code.IsNonNegative(BytesOf(kernel) - code.smallest_uncached_result());
   for (const mlir::BlockArgument operand : kernel.getBody()->getArguments()) {
     const Address start = code.Buffer(operand.getArgNumber(), ElementOf(operand));
     can = can & ~Equal(code.AsInteger(start), result);
@@ -65,7 +64,7 @@ void StoreResult(Code& code, KernelOp kernel, Address address, const Dim& offset
   };
   // Only whole lines gain.
   if (is_in_order && !mask && elements.lanes() * ByteSize(address.type) >= kSmallestBypass &&
-      Mod(offset, elements.lanes()) == 0 && BypassesCaches(kernel, code.target())) {
+      Mod(offset, elements.lanes()) == 0 && BypassesCaches(code, kernel)) {
     code.If(
         CanBypassCaches(code, kernel),
         [&] { return code.StorePastCaches(address, elements), State(); }, through_caches);
@@ -86,7 +85,7 @@ void PrefetchLaterRow(Code& code, KernelOp kernel, const Dim& offset) {
 }
 
 void FinishStores(Code& code, KernelOp kernel) {
-  if (BypassesCaches(kernel, code.target())) code.FenceStores();
+  if (BypassesCaches(code, kernel)) code.FenceStores();
 }
 
 }  // namespace ingot::cpu

@@ -18,6 +18,8 @@ using mlir::Value;
 constexpr int64_t kTaskSide = 64;
 // The kernel is unrolled for each row of a square.
 constexpr int64_t kMostInstructions = 64;
+constexpr int64_t kAliasingBytes = 2048;
+constexpr int64_t kSecondLevelBytes = 2 << 20;
 
 // Axes that are walked as one, outermost first.
 struct Line {
@@ -82,6 +84,18 @@ class TransposeEmitter : public Emitter {
   Launch launch() const override {
     return {.tasks = Product(tasks_),
             .cycles = CeilDiv(Product(shape_), lanes_) * (8 + PointwiseInstructions(kernel_))};
+  }
+
+  // Rows that lie a multiple of kAliasingBytes apart compete for the same few sets of the cache,
+  // where each store then waits for the last.
+  void EmitEntry(Code& code) override {
+    Index below(shape_.size());
+    below[down_.axes.back()] = 1;
+    const int64_t bytes = ByteSize(ElementOf(kernel_));
+    if (lanes_ * bytes == kCacheLine &&
+        Typical(Linearize(below, shape_) * bytes) % kAliasingBytes == 0) {
+      code.set_smallest_uncached_result(kSecondLevelBytes);
+    }
   }
 
   void EmitTask(Code& code, const Dim& task) override {
