@@ -37,6 +37,14 @@ _HUB = {
     "whisper": ("Xenova/whisper-tiny", "onnx/{part}{suffix}.onnx"),
     "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
 }
+# By name, since not every mirror of the hub lists a model's files.
+_BUILDER_INPUTS = (
+    "config.json",
+    "generation_config.json",
+    "model.safetensors",
+    "tokenizer.json",
+    "tokenizer_config.json",
+)
 
 
 def _run(tool: str, *arguments: object) -> None:
@@ -55,12 +63,12 @@ def _write(model: str, variant: str, folder: Path) -> None:
         _run("optimum", "optimum.exporters.onnx", "-m", source, "--task", task, folder)
     elif variant == "int4":
         flags = ("-p", "int4", "-e", "cpu", "-o", folder, "--extra_options", "hf_token=false")
-        weights = huggingface_hub.snapshot_download(source, allow_patterns=["*.json", "model.*"])
+        files = [huggingface_hub.hf_hub_download(source, name) for name in _BUILDER_INPUTS]
         _run(
             "builder",
             "onnxruntime_genai.models.builder",
             "-i",
-            weights,
+            Path(files[0]).parent,
             "-c",
             folder / "cache",
             *flags,
