@@ -76,9 +76,9 @@ Result<CpuTarget> HostCpuTarget() {
   const char* cap = std::getenv("INGOT_MAX_CPU");
   if (level != CpuLevel::kV4 || (cap != nullptr && *cap != '\0')) return CpuTarget{level};
   return CpuTarget{.level = level,
+                   .amx = HasAmx(),
                    .vnni = __builtin_cpu_supports("avx512vnni"),
-                   .bf16 = __builtin_cpu_supports("avx512bf16"),
-                   .amx = HasAmx()};
+                   .bf16 = __builtin_cpu_supports("avx512bf16")};
 #endif
 }
 

@@ -16,10 +16,10 @@ namespace ingot {
 // Of two targets that a processor runs, the greater is the one to choose.
 struct CpuTarget {
   CpuLevel level;
-  // AVX-512 VNNI and BF16, and AMX for both int8 and bf16. They extend only the level of AVX-512.
+  // AMX for both int8 and bf16, and AVX-512 VNNI and BF16. They extend only the level of AVX-512.
+  bool amx = false;
   bool vnni = false;
   bool bf16 = false;
-  bool amx = false;
 
   auto operator<=>(const CpuTarget&) const = default;
 };

@@ -9,9 +9,14 @@ namespace ingot {
 namespace {
 
 TEST(CpuTargetTest, NamesListExtensionsInOneOrder) {
-  EXPECT_EQ(CpuTargetNamed("x86-64-v4+bf16+vnni"), (CpuTarget{CpuLevel::kV4, true, true}));
-  EXPECT_EQ(Name(CpuTarget{CpuLevel::kV4, true, true}), "cpu:x86-64-v4+vnni+bf16");
+  const CpuTarget both{.level = CpuLevel::kV4, .vnni = true, .bf16 = true};
+  EXPECT_EQ(CpuTargetNamed("x86-64-v4+bf16+vnni"), both);
+  EXPECT_EQ(Name(both), "cpu:x86-64-v4+vnni+bf16");
   EXPECT_EQ(CpuTargetNamed("cpu:x86-64-v3"), CpuTarget{CpuLevel::kV3});
+}
+
+TEST(CpuTargetTest, AmxGoesBeforeTheOtherExtensions) {
+  EXPECT_GT(CpuTargetNamed("x86-64-v4+amx"), CpuTargetNamed("x86-64-v4+vnni+bf16"));
 }
 
 TEST(CpuTargetTest, RefusesUnknownAndMisplacedExtensions) {

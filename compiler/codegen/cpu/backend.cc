@@ -60,9 +60,10 @@ Target LeastTarget(KernelOp kernel, const Target& target) {
   const MatrixProduct product(AnchorsOf(kernel).front());
   if (product.AmxStep(target)) return {{.level = target.level, .amx = true}};
   const std::optional<ElementType> in_words = product.in_words();
+  // A processor that has AMX has the other two.
   return {{.level = target.level,
-           .vnni = target.vnni && in_words && !IsFloat(*in_words),
-           .bf16 = target.bf16 && in_words == ElementType::kBF16}};
+           .vnni = (target.vnni || target.amx) && in_words && !IsFloat(*in_words),
+           .bf16 = (target.bf16 || target.amx) && in_words == ElementType::kBF16}};
 }
 
 Result<std::string> CompileKernel(KernelOp kernel, const std::string& name, const Target& allowed,

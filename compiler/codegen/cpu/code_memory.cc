@@ -88,7 +88,8 @@ void Code::Prefetch(Address address) {
 
 void Code::StorePastCaches(Address address, Val value) {
   builder_.create<LLVM::StoreOp>(ToMemory(value, address.type).value(), address.pointer.value(),
-                                 value.lanes() * ByteSize(address.type), /*isVolatile=*/false,
+                                 std::min(value.lanes() * ByteSize(address.type), kCacheLine),
+                                 /*isVolatile=*/false,
                                  /*isNonTemporal=*/true);
 }
 
