@@ -111,8 +111,7 @@ Status Directory::CheckShared() const {
   const fs::path file = path_ / kMarkName;
   const auto leave = [&]() -> Result<std::string> {
     if (!is_first()) return std::string();
-    const std::string mark =
-        std::to_string(std::chrono::system_clock::now().time_since_epoch().count());
+    std::string mark = std::to_string(std::chrono::system_clock::now().time_since_epoch().count());
     INGOT_RETURN_IF_ERROR(WriteFile(file, AsBytes(mark)));
     return mark;
   };
