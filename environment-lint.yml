@@ -6,6 +6,8 @@ dependencies:
   - clang-tools=22.1.0
   # For its headers of intrinsics, which must match clang-tidy.
   - clang-22=22.1.0
+  # For the plugin in scripts/tidy_scope.cc.
+  - clangdev=22.1.0
   - buildifier=8.5.1
   - ruff=0.16.9
   - mypy=1.20.0

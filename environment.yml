@@ -30,8 +30,11 @@ dependencies:
   - gtest=1.17.0
   - gmock=1.17.0
   - python=3.12
-  - onnx=1.21.0
   - numpy=2.5.4
   - pytest=9.1.1
   - pytest-xdist=3.8.0
   - openmpi=5.0.11
+  - pip
+  # The newest release, which conda-forge trails by months. The build takes ONNX's schema from it too.
+  - pip:
+      - onnx==1.24.0

@@ -16,23 +16,32 @@ _MLIR_PACKAGES = [
     "tests/property",
 ]
 
+# Optimising a test's cases takes longer than running them.
+_TEST_COPTS = ["-O0", "-U_FORTIFY_SOURCE"]
+
 def _precompiled_header(context):
     toolchain = context.toolchains[_TOOLCHAIN].cc
     features = cc_common.configure_features(ctx = context, cc_toolchain = toolchain)
+    headers = cc_common.merge_cc_infos(
+        cc_infos = [dep[CcInfo] for dep in context.attr.deps],
+    ).compilation_context
+    copts = context.fragments.cpp.copts + context.fragments.cpp.cxxopts
     action = {"action_name": ACTION_NAMES.cpp_compile, "feature_configuration": features}
     flags = cc_common.get_memory_inefficient_command_line(
         variables = cc_common.create_compile_variables(
             cc_toolchain = toolchain,
             feature_configuration = features,
             preprocessor_defines = depset(context.attr.defines),
+            quote_include_directories = headers.quote_includes,
             use_pic = True,
-            user_compile_flags = context.fragments.cpp.copts + context.fragments.cpp.cxxopts,
+            user_compile_flags = copts + (_TEST_COPTS if context.attr.testonly else []),
         ),
         **action
     )
     output = context.actions.declare_file(context.label.name + ".pch")
 
-    # The header comes through standard input, or the output would hold its path in this sandbox.
+    # The output must hold no path of this sandbox. So the header comes through standard input, and
+    # the working directory has the name that it has in every compile.
     context.actions.run_shell(
         arguments = [cc_common.get_tool_for_action(**action)] + flags + [
             "-fpch-instantiate-templates",
@@ -42,8 +51,8 @@ def _precompiled_header(context):
             "-",
             "-o" + output.path,
         ],
-        command = '"$@" < ' + context.file.src.path,
-        inputs = depset([context.file.src], transitive = [toolchain.all_files]),
+        command = 'PWD=/proc/self/cwd "$@" < ' + context.file.src.path,
+        inputs = depset([context.file.src], transitive = [toolchain.all_files, headers.headers]),
         mnemonic = "Precompile",
         outputs = [output],
     )
@@ -51,38 +60,47 @@ def _precompiled_header(context):
 
 precompiled_header = rule(
     implementation = _precompiled_header,
-    attrs = {"defines": attr.string_list(), "src": attr.label(allow_single_file = True)},
+    attrs = {
+        "defines": attr.string_list(),
+        "deps": attr.label_list(providers = [CcInfo]),
+        "src": attr.label(allow_single_file = True),
+    },
     fragments = ["cpp"],
     toolchains = [_TOOLCHAIN],
 )
 
-def cc_library(name, testonly = False, copts = [], deps = [], **arguments):
+def cc_library(name, has_cases = False, copts = [], deps = [], **arguments):
     """The native rule, with the precompiled header that suits the package.
 
     Args:
       name: The name of the library.
-      testonly: Also adds GoogleTest to the header.
+      has_cases: Adds GoogleTest to the header, and leaves the code unoptimised.
       copts: Must not change the language's options, or the header no longer fits.
       deps: Decide whether the header has MLIR.
       **arguments: Passed on.
     """
     packages = [native.package_relative_label(label).package + "/" for label in [name] + deps]
     mlir = any([package.startswith(root + "/") for package in packages for root in _MLIR_PACKAGES])
-    header = "//bazel:standard" + ("_mlir" if mlir else "") + ("_gtest" if testonly else "")
+    header = "//bazel:standard" + ("_mlir" if mlir else "") + ("_gtest" if has_cases else "")
     native.cc_library(
         name = name,
-        testonly = testonly,
         additional_compiler_inputs = [header],
-        copts = copts + ["-include-pch", "$(location {})".format(header)],
-        deps = deps,
+        copts = copts + ["-include-pch", "$(location {})".format(header)] +
+                (_TEST_COPTS if has_cases else []),
+        deps = deps + (["//ops:headers"] if mlir else []),
         **arguments
     )
+
+def header_library(name, **arguments):
+    """The native rule, for headers that a precompiled header includes."""
+    native.cc_library(name = name, **arguments)
 
 def cc_test(name, srcs, deps = [], local_defines = [], **arguments):
     """The native rule, with its sources in a library, since only that takes a precompiled header."""
     cc_library(
         name = name + "_cases",
         testonly = True,
+        has_cases = True,
         srcs = srcs,
         local_defines = local_defines,
         deps = deps,

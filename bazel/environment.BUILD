@@ -100,9 +100,22 @@ cc_library(
     ],
 )
 
-# These are headers alone.
+# CLI11 comes as headers, which would otherwise be compiled in full for each file that has flags.
+genrule(
+    name = "cli11_source",
+    outs = ["cli11.cc"],
+    cmd = "printf '#include <CLI/%s.hpp>\\n' CLI " +
+          "impl/{App,Argv,Config,Encoding,ExtraValidators,Formatter,Option,Split,StringTools," +
+          "TypeTools,Validators}_inl > $@",
+)
 
-cc_library(name = "cli11")
+cc_library(
+    name = "cli11",
+    srcs = ["cli11.cc"],
+    defines = ["CLI11_COMPILE"],
+)
+
+# These are headers alone.
 
 cc_library(name = "json")
 

@@ -15,12 +15,11 @@ GENERATED = Path("bazel-bin")
 INCLUDE = re.compile(rb'^\s*#\s*include "([^"]+)"', re.MULTILINE)
 API_HEADERS = Path("runtime/api/include")
 PRECOMPILED = "bazel/precompiled.h"
-# What else to precompile, by a text in the sources that calls for it. Some checks walk all that is
-# precompiled, so this has less of MLIR than the build's header.
-PRECOMPILED_PARTS = {
-    "mlir/Dialect/Func/IR/FuncOps.h": b'#include "mlir/',
-    "gmock/gmock.h": b"#include <gtest/",
-}
+PLUGIN = Path("scripts/tidy_scope.cc")
+# The project's own headers in the precompiled one are checked with this file, which parses them.
+PARSES_ITS_HEADERS = Path("ops/graph_builder.cc")
+# The optional parts of the precompiled header, by a text in the sources that calls for each.
+PRECOMPILED_PARTS = {"MLIR": b'#include "mlir/', "GTEST": b"gtest/gtest.h"}
 # Each job can take a gigabyte of memory.
 MAX_JOBS = 8
 
@@ -30,11 +29,14 @@ def compiler_flags() -> list[str]:
     prefix = Path(sys.prefix)
     cuda = Path(os.environ["CUDA_PREFIX"])
     return [
+        # The default configuration would put the linters' LLVM before the build's.
+        "--no-default-config",
         "-std=c++20",
         "-Wall",
         "-Wextra",
         "-Wno-unused-parameter",
         "-Wno-missing-field-initializers",
+        "-DCLI11_COMPILE",
         "-I.",
         f"-isystem{GENERATED}",
         f"-isystem{prefix}/include",
@@ -46,8 +48,10 @@ def compiler_flags() -> list[str]:
     ]
 
 
-def flags_of(file: Path) -> list[str]:
-    """What only the users of the C API and of Python's need."""
+def flags_of(file: Path, tools: Path) -> list[str]:
+    """What only the plugin and the users of the C API and of Python's need."""
+    if file == PLUGIN:
+        return [f"-isystem{tools.parent}/include"]
     if file.parts[0] not in ("examples", "python"):
         return []
     nanobind = Path(sysconfig.get_path("purelib")) / "nanobind/include"
@@ -79,33 +83,43 @@ class Tidy:
         self._lock = threading.Lock()
 
     def check(self, file: Path) -> bool:
-        command = [str(self._tools / "clang-tidy"), "--quiet", str(file), "--", *self._flags]
-        command += flags_of(file)
+        command = [str(self._tools / "clang-tidy"), "--quiet", str(file), "--"]
+        command += [*flags_of(file, self._tools), *self._flags]
         sources: dict[Path, bytes] = {}
         collect_sources(file, sources)
         # All that affects a result: environments have their versions' hash in their paths.
-        inputs = (command, sources, Path(".clang-tidy").read_bytes())
+        inputs = (command, sources, Path(".clang-tidy").read_bytes(), PLUGIN.read_bytes())
         passed_before = self._cache / hashlib.sha256(repr(inputs).encode()).hexdigest()
         if passed_before.exists():
             return True
-        command += ["-include-pch", str(self._precompile(precompiled_parts(sources)))]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        command.insert(1, f"--load={self._plugin()}")
+        parts = () if file == PARSES_ITS_HEADERS else precompiled_parts(sources)
+        command += ["-include-pch", str(self._precompile(parts))]
+        # At the lowest priority, this takes only the time that a build or the tests leave idle.
+        nice = ["nice", "-n19", *command]
+        result = subprocess.run(nice, capture_output=True, text=True, check=False)
         if result.returncode != 0:
             print(result.stdout + result.stderr, end="", flush=True)
             return False
         passed_before.touch()
         return True
 
+    def _plugin(self) -> Path:
+        options = ["-fPIC", "-shared", "-fuse-ld=lld", str(PLUGIN)]
+        return self._compile("plugin.so", [*flags_of(PLUGIN, self._tools), *self._flags, *options])
+
     def _precompile(self, parts: tuple[str, ...]) -> Path:
-        output = self._scratch / "-".join(["standard", *(Path(part).stem for part in parts)])
+        options = [f"-DINGOT_PRECOMPILE_{part}" for part in parts]
+        options += ["-fpch-instantiate-templates", "-xc++-header", "-c", PRECOMPILED]
+        return self._compile("-".join(["standard", *parts]), [*self._flags, *options])
+
+    def _compile(self, name: str, arguments: list[str]) -> Path:
+        """Makes a file in the scratch folder, the first time that it is asked for."""
+        output = self._scratch / name
         with self._lock:
             if not output.exists():
                 compiler = next(self._tools.glob("clang++-*"))
-                includes = [f"--include={part}" for part in parts]
-                options = ["-fpch-instantiate-templates", "-xc++-header", "-c", PRECOMPILED]
-                subprocess.run(
-                    [compiler, *self._flags, *includes, *options, "-o", output], check=True
-                )
+                subprocess.run([compiler, *arguments, "-o", output], check=True)
         return output
 
 

@@ -15,6 +15,7 @@ from scripts import clang_tidy
 NATIVE_RULES = [
     "cc-binary",
     "cc-common",
+    "cc-info",
     "cc-library",
     "cc-test",
     "cc-toolchain",

@@ -51,6 +51,7 @@ class Ingot:
             if not name.startswith(("INGOT_", "MS_BUILD_"))
         }
         self.environment["INGOT_CACHE_DIR"] = str(folder / "cache")
+        self.environment["XDG_CONFIG_HOME"] = str(folder / "config")
         self._serial = itertools.count()
 
     def new_path(self, suffix):
@@ -107,6 +108,15 @@ class Ingot:
         self.call("run", bundle, *feed, "-o", outputs, *flags)
         with np.load(outputs) as archive:
             return dict(archive)
+
+    def run_calls(self, bundle, calls, *flags):
+        """The outputs of successive calls on one context."""
+        outputs = [self.new_path(".npz") for _ in calls]
+        words = []
+        for inputs, output in zip(calls, outputs, strict=True):
+            words += ["--inputs", self.inputs_file(inputs), "-o", output]
+        self.call("run", bundle, *words, *flags)
+        return [dict(np.load(output)) for output in outputs]
 
     def evaluate(self, model, inputs, *compile_flags):
         return self.run(self.compile(model, *compile_flags), inputs)

@@ -41,7 +41,7 @@ def listening_addresses(pid):
         # The process runs on, and may close a file once it is listed.
         with contextlib.suppress(FileNotFoundError):
             own.add(str(link.readlink()))
-    tables = [path for path in (Path("/proc/net/tcp"), Path("/proc/net/tcp6")) if path.exists()]
+    tables = Path(f"/proc/{pid}/net").glob("tcp*")
     rows = [line.split() for table in tables for line in table.read_text().splitlines()]
     listening = [
         row[1].split(":") for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in own
