@@ -12,6 +12,8 @@
 #include <filesystem>
 #include <random>
 
+#include "base/file_access.h"
+
 namespace ingot {
 namespace {
 
@@ -23,6 +25,18 @@ Status ReadError(const std::string& path) {
 std::string TemporaryNameBeside(const std::filesystem::path& path) {
   std::random_device random;
   return path.parent_path() / std::format(".ingot-{:08x}{:08x}.tmp", random(), random());
+}
+
+// A new file in the directory of `path`. If it cannot do without a name, `name` gets that.
+FileDescriptor OpenBeside(const std::filesystem::path& path, mode_t mode, std::string& name) {
+  // Commit needs /proc to give the file a name.
+  if (access("/proc/self/fd", X_OK) == 0) {
+    FileDescriptor nameless(
+        open(path.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
+    if (nameless.valid()) return nameless;
+  }
+  name = TemporaryNameBeside(path);
+  return FileDescriptor(open(name.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode));
 }
 
 // EINVAL comes from what has nothing to wait for, such as a pipe.
@@ -67,16 +81,6 @@ MappedFile::~MappedFile() {
   if (!bytes_.empty()) munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
 }
 
-void MappedFile::PreferHugePages() const {
-  madvise(const_cast<std::byte*>(bytes_.data()), bytes_.size(), MADV_HUGEPAGE);
-}
-
-void MappedFile::Evict(std::span<const std::byte> part) const {
-  if (part.empty()) return;
-  const size_t into_page = (part.data() - bytes_.data()) % getpagesize();
-  madvise(const_cast<std::byte*>(part.data()) - into_page, part.size() + into_page, MADV_DONTNEED);
-}
-
 Result<std::string> ReadFile(const std::string& path) {
   const FileDescriptor descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!descriptor.valid()) return ReadError(path);
@@ -99,20 +103,19 @@ Result<AtomicFile> AtomicFile::Create(const std::string& path) {
   if (fs::exists(existing) && !fs::is_regular_file(existing)) {
     file.descriptor_ = FileDescriptor(open(path.c_str(), O_WRONLY | O_CLOEXEC));
   } else {
-    const fs::path destination =
-        fs::exists(existing) ? fs::canonical(path, error) : fs::absolute(path, error);
+    const bool replaces = fs::exists(existing);
+    const fs::path destination = replaces ? fs::canonical(path, error) : fs::absolute(path, error);
     if (error) return BadInput("cannot write '{}': {}", path, error.message());
+    if (IsWriteProtected(destination)) {
+      return BadInput(
+          "cannot write '{}': it is write-protected; remove it, make it writable or choose another "
+          "path",
+          path);
+    }
     file.destination_ = destination;
-    // Commit needs /proc to give the file a name.
-    if (access("/proc/self/fd", X_OK) == 0) {
-      file.descriptor_ = FileDescriptor(
-          open(destination.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666));
-    }
-    if (!file.descriptor_.valid()) {
-      file.temporary_ = TemporaryNameBeside(destination);
-      file.descriptor_ = FileDescriptor(
-          open(file.temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666));
-    }
+    // A replacement admits nobody else until it has the access of the file that it replaces.
+    file.descriptor_ = OpenBeside(destination, replaces ? 0600 : 0666, file.temporary_);
+    if (replaces && file.descriptor_.valid()) CopyAccess(destination, file.descriptor_.get());
   }
   if (file.descriptor_.valid()) return file;
   const bool disk_full = errno == ENOSPC || errno == EDQUOT;

@@ -60,12 +60,6 @@ class MappedFile {
 
   std::span<const std::byte> bytes() const { return bytes_; }
 
-  // Asks that whatever is read from the disk from now on be cached in huge pages.
-  void PreferHugePages() const;
-
-  // Lets the pages under `part` leave this process's resident set. They return when read again.
-  void Evict(std::span<const std::byte> part) const;
-
  private:
   std::span<const std::byte> bytes_;
 };

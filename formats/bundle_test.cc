@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <filesystem>
+#include <fstream>
 
 #include "formats/bundle_layout.h"
 #include "formats/bundle_writer.h"
@@ -93,10 +94,31 @@ TEST_F(BundleTest, AlignsAndSharesSections) {
   EXPECT_THAT(ids_, ::testing::ElementsAre(0, 1, 0, 2, 3));
   const Result<Bundle> bundle = Bundle::Open(path_);
   for (size_t i = 0; i < sections.size(); ++i) {
-    EXPECT_TRUE(AsText(bundle->section(ids_[i])) == sections[i]) << i;
-    EXPECT_EQ(reinterpret_cast<uintptr_t>(bundle->section(ids_[i]).data()) % kBufferAlignment, 0);
+    EXPECT_TRUE(AsText(bundle->ReadSection(ids_[i])->bytes) == sections[i]) << i;
+    EXPECT_EQ(
+        reinterpret_cast<uintptr_t>(bundle->ReadSection(ids_[i])->bytes.data()) % kBufferAlignment,
+        0);
   }
-  EXPECT_EQ(reinterpret_cast<uintptr_t>(bundle->section(1).data()) % 4096, 0);
+  EXPECT_EQ(reinterpret_cast<uintptr_t>(bundle->ReadSection(1)->bytes.data()) % 4096, 0);
+}
+
+TEST_F(BundleTest, NeverGivesWhatIsWrittenIntoItsFileLater) {
+  std::string contents = Write({"code", "weights"});
+  const Result<Bundle> copied = Bundle::Open(path_, Bundle::Purpose::kRun);
+  const Result<Bundle> mapped =
+      Bundle::OpenIndex(path_, *BundleFile::Open(path_, BundleFile::Access::kMap));
+  EXPECT_TRUE(mapped->CheckUnchanged().ok());
+
+  contents[contents.find("code")] = contents[contents.find("weights")] = '-';
+  std::ofstream(path_) << contents;
+  EXPECT_EQ(AsText(copied->ReadSection(1)->bytes), "weights");
+  EXPECT_THAT(copied->ReadSection(0).status().message(), HasSubstr("checksum"));
+
+  std::filesystem::resize_file(path_, 0);
+  EXPECT_EQ(AsText(copied->ReadSection(1)->bytes), "weights");
+  EXPECT_THAT(copied->ReadSection(0).status().message(), HasSubstr("cut short"));
+  EXPECT_TRUE(copied->CheckUnchanged().ok());
+  EXPECT_THAT(mapped->CheckUnchanged().message(), HasSubstr("written to while in use"));
 }
 
 TEST_F(BundleTest, IsDeterministic) {

@@ -325,6 +325,7 @@ struct Initializer {
   ElementType type = ElementType::kF32;
   std::vector<int64_t> shape;
   std::string checksum;  // Of the only value that it can have, if no other takes effect.
+  std::string digest;    // Of the value that it has in this bundle. Ingot 0.1.0 leaves it empty.
 
   bool operator==(const Initializer&) const = default;
 };

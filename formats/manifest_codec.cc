@@ -62,7 +62,7 @@ namespace {
   ONE(M, loss) ONE(M, optimizer) NESTED(M, parameters) ONE(M, classes) ONE(M, class_axis) \
   MANY(M, onnx)
 #define INGOT_INITIALIZER_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
-  ONE(M, name) ONE(M, type) MANY(M, shape) ONE(M, checksum)
+  ONE(M, name) ONE(M, type) MANY(M, shape) ONE(M, checksum) ONE(M, digest)
 #define INGOT_MANIFEST_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, producer) NESTED(M, programs) MAYBE(M, training) NESTED(M, mesh) ONE(M, model) \
   NESTED(M, initializers)

@@ -91,8 +91,8 @@ TEST(MeshValidationTest, ARankChecksItsOwnSharesAndNoOthers) {
   EXPECT_THAT(bundle.SelectRank(4).message(), HasSubstr("no rank 4"));
   EXPECT_THAT(bundle.SelectRank(2).message(), HasSubstr("damaged"));
   ASSERT_TRUE(bundle.SelectRank(3).ok());
-  EXPECT_EQ(AsText(bundle.section(bundle.manifest().programs[0].entry_points[0].buffers[1].source)),
-            "share 3");
+  const auto share = bundle.manifest().programs[0].entry_points[0].buffers[1].source;
+  EXPECT_EQ(AsText(bundle.ReadSection(share)->bytes), "share 3");
 }
 
 TEST(MemoryUseTest, CountsEachSectionOnceAndTheRanksShares) {

@@ -1,12 +1,14 @@
 #include "formats/onnx_model.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <array>
 #include <filesystem>
-#include <memory>
 #include <vector>
 
 #include "base/file.h"
-#include "formats/onnx_outline.upb.h"
+#include "base/file_access.h"
 #include "formats/proto_writer.h"
 
 namespace ingot {
@@ -83,26 +85,18 @@ Status AppendModel(AtomicFile& file, Bytes model, std::span<const Initializer> i
   return file.Sync();
 }
 
-}  // namespace
-
-Result<std::map<std::string, int64_t>> CountOperators(Bytes model) {
-  const std::unique_ptr<upb_Arena, decltype(&upb_Arena_Free)> arena(upb_Arena_New(),
-                                                                    upb_Arena_Free);
-  const std::string_view text = AsText(model);
-  const ingot_outline_Model* outline = ingot_outline_Model_parse_ex(
-      text.data(), text.size(), nullptr, kUpb_DecodeOption_AliasString, arena.get());
-  if (outline == nullptr || !ingot_outline_Model_has_graph(outline)) {
-    return BadInput("the bundle's copy of the ONNX model is invalid");
-  }
-  size_t count = 0;
-  const auto* nodes = ingot_outline_Graph_node(ingot_outline_Model_graph(outline), &count);
-  std::map<std::string, int64_t> operators;
-  for (const ingot_outline_Node* node : std::span(nodes, count)) {
-    const upb_StringView type = ingot_outline_Node_op_type(node);
-    ++operators[std::string(std::string_view(type.data, type.size))];
-  }
-  return operators;
+// Weights that move out of a model's file keep its access. An AtomicFile takes that from the file
+// that it replaces, so an empty one stands in for a moment.
+Result<AtomicFile> CreateDataFile(const std::string& path, const std::string& model) {
+  if (access(model.c_str(), F_OK) != 0) return AtomicFile::Create(path);
+  const FileDescriptor empty(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (empty.valid()) CopyAccess(model, empty.get());
+  Result<AtomicFile> file = AtomicFile::Create(path);
+  if (empty.valid()) unlink(path.c_str());
+  return file;
 }
+
+}  // namespace
 
 Status WriteOnnx(const std::string& path, Bytes model, std::span<const TensorView> tensors,
                  uint64_t max_bytes) {
@@ -117,7 +111,7 @@ Status WriteOnnx(const std::string& path, Bytes model, std::span<const TensorVie
   }
 
   const std::filesystem::path data_path = path + ".data";
-  INGOT_ASSIGN_OR_RETURN(AtomicFile data, AtomicFile::Create(data_path));
+  INGOT_ASSIGN_OR_RETURN(AtomicFile data, CreateDataFile(data_path, path));
   static constexpr std::array<std::byte, kExternalAlignment> kZeros{};
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (tensors[i].data.size() < kMinExternalBytes) continue;

@@ -1,11 +1,10 @@
-// What the runtime does with the ONNX model that a training bundle carries.
+// Writes the ONNX model that a training bundle carries, with trained weights.
 
 #ifndef INGOT_FORMATS_ONNX_MODEL_H_
 #define INGOT_FORMATS_ONNX_MODEL_H_
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <span>
 #include <string>
 
@@ -13,9 +12,6 @@
 #include "formats/tensor.h"
 
 namespace ingot {
-
-// How many nodes of each operator the main graph of a serialised ModelProto has.
-Result<std::map<std::string, int64_t>> CountOperators(std::span<const std::byte> model);
 
 inline constexpr uint64_t kMaxProtoBytes = INT32_MAX;
 

@@ -7,12 +7,12 @@
 
 #include "base/file.h"
 #include "formats/onnx-ml.upb.h"
+#include "formats/onnx_outline.h"
 
 namespace ingot {
 namespace {
 
 using ::testing::ElementsAre;
-using ::testing::Pair;
 
 std::string Text(upb_StringView view) { return {view.data, view.size}; }
 
@@ -44,7 +44,7 @@ class OnnxModelTest : public ::testing::Test {
     EXPECT_EQ(WriteOnnx(path_, AsBytes(model_), tensors, max_bytes).message(), "");
     const std::string file = *ReadFile(path_);
     EXPECT_LE(file.size(), max_bytes);
-    EXPECT_THAT(*CountOperators(AsBytes(file)), ElementsAre(Pair("Add", 1), Pair("Relu", 2)));
+    EXPECT_EQ(OutlineOnnx(AsBytes(file), {})->operators.at("Relu").nodes, 2);
     size_t count = 0;
     const auto* initializers = onnx_GraphProto_initializer(
         onnx_ModelProto_graph(onnx_ModelProto_parse(file.data(), file.size(), arena_)), &count);
@@ -89,8 +89,18 @@ TEST_F(OnnxModelTest, DataGoesToAnotherFileOnlyPastTheLimit) {
   EXPECT_THAT(WriteAndRead(size - 1), expected);
 }
 
+TEST_F(OnnxModelTest, DataThatLeavesAPrivateFileStaysPrivate) {
+  namespace fs = std::filesystem;
+  constexpr fs::perms kPrivate = fs::perms::owner_read | fs::perms::owner_write;
+  fs::remove(path_ + ".data");
+  WriteAndRead(kMaxProtoBytes);
+  fs::permissions(path_, kPrivate);
+  WriteAndRead(fs::file_size(path_) - 1);
+  EXPECT_EQ(fs::status(path_ + ".data").permissions(), kPrivate);
+}
+
 TEST_F(OnnxModelTest, RefusesWhatIsNoModel) {
-  EXPECT_FALSE(CountOperators(AsBytes(model_).first(model_.size() - 1)).ok());
+  EXPECT_FALSE(OutlineOnnx(AsBytes(model_).first(model_.size() - 1), {}).ok());
 }
 
 }  // namespace
