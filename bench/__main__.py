@@ -17,6 +17,7 @@ from bench import (
     decode,
     dynamic,
     limits,
+    onnx_release,
     peer,
     precision,
     published,
@@ -108,6 +109,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
     _add_subset(flags, "--models", parallel_check.MODELS)
     flags.add_argument("--ranks", nargs="+", type=_count, default=parallel_check.RANKS)
 
+    add_benchmark("onnx", "check the schemas and the operator cases of the newest ONNX")
     add_benchmark("vendor", "check the tests of ONNX Runtime's own operators against it")
 
     flags = add_benchmark("compile", "time cold compiles, beside torch.compile")
@@ -146,6 +148,8 @@ def _run(flags: argparse.Namespace, scratch: Path) -> Report:
             return parallel_speed.run(rounds=flags.rounds, scratch=scratch)
         case "parallel-check":
             return parallel_check.run(models=flags.models, ranks=flags.ranks, scratch=scratch)
+        case "onnx":
+            return onnx_release.run(scratch)
         case "vendor":
             return vendor.run()
         case "compile":
@@ -192,6 +196,9 @@ def _run(flags: argparse.Namespace, scratch: Path) -> Report:
 
 def main() -> int:
     flags = _parse(sys.argv[1:])
+    if flags.benchmark != "onnx":
+        for change in onnx_release.schema_changes():
+            print(f"{change}; see `./dev bench onnx`", file=sys.stderr)
     try:
         with tempfile.TemporaryDirectory(prefix="ingot-bench-") as scratch:
             report = _run(flags, Path(scratch))

@@ -1,132 +1,38 @@
-"""ONNX's own operator cases, each through `ingot compile` and `ingot run` with no other flags."""
+"""ONNX's own operator cases, and the record of the schemas that Ingot implements."""
 
-import concurrent.futures
-import os
-from pathlib import Path
+import re
 
-import numpy as np
-import onnx
 import pytest
-from onnx import TensorProto, numpy_helper
 
-from tests.command import Ingot
+from scripts import onnx_schemas
+from tests import conformance
 
-CASES = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
-ORDINARY_TYPES = {
-    TensorProto.BOOL,
-    *(getattr(TensorProto, name) for name in ("FLOAT16", "FLOAT", "DOUBLE")),
-    *(getattr(TensorProto, f"{sign}INT{bits}") for sign in ("", "U") for bits in (8, 16, 32, 64)),
-}
+NAMES = conformance.ordinary_names()
 
 
-def load_model(name):
-    return onnx.load(CASES / f"test_{name}" / "model.onnx")
+@pytest.mark.parametrize("name", NAMES)
+def test_case(name, ingot):
+    conformance.check(name, ingot)
 
 
-def is_ordinary(name):
-    graph = load_model(name).graph
-    ends = [*graph.input, *graph.output]
-    return all(value.type.tensor_type.elem_type in ORDINARY_TYPES for value in ends)
+@pytest.mark.parametrize(
+    "pattern", [*conformance.REFUSED, *conformance.REFUSED_BY_THE_RUN, *conformance.DISPUTED]
+)
+def test_the_lists_name_real_cases(pattern):
+    assert any(re.fullmatch(pattern, name) for name in NAMES)
 
 
-ALL = sorted(folder.name.removeprefix("test_") for folder in CASES.iterdir())
-ORDINARY = [name for name in ALL if is_ordinary(name)]
-
-WRONG_VALUES = "Not equal to tolerance"
-IMAGES = ["bmp_rgb", "jpeg2k_rgb", "jpeg_bgr", "jpeg_grayscale", "jpeg_rgb"]
-IMAGES += ["png_rgb", "pnm_rgb", "tiff_rgb", "webp_rgb"]
-
-# Why some cases fail, what their failure says, and which they are. One that passes is an error.
-KNOWN_FAILURES = [
-    (
-        "Decoding image files is not a compiler's work.",
-        "ImageDecoder",
-        [f"image_decoder_decode_{image}" for image in IMAGES],
-    ),
-    (
-        "The expected values come from NumPy's random generator, which ONNX does not prescribe.",
-        "Mismatched elements",
-        [
-            f"bernoulli{kind}{form}"
-            for kind in ("", "_double", "_seed")
-            for form in ("", "_expanded")
-        ]
-        + [f"training_dropout{kind}" for kind in ("", "_default", "_default_mask", "_mask")],
-    ),
-    (
-        "The expected values were computed with an epsilon of 0.01, which the model lacks.",
-        WRONG_VALUES,
-        ["adam_multiple"],
-    ),
-    (
-        "The case expects a rounding error of 2e-7 where the answer is 0, to within 1e-7.",
-        WRONG_VALUES,
-        ["dft_inverse", "dft_inverse_opset19"],
-    ),
-    (
-        "The case's indices are for a smaller shape than the result's; MaxPool's never are.",
-        WRONG_VALUES,
-        ["maxunpool_export_with_output_shape"],
-    ),
-    (
-        "The expected values wrap around where the specification says to saturate.",
-        "Mismatched elements",
-        [f"qlinearmatmul_{rank}D_int8_float{bits}" for rank in (2, 3) for bits in (16, 32)],
-    ),
-    (
-        "Data chooses between branches whose results differ in rank.",
-        "differ in number, type or rank",
-        ["affine_grid_3d_align_corners_expanded"],
-    ),
-]
-FAILURES = {name: text for _, text, names in KNOWN_FAILURES for name in names}
+def test_few_cases_are_disputed():
+    assert sum(bool(conformance.listed(name, conformance.DISPUTED)) for name in NAMES) < 40
 
 
-def check_case(name, ingot):
-    folder = CASES / f"test_{name}"
-    graph = load_model(name).graph
-
-    def read(kind, values):
-        files = (folder / "test_data_set_0" / f"{kind}_{i}.pb" for i in range(len(values)))
-        arrays = (numpy_helper.to_array(onnx.load_tensor(file)) for file in files)
-        return {value.name: array for value, array in zip(values, arrays, strict=True)}
-
-    actual = ingot.evaluate(folder / "model.onnx", read("input", graph.input))
-    for output, expected in read("output", graph.output).items():
-        if expected.dtype.kind == "f":
-            # These are the tolerances of ONNX's own runner.
-            np.testing.assert_allclose(actual[output], expected, rtol=1e-3, atol=1e-7, strict=True)
-        else:
-            np.testing.assert_array_equal(actual[output], expected, strict=True)
+def test_no_schema_has_changed_since_it_was_implemented():
+    assert onnx_schemas.changes(onnx_schemas.implemented(), onnx_schemas.installed()) == []
 
 
-@pytest.fixture(scope="module")
-def outcomes(request, tmp_path_factory):
-    """Starts all selected cases, as many at a time as there are processors, on one kernel cache."""
-    root = tmp_path_factory.mktemp("conformance")
-
-    def attempt(name):
-        (root / name).mkdir()
-        ingot = Ingot(root / name)
-        ingot.environment["INGOT_CACHE_DIR"] = str(root / "cache")
-        check_case(name, ingot)
-
-    tests = (test for test in request.session.items if test.originalname == test_case.__name__)
-    names = [test.callspec.params["name"] for test in tests]
-    pool = concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0)))
-    yield {name: pool.submit(attempt, name) for name in names}
-    pool.shutdown(cancel_futures=True)
-
-
-@pytest.mark.parametrize("name", ORDINARY)
-def test_case(name, outcomes):
-    if name in FAILURES:
-        with pytest.raises(AssertionError, match=FAILURES[name]):
-            outcomes[name].result()
-    else:
-        outcomes[name].result()
-
-
-def test_the_list_of_failures_is_short_and_names_real_cases():
-    assert FAILURES.keys() <= set(ORDINARY)
-    assert len(FAILURES) <= 0.05 * len(ORDINARY)
+def test_a_corrected_schema_and_a_new_one_are_noticed():
+    record = onnx_schemas.implemented()
+    del record["Attention"][25]
+    record["Relu"][14] = "before"
+    changes = onnx_schemas.changes(record, onnx_schemas.installed())
+    assert changes == ["Attention-25 is new", "Relu-14 has changed"]

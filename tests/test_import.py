@@ -43,6 +43,38 @@ def test_external_data_in_a_hugging_face_cache(ingot, tmp_path):
     assert_is_the_perceptron(ingot, path)
 
 
+def cache_with_shared_blobs(hub, shared):
+    """As huggingface_hub 2.8 lays it out. Returns the model's path."""
+    repository = hub / "models--maker--perceptron"
+    path = save_with_external_data(networks.perceptron(), repository / "snapshots/1f/onnx/m.onnx")
+    (repository / "blobs").mkdir()
+    for link, blob in ((path, "3f9a"), (path.with_name("model.data"), "c07e")):
+        link.rename(repository / "blobs" / blob)
+        link.symlink_to(f"../../../blobs/{blob}")
+        if link.suffix in shared:
+            (hub / "blobs" / blob[:2]).mkdir(parents=True)
+            (repository / "blobs" / blob).rename(hub / "blobs" / blob[:2] / blob)
+            (repository / "blobs" / blob).symlink_to(f"../../blobs/{blob[:2]}/{blob}")
+    return path
+
+
+@pytest.mark.parametrize("shared", [(".onnx", ".data"), (".data",), (".onnx",)])
+def test_external_data_among_the_blobs_that_a_hugging_face_cache_shares(ingot, tmp_path, shared):
+    path = cache_with_shared_blobs(tmp_path / "hub", shared)
+    assert_is_the_perceptron(ingot, path)
+    (tmp_path / "shortcut.onnx").symlink_to(path)
+    assert_is_the_perceptron(ingot, tmp_path / "shortcut.onnx")
+
+
+@pytest.mark.parametrize("place", ["outside.data", "hub/token"])
+def test_a_link_that_leaves_the_blobs_of_a_hugging_face_cache_is_refused(ingot, tmp_path, place):
+    path = cache_with_shared_blobs(tmp_path / "hub", (".onnx", ".data"))
+    blob = path.with_name("model.data").resolve()
+    blob.rename(tmp_path / place)
+    blob.symlink_to(tmp_path / place)
+    assert "outside the model's folder" in ingot.compile_refusal(path)
+
+
 @pytest.mark.parametrize("route", ["parent", "absolute", "link"])
 def test_external_data_outside_the_models_folder_is_refused(ingot, tmp_path, route):
     outside = tmp_path / "outside.data"

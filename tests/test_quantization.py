@@ -91,7 +91,9 @@ def values_and_ties(name):
 @pytest.mark.parametrize("name", [name for name in NARROW if name != "FLOAT8E8M0"])
 def test_a_cast_rounds_as_onnx_does(ingot, name):
     x = values_and_ties(name)
-    x = f32([*x, *x * 1.1, *([np.inf, -np.inf, np.nan, 1e38] if name in FLOAT8 else [100])])
+    # ONNX does not define a cast to an integer type that lacks the number.
+    beyond = [np.inf, -np.inf, np.nan, 1e38] if name in FLOAT8 else [] if "INT" in name else [100]
+    x = f32([*x, *x * 1.1, *beyond])
     g = Graph(25)
     g.input("x", ["n"])
     narrow = {

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from tests.graph import f32, normal
-from tests.test_state import run_calls
 from tests.vendor import CASES
 from tests.vendor.attention import cache, grouped
 from tests.vendor.case import Fed, case
@@ -36,7 +35,7 @@ def test_a_grouped_cache_grows_in_place(ingot, tmp_path):
         past = np.stack([steps[-1].expected["y1"], steps[-1].expected["y2"]])
     bundle = ingot.compile(steps[0].model, *STATES, "--dump-ir", tmp_path)
     assert max(tmp_path.glob("[0-9]*.mlir")).read_text().count("ingot.append") == 2
-    outputs = run_calls(ingot, bundle, [without_cache(step) for step in steps])
+    outputs = ingot.run_calls(bundle, [without_cache(step) for step in steps])
     for step, output in zip(steps, outputs, strict=True):
         np.testing.assert_allclose(output["y0"], step.expected["y0"], atol=1e-5)
 

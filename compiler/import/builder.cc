@@ -5,6 +5,7 @@
 #include "compiler/import/limits.h"
 #include "compiler/import/rejection.h"
 #include "llvm/ADT/StringExtras.h"
+#include "ops/term.h"
 
 namespace ingot::onnx {
 namespace {
@@ -79,9 +80,16 @@ Value Builder::Vector(Dims dims) {
   return Concat(elements, 0);
 }
 
+std::string Builder::QualifiedName(std::string_view what) const {
+  return std::format("{}.{}", llvm::join(NodeNames(getLoc()), "."), what);
+}
+
 std::string Builder::UniqueName(std::string_view what) {
-  const std::string name = std::format("{}.{}", llvm::join(NodeNames(getLoc()), "."), what);
-  return std::format("{}#{}", name, (*name_counts_)[name]++);
+  return std::format("{}#{}", QualifiedName(what), NextOccurrence(what));
+}
+
+int64_t Builder::NextOccurrence(std::string_view what) {
+  return (*name_counts_)[QualifiedName(what)]++;
 }
 
 Dim Builder::Unify(const Dim& a, const Dim& b) {
@@ -94,6 +102,10 @@ Dim Builder::Unify(const Dim& a, const Dim& b) {
 void Builder::RequireAtMost(const Dim& a, const Dim& b) {
   if (IsKnownAtMost(a, b) || solver_.AssumeAtMost(a, b)) return;
   if (unified_.emplace(Min(a, b), a).second) Require(Min(a, b), a);
+}
+
+void Builder::RequireZero(const Dim& dim, std::string_view need) {
+  if (dim != 0 && unified_.emplace(dim, 0).second) Require(dim, 0, need);
 }
 
 Value Builder::Conform(Value input, const Shape& shape) {
@@ -229,6 +241,11 @@ Values Builder::IndicesAlong(Value positions, int64_t axis) {
     indices.push_back(other == axis ? positions : Coordinates(ShapeOf(positions), other));
   }
   return indices;
+}
+
+Value Builder::WithoutWrapping(Value indices, const Dim& size) {
+  const Term given(*this, indices);
+  return Select(given < 0.0, given - size, given);
 }
 
 // A running count says where each position goes. Those that are not wanted share a spare place.

@@ -24,8 +24,10 @@ using Values = std::vector<Value>;
 struct Behaviour {
   enum class Mode : uint8_t { kAsWritten, kInference, kTraining };
   Mode mode = Mode::kAsWritten;
-  // An i64 scalar that goes into all random numbers, if they are to differ between calls.
+  // The i64 scalars that make random numbers differ between calls: for nodes with no `seed`
+  // attribute, and for those with one. They belong to the main function, so a body captures them.
   Value seed;
+  Value call_number;
   // The running statistics that training updates, each with its next value once that is known.
   llvm::DenseMap<Value, Value> statistics;
 };
@@ -51,6 +53,8 @@ class Builder : public GraphBuilder {
   bool IsState(Value value) const { return states_.contains(value); }
   // A name for a symbol or a function of the current node, which is the same in each pass.
   std::string UniqueName(std::string_view what);
+  // Counts from 0 how often nodes of the current one's name have asked for `what`.
+  int64_t NextOccurrence(std::string_view what);
 
   // The value of one integer as a size: an expression if the inputs' shapes decide it, and
   // otherwise a new symbol that is read at run time. A value outside [0, most] is an error.
@@ -86,6 +90,8 @@ class Builder : public GraphBuilder {
   // by a check at run time. Unify returns the simpler of the two sizes.
   Dim Unify(const Dim& a, const Dim& b);
   void RequireAtMost(const Dim& a, const Dim& b);
+  // Has each run check what the import assumes. `need` follows "needs" in the error.
+  void RequireZero(const Dim& dim, std::string_view need);
 
   // The same tensor, whose sizes have to equal those of `shape`, with those sizes in its type.
   Value Conform(Value input, const Shape& shape);
@@ -111,6 +117,9 @@ class Builder : public GraphBuilder {
   // The indices for a gather or a scatter from axis 0, in which each element of `positions` moves
   // along `axis` only.
   Values IndicesAlong(Value positions, int64_t axis);
+  // Indices into an axis of `size` of which a negative one is out of range, where a gather or a
+  // scatter would count it from the end.
+  Value WithoutWrapping(Value indices, const Dim& size);
   // The positions at which a boolean vector is true.
   Value PositionsOf(Value mask);
 
@@ -121,10 +130,14 @@ class Builder : public GraphBuilder {
         solver_(solver),
         weights_(outer.weights_),
         folder_(outer.weights_),
-        name_counts_(outer.name_counts_) {}
+        name_counts_(outer.name_counts_) {
+    behaviour_.seed = outer.behaviour_.seed;
+    behaviour_.call_number = outer.behaviour_.call_number;
+  }
 
  private:
   void Refuse(const Status& reason) override;
+  std::string QualifiedName(std::string_view what) const;
   bool IsUnit(const Dim& size) const;
   Values Scalars(Value list);
   Dim DeclareInteger(std::string_view what, Dim::Range bounds);

@@ -18,7 +18,8 @@ Term Table(const Node& node, ElementType type, const std::vector<T>& entries, Bu
 Outputs ArrayFeatureExtractor(const Node& node, Builder& graph) {
   Value x = node.InputOfRank(0, 1, kMostAxes);
   if (RankOf(x) == 1) x = graph.InsertAxis(x, 0);
-  return graph.Gather(x, {graph.MergeAxesFrom(node.Indices(1), 0)}, RankOf(x) - 1);
+  const Value indices = graph.MergeAxesFrom(node.Indices(1), 0);
+  return graph.Gather(x, {graph.WithoutWrapping(indices, ShapeOf(x).back())}, RankOf(x) - 1);
 }
 
 Outputs Binarizer(const Node& node, Builder&) {
@@ -53,13 +54,14 @@ Outputs TfIdfVectorizer(const Node& node, Builder& graph) {
   }
   const int64_t most_skipped =
       std::clamp<int64_t>(node.Get<int64_t>("max_skip_count"), 0, kDefaultDimBound);
+  const auto shortest = node.Get<int64_t>("min_gram_length");
+  const auto longest = node.Get<int64_t>("max_gram_length");
   Values counts;
   for (int64_t items = 1; items < std::ssize(starts); ++items) {
     const int64_t size = starts[items] - starts[items - 1];
     const Value grams =
         graph.Regroup(graph.SliceAxis(pool, 0, starts[items - 1], size), {size / items, items});
-    const bool wanted = items >= node.Get<int64_t>("min_gram_length") &&
-                        items <= node.Get<int64_t>("max_gram_length");
+    const bool wanted = items >= shortest && items <= longest;
     const Value found = CountGrams(tokens, grams, most_skipped, graph);
     counts.push_back(wanted ? found : graph.Splat(found, 0));
   }
@@ -96,8 +98,9 @@ Value Thresholds(const Node& node, const std::vector<double>& modes, Builder& gr
     Reject("has {} splits for {} nodes", splits.size(), modes.size());
   }
   const bool has_sets = llvm::is_contained(modes, static_cast<double>(Split::kMember));
-  const std::vector<double> members =
-      has_sets ? TensorAttribute(node, "membership_values") : std::vector<double>();
+  const std::vector<double> members = has_sets || node.Find<StoredTensor>("membership_values")
+                                          ? TensorAttribute(node, "membership_values")
+                                          : std::vector<double>();
   std::vector<llvm::ArrayRef<double>> sets;
   llvm::ArrayRef<double> rest = members;
   size_t width = 1;
@@ -197,6 +200,7 @@ Outputs TreeEnsemble(const Node& node, Builder& graph) {
     Reject("aggregate_function {} is unknown", aggregate);
   }
   const Term x = node.InputOfRank(0, 2, 2).Widened();
+  node.IgnoreAttributes({"nodes_hitrates"});  // A hint for speed.
   const Value leaves = FindLeaves(node, x, graph);
   const Value targets = Table(node, ElementType::kI64, node.Get<Sizes>("leaf_targetids"), graph);
   const Value weights = Table(node, ElementOf(x), TensorAttribute(node, "leaf_weights"), graph);

@@ -36,6 +36,8 @@ bool HoldsInGeneral(const Dim& condition) {
 }
 
 Outputs If(const Node& node, Builder& graph) {
+  // A branch that is never taken is not read.
+  node.IgnoreAttributes({"then_branch", "else_branch"});
   const auto follow = [&](Builder& into, bool truth) {
     return node.Run(truth ? "then_branch" : "else_branch", into, {});
   };
@@ -82,6 +84,7 @@ struct BodyOutputs {
 // Nothing if data decides when the loop ends, or if no iteration tells the types of its scans.
 std::optional<Operands> Unroll(const Node& node, const Loop& loop, Operands carried,
                                Builder& graph) {
+  node.IgnoreAttributes({"body"});  // There may be no iteration.
   std::vector<Values> scans;
   Value proceed = loop.proceed;
   for (int64_t i = 0; i < loop.limit->constant(); ++i) {
@@ -180,8 +183,8 @@ Outputs LoopOperator(const Node& node, Builder& graph) {
     loop.limit = graph.SizeOf(Clamp(count, 0.0, Dim(kMostIterations)), kMostIterations);
   }
   if (node.HasInput(1)) loop.proceed = Truth(node.Input(1), graph);
-  const Operands carried =
-      llvm::ArrayRef(node.operands()).drop_front(std::min<size_t>(2, node.operands().size()));
+  Operands carried;
+  for (size_t i = 2; i < node.input_count(); ++i) carried.push_back(node.InputOperand(i));
   const bool all_tensors = llvm::all_of(
       carried, [](const Operand& operand) { return std::holds_alternative<Value>(operand); });
   if (!all_tensors && loop.limit && loop.limit->is_constant() &&
@@ -222,6 +225,8 @@ Values ScanAxes(const Node& node, const Values& inputs, Builder& graph) {
       input = graph.Reverse(input, 0);
     }
   }
+  // A scan without rows has no use for these.
+  node.IgnoreAttributes({"scan_output_directions", "scan_output_axes"});
   Values outputs = ScanRows(node, initial, scanned, graph);
   for (auto [i, output] : llvm::enumerate(llvm::drop_begin(outputs, initial.size()))) {
     if (Entry(node, "scan_output_directions", i) != 0) output = graph.Reverse(output, 0);
@@ -235,12 +240,12 @@ Outputs Scan(const Node& node, Builder& graph) {
   // In opset 8, everything has a batch axis in front.
   if (node.HasInput(0)) Reject("sequence_lens is not supported");
   Dim batch = ShapeOf(node.InputOfRank(1, 1, kMostAxes))[0];
-  for (size_t i = 2; i < node.operands().size(); ++i) {
+  for (size_t i = 2; i < node.input_count(); ++i) {
     batch = graph.Unify(batch, ShapeOf(node.InputOfRank(i, 1, kMostAxes))[0]);
   }
   return Repeat(graph, {.limit = batch}, [&](Body& body, const Dim& counter, const Values&) {
     Values inputs;
-    for (size_t i = 1; i < node.operands().size(); ++i) {
+    for (size_t i = 1; i < node.input_count(); ++i) {
       inputs.push_back(body.Row(body.Capture(node.Input(i)), counter));
     }
     return Iteration{.scanned = ScanAxes(node, inputs, body)};

@@ -56,6 +56,25 @@ Term Round(const Node& node, Term x, const NarrowType& type, Builder& graph) {
   return round(node, x.As(ElementType::kF64), type, graph);
 }
 
+// A cast to a half type passes through f32, which may round a number onto a tie between two halves.
+// This gives an f32 on the number's own side of the tie.
+Term ClearOfTies(Term x, Builder& graph) {
+  const Term exact = x.As(ElementType::kF64);
+  const Term rounded = x.As(ElementType::kF32);
+  const Term bits(graph, graph.Bitcast(rounded, ElementType::kU32));
+  const Term may_tie = Equal(bits & bits.Lift(4095.0), 0.0);
+  const Term size = Abs(rounded).As(ElementType::kF64);
+  const Term inwards = Select(may_tie & (Abs(exact) < size), rounded * (1 - 0x1p-23), rounded);
+  return Select(may_tie & (Abs(exact) > size), rounded * (1 + 0x1p-23), inwards);
+}
+
+bool WouldRoundTwice(ElementType from, ElementType to) {
+  using enum ElementType;
+  // An integer that f32 rounds is beyond the range of f16.
+  if (to == kF16) return from == kF64;
+  return to == kBF16 && from != kF32 && ByteSize(from) >= 4;
+}
+
 }  // namespace
 
 NumberType NumberType::Numbered(int64_t number) {
@@ -65,12 +84,22 @@ NumberType NumberType::Numbered(int64_t number) {
 
 NumberType NumberType::OfInput(const Node& node, size_t position) {
   const ElementType carrier = ElementOf(node.Input(position));
-  const auto* narrow = std::get_if<Narrow>(&node.operands()[position]);
+  const Operand input = node.InputOperand(position);
+  const auto* narrow = std::get_if<Narrow>(&input);
   return {carrier, narrow != nullptr ? narrow->type : nullptr};
 }
 
+Term Stashed(const Node& node, Term x, std::string_view attribute) {
+  const bool asks_for_f64 = node.Int(attribute, 0) == static_cast<int64_t>(ElementType::kF64);
+  return asks_for_f64 && IsFloat(ElementOf(x)) ? x.As(ElementType::kF64) : x.Widened();
+}
+
 Operand Convert(const Node& node, Term x, const NumberType& type, Builder& graph) {
+  node.IgnoreAttributes({"saturate", "round_mode"});  // Each concerns only some narrow types.
   if (type.narrow != nullptr) x = Round(node, x, *type.narrow, graph);
+  if (WouldRoundTwice(ElementOf(x), type.carrier) && type.narrow == nullptr) {
+    x = ClearOfTies(x, graph);
+  }
   return Carrying(x.As(type.carrier), type.narrow);
 }
 

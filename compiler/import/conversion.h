@@ -15,6 +15,10 @@ struct NumberType {
   const NarrowType* narrow = nullptr;
 };
 
+// In the type for an operator's inner steps: f64 if `attribute` asks for that, and otherwise the
+// wider of f32 and its own.
+Term Stashed(const Node& node, Term x, std::string_view attribute = "stash_type");
+
 // As Cast does, under the node's attributes `saturate` and `round_mode`.
 Operand Convert(const Node& node, Term x, const NumberType& type, Builder& graph);
 

@@ -26,7 +26,7 @@ TEST(DynamicShapesTest, ShapeArithmeticFolds) {
 TEST(DynamicShapesTest, ADetourThroughFloatsFolds) {
   ModelWriter model;
   model.Input("x", {"n"})
-      .Initializer("factor", Floats({0.7}))
+      .Initializer("factor", Floats({0.75}))
       .Node("Shape", {"x"}, {"shape"})
       .Node("CastLike", {"shape", "factor"}, {"real"})
       .Node("Mul", {"real", "factor"}, {"scaled"})
@@ -34,7 +34,7 @@ TEST(DynamicShapesTest, ADetourThroughFloatsFolds) {
       .Node("CastLike", {"whole", "shape"}, {"size"})
       .Node("ConstantOfShape", {"size"}, {"y"})
       .Output("y");
-  EXPECT_EQ(Import(model).Signature(), "(f32[n]) -> (f32[div(7*n, 10)])");
+  EXPECT_EQ(Import(model).Signature(), "(f32[n]) -> (f32[div(3*n, 4)])");
 }
 
 TEST(DynamicShapesTest, AnElementOfADynamicRangeFolds) {

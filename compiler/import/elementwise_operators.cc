@@ -1,5 +1,6 @@
 // Arithmetic, comparisons, logic, activations and casts.
 
+#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -51,12 +52,20 @@ Outputs Composite(const Node& node, Builder&) {
   return kFormula(x.Widened(), node).As(ElementOf(x));
 }
 
+template <Term (*kFormula)(Term x)>
+Term Plain(Term x, const Node&) {
+  return kFormula(x);
+}
+
 // log(1 + x) without the loss of a small x: the quotient undoes the rounding of the sum.
 Term Log1p(Term x) {
   const Term sum = x + 1.0;
   const Term is_ordinary = ~(Equal(sum, 1.0) | Equal(sum, kInfinity));
   return Select(is_ordinary, Log(sum) * (x / Select(is_ordinary, sum - 1.0, 1.0)), x);
 }
+
+// exp(x) - 1, without the loss of a small x.
+Term Expm1(Term x) { return Tanh(x * 0.5) * (Exp(x) + 1.0); }
 
 // Negates `value` where `x` is negative. Unlike Abs and Sign, this has a slope at 0.
 Term FlipWith(Term x, Term value) { return Select(x < 0.0, -value, value); }
@@ -95,18 +104,21 @@ Term ThresholdedRelu(Term x, const Node& node) {
   return Select(x > node.Float("alpha", 1), x, 0.0);
 }
 
+// What is not selected has a gradient of 0, which an overflow there would turn into NaN.
+Term NegativePart(Term x) { return Select(x < 0.0, x, 0.0); }
+
 Term Elu(Term x, const Node& node) {
-  return Select(x < 0.0, (Exp(x) - 1.0) * node.Float("alpha", 1), x);
+  return Select(x < 0.0, Expm1(NegativePart(x)) * node.Float("alpha", 1), x);
 }
 
 Term Selu(Term x, const Node& node) {
-  return Select(x < 0.0, (Exp(x) - 1.0) * node.Float("alpha", 1.6732632423543772), x) *
+  return Select(x < 0.0, Expm1(NegativePart(x)) * node.Float("alpha", 1.6732632423543772), x) *
          node.Float("gamma", 1.0507009873554805);
 }
 
 Term Celu(Term x, const Node& node) {
   const double alpha = node.Float("alpha", 1);
-  return Select(x < 0.0, (Exp(x / alpha) - 1.0) * alpha, x);
+  return Select(x < 0.0, Expm1(NegativePart(x) / alpha) * alpha, x);
 }
 
 Term HardSigmoid(Term x, const Node& node) {
@@ -129,21 +141,47 @@ Term Shrink(Term input, const Node& node) {
   const Term x = IsFloat(ElementOf(input)) ? input : input.As(ElementType::kF64);
   const double bias = node.Float("bias", 0);
   const double threshold = node.Float("lambd", 0.5);
-  return Select(x < -threshold, x + bias, Select(x > threshold, x - bias, 0.0));
+  // A whole bias leaves integers as they are, since f64 does not hold them all.
+  const Term shifted = bias >= 0 && bias == std::floor(bias) ? input : x;
+  return Select(x < -threshold, shifted + bias, Select(x > threshold, shifted - bias, 0.0));
 }
 
-Term Mean(Term total, const Node& node) {
-  const size_t count = node.operands().size();
+Term Sum(Term total, const Node& node) {
+  const size_t count = node.input_count();
   for (size_t i = 1; i < count; ++i) total = total + node.Input(i).Widened();
-  return total / static_cast<double>(count);
+  return total;
+}
+
+Term Mean(Term first, const Node& node) {
+  return Sum(first, node) / static_cast<double>(node.input_count());
+}
+
+// Whether f32 is known to hold every element.
+bool FitsF32(Value x) {
+  if (const std::optional<HostTensor> splat = SplatOf(x)) {
+    return static_cast<float>(splat->Get<double>(0)) == splat->Get<double>(0);
+  }
+  return ElementOf(x) == ElementType::kF32 || ByteSize(ElementOf(x)) <= 2;
+}
+
+// A whole power that the type holds is exact, whatever the type of the exponent.
+Term PowerOfIntegers(Term base, Term exponent) {
+  using enum ElementType;
+  const ElementType type = ElementOf(base);
+  const Term exact = Pow(base.As(kI64), exponent.As(kI64)).As(type);
+  if (!IsFloat(ElementOf(exponent))) return exact;
+  const Term real = Pow(base.As(kF64), exponent.As(kF64));
+  const Term fits = (real >= IdentityOf(kMax, type).Get<double>(0)) &
+                    (real <= IdentityOf(kMin, type).Get<double>(0));
+  return Select(Equal(exponent.Apply(kFloor), exponent) & fits, exact, real.As(type));
 }
 
 Term Power(Term base, const Node& node) {
-  if (IsFloat(ElementOf(base))) return Pow(base, node.Input(1).As(ElementOf(base)));
-  const Term exponent = node.Input(1).As(ElementType::kF64);
-  const Term power = Pow(base.As(ElementType::kF64), exponent);
-  // The cast truncates, so a whole power must not fall short by a rounding error.
-  return Select(Equal(exponent.Apply(kFloor), exponent), power.Apply(kRound), power);
+  const Term exponent = node.Input(1);
+  if (!IsFloat(ElementOf(base))) return PowerOfIntegers(base, exponent);
+  // Rounding the exponent could make an odd one even, or a fraction whole.
+  const ElementType type = FitsF32(exponent) ? ElementOf(base) : ElementType::kF64;
+  return Pow(base.As(type), exponent.As(type));
 }
 
 Outputs Reciprocal(const Node& node, Builder&) { return 1.0 / node.Input(0); }
@@ -151,7 +189,6 @@ Outputs Reciprocal(const Node& node, Builder&) { return 1.0 / node.Input(0); }
 Outputs Relu(const Node& node, Builder&) { return Max(node.Input(0), 0.0); }
 
 Outputs PRelu(const Node& node, Builder&) {
-  if (node.opset() < 7) Reject("broadcasting as before opset 7 is not supported");
   const Term x = node.Input(0);
   return Select(x < 0.0, x * node.Input(1), x);
 }
@@ -175,7 +212,10 @@ Outputs Modulo(const Node& node, Builder&) {
   const Term divisor = node.Input(1);
   const Term rest = node.Input(0) % divisor;
   if (node.Flag("fmod")) return rest;
-  return Select(((rest < 0.0) ^ (divisor < 0.0)) & ~Equal(rest, 0.0), rest + divisor, rest);
+  const Term is_zero = Equal(rest, 0.0);
+  const Term moved = Select(((rest < 0.0) ^ (divisor < 0.0)) & ~is_zero, rest + divisor, rest);
+  if (!IsFloat(ElementOf(rest))) return moved;
+  return Select(is_zero, Select(divisor < 0.0, rest.Lift(-0.0), 0.0), moved);
 }
 
 Outputs BitShift(const Node& node, Builder&) {
@@ -219,7 +259,7 @@ Outputs CastLike(const Node& node, Builder& graph) {
 
 Outputs Identity(const Node& node, Builder&) {
   if (!node.HasInput(0)) Reject("input 0 is missing");
-  return std::vector{node.operands()[0]};
+  return std::vector{node.InputOperand(0)};
 }
 
 }  // namespace
@@ -253,6 +293,7 @@ OperatorTable ElementwiseOperators() {
       {"Equal", Binary<kEqual>},
       {"Erf", Unary<kErf>},
       {"Exp", Unary<kExp>},
+      {"Expm1", Composite<Plain<Expm1>>},
       {"Floor", Rounding<kFloor>},
       {"Gelu", Gelu},
       {"Greater", Swapped<kLess>},
@@ -266,6 +307,7 @@ OperatorTable ElementwiseOperators() {
       {"Less", Binary<kLess>},
       {"LessOrEqual", Binary<kLessEqual>},
       {"Log", Unary<kLog>},
+      {"Log1p", Composite<Plain<Log1p>>},
       {"Max", Variadic<kMax>},
       {"Mean", Composite<Mean>},
       {"Min", Variadic<kMin>},
@@ -290,7 +332,7 @@ OperatorTable ElementwiseOperators() {
       {"Softsign", Composite<Softsign>},
       {"Sqrt", Unary<kSqrt>},
       {"Sub", Binary<kSub>},
-      {"Sum", Variadic<kAdd>},
+      {"Sum", Composite<Sum>},
       {"Swish", Composite<Swish>},
       {"Tan", Composite<Tan>},
       {"Tanh", Unary<kTanh>},

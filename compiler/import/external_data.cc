@@ -19,11 +19,29 @@ bool IsUnder(const fs::path& path, const fs::path& folder) {
   return !folder.empty() && std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
+// A file under CACHE/REPOSITORY/snapshots links into the `blobs` of its repository, and from there
+// perhaps into those of the whole cache.
+bool IsBlobOfSnapshot(const fs::path& path, fs::path folder) {
+  for (; folder.has_relative_path(); folder = folder.parent_path()) {
+    const fs::path repository = folder.parent_path();
+    if (folder.filename() == "snapshots" && (IsUnder(path, repository / "blobs") ||
+                                             IsUnder(path, repository.parent_path() / "blobs"))) {
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
-ExternalData::ExternalData(const std::string& model_path)
-    : given_folder_(RealPath(fs::path(model_path).replace_filename("."))),
-      real_folder_(RealPath(model_path).parent_path()) {}
+ExternalData::ExternalData(const std::string& model_path) {
+  constexpr size_t kMostLinks = 40;  // As in Linux.
+  std::error_code not_a_link;
+  for (fs::path path = model_path; !not_a_link && folders_.size() <= kMostLinks;) {
+    folders_.push_back(RealPath(fs::path(path).replace_filename(".")));
+    path = folders_.back() / fs::read_symlink(path, not_a_link);
+  }
+}
 
 Result<fs::path> ExternalData::Find(const fs::path& location) const {
   if (location.empty() || location.is_absolute() ||
@@ -31,12 +49,17 @@ Result<fs::path> ExternalData::Find(const fs::path& location) const {
     return BadInput("the external data location '{}' is not a relative path without '..'",
                     location.string());
   }
-  fs::path path = RealPath(given_folder_ / location);
-  if (path.empty()) path = RealPath(real_folder_ / location);
-  if (path.empty()) {
-    return BadInput("the external data file '{}' is missing", (given_folder_ / location).string());
+  fs::path path;
+  for (const fs::path& folder : folders_) {
+    if (path.empty()) path = RealPath(folder / location);
   }
-  if (!IsUnder(path, given_folder_) && !IsUnder(path, real_folder_)) {
+  if (path.empty()) {
+    return BadInput("the external data file '{}' is missing", (folders_[0] / location).string());
+  }
+  const auto allows = [&](const fs::path& folder) {
+    return IsUnder(path, folder) || IsBlobOfSnapshot(path, folder);
+  };
+  if (std::ranges::none_of(folders_, allows)) {
     return BadInput("the external data file '{}' links to '{}', outside the model's folder",
                     location.string(), path.string());
   }

@@ -8,6 +8,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/file.h"
 #include "base/status.h"
@@ -15,7 +16,8 @@
 namespace ingot::onnx {
 
 // A model may not name just any file. Data is sought beside the model's path as given, and then
-// beside the file that this links to; its real path must lie under one of those two folders.
+// beside each link that leads on to the file. Its real path must lie under one of those folders,
+// or among the blobs of a Hugging Face cache that holds one.
 class ExternalData {
  public:
   explicit ExternalData(const std::string& model_path);
@@ -25,8 +27,7 @@ class ExternalData {
  private:
   Result<std::filesystem::path> Find(const std::filesystem::path& location) const;
 
-  std::filesystem::path given_folder_;
-  std::filesystem::path real_folder_;
+  std::vector<std::filesystem::path> folders_;  // In which data is sought.
   std::map<std::string, std::shared_ptr<const MappedFile>, std::less<>> files_;
 };
 

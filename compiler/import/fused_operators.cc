@@ -42,25 +42,34 @@ Term Normalize(const Node& node, Term x, size_t gamma, bool centered, Builder& g
   return centered ? Plus(scaled, node, gamma + 1, graph) : scaled;
 }
 
-// Outputs 1 and 2 are statistics for training, which ONNX Runtime does not compute either.
 template <bool kCentered>
 Outputs SkipLayerNormalization(const Node& node, Builder& graph) {
   const Term x = node.InputOfRank(0, 1, kMostAxes);
   const Term biased = Plus(x.Widened(), node, kCentered ? 4 : 3, graph);
   const Term sum = biased + node.Input(1).As(ElementOf(biased));
   const Value y = Normalize(node, sum, 2, kCentered, graph).As(ElementOf(x));
-  return Operands{y, {}, {}, sum.As(ElementOf(x))};
+  if (!node.HasOutput(1) && !node.HasOutput(2)) return Operands{y, {}, {}, sum.As(ElementOf(x))};
+  const auto mean_of = [&](Value value) {
+    return Term(graph, graph.ReduceInPlace(Fn::kAdd, value, {RankOf(sum) - 1}, /*mean=*/true));
+  };
+  const Term mean = kCentered ? mean_of(sum) : Term(graph, graph.Splat(mean_of(sum), 0));
+  const Term variance = mean_of((sum - mean) * (sum - mean));
+  const Term inverse = 1.0 / Sqrt(variance + node.Float("epsilon", 1e-12F));
+  return Values{y, mean.As(ElementType::kF32), inverse.As(ElementType::kF32), sum.As(ElementOf(x))};
 }
 
 Outputs EmbedLayerNormalization(const Node& node, Builder& graph) {
   const Shape tokens = ShapeOf(node.InputOfRank(0, 2, 2));
   const auto look_up = [&](size_t table, Value ids) {
-    return Term(graph, graph.Gather(node.InputOfRank(table, 2, 2), {ids}, 0)).Widened();
+    const Value rows = node.InputOfRank(table, 2, 2);
+    return Term(graph, graph.Gather(rows, {graph.WithoutWrapping(ids, ShapeOf(rows)[0])}, 0))
+        .Widened();
   };
   Term sum = look_up(2, node.Indices(0));
   sum = sum + look_up(3, node.HasInput(8) ? node.Indices(8) : graph.Iota(tokens[1]));
   if (node.HasInput(1)) sum = sum + look_up(4, node.Indices(1));
 
+  node.IgnoreAttributes({"mask_index_type"});  // It serves only shape inference.
   Value lengths = graph.Broadcast(graph.Scalar(ElementType::kI32, 0), {tokens[0]});
   if (node.HasInput(7)) {
     const Term mask(graph, graph.Conform(node.Input(7), tokens));
@@ -105,9 +114,10 @@ Outputs FusedMatMul(const Node& node, Builder& graph) {
   const auto factor = [&](size_t position, char name) {
     Value x = node.Input(position);
     const int64_t last = RankOf(x) - 1;
-    if (last < 1) return x;
-    if (node.Flag(std::format("transBatch{}", name))) x = graph.MoveAxis(x, 0, last - 1);
-    return node.Flag(std::format("trans{}", name)) ? graph.MoveAxis(x, last, last - 1) : x;
+    if (node.Flag(std::format("transBatch{}", name)) && last > 0)
+      x = graph.MoveAxis(x, 0, last - 1);
+    return node.Flag(std::format("trans{}", name)) && last > 0 ? graph.MoveAxis(x, last, last - 1)
+                                                               : x;
   };
   return Delegate("MatMul", node, {factor(0, 'A'), factor(1, 'B')}, graph) * node.Float("alpha", 1);
 }

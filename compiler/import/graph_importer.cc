@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "compiler/import/operators.h"
+#include "compiler/import/rank_doubts.h"
+#include "compiler/import/schemas.h"
 #include "compiler/import/tensor_reader.h"
 
 namespace ingot::onnx {
@@ -28,13 +30,15 @@ Operand Capture(Operand operand, Builder& graph) {
 }
 
 // An operator that only moves elements works on the carrier of a narrow type, and keeps that type.
-Operands KeepNarrowType(std::string_view type, const Node& node, Operands outputs) {
+Outputs KeepNarrowType(std::string_view type, const Node& node, Outputs outputs) {
   static const std::set<std::string_view> kMovers = {
       "Concat", "Expand", "Flatten", "Gather", "Pad",       "Reshape",
       "Slice",  "Split",  "Squeeze", "Tile",   "Transpose", "Unsqueeze"};
-  const auto* narrow = node.HasInput(0) ? std::get_if<Narrow>(node.operands().data()) : nullptr;
-  if (narrow == nullptr || !kMovers.contains(type)) return outputs;
-  for (Operand& output : outputs) output = Narrow{std::get<Value>(output), narrow->type};
+  if (!kMovers.contains(type)) return outputs;
+  const Operand first = node.InputOperand(0);
+  const auto* narrow = std::get_if<Narrow>(&first);
+  if (narrow == nullptr) return outputs;
+  for (Operand& output : outputs.operands) output = Narrow{std::get<Value>(output), narrow->type};
   return outputs;
 }
 
@@ -52,8 +56,19 @@ void Mark(Operands& operands, int64_t first, const NodeDef& node, const std::str
 // The main graph, or one call of a function.
 struct Frame {
   std::string prefix;  // Of the names of its nodes and weights.
-  int64_t opset;
-  Attributes arguments;
+  const Opsets& opsets;
+  const Node* call = nullptr;
+  std::span<const Attribute> defaults;
+
+  int64_t DefaultOpset() const { return opsets.contains("") ? opsets.at("") : 0; }
+
+  // The value of one of the function's attributes, or null.
+  const Attribute* Argument(std::string_view name) const {
+    if (const Attribute* given = call != nullptr ? call->FindAttribute(name) : nullptr)
+      return given;
+    const auto fallback = std::ranges::find(defaults, name, &Attribute::name);
+    return fallback != defaults.end() ? &*fallback : nullptr;
+  }
 };
 
 // A frame's graph, or a subgraph within it.
@@ -63,6 +78,7 @@ struct Scope {
   Builder& builder;
   Scope* parent = nullptr;
   std::unordered_map<std::string_view, Operand> values;
+  RankDoubts doubts{builder};
 };
 
 class GraphImporter {
@@ -85,6 +101,7 @@ class GraphImporter {
     }
     Operands outputs;
     for (const std::string_view name : scope.graph.outputs) outputs.push_back(Lookup(name, scope));
+    scope.doubts.Check(scope.graph.outputs);
     --nesting_;
     return outputs;
   }
@@ -107,9 +124,12 @@ class GraphImporter {
       }
       return Import(inner);
     };
-    const Node node(definition, name, scope.frame.opset, std::move(inputs),
+    const Node node(definition, name, scope.frame.DefaultOpset(), std::move(inputs),
                     ResolveAttributes(definition, scope.frame), scope.builder, import_subgraph);
-    Operands outputs = Expand(definition, node, scope.builder);
+    Outputs expanded = Expand(definition, node, scope);
+    node.CheckAllRead();
+    scope.doubts.Follow(definition, node, expanded);
+    Operands& outputs = expanded.operands;
     if (marking == Marking::kInputsAndOutputs) {
       Mark(outputs, std::ssize(definition.inputs), definition, name, scope.builder);
     }
@@ -121,27 +141,24 @@ class GraphImporter {
     }
   }
 
-  Operands Expand(const NodeDef& definition, const Node& node, Builder& graph) {
+  Outputs Expand(const NodeDef& definition, const Node& node, Scope& scope) {
     if (const Expander expand = FindExpander(definition)) {
-      if (definition.domain.empty() && node.opset() < 1) {
-        Reject("the model imports no opset of the default domain");
-      }
-      if (node.Flag("broadcast")) Reject("broadcasting as before opset 7 is not supported");
-      return KeepNarrowType(definition.type, node, expand(node, graph).operands);
+      CheckSchema(definition, scope.frame.opsets);
+      return KeepNarrowType(definition.type, node, expand(node, scope.builder));
     }
     const auto function = model_.functions.find(definition.id());
     if (function == model_.functions.end()) Reject("unsupported operator");
-    return Call(function->second, node, graph);
+    return Call(function->second, node, scope.builder);
   }
 
   Operands Call(const FunctionDef& function, const Node& node, Builder& graph) {
-    Frame frame{node.name() + "/", function.opset, node.attributes()};
-    for (const Attribute& fallback : function.defaults) {
-      frame.arguments.emplace(fallback.name, &fallback);
-    }
+    const Frame frame{node.name() + "/", function.opsets, &node, function.defaults};
+    // The body says all that the function does, so it may leave a declared attribute unused.
+    node.IgnoreAttributes(function.attributes);
+    for (const Attribute& declared : function.defaults) node.IgnoreAttributes({declared.name});
     Scope body{function.body, frame, graph};
     for (const auto [position, parameter] : llvm::enumerate(function.body.inputs)) {
-      body.values[parameter.name] = node.HasInput(position) ? node.operands()[position] : Operand();
+      body.values[parameter.name] = node.InputOperand(position);
     }
     return Import(body);
   }
@@ -149,10 +166,13 @@ class GraphImporter {
   static Attributes ResolveAttributes(const NodeDef& node, const Frame& frame) {
     Attributes attributes;
     for (const Attribute& attribute : node.attributes) {
-      if (attribute.reference.empty()) {
-        attributes.emplace(attribute.name, &attribute);
-      } else if (frame.arguments.contains(attribute.reference)) {
-        attributes.emplace(attribute.name, frame.arguments.at(attribute.reference));
+      const bool refers = !attribute.reference.empty();
+      if (refers && frame.call == nullptr) {
+        Reject("the attribute '{}' refers to a caller's, outside any function", attribute.name);
+      }
+      const Attribute* value = refers ? frame.Argument(attribute.reference) : &attribute;
+      if (value != nullptr && !attributes.emplace(attribute.name, value).second) {
+        Reject("the attribute '{}' is given twice", attribute.name);
       }
     }
     return attributes;
@@ -246,7 +266,7 @@ std::vector<NamedValue> ImportGraph(const Model& model, const ImportOptions& opt
                                     const std::map<std::string_view, Value>& inputs,
                                     Builder& graph) {
   if (model.graph.outputs.empty()) Reject("the model has no outputs");
-  const Frame frame{.opset = model.opset};
+  const Frame frame{.opsets = model.opsets};
   Scope scope{model.graph, frame, graph, nullptr, {inputs.begin(), inputs.end()}};
   const Operands operands = GraphImporter(model, options).Import(scope);
   std::vector<NamedValue> outputs;
@@ -261,8 +281,14 @@ std::vector<NamedValue> ImportGraph(const Model& model, const ImportOptions& opt
         continue;
       }
       for (const auto [i, item] : llvm::enumerate(sequence->items)) {
-        outputs.push_back({std::format("{}.{}", name, i), item});
+        const std::string item_name = std::format("{}.{}", name, i);
+        if (llvm::is_contained(model.graph.outputs, item_name)) {
+          Reject("output '{}' has the name of an item of the sequence '{}'", item_name, name);
+        }
+        outputs.push_back({item_name, item});
       }
+    } else {
+      Reject("output '{}' is an empty optional value, which a bundle cannot give", name);
     }
   }
   return outputs;

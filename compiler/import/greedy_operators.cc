@@ -73,6 +73,7 @@ Outputs NonMaxSuppression(const Node& node, Builder& graph) {
   const auto scalar = [&](size_t position, Term otherwise) {
     return node.HasInput(position) ? node.Scalar(position) : otherwise;
   };
+  const bool centered = node.Flag("center_point_box");
   const Term wanted = scalar(2, {graph, graph.DimValue(0)});
   const Term most_overlap = scalar(3, scores.Lift(0.0));
   const Term eligible = node.HasInput(4) ? scores > scalar(4, scores) : Equal(scores, scores);
@@ -83,7 +84,6 @@ Outputs NonMaxSuppression(const Node& node, Builder& graph) {
     const Term ranked = Max(Term(body, body.Capture(scores)), std::numeric_limits<float>::lowest());
     const Term best = Best(Select(left, ranked, kGone), body);
     const Term found(body, body.ReduceInPlace(Fn::kMax, left, {2}));
-    const bool centered = node.Flag("center_point_box");
     const Value all = body.Capture(boxes);
     const Term overlap =
         IntersectionOverUnion(Corners(Pick(all, best, body), centered, body),

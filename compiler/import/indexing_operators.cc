@@ -1,5 +1,6 @@
 // Operators that pick or place elements by their indices.
 
+#include "compiler/import/interpolation.h"
 #include "compiler/import/operators.h"
 
 namespace ingot::onnx {
@@ -63,6 +64,26 @@ Outputs GatherND(const Node& node, Builder& graph) {
   return graph.Gather(node.Input(0), TupleIndices(node, graph), 0);
 }
 
+// The mean of each element and its updates. That of integers is rounded down.
+Value ScatterMean(Term data, const Values& indices, Value updates, Builder& graph) {
+  const ElementType type = ElementOf(data);
+  if (type == ElementType::kBool) Reject("booleans have no mean");
+  const ElementType whole = type == ElementType::kU64 ? type : ElementType::kI64;
+  const ElementType wide = IsFloat(type) ? ElementType::kF64 : whole;
+  const auto sum = [&](Value first, Value others) {
+    return Term(graph, graph.Scatter(Fn::kAdd, first, indices, others, 0));
+  };
+  const Term first = data.As(wide);
+  const Value others = graph.Cast(updates, wide);
+  const Term count = sum(graph.Splat(first, 1), graph.Splat(others, 1));
+  // Each term is divided first, so that no sum overflows.
+  const Term share(graph, graph.Gather(count, indices, 0));
+  const Term mean = sum(first / count, Term(graph, others) / share);
+  if (IsFloat(type)) return mean.As(type);
+  const Term rest = sum(first % count, Term(graph, others) % share);
+  return (mean + rest / count - (rest % count < 0.0).As(wide)).As(type);
+}
+
 template <Values (*kIndices)(const Node& node, Builder& graph)>
 Outputs Scatter(const Node& node, Builder& graph) {
   static const std::map<std::string_view, std::optional<Fn>> kReductions = {{"none", std::nullopt},
@@ -71,13 +92,16 @@ Outputs Scatter(const Node& node, Builder& graph) {
                                                                             {"max", Fn::kMax},
                                                                             {"min", Fn::kMin}};
   const Term data = node.Input(0);
-  std::optional<Fn> fn =
-      kReductions.at(node.Choice("reduction", {"none", "add", "mul", "max", "min"}));
-  if (ElementOf(data) == ElementType::kBool && fn == Fn::kAdd) fn = Fn::kMax;
-  if (ElementOf(data) == ElementType::kBool && fn == Fn::kMul) fn = Fn::kMin;
   const Values indices = kIndices(node, graph);
   const Shape places = Join({ShapeOf(indices[0]), Dims(ShapeOf(data)).subspan(indices.size())});
-  return graph.Scatter(fn, data, indices, graph.Conform(node.Input(2), places), 0);
+  const Value updates = graph.Conform(node.Input(2), places);
+  const std::string_view reduction =
+      node.Choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  if (reduction == "mean") return ScatterMean(data, indices, updates, graph);
+  std::optional<Fn> fn = kReductions.at(reduction);
+  if (ElementOf(data) == ElementType::kBool && fn == Fn::kAdd) fn = Fn::kMax;
+  if (ElementOf(data) == ElementType::kBool && fn == Fn::kMul) fn = Fn::kMin;
+  return graph.Scatter(fn, data, indices, updates, 0);
 }
 
 Outputs TensorScatter(const Node& node, Builder& graph) {
@@ -91,9 +115,10 @@ Outputs TensorScatter(const Node& node, Builder& graph) {
     positions = positions + graph.Along(graph.Conform(node.Indices(2), {shape[0]}), 0, axis + 1);
   }
   if (node.Choice("mode", {"linear", "circular"}) == "circular") {
-    positions = positions % ShapeOf(cache)[axis];
+    positions = FoldInside("wrap", positions, ShapeOf(cache)[axis]);
   }
-  const Value places = graph.Stretch(positions, Join({Dims(shape).first(axis + 1)}));
+  const Value places = graph.Stretch(graph.WithoutWrapping(positions, ShapeOf(cache)[axis]),
+                                     Join({Dims(shape).first(axis + 1)}));
   return graph.Scatter(std::nullopt, cache, graph.IndicesAlong(places, axis),
                        graph.Conform(node.Input(1), shape), 0);
 }

@@ -21,7 +21,8 @@ Term CubicWeight(Term distance, double a) {
 
 Taps Taps::WithZerosOutside(const Dim& size) const {
   const Term inside = FoldInside("edge", positions, size);
-  return {inside, Select(Equal(inside, positions), weights, 0.0)};
+  const Term is_inside = Equal(inside, positions);
+  return {inside, Select(is_inside, weights, 0.0), is_inside};
 }
 
 Taps TapsAround(Term coordinates, std::string_view mode, Builder& graph) {
@@ -57,7 +58,13 @@ Value WeighNeighbours(Value image, const Values& leading, const std::vector<Taps
   Shape shape;
   for (const Value index : indices) shape = graph.BroadcastShape(shape, ShapeOf(index));
   for (Value& index : indices) index = graph.Stretch(index, shape);
-  return Term(graph, graph.Gather(image, indices, 0)) * graph.InsertAxis(weights, RankOf(weights));
+  Term neighbours(graph, graph.Gather(image, indices, 0));
+  for (const auto [axis, tap] : llvm::enumerate(taps)) {
+    if (!tap.counted) continue;
+    const Value counted = graph.InsertAxis(spread(tap.counted, axis), RankOf(weights));
+    neighbours = Select({graph, counted}, neighbours, 0.0);
+  }
+  return neighbours * graph.InsertAxis(weights, RankOf(weights));
 }
 
 Value Interpolate(Value image, const Values& leading, const std::vector<Taps>& taps,

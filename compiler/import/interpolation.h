@@ -23,6 +23,8 @@ Term CubicWeight(Term distance, double a);
 struct Taps {
   Term positions;
   Term weights;
+  // Which of them count, or null for all. A weight of 0 would still pass a NaN on.
+  Value counted;
 
   // Gives no weight to those outside an axis of `size`, and moves them inside.
   Taps WithZerosOutside(const Dim& size) const;

@@ -1,5 +1,6 @@
 // Matrix products.
 
+#include <cmath>
 #include <string>
 
 #include "compiler/import/einsum_equation.h"
@@ -33,9 +34,8 @@ Value Multiply(Value lhs, Value rhs, Builder& graph) {
   return graph.Dot(lhs, graph.Stretch(rhs, Join({batch, matrix})));
 }
 
-Outputs MatMul(const Node& node, Builder& graph) {
-  const Value a = node.InputOfRank(0, 1, kMostAxes);
-  const Value b = node.InputOfRank(1, 1, kMostAxes);
+// Either factor may be a vector.
+Value MultiplyAny(Value a, Value b, Builder& graph) {
   const Value lhs = RankOf(a) == 1 ? graph.InsertAxis(a, 0) : a;
   Value product = Multiply(lhs, RankOf(b) == 1 ? graph.InsertAxis(b, 1) : b, graph);
   if (RankOf(a) == 1) product = graph.RemoveAxis(product, RankOf(product) - 2);
@@ -43,18 +43,33 @@ Outputs MatMul(const Node& node, Builder& graph) {
   return product;
 }
 
+Outputs MatMul(const Node& node, Builder& graph) {
+  const Value a = node.InputOfRank(0, 1, kMostAxes);
+  return MultiplyAny(a, node.InputOfRank(1, 1, kMostAxes), graph);
+}
+
 Outputs Gemm(const Node& node, Builder& graph) {
-  const auto matrix = [&](size_t position, std::string_view transposed) {
-    const Value input = node.InputOfRank(position, 2, 2);
-    return node.Flag(transposed) ? graph.Transpose(input, {1, 0}) : input;
+  const ElementType type = ElementOf(node.Input(0));
+  const double alpha = node.Float("alpha", 1);
+  const double beta = node.Float("beta", 1);
+  const auto oriented = [&](Value x, std::string_view transposed) {
+    // The product may be beyond f16 until it is scaled.
+    if (type == ElementType::kF16 && alpha != 1) x = graph.Widen(x);
+    const int64_t last = RankOf(x) - 1;
+    return node.Flag(transposed) && last > 0 ? graph.MoveAxis(x, last, last - 1) : x;
   };
-  const Value lhs = matrix(0, "transA");
-  const Term product(graph, Multiply(lhs, matrix(1, "transB"), graph));
-  Term y = product.Widened() * node.Float("alpha", 1);
-  if (const double beta = node.Float("beta", 1); node.HasInput(2) && beta != 0) {
-    y = y + graph.Stretch(node.Input(2).Widened() * beta, ShapeOf(y));
-  }
-  return y.As(ElementOf(product));
+  const auto is_natural = [](double factor) { return factor >= 0 && factor == std::floor(factor); };
+  const bool holds_factors = IsFloat(type) || (is_natural(alpha) && is_natural(beta));
+  const auto scaled = [&](Term x, double factor) {
+    return (holds_factors ? x.Widened() : x.As(ElementType::kF64)) * factor;
+  };
+  const Value a = node.opset() < 29 ? node.InputOfRank(0, 2, 2) : node.InputOfRank(0, 1, kMostAxes);
+  const Value lhs = oriented(a, "transA");
+  const Term product(graph, MultiplyAny(lhs, oriented(node.InputOfRank(1, 2, 2), "transB"), graph));
+  node.IgnoreInput(2);  // With a beta of 0, not even its NaN counts.
+  Term y = scaled(product, alpha);
+  if (node.HasInput(2) && beta != 0) y = y + graph.Stretch(scaled(node.Input(2), beta), ShapeOf(y));
+  return y.As(type);
 }
 
 // A tensor with a label for each axis.

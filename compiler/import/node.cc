@@ -27,6 +27,7 @@ Node Node::WithInputs(const Values& inputs) const {
 Node Node::WithAttributes(Attributes attributes) const {
   Node copy = *this;
   copy.attributes_ = std::move(attributes);
+  copy.read_attributes_ = std::make_shared<Names>();
   return copy;
 }
 
@@ -38,8 +39,14 @@ bool Node::HasInput(size_t position) const {
   return position < inputs_.size() && !std::holds_alternative<std::monostate>(inputs_[position]);
 }
 
+Operand Node::InputOperand(size_t position) const {
+  read_inputs_.insert(position);
+  return HasInput(position) ? inputs_[position] : Operand();
+}
+
 Term Node::Input(size_t position) const {
   if (!HasInput(position)) Reject("input {} is missing", position);
+  read_inputs_.insert(position);
   if (const auto* tensor = std::get_if<Value>(&inputs_[position])) return {graph_, *tensor};
   if (const auto* narrow = std::get_if<Narrow>(&inputs_[position])) return {graph_, narrow->tensor};
   Reject("input {} is a sequence, but must be a tensor", position);
@@ -75,12 +82,18 @@ Values Node::Inputs() const {
 const Sequence& Node::SequenceInput(size_t position) const {
   const auto* sequence = HasInput(position) ? std::get_if<Sequence>(&inputs_[position]) : nullptr;
   if (sequence == nullptr) Reject("input {} must be a sequence", position);
+  read_inputs_.insert(position);
   return *sequence;
 }
 
 Operands Node::Run(std::string_view attribute, Builder& graph, const Operands& inputs) const {
   const auto subgraph = Get<Subgraph>(attribute);
-  if (subgraph->inputs.size() < inputs.size()) {
+  // Old files list a subgraph's initializers as further inputs.
+  const auto is_stored = [&](const InputDef& input) {
+    return subgraph->initializers.contains(input.name);
+  };
+  if (subgraph->inputs.size() < inputs.size() ||
+      !llvm::all_of(llvm::drop_begin(subgraph->inputs, inputs.size()), is_stored)) {
     Reject("the {} has {} inputs, but needs {}", attribute, subgraph->inputs.size(), inputs.size());
   }
   const mlir::Location location = graph.getLoc();
@@ -127,6 +140,13 @@ std::optional<Shape> Node::DimsFrom(std::string_view attribute, size_t position)
   return ints ? std::optional(Shape(ints->begin(), ints->end())) : std::nullopt;
 }
 
+const Attribute* Node::FindAttribute(std::string_view name) const {
+  const auto found = attributes_.find(name);
+  if (found == attributes_.end()) return nullptr;
+  if (!llvm::is_contained(*read_attributes_, name)) read_attributes_->push_back(found->first);
+  return found->second;
+}
+
 int64_t Node::Int(std::string_view name, int64_t otherwise) const {
   return Find<int64_t>(name).value_or(otherwise);
 }
@@ -149,6 +169,24 @@ std::string_view Node::Choice(std::string_view name, const Names& choices) const
 
 int64_t Node::AxisAttribute(int64_t otherwise, int64_t rank) const {
   return Axis(Int("axis", otherwise), rank);
+}
+
+void Node::IgnoreAttributes(const Names& names) const {
+  for (const std::string_view name : names) FindAttribute(name);
+}
+
+void Node::CheckAllRead() const {
+  for (size_t position = 0; position < inputs_.size(); ++position) {
+    if (HasInput(position) && !read_inputs_.contains(position)) {
+      Reject("input {} ('{}') is not supported", position, definition_.inputs[position]);
+    }
+  }
+  for (const auto& [name, attribute] : attributes_) {
+    // ONNX leaves names with two underscores to tools, for their own notes.
+    if (!llvm::is_contained(*read_attributes_, name) && !name.starts_with("__")) {
+      Reject("the attribute '{}' is not supported; remove it if it cannot change the result", name);
+    }
+  }
 }
 
 int64_t Axis(int64_t axis, int64_t rank) {

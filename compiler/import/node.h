@@ -1,11 +1,16 @@
 // One node, as the code that expands its operator sees it. Every accessor rejects what is missing
 // or of the wrong kind; the caller adds the node's name and type to the message.
+//
+// A node remembers which of its inputs and attributes have been read. One that is left over is an
+// error, since it may have been meant to change the result.
 
 #ifndef INGOT_COMPILER_IMPORT_NODE_H_
 #define INGOT_COMPILER_IMPORT_NODE_H_
 
 #include <map>
+#include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -55,12 +60,14 @@ class Node {
 
   const std::string& name() const { return name_; }
   int64_t opset() const { return opset_; }
-  const std::vector<Operand>& operands() const { return inputs_; }
-  const Attributes& attributes() const { return attributes_; }
+  size_t input_count() const { return inputs_.size(); }
   size_t output_count() const { return definition_.outputs.size(); }
   bool HasOutput(size_t position) const;
 
+  // Asking this does not count as reading the input.
   bool HasInput(size_t position) const;
+  // An input of any kind, or none.
+  Operand InputOperand(size_t position) const;
   Term Input(size_t position) const;
   // Null if it is omitted.
   Value InputIfGiven(size_t position) const;
@@ -89,12 +96,14 @@ class Node {
   // A list that is an attribute in older opsets and an input in newer ones. See Builder::IntegerOf.
   std::optional<Shape> DimsFrom(std::string_view attribute, size_t position) const;
 
+  // Null if the node lacks it.
+  const Attribute* FindAttribute(std::string_view name) const;
   // T is one of the types in Attribute::value.
   template <typename T>
   std::optional<T> Find(std::string_view name) const {
-    const auto found = attributes_.find(name);
-    if (found == attributes_.end()) return std::nullopt;
-    if (const T* value = std::get_if<T>(&found->second->value)) return *value;
+    const Attribute* attribute = FindAttribute(name);
+    if (attribute == nullptr) return std::nullopt;
+    if (const T* value = std::get_if<T>(&attribute->value)) return *value;
     Reject("the attribute '{}' has the wrong type", name);
   }
   template <typename T>
@@ -110,6 +119,12 @@ class Node {
   // The attribute `axis`, as Axis() gives it.
   int64_t AxisAttribute(int64_t otherwise, int64_t rank) const;
 
+  // For what cannot change the result. The caller says why not.
+  void IgnoreAttributes(const Names& names) const;
+  void IgnoreInput(size_t position) const { read_inputs_.insert(position); }
+  // Rejects the first input or attribute that was neither read nor ignored.
+  void CheckAllRead() const;
+
  private:
   [[noreturn]] void RejectUnknown(size_t position) const;
 
@@ -120,6 +135,9 @@ class Node {
   Attributes attributes_;
   Builder& graph_;
   SubgraphImporter import_;
+  mutable std::set<size_t> read_inputs_;
+  // Shared with the copies that have these attributes.
+  std::shared_ptr<Names> read_attributes_ = std::make_shared<Names>();
 };
 
 // Checks an axis, and counts a negative one from the end.

@@ -32,6 +32,8 @@ Producers FindProducers(const GraphDef& graph) {
   return producers;
 }
 
+}  // namespace
+
 Names ValuesRead(const NodeDef& node) {
   Names names = node.inputs;
   for (const Attribute& attribute : node.attributes) {
@@ -42,8 +44,6 @@ Names ValuesRead(const NodeDef& node) {
   std::erase(names, "");
   return names;
 }
-
-}  // namespace
 
 void OrderNodes(GraphDef& graph) {
   Producers producers = FindProducers(graph);

@@ -7,6 +7,9 @@
 
 namespace ingot::onnx {
 
+// The node's inputs, and then what its subgraphs read from outside.
+Names ValuesRead(const NodeDef& node);
+
 // Keeps an order that is already right, and fills in `graph.captures`; subgraphs must have theirs.
 // Rejects a cycle, and a value that is defined twice.
 void OrderNodes(GraphDef& graph);

@@ -1,11 +1,15 @@
 // Operators that rescale a tensor by statistics, its own or stored ones.
 
 #include <algorithm>
+#include <limits>
 
+#include "compiler/import/conversion.h"
 #include "compiler/import/operators.h"
 
 namespace ingot::onnx {
 namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 double Epsilon(const Node& node) { return node.Float("epsilon", 1e-5F); }
 
@@ -30,11 +34,15 @@ Outputs BatchNormalization(const Node& node, Builder& graph) {
   };
   const ElementType type = ElementOf(node.Input(0));
   using enum Behaviour::Mode;
-  auto& [mode, seed, statistics] = graph.behaviour();
-  const bool asks_to_train = node.opset() < 14 ? node.HasOutput(1) : node.Flag("training_mode");
+  auto& [mode, seed, call_number, statistics] = graph.behaviour();
+  const bool asks_to_train = node.Flag("training_mode", node.opset() < 14 && node.HasOutput(1));
+  const double momentum = node.Float("momentum", 0.9F);
+  if (!node.Flag("spatial", true) && RankOf(x) > 2) Reject("spatial=0 is not supported");
   if (mode == kInference || !(asks_to_train || statistics.contains(node.Input(3)))) {
     const Term scale = parameter(1) / Sqrt(parameter(4) + Epsilon(node));
-    const Term y = x * per_channel(scale) + per_channel(parameter(2) - parameter(3) * scale);
+    // The mean goes first: scaled apart from x, a large one would take the digits of the deviation.
+    const Term y =
+        (x + per_channel(-parameter(3))) * per_channel(scale) + per_channel(parameter(2));
     return Values{y.As(type), node.Input(3), node.Input(4), node.Input(3), node.Input(4)};
   }
 
@@ -47,7 +55,6 @@ Outputs BatchNormalization(const Node& node, Builder& graph) {
   const Term scale = parameter(1) / Sqrt(variance + Epsilon(node));
   const Term y = (x - per_channel(mean)) * per_channel(scale) + per_channel(parameter(2));
 
-  const double momentum = node.Float("momentum", 0.9F);
   const auto running = [&](size_t position, Term current) {
     const Term stored = node.Input(position);
     const Term next =
@@ -68,7 +75,7 @@ Outputs InstanceNormalization(const Node& node, Builder& graph) {
 
 // The scale and the bias are per group before opset 21, and per channel from then on.
 Outputs GroupNormalization(const Node& node, Builder& graph) {
-  const Term x = node.InputOfRank(0, 2, kMostAxes).Widened();
+  const Term x = Stashed(node, node.InputOfRank(0, 2, kMostAxes));
   const Dims shape = ShapeOf(x);
   const Dim groups = Positive(node.Get<int64_t>("num_groups"), "num_groups");
   const Value grouped = graph.Regroup(
@@ -83,7 +90,7 @@ Outputs GroupNormalization(const Node& node, Builder& graph) {
 // Layer and RMS normalization. The statistics are further outputs, which few models ask for.
 template <bool kCentered>
 Outputs LayerNormalization(const Node& node, Builder& graph) {
-  const Term x = node.Input(0).Widened();
+  const Term x = Stashed(node, node.Input(0));
   const int64_t axis = node.AxisAttribute(-1, RankOf(x));
   const auto parameter = [&](size_t position) {
     return graph.Stretch(node.Input(position).As(ElementOf(x)), ShapeOf(x));
@@ -97,14 +104,15 @@ Outputs LayerNormalization(const Node& node, Builder& graph) {
   const auto mean_of = [&](Value value) {
     return Term(graph, graph.ReduceInPlace(Fn::kAdd, value, AxisRange(axis, RankOf(x)), true));
   };
+  const ElementType stash = NumberType::Numbered(node.Int("stash_type", 1)).carrier;
   Term deviation = x;
   if (kCentered) {
     const Term mean = mean_of(x);
-    outputs.push_back(mean.As(ElementType::kF32));
+    outputs.push_back(mean.As(stash));
     deviation = x - mean;
   }
   const Term variance = mean_of(deviation * deviation);
-  outputs.push_back((1.0 / Sqrt(variance + Epsilon(node))).As(ElementType::kF32));
+  outputs.push_back((1.0 / Sqrt(variance + Epsilon(node))).As(stash));
   return outputs;
 }
 
@@ -113,18 +121,23 @@ Outputs LpNormalization(const Node& node, Builder& graph) {
   const int64_t axis = node.AxisAttribute(-1, RankOf(x));
   const int64_t p = node.Int("p", 2);
   if (p != 1 && p != 2) Reject("p must be 1 or 2, not {}", p);
-  const Term sum(graph, graph.ReduceInPlace(Fn::kAdd, p == 1 ? Abs(x) : x * x, {axis}));
-  const Term norm = p == 1 ? sum : Sqrt(sum);
-  return (x / Select(~Equal(norm, 0.0), norm, 1.0)).As(ElementOf(node.Input(0)));
+  const auto over = [](Term a, Term b) { return a / Select(~Equal(b, 0.0), b, 1.0); };
+  // With the largest magnitude at 1, the sum can neither overflow nor vanish. The result does not
+  // depend on this factor, and so neither does its gradient.
+  const Term largest(graph, graph.ReduceInPlace(Fn::kMax, Abs(x), {axis}));
+  const Term unit = over(x, Select(largest < kInfinity, largest, 1.0).Detached());
+  const Term sum(graph, graph.ReduceInPlace(Fn::kAdd, p == 1 ? Abs(unit) : unit * unit, {axis}));
+  return over(unit, p == 1 ? sum : Sqrt(sum)).As(ElementOf(node.Input(0)));
 }
 
 Outputs MeanVarianceNormalization(const Node& node, Builder& graph) {
   const Term x = node.Input(0).Widened();
   Sizes axes = DistinctAxes(node.Find<Sizes>("axes").value_or(Sizes{0, 2, 3}), RankOf(x));
+  if (axes.empty()) axes = AxisRange(0, RankOf(x));
   std::ranges::sort(axes);
   const Term deviation = x - graph.ReduceInPlace(Fn::kAdd, x, axes, /*mean=*/true);
   const Term variance(graph, graph.ReduceInPlace(Fn::kAdd, deviation * deviation, axes, true));
-  return (deviation / (Sqrt(variance) + 1e-9)).As(ElementOf(node.Input(0)));
+  return (deviation / (Sqrt(variance) + node.Float("epsilon", 1e-9F))).As(ElementOf(node.Input(0)));
 }
 
 // To `pool`, a tensor of [batch, channels, pixels] is an image whose one spatial axis is the

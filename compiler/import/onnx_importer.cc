@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "base/join.h"
@@ -11,6 +12,7 @@
 #include "compiler/import/signature.h"
 #include "compiler/import/state_pairs.h"
 #include "compiler/import/trainable.h"
+#include "formats/random_abi.h"
 
 namespace ingot {
 namespace onnx {
@@ -76,6 +78,34 @@ void AddTrainable(const Model& model, const Trainable& trainable, Weights& weigh
   }
 }
 
+// A training step has one seed for all nodes.
+void AddRandomInputs(const Signature& signature, mlir::func::FuncOp function,
+                     Behaviour& behaviour) {
+  for (const FedInput& input : signature.fed) {
+    if (IsRandomInput(input.name)) Reject("input '{}' has a reserved name; rename it", input.name);
+  }
+  const auto type = TensorType::get(function.getContext(), ElementType::kI64, Shape());
+  behaviour.seed = function.front().addArgument(type, function.getLoc());
+  behaviour.call_number = behaviour.mode == Behaviour::Mode::kTraining
+                              ? behaviour.seed
+                              : function.front().addArgument(type, function.getLoc());
+}
+
+// Names the random inputs, and removes those that an inference graph does not use.
+void FinishRandomInputs(mlir::func::FuncOp function, const Behaviour& behaviour) {
+  const auto finish = [&](Value input, std::string_view name) {
+    const unsigned position = mlir::cast<mlir::BlockArgument>(input).getArgNumber();
+    if (input.use_empty() && behaviour.mode != Behaviour::Mode::kTraining) {
+      std::ignore = function.eraseArgument(position);
+    } else {
+      function.setArgAttr(position, kNameAttribute,
+                          mlir::StringAttr::get(function.getContext(), name));
+    }
+  };
+  if (behaviour.call_number != behaviour.seed) finish(behaviour.call_number, kCallNumberInput);
+  finish(behaviour.seed, kSeedInput);
+}
+
 // Returns `outputs` from the function, each name once, and records the names of both its ends.
 void Finish(mlir::func::FuncOp function, const Signature& signature,
             const std::vector<NamedValue>& outputs, Builder& graph) {
@@ -118,9 +148,8 @@ Graph ImportOnce(const Model& model, const Signature& signature, const ImportOpt
   AddTrainable(model, purpose.trainable, result.weights, inputs, graph);
   Behaviour& behaviour = graph.behaviour();
   behaviour.mode = purpose.mode;
+  AddRandomInputs(signature, function, behaviour);
   if (purpose.mode == Behaviour::Mode::kTraining) {
-    behaviour.seed = function.front().addArgument(
-        TensorType::get(&context, ElementType::kI64, Shape()), function.getLoc());
     for (const std::string& name : purpose.trainable.statistics) {
       behaviour.statistics[inputs.at(name)] = inputs.at(name);
     }
@@ -132,6 +161,7 @@ Graph ImportOnce(const Model& model, const Signature& signature, const ImportOpt
     }
   }
   Finish(function, signature, outputs, graph);
+  FinishRandomInputs(function, behaviour);
   PairStates(function, options.states);
   return result;
 }

@@ -1,5 +1,6 @@
 #include "compiler/import/onnx_model.h"
 
+#include <algorithm>
 #include <limits>
 #include <utility>
 
@@ -30,13 +31,15 @@ Names ReadNames(std::span<const upb_StringView> texts) {
   return names;
 }
 
-int64_t DefaultOpset(std::span<const onnx_OperatorSetIdProto* const> imports, int64_t otherwise) {
+// Of a domain that is imported twice, ONNX takes the higher version.
+Opsets ReadOpsets(std::span<const onnx_OperatorSetIdProto* const> imports, Opsets inherited) {
+  Opsets opsets;
   for (const onnx_OperatorSetIdProto* opset : imports) {
-    if (Domain(onnx_OperatorSetIdProto_domain(opset)).empty()) {
-      return onnx_OperatorSetIdProto_version(opset);
-    }
+    int64_t& version = opsets[Domain(onnx_OperatorSetIdProto_domain(opset))];
+    version = std::max(version, onnx_OperatorSetIdProto_version(opset));
   }
-  return otherwise;
+  opsets.merge(inherited);
+  return opsets;
 }
 
 InputDef ReadInput(const onnx_ValueInfoProto* proto) {
@@ -115,10 +118,11 @@ class GraphReader {
     return graph;
   }
 
-  FunctionDef ReadFunction(const onnx_FunctionProto* proto, int64_t model_opset) {
+  FunctionDef ReadFunction(const onnx_FunctionProto* proto, const Opsets& model_opsets) {
     FunctionDef function{
+        .attributes = ReadNames(Repeated(onnx_FunctionProto_attribute, proto)),
         .defaults = ReadAttributes(Repeated(onnx_FunctionProto_attribute_proto, proto)),
-        .opset = DefaultOpset(Repeated(onnx_FunctionProto_opset_import, proto), model_opset)};
+        .opsets = ReadOpsets(Repeated(onnx_FunctionProto_opset_import, proto), model_opsets)};
     for (const upb_StringView name : Repeated(onnx_FunctionProto_input, proto)) {
       function.body.inputs.push_back({View(name)});
     }
@@ -204,14 +208,16 @@ Model ReadModel(const std::string& path) {
 
   GraphReader reader(TensorReader(path, storage));
   Model model{.graph = reader.ReadGraph(onnx_ModelProto_graph(proto)),
-              .opset = DefaultOpset(Repeated(onnx_ModelProto_opset_import, proto), 0),
+              .opsets = ReadOpsets(Repeated(onnx_ModelProto_opset_import, proto), {}),
               .file = bytes,
               .storage = storage};
   for (const onnx_FunctionProto* function : Repeated(onnx_ModelProto_functions, proto)) {
     const OperatorId id{Domain(onnx_FunctionProto_domain(function)),
                         View(onnx_FunctionProto_name(function)),
                         View(onnx_FunctionProto_overload(function))};
-    model.functions.emplace(id, reader.ReadFunction(function, model.opset));
+    if (!model.functions.emplace(id, reader.ReadFunction(function, model.opsets)).second) {
+      Reject("the function '{}' is defined twice", std::get<1>(id));
+    }
   }
   for (const auto* configuration : Repeated(onnx_ModelProto_configuration, proto)) {
     model.configurations.emplace(View(onnx_DeviceConfigurationProto_name(configuration)),

@@ -41,6 +41,8 @@ struct Attribute {
 
 // Domain, type and overload. The default domain is empty.
 using OperatorId = std::tuple<std::string_view, std::string_view, std::string_view>;
+// The version of each domain.
+using Opsets = std::map<std::string_view, int64_t>;
 
 // One of ONNX's sharding annotations: into how many slices each of some axes of a tensor is cut.
 struct SliceDef {
@@ -85,14 +87,15 @@ struct GraphDef {
 
 struct FunctionDef {
   GraphDef body;
+  Names attributes;  // Those that have no default.
   std::vector<Attribute> defaults;
-  int64_t opset;
+  Opsets opsets;
 };
 
 struct Model {
   GraphDef graph;
   std::map<OperatorId, FunctionDef> functions;
-  int64_t opset;  // Of the default domain, or 0 if the model does not use that.
+  Opsets opsets;
   std::string_view file;
   std::shared_ptr<const void> storage;
   std::map<std::string_view, int64_t> configurations;  // The number of devices in each.

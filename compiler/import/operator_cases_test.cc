@@ -4,36 +4,37 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
-#include <filesystem>
+#include <map>
 #include <regex>
 #include <set>
 
 #include "base/file.h"
 #include "base/join.h"
 #include "compiler/import/onnx_model.h"
+#include "compiler/import/rejection.h"
 #include "compiler/import/tensor_reader.h"
 #include "compiler/import/testing/imported_model.h"
 #include "compiler/import/upb_views.h"
+#include "formats/tensor_file.h"
 #include "gtest/gtest.h"
 
 namespace ingot::onnx {
 namespace {
 
-namespace fs = std::filesystem;
-
 // A case that fails in one of these ways needs more of ONNX than the importer claims.
 constexpr std::string_view kOutOfScope[] = {"unsupported operators", "unsupported element type"};
 
 // The other cases that fail, with their errors. An entry that matches no failure is an error too.
-// tests/test_conformance.py gives the reasons.
+// tests/conformance.py gives the reasons.
 struct KnownFailure {
   const char* cases;
   std::string_view error;
 };
 constexpr KnownFailure kKnownFailures[] = {
     {"training_dropout(_default)?(_mask)?|bernoulli.*", "element"},
-    {"adam_multiple|dft_inverse(_opset19)?|maxunpool_export_with_output_shape", "element"},
-    {"qlinearmatmul_.D_int8_.*", "is -128"},
+    {"dft_inverse(_opset19)?|logsoftmax_small_.*_float16_.*_expanded(_ver18)?", "element"},
+    {"averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True", "element"},
+    {"reduce_log_sum_exp_((do_not_|negative_axes_)?keepdims|float16).*_expanded_ver29", "to equal"},
     {"affine_grid_3d_align_corners_expanded", "differ in number, type or rank"},
 };
 
@@ -43,24 +44,40 @@ bool Mentions(const Status& status, std::string_view text) {
   return status.message().find(text) != std::string::npos;
 }
 
-StoredTensor ReadTensor(const fs::path& path) {
-  INGOT_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
-  const Arena arena(upb_Arena_New(), upb_Arena_Free);
-  const onnx_TensorProto* proto = onnx_TensorProto_parse(bytes.data(), bytes.size(), arena.get());
-  if (proto == nullptr) return BadInput("{} is not a tensor", path.string());
-  return TensorReader(path, arena).Read(proto);
+// The files of one case: "model", "input_0", "output_0", ...
+using Case = std::map<std::string, std::string>;
+
+// See tests/onnx_cases.py.
+const std::map<std::string, Case>& Cases() {
+  static const auto kCases = [] {
+    std::map<std::string, Case> cases;
+    for (const Tensor& file : ValueOrReject(ReadTensors(std::getenv("ONNX_CASES")))) {
+      const size_t slash = file.name.find('/');
+      cases[file.name.substr(0, slash)][file.name.substr(slash + 1)] = AsText(file.data.bytes);
+    }
+    return cases;
+  }();
+  return kCases;
 }
 
-bool HasOnlyTensors(const fs::path& folder) {
-  const std::string bytes = *ReadFile(folder / "model.onnx");
+StoredTensor ParseTensor(const std::string& bytes) {
   const Arena arena(upb_Arena_New(), upb_Arena_Free);
+  return TensorReader("", arena).Read(
+      onnx_TensorProto_parse(bytes.data(), bytes.size(), arena.get()));
+}
+
+Result<Weights> InputsOf(const Case& files) {
+  const Arena arena(upb_Arena_New(), upb_Arena_Free);
+  const std::string& bytes = files.at("model");
   const onnx_GraphProto* graph =
       onnx_ModelProto_graph(onnx_ModelProto_parse(bytes.data(), bytes.size(), arena.get()));
-  const auto is_tensor = [](const onnx_ValueInfoProto* value) {
-    return onnx_TypeProto_has_tensor_type(onnx_ValueInfoProto_type(value));
-  };
-  return std::ranges::all_of(Repeated(onnx_GraphProto_input, graph), is_tensor) &&
-         std::ranges::all_of(Repeated(onnx_GraphProto_output, graph), is_tensor);
+  Weights inputs;
+  for (const onnx_ValueInfoProto* input : Repeated(onnx_GraphProto_input, graph)) {
+    INGOT_ASSIGN_OR_RETURN(const HostTensor tensor,
+                           ParseTensor(files.at(std::format("input_{}", inputs.size()))));
+    inputs.emplace(View(onnx_ValueInfoProto_name(input)), tensor);
+  }
+  return inputs;
 }
 
 // Gives every size of the first `count` inputs a symbol of its own, but for 1, on which
@@ -90,7 +107,8 @@ Status Compare(const HostTensor& actual, const HostTensor& expected) {
                   Name(expected.type()), Join(expected.sizes(), ", "));
   }
   // The expected values in half types were rounded after every step.
-  const double tolerance = ByteSize(expected.type()) == 2 ? 4e-3 : 1e-3;
+  const double for_halves = expected.type() == ElementType::kBF16 ? 0x1p-6 : 4e-3;
+  const double tolerance = ByteSize(expected.type()) == 2 ? for_halves : 1e-3;
   for (int64_t i = 0; i < expected.count(); ++i) {
     const auto a = actual.Get<double>(i);
     const auto b = expected.Get<double>(i);
@@ -113,40 +131,25 @@ Result<ImportedModel> ImportDynamic(const std::string& bytes, size_t inputs) {
   }
 }
 
-Status RunCase(const fs::path& folder, bool dynamic) {
-  const fs::path path = folder / "model.onnx";
-  INGOT_ASSIGN_OR_RETURN(ImportedModel imported, ImportedModel::FromFile(path));
-  const auto data = [&](std::string_view kind, size_t position) {
-    return ReadTensor(folder / "test_data_set_0" / std::format("{}_{}.pb", kind, position));
-  };
-  const Model model = ReadModel(path);
-  Weights inputs;
-  for (const InputDef& input : model.graph.inputs) {
-    INGOT_ASSIGN_OR_RETURN(const HostTensor tensor, data("input", inputs.size()));
-    inputs.emplace(input.name, tensor);
-  }
-  if (dynamic) {
-    INGOT_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
-    INGOT_ASSIGN_OR_RETURN(imported, ImportDynamic(bytes, inputs.size()));
-  }
+Status RunCase(const Case& files, bool dynamic) {
+  const std::string& model = files.at("model");
+  INGOT_ASSIGN_OR_RETURN(const Weights inputs, InputsOf(files));
+  INGOT_ASSIGN_OR_RETURN(const ImportedModel imported,
+                         ImportDynamic(model, dynamic ? inputs.size() : 0));
   INGOT_ASSIGN_OR_RETURN(const std::vector<HostTensor> outputs, imported.Run(inputs));
-  for (size_t i = 0; i < model.graph.outputs.size(); ++i) {
-    INGOT_ASSIGN_OR_RETURN(const HostTensor expected, data("output", i));
-    INGOT_RETURN_IF_ERROR(Compare(outputs.at(i), expected).At(model.graph.outputs[i]));
+  for (size_t i = 0; files.contains(std::format("output_{}", i)); ++i) {
+    const std::string name = std::format("output_{}", i);
+    INGOT_ASSIGN_OR_RETURN(const HostTensor expected, ParseTensor(files.at(name)));
+    INGOT_RETURN_IF_ERROR(Compare(outputs.at(i), expected).At(name));
   }
   return {};
 }
 
 void RunAllCases(bool dynamic, const std::vector<KnownFailure>& known_failures) {
-  const fs::path package = fs::canonical(std::getenv("ONNX_SCHEMA")).parent_path();
   int passed = 0;
-  int total = 0;
   std::set<const KnownFailure*> seen;
-  for (const fs::path& folder : fs::directory_iterator(package / "backend/test/data/node")) {
-    ++total;
-    if (!HasOnlyTensors(folder)) continue;
-    const std::string name = folder.filename().string().substr(std::string_view("test_").size());
-    const Status status = RunCase(folder, dynamic);
+  for (const auto& [name, files] : Cases()) {
+    const Status status = RunCase(files, dynamic);
     if (std::ranges::any_of(kOutOfScope, [&](auto error) { return Mentions(status, error); })) {
       continue;
     }
@@ -161,7 +164,7 @@ void RunAllCases(bool dynamic, const std::vector<KnownFailure>& known_failures) 
     }
     passed += status.ok() ? 1 : 0;
   }
-  std::cout << passed << " of " << total << " cases pass\n";
+  std::cout << passed << " of " << Cases().size() << " cases pass\n";
   EXPECT_GT(passed, 0);
   EXPECT_EQ(seen.size(), known_failures.size());
 }
@@ -170,10 +173,29 @@ TEST(OperatorCasesTest, PassAsTheyAre) {
   RunAllCases(/*dynamic=*/false, {std::begin(kKnownFailures), std::end(kKnownFailures)});
 }
 
+// Exporters write attributes that have no effect, and an attribute that is not read is an error.
+TEST(OperatorCasesTest, ImportWithEveryDefaultSpeltOut) {
+  int imported = 0;
+  for (const auto& [name, files] : Cases()) {
+    if (!files.contains("defaults") || !ImportedModel::FromBytes(files.at("model")).ok()) continue;
+    const Status status = ImportedModel::FromBytes(files.at("defaults")).status();
+    EXPECT_TRUE(status.ok()) << name << ": " << status.message();
+    ++imported;
+  }
+  EXPECT_GT(imported, 500);
+}
+
 TEST(OperatorCasesTest, PassWithDynamicSizes) {
   std::vector<KnownFailure> known(std::begin(kKnownFailures), std::end(kKnownFailures));
   // A mask of dynamic length is taken to cover all keys.
-  known.push_back({"attention_4d_diff_heads_mask4d_padded_kv", "is not 4"});
+  known.push_back(
+      {"attention_4d_(diff_heads_mask4d_padded_kv|(causal_)?padded_kv_bf16)", "is not 4"});
+  // A dynamic size does not broadcast.
+  known.push_back({"reduce_log_sum_exp_empty_set_expanded_ver29", "needs"});
+  known.push_back(
+      {"linear_attention_(compact_value_heads_factor_.|gated_per_head_decay|"
+       "state_trajectory_gated(_delta)?_length_[03])_expanded",
+       "needs"});
   RunAllCases(/*dynamic=*/true, known);
 }
 

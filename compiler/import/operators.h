@@ -24,6 +24,9 @@ struct Outputs {
   Outputs(std::vector<Operand> operands) : operands(std::move(operands)) {}
 
   std::vector<Operand> operands;
+  // These two serve rank_doubts.h. The first holds if axes of 1 in input 0 make no difference.
+  bool ignores_rank = false;
+  Shape squeezed_if_one;  // The result's sizes, if it lacks each axis that is 1.
 };
 
 using Expander = Outputs (*)(const Node& node, Builder& graph);

@@ -143,21 +143,30 @@ Outputs Pad(const Node& node, Builder& graph) {
   for (int64_t axis = 0; axis < RankOf(x); ++axis) {
     const Dim before = axes.EntryFor(axis, Dims(pads).first(axes.size()), 0);
     const Dim after = axes.EntryFor(axis, Dims(pads).last(axes.size()), 0);
-    const Dim kept = graph.Resolved(ShapeOf(x)[axis] + Min(before, 0) + Min(after, 0));
+    const Dim size = ShapeOf(x)[axis];
+    const Dim total = size + before + after;
+    const Dim left = size + Min(before, 0) + Min(after, 0);
+    // A negative pad may crop the whole axis, and then some of the other end's padding.
+    const bool may_overcrop = !IsKnownAtMost(0, left) && !IsKnownAtMost(Max(before, after), 0);
+    if (may_overcrop) graph.RequireAtMost(0, graph.Resolved(total));
+    const auto padding = [&](const Dim& pad) {
+      return graph.Resolved(Max(may_overcrop ? Min(pad, total) : pad, 0));
+    };
+    const Dim kept = graph.Resolved(may_overcrop ? Max(left, 0) : left);
     graph.RequireAtMost(0, kept);
-    x = graph.SliceAxis(x, axis, graph.Resolved(Max(-before, 0)), kept);
-    low[axis] = graph.Resolved(Max(before, 0));
-    high[axis] = graph.Resolved(Max(after, 0));
+    x = graph.SliceAxis(x, axis,
+                        graph.Resolved(Max(may_overcrop ? Min(-before, size) : -before, 0)), kept);
+    low[axis] = padding(before);
+    high[axis] = padding(after);
     if (mode != "constant" && (low[axis] != 0 || high[axis] != 0)) {
       graph.RequireAtMost(1, kept);
       const Term positions = Term(graph, graph.Iota(low[axis] + kept + high[axis])) - low[axis];
       x = graph.Gather(x, {FoldInside(mode, positions, kept)}, axis);
     }
   }
-  if (mode != "constant") return x;
   const bool has_fill = node.HasInput(2) && Product(ShapeOf(node.Input(2))) != 0;
   const Value fill = has_fill ? node.Scalar(2) : graph.Scalar(ElementOf(x), node.Float("value", 0));
-  return graph.Pad(x, fill, low, high);
+  return mode == "constant" ? graph.Pad(x, fill, low, high) : x;
 }
 
 Outputs CenterCropPad(const Node& node, Builder& graph) {

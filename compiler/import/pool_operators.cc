@@ -62,6 +62,7 @@ Outputs MaxPool(const Node& node, Builder& graph) {
   const Term image = ChannelsLast(node, graph);
   const Geometry geometry = PoolGeometry(node, image, graph);
   const Value maxima = ChannelsFirst(Pool(Fn::kMax, image, geometry, graph), graph);
+  node.IgnoreAttributes({"storage_order"});  // It concerns only the indices.
   if (!node.HasOutput(1)) return maxima;
   return Values{maxima, PlacesOfMaxima(node, maxima, geometry, graph)};
 }
@@ -76,7 +77,8 @@ Outputs MaxUnpool(const Node& node, Builder& graph) {
   }
   shape = node.HasInput(2) ? node.ListedSizes(2) : graph.AsShape(shape);
   const Value zeros = graph.Broadcast(graph.Scalar(ElementOf(x), 0), {Product(shape)});
-  const Value places = graph.Conform(node.Indices(1), ShapeOf(x));
+  const Value places =
+      graph.WithoutWrapping(graph.Conform(node.Indices(1), ShapeOf(x)), Product(shape));
   return graph.Reshape(graph.Scatter(std::nullopt, zeros, {places}, x, 0), shape);
 }
 

@@ -105,7 +105,7 @@ Outputs QLinearSoftmax(const Node& node, Builder& graph) {
 
 Outputs QLinearConcat(const Node& node, Builder& graph) {
   Values parts = {RealInput(node, 2, graph)};
-  for (size_t i = 5; i < node.operands().size(); i += 3) parts.push_back(RealInput(node, i, graph));
+  for (size_t i = 5; i < node.input_count(); i += 3) parts.push_back(RealInput(node, i, graph));
   return Requantize(node, Delegate("Concat", node, parts, graph), 0, 2, graph);
 }
 

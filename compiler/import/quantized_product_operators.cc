@@ -108,6 +108,7 @@ Outputs QLinearConv(const Node& node, Builder& graph) {
 // The weights are [columns, blocks, bytes of a block].
 Outputs MatMulNBits(const Node& node, Builder& graph) {
   if (node.Flag("weight_prepacked")) Reject("weights that are packed for a GPU are not supported");
+  node.IgnoreAttributes({"accuracy_level"});  // It allows less accuracy, and demands none.
   const Term a = node.Input(0);
   const Dim depth = Positive(node.Get<int64_t>("K"), "K");
   const Dim columns = Positive(node.Get<int64_t>("N"), "N");

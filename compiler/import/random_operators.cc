@@ -1,6 +1,6 @@
-// Operators that draw random numbers. Each number is a hash of the node's seed, the counters of the
-// loops around it and its own position, so every call, device and thread count gives the same.
-// In training, the batch's seed goes in too.
+// Operators that draw random numbers. Each number is a hash of its node, of an input that differs
+// in each call (see formats/random_abi.h), of the counters of the loops around it and of its own
+// position. So every device and thread count gives the same.
 
 #include <numbers>
 
@@ -27,17 +27,26 @@ Term SplitMix(Term key, Value position, Builder& graph) {
   return fold(x, 31);
 }
 
-// Evenly spread over [0, 1), in f32. `stream` tells apart the draws of one node.
-Term Uniform(const Node& node, const Shape& shape, Builder& graph, int64_t stream = 0) {
-  std::string seed = node.name();
-  if (node.attributes().contains("seed")) {
-    const auto& value = node.attributes().at("seed")->value;
-    seed = std::holds_alternative<int64_t>(value) ? std::to_string(node.Get<int64_t>("seed"))
-                                                  : std::to_string(node.Get<double>("seed"));
-  }
-  Term key = Bits(Hash(seed).low, graph);
-  if (const Value batch = graph.behaviour().seed) key = SplitMix(key, batch, graph);
-  for (const Dim& counter : Join({graph.counters(), Shape{stream}})) {
+// What a node's numbers in this call follow from. As in ONNX Runtime, a node with a `seed` gives
+// new numbers in each call, and the same series of them in each context.
+Term KeyOfCall(const Node& node, Builder& graph) {
+  const auto combine = [&](std::string_view label, Value input) {
+    return SplitMix(Bits(Hash(label).low, graph), graph.Capture(input), graph);
+  };
+  const Attribute* seed = node.FindAttribute("seed");
+  if (seed == nullptr) return combine(node.name(), graph.behaviour().seed);
+  const bool is_integer = std::holds_alternative<int64_t>(seed->value);
+  return combine(is_integer ? std::to_string(node.Get<int64_t>("seed"))
+                            : std::to_string(node.Get<double>("seed")),
+                 graph.behaviour().call_number);
+}
+
+// Evenly spread over [0, 1), in f32.
+Term Uniform(const Node& node, const Shape& shape, Builder& graph) {
+  // A name recurs where a node draws twice, where a loop is unrolled, and where nodes share it.
+  const int64_t occurrence = graph.NextOccurrence("draw");
+  Term key = KeyOfCall(node, graph);
+  for (const Dim& counter : Join({graph.counters(), Shape{occurrence}})) {
     key = SplitMix(key, graph.DimValue(counter), graph);
   }
   const Term bits = SplitMix(key, graph.Reshape(graph.Iota(Product(shape)), shape), graph);
@@ -71,7 +80,7 @@ Outputs RandomUniform(const Node& node, Builder& graph) {
 Outputs RandomNormal(const Node& node, Builder& graph) {
   const Shape shape = ShapeToDraw(node);
   const Term radius = Sqrt(Log(1.0 - Uniform(node, shape, graph)) * -2.0);
-  const Term angle = Uniform(node, shape, graph, 1) * (2 * std::numbers::pi);
+  const Term angle = Uniform(node, shape, graph) * (2 * std::numbers::pi);
   const Term standard = radius * angle.Apply(Fn::kCos);
   return (standard * node.Float("scale", 1) + node.Float("mean", 0)).As(TypeToDraw(node));
 }
@@ -102,6 +111,9 @@ Outputs Dropout(const Node& node, Builder& graph) {
   };
   const Behaviour::Mode mode = graph.behaviour().mode;
   const Term training = scalar(2, ElementType::kBool, mode == Behaviour::Mode::kTraining ? 1 : 0);
+  // These matter only where it drops.
+  node.IgnoreAttributes({"ratio", "seed"});
+  node.IgnoreInput(1);
   // Before opset 10, the mask has the type of the data.
   const ElementType mask_type = node.opset() < 10 ? ElementOf(x) : ElementType::kBool;
   if (mode == Behaviour::Mode::kInference || graph.folder().AsDims(training) == Shape{0}) {

@@ -119,6 +119,7 @@ class Layer {
         x_(graph.Widen(BatchSecond(node.InputOfRank(kX, 3, 3)))),
         batch_(ShapeOf(x_)[1]),
         hidden_(ShapeOf(node.InputOfRank(kR, 3, 3))[2]) {
+    if (const auto declared = node.Find<int64_t>("hidden_size")) graph.Unify(hidden_, *declared);
     const auto list = [&](std::string_view name) {
       const auto numbers = node.Find<std::vector<double>>(name).value_or(std::vector<double>());
       return std::deque(numbers.begin(), numbers.end());
@@ -169,10 +170,10 @@ class Layer {
 
   // [batch, 1]. Looking each length up makes one that is out of range an error.
   Value Lengths() const {
-    const Term given(graph_, graph_.Conform(node_.Indices(kLengths), {batch_}));
+    const Value given = graph_.Conform(node_.Indices(kLengths), {batch_});
     const Dim choices = ShapeOf(x_)[0] + 1;
     const Value checked =
-        graph_.Gather(graph_.Iota(choices), {Select(given < 0.0, given - choices, given)}, 0);
+        graph_.Gather(graph_.Iota(choices), {graph_.WithoutWrapping(given, choices)}, 0);
     return graph_.Along(checked, 0, 2);
   }
 

@@ -26,7 +26,9 @@ Term AsFloat(Term x) { return IsFloat(ElementOf(x)) ? x.Widened() : x.As(Element
 
 Value Mean(Term x, const Sizes& axes, Builder& graph) {
   if (IsFloat(ElementOf(x))) return graph.Reduce(kAdd, x, axes, /*mean=*/true);
-  return Sum(x, axes, graph) / Product(Permute(ShapeOf(x), axes));
+  // The mean fits a narrow type even where the sum and the count do not.
+  const Term wide = x.As(IsSignedInteger(ElementOf(x)) ? ElementType::kI64 : ElementType::kU64);
+  return Sum(wide, axes, graph) / Product(Permute(ShapeOf(x), axes));
 }
 
 Value L1(Term x, const Sizes& axes, Builder& graph) { return Sum(Abs(x), axes, graph); }
@@ -36,9 +38,10 @@ Value SumSquare(Term x, const Sizes& axes, Builder& graph) {
   return Sum(wide * wide, axes, graph);
 }
 
-// The norm of zeros has no slope. It is given that of a constant, and not NaN.
+// The squares of an f32 leave its range long before their root does. The norm of zeros has no
+// slope: it is given that of a constant, and not NaN.
 Value L2(Term x, const Sizes& axes, Builder& graph) {
-  const Term squares(graph, SumSquare(AsFloat(x), axes, graph));
+  const Term squares(graph, SumSquare(x.As(ElementType::kF64), axes, graph));
   return Select(~Equal(squares, 0.0), Sqrt(squares), 0.0);
 }
 
@@ -81,15 +84,18 @@ Outputs Reduce(const Node& node, Builder& graph) {
   const Term x = node.Input(0);
   const bool keep_axes = node.Flag("keepdims", true);
   const AxisList listed(node.DimsFrom("axes", 1).value_or(Shape()), RankOf(x), graph);
+  const bool empty_means_all = !node.Flag("noop_with_empty_axes");
   const std::optional<Sizes> fixed = listed.Fixed();
   if (!fixed) {
     const Value reduced = ReduceChosenAxes(kReduction, x, listed, graph);
     return keep_axes ? reduced : graph.Regroup(reduced, listed.RemoveFrom(ShapeOf(x)));
   }
   Sizes axes = *fixed;
-  if (axes.empty() && !node.Flag("noop_with_empty_axes")) axes = AxisRange(0, RankOf(x));
+  if (axes.empty() && empty_means_all) axes = AxisRange(0, RankOf(x));
   std::ranges::sort(axes);
-  return ReduceAxes(kReduction, x, axes, keep_axes, graph);
+  Outputs outputs(ReduceAxes(kReduction, x, axes, keep_axes, graph));
+  outputs.ignores_rank = fixed->empty() && empty_means_all && !keep_axes;
+  return outputs;
 }
 
 template <Reduction kReduction>

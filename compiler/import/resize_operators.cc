@@ -56,10 +56,7 @@ Method ReadMethod(const Node& node) {
 Sampling SamplingOf(std::string_view coordinates, const Dim& input, const AxisScale& scale) {
   const auto& [p, q, size] = scale;
   if (coordinates == "asymmetric") return {q, 0, p};
-  if (coordinates == "align_corners") {
-    if (p == size && q == input) return {input - 1, 0, Max(size - 1, 1)};
-    return {(input - 1) * q, 0, Max(p * input - q, 1)};
-  }
+  if (coordinates == "align_corners") return {input - 1, 0, Max(size - 1, 1)};
   if (coordinates == "tf_half_pixel_for_nn") return {2 * q, q, 2 * p};
   if (coordinates == "half_pixel_symmetric") return {2 * q, q - p + input * p - size * q, 2 * p};
   if (coordinates == "pytorch_half_pixel") return {2 * q, (q - p) * IndicateLess(1, size), 2 * p};
@@ -76,7 +73,7 @@ Sources Locate(const Sampling& sampling, const Dim& size, Builder& graph) {
 // For tf_crop_and_resize, whose region is given in parts of the input's extent.
 Term CropCoordinates(Term start, Term end, const Dim& input, const AxisScale& scale,
                      Builder& graph) {
-  const Term steps = start.Lift(scale.numerator * input) / scale.denominator - 1.0;
+  const Term steps = start.Lift(scale.size - 1);
   const Term position = Term(graph, graph.Iota(scale.size)).As(ElementOf(start));
   const Term extent = (end - start) * (input - 1);
   return start * (input - 1) + Select(steps > 0.0, position * extent / steps, extent * 0.5);
@@ -192,8 +189,11 @@ std::vector<AxisScale> FromSizes(const Node& node, const Shape& inputs, Builder&
 
 std::vector<AxisScale> ReadScales(const Node& node, const Shape& inputs, Builder& graph) {
   if (node.HasInput(3) && Product(ShapeOf(node.Input(3))) != 0) {
+    if (node.HasInput(2) && Product(ShapeOf(node.Input(2))) != 0)
+      Reject("has both scales and sizes");
     return FromSizes(node, inputs, graph);
   }
+  node.IgnoreAttributes({"keep_aspect_ratio_policy"});  // It concerns only sizes.
   const auto listed = node.Find<std::vector<double>>("scales");
   const Value factors = listed ? graph.Constant(ListTensor(ElementType::kF32, *listed))
                                : node.InputOfRank(node.opset() < 11 ? 1 : 2, 1, 1);
@@ -214,6 +214,8 @@ Outputs Resize(const Node& node, Builder& graph) {
   const int64_t rank = RankOf(input);
   const Sizes axes = DistinctAxes(node.Find<Sizes>("axes").value_or(AxisRange(0, rank)), rank);
   const std::vector<AxisScale> scales = ReadScales(node, Permute(ShapeOf(input), axes), graph);
+
+  if (node.opset() >= 11) node.IgnoreInput(1);  // The region, which only one mode has.
 
   Value x = input;
   if (method.mode != "nearest") {

@@ -1,5 +1,7 @@
 // Operators that read an image at places that data gives: grids of points, and regions of interest.
 
+#include <algorithm>
+
 #include "compiler/import/control_flow.h"
 #include "compiler/import/interpolation.h"
 #include "compiler/import/operators.h"
@@ -102,7 +104,7 @@ Value AlignRegions(const Node& node, const Regions& regions, bool half_pixel, Bu
     const Dim& size = ShapeOf(regions.image)[1 + axis];
     const Term near(graph, graph.InsertAxis((point >= -1.0) & (point <= size), kRank));
     const Taps around = TapsAround(Clamp(point, 0.0, size - 1), "linear", graph);
-    taps.push_back({FoldInside("edge", around.positions, size), Select(near, around.weights, 0.0)});
+    taps.push_back({FoldInside("edge", around.positions, size), around.weights, near});
     samples = samples * count;
   }
   const Value terms =
@@ -117,15 +119,16 @@ Value AlignRegions(const Node& node, const Regions& regions, bool half_pixel, Bu
 Outputs RoiAlign(const Node& node, Builder& graph) {
   const Term image(graph, graph.MoveAxis(node.InputOfRank(0, 4, 4).Widened(), 1, 3));
   const Dim count = ShapeOf(node.InputOfRank(1, 2, 2))[0];
-  const bool half_pixel =
-      node.opset() >= 16 && node.Choice("coordinate_transformation_mode",
-                                        {"half_pixel", "output_half_pixel"}) == "half_pixel";
+  Names modes = {"half_pixel", "output_half_pixel"};
+  if (node.opset() < 16) std::ranges::reverse(modes);
+  const bool half_pixel = node.Choice("coordinate_transformation_mode", modes) == "half_pixel";
   const Term corners(graph, graph.Conform(node.Input(1).Widened(), {count, 4}));
-  const Regions all{image,
-                    graph.Conform(node.Indices(2), {count}),
-                    corners * node.Float("spatial_scale", 1) - (half_pixel ? 0.5 : 0),
-                    {Positive(node.Int("output_height", 1), "output_height"),
-                     Positive(node.Int("output_width", 1), "output_width")}};
+  const Regions all{
+      image,
+      graph.WithoutWrapping(graph.Conform(node.Indices(2), {count}), ShapeOf(image)[0]),
+      corners * node.Float("spatial_scale", 1) - (half_pixel ? 0.5 : 0),
+      {Positive(node.Int("output_height", 1), "output_height"),
+       Positive(node.Int("output_width", 1), "output_width")}};
   // With no ratio given, each region has a number of samples of its own.
   const auto one_region = [&](Body& body, const Dim& number, const Values&) {
     const auto pick = [&](Value list) { return body.SliceAxis(body.Capture(list), 0, number, 1); };
@@ -147,8 +150,8 @@ Outputs MaxRoiPool(const Node& node, Builder& graph) {
   const Value rois = graph.Conform(node.Input(1).Widened(), {count, 5});
   const Term scaled = Term(graph, graph.SliceAxis(rois, 1, 1, 4)) * node.Float("spatial_scale", 1);
   const Sizes bins = ListAttribute(node, "pooled_shape", 2, 1);
-  const Regions regions{image,
-                        graph.Cast(graph.Row(graph.Transpose(rois, {1, 0}), 0), ElementType::kI64),
+  const Value batch = graph.Cast(graph.Row(graph.Transpose(rois, {1, 0}), 0), ElementType::kI64);
+  const Regions regions{image, graph.WithoutWrapping(batch, ShapeOf(image)[0]),
                         (Abs(scaled) + 0.5).Apply(Fn::kFloor) * scaled.Apply(Fn::kSign)};
   Values indices = {graph.Along(regions.batch, 0, kRank)};
   Shape points = {count, bins[0], bins[1]};

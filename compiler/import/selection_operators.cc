@@ -13,6 +13,7 @@ Outputs TopK(const Node& node, Builder& graph) {
   const Dim k = node.HasInput(1) ? graph.SizeOf(node.Indices(1)) : node.Get<int64_t>("k");
   graph.RequireAtMost(0, k);
   graph.RequireAtMost(k, ShapeOf(x)[axis]);
+  node.IgnoreAttributes({"sorted"});  // Without it any order will do, and so this one.
   const Value sorted = graph.Sort(graph.MoveAxis(x, axis, last), k, node.Flag("largest", true));
   const Value positions = graph.MoveAxis(sorted, last, axis);
   return Values{graph.Gather(x, graph.IndicesAlong(positions, axis), 0), positions};

@@ -34,7 +34,10 @@ int64_t Place(const Node& node, size_t position, int64_t length, int64_t last) {
   return place < 0 ? place + length : place;
 }
 
-Outputs SequenceEmpty(const Node&, Builder&) { return One(Sequence()); }
+Outputs SequenceEmpty(const Node& node, Builder&) {
+  node.IgnoreAttributes({"dtype"});  // The first item brings the type.
+  return One(Sequence());
+}
 
 Outputs SequenceConstruct(const Node& node, Builder&) {
   return One(Sequence{.items = node.Inputs()});
@@ -73,8 +76,9 @@ Outputs SequenceErase(const Node& node, Builder& graph) {
 
 Outputs SequenceMap(const Node& node, Builder& graph) {
   std::vector<Operands> calls(Items(node, 0, graph).size());
-  for (const auto [position, operand] : llvm::enumerate(node.operands())) {
-    const Values items = std::holds_alternative<Sequence>(operand)
+  node.IgnoreAttributes({"body"});  // There may be no item.
+  for (size_t position = 0; position < node.input_count(); ++position) {
+    const Values items = std::holds_alternative<Sequence>(node.InputOperand(position))
                              ? Items(node, position, graph)
                              : Values(calls.size(), node.Input(position));
     if (items.size() != calls.size()) Reject("the sequences differ in length");
@@ -93,13 +97,14 @@ Outputs SequenceMap(const Node& node, Builder& graph) {
 Outputs SplitToSequence(const Node& node, Builder& graph) {
   const Term x = node.Input(0);
   const int64_t axis = node.AxisAttribute(0, RankOf(x));
+  const bool keeps_unit_axis = node.Flag("keepdims", true);
   if (node.HasInput(1) && RankOf(node.Input(1)) > 0) {
     return One(Sequence{.items = graph.Cut(x, axis, graph.SizesOf(node.Indices(1)))});
   }
   const Dim chunk = node.HasInput(1) ? node.KnownDim(1) : 1;
   graph.RequireAtMost(1, chunk);
   // PyTorch writes `unbind` with both a split of 1 and no `keepdims`.
-  const bool keeps_axis = chunk != 1 || node.Flag("keepdims", true);
+  const bool keeps_axis = chunk != 1 || keeps_unit_axis;
   const Dim count = CeilDiv(ShapeOf(x)[axis], chunk);
   if (!count.is_constant() || count.constant() > kMostItems) {
     // The parts have to be equal, to be the rows of one tensor.
@@ -130,16 +135,18 @@ Outputs ConcatFromSequence(const Node& node, Builder& graph) {
 }
 
 Outputs Optional(const Node& node, Builder&) {
-  return One(node.HasInput(0) ? node.operands()[0] : Operand());
+  node.IgnoreAttributes({"type"});  // Nothing can be read from an empty one.
+  return One(node.InputOperand(0));
 }
 
 Outputs OptionalHasElement(const Node& node, Builder& graph) {
-  return graph.Scalar(ElementType::kBool, node.HasInput(0) ? 1 : 0);
+  const bool is_empty = std::holds_alternative<std::monostate>(node.InputOperand(0));
+  return graph.Scalar(ElementType::kBool, is_empty ? 0 : 1);
 }
 
 Outputs OptionalGetElement(const Node& node, Builder&) {
   if (!node.HasInput(0)) Reject("the optional value is empty");
-  return One(node.operands()[0]);
+  return One(node.InputOperand(0));
 }
 
 }  // namespace

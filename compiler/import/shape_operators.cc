@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "compiler/import/axis_list.h"
+#include "compiler/import/conversion.h"
 #include "compiler/import/known_number.h"
 #include "compiler/import/operators.h"
 #include "compiler/import/tensor_reader.h"
@@ -49,18 +50,26 @@ Dim RangeLength(Term distance, Term step, Builder& graph) {
   graph.RequireAtMost(1, magnitude);
   const Dim signed_distance = graph.IntegerOf(distance);
   const Dim ahead = Choose(IndicateLess(stride, 0), -signed_distance, signed_distance);
+  if (graph.IsUnresolved(ahead) && magnitude != 1) {
+    // An integer that is read is clamped, which with a long step would go unnoticed.
+    graph.RequireZero(IndicateLess(kMostElements / 2, ahead), "its ends to be at most 2^47 apart");
+  }
   return Max(CeilDiv(ahead, Max(magnitude, 1)), 0);
 }
 
 Outputs Range(const Node& node, Builder& graph) {
-  const Term start = node.Scalar(0);
-  const Term step = node.Scalar(2);
-  const auto wide = [](Term x) { return IsFloat(ElementOf(x)) ? x : x.As(ElementType::kI64); };
-  const Dim length = RangeLength(wide(node.Scalar(1)) - wide(start), step, graph);
+  const ElementType type = ElementOf(node.Input(0));
+  const auto scalar = [&](size_t position) { return Stashed(node, node.Scalar(position)); };
+  const Term start = scalar(0);
+  const Term step = scalar(2);
+  const auto wide = [](Term x) {
+    return x.As(IsFloat(ElementOf(x)) ? ElementType::kF64 : ElementType::kI64);
+  };
+  const Dim length = RangeLength(wide(scalar(1)) - wide(start), wide(step), graph);
   const Term positions(graph, graph.Iota(graph.Resolved(length)));
   const Term offsets = positions.As(ElementOf(start)) * step;
   const std::optional<HostTensor> first = SplatOf(start);
-  return first && first->Get<double>(0) == 0 ? offsets : offsets + start;
+  return (first && first->Get<double>(0) == 0 ? offsets : offsets + start).As(type);
 }
 
 Outputs EyeLike(const Node& node, Builder& graph) {
@@ -85,6 +94,22 @@ Outputs Size(const Node& node, Builder& graph) {
   return graph.DimValue(Product(ShapeOf(node.Input(0))));
 }
 
+// A dynamic size in the new shape is taken as it is, but where it is 0, ONNX keeps the input's
+// size. Has the run refuse the cases in which that gives another shape that is valid.
+void CheckZeroSizes(Dims input, Dims shape, const Dim& open_count, Builder& graph) {
+  Dim differs = 0;
+  Dim all_positive = 1;
+  for (const auto [axis, size] : llvm::enumerate(shape)) {
+    const Dim kept = axis < input.size() ? input[axis] : 0;
+    if (IsKnownAtMost(1, size)) continue;
+    if (size != kept) differs = Max(differs, Min(1 - Min(size, 1), kept));
+    all_positive = Min(all_positive, size + kept);
+  }
+  if (differs == 0) return;
+  graph.RequireZero(Min(differs, IndicateEqual(all_positive, open_count)),
+                    "no size of 0 in its new shape, where ONNX would keep the old size");
+}
+
 // An entry of 0 keeps the input's size, and one of -1 is open: it takes what the others leave.
 Outputs Reshape(const Node& node, Builder& graph) {
   const Term x = node.Input(0);
@@ -93,6 +118,8 @@ Outputs Reshape(const Node& node, Builder& graph) {
   const int64_t known_open = llvm::count(shape, -1);
   if (known_open > 1) Reject("the shape has more than one -1");
   const bool keeps = !node.Flag("allowzero");
+  const auto may_keep = [&](const Dim& size) { return size == 0 || graph.IsUnresolved(size); };
+  const bool ignores_rank = !keeps || llvm::none_of(shape, may_keep);
   Shape open(shape.size());
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
     Dim& size = shape[axis];
@@ -108,13 +135,17 @@ Outputs Reshape(const Node& node, Builder& graph) {
     }
   }
   shape = graph.AsShape(shape);
-  graph.RequireAtMost(std::reduce(open.begin(), open.end()), 1);
+  const Dim open_count = std::reduce(open.begin(), open.end());
+  graph.RequireAtMost(open_count, 1);
+  if (keeps) CheckZeroSizes(ShapeOf(x), shape, open_count, graph);
   Shape whole = ShapeOf(x);
   Shape part = shape;
   CancelSharedSizes(whole, part);
   const Dim rest = FloorDiv(Product(whole), Product(part));
   for (auto [size, is_open] : llvm::zip(shape, open)) size = Choose(is_open, rest, size);
-  return graph.Regroup(x, graph.AsShape(shape));
+  Outputs outputs(graph.Regroup(x, graph.AsShape(shape)));
+  outputs.ignores_rank = ignores_rank;
+  return outputs;
 }
 
 Outputs Flatten(const Node& node, Builder& graph) {
@@ -125,7 +156,7 @@ Outputs Flatten(const Node& node, Builder& graph) {
   return graph.Reshape(x, {Product(shape.first(axis)), Product(shape.subspan(axis))});
 }
 
-// With no axes given, a dynamic one stays: the rank cannot depend on the input.
+// With no axes given, a dynamic one stays: see rank_doubts.h.
 Outputs Squeeze(const Node& node, Builder& graph) {
   Value x = node.Input(0);
   const AxisList listed(node.DimsFrom("axes", 1).value_or(Shape()), RankOf(x), graph);
@@ -138,7 +169,9 @@ Outputs Squeeze(const Node& node, Builder& graph) {
   }
   std::ranges::sort(axes, std::greater());
   for (const int64_t axis : axes) x = graph.RemoveAxis(x, axis);
-  return x;
+  Outputs outputs(x);
+  if (fixed->empty()) outputs.squeezed_if_one = ShapeOf(x);
+  return outputs;
 }
 
 Outputs Unsqueeze(const Node& node, Builder& graph) {
@@ -210,7 +243,9 @@ Outputs SpaceToDepth(const Node& node, Builder& graph) {
   const Dim width = FloorDiv(in[3], block);
   const Value whole = graph.Conform(x, {in[0], in[1], height * block, width * block});
   const Value blocks = graph.Regroup(whole, {in[0], in[1], height, block, width, block});
-  return graph.Reshape(graph.Transpose(blocks, {0, 3, 5, 1, 2, 4}),
+  const bool channels_first = node.Choice("mode", {"DCR", "CRD"}) == "CRD";
+  const Sizes order = channels_first ? Sizes{0, 1, 3, 5, 2, 4} : Sizes{0, 3, 5, 1, 2, 4};
+  return graph.Reshape(graph.Transpose(blocks, order),
                        {in[0], in[1] * block * block, height, width});
 }
 

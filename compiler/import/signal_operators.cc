@@ -158,7 +158,8 @@ Outputs HannWindow(const Node& node, Builder& graph) {
 }
 
 Outputs HammingWindow(const Node& node, Builder& graph) {
-  return CosineWindow(node, 25.0 / 46, 21.0 / 46, 0, graph);
+  if (node.opset() < 29) return CosineWindow(node, 25.0 / 46, 21.0 / 46, 0, graph);
+  return CosineWindow(node, node.Float("alpha", 0.54F), node.Float("beta", 0.46F), 0, graph);
 }
 
 Outputs BlackmanWindow(const Node& node, Builder& graph) {

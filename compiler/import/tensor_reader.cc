@@ -78,7 +78,8 @@ Result<ElementType> ElementTypeFromOnnx(int64_t number) {
                     narrow->name);
   }
   static const std::map<int64_t, std::string_view> kNames = {
-      {0, "undefined"}, {8, "string"}, {14, "complex64"}, {15, "complex128"}};
+      {0, "undefined"},   {8, "string"},      {14, "complex64"},
+      {15, "complex128"}, {27, "float6e2m3"}, {28, "float6e3m2"}};
   const auto name = kNames.find(number);
   return BadInput("unsupported element type {}",
                   name == kNames.end() ? std::to_string(number) : std::string(name->second));

@@ -12,7 +12,7 @@ Value LossOf(const Node& node, Value scores, Builder& graph) {
                    graph.Conform(node.Indices(1), Join({Dims(ShapeOf(scores)).first(last)})));
   const std::optional<int64_t> ignored = node.Find<int64_t>("ignore_index");
   const Term counts = ignored ? ~Equal(given, Dim(*ignored)) : Equal(given, given);
-  const Term label = Select(counts, given, 0.0);
+  const Value label = graph.WithoutWrapping(Select(counts, given, 0.0), ShapeOf(scores).back());
   const Value indices = graph.InsertAxis(label, last);
   const Term score(
       graph, graph.RemoveAxis(graph.Gather(scores, graph.IndicesAlong(indices, last), 0), last));
@@ -85,7 +85,7 @@ Values Adam(const Node& node, const Step& step) {
 // After the rate and the count of steps come all tensors, all gradients, and each kind of state.
 template <Values (*kUpdate)(const Node& node, const Step& step), size_t kStates>
 Outputs Optimizer(const Node& node, Builder&) {
-  const size_t inputs = node.operands().size();
+  const size_t inputs = node.input_count();
   const size_t tensors = inputs < 2 ? 0 : (inputs - 2) / (2 + kStates);
   if (tensors == 0 || inputs != 2 + tensors * (2 + kStates)) {
     Reject("has {} inputs, but needs 2, and {} for each tensor", inputs, 2 + kStates);

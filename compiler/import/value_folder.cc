@@ -1,10 +1,13 @@
 #include "compiler/import/value_folder.h"
 
+#include <cmath>
 #include <utility>
 
+#include "compiler/import/compiled_in.h"
 #include "compiler/import/dim_solver.h"
 #include "compiler/import/limits.h"
 #include "compiler/import/rejection.h"
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "ops/evaluator.h"
 
@@ -67,7 +70,31 @@ Element ApplyToIntegers(Fn fn, ElementType type, const Dim& a, const Dim& b) {
   // clang-format on
 }
 
-// Sizes that pass through floats are treated as exact fractions.
+// Whether a float holds the number without rounding, for any ordinary size.
+bool IsExact(const KnownNumber& number) {
+  constexpr double kFinestStep = 0x1p-10;
+  return std::fmod(number.dim.is_constant() ? number.real() : number.scale, kFinestStep) == 0;
+}
+
+// A size that passes through floats is followed as a fraction. That is sound while the floats give
+// a whole number wherever the fraction is one, as in floor(n / 3 + 1) and not in floor(n / 41 * 41)
+// or floor(n * 0.7). Any other size is left for the run to compute.
+bool KeepsWholeNumbers(Fn fn, const KnownNumber& a, const KnownNumber& b) {
+  const auto is_exact_constant = [](const KnownNumber& x) {
+    return x.dim.is_constant() && IsExact(x);
+  };
+  const auto is_power_of_two = [](const KnownNumber& x) {
+    int exponent = 0;
+    return x.dim.is_constant() && std::abs(std::frexp(x.real(), &exponent)) == 0.5;
+  };
+  if (IsExact(a) && IsExact(b)) return true;
+  if (fn == kMul) return is_power_of_two(a) || is_power_of_two(b);
+  if (fn == kFloor || fn == kCeil || fn == kNeg || fn == kAbs) return true;
+  if (fn == kDiv) return is_exact_constant(b);
+  return fn != kRem &&
+         ((IsExact(a) && !b.dim.is_constant()) || (IsExact(b) && !a.dim.is_constant()));
+}
+
 Element ApplyToFloats(Fn fn, ElementType type, const KnownNumber& a, const KnownNumber& b) {
   const bool compares = fn == kEqual || fn == kLess || fn == kLessEqual;
   if (a.dim.is_constant() && b.dim.is_constant()) {
@@ -75,6 +102,7 @@ Element ApplyToFloats(Fn fn, ElementType type, const KnownNumber& a, const Known
     result.Set(0, ApplyFn(fn, type, a.real(), b.real()));
     return ElementAt(result, 0);
   }
+  if (!KeepsWholeNumbers(fn, a, b)) return std::nullopt;
   if (fn == kMul) return {{a.dim * b.dim, a.scale * b.scale}};
   if (fn == kDiv && b.dim.is_constant()) return {{a.dim, a.scale / b.real()}};
 
@@ -119,15 +147,35 @@ Element SelectNumber(const Dim& condition, const KnownNumber& a, const KnownNumb
   return {{blend, a.scale}};
 }
 
+// Marks the weights from which the folder has computed `root`.
+template <typename Known>
+void MarkSources(Value root, const Known& known) {
+  llvm::SetVector<Value> sources;
+  sources.insert(root);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    const auto found = known.find(sources[i]);
+    if (found == known.end() || std::holds_alternative<std::monostate>(found->second)) continue;
+    mlir::Operation* op = sources[i].getDefiningOp();
+    sources.insert_range(op->getOperands());
+    auto weight = mlir::dyn_cast<WeightOp>(op);
+    if (auto module = op->getParentOfType<mlir::ModuleOp>(); weight && module) {
+      MarkCompiledIn(module, weight.getName());
+    }
+  }
+}
+
 }  // namespace
 
 std::optional<HostTensor> ValueFolder::AsConstant(Value value) {
   const auto* tensor = std::get_if<HostTensor>(&Fold(value));
+  // Integers are also asked for on the chance that they are uniform, and stay weights if not.
+  if (IsFloat(ElementOf(value))) MarkSources(value, known_);
   return tensor != nullptr ? std::optional(*tensor) : std::nullopt;
 }
 
 std::optional<Shape> ValueFolder::AsDims(Value value) {
   const Knowledge& knowledge = Fold(value);
+  MarkSources(value, known_);
   Shape dims;
   if (const auto* tensor = std::get_if<HostTensor>(&knowledge)) {
     for (int64_t i = 0; i < tensor->count(); ++i) dims.emplace_back(tensor->Get<int64_t>(i));

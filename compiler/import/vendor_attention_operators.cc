@@ -29,7 +29,7 @@ Term AddBias(Term scores, Value bias, Builder& graph) {
 }
 
 void RejectInputsFrom(const Node& node, size_t first, std::string_view purpose) {
-  for (size_t i = first; i < node.operands().size(); ++i) {
+  for (size_t i = first; i < node.input_count(); ++i) {
     if (node.HasInput(i)) Reject("input {}, for {}, is not supported", i, purpose);
   }
 }
@@ -54,10 +54,8 @@ Term AllowedKeys(Value mask, const Shape& scores, Builder& graph) {
 Value Attend(const Node& node, const Heads& heads, const Dim& past, Value mask, Value bias,
              Builder& graph) {
   Term scores = AddBias(ScaledScores(node, heads, graph), bias, graph);
-  if (mask) {
-    scores = Exclude(scores, AllowedKeys(mask, ShapeOf(scores), graph),
-                     node.Float("mask_filter_value", -10000));
-  }
+  const double penalty = node.Float("mask_filter_value", -10000);
+  if (mask) scores = Exclude(scores, AllowedKeys(mask, ShapeOf(scores), graph), penalty);
   if (node.Flag("unidirectional")) scores = ExcludeFuture(scores, past, graph);
   const Term mixed = Mix(graph.Softmax(scores), heads.values, graph);
   return JoinHeads(mixed.As(ElementOf(heads.queries)), graph);
@@ -69,6 +67,7 @@ Outputs SelfAttention(const Node& node, Value projected, Value mask, size_t cach
   for (const std::string_view flag : {"do_rotary", "past_present_share_buffer"}) {
     if (node.Flag(flag)) Reject("{} is not supported", flag);
   }
+  node.IgnoreAttributes({"rotary_embedding_dim"});  // It serves only do_rotary.
   Shape widths(3, FloorDiv(ShapeOf(projected)[2], 3));
   if (const std::optional<Sizes> given = node.Find<Sizes>("qkv_hidden_sizes")) {
     if (given->size() != 3) Reject("qkv_hidden_sizes has {} entries, not 3", given->size());
@@ -127,9 +126,9 @@ Heads SeparateHeads(const Node& node, Builder& graph) {
   }
   const Values biases =
       node.HasInput(3) ? graph.Cut(node.InputOfRank(3, 1, 1), 0, widths) : Values(3);
+  const Dim heads = HeadCount(node);
   for (auto [part, bias] : llvm::zip(parts, biases)) {
-    if (RankOf(part) == 4) continue;
-    part = SplitHeads(AddBias({graph, part}, bias, graph), HeadCount(node), graph);
+    if (RankOf(part) == 3) part = SplitHeads(AddBias({graph, part}, bias, graph), heads, graph);
   }
   return {parts[0], parts[1], parts[2]};
 }
@@ -151,7 +150,8 @@ Outputs MultiHeadAttention(const Node& node, Builder& graph) {
 Value RotateTo(const Node& node, Value x, Value positions, size_t cos, bool interleaved,
                Builder& graph) {
   const auto rows = [&](size_t table) {
-    return graph.Gather(node.InputOfRank(table, 2, 2), {positions}, 0);
+    const Value all = node.InputOfRank(table, 2, 2);
+    return graph.Gather(all, {graph.WithoutWrapping(positions, ShapeOf(all)[0])}, 0);
   };
   const Value cosines = rows(cos);
   return Rotate(x, cosines, rows(cos + 1), ShapeOf(cosines).back(), interleaved, graph);
@@ -161,12 +161,12 @@ Value RotateTo(const Node& node, Value x, Value positions, size_t cos, bool inte
 Outputs RotaryEmbedding(const Node& node, Builder& graph) {
   if (node.Flag("is_packed_batching")) Reject("is_packed_batching is not supported");
   const Value input = node.InputOfRank(0, 3, 4);
-  Value x = input;
-  if (RankOf(input) == 3) {
-    const Dim rotated = Max(ShapeOf(node.InputOfRank(2, 2, 2))[1] * 2, 1);
-    const Dim heads = node.Flag("num_heads") ? HeadCount(node) : FloorDiv(ShapeOf(x)[2], rotated);
-    x = SplitHeads(x, heads, graph);
-  }
+  if (node.Float("scale", 1) != 1) Reject("a scale is not supported");
+  const Dim rotated = ShapeOf(node.InputOfRank(2, 2, 2))[1] * 2;
+  if (const int64_t declared = node.Int("rotary_embedding_dim", 0)) graph.Unify(rotated, declared);
+  const Dim heads =
+      node.Flag("num_heads") ? HeadCount(node) : FloorDiv(ShapeOf(input)[2], Max(rotated, 1));
+  const Value x = RankOf(input) == 3 ? SplitHeads(input, heads, graph) : input;
   Term positions = node.Indices(1);
   if (RankOf(positions) < 2) {
     positions = Term(graph, graph.Regroup(positions, {})) + graph.Iota(ShapeOf(x)[2]);
@@ -223,7 +223,7 @@ Value Remember(const Node& node, size_t position, Value fresh, Value places, con
 
 // A sink is one more score in each row, which takes its share of the softmax and has no value.
 Value SoftmaxWithSinks(const Node& node, Term scores, Builder& graph) {
-  if (!node.HasInput(11) && node.Int("smooth_softmax", 0) != 1) return graph.Softmax(scores);
+  if (node.Int("smooth_softmax", 0) != 1 && !node.HasInput(11)) return graph.Softmax(scores);
   const Shape& shape = ShapeOf(scores);
   const Value sinks = node.HasInput(11) ? graph.Along(node.Input(11).As(ElementOf(scores)), 1, 4)
                                         : scores.Lift(0.0);
@@ -231,16 +231,27 @@ Value SoftmaxWithSinks(const Node& node, Term scores, Builder& graph) {
   return graph.SliceAxis(graph.Softmax(graph.Concat({scores, column}, 3)), 3, 0, shape[3]);
 }
 
-Outputs GroupQueryAttention(const Node& node, Builder& graph) {
+void RejectOtherForms(const Node& node) {
   RejectInputsFrom(node, 12, "a quantized cache, normalized heads or padded chunks");
   if (node.Flag("sliding_window_cache")) Reject("sliding_window_cache is not supported");
   if (!node.Flag("causal", true)) Reject("only causal attention is supported");
+  for (const std::string_view name : {"k_quant_type", "v_quant_type"}) node.Choice(name, {"NONE"});
+  // These serve only those forms, and the output of the scores.
+  node.IgnoreAttributes(
+      {"kv_cache_bit_width", "qk_norm_epsilon", "q_norm_epsilon", "k_norm_epsilon", "qk_output"});
+}
+
+Outputs GroupQueryAttention(const Node& node, Builder& graph) {
+  RejectOtherForms(node);
   Heads heads = GroupedHeads(node, graph);
   const Term places = TokenPositions(node, ShapeOf(heads.queries), graph);
+  const bool interleaved = node.Flag("rotary_interleaved");
+  // The total length follows from the others. The rest serve only do_rotary.
+  for (const size_t position : {6, 7, 8, 9}) node.IgnoreInput(position);
   if (node.Flag("do_rotary")) {
     const Value positions = node.HasInput(9) ? node.Indices(9) : places;
     for (Value* x : {&heads.queries, &heads.keys}) {
-      *x = RotateTo(node, *x, positions, 7, node.Flag("rotary_interleaved"), graph);
+      *x = RotateTo(node, *x, positions, 7, interleaved, graph);
     }
   }
   if (node.HasInput(3)) {

@@ -48,16 +48,21 @@ Dim LowPadding(const Node& node, const Dim& total) {
   return AutoPad(node) == "SAME_UPPER" ? FloorDiv(total, 2) : CeilDiv(total, 2);
 }
 
+void CheckAutoPadding(const WindowAxis& declared, const Dim& low, const Dim& high) {
+  if ((declared.low != 0 || declared.high != 0) && (low != declared.low || high != declared.high)) {
+    Reject("its pads and auto_pad disagree; remove one of them");
+  }
+}
+
 Window ReadWindow(const Node& node, const Sizes& sizes) {
   const size_t rank = sizes.size();
   const Sizes strides = ListAttribute(node, "strides", rank, 1);
   const Sizes dilations = ListAttribute(node, "dilations", rank, 1);
-  const Sizes pads = PadsToSame(node) || AutoPad(node) == "VALID"
-                         ? Sizes(2 * rank)
-                         : ListAttribute(node, "pads", 2 * rank, 0);
+  const Sizes pads = ListAttribute(node, "pads", 2 * rank, 0);
   Window window;
   for (size_t i = 0; i < rank; ++i) {
     window.push_back({sizes[i], strides[i], dilations[i], pads[i], pads[rank + i]});
+    if (AutoPad(node) == "VALID") CheckAutoPadding(window.back(), 0, 0);
   }
   return window;
 }
@@ -70,6 +75,7 @@ Geometry Place(const Node& node, const Window& window, const Shape& image, Build
       const Dim total =
           Max((CeilDiv(size, axis.stride) - 1) * axis.stride + axis.Extent() - size, 0);
       const Dim low = LowPadding(node, total);
+      CheckAutoPadding(axis, low, total - low);
       if (total.is_constant()) {
         axis.low = low.constant();
         axis.high = total.constant() - axis.low;

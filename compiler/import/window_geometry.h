@@ -21,6 +21,8 @@ Sizes ListAttribute(const Node& node, std::string_view name, size_t length, int6
 bool PadsToSame(const Node& node);
 // The share of `total` that goes before the image.
 Dim LowPadding(const Node& node, const Dim& total);
+// Rejects pads other than zeros, unless they are what auto_pad gives.
+void CheckAutoPadding(const WindowAxis& declared, const Dim& low, const Dim& high);
 Window ReadWindow(const Node& node, const Sizes& sizes);
 
 // How a window slides over an image of a given shape.

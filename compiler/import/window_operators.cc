@@ -1,6 +1,8 @@
 // Convolutions.
 
 #include <algorithm>
+#include <map>
+#include <numeric>
 
 #include "compiler/import/interpolation.h"
 #include "compiler/import/operators.h"
@@ -110,7 +112,7 @@ Outputs DeformConv(const Node& node, Builder& graph) {
 
 // A transposed convolution with stride s sends input q - j through tap j * s + r to output
 // q * s + r. So each phase r of the output is an ordinary convolution with every s-th tap,
-// reversed, and one convolution computes all phases as further channels.
+// reversed, and one convolution computes all phases that have the same taps, as further channels.
 
 // Pads `axis` with zeros at its end.
 Value Extend(Value x, int64_t axis, const Dim& size, Builder& graph) {
@@ -124,7 +126,8 @@ int64_t TapsPerPhase(const WindowAxis& axis) {
 }
 
 // From [inputs, outputs / groups, taps...] to
-// [taps per phase..., inputs / groups, groups * phases... * outputs / groups].
+// [taps per phase..., inputs / groups, groups, phases..., outputs / groups], with zeros for the
+// taps that a phase lacks.
 Value FilterOfPhases(Value filter, const Window& window, int64_t groups, Builder& graph) {
   const Dim inputs = ShapeOf(filter)[0];
   const Dim outputs = ShapeOf(filter)[1];
@@ -148,27 +151,117 @@ Value FilterOfPhases(Value filter, const Window& window, int64_t groups, Builder
   order.insert(order.end(), {1, 0});
   for (int64_t i = 0; i < rank; ++i) order.push_back(4 + 2 * i);
   order.push_back(2);
-  return graph.MergeAxesFrom(graph.Transpose(filter, order), rank + 1);
+  return graph.Transpose(filter, order);
 }
 
-// From [batch, positions..., groups * phases... * outputs] to
+// Neighbouring phases of one axis, and the taps of FilterOfPhases that they really have.
+struct PhaseGroup {
+  int64_t first_phase;
+  int64_t phases;
+  int64_t first_tap = 0;
+  int64_t taps = 0;
+  int64_t tap_step = 1;
+};
+
+// Covers every phase, in order.
+std::vector<PhaseGroup> GroupPhases(const WindowAxis& axis) {
+  const int64_t common = std::gcd(axis.stride, axis.dilation);
+  const int64_t period = axis.stride / common;
+  std::map<int64_t, PhaseGroup> by_phase;
+  for (int64_t tap = 0; tap < std::min(axis.size, period); ++tap) {
+    const int64_t count = (axis.size - 1 - tap) / period + 1;
+    const int64_t last = (tap + (count - 1) * period) * axis.dilation;
+    const int64_t phase = last % axis.stride;
+    by_phase[phase] = {phase, 1, TapsPerPhase(axis) - 1 - last / axis.stride, count,
+                       axis.dilation / common};
+  }
+  std::vector<PhaseGroup> groups;
+  int64_t next = 0;
+  for (const auto& [phase, group] : by_phase) {
+    if (phase > next) groups.push_back({next, phase - next});
+    if (!groups.empty() && groups.back().first_tap == group.first_tap &&
+        groups.back().taps == group.taps) {
+      ++groups.back().phases;
+    } else {
+      groups.push_back(group);
+    }
+    next = phase + 1;
+  }
+  if (next < axis.stride) groups.push_back({next, axis.stride - next});
+  return groups;
+}
+
+// Gives [batch, positions..., groups, phases..., outputs / groups]. No pixel meets a tap that its
+// phase lacks, since a NaN or an infinity times that zero would spoil a result outside its reach.
+class PhaseConvolver {
+ public:
+  PhaseConvolver(Value image, const Window& transposed, Shape positions, Builder& graph)
+      : image_(image),
+        transposed_(transposed),
+        positions_(std::move(positions)),
+        rank_(std::ssize(transposed)),
+        graph_(graph) {}
+
+  // The axes before `axis` have been narrowed to one group of phases.
+  Value Convolve(Value filter, const Window& window, int64_t axis = 0) {
+    if (axis == rank_) return ConvolveGroup(filter, window);
+    Values parts;
+    for (const PhaseGroup& group : GroupPhases(transposed_[axis])) {
+      Value part = graph_.SliceAxis(filter, rank_ + 2 + axis, group.first_phase, group.phases);
+      if (group.taps == 0) {
+        parts.push_back(graph_.Broadcast(graph_.Scalar(ElementOf(image_), 0), ResultShape(part)));
+        continue;
+      }
+      part = graph_.SliceAxis(part, axis, group.first_tap, group.taps, group.tap_step);
+      Window narrowed = window;
+      WindowAxis& own = narrowed[axis];
+      own = {.size = group.taps, .dilation = group.tap_step, .low = own.low - group.first_tap};
+      own.high = window[axis].high - (window[axis].size - group.first_tap - own.Extent());
+      parts.push_back(Convolve(part, narrowed, axis + 1));
+    }
+    return graph_.Concat(parts, rank_ + 2 + axis);
+  }
+
+ private:
+  Shape ResultShape(Value filter) const {
+    return Join({Shape{ShapeOf(image_)[0]}, positions_, Dims(ShapeOf(filter)).subspan(rank_ + 1)});
+  }
+
+  // Padding that has turned negative crops the result instead.
+  Value ConvolveGroup(Value filter, Window window) {
+    Index corner(rank_ + 2);
+    for (auto [i, axis] : llvm::enumerate(window)) {
+      corner[i + 1] = std::max<int64_t>(-axis.low, 0);
+      axis.low = std::max<int64_t>(axis.low, 0);
+      axis.high = std::max<int64_t>(axis.high, 0);
+    }
+    const int64_t groups = ShapeOf(filter)[rank_ + 1].constant();
+    const Value sums = graph_.Conv(image_, graph_.MergeAxesFrom(filter, rank_ + 1), window, groups);
+    const Shape kept = Join({Shape{ShapeOf(sums)[0]}, positions_, Shape{ShapeOf(sums).back()}});
+    return graph_.Reshape(graph_.Slice(sums, corner, kept, Sizes(kept.size(), 1)),
+                          ResultShape(filter));
+  }
+
+  Value image_;
+  const Window& transposed_;
+  Shape positions_;
+  int64_t rank_;
+  Builder& graph_;
+};
+
+// From [batch, positions..., groups, phases..., outputs] to
 // [batch, positions * phases..., groups * outputs].
-Value InterleavePhases(Value image, const Window& window, int64_t groups, const Dim& outputs,
-                       Builder& graph) {
-  const int64_t rank = std::ssize(window);
-  Shape split = ShapeOf(image);
-  Shape merged = split;
-  split.back() = groups;
-  merged.back() = outputs * groups;
+Value InterleavePhases(Value image, int64_t rank, Builder& graph) {
+  const Shape& split = ShapeOf(image);
+  Shape merged = {split[0]};
   Sizes order = {0};
   for (int64_t i = 0; i < rank; ++i) {
-    split.emplace_back(window[i].stride);
-    merged[i + 1] = merged[i + 1] * window[i].stride;
+    merged.push_back(split[i + 1] * split[rank + 2 + i]);
     order.insert(order.end(), {i + 1, rank + 2 + i});
   }
-  split.push_back(outputs);
+  merged.push_back(split[rank + 1] * split.back());
   order.insert(order.end(), {rank + 1, 2 * rank + 2});
-  return graph.Reshape(graph.Transpose(graph.Reshape(image, split), order), merged);
+  return graph.Reshape(graph.Transpose(image, order), merged);
 }
 
 // Sets `low` and `high` to what is cut from the full output's ends. A negative amount adds zeros.
@@ -186,7 +279,9 @@ void SetCropping(const Node& node, const Shape& image, Window& window) {
                              : Positive(wanted[wanted.size() - window.size() + i], "output_shape");
       const Dim total = (size - 1) * axis.stride + axis.Extent() + extra[i] - output;
       if (!total.is_constant()) Reject("output_shape needs an image of fixed size");
-      axis.low = LowPadding(node, Max(total, 0)).constant();
+      const Dim low = LowPadding(node, Max(total, 0));
+      if (wanted.empty()) CheckAutoPadding(axis, low, total - low);
+      axis.low = low.constant();
       axis.high = total.constant() - axis.low;
     }
     axis.high -= extra[i];
@@ -218,10 +313,9 @@ Outputs ConvTranspose(const Node& node, Builder& graph) {
     cropped[i + 1] = size * axis.stride + overhang - axis.low;
     graph.RequireAtMost(1, cropped[i + 1]);
   }
-  const Value all =
-      graph.Conv(image, FilterOfPhases(filter, window, groups, graph), phases, groups);
-  const Value full = InterleavePhases(WithSpatialSizes(all, positions, graph), window, groups,
-                                      ShapeOf(filter)[1], graph);
+  const Value all = PhaseConvolver(image, window, positions, graph)
+                        .Convolve(FilterOfPhases(filter, window, groups, graph), phases);
+  const Value full = InterleavePhases(all, std::ssize(window), graph);
   const Value result = graph.Slice(full, corner, cropped, Sizes(cropped.size(), 1));
   return ChannelsFirst(AddBias(node, result, graph), graph);
 }

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/join.h"
 #include "compiler/import/onnx_importer.h"
+#include "formats/random_abi.h"
 #include "gtest/gtest.h"
 #include "mlir/IR/Verifier.h"
 #include "ops/interpreter.h"
@@ -84,7 +85,8 @@ Result<std::vector<HostTensor>> ImportedModel::Run(const Weights& inputs) const 
   mlir::func::FuncOp function = Predict(*graph_);
   std::vector<HostTensor> fed;
   for (unsigned i = 0; i < function.getNumArguments(); ++i) {
-    fed.push_back(inputs.at(function.getArgAttrOfType<mlir::StringAttr>(i, kNameAttribute).str()));
+    const std::string name = function.getArgAttrOfType<mlir::StringAttr>(i, kNameAttribute).str();
+    fed.push_back(IsRandomInput(name) ? HostTensor(ElementType::kI64, {}) : inputs.at(name));
   }
   INGOT_RETURN_IF_ERROR(CheckShapes(function, fed));
   return Interpret(function, fed, graph_->weights);
