@@ -20,7 +20,7 @@ bool IsComparison(Fn fn) { return fn == kEqual || fn == kLess || fn == kLessEqua
 bool Accepts(Fn fn, ElementType type) {
   if (fn == kCast || fn == kSelect || fn == kMax || fn == kMin || IsComparison(fn)) return true;
   if (fn == kNot || fn == kAnd || fn == kOr || fn == kXor) return !IsFloat(type);
-  if (fn == kPow || (fn >= kFloor && fn <= kGeluTanh)) return IsFloat(type);
+  if (fn >= kFloor && fn <= kGeluTanh) return IsFloat(type);
   if (fn == kShiftLeft || fn == kShiftRight) return !IsFloat(type) && type != ElementType::kBool;
   return type != ElementType::kBool;
 }
@@ -71,6 +71,17 @@ Value FoldIdentities(MapOp op, GraphBuilder& graph) {
   if (fn == kPow && IsSplatOf(b, 3)) return graph.Map(kMul, {graph.Map(kMul, {a, a}), a});
   if (fn == kSelect && SplatOf(a)) return op.getInputs()[IsSplatOf(a, 0) ? 2 : 1];
   return {};
+}
+
+// A negative power is truncated, and as in a division that of 0 is 0.
+uint64_t IntegerPower(__int128 base, __int128 exponent) {
+  if (exponent < 0 && base != 1 && base != -1) return 0;
+  uint64_t power = 1;
+  auto square = static_cast<uint64_t>(base);
+  for (auto bits = static_cast<uint64_t>(exponent); bits != 0; bits >>= 1, square *= square) {
+    if ((bits & 1) != 0) power *= square;
+  }
+  return power;
 }
 
 Term SlopeOfGelu(Term x) {
@@ -153,6 +164,7 @@ int64_t ApplyFn(Fn fn, ElementType type, int64_t a, int64_t b) {
       case kMul: return static_cast<unsigned __int128>(x) * y;
       case kDiv: return y == 0 ? 0 : x / y;
       case kRem: return y == 0 ? 0 : x % y;
+      case kPow: return IntegerPower(x, y);
       case kMax: return std::max(x, y);
       case kMin: return std::min(x, y);
       case kAnd: return x & y;
@@ -210,8 +222,9 @@ Status MapOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
     std::ranges::copy(first.bytes(), result.mutable_data());
     return {};
   }
-  // A u64 would lose its value on the way to a float as an int64_t.
-  const bool to_float = fn == kCast && IsFloat(result.type());
+  // A u64 would lose its value on the way to a float as an int64_t. Other integers go as they are,
+  // so that they round once.
+  const bool to_float = fn == kCast && IsFloat(result.type()) && last.type() == ElementType::kU64;
   VisitArithmetic(to_float ? result.type() : last.type(), [&]<typename T>(T) {
     for (int64_t i = 0, count = result.count(); i < count; ++i) {
       if (fn == kCast) {

@@ -32,7 +32,8 @@ def MapOp : TensorOp<"map", ["Fold"], [kDifferentiable, kShardable]> {
       divisor of 0. A shift by the type's width or more shifts out every bit.
     - A `cast` from float to integer truncates, saturates, and takes NaN to 0.
     - `bitcast` keeps the bits, between numeric types of one size.
-    - `not`, `and`, `or` and `xor` take booleans, or integers bit by bit. `pow` takes floats.
+    - `not`, `and`, `or` and `xor` take booleans, or integers bit by bit.
+    - `pow` of integers is exact until it wraps. A negative power is truncated, and that of 0 is 0.
     - Where the sides of `max` or `min` are equal they share the gradient, unless one is a constant,
       which takes it all: ReLU has the slope 0 at 0.
 

@@ -27,6 +27,11 @@ bool IsContiguous(const Index& index, const Shape& shape, const Dim& position) {
   return position.is_constant() || Linearize(index, shape).StrideOf(position) == Dim(1);
 }
 
+mlir::Value DemandOf(KernelOp kernel) {
+  MapOp select = DefiningMap(kernel.Yielded(), Fn::kSelect);
+  return select && select->hasAttr(kOnDemandAttribute) ? select.getOperand(0) : mlir::Value();
+}
+
 int64_t Typical(const Dim& dim) {
   const Dim value = dim.Substitute([](const Dim::Atom& symbol) {
     return Dim(std::clamp<int64_t>(32, symbol.range.min, symbol.range.max));

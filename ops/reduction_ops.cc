@@ -94,11 +94,18 @@ Status ReduceOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
 
   VisitArithmetic(input.type(), [&]<typename T>(T) {
     std::vector<T> totals(result.count(), IdentityOf(getFn(), input.type()).Get<T>(0));
-    Sizes index(kept.size());
-    for (int64_t i = 0, count = input.count(); i < count; ++i, Advance(index, input.sizes())) {
-      T& total =
-          totals[std::inner_product(index.begin(), index.end(), strides.begin(), int64_t{0})];
-      total = ApplyFn(getFn(), input.type(), total, input.Get<T>(i));
+    const Fn fn = getFn();
+    // The index counts rows of the last axis.
+    const int64_t length = kept.empty() ? 1 : input.sizes().back();
+    const int64_t step = kept.empty() ? 0 : strides.back();
+    Sizes index(std::max<size_t>(kept.size(), 1) - 1);
+    for (int64_t row = 0, count = input.count(); row < count; row += length) {
+      T* total =
+          &totals[std::inner_product(index.begin(), index.end(), strides.begin(), int64_t{0})];
+      for (int64_t i = 0; i < length; ++i) {
+        total[i * step] = ApplyFn(fn, input.type(), total[i * step], input.Get<T>(row + i));
+      }
+      Advance(index, input.sizes());
     }
     for (int64_t i = 0; i < std::ssize(totals); ++i) {
       result.Set(i, getMean() ? totals[i] / static_cast<T>(terms) : totals[i]);
@@ -201,9 +208,11 @@ Result<TensorType> SoftmaxOp::InferType() { return TypeOfFloatRows(getInput()); 
 Status SoftmaxOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
   TransformRows<double>(inputs[0], result, [&](std::vector<double>& row) {
     const double max = std::ranges::max(row);
-    double sum = 0;
-    for (const double x : row) sum += std::exp(x - max);
-    for (double& x : row) x = getLog() ? x - max - std::log(sum) : std::exp(x - max) / sum;
+    // The sum of the powers without one maximum's 1, beside which a small sum would be lost.
+    auto rest = static_cast<double>(std::ranges::count(row, max) - 1);
+    for (const double x : row) rest += x - max == 0 ? 0 : std::exp(x - max);
+    for (double& x : row)
+      x = getLog() ? x - max - std::log1p(rest) : std::exp(x - max) / (1 + rest);
   });
   return {};
 }

@@ -19,14 +19,6 @@ struct TileMatrix {
 
   int64_t rows() const { return std::ssize(elements) / columns; }
   double at(int64_t row, int64_t column) const { return elements[row * columns + column]; }
-
-  TileMatrix Transposed() const {
-    TileMatrix turned{{}, rows()};
-    for (int64_t i = 0; i < std::ssize(elements); ++i) {
-      turned.elements.push_back(at(i % rows(), i / rows()));
-    }
-    return turned;
-  }
 };
 
 }  // namespace ingot

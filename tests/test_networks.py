@@ -58,6 +58,7 @@ def test_same_bits_on_any_number_of_threads(ingot, model, inputs):
 
 
 @pytest.mark.parametrize("network", [networks.cnn, *TRANSFORMERS])
+@pytest.mark.cold_cache
 def test_same_bundle_from_any_workers_and_cache(ingot, network):
     model = ingot.model_file(network())
     cold = ingot.compile(model, "-j", 1).read_bytes()

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests import hard_numbers
 from tests.graph import Graph, normal
 from tests.training import train
 from tests.vendor.case import convolve
@@ -61,12 +62,64 @@ def test_images_of_any_size(ingot):
         assert_near(ingot.run(bundle, {"x": x})["y"], expected(x, weight, SAME))
 
 
-def test_the_flag_keeps_a_nan_to_its_own_windows(ingot):
+def test_the_flag_leaves_plain_sums(ingot):
+    model = layer((1, 64, 16, 16), normal(64, 64, 3, 3), SAME)
+    assert compile_and_count(ingot, model, "--no-winograd")[1] == 0
+
+
+def test_ordinary_pixels_do_take_the_fast_form(ingot):
+    """Only its rounding tells it from the plain sum, which takes over around a NaN."""
     x, weight = normal(1, 64, 16, 16).copy(), normal(64, 64, 3, 3)
-    x[0, 0, 6, 6] = np.nan
-    bundle, count = compile_and_count(ingot, layer(x.shape, weight, SAME), "--no-winograd")
-    assert count == 0
-    assert np.isnan(ingot.run(bundle, {"x": x})["y"]).sum() == 64 * 9
+    x[0, 0, 1, 1] = np.nan
+    model = layer(x.shape, weight, SAME)
+    fast, plain = (
+        ingot.evaluate(model, {"x": x}, *flags)["y"] for flags in ([], ["--no-winograd"])
+    )
+    differs = ((fast != plain) & ~np.isnan(plain)).any(axis=(0, 1))
+    assert not differs[:4, :4].any()
+    assert differs[4:].all()
+
+
+@pytest.mark.parametrize(
+    ("shape", "declared", "pads"),
+    [
+        ((2, 64, 13, 18), ["n", 64, "h", "w"], [0, 2, 1, 0]),
+        ((1, 530, 8, 8), [1, 530, 8, 8], SAME),
+    ],
+)
+def test_a_result_depends_only_on_its_own_window(ingot, target, shape, declared, pads):
+    random = np.random.default_rng(0)
+    weight = normal(144, shape[1], 3, 3)
+    g = Graph()
+    model = g.model(y=g.Conv(g.input("x", declared), weight, pads=pads))
+    bundle, count = compile_and_count(ingot, model, "--target", target)
+    assert count == 1
+    for make in hard_numbers.TENSORS:
+        x = make(random, shape)
+        with np.errstate(invalid="ignore"):
+            sums = convolve(padded(x, pads), weight.astype(np.float64))
+        terms = convolve(padded(np.abs(x), pads), np.abs(weight))
+        y = ingot.run(bundle, {"x": x})["y"]
+        hard_numbers.assert_within_own_terms(y, sums, terms, make.__name__)
+
+
+def test_a_mask_times_ones_counts_exactly_with_other_weights_too(ingot):
+    mask = hard_numbers.mask_with_a_hole(None, (1, 64, 16, 16))
+    ones = np.ones((64, 64, 3, 3), np.float32)
+    counts = convolve(padded(mask, SAME), ones)
+
+    def model(weight):
+        g = Graph()
+        sums = g.Conv(g.input("x", mask.shape), g.constant(weight, "w"), pads=SAME)
+        return g.model(any=g.Greater(sums, 0.0), all=g.Equal(sums, 576.0))
+
+    other = ingot.compile(model(normal(*ones.shape)))
+    for outputs in (
+        ingot.evaluate(model(ones), {"x": mask}),
+        ingot.run(other, {"x": mask}, "--weights", ingot.inputs_file({"w": ones})),
+    ):
+        np.testing.assert_array_equal(outputs["any"], counts > 0)
+        np.testing.assert_array_equal(outputs["all"], counts == 576)
 
 
 def test_sums_that_become_integers_stay_exact(ingot):
@@ -90,7 +143,7 @@ def test_gradients(ingot, pads):
     hidden = g.Conv(g.input("x", ["batch", *x.shape[1:]]), first, pads=pads)
     model = g.model(y=g.Conv(hidden, second, pads=SAME))
     bundle, count = compile_and_count(ingot, model, "--loss", "mse")
-    assert count == 5
+    assert count == 3
 
     def filter_gradient(image, error):
         return convolve(image.swapaxes(0, 1), error.swapaxes(0, 1)).swapaxes(0, 1)
@@ -107,3 +160,18 @@ def test_gradients(ingot, pads):
     trained = train(ingot, bundle, data, "--batch-size", 3, "--lr", 1000).weights
     for name, gradient in wanted.items():
         assert_near((weights[name] - trained[name]) / 1000, gradient)
+
+
+def test_a_gradient_of_zero_terms_is_zero(ingot):
+    """The image is dark wherever the error reaches, through both layers."""
+    x = normal(2, 64, 16, 16).copy()
+    x[..., 3:11, 3:11] = 0
+    weights = {"first": normal(80, 64, 3, 3) / 24, "second": normal(72, 80, 3, 3) / 24}
+    g = Graph()
+    first, second = (g.constant(value, name) for name, value in weights.items())
+    y = g.Conv(g.Conv(g.input("x", x.shape), first, pads=SAME), second, pads=SAME)
+    bundle = ingot.compile(g.model(y=g.Slice(y, [5, 5], [9, 9], [2, 3])), "--loss", "mse")
+    data = {"x": x, "label": normal(2, 72, 4, 4)}
+    trained = train(ingot, bundle, data, "--batch-size", 2, "--lr", 1e9).weights
+    for name, weight in weights.items():
+        np.testing.assert_array_equal(trained[name], weight)

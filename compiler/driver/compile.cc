@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "base/file.h"
+#include "base/file_watch.h"
 #include "base/hash.h"
 #include "base/version.h"
 #include "compiler/driver/distribution.h"
@@ -44,6 +45,14 @@ Digest DigestOf(const Graph& graph) {
   return Hash(text);
 }
 
+// Weights stay in these files until the bundle is written.
+FileWatch WatchModel(const std::string& path) {
+  FileWatch watch;
+  watch.Add(path);
+  for (const std::string& file : FilesOfWeights(path)) watch.Add(file);
+  return watch;
+}
+
 class Compilation {
  public:
   Compilation(const CompileOptions& options, Pool& pool) : options_(options), pool_(pool) {}
@@ -58,6 +67,7 @@ class Compilation {
     if (options_.dump_directory) {
       INGOT_RETURN_IF_ERROR(CreateDumpDirectory(*options_.dump_directory));
     }
+    const FileWatch model_files = graph == nullptr ? WatchModel(options_.model) : FileWatch();
     mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
     manifest::Manifest manifest{.producer = std::format("ingot {}", kVersion)};
     INGOT_ASSIGN_OR_RETURN(distribution_, Distribution::Create(options_, context));
@@ -91,6 +101,7 @@ class Compilation {
       }
     }
     manifest.initializers = recipes_.Describe(manifest.training);
+    INGOT_RETURN_IF_ERROR(model_files.CheckUnchanged());
     INGOT_RETURN_IF_ERROR(bundle.Finish(manifest));
     EndPhase("bundle");
     std::ranges::stable_sort(report_.kernel_times, std::greater(), &KernelTime::time);

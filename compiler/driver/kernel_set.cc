@@ -121,11 +121,11 @@ class KernelCompiler {
         std::format("cannot compile the {} ({}; {}): {}", first->job.label,
                     KernelName(first->job.request), why_final, failure.Describe());
     if (const int64_t others = llvm::count_if(groups_, failed) - 1; others > 0) {
-      message += std::format("\n{} failed too", FormatCount(others, "other kernel"));
+      message += std::format("\n  {} failed too", FormatCount(others, "other kernel"));
     }
     const Result<std::string> reproducer = WriteReproducer(first->job.request);
-    message += reproducer.ok() ? "\nto reproduce: ingot replay " + *reproducer
-                               : "\n" + reproducer.status().message();
+    message += reproducer.ok() ? "\n  to reproduce: ingot replay " + *reproducer
+                               : "\n  " + reproducer.status().message();
     return {failure.code(), message};
   }
 

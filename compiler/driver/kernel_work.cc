@@ -69,22 +69,25 @@ Dim DemandOn(mlir::OpOperand& operand, const Dim& needed) {
 
 KernelWork WorkOf(KernelOp kernel) {
   llvm::DenseMap<Value, Dim> needed;
-  needed[kernel.Yielded()] = ElementsOf(kernel);
+  // A kernel that computes on demand may read its condition and do nothing else.
+  const Value demand = DemandOf(kernel);
+  needed[demand ? demand : kernel.Yielded()] = ElementsOf(kernel);
   KernelWork work;
   for (Operation& op : llvm::reverse(kernel.getBody()->without_terminator())) {
+    if (!needed.contains(op.getResult(0))) continue;
     const Dim of_result = needed.lookup(op.getResult(0));
     work.operations = work.operations + OperationsOf(&op, of_result);
     for (mlir::OpOperand& operand : op.getOpOperands()) {
       const Dim all = ElementsOf(operand.get());
-      const Dim demand = DemandOn(operand, of_result);
+      const Dim wanted = DemandOn(operand, of_result);
       Dim& sum = needed[operand.get()];
-      sum = sum == all || demand == all ? all : Min(all, sum + demand);
+      sum = sum == all || wanted == all ? all : Min(all, sum + wanted);
     }
   }
   for (const Value input : kernel.getBody()->getArguments()) {
     work.traffic.push_back(needed.lookup(input) * ByteSize(ElementOf(input)));
   }
-  work.traffic.push_back(BytesOf(kernel));
+  work.traffic.push_back(demand ? 0 : BytesOf(kernel));
   return work;
 }
 

@@ -1,7 +1,9 @@
 #include "compiler/driver/load_graph.h"
 
 #include "base/file.h"
+#include "base/printable.h"
 #include "compiler/driver/preparation.h"
+#include "compiler/import/data_files.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Support/SourceMgr.h"
 #include "mlir/IR/Diagnostics.h"
@@ -97,8 +99,7 @@ Status RunPrepare(FuncOp prepare, Weights& weights) {
   return {};
 }
 
-Result<Graph> LoadText(const std::string& path, const ImportOptions& options,
-                       mlir::MLIRContext& context) {
+Result<Graph> ParseText(const std::string& path, mlir::MLIRContext& context) {
   INGOT_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
   std::string errors;
   llvm::raw_string_ostream stream(errors);
@@ -109,9 +110,20 @@ Result<Graph> LoadText(const std::string& path, const ImportOptions& options,
   context.printOpOnDiagnostic(false);
   Graph graph{mlir::parseSourceFile<mlir::ModuleOp>(sources, &context)};
   if (!graph.module) {
-    return BadInput("the graph is not valid:\n{}", llvm::StringRef(errors).rtrim().str());
+    return BadInput("the graph is not valid:{}", Indented(errors));
   }
+  return graph;
+}
 
+// The ONNX file that holds the weights of a graph in text.
+std::optional<std::string> SourceOf(const Graph& graph) {
+  const auto source = graph.module.get()->getAttrOfType<mlir::StringAttr>(kSourceAttribute);
+  return source ? std::optional(source.str()) : std::nullopt;
+}
+
+Result<Graph> LoadText(const std::string& path, const ImportOptions& options,
+                       mlir::MLIRContext& context) {
+  INGOT_ASSIGN_OR_RETURN(Graph graph, ParseText(path, context));
   auto predict = graph.module->lookupSymbol<FuncOp>(kPredictFunction);
   if (!predict) return BadInput("{}: there is no function @predict", path);
   const Result<llvm::SetVector<FuncOp>> reached = CheckFunction(predict);
@@ -122,8 +134,8 @@ Result<Graph> LoadText(const std::string& path, const ImportOptions& options,
   if (!options.dims.empty() || !options.shapes.empty()) {
     return BadInput("--dim and --shape apply to ONNX files; {} has its shapes in its types", path);
   }
-  if (const auto source = (*graph.module)->getAttrOfType<mlir::StringAttr>(kSourceAttribute)) {
-    INGOT_ASSIGN_OR_RETURN(Graph original, ImportOnnx(source.str(), options, context));
+  if (const std::optional<std::string> source = SourceOf(graph)) {
+    INGOT_ASSIGN_OR_RETURN(Graph original, ImportOnnx(*source, options, context));
     graph.weights = std::move(original.weights);
   }
   if (auto prepare = graph.module->lookupSymbol<FuncOp>(kPrepareFunction)) {
@@ -139,6 +151,18 @@ Result<Graph> LoadGraph(const std::string& path, const ImportOptions& options,
   LoadGraphDialects(context);
   return path.ends_with(".mlir") ? LoadText(path, options, context)
                                  : ImportOnnx(path, options, context);
+}
+
+std::vector<std::string> FilesOfWeights(const std::string& path) {
+  if (!path.ends_with(".mlir")) return ExternalDataFiles(path);
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  LoadGraphDialects(context);
+  const Result<Graph> graph = ParseText(path, context);
+  const std::optional<std::string> source = graph.ok() ? SourceOf(*graph) : std::nullopt;
+  if (!source) return {};
+  std::vector<std::string> files = ExternalDataFiles(*source);
+  files.push_back(*source);
+  return files;
 }
 
 }  // namespace ingot

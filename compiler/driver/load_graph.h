@@ -4,6 +4,7 @@
 #define INGOT_COMPILER_DRIVER_LOAD_GRAPH_H_
 
 #include <string>
+#include <vector>
 
 #include "compiler/import/onnx_importer.h"
 
@@ -11,6 +12,10 @@ namespace ingot {
 
 Result<Graph> LoadGraph(const std::string& path, const ImportOptions& options,
                         mlir::MLIRContext& context);
+
+// The other files from which LoadGraph may read: external data, and the ONNX file that a graph in
+// text takes its weights from.
+std::vector<std::string> FilesOfWeights(const std::string& path);
 
 }  // namespace ingot
 

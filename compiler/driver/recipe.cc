@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/join.h"
+#include "compiler/import/compiled_in.h"
 #include "compiler/passes/rewrite.h"
 #include "llvm/ADT/BitVector.h"
 #include "mlir/IR/Diagnostics.h"
@@ -58,7 +59,7 @@ Status RecipeWriter::Write(const Graph& graph, manifest::EntryPoint& entry, Bund
   const auto may_change = [&](std::string_view name) {
     const auto found = initializers_.find(name);
     return found != initializers_.end() && found->second.type() != ElementType::kI64 &&
-           !counted.contains(name);
+           !counted.contains(name) && !IsCompiledIn(whole, name);
   };
   mlir::OwningOpRef<mlir::ModuleOp> recipe = mlir::ModuleOp::create(whole.getLoc());
   FuncOp prepare = whole.lookupSymbol<FuncOp>(kPrepareFunction).clone();
@@ -98,8 +99,9 @@ std::vector<manifest::Initializer> RecipeWriter::Describe(
   }
   std::vector<manifest::Initializer> described;
   for (const auto& [name, tensor] : initializers_) {
-    described.push_back({name, tensor.type(), tensor.sizes(),
-                         variable.contains(name) ? "" : Hash(tensor.bytes()).Hex()});
+    const std::string digest = Hash(tensor.bytes()).Hex();
+    described.push_back(
+        {name, tensor.type(), tensor.sizes(), variable.contains(name) ? "" : digest, digest});
   }
   return described;
 }

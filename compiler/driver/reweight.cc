@@ -45,8 +45,8 @@ Result<Weights> MatchInitializers(std::span<const Tensor> tensors,
   }
   if (fixed.empty()) return weights;
   return BadInput(
-      "{} cannot change: a single number or a shape is compiled into the code, and an unused "
-      "tensor is left out; compile the model with the new values",
+      "{} cannot change: a single number, or what decides a shape, is compiled into the code, and "
+      "an unused tensor is left out; compile the model with the new values",
       QuoteFirstFew(fixed));
 }
 
@@ -72,9 +72,8 @@ class Rewriter {
   }
 
   Status Move(SectionId& id) {
-    const SectionId old = id;
-    INGOT_ASSIGN_OR_RETURN(id, writer_.AddSection(bundle_.section(old)));
-    bundle_.Evict(old);
+    INGOT_ASSIGN_OR_RETURN(const SharedBytes contents, bundle_.ReadSection(id));
+    INGOT_ASSIGN_OR_RETURN(id, writer_.AddSection(contents.bytes));
     return {};
   }
 
@@ -97,8 +96,8 @@ class Rewriter {
   Status Move(manifest::EntryPoint& entry) {
     WeightSections prepared;
     for (const SectionId recipe : entry.recipe) {
-      INGOT_ASSIGN_OR_RETURN(const Graph graph,
-                             ReadRecipe(AsText(bundle_.section(recipe)), weights_, context_));
+      INGOT_ASSIGN_OR_RETURN(const SharedBytes text, bundle_.ReadSection(recipe));
+      INGOT_ASSIGN_OR_RETURN(const Graph graph, ReadRecipe(AsText(text.bytes), weights_, context_));
       INGOT_ASSIGN_OR_RETURN(prepared, WriteWeights(graph, bundle_.mesh(), writer_));
     }
     for (manifest::Buffer& buffer : entry.buffers) {
@@ -123,7 +122,8 @@ class Rewriter {
 
 }  // namespace
 
-Status Reweight(Bundle bundle, std::span<const Tensor> weights, const std::string& output) {
+Status Reweight(Bundle bundle, std::span<const Tensor> weights, const FileWatch& sources,
+                const std::string& output) {
   INGOT_ASSIGN_OR_RETURN(const Weights changed,
                          MatchInitializers(weights, bundle.manifest().initializers));
   // Damage must not pass into the new bundle under a fresh checksum.
@@ -132,7 +132,12 @@ Status Reweight(Bundle bundle, std::span<const Tensor> weights, const std::strin
   }
   INGOT_ASSIGN_OR_RETURN(BundleWriter writer, BundleWriter::Create(output));
   manifest::Manifest manifest = bundle.manifest();
+  for (manifest::Initializer& initializer : manifest.initializers) {
+    const auto given = changed.find(initializer.name);
+    if (given != changed.end()) initializer.digest = Hash(given->second.bytes()).Hex();
+  }
   INGOT_RETURN_IF_ERROR(Rewriter(bundle, changed, writer).Move(manifest));
+  INGOT_RETURN_IF_ERROR(sources.CheckUnchanged());
   return writer.Finish(manifest);
 }
 

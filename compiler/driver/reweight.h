@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "base/file_watch.h"
 #include "base/status.h"
 #include "formats/bundle.h"
 #include "formats/tensor.h"
@@ -14,8 +15,9 @@ namespace ingot {
 
 // `weights` have the names, types and shapes of initializers. The others keep their values. The
 // result is what compiling the model with these values gives, and a value that could not have that
-// effect is refused.
-Status Reweight(Bundle bundle, std::span<const Tensor> weights, const std::string& output);
+// effect is refused. Nothing is written if one of the `sources` has changed meanwhile.
+Status Reweight(Bundle bundle, std::span<const Tensor> weights, const FileWatch& sources,
+                const std::string& output);
 
 }  // namespace ingot
 

@@ -1,5 +1,8 @@
 // An entry is the file KEY.kernel, which holds a checksum and then the result. Its modification
 // time is when it was last used.
+//
+// Entries are machine code that ends up in bundles, so one that another user could have written is
+// a miss. The key covers the user, so that those who share a directory do not replace each other's.
 
 #include "compiler/pool/cache.h"
 
@@ -16,8 +19,8 @@
 #include <utility>
 #include <vector>
 
-#include "base/file.h"
 #include "base/hash.h"
+#include "base/private_file.h"
 #include "base/units.h"
 
 namespace ingot {
@@ -89,11 +92,12 @@ Result<CacheOptions> ChooseCacheOptions(const std::optional<std::string>& direct
 }
 
 Cache::Cache(CacheOptions options, std::string_view identity)
-    : options_(std::move(options)), identity_(Hash(identity).Hex()) {}
+    : options_(std::move(options)),
+      identity_(Hash(std::format("{} {}", geteuid(), identity)).Hex()) {}
 
 std::optional<std::string> Cache::Find(std::string_view request) const {
   const std::string key = KeyOf(request);
-  const Result<std::string> entry = ReadFile(PathOf(key));
+  const Result<std::string> entry = ReadPrivateFile(PathOf(key));
   if (!entry.ok() || entry->size() < kDigestLength) return std::nullopt;
   std::string result = entry->substr(kDigestLength);
   if (!entry->starts_with(Checksum(key, result))) return std::nullopt;
@@ -105,11 +109,8 @@ Status Cache::Store(std::string_view request, std::string_view result) {
   const std::string key = KeyOf(request);
   const std::string entry = Checksum(key, result).append(result);
   if (entry.size() > options_.capacity) return {};
-  std::error_code error;
-  fs::create_directories(options_.directory, error);
-  if (error) return Failed("cannot create '{}': {}", options_.directory, error.message());
   MakeRoomFor(entry.size());
-  return WriteFile(PathOf(key), AsBytes(entry));
+  return WritePrivateFile(PathOf(key), entry, IfPresent::kReplace);
 }
 
 std::string Cache::KeyOf(std::string_view request) const {

@@ -52,6 +52,15 @@ TEST_F(CacheTest, AnAlteredEntryIsAMissUntilStoredAgain) {
   EXPECT_EQ(cache_.Find("request"), "result");
 }
 
+TEST_F(CacheTest, AnEntryThatOthersMayWriteIsAMissUntilStoredAgain) {
+  ASSERT_TRUE(cache_.Store("request", "result").ok());
+  fs::permissions(OnlyEntry(), fs::perms::others_write, fs::perm_options::add);
+  EXPECT_EQ(cache_.Find("request"), std::nullopt);
+  ASSERT_TRUE(cache_.Store("request", "result").ok());
+  EXPECT_EQ(fs::status(OnlyEntry()).permissions(), fs::perms(0600));
+  EXPECT_EQ(cache_.Find("request"), "result");
+}
+
 TEST_F(CacheTest, StaysWithinCapacityByDroppingWhatIsLongestUnused) {
   constexpr uint64_t kCapacity = 20'000;
   Cache cache({.directory = directory_.path(), .capacity = kCapacity}, "");

@@ -8,9 +8,9 @@
 
 #include <algorithm>
 #include <format>
-#include <iostream>
 #include <utility>
 
+#include "base/printable.h"
 #include "base/process.h"
 #include "base/units.h"
 #include "compiler/pool/build_identity.h"
@@ -154,7 +154,7 @@ void Pool::Warn(Batch& batch, std::string_view message) const {
   if (options_.warn) {
     options_.warn(message);
   } else {
-    std::cerr << std::format("warning: {}\n", message);
+    PrintWarning(message);
   }
 }
 

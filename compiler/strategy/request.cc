@@ -122,7 +122,7 @@ Json ToJson(const std::map<int64_t, Slicing>& tensors) {
 
 std::string Line(const std::string& name, const Json& value) {
   const auto text = [](const Json& json) {
-    return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+    return json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
   };
   return std::format("\n    {}: {}", text(name), text(value));
 }

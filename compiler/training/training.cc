@@ -1,5 +1,6 @@
 #include "compiler/training/training.h"
 
+#include "compiler/import/compiled_in.h"
 #include "compiler/training/loss.h"
 #include "compiler/training/optimizer.h"
 #include "formats/training_abi.h"
@@ -72,6 +73,10 @@ class Assembler {
       if (!reached.contains(candidate)) continue;
       weights_.push_back(
           Describe(candidate.getDefiningOp<WeightOp>().getName().str(), Role::kWeight));
+      if (IsCompiledIn(*model_.training.module, weights_.back().name)) {
+        return BadInput("'{}' also decides a shape, so training cannot change it; --freeze it",
+                        weights_.back().name);
+      }
       if (ByteSize(weights_.back().type) >= 4) continue;
       return BadInput(
           "'{}' is {}, in which small updates are lost; export the model in f32, or --freeze it",
@@ -113,11 +118,8 @@ class Assembler {
     }
   }
 
-  // Makes the training graph's seed an input, and its last outputs the next statistics.
+  // Makes the training graph's last outputs the next statistics.
   void StartTraining(EntryBuilder& graph) const {
-    mlir::func::FuncOp function = graph.function();
-    function.setArgAttr(function.getNumArguments() - 1, kNameAttribute,
-                        graph.getStringAttr(training::kSeed));
     UseParameters(graph);
     const auto next = llvm::ArrayRef(graph.model_outputs()).take_back(model_.statistics.size());
     for (const auto [name, output] : llvm::zip(model_.statistics, next)) {

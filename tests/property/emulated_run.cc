@@ -86,7 +86,7 @@ Result<std::vector<HostTensor>> EmulatedProgram::Run(
   for (const manifest::Buffer& buffer : entry.buffers) {
     std::byte* bytes = buffers.emplace_back(values[buffer.bytes]).bytes.get();
     if (buffer.kind == kInput) std::ranges::copy(inputs[buffer.source].bytes(), bytes);
-    if (buffer.kind == kWeight) std::ranges::copy(bundle_.section(buffer.source), bytes);
+    if (buffer.kind == kWeight) std::ranges::copy(bundle_.ReadSection(buffer.source)->bytes, bytes);
   }
   for (const manifest::Step& step : entry.steps) {
     void* kernel = dlsym(kernels_, ("ingot_emulate_" + program.kernels[step.kernel]).c_str());

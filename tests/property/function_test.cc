@@ -105,8 +105,7 @@ std::vector<Fn> UnaryFunctions(ElementType type) {
 
 std::vector<Fn> BinaryFunctions(ElementType type) {
   std::vector<Fn> functions = {kMax, kMin, kEqual, kLess, kLessEqual};
-  if (type != kBool) functions.insert(functions.end(), {kAdd, kSub, kMul, kDiv, kRem});
-  if (IsFloat(type)) functions.push_back(kPow);
+  if (type != kBool) functions.insert(functions.end(), {kAdd, kSub, kMul, kDiv, kRem, kPow});
   if (!IsFloat(type)) functions.insert(functions.end(), {kAnd, kOr, kXor});
   if (!IsFloat(type) && type != kBool) functions.insert(functions.end(), {kShiftLeft, kShiftRight});
   return functions;

@@ -73,7 +73,7 @@ Result<OutputBytes> RunGuarded(const Model& model, std::span<const TensorView> i
     buffers.emplace_back(values[buffer.bytes], buffer.kind == kInput ? 1 : kBufferAlignment, end);
     if (buffer.kind == kArena) continue;
     const auto contents =
-        buffer.kind == kInput ? inputs[buffer.source].data : model.bundle().section(buffer.source);
+        buffer.kind == kInput ? inputs[buffer.source].data : program.weight(buffer.source);
     std::ranges::copy(contents, buffers.back().bytes().begin());
   }
 

@@ -1,6 +1,7 @@
 #include "compiler/codegen/cpu/blocking.h"
 
 #include "compiler/codegen/kernel_source.h"
+#include "ops/reads.h"
 
 namespace ingot::cpu {
 namespace {
@@ -10,6 +11,7 @@ constexpr llvm::StringLiteral kLimitsAttribute = "blocking";
 constexpr int64_t kBlockBytes = 512 << 10;
 // A right-hand side up to this size is soon read, and then stays in the cache.
 constexpr int64_t kLargestResident = 64 << 10;
+constexpr int64_t kLongestRunningSum = 1 << 13;
 
 // Cuts `total` into the fewest equal parts of at most `most`, and gives their size.
 Dim EvenPart(const Dim& total, int64_t most) {
@@ -40,11 +42,14 @@ void BlockingLimits::ImposeOn(KernelOp kernel) const {
 
 Blocking::Blocking(const MatrixProduct& product, const Tile& tile, const BlockingLimits& limits)
     : panels(CeilDiv(product.columns, tile.width())) {
-  chunk_depth = Min(CeilDiv(EvenPart(product.depth, limits.deepest_chunk), 16) * 16,
-                    Max(product.depth.range().max, 1))
-                    .constant();
+  sums_chunks_apart = !IsKnownAtMost(product.depth * product.taps, kLongestRunningSum);
+  // Such chunks decide how a result rounds, so tuning has no say in them.
+  const int64_t deepest = (sums_chunks_apart ? BlockingLimits() : limits).deepest_chunk;
+  chunk_depth =
+      Min(CeilDiv(EvenPart(product.depth, deepest), 16) * 16, Max(product.depth.range().max, 1))
+          .constant();
   depth_chunks = Max(CeilDiv(product.depth, chunk_depth), 1);
-  const int64_t most_taps = std::max<int64_t>(limits.deepest_chunk / chunk_depth, 1);
+  const int64_t most_taps = std::max<int64_t>(deepest / chunk_depth, 1);
   chunk_taps = depth_chunks == 1 ? EvenPart(product.taps, most_taps).constant() : 1;
   chunks = Max(CeilDiv(product.taps, chunk_taps), 1) * depth_chunks;
 
@@ -68,7 +73,7 @@ Blocking::Blocking(const MatrixProduct& product, const Tile& tile, const Blockin
 }
 
 std::vector<BlockingLimits> OtherLimitsFor(KernelOp kernel, const Target& target) {
-  if (kernel.getAnchor() != Anchor::kContraction) return {};
+  if (kernel.getAnchor() != Anchor::kContraction || DemandOf(kernel)) return {};
   const MatrixProduct product(AnchorsOf(kernel).front());
   if (product.AmxStep(target)) return {};
   const Tile tile = product.TileFor(target);

@@ -33,6 +33,9 @@ struct Blocking {
   int64_t chunk_taps;
   Dim depth_chunks;  // For each tap.
   Dim chunks;
+  // Whether each chunk is summed on its own, and then added to those before it. One running sum
+  // over a great depth would drift.
+  bool sums_chunks_apart;
   int64_t most_block_tiles;
   Dim block_tiles;
   Dim task_tiles;

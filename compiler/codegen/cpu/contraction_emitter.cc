@@ -18,6 +18,7 @@
 #include "compiler/codegen/cpu/product.h"
 #include "compiler/codegen/cpu/tile.h"
 #include "compiler/codegen/kernel_source.h"
+#include "ops/reads.h"
 
 namespace ingot::cpu {
 namespace {
@@ -59,21 +60,7 @@ class ContractionEmitter : public Emitter {
     part.rows = code.Let(Max(Min(product_.rows - part.first_row, most_rows), 0),
                          plan_.most_block_tiles * tile_.rows + 1);
 
-    if (widens()) {
-      const auto emit = [&](bool in_registers) {
-        part.widens_in_registers = in_registers;
-        in_registers ? EmitRows(code, part) : EmitTiles(code, part);
-        return State();
-      };
-      code.If(
-          code.IsNonNegative(kMostRowsToWidenFor - part.rows), [&] { return emit(true); },
-          [&] { return emit(false); });
-    } else {
-      EmitTiles(code, part);
-    }
-    if (finishes_in_registers_) return;
-    product_.FinishRows(code, kernel_, part.batch, part.panel, part.first_row, part.rows,
-                        Sums(code, 0));
+    code.If(IsWanted(code, part), [&] { EmitPart(code, part); });
   }
 
  private:
@@ -96,6 +83,36 @@ class ContractionEmitter : public Emitter {
   Dim DepthOf(const Dim& chunk) const {
     return plan_.depth_chunks == 1 ? product_.depth
                                    : Min(product_.depth - FirstDepth(chunk), plan_.chunk_depth);
+  }
+
+  // False if the kernel computes on demand, and none of the task's rows is asked for.
+  Val IsWanted(Code& code, const Task& task) {
+    const mlir::Value demand = DemandOf(kernel_);
+    if (!demand) return code.Integer(1, ElementType::kBool);
+    const Val none = code.Integer(0, ElementType::kBool);
+    return code.Loop(task.rows, {none}, [&](const Dim& i, const State& any) {
+      const Dim row = code.Let(task.first_row + i, product_.rows);
+      const Index index = product_.ResultIndex(task.batch, row, 0);
+      return State{any[0] | Elements(code, kernel_).Compute(demand, index)};
+    })[0];
+  }
+
+  void EmitPart(Code& code, Task part) {
+    if (widens()) {
+      const auto emit = [&](bool in_registers) {
+        part.widens_in_registers = in_registers;
+        in_registers ? EmitRows(code, part) : EmitTiles(code, part);
+        return State();
+      };
+      code.If(
+          code.IsNonNegative(kMostRowsToWidenFor - part.rows), [&] { return emit(true); },
+          [&] { return emit(false); });
+    } else {
+      EmitTiles(code, part);
+    }
+    if (finishes_in_registers_) return;
+    product_.FinishRows(code, kernel_, part.batch, part.panel, part.first_row, part.rows,
+                        Sums(code, 0));
   }
 
   void EmitTiles(Code& code, const Task& part) {
@@ -190,10 +207,13 @@ class ContractionEmitter : public Emitter {
     const Address chunk_start = ChunkStart(code, task, first_tap, first_depth);
 
     if (plan_.chunks == 1) PrefetchResults(code, task, rows);
-    State sums = code.If(
-        code.IsNonNegative(chunk - 1),
-        [&] { return tile.Load(code, Sums(code, row), tile.width()); },
-        [&] { return tile.Zeros(code); });
+    const auto earlier = [&] {
+      return code.If(
+          code.IsNonNegative(chunk - 1),
+          [&] { return tile.Load(code, Sums(code, row), tile.width()); },
+          [&] { return tile.Zeros(code); });
+    };
+    State sums = plan_.sums_chunks_apart ? tile.Zeros(code) : earlier();
     sums = code.Loop(taps, sums, [&](const Dim& tap, const State& so_far) {
       TileOperands operands{.stride = product_.DepthStride(),
                             .panel = code.At(chunk_start, tap * depth * tile.width()),
@@ -227,6 +247,10 @@ class ContractionEmitter : public Emitter {
       return tile.Accumulate(code, operands, so_far);
     });
 
+    if (plan_.sums_chunks_apart) {
+      const State before = earlier();
+      for (auto [sum, rest] : llvm::zip(sums, before)) sum = sum + rest;
+    }
     if (!finishes_in_registers_) return tile.Store(code, Sums(code, row), tile.width(), sums);
     std::vector<Elements> columns;
     for (int64_t v = 0; v < tile.vectors; ++v) {

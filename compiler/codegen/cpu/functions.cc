@@ -70,6 +70,25 @@ Val Divide(Fn fn, Val a, Val b, bool is_signed) {
   return fn == kRem ? a.Apply<arith::RemSIOp>(divisor) : Select(special, a * b, a / divisor);
 }
 
+// By repeated squaring. A negative power is truncated, and as in a division that of 0 is 0.
+Val IntegerPower(Code& code, Val base, Val exponent, bool is_signed) {
+  const int64_t lanes = std::max(base.lanes(), exponent.lanes());
+  const Val zero = base.Like(0);
+  const Val one = base.Like(1);
+  const State start = {one.Spread(lanes), base.Spread(lanes), exponent.Spread(lanes)};
+  const Val power = code.While(start, [&](const State& so_far) -> State {
+    const Val product = so_far[0];
+    const Val square = so_far[1];
+    const Val bits = so_far[2];
+    const Val next = Select(Equal(bits & one, one), product * square, product);
+    const Val rest = bits >> 1;
+    return {Any(~Equal(rest, zero)), next, square * square, rest};
+  })[0];
+  if (!is_signed) return power;
+  const Val is_fraction = ~Equal(Abs(base), one);
+  return Select(Less(exponent, 0) & is_fraction, zero, power);
+}
+
 Val Shift(Fn fn, Val a, Val b, bool is_signed) {
   const Val last_bit = b.Like(a.element().getIntOrFloatBitWidth() - 1);
   const Val inside = LessEqual(b, last_bit, /*is_signed=*/false);
@@ -133,6 +152,7 @@ Val EmitFn(Code& code, Fn fn, ElementType type, llvm::ArrayRef<Val> operands) {
     case kLess: return Less(a, b, is_signed);
     case kLessEqual: return LessEqual(a, b, is_signed);
     case kSelect: return Select(a, operands[1], b);
+    case kPow: return IsFloat(type) ? OfFloats(code, fn, a, b) : IntegerPower(code, a, b, is_signed);
     default: return IsFloat(type) ? OfFloats(code, fn, a, b) : Divide(fn, a, b, is_signed);
   }
   // clang-format on

@@ -6,6 +6,7 @@
 #include "compiler/codegen/cpu/elements.h"
 #include "compiler/codegen/cpu/emitters.h"
 #include "compiler/codegen/cpu/functions.h"
+#include "compiler/codegen/cpu/rows.h"
 #include "compiler/codegen/kernel_source.h"
 
 namespace ingot::cpu {
@@ -47,39 +48,31 @@ class ReductionEmitter : public Emitter {
 
   void EmitTask(Code& code, const Dim& task) override {
     const Index kept = Delinearize(code.Let(FloorDiv(task, stretches_), Product(kept_)), kept_);
-    const Dim length = Product(run_);
-    const auto combine = [&](Val a, Val b) { return EmitFn(code, op_.getFn(), type_, {a, b}); };
-    const auto accumulate = [&](const Dim& step, const Lanes& lanes, Val total) {
-      Elements elements(code, kernel_, lanes, length);
-      const Index index = InputIndex(kept, Delinearize(step, reduced_), elements.position());
-      const Val next = combine(total, elements.Compute(op_.getInput(), index));
-      return State{lanes.mask ? Select(lanes.mask, next, total) : next};
-    };
-    const State identity = {EmitScalar(code, IdentityOf(op_.getFn(), type_)).Spread(lanes_)};
+    if (folds_lanes_) return EmitElement(code, kept);
+    EmitVectors(code, kept, code.Let(Mod(task, stretches_), stretches_) * (vectors_ * lanes_));
+  }
 
-    if (folds_lanes_) {
-      const State totals =
-          code.Loop(Product(reduced_), identity, [&](const Dim& step, const State& so_far) {
-            return code.VectorLoop(length, lanes_, so_far,
-                                   [&](const Lanes& lanes, const State& total) {
-                                     return accumulate(step, lanes, total[0]);
-                                   });
-          });
-      Elements(code, kernel_).Finish(op_, kept, Average(code, FoldLanes(totals[0], combine)));
-      return;
-    }
-    const Dim first = code.Let(Mod(task, stretches_), stretches_) * (vectors_ * lanes_);
+ private:
+  void EmitElement(Code& code, const Index& kept) {
+    const State totals = OverSteps(code, [&](const Dim& step, const State& so_far) {
+      return State{Combine(code, so_far[0], ReduceRun(code, kept, step))};
+    });
+    const Val total = FoldLanes(totals[0], [&](Val a, Val b) { return Combine(code, a, b); });
+    Elements(code, kernel_).Finish(op_, kept, Average(code, total));
+  }
+
+  void EmitVectors(Code& code, const Index& kept, const Dim& first) {
+    const Dim length = Product(run_);
     std::vector<Lanes> vectors;
     for (int64_t i = 0; i < vectors_; ++i) {
       vectors.push_back(code.LanesBelow(first + i * lanes_, lanes_, length));
     }
-    const State totals = code.Loop(Product(reduced_), State(vectors_, identity[0]),
-                                   [&](const Dim& step, State so_far) {
-                                     for (auto [total, lanes] : llvm::zip(so_far, vectors)) {
-                                       total = accumulate(step, lanes, total)[0];
-                                     }
-                                     return so_far;
-                                   });
+    const State totals = OverSteps(code, [&](const Dim& step, State so_far) {
+      for (auto [total, lanes] : llvm::zip(so_far, vectors)) {
+        total = Accumulate(code, kept, step, lanes, total);
+      }
+      return so_far;
+    });
     for (const auto [total, lanes] : llvm::zip(totals, vectors)) {
       Elements elements(code, kernel_, lanes, length);
       elements.Finish(op_, Join({kept, Delinearize(elements.position(), run_)}),
@@ -87,7 +80,43 @@ class ReductionEmitter : public Emitter {
     }
   }
 
- private:
+  // Takes the task's totals through each index into `reduced_`.
+  State OverSteps(Code& code, llvm::function_ref<State(const Dim&, const State&)> body) {
+    const Dim steps = Product(reduced_);
+    const State identity = Identity(code);
+    const auto block = [&](const Dim& first, const Dim& count) {
+      return code.Loop(count, identity, [&](const Dim& i, const State& so_far) {
+        return body(code.Let(first + i, steps), so_far);
+      });
+    };
+    return ReduceInBlocks(code, op_.getFn(), steps, 1, identity, block);
+  }
+
+  // The total of each lane, over one run.
+  Val ReduceRun(Code& code, const Index& kept, const Dim& step) {
+    const State identity = Identity(code);
+    const auto block = [&](const Dim& first, const Dim& count) {
+      return code.VectorLoop(count, lanes_, identity, [&](Lanes lanes, const State& total) {
+        lanes.first = first + lanes.first;
+        return State{Accumulate(code, kept, step, lanes, total[0])};
+      });
+    };
+    return ReduceInBlocks(code, op_.getFn(), Product(run_), lanes_, identity, block)[0];
+  }
+
+  Val Accumulate(Code& code, const Index& kept, const Dim& step, const Lanes& lanes, Val total) {
+    Elements elements(code, kernel_, lanes, Product(run_));
+    const Index index = InputIndex(kept, Delinearize(step, reduced_), elements.position());
+    const Val next = Combine(code, total, elements.Compute(op_.getInput(), index));
+    return lanes.mask ? Select(lanes.mask, next, total) : next;
+  }
+
+  Val Combine(Code& code, Val a, Val b) { return EmitFn(code, op_.getFn(), type_, {a, b}); }
+
+  State Identity(Code& code) {
+    return State(vectors_, EmitScalar(code, IdentityOf(op_.getFn(), type_)).Spread(lanes_));
+  }
+
   bool IsReduced(size_t axis) {
     return llvm::is_contained(op_.getAxes(), static_cast<int64_t>(axis));
   }

@@ -53,13 +53,18 @@ class RowEmitter : public Emitter {
 
  private:
   void EmitScan(Code& code, ScanOp scan, const Index& outer) {
-    const Val identity = EmitScalar(code, IdentityOf(scan.getFn(), type_));
+    // A running sum in f32 would drift, and at last stall.
+    const ElementType wide = IsFloat(type_) && scan.getFn() == Fn::kAdd ? ElementType::kF64 : type_;
+    const auto cast = [&](Val value, ElementType from, ElementType to) {
+      return from == to ? value : EmitCast(code, value, from, to);
+    };
+    const Val identity = EmitScalar(code, IdentityOf(scan.getFn(), wide));
     code.Loop(length_, {identity}, [&](const Dim& position, const State& total) {
       Elements elements(code, kernel_);
       const Index index = Join({outer, Index{position}});
-      const Val next =
-          EmitFn(code, scan.getFn(), type_, {total[0], elements.Compute(input_, index)});
-      elements.Finish(scan, index, next);
+      const Val term = cast(elements.Compute(input_, index), type_, wide);
+      const Val next = EmitFn(code, scan.getFn(), wide, {total[0], term});
+      elements.Finish(scan, index, cast(next, wide, type_));
       return State{next};
     });
   }

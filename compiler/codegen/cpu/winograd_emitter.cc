@@ -162,7 +162,36 @@ class WinogradEmitter : public Emitter {
     });
   }
 
+  // The condition on which the epilogue takes other values for whole pixels, or null.
+  mlir::Value Override() const {
+    for (mlir::Operation* user : result_.getUsers()) {
+      MapOp select = mlir::dyn_cast<MapOp>(user);
+      if (!select || select.getFn() != Fn::kSelect || select.getOperand(2) != result_) continue;
+      auto pixels = select.getOperand(0).getDefiningOp<BroadcastOp>();
+      if (pixels && ShapeOf(pixels.getInput()).back() == 1) return pixels;
+    }
+    return {};
+  }
+
+  // The guard seldom overrides a pixel, so a tile with none has code that reads no other values.
   void EmitFromTiles(Code& code, const Index& place) {
+    const mlir::Value condition = Override();
+    if (!condition) return EmitPixels(code, place, {});
+    const Shape& image = ShapeOf(result_);
+    const int64_t side = matrix_.rows();
+    Val any = code.Integer(0, ElementType::kBool);
+    for (int64_t i = 0; i < side * side; ++i) {
+      const Dim y = Min(place[1] * side + i / side, image[1] - 1);
+      const Dim x = Min(place[2] * side + i % side, image[2] - 1);
+      any = any | Elements(code, kernel_).Compute(condition, {place[0], y, x, 0});
+    }
+    code.If(
+        any, [&] { return EmitPixels(code, place, {}), State(); },
+        [&] { return EmitPixels(code, place, condition), State(); });
+  }
+
+  // `known_false` is null, or a condition that holds nowhere in the tile.
+  void EmitPixels(Code& code, const Index& place, mlir::Value known_false) {
     const Shape& image = ShapeOf(result_);
     code.BlockLoop(tiles_[4], lanes_, place[3], kVectorsPerTask, [&](const Lanes& lanes) {
       Elements elements(code, kernel_, lanes, tiles_[4]);
@@ -179,10 +208,14 @@ class WinogradEmitter : public Emitter {
           [&](int64_t i, int64_t j, Val pixel) {
             const Dim y = place[1] * matrix_.rows() + i;
             const Dim x = place[2] * matrix_.rows() + j;
-            code.If(
-                code.IsNonNegative(image[1] - 1 - y) & code.IsNonNegative(image[2] - 1 - x), [&] {
-                  Elements(elements).Finish(result_, {place[0], y, x, elements.position()}, pixel);
-                });
+            code.If(code.IsNonNegative(image[1] - 1 - y) & code.IsNonNegative(image[2] - 1 - x),
+                    [&] {
+                      Elements own = elements;
+                      const Index index = {place[0], y, x, own.position()};
+                      if (known_false)
+                        own.Provide(known_false, index, code.Integer(0, ElementType::kBool));
+                      own.Finish(result_, index, pixel);
+                    });
           });
     });
   }

@@ -12,6 +12,8 @@
 namespace ingot::cuda {
 namespace {
 
+constexpr int64_t kLongestRunningSum = 1 << 12;
+
 class ReductionEmitter : public Emitter {
  public:
   explicit ReductionEmitter(KernelOp kernel)
@@ -41,7 +43,7 @@ class ReductionEmitter : public Emitter {
   void Emit(Code& code) override {
     const Fn fn = op_.getFn();
     const int64_t total_lanes = folds_lanes_ ? 1 : lanes_;
-    const Val partial = StartTotal(code, fn, type_, total_lanes);
+    const Val partial = StartTotal(code, fn, PartialType(), total_lanes);
     const auto result_index = [&](const Dim& number) {
       return Delinearize(Elements(code, total_lanes).Along(number), ShapeOf(op_));
     };
@@ -51,10 +53,12 @@ class ReductionEmitter : public Emitter {
         const Index index =
             InputIndex(result_index(number),
                        Delinearize(folds_lanes_ ? elements.Along(step) : step, reduced_));
-        Accumulate(code, fn, partial, elements.Compute(op_.getInput(), index), lanes_);
+        const Val terms = elements.Compute(op_.getInput(), index);
+        Accumulate(code, fn, partial, As(partial.type, terms), lanes_);
       });
     });
-    const Val total = team_.Reduce(code, fn, partial);
+    const Val total =
+        team_.Reduce(code, fn, code.Define(type_, total_lanes, As(type_, partial).Wide()));
     if (op_.getMean()) {
       code.Assign(
           total, std::format("{} / {}({})", total.Lane(), Name(type_), code.Of(Product(reduced_))));
@@ -67,6 +71,17 @@ class ReductionEmitter : public Emitter {
   }
 
  private:
+  // A thread's long running sum in f32 would drift.
+  ElementType PartialType() {
+    const bool is_long = !IsKnownAtMost(steps_, kLongestRunningSum * team_.size);
+    return is_long && IsFloat(type_) && op_.getFn() == Fn::kAdd ? ElementType::kF64 : type_;
+  }
+
+  // An expression for one lane.
+  static Val As(ElementType type, const Val& value) {
+    return {std::format("{}({})", Name(type), value.Wide()), type};
+  }
+
   bool IsReduced(size_t axis) {
     return llvm::is_contained(op_.getAxes(), static_cast<int64_t>(axis));
   }

@@ -55,9 +55,20 @@ class RowEmitter : public Emitter {
   void EmitSoftmax(Code& code, bool log) {
     const auto power = [](const std::string& x) { return std::format("Exp({})", x); };
     Transform(code, "-", Total(code, Fn::kMax));
-    if (log) return Transform(code, "-", std::format("Log({})", Total(code, Fn::kAdd, power)));
+    if (log) return Transform(code, "-", LogOfPowers(code));
     Transform(code, power);
     Transform(code, "*", "1 / " + Total(code, Fn::kAdd));
+  }
+
+  // Of a row whose maximum is 0. A small sum would be lost beside that element's 1.
+  std::string LogOfPowers(Code& code) {
+    const std::string lesser = Total(code, Fn::kAdd, [](const std::string& x) {
+      return std::format("({0} == 0 ? 0 : Exp({0}))", x);
+    });
+    const std::string maxima = Total(code, Fn::kAdd, [&](const std::string& x) {
+      return std::format("{}({} == 0)", Name(type_), x);
+    });
+    return std::format("Log1p({} + ({} - 1))", lesser, maxima);
   }
 
   void EmitNormalize(Code& code, NormalizeOp op) {

@@ -6,7 +6,13 @@
 // multiplications in place of 144, but the filter grows fourfold. So a cost model chooses m, or
 // leaves the convolution as it is.
 //
-// A filter's gradient takes the same steps with the roles of the filter and the result exchanged.
+// Every result of a tile shares the rounding errors of all the tile's pixels and all the taps. That
+// is harmless only while its own terms are about as large as theirs, so a guard compares the two,
+// and the plain convolution computes the results that fail:
+//
+//   select(doubtful, conv(x, w) {on_demand}, from_tiles(to_tiles(x) * to_tiles(w)))
+//
+// A filter's gradient has no such cheap guard, and stays a plain sum.
 
 #include <cmath>
 
@@ -16,6 +22,7 @@
 #include "compiler/passes/products/toom_cook.h"
 #include "compiler/passes/rewrite.h"
 #include "ops/reads.h"
+#include "ops/term.h"
 
 namespace ingot {
 namespace {
@@ -28,6 +35,12 @@ constexpr double kBytesPerMultiply = 6;
 // Of transforming one vector of one point.
 constexpr double kTransformCost = 14;
 constexpr double kLeastGain = 1.15;
+
+// The terms of a window must sum to more than this many times the norm of any pixel of its tile.
+// Trained ResNets seldom fall below that on photographs.
+constexpr double kLeastWindowOverPixel = 2;
+// Weights within this factor of the usual size count as being of that size.
+constexpr double kWeightSlack = 8;
 
 bool Suits(ConvOp conv) {
   const auto is_plain = [](const WindowAxis& axis) {
@@ -83,71 +96,109 @@ Value TransformFilter(Value filter, const TileMatrix& matrix, int64_t width, Gra
                                 graph.Reshape(tiles, {points, 1, count, depth, width}), 1);
 }
 
+// How much a pixel's channel counts in each result, against the other channels: at least, and at
+// most.
+struct ChannelWeights {
+  Term least;
+  Term most;
+};
+
+// Whether all the weights of some output are short binary fractions, as those of a box or an edge
+// filter are. Plain sums of such weights can be exact, and a model may compare them with integers.
+// `kernels` are the sums of magnitudes over the taps. Huge ones are whole numbers too.
+Term HasExactOutput(Term kernels, GraphBuilder& graph) {
+  const Term steps = kernels * 0x1p12;
+  const Term all_whole(graph, graph.Reduce(Fn::kMin, Equal(steps, steps.Apply(Fn::kFloor)), {0}));
+  const Term is_used = Term(graph, graph.Reduce(Fn::kMax, kernels, {0})) > 0.0;
+  return {graph, graph.Reduce(Fn::kMax, all_whole & is_used, {0})};
+}
+
+// Whether some output has a tap of zero in most of the channels that it reads, as after pruning.
+// All the large pixels of a window may then meet zeros.
+Term HasSparseOutput(Term sizes, Term kernels, GraphBuilder& graph) {
+  const auto count = [&](Term truths) {
+    return Term(graph, graph.Reduce(Fn::kAdd, truths.As(ElementType::kF32), {0}));
+  };
+  const Term is_read = kernels > 0.0;
+  const Term has_zero = Equal(Term(graph, graph.Reduce(Fn::kMin, sizes, {0, 1})), 0.0);
+  return {graph, graph.Reduce(Fn::kMax, count(is_read & has_zero) > count(is_read) * 0.75, {0})};
+}
+
+// The least is zero for a channel that some output ignores, and for all channels if some output
+// ignores a tap. It is NaN if a weight is not finite.
+ChannelWeights WeighChannels(Value filter, GraphBuilder& graph) {
+  const auto reduce = [&](Fn fn, Value terms, const Sizes& axes) {
+    return Term(graph, graph.Reduce(fn, terms, axes));
+  };
+  const auto mean = [&](Value terms, int64_t axis) {
+    return Term(graph, graph.Reduce(Fn::kAdd, terms, {axis}, /*mean=*/true));
+  };
+  // Each output, a column, has a scale of its own. One of zeros is exact in any form.
+  const auto relative = [&](Term sums) {
+    const Term usual = mean(sums, 0);
+    return Select(~Equal(usual, 0.0), sums / usual, 1.0);
+  };
+  const Term sizes = Abs(Term(graph, filter));
+  const Term kernels = reduce(Fn::kAdd, sizes, {0, 1});
+  const Term taps(
+      graph, graph.Reshape(reduce(Fn::kAdd, sizes, {2}), {kTaps * kTaps, ShapeOf(filter).back()}));
+  const Term weakest_tap = Min(reduce(Fn::kMin, relative(taps), {0, 1}) * kWeightSlack, 1.0);
+  const Term shares = relative(kernels);
+  const Term usual = mean(shares, 1);
+  const Term least = Min(reduce(Fn::kMin, shares, {1}) * kWeightSlack, usual) * weakest_tap;
+  const Term most = Max(reduce(Fn::kMax, shares, {1}) / kWeightSlack, usual);
+  const Term is_unfit = HasExactOutput(kernels, graph) | HasSparseOutput(sizes, kernels, graph);
+  // Even a channel that counts for nothing must not overflow in the change of basis.
+  return {Select(~is_unfit, least, 0.0), Max(most, 0x1p-20)};
+}
+
+// For each pixel of the result, the greatest of `pixels` that its tile reads.
+Value GreatestInTile(Value pixels, ConvOp conv, int64_t side, GraphBuilder& graph) {
+  Window tile = conv.window();
+  for (WindowAxis& axis : tile) {
+    axis = {
+        .size = side + kTaps - 1, .stride = side, .low = axis.low, .high = axis.high + side - 1};
+  }
+  const Value greatest = graph.Pool(Fn::kMax, pixels, tile);
+  const Shape& tiles = ShapeOf(greatest);
+  const Value repeated =
+      graph.Broadcast(graph.Reshape(greatest, {tiles[0], tiles[1], 1, tiles[2], 1}),
+                      {tiles[0], tiles[1], side, tiles[2], side});
+  const Value image = graph.Reshape(repeated, {tiles[0], tiles[1] * side, tiles[2] * side, 1});
+  const Shape& shape = ShapeOf(conv);
+  return graph.Slice(image, Index(4), {shape[0], shape[1], shape[2], 1}, Sizes(4, 1));
+}
+
+// The pixels of the result that Winograd's form may get wrong. The comparison also fails for a tile
+// that holds a NaN or an infinity, or whose squares overflow or underflow.
+Term Doubtful(ConvOp conv, int64_t side, GraphBuilder& graph) {
+  const auto [least, most] = WeighChannels(conv.getFilter(), graph);
+  const Term image(graph, conv.getInput());
+  const Term scaled = image * most;
+  const Value norms =
+      Sqrt(Term(graph, graph.ReduceInPlace(Fn::kAdd, scaled * scaled, {3})) + 0x1p-120);
+  const Term limit = Term(graph, GreatestInTile(norms, conv, side, graph)) * kLeastWindowOverPixel;
+  // Less its norm, a pixel counts for nothing if one channel outweighs the rest: a sum of so few
+  // terms is small whenever their weights are.
+  const Term sums = Term(graph, graph.ReduceInPlace(Fn::kAdd, Abs(image) * least, {3})) - norms;
+  return ~(limit < graph.Pool(Fn::kAdd, sums, conv.window()));
+}
+
 Value Convolve(ConvOp conv, bool is_training, const PassOptions& options, GraphBuilder& graph) {
   const Shape& shape = ShapeOf(conv);
   const int64_t side =
       ChooseTiles(shape, ShapeOf(conv.getInput()).back(), is_training, options.vector_bytes / 4);
   if (side == 0) return {};
+  const Term doubtful = Doubtful(conv, side, graph);
+  const Term plain = Select(doubtful, {graph, graph.clone(*conv)->getResult(0)}, 0.0);
+  plain.getDefiningOp()->setAttr(kOnDemandAttribute, graph.getUnitAttr());
+
   const ToomCook matrices(side);
   const int64_t width = PanelWidth(shape.back(), ElementType::kF32, options);
   const Value filter = TransformFilter(conv.getFilter(), matrices.filter, width, graph);
   const Value tiles =
       graph.ToTiles(conv.getInput(), matrices.image, side, conv.getLow(), TilesOf(shape, side));
-  return graph.FromTiles(graph.Dot(tiles, filter), matrices.result, shape);
-}
-
-// If `dot` is a filter's gradient, [1, channels, 3, 3, n, y, x] times [1, n, y, x, outputs]: the
-// padded image whose windows its left-hand side is.
-Value PaddedImageOf(DotOp dot) {
-  const Shape& lhs = ShapeOf(dot.getLhs());
-  if (ElementOf(dot) != ElementType::kF32 || dot.getDepthRank() != 3 || dot.batch().size() != 1 ||
-      lhs.size() != 7 || lhs[0] != 1 || lhs[2] != kTaps || lhs[3] != kTaps) {
-    return {};
-  }
-  const Index at = Positions("i", lhs);
-  const Index wanted = {at[4], at[5] + at[2], at[6] + at[3], at[1]};
-  ElementSource source{dot.getLhs(), at};
-  while (source.index != wanted && IsView(source.tensor.getDefiningOp())) {
-    source = ReadsOf(source.tensor.getDefiningOp(), source.index).front();
-  }
-  const bool is_whole =
-      ShapeOf(source.tensor) == Shape{lhs[4], lhs[5] + (kTaps - 1), lhs[6] + (kTaps - 1), lhs[1]};
-  return source.index == wanted && is_whole ? source.tensor : Value();
-}
-
-Value FilterGradient(DotOp dot, const PassOptions& options, GraphBuilder& graph) {
-  Value image = PaddedImageOf(dot);
-  if (!image) return {};
-  const Shape shape = Join({Dims(ShapeOf(dot.getRhs())).subspan(1)});
-  const Dim depth = ShapeOf(image).back();
-  const int64_t side = ChooseTiles(shape, depth, /*is_training=*/true, options.vector_bytes / 4);
-  if (side == 0) return {};
-
-  Sizes low = {0, 0};
-  if (auto pad = image.getDefiningOp<PadOp>()) {
-    const std::optional<HostTensor> fill = SplatOf(pad.getFill());
-    const Shape& inner = ShapeOf(pad.getInput());
-    if (fill && fill->Get<double>(0) == 0 && IsStatic(pad.getLow()) && inner[0] == shape[0] &&
-        inner[3] == depth) {
-      low = {pad.getLow()[1].constant(), pad.getLow()[2].constant()};
-      image = pad.getInput();
-    }
-  }
-  const ToomCook matrices(side);
-  const auto by_point = [&](Value pixels, const TileMatrix& matrix, const Sizes& before) {
-    const Value tiles = graph.ToTiles(pixels, matrix, side, before, TilesOf(shape, side));
-    // The forward pass may have the same tiles, but they are too large to keep until now.
-    tiles.getDefiningOp()->setAttr("again", graph.getUnitAttr());
-    const Dims all = ShapeOf(tiles);
-    return graph.Reshape(tiles, {all[0], Product(all.subspan(1, 3)), all[4]});
-  };
-  const Value lhs = graph.MoveAxis(by_point(image, matrices.image, low), 2, 1);
-  const Value rhs =
-      by_point(graph.Reshape(dot.getRhs(), shape), matrices.result.Transposed(), {0, 0});
-  const Dim pairs = depth * shape.back();
-  const Value sums = graph.Reshape(graph.Dot(lhs, rhs), {ShapeOf(lhs).front(), 1, 1, 1, pairs});
-  const Value taps = graph.FromTiles(sums, matrices.filter.Transposed(), {1, kTaps, kTaps, pairs});
-  return graph.MoveAxis(graph.Reshape(taps, {1, kTaps, kTaps, depth, shape.back()}), 3, 1);
+  return Select(doubtful, plain, graph.FromTiles(graph.Dot(tiles, filter), matrices.result, shape));
 }
 
 }  // namespace
@@ -156,7 +207,6 @@ void Winograd(mlir::func::FuncOp function, const PassOptions& options) {
   if (options.for_cuda || !options.winograd) return;
   Constants constants;
   RewriteInOrder(function, [&](mlir::Operation* op, GraphBuilder& graph) -> Value {
-    if (auto dot = mlir::dyn_cast<DotOp>(op)) return FilterGradient(dot, options, graph);
     auto conv = mlir::dyn_cast<ConvOp>(op);
     if (!conv || !Suits(conv)) return {};
     return Convolve(conv, !constants.Contains(conv.getFilter()), options, graph);

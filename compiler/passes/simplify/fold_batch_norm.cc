@@ -4,6 +4,10 @@
 //   (conv(x, w) + b) * scale + shift   becomes   conv(x, w * scale) + (b * scale + shift)
 //
 // Batch normalisation arrives in this form. The new constants are computed once, in @prepare.
+//
+// The two differ by more than rounding if a scale is infinite or takes a weight out of range, and a
+// pass may not look at the values. So this is done only under a --precision below f32, where it
+// spares the sums several coarse roundings. Otherwise the scale stays in the product's epilogue.
 
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewrite.h"
@@ -18,8 +22,8 @@ class Folder {
   Value Rewrite(mlir::Operation* op, GraphBuilder& graph) {
     const Value result = op->getResult(0);
     if (const auto [input, scale] = SplitOff(result, Fn::kMul); scale) {
-      const auto [product, bias] = SplitOff(input, Fn::kAdd);
-      if (!input.hasOneUse() || !IsLinear(product)) return {};
+      const auto [product, bias] = SplitOffBiases(input, graph);
+      if (!IsLinear(product)) return {};
       const Value scaled = Scale(product, scale, graph);
       scaled_.insert(scaled);
       return bias ? graph.Map(Fn::kAdd, {scaled, graph.Map(Fn::kMul, {bias, scale})}) : scaled;
@@ -46,6 +50,18 @@ class Folder {
     return {value, {}};
   }
 
+  // Splits `value` into x and the sum of the vectors that are added to it, for no other reader.
+  std::pair<Value, Value> SplitOffBiases(Value value, GraphBuilder& graph) {
+    Value total;
+    while (value.hasOneUse()) {
+      const auto [rest, bias] = SplitOff(value, Fn::kAdd);
+      if (!bias) break;
+      total = total ? graph.Map(Fn::kAdd, {total, bias}) : bias;
+      value = rest;
+    }
+    return {value, total};
+  }
+
   // Half types are left alone: their weights would be rounded a second time.
   bool IsLinear(Value value) {
     mlir::Operation* op = value.getDefiningOp();
@@ -69,7 +85,8 @@ class Folder {
 
 }  // namespace
 
-void FoldBatchNorm(mlir::func::FuncOp function, const PassOptions&) {
+void FoldBatchNorm(mlir::func::FuncOp function, const PassOptions& options) {
+  if (options.precision == Precision::kF32) return;
   Folder folder;
   RewriteInOrder(function, [&](mlir::Operation* op, GraphBuilder& graph) {
     return folder.Rewrite(op, graph);

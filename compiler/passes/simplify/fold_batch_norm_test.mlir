@@ -1,6 +1,11 @@
 // A constant scale moves into the weights, and the shifts around it become one.
 //
-// RUN: ingot-opt %s --fold-batch-norm | FileCheck %s
+// RUN: ingot-opt %s --fold-batch-norm --f16 | FileCheck %s
+// RUN: ingot-opt %s --fold-batch-norm | FileCheck %s --check-prefix=EXACT
+
+// EXACT-LABEL: @convolution
+// EXACT: %[[W:.*]] = ingot.weight "w"
+// EXACT: ingot.conv %arg0, %[[W]]
 
 // CHECK-LABEL: @convolution
 // CHECK: %[[W:.*]] = ingot.weight "w"

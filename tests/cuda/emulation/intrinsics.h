@@ -22,6 +22,7 @@ namespace ingot {
 
 // clang-format off
 UNARY(fabs) UNARY(floor) UNARY(ceil) UNARY(rint) UNARY(sqrt) UNARY(exp) UNARY(log) UNARY(sin)
+UNARY(log1p)
 UNARY(cos) UNARY(atan) UNARY(tanh) UNARY(erf) UNARY(erfc) BINARY(fmod) BINARY(pow)
 inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 inline double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }

@@ -48,6 +48,7 @@ FUNCTION T Round(T a) { return rint(a); }
 FUNCTION T Sqrt(T a) { return sqrt(a); }
 FUNCTION T Exp(T a) { return exp(a); }
 FUNCTION T Log(T a) { return log(a); }
+FUNCTION T Log1p(T a) { return log1p(a); }
 FUNCTION T Sin(T a) { return sin(a); }
 FUNCTION T Cos(T a) { return cos(a); }
 FUNCTION T Atan(T a) { return atan(a); }
@@ -75,7 +76,16 @@ FUNCTION T Rem(T a, T b) {
   if constexpr (kIsFloat<T>) return fmod(a, b);
   else return b == 0 || (kIsSigned<T> && b == T(-1)) ? T(0) : T(a % b);
 }
-FUNCTION T Pow(T a, T b) { return pow(a, b); }
+FUNCTION T Pow(T a, T b) {
+  if constexpr (kIsFloat<T>) return pow(a, b);
+  else {
+    T power = b < T(0) && Abs(a) != T(1) ? 0 : 1;
+    for (u64 bits = u64(b); bits != 0; bits >>= 1, a = Mul(a, a)) {
+      if (bits & 1) power = Mul(power, a);
+    }
+    return power;
+  }
+}
 FUNCTION T Max(T a, T b) { return a < b || b != b ? b : a; }
 FUNCTION T Min(T a, T b) { return b < a || b != b ? b : a; }
 FUNCTION T And(T a, T b) { return T(a & b); }
