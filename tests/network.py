@@ -35,6 +35,13 @@ class Network(contextlib.ExitStack):
     def plug(self, host):
         self._ip(self._switch, f"link set port{host} master switch")
 
+    def add_interface(self, host, address):
+        """One that leads nowhere."""
+        holder = self._hosts[host]
+        self._ip(holder, "link add spare up type veth peer name spare-end")
+        self._ip(holder, "link set spare-end up")
+        self._ip(holder, f"address add {address}/24 dev spare")
+
     def block_all_but(self, host, port):
         """Lets the host send only to that TCP port of others. The rest goes into a dead end."""
         holder = self._hosts[host]

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import socket
 import time
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from tests import training
 from tests.cluster import Job, wait_for
 from tests.command import Ingot
 from tests.network import Network, Unavailable
+from tests.processes import listening_addresses
 
 RANKS = 4
 TIMEOUT_SECONDS = 2
@@ -217,7 +219,28 @@ def test_a_short_drop_costs_nothing(make_job, workload, network):
     assert job.step() < STEPS
     network.plug(1)
     check_unbroken(job, workload)
-    assert "anyone who can reach port" in job.ranks[0].stderr
+
+
+def test_ranks_listen_only_on_the_interface_between_their_hosts(make_job, network):
+    job = make_job(*ENDLESS)
+    for rank in range(RANKS):
+        host = rank // 2
+        if rank % 2 == 0:
+            network.add_interface(host, f"10.78.0.{host + 1}")
+        # Many hosts reach their own name over loopback, which is where this address leads.
+        coordinator = network.address(0) if host else "0.0.0.0"
+        job.launch(rank, within=network.within(host), MASTER_ADDR=coordinator, UCX_TLS="tcp")
+    job.await_step(1)
+    for rank in range(RANKS):
+        hosts = {host for host, port in listening_addresses(job.pid(rank)) if port != job.port}
+        assert hosts == {socket.inet_aton(network.address(rank // 2))[::-1].hex().upper()}
+
+
+def test_no_variable_makes_the_ranks_add_in_different_orders(make_job, workload):
+    job = make_job("--steps", 30)
+    job.launch_all(UCC_TL_UCP_KN_RADIX=4, UCC_TL_UCP_ALLREDUCE_KN_RADIX=4)
+    job.finish()
+    assert training.read_log(job.ingot.folder / "log.jsonl") == workload.unbroken.log[:30]
 
 
 @pytest.mark.parametrize("moment", ["collective", "save"])

@@ -176,11 +176,21 @@ def test_a_running_job_refuses_outsiders_and_is_unharmed(endless, bundles):
 
 
 def test_a_job_on_one_host_listens_on_loopback_only(endless):
+    endless.ingot.environment["UCX_TLS"] = "tcp"
     endless.supervise()
     endless.await_step(1)
     hosts = [host for rank in (0, 1) for host, _ in listening_addresses(endless.pid(rank))]
     assert hosts
     assert set(hosts) <= {"0100007F", "0" * 16 + "FFFF00000100007F", "0" * 24 + "01000000"}
+
+
+def test_ranks_on_one_host_open_nothing_to_other_users(endless):
+    endless.launch_all()
+    endless.await_step(1)
+    ports = [port for rank in (0, 1) for _, port in listening_addresses(endless.pid(rank))]
+    assert ports == [endless.port]
+    # UCX would give a System V segment mode 0660.
+    assert "/SYSV" not in Path(f"/proc/{endless.pid(1)}/maps").read_text()
 
 
 def test_no_rank_outlives_the_supervisor(endless):
@@ -216,7 +226,9 @@ def test_tls(inference):
     assert "did not sign it" in refusal(inference.outsider(1, "--tls-ca", "other.pem"))
     misnamed = inference.outsider(1, "--tls-ca", "job.pem", MASTER_ADDR="localhost")
     assert "is not for 'localhost'" in refusal(misnamed)
-    assert "TLS" in inference.outsider(1, "--connect-timeout", "1s").finish(3).errors[0]
+    assert "needs --tls-ca" in refusal(inference.outsider(1))
+    stranger = inference.outsider(1, "--tls-ca", "job.pem", INGOT_JOB_TOKEN="wrong")
+    assert "refuses this job token" in refusal(stranger)
 
     for rank in (1, 2):
         inference.launch(rank, INGOT_TLS_CA="job.pem")
@@ -226,4 +238,6 @@ def test_tls(inference):
 def test_tls_is_for_all_or_none(inference):
     make_certificate(inference.ingot.folder, "job")
     inference.launch(0)
-    assert "does not speak TLS" in refusal(inference.launch(1, "--tls-ca", "job.pem"))
+    assert "to all of a job's processes or to none" in refusal(
+        inference.launch(1, "--tls-ca", "job.pem")
+    )

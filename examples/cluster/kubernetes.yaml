@@ -59,6 +59,7 @@ spec:
                   fieldPath: metadata.annotations['batch.kubernetes.io/job-completion-index']
             - name: WORLD_SIZE
               value: "4"
+            # Pods share no home folder, so each would otherwise make a token of its own.
             - name: INGOT_JOB_TOKEN
               valueFrom:
                 secretKeyRef: {name: train, key: token}

@@ -9,6 +9,7 @@
 #SBATCH --cpus-per-task=8
 #SBATCH --time=12:00:00
 
+# A secret for this job alone. Without it, ranks use ~/.config/ingot/job-token, which all nodes must share.
 INGOT_JOB_TOKEN=$(openssl rand -hex 16)
 export INGOT_JOB_TOKEN
 

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <utility>
 
+#include "runtime/comm/listeners.h"
 #include "runtime/comm/outcomes.h"
 #include "runtime/comm/ucc_loader.h"
 #include "runtime/comm/waiting.h"
@@ -51,6 +52,7 @@ Result<std::shared_ptr<Group>> Group::Join(std::shared_ptr<Membership> membershi
   group->rank_ = membership->rank();
   group->mesh_ = std::move(mesh);
   group->membership_ = std::move(membership);
+  INGOT_RETURN_IF_ERROR(ConfineListeners(*group->membership_));
   INGOT_ASSIGN_OR_RETURN(group->engine_, OpenUccEngine(*group->membership_));
   std::vector<int64_t> ranks(group->size());
   std::iota(ranks.begin(), ranks.end(), 0);

@@ -27,6 +27,8 @@ class Membership {
   virtual int local_rank() const = 0;
   // Whether all ranks do, so that nothing need listen beyond loopback.
   virtual bool is_on_one_host() const = 0;
+  // The IP address at which this rank has reached the coordinator.
+  virtual std::string coordinator_address() const = 0;
 
   // Gives each rank what all gave, in their order. All ranks make the calls on one `topic` in the
   // same order, and calls on other topics may overlap them. The job's failure ends the wait.

@@ -32,6 +32,7 @@ class FolderMembership final : public Membership {
   int local_size() const override { return size_; }
   int local_rank() const override { return rank_; }
   bool is_on_one_host() const override { return true; }
+  std::string coordinator_address() const override { return "127.0.0.1"; }
 
   Result<std::vector<std::string>> Exchange(std::string_view topic, std::string mine) override {
     const auto path = [&, round = NextRound(topic)](size_t rank) {

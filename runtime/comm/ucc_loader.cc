@@ -1,8 +1,12 @@
 #include "runtime/comm/ucc_loader.h"
 
+#include <strings.h>
+
 #include <array>
 #include <cstdlib>
+#include <string>
 
+#include "base/units.h"
 #include "runtime/comm/ucc_module.h"
 #include "runtime/module_loader.h"
 
@@ -22,13 +26,16 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"UCX_LOG_LEVEL", "fatal"},
     {"UCX_LOG_FILE", "stderr"},
     {"UCC_LOG_FILE", "stderr"},
-    // Any less would hide failures from the engine; see ucc_log.h.
-    {"UCC_LOG_LEVEL", "error"},
     // The CMA transport reads a peer's memory, and may not return if that peer dies meanwhile. GPUs
     // are NCCL's.
     {"UCX_MODULES", "^cma,cuda"},
     {"UCC_CL_BASIC_TLS", "ucp,self"},
+});
+
+// With other values a sum can be wrong, so these replace the user's.
+constexpr auto kRequiredSettings = std::to_array<Setting>({
     // With a higher radix, members add in different orders, and their sums differ.
+    {"UCC_TL_UCP_KN_RADIX", "0"},  // Any other stands for all of the radices.
     {"UCC_TL_UCP_ALLREDUCE_KN_RADIX", "2"},
     {"UCC_TL_UCP_ALLREDUCE_SRA_KN_RADIX", "2"},
     // Nor is the order to depend on the cores that ranks happen to run on.
@@ -38,7 +45,6 @@ constexpr auto kSettings = std::to_array<Setting>({
 });
 
 constexpr auto kSettingsOnOneHost = std::to_array<Setting>({
-    {"UCX_NET_DEVICES", "lo"},
     // UCX patches the allocator's calls to watch memory that a network card has registered.
     {"UCX_MEM_EVENTS", "no"},
 });
@@ -48,10 +54,24 @@ void SetDefaults(std::span<const Setting> settings) {
   for (const auto& [name, value] : settings) setenv(name, value, /*replace=*/0);
 }
 
+// The engine learns of some failures only from the errors in UCC's log; see ucc_log.h. They are not
+// shown at this level, so a user who asks for `fatal` gets the same silence.
+void LogAtLeastErrors() {
+  std::string level = "error";
+  // The second inherits from the first.
+  for (const char* name : {"UCC_LOG_LEVEL", "UCC_TL_UCP_LOG_LEVEL"}) {
+    level = EnvironmentVariable(name).value_or(level);
+    if (strcasecmp(level.c_str(), "fatal") == 0) level = "error";
+    setenv(name, level.c_str(), /*replace=*/1);
+  }
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Engine>> OpenUccEngine(Membership& membership) {
   SetDefaults(kSettings);
+  for (const auto& [name, value] : kRequiredSettings) setenv(name, value, /*replace=*/1);
+  LogAtLeastErrors();
   if (membership.is_on_one_host()) SetDefaults(kSettingsOnOneHost);
   INGOT_ASSIGN_OR_RETURN(const UccModule* module,
                          LoadModule<UccModule>("ucc", "several ranks need Ingot's UCC module"));

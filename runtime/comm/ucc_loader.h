@@ -11,7 +11,8 @@
 
 namespace ingot::comm {
 
-// As UccModule::open. It sets the UCX_* and UCC_* variables that the user has not.
+// As UccModule::open. It sets the UCX_* and UCC_* variables that the user has not, and those on
+// which the right result depends.
 Result<std::unique_ptr<Engine>> OpenUccEngine(Membership& membership);
 
 }  // namespace ingot::comm

@@ -55,8 +55,10 @@ inline void AddClusterFlags(CLI::App& command, ClusterFlags& flags) {
   add("--max-restarts", flags.max_restarts, "N",
       "How often to start again after a rank is lost. Default: 0");
   add("--token-file", flags.token_file, "FILE",
-      "The secret that admits a process to the job. Default: INGOT_JOB_TOKEN");
-  add("--tls-ca", flags.tls_ca, "FILE", "Use TLS, and trust the certificates that this one signed");
+      "The secret that admits a process to the job. Default: INGOT_JOB_TOKEN, else "
+      "~/.config/ingot/job-token");
+  add("--tls-ca", flags.tls_ca, "FILE",
+      "Check the process that listens by this authority, and not by the secret");
   add("--tls-cert", flags.tls_cert, "FILE", "The certificate of the process that listens");
   add("--tls-key", flags.tls_key, "FILE", "Its private key");
   command.final_callback([&] { flags.settings = SharedSettings(command); });

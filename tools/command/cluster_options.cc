@@ -5,14 +5,13 @@
 
 #include "base/file.h"
 #include "base/units.h"
+#include "tools/command/job_token.h"
 
 namespace ingot {
 namespace {
 
 // Clocks count nanoseconds in 64 bits, and people write 999999999h for "never".
 constexpr Seconds kLongestDeadline = std::chrono::years(10);
-// gRPC limits the size of a call's headers.
-constexpr size_t kMaxTokenBytes = 1024;
 
 // A flag's text, or else its variable's.
 struct Choice {
@@ -55,22 +54,30 @@ Status SetToPem(const Choice& choice, std::string& contents) {
   return BadInput("{}: '{}' is not a PEM file", choice.source, *choice.text);
 }
 
-Result<comm::Security> ReadSecurity(const ClusterFlags& flags) {
-  comm::Security security = {.token = EnvironmentVariable("INGOT_JOB_TOKEN").value_or("")};
-  INGOT_RETURN_IF_ERROR(
-      SetToFile({flags.token_file, "--token-file", "INGOT_TOKEN_FILE"}, security.token));
-  // A file ends in a newline, which the shell drops when it reads one into a variable.
-  security.token.erase(security.token.find_last_not_of(" \t\r\n") + 1);
-  if (security.token.size() > kMaxTokenBytes) {
-    return BadInput("the job token is longer than {} bytes", kMaxTokenBytes);
-  }
+struct SecurityFiles {
+  explicit SecurityFiles(const ClusterFlags& flags)
+      : token(flags.token_file, "--token-file", "INGOT_TOKEN_FILE"),
+        authority(flags.tls_ca, "--tls-ca", "INGOT_TLS_CA"),
+        certificate(flags.tls_cert, "--tls-cert", "INGOT_TLS_CERT"),
+        key(flags.tls_key, "--tls-key", "INGOT_TLS_KEY") {}
 
-  INGOT_RETURN_IF_ERROR(SetToPem({flags.tls_ca, "--tls-ca", "INGOT_TLS_CA"}, security.authority));
-  INGOT_RETURN_IF_ERROR(
-      SetToPem({flags.tls_cert, "--tls-cert", "INGOT_TLS_CERT"}, security.certificate));
-  INGOT_RETURN_IF_ERROR(SetToPem({flags.tls_key, "--tls-key", "INGOT_TLS_KEY"}, security.key));
+  Choice token;
+  Choice authority;
+  Choice certificate;
+  Choice key;
+};
+
+Result<comm::Security> ReadSecurity(const SecurityFiles& files) {
+  comm::Security security = {.token = EnvironmentVariable("INGOT_JOB_TOKEN").value_or("")};
+  INGOT_RETURN_IF_ERROR(SetToFile(files.token, security.token));
+  security.token = TrimToken(security.token);
+
+  INGOT_RETURN_IF_ERROR(SetToPem(files.authority, security.authority));
+  INGOT_RETURN_IF_ERROR(SetToPem(files.certificate, security.certificate));
+  INGOT_RETURN_IF_ERROR(SetToPem(files.key, security.key));
   if (security.authority.empty() && !(security.certificate.empty() && security.key.empty())) {
-    return BadInput("--tls-cert and --tls-key need --tls-ca, which switches TLS on");
+    return BadInput(
+        "--tls-cert and --tls-key need --tls-ca, by which the other processes check them");
   }
   return security;
 }
@@ -93,8 +100,17 @@ Result<ClusterOptions> ClusterOptions::From(const ClusterFlags& flags) {
                   deadlines.collective));
   INGOT_RETURN_IF_ERROR(SetRestarts({flags.max_restarts, "--max-restarts", "INGOT_MAX_RESTARTS"},
                                     options.max_restarts));
-  INGOT_ASSIGN_OR_RETURN(options.security, ReadSecurity(flags));
+  INGOT_ASSIGN_OR_RETURN(options.security, ReadSecurity(SecurityFiles(flags)));
   return options;
+}
+
+std::vector<NamedPath> FilesRead(const ClusterFlags& flags) {
+  const SecurityFiles files(flags);
+  std::vector<NamedPath> paths = {{"RANK_TABLE_FILE", EnvironmentVariable("RANK_TABLE_FILE")}};
+  for (const Choice& file : {files.token, files.authority, files.certificate, files.key}) {
+    paths.push_back({file.source, file.text});
+  }
+  return paths;
 }
 
 }  // namespace ingot

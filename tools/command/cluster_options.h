@@ -5,7 +5,9 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
+#include "base/overwrite.h"
 #include "base/status.h"
 #include "runtime/comm/control/address.h"
 #include "runtime/comm/control/member.h"
@@ -34,9 +36,12 @@ struct ClusterOptions {
   std::optional<comm::Address> coordinator;
   comm::Deadlines deadlines;
   int max_restarts = 0;
-  comm::Security security;
+  comm::Security security;  // Its token is empty if the user names none; see job_token.h.
   comm::Settings settings;
 };
+
+// The files that these flags and their variables name.
+std::vector<NamedPath> FilesRead(const ClusterFlags& flags);
 
 }  // namespace ingot
 

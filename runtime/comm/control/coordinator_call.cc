@@ -1,23 +1,31 @@
 #include "runtime/comm/control/coordinator_call.h"
 
+#include <absl/strings/str_replace.h>
+
 #include <condition_variable>
 #include <deque>
 #include <mutex>
 
 #include "runtime/comm/control/control.grpc.pb.h"
-#include "runtime/comm/control/transport.h"
 
 namespace ingot::comm {
 namespace {
 
+// gRPC gives a URI: "ipv4:10.0.0.1:80", or "ipv6:%5Bfd00::1%5D:80" with the brackets escaped.
+std::string HostOfPeer(std::string_view uri) {
+  const size_t start = uri.find(':') + 1;
+  return absl::StrReplaceAll(uri.substr(start, uri.rfind(':') - start),
+                             {{"%5B", ""}, {"%5D", ""}, {"%25", "%"}});
+}
+
 class Call final : public CoordinatorCall,
                    public grpc::ClientBidiReactor<wire::Report, wire::Notice> {
  public:
-  Call(const MemberOptions& options, Listener& listener)
-      : address_(options.place.coordinator),
+  Call(const Place& place, const Transport& transport, Listener& listener)
+      : address_(place.coordinator),
+        transport_(transport),
         listener_(listener),
-        stub_(OpenChannel(address_, options.place.is_on_one_host, options.security)) {
-    PresentToken(context_, options.security);
+        stub_(transport.OpenChannel(address_, place.is_on_one_host)) {
     stub_.async()->Attend(&context_, this);
     AddHold();  // For Send, whose writes begin outside gRPC's callbacks.
     StartRead(&notice_);
@@ -36,6 +44,8 @@ class Call final : public CoordinatorCall,
     outbox_.push_back(std::move(report));
     if (outbox_.size() == 1) StartWrite(&outbox_.front());
   }
+
+  std::string PeerAddress() const override { return HostOfPeer(context_.peer()); }
 
   void OnWriteDone(bool ok) override {
     const std::scoped_lock lock(mutex_);
@@ -58,7 +68,7 @@ class Call final : public CoordinatorCall,
   }
 
   void OnDone(const grpc::Status& status) override {
-    listener_.Ended(ExplainFailure(status, address_));
+    listener_.Ended(transport_.ExplainFailure(status, address_));
     const std::scoped_lock lock(mutex_);
     is_done_ = true;
     finished_.notify_all();
@@ -66,6 +76,7 @@ class Call final : public CoordinatorCall,
 
  private:
   const Address address_;
+  const Transport& transport_;
   Listener& listener_;
   wire::Control::Stub stub_;
   grpc::ClientContext context_;
@@ -80,9 +91,10 @@ class Call final : public CoordinatorCall,
 
 }  // namespace
 
-std::unique_ptr<CoordinatorCall> CoordinatorCall::Start(const MemberOptions& options,
+std::unique_ptr<CoordinatorCall> CoordinatorCall::Start(const Place& place,
+                                                        const Transport& transport,
                                                         Listener& listener) {
-  return std::make_unique<Call>(options, listener);
+  return std::make_unique<Call>(place, transport, listener);
 }
 
 }  // namespace ingot::comm

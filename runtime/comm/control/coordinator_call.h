@@ -4,10 +4,12 @@
 #define INGOT_RUNTIME_COMM_CONTROL_COORDINATOR_CALL_H_
 
 #include <memory>
+#include <string>
 
 #include "base/status.h"
 #include "runtime/comm/control/control.pb.h"
 #include "runtime/comm/control/member.h"
+#include "runtime/comm/control/transport.h"
 
 namespace ingot::comm {
 
@@ -23,11 +25,15 @@ class CoordinatorCall {
     virtual void Ended(const Status& why) = 0;
   };
 
-  static std::unique_ptr<CoordinatorCall> Start(const MemberOptions& options, Listener& listener);
+  static std::unique_ptr<CoordinatorCall> Start(const Place& place, const Transport& transport,
+                                                Listener& listener);
   virtual ~CoordinatorCall() = default;
 
   // Never waits, and does nothing once the call has ended.
   virtual void Send(wire::Report report) = 0;
+
+  // The IP address that the coordinator's name has led to, once a notice has come from there.
+  virtual std::string PeerAddress() const = 0;
 };
 
 }  // namespace ingot::comm

@@ -7,7 +7,6 @@
 
 #include "runtime/comm/control/control.grpc.pb.h"
 #include "runtime/comm/control/coordinator.h"
-#include "runtime/comm/control/transport.h"
 
 namespace ingot::comm {
 namespace {
@@ -68,8 +67,8 @@ class Attendance final : public Reactor, public Coordinator::Line {
 
 class Server final : public CoordinatorServer, public wire::Control::CallbackService {
  public:
-  Server(const wire::Hello& own, const MemberOptions& options)
-      : security_(options.security), shared_{Coordinator(own, options, Now())} {}
+  Server(const wire::Hello& own, const MemberOptions& options, const Transport& transport)
+      : transport_(transport), shared_{Coordinator(own, options, Now())} {}
 
   ~Server() override {
     if (server_) server_->Shutdown(std::chrono::system_clock::now());
@@ -77,7 +76,7 @@ class Server final : public CoordinatorServer, public wire::Control::CallbackSer
 
   Status Listen(const Place& place, Seconds interval) {
     INGOT_ASSIGN_OR_RETURN(server_,
-                           StartServer(*this, place.coordinator, place.is_on_one_host, security_));
+                           transport_.StartServer(*this, place.coordinator, place.is_on_one_host));
     clock_ = std::jthread([this, interval](const std::stop_token& stop) {
       std::unique_lock lock(shared_.mutex);
       while (!stop.stop_requested()) {
@@ -90,7 +89,7 @@ class Server final : public CoordinatorServer, public wire::Control::CallbackSer
   }
 
   Reactor* Attend(grpc::CallbackServerContext* call) override {
-    return new Attendance(shared_, Admit(*call, security_));
+    return new Attendance(shared_, transport_.Admit(*call));
   }
 
   void Linger(Seconds at_most) override {
@@ -99,7 +98,7 @@ class Server final : public CoordinatorServer, public wire::Control::CallbackSer
   }
 
  private:
-  const Security security_;
+  const Transport& transport_;
   Shared shared_;
   std::unique_ptr<grpc::Server> server_;
   std::jthread clock_;
@@ -108,8 +107,9 @@ class Server final : public CoordinatorServer, public wire::Control::CallbackSer
 }  // namespace
 
 Result<std::unique_ptr<CoordinatorServer>> CoordinatorServer::Start(const wire::Hello& own,
-                                                                    const MemberOptions& options) {
-  auto server = std::make_unique<Server>(own, options);
+                                                                    const MemberOptions& options,
+                                                                    const Transport& transport) {
+  auto server = std::make_unique<Server>(own, options, transport);
   INGOT_RETURN_IF_ERROR(
       server->Listen(options.place, BeatInterval(options.deadlines, options.place.size)));
   return server;

@@ -9,13 +9,15 @@
 #include "base/units.h"
 #include "runtime/comm/control/control.pb.h"
 #include "runtime/comm/control/member.h"
+#include "runtime/comm/control/transport.h"
 
 namespace ingot::comm {
 
 class CoordinatorServer {
  public:
   static Result<std::unique_ptr<CoordinatorServer>> Start(const wire::Hello& own,
-                                                          const MemberOptions& options);
+                                                          const MemberOptions& options,
+                                                          const Transport& transport);
   virtual ~CoordinatorServer() = default;
 
   // Waits until the ranks have heard the verdict, which they would otherwise take for rank 0's

@@ -14,6 +14,7 @@
 #include "runtime/comm/control/coordinator_call.h"
 #include "runtime/comm/control/coordinator_server.h"
 #include "runtime/comm/control/protocol.h"
+#include "runtime/comm/control/transport.h"
 
 namespace ingot::comm {
 namespace {
@@ -56,8 +57,10 @@ wire::Hello MakeHello(const MemberOptions& options) {
 // ends with the verdict, which that thread or the coordinator's deadlines are sure to bring.
 class GrpcMember final : public Member, private CoordinatorCall::Listener {
  public:
-  explicit GrpcMember(MemberOptions options)
-      : options_(std::move(options)), hello_(MakeHello(options_)) {}
+  GrpcMember(MemberOptions options, Transport transport)
+      : options_(std::move(options)),
+        transport_(std::move(transport)),
+        hello_(MakeHello(options_)) {}
 
   ~GrpcMember() override {
     const Lock lock(mutex_);
@@ -69,6 +72,7 @@ class GrpcMember final : public Member, private CoordinatorCall::Listener {
   int local_size() const override { return formed_->local_size(); }
   int local_rank() const override { return formed_->local_rank(); }
   bool is_on_one_host() const override { return local_size() == size(); }
+  std::string coordinator_address() const override { return coordinator_address_; }
 
   void SetStep(int64_t step) override { activity_.SetStep(step); }
   void BeginWait(std::string_view what) override { activity_.BeginWait(what); }
@@ -142,7 +146,7 @@ class GrpcMember final : public Member, private CoordinatorCall::Listener {
     std::unique_ptr<CoordinatorServer> server;
     if (rank() == 0) {
       Result<std::unique_ptr<CoordinatorServer>> started =
-          CoordinatorServer::Start(hello_, options_);
+          CoordinatorServer::Start(hello_, options_, transport_);
       if (started.ok()) {
         server = *std::move(started);
       } else {
@@ -178,7 +182,8 @@ class GrpcMember final : public Member, private CoordinatorCall::Listener {
     for (Seconds pause = kFirstPause; !verdict_; pause = std::min(2 * pause, kLongestPause)) {
       ending_.reset();
       lock.unlock();
-      std::unique_ptr<CoordinatorCall> call = CoordinatorCall::Start(options_, *this);
+      std::unique_ptr<CoordinatorCall> call =
+          CoordinatorCall::Start(options_.place, transport_, *this);
       lock.lock();
       call_ = std::move(call);
       wire::Report report;
@@ -249,6 +254,7 @@ class GrpcMember final : public Member, private CoordinatorCall::Listener {
     const Lock lock(mutex_);
     heard_ = Now();
     if (notice.has_tick()) tick_ = notice.tick();
+    if (notice.has_formed() && call_) coordinator_address_ = call_->PeerAddress();
     if (notice.has_formed()) formed_ = notice.formed();
     if (notice.has_note()) options_.note(notice.note());
     if (notice.has_verdict()) Conclude(FromWire(notice.verdict()));
@@ -297,6 +303,7 @@ class GrpcMember final : public Member, private CoordinatorCall::Listener {
   }
 
   const MemberOptions options_;
+  const Transport transport_;
   const wire::Hello hello_;
   Activity activity_;
   std::atomic<bool> has_verdict_ = false;
@@ -307,6 +314,7 @@ class GrpcMember final : public Member, private CoordinatorCall::Listener {
   std::optional<Status> ending_;    // Why the call has ended.
   std::optional<wire::Tick> tick_;  // The last. The first confirms the seat.
   std::optional<wire::Formed> formed_;
+  std::string coordinator_address_;  // Set with `formed_`.
   std::multimap<std::string, std::vector<std::string>> exchanged_;
   int awaited_answers_ = 0;
   std::optional<Verdict> verdict_;
@@ -320,8 +328,9 @@ class GrpcMember final : public Member, private CoordinatorCall::Listener {
 
 }  // namespace
 
-std::unique_ptr<Member> CreateGrpcMember(MemberOptions options) {
-  return std::make_unique<GrpcMember>(std::move(options));
+Result<std::unique_ptr<Member>> CreateGrpcMember(MemberOptions options) {
+  INGOT_ASSIGN_OR_RETURN(Transport transport, Transport::Create(options.security));
+  return std::make_unique<GrpcMember>(std::move(options), std::move(transport));
 }
 
 }  // namespace ingot::comm

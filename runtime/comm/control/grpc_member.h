@@ -10,7 +10,7 @@
 
 namespace ingot::comm {
 
-std::unique_ptr<Member> CreateGrpcMember(MemberOptions options);
+Result<std::unique_ptr<Member>> CreateGrpcMember(MemberOptions options);
 
 }  // namespace ingot::comm
 

@@ -38,7 +38,7 @@ class GrpcMemberTest : public ::testing::Test {
   }
 
   void Form() {
-    for (const int rank : {0, 1, 2}) members_.push_back(CreateGrpcMember(Options(rank)));
+    for (const int rank : {0, 1, 2}) members_.push_back(*CreateGrpcMember(Options(rank)));
     const auto join = [](Member& member) {
       if (member.rank() == 0) std::this_thread::sleep_for(50ms);  // The others must try again.
       return member.Join().message();
@@ -54,6 +54,7 @@ TEST_F(GrpcMemberTest, ExchangesAndLeaves) {
   Form();
   EXPECT_TRUE(members_[2]->is_on_one_host());
   EXPECT_EQ(members_[2]->local_rank(), 2);
+  EXPECT_EQ(members_[2]->coordinator_address(), kLoopback);
   const auto exchange = [](Member& member) {
     return *member.Exchange("sizes", std::string(member.rank() << 22, '\xff'));
   };
@@ -94,13 +95,13 @@ TEST_F(GrpcMemberTest, AllHearWhyARankFailed) {
 TEST_F(GrpcMemberTest, RefusesIntrudersAndCarriesOn) {
   Form();
   const auto refusal = [](MemberOptions options) {
-    const Status status = CreateGrpcMember(std::move(options))->Join();
+    const Status status = (*CreateGrpcMember(std::move(options)))->Join();
     EXPECT_EQ(status.code(), StatusCode::kBadInput);
     return status.message();
   };
   EXPECT_THAT(refusal(Options(0)), HasSubstr("the port is in use"));
   EXPECT_THAT(refusal(Options(1)), HasSubstr("duplicate"));
-  for (const char* token : {"", "secre", "secretsecret"}) {
+  for (const char* token : {"secre", "secretsecret"}) {
     MemberOptions options = Options(1);
     options.security.token = token;
     EXPECT_THAT(refusal(options), HasSubstr("refuses this job token"));
@@ -109,10 +110,16 @@ TEST_F(GrpcMemberTest, RefusesIntrudersAndCarriesOn) {
               ElementsAre(true, true, true));
 }
 
+TEST_F(GrpcMemberTest, NeedsAToken) {
+  MemberOptions options = Options(0);
+  options.security.token.clear();
+  EXPECT_EQ(CreateGrpcMember(options).status().code(), StatusCode::kBadInput);
+}
+
 TEST_F(GrpcMemberTest, GivesUpOnAnAbsentCoordinator) {
   MemberOptions options = Options(1);
   options.deadlines.connect = 200ms;
-  EXPECT_THAT(CreateGrpcMember(options)->Join().message(),
+  EXPECT_THAT((*CreateGrpcMember(options))->Join().message(),
               testing::AllOf(HasSubstr("missing: rank 0"), HasSubstr("nothing listens there")));
 }
 

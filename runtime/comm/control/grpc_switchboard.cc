@@ -188,12 +188,11 @@ class AnsweredLine final : public ReactingLine<ServerReactor> {
 
 class DialledLine final : public ReactingLine<ClientReactor> {
  public:
-  DialledLine(LineId id, Inbox& inbox, const Address& address, const Security& security)
+  DialledLine(LineId id, Inbox& inbox, const Address& address, const Transport& transport)
       : ReactingLine(id, inbox),
         address_(address),
-        stub_(OpenChannel(address, /*is_on_one_host=*/false, security)) {
-    PresentToken(call_, security);
-  }
+        transport_(transport),
+        stub_(transport.OpenChannel(address, /*is_on_one_host=*/false)) {}
 
   void Start() {
     stub_.async()->Open(&call_, this);
@@ -203,7 +202,7 @@ class DialledLine final : public ReactingLine<ClientReactor> {
   }
 
   void OnDone(const grpc::Status& status) override {
-    HasFinished(ExplainFailure(status, address_));
+    HasFinished(transport_.ExplainFailure(status, address_));
   }
 
  private:
@@ -211,6 +210,7 @@ class DialledLine final : public ReactingLine<ClientReactor> {
   void Release() override { RemoveHold(); }
 
   const Address address_;
+  const Transport& transport_;
   wire::Lines::Stub stub_;
   grpc::ClientContext call_;
 };
@@ -223,10 +223,10 @@ class RefusedCall final : public ServerReactor {
 
 // All that gRPC's threads can reach.
 struct Exchange final : wire::Lines::CallbackService {
-  explicit Exchange(Security security) : security(std::move(security)) {}
+  explicit Exchange(Transport transport) : transport(std::move(transport)) {}
 
   ServerReactor* Open(grpc::CallbackServerContext* call) override {
-    if (const grpc::Status admitted = Admit(*call, security); !admitted.ok()) {
+    if (const grpc::Status admitted = transport.Admit(*call); !admitted.ok()) {
       return new RefusedCall(admitted);
     }
     const std::scoped_lock lock(inbox.mutex);
@@ -243,7 +243,7 @@ struct Exchange final : wire::Lines::CallbackService {
 
   Line* Find(LineId id) const { return lines.contains(id) ? lines.at(id).get() : nullptr; }
 
-  const Security security;
+  const Transport transport;
   Inbox inbox;
   std::map<LineId, std::unique_ptr<Line>> lines;
   LineId last_id = 0;
@@ -252,8 +252,8 @@ struct Exchange final : wire::Lines::CallbackService {
 
 class GrpcSwitchboard final : public Switchboard {
  public:
-  GrpcSwitchboard(const Security& security, Seconds silence)
-      : exchange_(std::make_unique<Exchange>(security)),
+  GrpcSwitchboard(Transport transport, Seconds silence)
+      : exchange_(std::make_unique<Exchange>(std::move(transport))),
         silence_(silence),
         beat_(std::min(kLongestBeat, silence / 8)),
         pacemaker_([this](const std::stop_token& stop) { KeepInTouch(stop); }) {}
@@ -276,15 +276,14 @@ class GrpcSwitchboard final : public Switchboard {
   }
 
   Status Listen(const Address& address) override {
-    INGOT_ASSIGN_OR_RETURN(
-        exchange_->server,
-        StartServer(*exchange_, address, /*is_on_one_host=*/false, exchange_->security));
+    INGOT_ASSIGN_OR_RETURN(exchange_->server, exchange_->transport.StartServer(
+                                                  *exchange_, address, /*is_on_one_host=*/false));
     return {};
   }
 
   LineId Dial(const Address& address) override {
     const std::scoped_lock lock(inbox_.mutex);
-    exchange_->Add<DialledLine>(address, exchange_->security).Start();
+    exchange_->Add<DialledLine>(address, exchange_->transport).Start();
     return exchange_->last_id;
   }
 
@@ -344,8 +343,10 @@ class GrpcSwitchboard final : public Switchboard {
 
 }  // namespace
 
-std::unique_ptr<Switchboard> CreateGrpcSwitchboard(const Security& security, Seconds silence) {
-  return std::make_unique<GrpcSwitchboard>(security, silence);
+Result<std::unique_ptr<Switchboard>> CreateGrpcSwitchboard(const Security& security,
+                                                           Seconds silence) {
+  INGOT_ASSIGN_OR_RETURN(Transport transport, Transport::Create(security));
+  return std::make_unique<GrpcSwitchboard>(std::move(transport), silence);
 }
 
 }  // namespace ingot::comm

@@ -12,7 +12,8 @@
 namespace ingot::comm {
 
 // A peer that is not heard for `silence` is lost.
-std::unique_ptr<Switchboard> CreateGrpcSwitchboard(const Security& security, Seconds silence);
+Result<std::unique_ptr<Switchboard>> CreateGrpcSwitchboard(const Security& security,
+                                                           Seconds silence);
 
 }  // namespace ingot::comm
 

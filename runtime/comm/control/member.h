@@ -25,7 +25,9 @@ struct Deadlines {
 // Who is admitted to a server, and who can read what they say.
 struct Security {
   std::string token;
-  // The PEM text. An authority switches TLS on; only a server needs the other two.
+  std::string default_token_file;  // Where the token is from, if the user has named none.
+  // PEM text, for servers that prove themselves by certificates of their own. Only they need the
+  // last two.
   std::string authority;
   std::string certificate;
   std::string key;

@@ -15,8 +15,9 @@ namespace ingot::comm {
 struct GrpcModule {
   std::string_view version;  // Ingot's.
 
-  std::unique_ptr<Member> (*create_member)(MemberOptions options);
-  std::unique_ptr<Switchboard> (*create_switchboard)(const Security& security, Seconds silence);
+  Result<std::unique_ptr<Member>> (*create_member)(MemberOptions options);
+  Result<std::unique_ptr<Switchboard>> (*create_switchboard)(const Security& security,
+                                                             Seconds silence);
 };
 
 }  // namespace ingot::comm

@@ -1,5 +1,5 @@
-// gRPC's servers and channels, set up the same way for every service: where they listen, TLS, and
-// the job's token.
+// gRPC's servers and channels, set up the same way for every service: where they listen, and the
+// mutual TLS by which both ends prove that they belong to the job.
 
 #ifndef INGOT_RUNTIME_COMM_CONTROL_TRANSPORT_H_
 #define INGOT_RUNTIME_COMM_CONTROL_TRANSPORT_H_
@@ -7,27 +7,44 @@
 #include <grpcpp/grpcpp.h>
 
 #include <memory>
+#include <utility>
 
 #include "base/status.h"
 #include "runtime/comm/control/address.h"
+#include "runtime/comm/control/job_identity.h"
 #include "runtime/comm/control/member.h"
 
 namespace ingot::comm {
 
-// Listens on loopback alone if `address` is there or the job `is_on_one_host`, and otherwise on all
-// interfaces. Each of the service's calls must begin with Admit.
-Result<std::unique_ptr<grpc::Server>> StartServer(grpc::Service& service, const Address& address,
-                                                  bool is_on_one_host, const Security& security);
+// A client always presents the job's identity. So does a server, unless the user names an authority
+// and gives it a certificate of its own.
+class Transport {
+ public:
+  static Result<Transport> Create(const Security& security);
 
-// Shares nothing with earlier channels, so it connects at once however often they have failed.
-std::shared_ptr<grpc::Channel> OpenChannel(const Address& address, bool is_on_one_host,
-                                           const Security& security);
+  // Listens on loopback alone if `address` is there or the job `is_on_one_host`, and otherwise on
+  // all interfaces. Each of the service's calls must begin with Admit.
+  Result<std::unique_ptr<grpc::Server>> StartServer(grpc::Service& service, const Address& address,
+                                                    bool is_on_one_host) const;
+  grpc::Status Admit(const grpc::ServerContextBase& call) const;
 
-void PresentToken(grpc::ClientContext& call, const Security& security);
-grpc::Status Admit(const grpc::ServerContextBase& call, const Security& security);
+  // Shares nothing with earlier channels, so it connects at once however often they have failed.
+  std::shared_ptr<grpc::Channel> OpenChannel(const Address& address, bool is_on_one_host) const;
 
-// Why a call to `address` failed: bad input if it would fail again, and otherwise kDeadline.
-Status ExplainFailure(const grpc::Status& failure, const Address& address);
+  // Why a call to `address` failed: bad input if it would fail again, and otherwise kDeadline.
+  Status ExplainFailure(const grpc::Status& failure, const Address& address) const;
+
+ private:
+  Transport(Security security, JobIdentity identity)
+      : security_(std::move(security)), identity_(std::move(identity)) {}
+
+  bool has_authority() const { return !security_.authority.empty(); }
+  std::shared_ptr<grpc::ServerCredentials> ServerCredentials() const;
+  Status WrongToken(const Address& address) const;
+
+  Security security_;
+  JobIdentity identity_;
+};
 
 }  // namespace ingot::comm
 
