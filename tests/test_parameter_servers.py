@@ -278,7 +278,9 @@ def test_tls(ingot, bundles):
         job.start("--tls-ca", "job.pem", "--tls-cert", "job.pem", "--tls-key", "job.key", workers=1)
         job.await_step(1)
         assert "did not sign it" in job.stranger("--tls-ca", "other.pem").finish(2).errors[0]
-        assert "TLS" in job.stranger("--connect-timeout", "500ms").finish(3).errors[0]
+        assert "needs --tls-ca" in job.stranger().finish(2).errors[0]
+        stranger = job.stranger("--tls-ca", "job.pem", INGOT_JOB_TOKEN="wrong")
+        assert "refuses this job token" in stranger.finish(2).errors[0]
         job.check_going_on()
 
 

@@ -64,6 +64,14 @@ class Erf(OpRun):
         return (np.vectorize(math.erf)(x),)
 
 
+class LayerNormalization(OpRun):
+    """Over the last axis. The package's own computes in f32, whatever it is given."""
+
+    def _run(self, x, scale, bias, epsilon, **_):
+        deviation = x - x.mean(-1, keepdims=True)
+        return (deviation / np.sqrt(x.var(-1, keepdims=True) + epsilon) * scale + bias,)
+
+
 def loss_in_f64(model, data, moves):
     """The cross-entropy of the first output, with `moves` added to the weights."""
     wide = onnx.ModelProto.FromString(model.SerializeToString())
@@ -75,7 +83,9 @@ def loss_in_f64(model, data, moves):
         if attribute.name == "to" and attribute.i == TensorProto.FLOAT:
             attribute.i = TensorProto.DOUBLE
     inputs = {k: v.astype(np.float64) if v.dtype.kind == "f" else v for k, v in data.items()}
-    logits = ReferenceEvaluator(wide, new_ops=[BatchNormalization, Erf]).run(None, inputs)[0]
+    logits = ReferenceEvaluator(wide, new_ops=[BatchNormalization, Erf, LayerNormalization]).run(
+        None, inputs
+    )[0]
     return -np.take_along_axis(log_softmax(logits), data["label"][..., None], -1).mean()
 
 

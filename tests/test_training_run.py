@@ -264,7 +264,7 @@ def test_a_terminal_gets_a_progress_bar(ingot, dynamic):
         ("--eval-data absent*", "absent*"),
         ("--save weights.pt", ".safetensors or .onnx"),
         ("--save absent/weights.onnx", "absent/weights.onnx"),
-        ("--save data.npz", "--save would overwrite the data in 'data.npz'"),
+        ("--save data.npz", "would destroy the data ('data.npz')"),
         ("--tensorboard data.npz", "cannot write events"),
     ],
 )

@@ -80,9 +80,32 @@ Result<Checkpoint> Directory::Peek(const fs::path& path) {
     if (read.ok()) return read;
     return BadInput("cannot read the checkpoint '{}': {}", path.string(), read.status().message());
   }
-  INGOT_ASSIGN_OR_RETURN(Newest newest, Directory(path, nullptr).FindNewest());
+  Directory directory(path, nullptr);
+  INGOT_ASSIGN_OR_RETURN(Newest newest, directory.FindNewest());
   if (!newest.checkpoint) return BadInput("'{}' holds no checkpoint", path.string());
-  return *std::move(newest.checkpoint);
+  if (directory.damaged_.empty()) return *std::move(newest.checkpoint);
+  return BadInput(
+      "the newest checkpoint in '{}' cannot be used; name '{}' to take the newest that can. After "
+      "that one come:\n  {}",
+      path.string(), directory.FolderOf(newest.checkpoint->header.step).string(),
+      Join(newest.skipped, "\n  "));
+}
+
+std::vector<std::string> Directory::FilesIn(const fs::path& path) {
+  const Directory directory(path, nullptr);
+  std::vector<fs::path> folders = {path};
+  if (const Result<std::vector<int64_t>> steps = directory.StepsNewestFirst(); steps.ok()) {
+    for (const int64_t step : *steps) folders.push_back(directory.FolderOf(step));
+  }
+  std::vector<std::string> files;
+  for (const fs::path& folder : folders) {
+    std::error_code error;
+    for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+      const std::string name = entry->path().filename();
+      if (name == kManifestName || IsShardName(name)) files.push_back(entry->path());
+    }
+  }
+  return files;
 }
 
 Status Directory::OnFirst(const std::function<Status()>& work) const {
@@ -183,10 +206,26 @@ Result<Directory::Newest> Directory::FindNewest() {
       path_.string(), Join(newest.skipped, "\n  "));
 }
 
+Result<std::optional<int64_t>> Directory::NewestStep(int64_t last) const {
+  const auto find = [&]() -> Result<std::string> {
+    if (!is_first()) return std::string();
+    INGOT_ASSIGN_OR_RETURN(const std::vector<int64_t> steps, StepsNewestFirst());
+    const auto found =
+        std::ranges::find_if(steps, [&](int64_t step) { return step <= last && IsUsable(step); });
+    return found != steps.end() ? FolderName(*found) : "";
+  };
+  INGOT_ASSIGN_OR_RETURN(const auto names, comm::ExchangeOutcomes(writers_, kTopic, find()));
+  return StepOf(names.front());
+}
+
+bool Directory::IsUsable(int64_t step) const {
+  return !damaged_.contains(step) && HasManifest(FolderOf(step));
+}
+
 Status Directory::Add(const Checkpoint& checkpoint, int64_t keep) {
   const int64_t added = checkpoint.header.step;
   std::error_code ignored;
-  // Several writers only ever add a step beyond the newest whole one.
+  // Several writers never add a step that has a whole checkpoint.
   if (writers_ == nullptr && !fs::is_symlink(FolderOf(added), ignored) &&
       Read(FolderOf(added), Verify::kShapes).ok()) {
     if (Status replaced = Replace(checkpoint); !replaced.ok()) {
@@ -200,17 +239,20 @@ Status Directory::Add(const Checkpoint& checkpoint, int64_t keep) {
     return Failed("cannot write the checkpoint of step {}: {}; any earlier ones are unharmed",
                   added, written.message());
   }
-  return OnFirst([&] { return Prune(added, keep); });
+  return OnFirst([&] { return Prune(checkpoint.header, keep); });
 }
 
-Status Directory::Prune(int64_t added, int64_t keep) {
-  damaged_.erase(added);
+Status Directory::Prune(const Header& added, int64_t keep) {
+  damaged_.erase(added.step);
   INGOT_ASSIGN_OR_RETURN(const std::vector<int64_t> steps, StepsNewestFirst());
+  const auto last_healthy = std::ranges::find_if(steps, [&](int64_t step) {
+    return step <= added.health.last_healthy_step.value_or(added.step) && IsUsable(step);
+  });
   for (const int64_t step : steps) {
-    if (keep == 0) {
+    if (keep > 0) {
+      if (step <= added.step && IsUsable(step)) --keep;
+    } else if (last_healthy == steps.end() || step != *last_healthy) {
       INGOT_RETURN_IF_ERROR(Remove(FolderOf(step)));
-    } else if (step <= added && !damaged_.contains(step) && HasManifest(FolderOf(step))) {
-      --keep;
     }
   }
   return {};

@@ -28,8 +28,12 @@ class Directory {
   static Result<Directory> Open(const std::filesystem::path& path,
                                 comm::Membership* writers = nullptr);
 
-  // The checkpoint at `path`, or the newest whole one within it. It writes and locks nothing.
+  // The checkpoint at `path`, or the newest within it that was ever whole. If that is damaged, no
+  // older one takes its place. It writes and locks nothing.
   static Result<Checkpoint> Peek(const std::filesystem::path& path);
+
+  // The shards and manifests of the checkpoint at `path`, or of all those within it.
+  static std::vector<std::string> FilesIn(const std::filesystem::path& path);
 
   std::filesystem::path FolderOf(int64_t step) const;
 
@@ -41,8 +45,12 @@ class Directory {
   // It is an error if some checkpoints were once whole and none still is.
   Result<Newest> ReadNewest();
 
+  // The newest step up to `last` that has a checkpoint which is not known to be damaged.
+  Result<std::optional<int64_t>> NewestStep(int64_t last = INT64_MAX) const;
+
   // Each writer gives its own tensors, which become one shard. Only once the new one is on the
-  // disk, removes one of the same step, and those before the last `keep`.
+  // disk, removes one of the same step, and those before the last `keep`, except for the last
+  // healthy one.
   Status Add(const Checkpoint& checkpoint, int64_t keep);
 
  private:
@@ -62,7 +70,8 @@ class Directory {
   Status MakeFolder(int64_t added);
   Result<std::string> WriteOwnShard(const Checkpoint& checkpoint) const;
   Status CommitShards(const Header& header, std::span<const std::string> descriptions) const;
-  Status Prune(int64_t added, int64_t keep);
+  Status Prune(const Header& added, int64_t keep);
+  bool IsUsable(int64_t step) const;
 
   std::filesystem::path path_;
   comm::Membership* writers_;

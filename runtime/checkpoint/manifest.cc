@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/hash.h"
+#include "base/printable.h"
 #include "base/version.h"
 
 namespace ingot::checkpoint {
@@ -33,6 +34,21 @@ Result<Shard> ToShard(const json& tensors) {
   return shard;
 }
 
+Health ToHealth(const json& health) {
+  Health result = {.first_loss = health.value("first_loss", 0.0),
+                   .exploded_steps = health.value("exploded_steps", int64_t{0})};
+  if (health.contains("last_healthy_step")) {
+    result.last_healthy_step = health.at("last_healthy_step").get<int64_t>();
+  }
+  return result;
+}
+
+json ToJson(const Health& health) {
+  json result = {{"first_loss", health.first_loss}, {"exploded_steps", health.exploded_steps}};
+  if (health.last_healthy_step) result["last_healthy_step"] = *health.last_healthy_step;
+  return result;
+}
+
 Result<Manifest> ToManifest(const json& root) {
   Manifest manifest{{.step = root.at("step"),
                      .seed = root.at("seed"),
@@ -41,9 +57,14 @@ Result<Manifest> ToManifest(const json& root) {
                      .loss = root.at("loss"),
                      .model = root.at("model"),
                      .order = root.at("order"),
-                     .settings = root.at("settings")}};
+                     .settings = root.at("settings"),
+                     .graph = root.value("graph", Facts()),
+                     .start = root.value("start", ""),
+                     .health = ToHealth(root.value("health", json::object()))}};
   const Header& header = manifest.header;
-  for (const int64_t count : {header.step, header.epoch, header.sample}) {
+  for (const int64_t count :
+       {header.step, header.epoch, header.sample, header.health.exploded_steps,
+        header.health.last_healthy_step.value_or(0)}) {
     if (count < 0 || count > kMaxCount)
       return Failed("its manifest has an impossible step or position");
   }
@@ -87,9 +108,12 @@ std::string FormatManifest(const Manifest& manifest) {
                {"model", header.model},
                {"order", header.order},
                {"settings", header.settings},
+               {"graph", header.graph},
+               {"start", header.start},
+               {"health", ToJson(header.health)},
                {"shards", shards}};
   root["checksum"] = Checksum(root);
-  return Text(root, /*indent=*/1) + '\n';
+  return PrintableLines(Text(root, /*indent=*/1)) + '\n';
 }
 
 Result<Manifest> ParseManifest(std::string_view text) try {

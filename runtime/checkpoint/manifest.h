@@ -12,6 +12,7 @@
 
 #include "base/element_type.h"
 #include "base/status.h"
+#include "runtime/checkpoint/health.h"
 
 namespace ingot::checkpoint {
 
@@ -32,6 +33,11 @@ struct Header {
   Facts model;     // What the tensors belong to.
   Facts order;     // With the seed, what decides which record a position stands for.
   Facts settings;  // What else decides the result.
+
+  // The checkpoints of Ingot 0.1.0 lack these.
+  Facts graph;        // What the model computes with its weights.
+  std::string start;  // A checksum of the weights that the run started from.
+  Health health;
 
   bool operator==(const Header&) const = default;
 };

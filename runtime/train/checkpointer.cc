@@ -19,9 +19,9 @@ Result<std::unique_ptr<Checkpointer>> Checkpointer::Open(const Job& job, const B
       new Checkpointer(job, bundle, state, holders, std::move(directory)));
 }
 
-Result<std::optional<double>> Checkpointer::Resume(data::BatchOptions& feed,
-                                                   std::vector<std::string>& notes) {
-  INGOT_ASSIGN_OR_RETURN(header_.model, ModelFacts(bundle_));
+Result<std::optional<Progress>> Checkpointer::Resume(data::BatchOptions& feed,
+                                                     std::vector<std::string>& notes) {
+  INGOT_ASSIGN_OR_RETURN(header_, DescribeModel(bundle_));
   INGOT_ASSIGN_OR_RETURN(header_.order, OrderFacts(feed));
   header_.settings = SettingsFacts(bundle_, job_, feed);
   header_.seed = feed.seed;
@@ -32,54 +32,67 @@ Result<std::optional<double>> Checkpointer::Resume(data::BatchOptions& feed,
   };
   INGOT_ASSIGN_OR_RETURN(const auto newest, read_newest());
   for (const std::string& skipped : newest.skipped) notes.push_back("skipped " + skipped);
-  if (!newest.checkpoint) return std::optional<double>();
-  const int64_t step = newest.checkpoint->header.step;
-  const std::string folder = directory_.FolderOf(step);
-  notes.push_back(std::format("resuming after step {}, from '{}'", step, folder));
-  INGOT_RETURN_IF_ERROR(
-      Restore(*newest.checkpoint, feed, notes).At(std::format("cannot resume from '{}'", folder)));
-  return newest.checkpoint->header.loss;
+  if (!newest.checkpoint) return std::optional<Progress>();
+  const checkpoint::Checkpoint& saved = *newest.checkpoint;
+  const std::string folder = directory_.FolderOf(saved.header.step);
+  const std::string place = std::format("cannot resume from '{}'", folder);
+  INGOT_RETURN_IF_ERROR(CheckBelongs(saved).At(place));
+  INGOT_RETURN_IF_ERROR(state_.Restore(saved.header.step, saved.tensors).At(place));
+  notes.push_back(
+      std::format("resuming after step {}, from '{}'{}", saved.header.step, folder,
+                  job_.has_named_weights ? ", which takes the place of --weights" : ""));
+  return Adopt(saved.header, feed, notes);
 }
 
-Status Checkpointer::Restore(const checkpoint::Checkpoint& saved, data::BatchOptions& feed,
-                             std::vector<std::string>& notes) {
-  const checkpoint::Header& header = saved.header;
-  if (const auto differences = Differences(header.model, header_.model); !differences.empty()) {
+Status Checkpointer::CheckBelongs(const checkpoint::Checkpoint& saved) const {
+  if (const auto differences = ModelDifferences(saved.header, header_); !differences.empty()) {
     return BadInput(
         "it is a checkpoint of another model or optimiser; use the bundle that wrote it, or "
         "another --checkpoint-dir. They differ in:{}",
         ListText(differences));
   }
-  INGOT_RETURN_IF_ERROR(state_.Restore(header.step, saved.tensors));
-  header_.step = saved_step_ = header.step;
-  header_.seed = feed.seed = job_.seed.value_or(header.seed);
-  feed.start = {header.epoch, header.sample};
+  if (!job_.has_named_weights || saved.header.start.empty() ||
+      saved.header.start == header_.start || HasWeights(bundle_, saved.tensors)) {
+    return {};
+  }
+  return BadInput(
+      "its run started from other weights than --weights gives; leave --weights out to resume that "
+      "run, or name another --checkpoint-dir to start from these");
+}
 
-  if (const auto differences = Differences(header.settings, header_.settings);
+Progress Checkpointer::Adopt(const checkpoint::Header& saved, data::BatchOptions& feed,
+                             std::vector<std::string>& notes) {
+  Progress progress = Progress::Of(saved);
+  saved_step_ = saved.step;
+  header_.start = saved.start;
+  header_.seed = feed.seed = job_.seed.value_or(saved.seed);
+
+  if (const auto differences = Differences(saved.settings, header_.settings);
       !differences.empty()) {
     notes.push_back("the settings have changed, and the new ones hold:" + ListText(differences));
   }
-  std::vector<std::string> reordered = Differences(header.order, header_.order);
-  if (feed.seed != header.seed) {
-    reordered.push_back(
-        std::format("--seed: {} in the checkpoint, {} now", header.seed, feed.seed));
+  // A checkpoint records less if it is from an earlier release, or from a caller's own loop.
+  checkpoint::Facts order = header_.order;
+  std::erase_if(order, [&](const auto& fact) { return !saved.order.contains(fact.first); });
+  std::vector<std::string> reordered = Differences(saved.order, order);
+  if (feed.seed != saved.seed) {
+    reordered.push_back(std::format("--seed: {} in the checkpoint, {} now", saved.seed, feed.seed));
   }
   if (!reordered.empty()) {
-    feed.start.sample = 0;
+    progress.next.sample = 0;
+    // Other data has losses of its own.
+    if (!progress.health.last_healthy_step) progress.health = {};
     notes.push_back(std::format(
         "the data or its order has changed, so epoch {} starts from its first sample:{}",
-        header.epoch + 1, ListText(reordered)));
+        saved.epoch + 1, ListText(reordered)));
   }
-  return {};
+  feed.start = progress.next;
+  return progress;
 }
 
-Status Checkpointer::Stepped(int64_t steps, data::Position next, double loss) {
-  header_.step = steps;
-  header_.epoch = next.epoch;
-  header_.sample = next.sample;
-  header_.loss = loss;
+Status Checkpointer::Stepped(const Progress& progress) {
   const std::optional<int64_t> every = job_.checkpoints->every_steps;
-  return every && steps % *every == 0 ? StartWriting() : Status();
+  return every && progress.steps % *every == 0 ? StartWriting(progress) : Status();
 }
 
 bool Checkpointer::IsDue() const {
@@ -91,9 +104,18 @@ bool Checkpointer::IsDue() const {
   return !policy.every_steps && Clock::now() - saved_at_ >= policy.every;
 }
 
-Status Checkpointer::Finish() {
-  INGOT_RETURN_IF_ERROR(StartWriting());
+Status Checkpointer::Finish(const Progress& progress) {
+  INGOT_RETURN_IF_ERROR(AwaitWriting());
+  INGOT_ASSIGN_OR_RETURN(const std::optional<int64_t> saved, directory_.NewestStep(progress.steps));
+  if (saved.value_or(0) == progress.steps) return {};
+  INGOT_RETURN_IF_ERROR(Write(progress));
   return AwaitWriting();
+}
+
+checkpoint::Header Checkpointer::HeaderAt(const Progress& progress) const {
+  checkpoint::Header header = header_;
+  progress.WriteTo(header);
+  return header;
 }
 
 Status Checkpointer::AwaitWriting() {
@@ -102,16 +124,20 @@ Status Checkpointer::AwaitWriting() {
   return std::exchange(writing_, {}).get();
 }
 
-Status Checkpointer::StartWriting() {
+Status Checkpointer::StartWriting(const Progress& progress) {
   // No more than one copy of the state is in memory.
   INGOT_RETURN_IF_ERROR(AwaitWriting());
-  if (header_.step == saved_step_) return {};
+  return progress.steps == saved_step_ ? Status() : Write(progress);
+}
+
+Status Checkpointer::Write(const Progress& progress) {
   INGOT_ASSIGN_OR_RETURN(std::vector<Tensor> tensors, state_.CopyPart());
-  saved_step_ = header_.step;
+  saved_step_ = progress.steps;
   saved_at_ = Clock::now();
   // If no thread can be started, whoever next asks for the outcome does the work. The tensors are
   // moved into a temporary, to be freed as soon as they are written.
-  const auto state = std::make_shared<checkpoint::Checkpoint>(header_, std::move(tensors));
+  const auto state =
+      std::make_shared<checkpoint::Checkpoint>(HeaderAt(progress), std::move(tensors));
   writing_ = std::async(std::launch::async | std::launch::deferred, [this, state] {
     return directory_.Add(std::exchange(*state, {}), job_.checkpoints->keep);
   });

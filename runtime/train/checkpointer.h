@@ -17,6 +17,7 @@
 #include "runtime/comm/membership.h"
 #include "runtime/data/batches.h"
 #include "runtime/train/job.h"
+#include "runtime/train/progress.h"
 #include "runtime/train/state_holder.h"
 
 namespace ingot::train {
@@ -28,21 +29,24 @@ class Checkpointer {
   static Result<std::unique_ptr<Checkpointer>> Open(const Job& job, const Bundle& bundle,
                                                     StateHolder& state, comm::Membership* holders);
 
-  // Puts the newest checkpoint, if there is one, into the state and the seed and start of `feed`,
-  // and returns the loss of its step. Adds what the user should know to `notes`.
-  Result<std::optional<double>> Resume(data::BatchOptions& feed, std::vector<std::string>& notes);
+  // Puts the newest checkpoint, if there is one, into the state and the seed and start of `feed`.
+  // Adds what the user should know to `notes`.
+  Result<std::optional<Progress>> Resume(data::BatchOptions& feed, std::vector<std::string>& notes);
 
   // Follows each step. Starts a write if the number of steps calls for one.
-  Status Stepped(int64_t steps, data::Position next, double loss);
+  Status Stepped(const Progress& progress);
 
   // Whether the time has come for a write, or the last one has failed. Clocks differ, so if it is
   // true for any holder, all are to call StartWriting.
   bool IsDue() const;
-  // Does nothing if the last step is saved. Gives the error of an earlier write.
-  Status StartWriting();
+  // Does nothing if that step is the last one saved. Gives the error of an earlier write.
+  Status StartWriting(const Progress& progress);
 
-  // Returns when the last step is on the disk.
-  Status Finish();
+  // Returns when the present state, which may be from before the newest checkpoint, is on the disk.
+  Status Finish(const Progress& progress);
+
+  const checkpoint::Directory& directory() const { return directory_; }
+  checkpoint::Header HeaderAt(const Progress& progress) const;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -55,8 +59,10 @@ class Checkpointer {
         holders_(holders),
         directory_(std::move(directory)) {}
 
-  Status Restore(const checkpoint::Checkpoint& saved, data::BatchOptions& feed,
+  Status CheckBelongs(const checkpoint::Checkpoint& saved) const;
+  Progress Adopt(const checkpoint::Header& saved, data::BatchOptions& feed,
                  std::vector<std::string>& notes);
+  Status Write(const Progress& progress);
   Status AwaitWriting();
 
   const Job& job_;
@@ -64,7 +70,7 @@ class Checkpointer {
   StateHolder& state_;
   comm::Membership* holders_;
   checkpoint::Directory directory_;
-  checkpoint::Header header_;  // As of the last step.
+  checkpoint::Header header_;  // All that is not Progress.
   int64_t saved_step_ = 0;
   Clock::time_point saved_at_ = Clock::now();
   // Comes last, so that the write ends before the rest is destroyed.

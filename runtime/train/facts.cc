@@ -1,6 +1,7 @@
 #include "runtime/train/facts.h"
 
 #include <algorithm>
+#include <fstream>
 
 #include "base/file.h"
 #include "base/glob.h"
@@ -11,31 +12,54 @@ namespace {
 
 using checkpoint::Facts;
 
-// Reading all of a data set would take too long.
-constexpr size_t kSampledBytes = 16 << 10;
+constexpr size_t kEndBytes = 16 << 10;
+constexpr size_t kBlockBytes = 256 << 10;
+// Reading all of a large data set at each start would take too long.
+constexpr uint64_t kMostHashedBytes = 256 << 20;
 
-Result<std::string> DescribeFiles(std::span<const std::string> globs) {
+// Of all blocks, or of as many evenly spaced ones as kMostHashedBytes allows.
+Result<std::string> HashContents(std::span<const std::string> paths, uint64_t total_bytes) {
+  const auto stride =
+      static_cast<std::streamoff>(kBlockBytes * (total_bytes / (kMostHashedBytes + 1) + 1));
+  std::string block(kBlockBytes, '\0');
+  std::string digests;
+  for (const std::string& path : paths) {
+    // A mapping would count the whole of it as this process's memory.
+    std::ifstream file(path, std::ios::binary);
+    for (std::streamoff at = 0; file; at += stride) {
+      file.seekg(at).read(block.data(), std::ssize(block));
+      digests += Fingerprint(AsBytes(block).first(file.gcount()));
+    }
+    if (!file.eof()) return Failed("cannot read '{}'", path);
+  }
+  return Fingerprint(AsBytes(digests));
+}
+
+Result<Facts> DescribeFiles(const std::string& flag, std::span<const std::string> globs) {
   INGOT_ASSIGN_OR_RETURN(const std::vector<std::string> paths, FindFiles(globs));
   uint64_t total = 0;
-  std::string samples;
+  std::string ends;
   for (const std::string& path : paths) {
     INGOT_ASSIGN_OR_RETURN(const MappedFile file, MappedFile::Open(path));
     const std::span<const std::byte> bytes = file.bytes();
-    const size_t sampled = std::min(bytes.size(), kSampledBytes);
-    samples += Fingerprint(bytes.first(sampled)) + Fingerprint(bytes.last(sampled));
+    const size_t length = std::min(bytes.size(), kEndBytes);
+    ends += Fingerprint(bytes.first(length)) + Fingerprint(bytes.last(length));
     total += bytes.size();
   }
-  return std::format("{} of {} bytes with checksum {}", FormatCount(std::ssize(paths), "file"),
-                     total, Fingerprint(AsBytes(samples)));
+  INGOT_ASSIGN_OR_RETURN(const std::string contents, HashContents(paths, total));
+  return Facts{
+      {flag, std::format("{} of {} bytes with checksum {}", FormatCount(std::ssize(paths), "file"),
+                         total, Fingerprint(AsBytes(ends)))},
+      {"the contents of " + flag, "checksum " + contents}};
 }
 
 }  // namespace
 
 Result<Facts> OrderFacts(const data::BatchOptions& feed) {
-  INGOT_ASSIGN_OR_RETURN(const std::string files, DescribeFiles(feed.globs));
-  return Facts{{"--data", files},
-               {"--skip", std::to_string(feed.skip)},
-               {"--no-shuffle", std::format("{}", !feed.shuffle)}};
+  INGOT_ASSIGN_OR_RETURN(Facts facts, DescribeFiles("--data", feed.globs));
+  facts["--skip"] = std::to_string(feed.skip);
+  facts["--no-shuffle"] = std::format("{}", !feed.shuffle);
+  return facts;
 }
 
 Facts SettingsFacts(const Bundle& bundle, const Job& job, const data::BatchOptions& feed) {
@@ -84,7 +108,8 @@ Result<Facts> JobFacts(const Bundle& bundle, const Job& job, const data::BatchOp
   INGOT_ASSIGN_OR_RETURN(Facts facts, OrderFacts(feed));
   facts.merge(SettingsFacts(bundle, job, feed));
   if (!job.eval_data.empty()) {
-    INGOT_ASSIGN_OR_RETURN(facts["--eval-data"], DescribeFiles(job.eval_data));
+    INGOT_ASSIGN_OR_RETURN(Facts held_out, DescribeFiles("--eval-data", job.eval_data));
+    facts.merge(held_out);
   }
   if (job.seed) facts["--seed"] = std::to_string(*job.seed);
   if (job.steps) facts["--steps"] = std::to_string(*job.steps);

@@ -47,6 +47,15 @@ struct Job {
 
   std::optional<CheckpointPolicy> checkpoints;
   std::optional<std::string> save;
+  // Whether the user has named the starting weights. A checkpoint must then descend from those.
+  bool has_named_weights = false;
+
+  // `step` goes from 1 to `last_step`.
+  Hyperparameters HyperparametersOf(int64_t step, int64_t last_step) const {
+    Hyperparameters result = hyperparameters;
+    result.learning_rate = schedule.Rate(result.learning_rate, step, last_step);
+    return result;
+  }
 };
 
 }  // namespace ingot::train

@@ -3,12 +3,16 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <new>
 
 #include "runtime/data/batches.h"
+#include "runtime/train/backup.h"
 #include "runtime/train/checkpointer.h"
+#include "runtime/train/ending.h"
 #include "runtime/train/facts.h"
 #include "runtime/train/feed.h"
 #include "runtime/train/own_stepper.h"
+#include "runtime/train/rewinder.h"
 #include "runtime/train/snapshot.h"
 
 namespace ingot::train {
@@ -27,15 +31,13 @@ class Loop {
 
   Result<Summary> Run() {
     INGOT_RETURN_IF_ERROR(Prepare());
-    while (trainer_.steps() < steps_) {
-      INGOT_ASSIGN_OR_RETURN(const bool goes_on, BeginStep());
-      if (!goes_on) break;
-      const int64_t epochs = summary_.epochs;
-      INGOT_RETURN_IF_ERROR(Step());
-      if (summary_.epochs == epochs || trainer_.steps() == steps_) continue;
-      INGOT_RETURN_IF_ERROR(KeepProgress(Evaluate()));
-    }
-    INGOT_RETURN_IF_ERROR(Finish());
+    Status status = TakeSteps();
+    stepper_.End();
+    summary_.steps = progress_.steps;
+    summary_.epochs = progress_.next.epoch;
+    summary_.stopped = progress_.steps < steps_;
+    if (status.ok()) status = CheckOutcome();
+    INGOT_RETURN_IF_ERROR(End(status));
     return summary_;
   }
 
@@ -48,9 +50,21 @@ class Loop {
     if (job_.checkpoints) INGOT_RETURN_IF_ERROR(Resume());
     trainer_.set_seed(feed_.seed);
     trainer_.set_ignored_label(job_.ignored_label);
-    summary_.epochs = feed_.start.epoch;
     summary_.batch_size = feed_.batch_size;
-    return group_.Agree(OpenFiles(), "the opening of the data");
+    INGOT_RETURN_IF_ERROR(group_.Agree(OpenFiles(), "the opening of the data"));
+    return job_.checkpoints || job_.save ? StartBackups() : Status();
+  }
+
+  Status StartBackups() {
+    uint64_t too_large = Backup::Fits(trainer_) ? 0 : 1;
+    INGOT_RETURN_IF_ERROR(group_.Agree({}, "the first backup", {&too_large, 1}));
+    if (too_large == 0) {
+      return rewinder_.emplace(stepper_, group_, job_, feed_, steps_).BackUp(progress_);
+    }
+    Note(
+        "memory is too short for a backup, so a step that fails loses those since the last "
+        "checkpoint");
+    return {};
   }
 
   Status CompareJobs() {
@@ -81,9 +95,13 @@ class Loop {
         checkpointer_,
         Checkpointer::Open(job_, trainer_.bundle(), stepper_.state(), group_.membership()));
     std::vector<std::string> notes;
-    INGOT_ASSIGN_OR_RETURN(summary_.loss, checkpointer_->Resume(feed_, notes));
+    INGOT_ASSIGN_OR_RETURN(const std::optional<Progress> resumed,
+                           checkpointer_->Resume(feed_, notes));
     for (const std::string& note : notes) Note(note);
-    if (summary_.loss) summary_.resumed_from = trainer_.steps();
+    if (!resumed) return {};
+    progress_ = *resumed;
+    summary_.resumed_from = progress_.steps;
+    summary_.loss = progress_.loss;
     return {};
   }
 
@@ -101,18 +119,36 @@ class Loop {
         std::min<__int128>(trainer_.steps() + left, job_.steps.value_or(INT64_MAX)));
   }
 
+  Status TakeSteps() try {
+    while (progress_.steps < steps_) {
+      INGOT_ASSIGN_OR_RETURN(const bool goes_on, BeginStep());
+      if (!goes_on) break;
+      const int64_t epoch = progress_.next.epoch;
+      INGOT_RETURN_IF_ERROR(Step());
+      if (progress_.next.epoch == epoch || progress_.steps == steps_) continue;
+      INGOT_RETURN_IF_ERROR(Evaluate());
+    }
+    return group_.Agree(reported_, "the end of training");
+  } catch (const std::bad_alloc&) {
+    const Status status = Failed("out of memory");
+    group_.Abandon(status);
+    return status;
+  }
+
   // The ranks' one meeting between two steps. Gives false if the run is to stop.
   Result<bool> BeginStep() {
     step_start_ = Clock::now();
     if (comm::Membership* membership = group_.membership())
       membership->SetStep(trainer_.steps() + 1);
-    const Result<bool> ready = WantsToStop() ? false : stepper_.Prepare();
-    std::array<uint64_t, 2> votes = {ready.ok() && !*ready,
-                                     checkpointer_ && checkpointer_->IsDue()};
-    INGOT_RETURN_IF_ERROR(KeepProgress(group_.Agree(ready.status(), "the start of a step", votes)));
-    const auto [stops, dues] = votes;
+    Result<bool> ready = reported_;
+    if (reported_.ok()) ready = WantsToStop() ? false : stepper_.Prepare();
+    std::array<uint64_t, 3> votes = {ready.ok() && !*ready, checkpointer_ && checkpointer_->IsDue(),
+                                     rewinder_ && rewinder_->IsDue(progress_)};
+    INGOT_RETURN_IF_ERROR(group_.Agree(ready.status(), "the start of a step", votes));
+    const auto [stops, checkpoints, backups] = votes;
     if (stops > 0) return false;
-    if (dues > 0) INGOT_RETURN_IF_ERROR(checkpointer_->StartWriting());
+    if (backups > 0) INGOT_RETURN_IF_ERROR(rewinder_->BackUp(progress_));
+    if (checkpoints > 0) INGOT_RETURN_IF_ERROR(checkpointer_->StartWriting(progress_));
     if (summary_.samples == 0) {
       step_start_ = Clock::now();
       first_input_wait_ = stepper_.input_wait();
@@ -121,19 +157,15 @@ class Loop {
   }
 
   Status Step() {
-    Hyperparameters hyperparameters = job_.hyperparameters;
-    double& rate = hyperparameters.learning_rate;
-    rate = job_.schedule.Rate(rate, trainer_.steps() + 1, steps_);
+    const Hyperparameters hyperparameters = job_.HyperparametersOf(progress_.steps + 1, steps_);
     INGOT_ASSIGN_OR_RETURN(const TakenStep taken, stepper_.Step(hyperparameters));
+    progress_.AddStep(taken.totals.loss(), taken.next);
 
-    const StepReport report{trainer_.steps(), taken.epoch + 1, taken.totals, rate,
-                            Clock::now() - step_start_};
-    INGOT_RETURN_IF_ERROR(Tell([&](Observer& observer) { return observer.Stepped(report); }));
-    const double loss = taken.totals.loss();
-    if (checkpointer_)
-      INGOT_RETURN_IF_ERROR(checkpointer_->Stepped(trainer_.steps(), taken.next, loss));
-    summary_.epochs = taken.next.epoch;
-    summary_.loss = loss;
+    const StepReport report{progress_.steps, taken.epoch + 1, taken.totals,
+                            hyperparameters.learning_rate, Clock::now() - step_start_};
+    reported_ = Tell([&](Observer& observer) { return observer.Stepped(report); });
+    if (checkpointer_) INGOT_RETURN_IF_ERROR(checkpointer_->Stepped(progress_));
+    summary_.loss = progress_.loss;
     summary_.samples += taken.totals.samples;
     summary_.duration += Clock::now() - step_start_;
     summary_.input_wait = stepper_.input_wait() - first_input_wait_;
@@ -165,33 +197,24 @@ class Loop {
     return {};
   }
 
-  // For an error between two steps, which does those before it no harm.
-  Status KeepProgress(const Status& status) {
-    if (status.ok() || !checkpointer_ || group_.is_abandoned()) return status;
-    const Status saved = checkpointer_->Finish();
-    if (!saved.ok() && saved.message() != status.message()) Note(saved.message());
-    return status;
+  // Whether the weights that the steps have left are of any use.
+  Status CheckOutcome() {
+    if (!progress_.health.has_diverged()) return stepper_.CheckFinite();
+    return Failed(
+        "the loss is {:.3g} at step {}, up from {:.3g}, so training has diverged; lower --lr, or "
+        "try --clip-norm or --warmup",
+        progress_.loss, progress_.steps, progress_.health.first_loss);
   }
 
-  Status Finish() {
-    stepper_.End();
-    summary_.steps = trainer_.steps();
-    summary_.stopped = trainer_.steps() < steps_;
-    INGOT_RETURN_IF_ERROR(group_.Agree({}, "the end of training"));
-    Status checkpointed = checkpointer_ ? checkpointer_->Finish() : Status();
-    if (summary_.stopped) return checkpointed;
-    // The weights may have room where the checkpoint had none.
-    const Status saved = job_.save ? Save(*job_.save) : Status();
-    INGOT_RETURN_IF_ERROR(checkpointed);
-    INGOT_RETURN_IF_ERROR(saved);
+  // `cause` is OK after the last step, and if an observer has asked for the end.
+  Status End(const Status& cause) {
+    Ending ending(trainer_, stepper_, job_, std::move(checkpointer_),
+                  rewinder_ ? &*rewinder_ : nullptr, observers_);
+    if (!cause.ok() || summary_.stopped) return ending.SaveLastGood(progress_, cause);
+    INGOT_RETURN_IF_ERROR(ending.SaveFinished(progress_));
     INGOT_RETURN_IF_ERROR(Evaluate());
     summary_.stopped = held_out_ && !summary_.evaluation;
     return {};
-  }
-
-  Status Save(const std::string& path) {
-    INGOT_RETURN_IF_ERROR(stepper_.FetchWeights());
-    return SaveWeights(trainer_, path);
   }
 
   template <typename Event>
@@ -213,10 +236,14 @@ class Loop {
   std::span<Observer* const> observers_;
   data::BatchOptions feed_;
   std::unique_ptr<Checkpointer> checkpointer_;
+  std::optional<Rewinder> rewinder_;
   // The data of evaluation, which repeats without end.
   std::unique_ptr<data::Batches> held_out_;
   std::optional<data::Batch> next_held_out_;
   int64_t steps_ = 0;
+  Progress progress_;
+  // How the observers took the last step. The other ranks learn of it when they next meet.
+  Status reported_;
   Clock::time_point step_start_;
   Seconds first_input_wait_{};
   Summary summary_;

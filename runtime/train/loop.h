@@ -17,7 +17,7 @@
 namespace ingot::train {
 
 struct Summary {
-  bool stopped = false;  // Whether an observer ended the run early. No weights are then saved.
+  bool stopped = false;  // Whether an observer ended the run early.
   int64_t steps = 0;     // These two include what a checkpoint had done.
   int64_t epochs = 0;    // Those that are complete.
   std::optional<int64_t> resumed_from;
@@ -32,7 +32,8 @@ struct Summary {
   Seconds input_wait{};
 };
 
-// In a job of several ranks all call it, and any rank's observers can stop all.
+// However it ends, it saves the last good state if the job has a place for that, and tells the
+// observers where. In a job of several ranks all call it, and any rank's observers can stop all.
 Result<Summary> Train(Trainer& trainer, const Job& job, std::span<Observer* const> observers);
 
 // The same, with the steps of `stepper`. The trainer only evaluates and saves.

@@ -3,6 +3,7 @@
 #ifndef INGOT_RUNTIME_TRAIN_MODEL_FACTS_H_
 #define INGOT_RUNTIME_TRAIN_MODEL_FACTS_H_
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -10,6 +11,7 @@
 
 #include "base/status.h"
 #include "formats/bundle.h"
+#include "formats/tensor.h"
 #include "runtime/checkpoint/manifest.h"
 
 namespace ingot::train {
@@ -17,7 +19,18 @@ namespace ingot::train {
 // The name of the model's fact about one of its weights.
 inline std::string WeightFact(std::string_view name) { return std::format("weight '{}'", name); }
 
-Result<checkpoint::Facts> ModelFacts(const Bundle& bundle);
+// The Fingerprint of a weight that was frozen in the run that has these facts.
+std::optional<std::string> FrozenFingerprint(const checkpoint::Facts& model, std::string_view name);
+
+// A header for step 0, with what it says of the model and of the starting weights.
+Result<checkpoint::Header> DescribeModel(const Bundle& bundle);
+
+// Whether the bundle starts from the weights and statistics among these tensors.
+bool HasWeights(const Bundle& bundle, std::span<const Tensor> tensors);
+
+// As Differences, for all that decides whether a checkpoint belongs to a model.
+std::vector<std::string> ModelDifferences(const checkpoint::Header& saved,
+                                          const checkpoint::Header& present);
 
 // A checksum that is short enough to read.
 std::string Fingerprint(std::span<const std::byte> bytes);

@@ -4,6 +4,8 @@
 #define INGOT_RUNTIME_TRAIN_OBSERVER_H_
 
 #include <cstdint>
+#include <functional>
+#include <string>
 #include <string_view>
 
 #include "base/status.h"
@@ -33,6 +35,13 @@ class Observer {
   // Comes before any checkpoint of that step.
   virtual Status Stepped(const StepReport& report) { return {}; }
   virtual Status Evaluated(int64_t step, const Totals& totals) { return {}; }
+
+  // Says where the run's work is, for the message of a run that does not end well.
+  virtual void Saved(std::string_view where) {}
+  // Comes when the ranks can no longer act together. `save` writes the last good state from this
+  // rank alone, and returns a text as for Saved. It needs the run's trainer, and the run to be
+  // over.
+  virtual void Stranded(const std::function<std::string()>& save) {}
 
   // Asked between steps, and between the batches of an evaluation.
   virtual bool WantsToStop() { return false; }

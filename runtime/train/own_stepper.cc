@@ -17,6 +17,7 @@ Result<bool> OwnStepper::Prepare() {
 }
 
 Result<TakenStep> OwnStepper::Step(const Hyperparameters& hyperparameters) {
+  is_intact_ = false;
   for (int64_t taken = 1; taken < accumulate_ && batch_.next.epoch == batch_.epoch; ++taken) {
     INGOT_RETURN_IF_ERROR(InStep(trainer_.Accumulate(Views(batch_.tensors))));
     INGOT_RETURN_IF_ERROR(trainer_.group().Agree(ReadBatch(), "the reading of a batch"));
@@ -24,7 +25,21 @@ Result<TakenStep> OwnStepper::Step(const Hyperparameters& hyperparameters) {
   const data::Batch last = std::exchange(batch_, {});
   const Result<Totals> totals = trainer_.Step(Views(last.tensors), hyperparameters);
   INGOT_RETURN_IF_ERROR(InStep(totals.status()));
+  is_intact_ = true;
+  if (first_batch_.empty()) first_batch_ = last.tensors;
   return TakenStep{*totals, last.epoch, last.next};
+}
+
+Status OwnStepper::Revert() {
+  const Status restored = backup_.Restore(trainer_);
+  is_intact_ = restored.ok();
+  return trainer_.group().Agree(restored, "the return to the backup");
+}
+
+std::optional<double> OwnStepper::LossOnFirstBatch() {
+  if (first_batch_.empty()) return std::nullopt;
+  const Result<Totals> totals = trainer_.Evaluate(Views(first_batch_));
+  return totals.ok() ? std::optional(totals->loss()) : std::nullopt;
 }
 
 Status OwnStepper::ReadBatch() {

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "runtime/data/batches.h"
+#include "runtime/train/backup.h"
 #include "runtime/train/snapshot.h"
 #include "runtime/train/stepper.h"
 #include "runtime/train/trainer.h"
@@ -25,6 +26,13 @@ class OwnStepper final : public Stepper {
   void End() override { batches_.reset(); }
   Result<bool> Prepare() override;
   Result<TakenStep> Step(const Hyperparameters& hyperparameters) override;
+  bool is_intact() const override { return is_intact_; }
+  Status CheckFinite() override { return train::CheckFinite(trainer_); }
+  Status BackUp() override { return backup_.Take(trainer_); }
+  std::vector<Tensor> BackedUpTensors() const override { return backup_.WholeTensors(trainer_); }
+  Status Revert() override;
+  bool may_be_stranded() const override { return trainer_.group().size() > 1; }
+  std::optional<double> LossOnFirstBatch() override;
   Seconds input_wait() const override { return input_wait_; }
 
  private:
@@ -37,6 +45,9 @@ class OwnStepper final : public Stepper {
   int64_t last_step_ = 0;
   std::unique_ptr<data::Batches> batches_;
   data::Batch batch_;
+  std::vector<Tensor> first_batch_;
+  Backup backup_;
+  bool is_intact_ = true;
   Seconds input_wait_{};
 };
 

@@ -7,21 +7,17 @@
 #include <string>
 
 #include "base/status.h"
+#include "runtime/train/progress.h"
 #include "runtime/train/trainer.h"
 
 namespace ingot::train {
 
-// What a checkpoint has, and a trainer does not tell.
-struct Progress {
-  uint64_t seed = 0;
-  double loss = 0;  // Of the last step.
-};
-
-// Returns when it is on the disk, and no more than `keep` remain.
+// Returns when it is on the disk, and no more than `keep` remain. A directory is refused if a
+// restore from it would then give another checkpoint, or if it has those of another model.
 Status WriteCheckpoint(Trainer& trainer, const Progress& progress, const std::string& directory,
                        int64_t keep);
 
-// `path` is a checkpoint, or a directory of them, of which the newest whole one counts.
+// `path` is a checkpoint, or a directory of them, of which the newest counts.
 Result<Progress> RestoreCheckpoint(Trainer& trainer, const std::string& path);
 
 }  // namespace ingot::train

@@ -19,10 +19,12 @@ template <typename Bits>
 bool StaysFinite(Bytes value, Bytes initial, Bits exponent) {
   const auto* now = reinterpret_cast<const Bits*>(value.data());
   const auto* before = reinterpret_cast<const Bits*>(initial.data());
+  // With no early exit, the loop is vectorised.
+  bool overflows = false;
   for (size_t i = 0; i < value.size() / sizeof(Bits); ++i) {
-    if ((now[i] & exponent) == exponent && now[i] != before[i]) return false;
+    overflows |= (now[i] & exponent) == exponent && (initial.empty() || now[i] != before[i]);
   }
-  return true;
+  return !overflows;
 }
 
 bool StaysFinite(ElementType type, Bytes value, Bytes initial) {
@@ -41,8 +43,7 @@ bool StaysFinite(ElementType type, Bytes value, Bytes initial) {
 Result<SharedBytes> ReadShare(const Trainer& trainer, size_t position) {
   const Parameter& parameter = trainer.training().parameters[position];
   if (parameter.role == Parameter::Role::kConstant) {
-    INGOT_ASSIGN_OR_RETURN(const Bytes value, InitialValue(trainer.bundle(), parameter));
-    return SharedBytes{value};
+    return InitialValue(trainer.bundle(), parameter);
   }
   Status read;
   const auto fill = [&](std::span<std::byte> bytes) {
@@ -128,8 +129,9 @@ Status WriteWeights(const Trainer& trainer, const std::string& path,
                     std::span<const Tensor> tensors) {
   INGOT_RETURN_IF_ERROR(CheckWeightsPath(trainer, path));
   if (path.ends_with(".onnx")) {
-    return WriteOnnx(path, trainer.bundle().section(trainer.training().onnx.front()),
-                     Views(tensors));
+    INGOT_ASSIGN_OR_RETURN(const SharedBytes model,
+                           trainer.bundle().ReadSection(trainer.training().onnx.front()));
+    return WriteOnnx(path, model.bytes, Views(tensors));
   }
   INGOT_RETURN_IF_ERROR(WriteSafetensors(path, Views(tensors)));
   return SyncPath(path);
@@ -169,13 +171,29 @@ Result<std::map<size_t, Bytes>> MatchState(std::span<const Parameter> parameters
 }
 
 Status CheckFinite(const Trainer& trainer, const Parameter& parameter, Bytes share) {
-  if (!parameter.in_model() || !IsState(parameter)) return {};
-  INGOT_ASSIGN_OR_RETURN(const Bytes initial, InitialValue(trainer.bundle(), parameter));
-  if (StaysFinite(parameter.type, share, initial)) return {};
+  // A save must not depend on the bundle's file, which may have been overwritten by now.
+  if (!IsState(parameter) || StaysFinite(parameter.type, share, {})) return {};
+  if (parameter.in_model()) {
+    INGOT_ASSIGN_OR_RETURN(const SharedBytes initial, InitialValue(trainer.bundle(), parameter));
+    if (StaysFinite(parameter.type, share, initial.bytes)) return {};
+  }
   return Failed(
-      "'{}' is NaN or infinite after step {}, so nothing of that step is saved; lower --lr, or try "
-      "--clip-norm",
+      "'{}' is NaN or infinite after step {}; lower --lr, try --clip-norm, or look for outliers in "
+      "the data",
       parameter.name, trainer.steps());
+}
+
+Status CheckFinite(const Trainer& trainer) {
+  const auto check = [&]() -> Status {
+    const std::vector<Parameter>& parameters = trainer.training().parameters;
+    for (size_t position = 0; position < parameters.size(); ++position) {
+      if (!IsState(parameters[position])) continue;
+      INGOT_ASSIGN_OR_RETURN(const SharedBytes share, ReadShare(trainer, position));
+      INGOT_RETURN_IF_ERROR(CheckFinite(trainer, parameters[position], share.bytes));
+    }
+    return {};
+  };
+  return trainer.group().Agree(check(), "the check of the weights");
 }
 
 Status SaveWeights(const Trainer& trainer, const std::string& path) {
@@ -187,6 +205,24 @@ Status SaveWeights(const Trainer& trainer, const std::string& path) {
   comm::Group& group = trainer.group();
   return group.Agree(group.is_leader() ? WriteWeights(trainer, path, tensors) : Status(),
                      "the saving of the weights");
+}
+
+Status SaveWeights(const Trainer& trainer, const std::string& path, std::span<const Tensor> state) {
+  std::map<std::string_view, const Tensor*> by_name;
+  for (const Tensor& tensor : state) by_name[tensor.name] = &tensor;
+  std::vector<Tensor> tensors;
+  for (size_t position = 0; position < trainer.training().parameters.size(); ++position) {
+    const Parameter& parameter = trainer.training().parameters[position];
+    if (parameter.role == Parameter::Role::kConstant) {
+      INGOT_ASSIGN_OR_RETURN(const SharedBytes value, ReadShare(trainer, position));
+      tensors.push_back({parameter.name, parameter.type, parameter.shape, value});
+    } else if (parameter.in_model()) {
+      const Tensor* tensor = by_name[parameter.name];
+      if (tensor == nullptr) return Failed("this rank has no whole copy of '{}'", parameter.name);
+      tensors.push_back(*tensor);
+    }
+  }
+  return WriteWeights(trainer, path, tensors);
 }
 
 Status CheckWeightsPath(const Trainer& trainer, const std::string& path) {

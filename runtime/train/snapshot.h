@@ -1,5 +1,5 @@
-// Copies of a trainer's parameters on the host, between two steps. None is made of weights or
-// statistics that have ceased to be finite.
+// Copies of a trainer's parameters on the host, between two steps. None is made of a state
+// that has ceased to be finite.
 
 #ifndef INGOT_RUNTIME_TRAIN_SNAPSHOT_H_
 #define INGOT_RUNTIME_TRAIN_SNAPSHOT_H_
@@ -33,12 +33,16 @@ class TrainerState final : public StateHolder {
 Result<std::map<size_t, Bytes>> MatchState(std::span<const manifest::Parameter> parameters,
                                            std::span<const Tensor> tensors);
 
-// Refuses the rank's share of a weight or a statistic that has ceased to be finite.
+// Refuses the rank's share of a tensor of the state, if that has ceased to be finite.
 Status CheckFinite(const Trainer& trainer, const manifest::Parameter& parameter, Bytes share);
+// The same for the trainer's whole state. All ranks call it.
+Status CheckFinite(const Trainer& trainer);
 
 // Writes all of the model's parameters, as .safetensors or into the model as .onnx. All ranks call
 // it, and the leader writes.
 Status SaveWeights(const Trainer& trainer, const std::string& path);
+// The same from a copy of the state, and with no help from other ranks.
+Status SaveWeights(const Trainer& trainer, const std::string& path, std::span<const Tensor> state);
 
 // Finds what would make that fail for certain, and writes nothing.
 Status CheckWeightsPath(const Trainer& trainer, const std::string& path);

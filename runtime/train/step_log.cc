@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <charconv>
 #include <cstring>
@@ -26,6 +28,26 @@ size_t LengthUpTo(std::string_view log, int64_t last) {
   return length;
 }
 
+// Whether it starts with a step's line, or with as much of one as a full disk may have left.
+bool IsLog(std::string_view text) {
+  const size_t end = text.find('\n');
+  const std::string_view line = text.substr(0, end);
+  if (end == std::string_view::npos && kLineStart.starts_with(line)) return true;
+  return line.starts_with(kLineStart) &&
+         (line.ends_with('}') ? line.find(R"(, "seconds": )") != std::string_view::npos &&
+                                    line.find(R"(, "samples": )") != std::string_view::npos
+                              : end == std::string_view::npos);
+}
+
+// Whether the shell has sent standard output or standard error to it, as with --log /dev/stdout.
+bool IsStandardStream(const struct stat& file) {
+  return std::ranges::any_of(std::array{STDOUT_FILENO, STDERR_FILENO}, [&](int descriptor) {
+    struct stat stream{};
+    return fstat(descriptor, &stream) == 0 && stream.st_dev == file.st_dev &&
+           stream.st_ino == file.st_ino;
+  });
+}
+
 }  // namespace
 
 Status StepLog::Begin(int64_t done, int64_t steps) {
@@ -41,6 +63,12 @@ Status StepLog::Begin(int64_t done, int64_t steps) {
   }
   if (!S_ISREG(status.st_mode)) return {};
   INGOT_ASSIGN_OR_RETURN(const MappedFile earlier, MappedFile::Open(path_));
+  if (!IsLog(AsText(earlier.bytes()))) {
+    if (IsStandardStream(status)) return {};
+    return BadInput(
+        "--log would destroy '{}', which is no log of Ingot's; remove it, or choose another path",
+        path_);
+  }
   const auto length = static_cast<off_t>(LengthUpTo(AsText(earlier.bytes()), done));
   return ftruncate(file_.get(), length) == 0 ? Status() : refusal();
 }

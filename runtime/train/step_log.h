@@ -16,7 +16,7 @@ class StepLog final : public Observer {
  public:
   explicit StepLog(std::string path) : path_(std::move(path)) {}
 
-  // Drops what follows the lines of the steps that are done.
+  // Drops what follows the lines of the steps that are done. Refuses a file that is no such log.
   Status Begin(int64_t done, int64_t steps) override;
   Status Stepped(const StepReport& report) override;
 

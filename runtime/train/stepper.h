@@ -4,6 +4,8 @@
 #define INGOT_RUNTIME_TRAIN_STEPPER_H_
 
 #include <cstdint>
+#include <optional>
+#include <vector>
 
 #include "base/status.h"
 #include "base/units.h"
@@ -37,6 +39,21 @@ class Stepper {
   // error does the state no harm.
   virtual Result<bool> Prepare() = 0;
   virtual Result<TakenStep> Step(const Hyperparameters& hyperparameters) = 0;
+
+  // Whether the state is that of the last step, which is in doubt only after an error of Step.
+  virtual bool is_intact() const = 0;
+  virtual Status CheckFinite() = 0;
+
+  // Copies the state to the host, if it is finite, in place of the last such copy.
+  virtual Status BackUp() = 0;
+  // The tensors of that copy which this process has whole.
+  virtual std::vector<Tensor> BackedUpTensors() const = 0;
+  // Goes back to that copy. After another Open, steps then give what they gave before.
+  virtual Status Revert() = 0;
+  // Whether the copy is all that an ordinary failure leaves, so that it should be as new as can be.
+  virtual bool may_be_stranded() const = 0;
+  // What the present weights give on the run's first batch, if that can be had.
+  virtual std::optional<double> LossOnFirstBatch() { return std::nullopt; }
 
   // Brings the trainer's weights up to date, so that it can evaluate or save them.
   virtual Status FetchWeights() { return {}; }

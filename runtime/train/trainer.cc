@@ -8,6 +8,7 @@
 
 #include "base/hash.h"
 #include "formats/training_abi.h"
+#include "runtime/binding.h"
 
 namespace ingot::train {
 namespace {
@@ -88,6 +89,18 @@ Result<Totals> Trainer::Step(std::span<const TensorView> batch,
   return totals;
 }
 
+Status Trainer::DropBatches() {
+  accumulated_ = {};
+  // The sums take no memory until they are first used.
+  if (!contexts_.contains(training::kGradients)) return {};
+  for (size_t position = 0; position < training().parameters.size(); ++position) {
+    if (training().parameters[position].role != manifest::Parameter::Role::kGradient) continue;
+    INGOT_ASSIGN_OR_RETURN(const auto sum, workspace_->parameters().Place(position));
+    if (!sum.empty()) INGOT_RETURN_IF_ERROR(workspace_->device().Zero(sum));
+  }
+  return {};
+}
+
 Result<Totals> Trainer::AddGradients(std::span<const TensorView> batch, int64_t first) {
   return CallOnBatch(training::kGradients, batch, first);
 }
@@ -100,11 +113,14 @@ Status Trainer::CountStep(const Totals& totals) {
         std::isnan(totals.loss_sum) ? "NaN" : "infinite", steps_ + 1);
   }
   ++steps_;
+  evaluated_ = 0;
   return {};
 }
 
 Result<Totals> Trainer::Evaluate(std::span<const TensorView> batch) {
-  return CallOnBatch(training::kEvaluate, batch);
+  INGOT_ASSIGN_OR_RETURN(const Totals totals, CallOnBatch(training::kEvaluate, batch, evaluated_));
+  evaluated_ += totals.samples;
+  return totals;
 }
 
 Result<Totals> Trainer::CallOnBatch(std::string_view entry_point, std::span<const TensorView> batch,
@@ -137,11 +153,15 @@ Result<Totals> Trainer::CallOnBatch(std::string_view entry_point, std::span<cons
 Result<Totals> Trainer::Call(std::string_view entry_point, std::span<const Tensor> tensors) {
   std::unique_ptr<Context>& context = contexts_[entry_point];
   if (context == nullptr) {
-    INGOT_ASSIGN_OR_RETURN(context, Context::Create(workspace_, entry_point));
+    Result<std::unique_ptr<Context>> created = Context::Create(workspace_, entry_point);
+    if (!created.ok()) group().Abandon(created.status());
+    INGOT_ASSIGN_OR_RETURN(context, std::move(created));
   }
   std::vector<TensorView> inputs = Views(tensors);
   added_.AppendTo(inputs, context->entry_point(), bundle().manifest());
-  INGOT_ASSIGN_OR_RETURN(const std::span<const TensorView> outputs, context->Run(inputs));
+  const Result<std::span<const TensorView>> ran = context->Run(inputs);
+  if (ran.ok() || Binding(context->entry_point(), group().rank()).Bind(inputs, {}).ok()) ++runs_;
+  INGOT_ASSIGN_OR_RETURN(const std::span<const TensorView> outputs, ran);
   return Totals{added_.samples, FindScalar(outputs, training::kLossSum).value_or(0),
                 FindScalar(outputs, training::kCount).value_or(0),
                 FindScalar(outputs, training::kCorrect)};

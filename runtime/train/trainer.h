@@ -53,15 +53,24 @@ class Trainer {
   // How many are done. The random bits of the next one depend on this and on the seed alone.
   int64_t steps() const { return steps_; }
   void set_steps(int64_t steps) { steps_ = steps; }
+  uint64_t seed() const { return seed_; }
   void set_seed(uint64_t seed) { seed_ = seed; }
+  int64_t ignored_label() const { return added_.ignored_label; }
   void set_ignored_label(int64_t label) { added_.ignored_label = label; }
 
   // Makes a batch part of the next step.
   Status Accumulate(std::span<const TensorView> batch);
 
   // Updates the weights by the mean loss over this batch and those accumulated. A loss that is not
-  // finite is an error. After any error of these two functions, the parameters are of no use.
+  // finite is an error. After an error of these two functions, the parameters are of no use unless
+  // `runs` is what it was.
   Result<Totals> Step(std::span<const TensorView> batch, const Hyperparameters& hyperparameters);
+
+  // How many calls have come as far as their kernels.
+  int64_t runs() const { return runs_; }
+
+  // Forgets the batches that are accumulated.
+  Status DropBatches();
 
   // For a step that several processes take together. The first adds to the sums of the gradients,
   // as Accumulate would after `first` of the step's samples. The second checks the loss of a step
@@ -87,7 +96,9 @@ class Trainer {
 
   uint64_t seed_ = 0;
   int64_t steps_ = 0;
+  int64_t evaluated_ = 0;  // Samples since the last step, so that each draws its own random bits.
   Totals accumulated_;
+  int64_t runs_ = 0;
 };
 
 }  // namespace ingot::train

@@ -68,6 +68,7 @@ class CrewStepper final : public Stepper, private StateHolder {
     }
     INGOT_RETURN_IF_ERROR(trainer_.CountStep(taken.totals));
 
+    is_intact_ = false;
     Apply order = {trainer_.steps(), step_->serials, hyperparameters};
     if (std::isfinite(hyperparameters.clip_norm)) {
       INGOT_ASSIGN_OR_RETURN(const std::vector<Message> replies, AskAll({Measure{order.serials}}));
@@ -76,9 +77,22 @@ class CrewStepper final : public Stepper, private StateHolder {
     }
     INGOT_RETURN_IF_ERROR(shard_.MoveStatistics(drifts));
     INGOT_RETURN_IF_ERROR(AskAll({order}).status());
+    is_intact_ = true;
     crew_.Advance();
     return taken;
   }
+
+  bool is_intact() const override { return is_intact_; }
+  Status CheckFinite() override { return CopyPart().status(); }
+
+  Status BackUp() override {
+    INGOT_ASSIGN_OR_RETURN(backup_, CopyPart());
+    return {};
+  }
+
+  std::vector<Tensor> BackedUpTensors() const override { return backup_; }
+  Status Revert() override { return Failed("the steps of parameter servers cannot be repeated"); }
+  bool may_be_stranded() const override { return true; }
 
   Status FetchWeights() override {
     INGOT_ASSIGN_OR_RETURN(const std::vector<Message> replies, AskAll({servers::FetchWeights()}));
@@ -98,7 +112,7 @@ class CrewStepper final : public Stepper, private StateHolder {
       INGOT_RETURN_IF_ERROR(allotments_[server].state.Check(parcel.bytes));
       for (const Parcel::Slot& slot : allotments_[server].state.slots()) {
         const manifest::Parameter& parameter = trainer_.training().parameters[slot.position];
-        INGOT_RETURN_IF_ERROR(CheckFinite(trainer_, parameter, slot.In(parcel.bytes)));
+        INGOT_RETURN_IF_ERROR(train::CheckFinite(trainer_, parameter, slot.In(parcel.bytes)));
         tensors.push_back({parameter.name, parameter.type, parameter.shape,
                            parcel.Slice(slot.offset, slot.bytes)});
       }
@@ -134,6 +148,8 @@ class CrewStepper final : public Stepper, private StateHolder {
   Tickets::Plan plan_;
   uint64_t seed_ = 0;
   std::optional<Crew::Step> step_;
+  bool is_intact_ = true;
+  std::vector<Tensor> backup_;
   Seconds input_wait_{};
 };
 

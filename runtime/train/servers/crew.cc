@@ -67,6 +67,7 @@ void Crew::BeginWork(const Tickets::Plan& plan, uint64_t seed) {
 
 Result<std::optional<Crew::Step>> Crew::AwaitStep() {
   for (Patience patience(options_); tickets_->FindComplete() == nullptr;) {
+    INGOT_RETURN_IF_ERROR(refusal_);
     if (!options_.check_stop().ok()) return std::optional<Step>();
     if (const int64_t present = workers(); present >= quorum_) {
       patience = Patience(options_);
@@ -166,7 +167,8 @@ Status Crew::HearWorker(LineId line, Peer& worker, const Result<Message>& messag
     reports_[worker.ticket->serial] = *report;
     tickets_->Redeem(*std::exchange(worker.ticket, {}));
   } else if (const auto* verdict = message->As<Verdict>(); worker.ticket && verdict != nullptr) {
-    return BadInput("{}: {}", NameSender(worker.hello), verdict->status.message());
+    if (refusal_.ok())
+      refusal_ = BadInput("{}: {}", NameSender(worker.hello), verdict->status.message());
   } else {
     Release(line, Failed("it sent a message out of turn"));
   }

@@ -82,6 +82,8 @@ class Crew {
   std::optional<Time> assembled_;
   std::map<int, Message> replies_;
   std::optional<Status> loss_;
+  // A worker's, of its records. It waits for AwaitStep, so that it cuts no update or save short.
+  Status refusal_;
 
   std::optional<Tickets> tickets_;
   int64_t quorum_ = 1;                 // How many workers must be there for tickets to be issued.

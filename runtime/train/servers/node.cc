@@ -64,7 +64,8 @@ Result<Node> Node::Open(const Options& options, int index, const Bundle& bundle)
                     {"--staleness", std::to_string(options.staleness)},
                     // It sets the pace of the heartbeats, by which the other side judges.
                     {"--timeout", FormatDuration(options.deadlines.silence)}};
-  node.switchboard_ = module->create_switchboard(options.security, options.deadlines.silence);
+  INGOT_ASSIGN_OR_RETURN(node.switchboard_,
+                         module->create_switchboard(options.security, options.deadlines.silence));
   if (index != kWorker) {
     INGOT_RETURN_IF_ERROR(
         node.switchboard_->Listen(options.servers[index]).At(std::format("server {}", index)));
