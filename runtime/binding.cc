@@ -7,13 +7,14 @@
 #include "base/hash.h"
 #include "base/join.h"
 #include "formats/expression.h"
+#include "formats/random_abi.h"
 
 namespace ingot {
 namespace {
 
 std::string InputsText(const manifest::EntryPoint& entry) {
-  if (entry.inputs.empty()) return "no inputs";
-  return Join(entry.inputs, ", ", [&](const manifest::Port& port) {
+  if (CallerInputs(entry).empty()) return "no inputs";
+  return Join(CallerInputs(entry), ", ", [&](const manifest::Port& port) {
     return std::format("'{}' {}", port.name, TypeText(entry, port));
   });
 }

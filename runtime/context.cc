@@ -1,6 +1,7 @@
 #include "runtime/context.h"
 
 #include <algorithm>
+#include <array>
 #include <cassert>
 #include <set>
 #include <utility>
@@ -15,6 +16,13 @@ Status Misfit(std::string_view kind, std::string_view name, ElementType type,
               std::span<const int64_t> shape) {
   return BadInput("the inputs' shapes do not fit the model: {} '{}' would be {}", kind, name,
                   TypeText(type, shape));
+}
+
+bool WritesParameters(const manifest::EntryPoint& entry) {
+  return std::ranges::any_of(entry.steps, [&](const manifest::Step& step) {
+    return (step.kind == kKernel || step.kind == kCopy) && !step.buffers.empty() &&
+           entry.buffers[step.buffers.back()].kind == manifest::Buffer::Kind::kParameter;
+  });
 }
 
 }  // namespace
@@ -48,6 +56,8 @@ Context::Context(std::shared_ptr<Workspace> workspace, const manifest::EntryPoin
       placement_(entry_, binding_, *workspace_),
       collectives_(group()),
       stretches_(entry_.steps.size()),
+      random_(entry_),
+      writes_parameters_(WritesParameters(entry_)),
       state_bytes_(entry_.variables),
       output_data_(entry_.outputs.size()),
       outputs_(entry_.outputs.size()) {
@@ -92,6 +102,7 @@ Result<std::span<const TensorView>> Context::Run(std::span<const TensorView> inp
     group().Abandon(status);
     return status;
   }
+  random_.CountCall();
   return std::span<const TensorView>(outputs_);
 }
 
@@ -103,7 +114,8 @@ Status Context::Bind(std::span<const TensorView> inputs) {
   }
   const auto state_shapes =
       std::span(state_shapes_).first(states_fresh_ ? 0 : state_shapes_.size());
-  INGOT_RETURN_IF_ERROR(binding_.Bind(inputs, state_shapes));
+  INGOT_ASSIGN_OR_RETURN(const auto all_inputs, random_.Complete(inputs));
+  INGOT_RETURN_IF_ERROR(binding_.Bind(all_inputs, state_shapes));
   // Shapes that are known now are checked before any kernel runs.
   return binding_.has_inner_symbols() ? Status() : ShapeOutputs();
 }
@@ -111,9 +123,10 @@ Status Context::Bind(std::span<const TensorView> inputs) {
 Status Context::AgreeOnBinding(const Status& bound) {
   if (group().size() == 1) return bound;
   const uint64_t hash = binding_.HashOfDimensions();
-  uint64_t sum = hash;
-  INGOT_RETURN_IF_ERROR(group().Agree(bound, "the start of a call", {&sum, 1}));
-  if (sum == hash * group().size()) return {};
+  std::array<uint64_t, 2> sums = {hash, group().is_leader() ? random_.seed_of_call() : 0};
+  INGOT_RETURN_IF_ERROR(group().Agree(bound, "the start of a call", sums));
+  random_.seed_of_call() = sums[1];
+  if (sums[0] == hash * group().size()) return {};
   return group().CheckSame("the inputs' dimensions", binding_.DimensionsByName());
 }
 
@@ -121,6 +134,7 @@ Status Context::RunBound(std::span<std::chrono::nanoseconds> step_times) {
   INGOT_ASSIGN_OR_RETURN(const std::span<const Bytes> inputs, shares_.TakeInputs(binding_));
   INGOT_RETURN_IF_ERROR(placement_.BeginCall(inputs));
   if (states_fresh_) INGOT_RETURN_IF_ERROR(ZeroStates());
+  replacing_states_ = false;
 
   if (Status status = RunSteps(step_times); !status.ok()) {
     // An index out of range in an earlier step may be the cause.
@@ -161,6 +175,10 @@ Status Context::RunSteps(std::span<std::chrono::nanoseconds> step_times) {
     const Stretch& stretch = stretches_[position];
     next = stretch.end;
     if (stretch.is_left_out) continue;
+    // Only copies replace states, and no other kind of step follows those.
+    if (poller() != nullptr && entry_.steps[position].kind != kCopy) {
+      INGOT_RETURN_IF_ERROR(poller()->Poll());
+    }
     if (!stretch.buffers.empty()) INGOT_RETURN_IF_ERROR(placement_.Place(stretch.buffers));
     if (entry_.steps[position].kind == kKernel) {
       INGOT_RETURN_IF_ERROR(RunKernels(position, stretch.end, step_times));
@@ -178,8 +196,8 @@ Status Context::RunSteps(std::span<std::chrono::nanoseconds> step_times) {
 
 Status Context::RunKernels(size_t begin, size_t end,
                            std::span<std::chrono::nanoseconds> step_times) {
-  KernelRun run{entry_.steps,         begin,      end,      binding_.values(),
-                placement_.buffers(), step_times, observer_};
+  KernelRun run{entry_.steps,         begin,      end,       binding_.values(),
+                placement_.buffers(), step_times, observer_, poller()};
   if (observer_ == nullptr && !collectives_.need_progress()) return device_.RunKernels(run);
   for (; run.begin < end; ++run.begin) {
     run.end = run.begin + 1;
@@ -207,7 +225,7 @@ Status Context::RunHostStep(size_t position, size_t& next) {
   const manifest::Step& step = entry_.steps[position];
   switch (step.kind) {
     case kCopy:
-      return Copy(step);
+      return Copy(position);
     case kRead:
       return Read(position);
     case kAssign:
@@ -225,18 +243,35 @@ Status Context::RunHostStep(size_t position, size_t& next) {
   }
 }
 
-Status Context::Copy(const manifest::Step& step) {
+Status Context::Copy(size_t position) {
+  const manifest::Step& step = entry_.steps[position];
   const Bytes& from = placement_.buffers()[step.buffers[0]];
   if (from.empty()) return {};
   const manifest::Buffer& to = entry_.buffers[step.buffers[1]];
   if (to.kind == manifest::Buffer::Kind::kParameter) return CopyToParameter(step);
   const int64_t offset = binding_.value(to.offset);
-  // A call that has already failed must not overwrite a state.
-  if (offset < state_bytes_[to.source]) INGOT_RETURN_IF_ERROR(device_.AwaitChecks());
+  if (offset < state_bytes_[to.source] && !std::exchange(replacing_states_, true)) {
+    INGOT_RETURN_IF_ERROR(PrepareToReplaceStates(position));
+  }
   INGOT_ASSIGN_OR_RETURN(const auto room, placement_.MakeRoom(to.source, offset, std::ssize(from)));
   // Growing moves a source that lies in the same variable.
   INGOT_RETURN_IF_ERROR(placement_.Place(std::span(step.buffers).first(1)));
   return device_.Copy(from, room.data());
+}
+
+// Does all that can still fail, so that a call replaces either every state or none.
+Status Context::PrepareToReplaceStates(size_t position) {
+  INGOT_RETURN_IF_ERROR(device_.AwaitChecks());
+  INGOT_RETURN_IF_ERROR(ShapeOutputs());
+  for (const manifest::Step& step : std::span(entry_.steps).subspan(position)) {
+    if (step.kind != kCopy) break;
+    const manifest::Buffer& to = entry_.buffers[step.buffers[1]];
+    if (to.kind != manifest::Buffer::Kind::kVariable) continue;
+    const int64_t bytes = std::max<int64_t>(binding_.value(to.bytes), 0);
+    INGOT_RETURN_IF_ERROR(
+        placement_.MakeRoom(to.source, binding_.value(to.offset), bytes).status());
+  }
+  return {};
 }
 
 Status Context::CopyToParameter(const manifest::Step& step) {

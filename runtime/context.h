@@ -20,7 +20,9 @@
 #include "runtime/model.h"
 #include "runtime/observer.h"
 #include "runtime/placement.h"
+#include "runtime/poller.h"
 #include "runtime/port_shares.h"
+#include "runtime/random_inputs.h"
 #include "runtime/workspace.h"
 
 namespace ingot {
@@ -45,8 +47,8 @@ class Context {
   // unless empty, has a place for each step's duration, summed over the times that it ran.
   //
   // On a CPU, a call allocates only if it needs more memory than every call before it. After an
-  // error the context is as good as before, and its states have the shapes that they had. Any
-  // parameters may be partly updated.
+  // error the context is as good as before, and its states are as they were. Any parameters may be
+  // partly updated.
   //
   // In a job, all ranks call it, each with whole inputs, of which it reads only its shares. Outputs
   // that are cut have data on the leader alone. Inputs that any rank refuses are an error on all;
@@ -62,6 +64,9 @@ class Context {
 
   // Makes the next call start from fresh states, as the first did.
   void ResetState() { states_fresh_ = true; }
+
+  // What the model's random operators draw from. In a job, the leader's seed counts.
+  RandomInputs& random() { return random_; }
 
   // What the last call needed.
   int64_t arena_bytes() const { return placement_.arena_bytes(); }
@@ -87,11 +92,13 @@ class Context {
   Status RunKernels(size_t begin, size_t end, std::span<std::chrono::nanoseconds> step_times);
   Status StartCollective(size_t position);
   Status RunHostStep(size_t position, size_t& next);
-  Status Copy(const manifest::Step& step);
+  Status Copy(size_t position);
+  Status PrepareToReplaceStates(size_t position);
   Status CopyToParameter(const manifest::Step& step);
   Status Read(size_t position);
   Status ShapeOutputs();
   Status FetchOutputs();
+  Poller* poller() const { return writes_parameters_ ? nullptr : workspace_->poller(); }
   void LookUp(std::span<const manifest::ExpressionId> ids, std::vector<int64_t>& values) const;
 
   std::shared_ptr<Workspace> workspace_;
@@ -104,8 +111,11 @@ class Context {
   std::vector<Stretch> stretches_;  // By the position of the first step.
   std::vector<int64_t> assigned_;
   Observer* observer_ = nullptr;
+  RandomInputs random_;
+  bool writes_parameters_;
 
   bool states_fresh_ = true;
+  bool replacing_states_ = false;  // Whether the present call has begun to.
   std::vector<std::vector<int64_t>> state_shapes_;
   std::vector<int64_t>
       state_bytes_;  // By variable: how much of it is a state from an earlier call.

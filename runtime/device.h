@@ -18,6 +18,7 @@
 #include "runtime/comm/engine.h"
 #include "runtime/comm/membership.h"
 #include "runtime/observer.h"
+#include "runtime/poller.h"
 
 namespace ingot {
 
@@ -56,6 +57,7 @@ struct KernelRun {
   std::span<const Bytes> buffers;   // By BufferId. Only those of these steps are current.
   std::span<std::chrono::nanoseconds> step_times;  // By position, to add to. Empty if untimed.
   Observer* observer = nullptr;                    // To tell what each thread does.
+  Poller* poller = nullptr;  // For a device whose kernels run on the caller's thread.
 };
 
 // What came of offering a step to a library.

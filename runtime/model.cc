@@ -37,7 +37,7 @@ Result<const manifest::EntryPoint*> FindEntryPoint(const manifest::Program& prog
 }
 
 Result<std::shared_ptr<const Model>> Model::Load(const std::string& path, DeviceChoice choice) {
-  INGOT_ASSIGN_OR_RETURN(Bundle bundle, Bundle::Open(path));
+  INGOT_ASSIGN_OR_RETURN(Bundle bundle, Bundle::Open(path, Bundle::Purpose::kRun));
   return Load(std::move(bundle), choice);
 }
 

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <vector>
 
+#include "base/file.h"
 #include "base/installation.h"
 #include "base/temporary_directory.h"
 
@@ -54,7 +55,7 @@ Result<std::string> OutputOf(std::vector<std::string> command) {
 }  // namespace
 
 Status WriteWithWeights(const std::string& bundle, const std::string& weights,
-                        const std::string& output) {
+                        const std::string& output, std::vector<std::string>& notes) {
   const Result<std::string> found = FindProgram("libexec/ingot-reweight");
   if (!found.ok()) {
     return BadInput(
@@ -62,19 +63,25 @@ Status WriteWithWeights(const std::string& bundle, const std::string& weights,
         found.status().message());
   }
   const std::string& program = *found;
-  // The host may reap its children itself, so the status comes as text: a code, then the message.
+  // The host may reap its children itself, so the status comes as text: a code, and then the
+  // message, or notes that each end in a null.
   INGOT_ASSIGN_OR_RETURN(const std::string report, OutputOf({program, bundle, weights, output}));
   if (report.empty() || report[0] < '0' || report[0] > '3') {
     return Failed("'{}' ended early, perhaps for want of memory\n{}", program, report);
   }
-  return {static_cast<StatusCode>(report[0] - '0'), report.substr(1)};
+  if (report[0] != '0') return {static_cast<StatusCode>(report[0] - '0'), report.substr(1)};
+  for (size_t begin = 1; begin < report.size(); begin += notes.back().size() + 1) {
+    notes.emplace_back(&report[begin]);
+  }
+  return {};
 }
 
-Result<MappedFile> MapWithWeights(const std::string& bundle, const std::string& weights) {
+Result<BundleFile> OpenWithWeights(const std::string& bundle, const std::string& weights,
+                                   std::vector<std::string>& notes) {
   INGOT_ASSIGN_OR_RETURN(const TemporaryDirectory folder, TemporaryDirectory::Create());
   const std::string output = folder.PathOf("reweighted.ingot");
-  INGOT_RETURN_IF_ERROR(WriteWithWeights(bundle, weights, output));
-  return MappedFile::Open(output);
+  INGOT_RETURN_IF_ERROR(WriteWithWeights(bundle, weights, output, notes));
+  return BundleFile::Open(output, BundleFile::Access::kMap);
 }
 
 }  // namespace ingot

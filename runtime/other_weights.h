@@ -7,18 +7,21 @@
 #define INGOT_RUNTIME_OTHER_WEIGHTS_H_
 
 #include <string>
+#include <vector>
 
-#include "base/file.h"
 #include "base/status.h"
+#include "formats/bundle_file.h"
 
 namespace ingot {
 
-// `weights` is a tensor file, a checkpoint or a directory of checkpoints.
+// `weights` is a tensor file, a checkpoint or a directory of checkpoints. `notes` gains what the
+// user should know of which values were taken.
 Status WriteWithWeights(const std::string& bundle, const std::string& weights,
-                        const std::string& output);
+                        const std::string& output, std::vector<std::string>& notes);
 
-// The same, into a file under TMPDIR that only the mapping keeps.
-Result<MappedFile> MapWithWeights(const std::string& bundle, const std::string& weights);
+// The same, into a file under TMPDIR that has no name, so that it is safe to map.
+Result<BundleFile> OpenWithWeights(const std::string& bundle, const std::string& weights,
+                                   std::vector<std::string>& notes);
 
 }  // namespace ingot
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cassert>
 
-#include "formats/tensor.h"
-
 namespace ingot {
 namespace {
 
@@ -67,9 +65,8 @@ Status ParameterStore::Allocate(Parameter::Role role) {
     if (!Holds(i)) continue;
     offset += Padded(places_[i].size());
     if (parameter.in_model()) {
-      INGOT_ASSIGN_OR_RETURN(const Bytes initial, InitialValue(bundle_, parameter));
-      INGOT_RETURN_IF_ERROR(device_.Upload(initial, places_[i].data()));
-      bundle_.Evict(parameter.initial);
+      INGOT_ASSIGN_OR_RETURN(const SharedBytes initial, InitialValue(bundle_, parameter));
+      INGOT_RETURN_IF_ERROR(device_.Upload(initial.bytes, places_[i].data()));
     } else if (!places_[i].empty()) {
       INGOT_RETURN_IF_ERROR(device_.Zero(places_[i]));
     }
@@ -78,10 +75,10 @@ Status ParameterStore::Allocate(Parameter::Role role) {
   return {};
 }
 
-Result<Bytes> InitialValue(const Bundle& bundle, const Parameter& parameter) {
-  const Bytes value = bundle.section(parameter.initial);
+Result<SharedBytes> InitialValue(const Bundle& bundle, const Parameter& parameter) {
+  INGOT_ASSIGN_OR_RETURN(SharedBytes value, bundle.ReadSection(parameter.initial));
   INGOT_RETURN_IF_ERROR(
-      CheckDataSize(parameter.type, ShareOf(bundle, parameter).shape(), value.size())
+      CheckDataSize(parameter.type, ShareOf(bundle, parameter).shape(), value.bytes.size())
           .At(std::format("the bundle's parameter '{}'", parameter.name)));
   return value;
 }

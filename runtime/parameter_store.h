@@ -16,6 +16,7 @@
 #include "formats/bundle.h"
 #include "formats/manifest.h"
 #include "formats/share.h"
+#include "formats/tensor.h"
 #include "runtime/device.h"
 
 namespace ingot {
@@ -53,7 +54,7 @@ inline Share ShareOf(const Bundle& bundle, const manifest::Parameter& parameter)
 }
 
 // What the rank's share of a parameter that is in the model starts as.
-Result<Bytes> InitialValue(const Bundle& bundle, const manifest::Parameter& parameter);
+Result<SharedBytes> InitialValue(const Bundle& bundle, const manifest::Parameter& parameter);
 
 }  // namespace ingot
 

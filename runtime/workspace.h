@@ -11,6 +11,7 @@
 #include "runtime/device.h"
 #include "runtime/model.h"
 #include "runtime/parameter_store.h"
+#include "runtime/poller.h"
 
 namespace ingot {
 
@@ -36,6 +37,10 @@ class Workspace {
   Memory& arena() const { return *arena_; }
   ParameterStore& parameters() { return parameters_; }
 
+  // For the calls that write no parameter, on one device. It may be null.
+  Poller* poller() const { return poller_; }
+  void set_poller(Poller* poller) { poller_ = poller; }
+
  private:
   Workspace(std::shared_ptr<const Model> model, std::shared_ptr<comm::Group> group,
             std::unique_ptr<Device> device)
@@ -50,6 +55,7 @@ class Workspace {
   std::unique_ptr<Device> device_;
   std::unique_ptr<Memory> arena_;
   ParameterStore parameters_;
+  Poller* poller_ = nullptr;
   std::unique_ptr<comm::Engine> engine_;  // Last, so that its transfers end before memory is freed.
 };
 

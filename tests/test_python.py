@@ -226,3 +226,20 @@ def test_a_script_for_onnx_runtime_needs_one_other_import(bundle):
         session.run(["z"], {"x": X})
     with pytest.warns(UserWarning, match="CUDAExecutionProvider is not in use"):
         ort.InferenceSession(bundle, providers=[("CUDAExecutionProvider", {})])
+
+
+def test_options_that_would_be_ignored_are_refused(bundle, tmp_path):
+    with pytest.raises(api.BadInputError, match="no flag --shuffle"):
+        api.train(bundle, "data.npz", shuffle=False)
+    with pytest.raises(api.BadInputError, match="no flag --cache;"):
+        api.compile(linear(), tmp_path / "m.ingot", strict=False, cache=False)
+    with pytest.raises(api.BadInputError, match="for a PyTorch module"):
+        api.compile(linear(), tmp_path / "m.ingot", dynamic_axes={"x": {1: "n"}})
+
+    options = ort.SessionOptions()
+    options.add_session_config_entry("session.set_denormal_as_zero", "0")
+    with pytest.raises(api.BadInputError, match="denormal"):
+        options.add_session_config_entry("session.set_denormal_as_zero", "1")
+    options.optimized_model_filepath = str(tmp_path / "optimised.onnx")
+    with pytest.raises(api.BadInputError, match="write a bundle"):
+        ort.InferenceSession(bundle, options)

@@ -10,16 +10,6 @@ from tests.graph import Graph, f32, i64, normal
 from tests.reference import assert_close, evaluate
 
 
-def run_calls(ingot, bundle, calls):
-    """The outputs of successive calls on one context."""
-    outputs = [ingot.new_path(".npz") for _ in calls]
-    words = []
-    for inputs, output in zip(calls, outputs, strict=True):
-        words += ["--inputs", ingot.inputs_file(inputs), "-o", output]
-    ingot.call("run", bundle, *words)
-    return [dict(np.load(output)) for output in outputs]
-
-
 def attention_with_cache():
     g = Graph()
     x = g.input("x", ["batch", 2, "seq", 8])
@@ -46,7 +36,7 @@ def test_a_cache_gives_what_feeding_it_back_does(ingot, level):
         past = {"past.key": outputs["present.key"], "past.value": outputs["present.value"]}
         expected.append({"y": outputs["y"]})
     bundle = ingot.compile(model, "--state", "past.*=present.*", *level)
-    for actual, wanted in zip(run_calls(ingot, bundle, calls), expected, strict=True):
+    for actual, wanted in zip(ingot.run_calls(bundle, calls), expected, strict=True):
         assert_close(actual, wanted)
 
 
@@ -62,7 +52,7 @@ def test_a_state_of_fixed_size_starts_at_zero_and_may_be_an_output(ingot):
     x, older, old = g.input("x", [2]), g.input("older", [2]), g.input("old", [2])
     model = g.model(y=older, next_older=old, next_old=g.Add(old, x))
     bundle = ingot.compile(model, "--state", "old*=next_old*")
-    outputs = run_calls(ingot, bundle, [{"x": f32([k, -k])} for k in (1, 2, 3, 4)])
+    outputs = ingot.run_calls(bundle, [{"x": f32([k, -k])} for k in (1, 2, 3, 4)])
     assert [output["y"].tolist() for output in outputs] == [[0, 0], [0, 0], [1, -1], [3, -3]]
 
 

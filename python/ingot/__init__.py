@@ -6,7 +6,19 @@ bundle = ingot.compile("model.onnx", "model.ingot")
 outputs = ingot.load(bundle).run({"x": array})
 """
 
-from . import _native
+import sys
+
+try:
+    from . import _native
+except ImportError as error:
+    # A wheel has an extension for each older Python. A checkout has only that of the stable ABI.
+    if sys.version_info >= (3, 12):
+        raise
+    raise ImportError(
+        f"this build of Ingot needs Python 3.12 or later, and this is {sys.version.split()[0]}; "
+        "use `./dev python`, or for 3.10 and 3.11 install the wheel that `./dev package` makes"
+    ) from error
+
 from ._command import train
 from ._compile import compile
 from ._errors import BadInputError, DeadlineError, Error, FailedError

@@ -3,13 +3,14 @@
 import json
 import logging
 import os
+import re
 import subprocess
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ._errors import error_for
+from ._errors import BadInputError, error_for
 from ._types import PathLike
 
 PROGRAM = str(Path(__file__).resolve().parent / "bin" / "ingot")
@@ -19,11 +20,15 @@ def _word(value: object) -> str:
     return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
 
 
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
 def flags_for(options: Mapping[str, object]) -> list[str]:
     """`batch_size=8` is `--batch-size=8`. A list repeats its flag, and a dict gives NAME=VALUE."""
     words = []
     for name, value in options.items():
-        flag = "--" + name.replace("_", "-")
+        flag = _flag(name)
         if value is True:
             words.append(flag)
         elif isinstance(value, Mapping):
@@ -40,12 +45,29 @@ def _run(words: list[str]) -> subprocess.CompletedProcess[bytes]:
     with subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe) as process:
         try:
             stdout, stderr = process.communicate()
-        except BaseException:
-            # On Ctrl-C, `subprocess.run` would kill `train` as it writes its checkpoint.
+        except BaseException as interruption:
+            # On Ctrl-C, `subprocess.run` would kill `train` as it saves its work.
             process.terminate()
-            process.communicate()
+            last_words = process.communicate()[1].partition(b"ingot: error: ")[2].strip()
+            if last_words and isinstance(interruption, KeyboardInterrupt):
+                # They say where that work is.
+                interruption.args += (last_words.decode(errors="replace"),)
             raise
     return subprocess.CompletedProcess(words, process.returncode, stdout, stderr)
+
+
+def check_switches(subcommand: str, options: Mapping[str, object]) -> None:
+    """False leaves a flag out, so the command cannot refuse one that it lacks: `shuffle=False`."""
+    unset = [name for name, value in options.items() if value is False]
+    if not unset:
+        return
+    known = re.findall(r"--[\w-]+", _run([PROGRAM, subcommand, "--help"]).stdout.decode())
+    for name in unset:
+        if _flag(name) not in known:
+            raise BadInputError(
+                f"{name}=False would have no effect, since `ingot {subcommand}` has no flag "
+                f"{_flag(name)}; see `ingot {subcommand} --help`"
+            )
 
 
 def call(subcommand: str, subject: PathLike, flags: Iterable[str]) -> dict[str, Any]:
@@ -53,14 +75,15 @@ def call(subcommand: str, subject: PathLike, flags: Iterable[str]) -> dict[str, 
     path = os.fspath(subject)
     words = [PROGRAM, subcommand, f"./{path}" if path.startswith("-") else path, "--json", *flags]
     result = _run(words)
-    before, _, error = result.stderr.partition(b"ingot: error: ")
+    # A name may hold these words too, but never at the start of a line.
+    before, _, error = (b"\n" + result.stderr).partition(b"\ningot: error: ")
     for line in before.decode(errors="replace").splitlines():
         if line.startswith("ingot: warning: "):
             warnings.warn(line.removeprefix("ingot: warning: "), stacklevel=3)
         elif line.startswith("ingot: note: "):
             logging.getLogger("ingot").info(line.removeprefix("ingot: note: "))
     if result.returncode != 0:
-        silent = b"`ingot %s` ended with status %d\n" % (subcommand.encode(), result.returncode)
+        silent = b"`ingot %s` ended with status %d" % (subcommand.encode(), result.returncode)
         raise error_for(result.returncode, (error or silent + before).strip())
     # Under a launcher, only rank 0 reports.
     return json.loads(result.stdout or b"{}")
@@ -71,4 +94,5 @@ def train(bundle: PathLike, data: PathLike | list[PathLike], **options: object) 
 
     Each option is a flag of that command: `epochs=3`, `checkpoint_dir="ckpt"`, `no_shuffle=True`.
     """
+    check_switches("train", options)
     return call("train", bundle, flags_for({"data": data, **options}))

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ._command import call, flags_for
+from ._command import call, check_switches, flags_for
 from ._errors import BadInputError
 from ._torch import export
 from ._types import Inputs, PathLike
@@ -21,6 +21,10 @@ def _model_file(model: Any, example_inputs: Inputs | None, folder: Path, **expor
         export(model, example_inputs, path, **exporting)
     elif example_inputs is not None:
         raise BadInputError("example_inputs is for a PyTorch module, and this model is not one")
+    elif exporting["dynamic_axes"] or exporting["output_names"]:
+        raise BadInputError(
+            "dynamic_axes and output_names are for a PyTorch module, and this model is not one"
+        )
     elif isinstance(model, str | os.PathLike):
         return Path(model)
     elif isinstance(model, bytes | bytearray | memoryview):
@@ -80,6 +84,7 @@ def compile(
         output_names: For a module: what to call its results.
         options: Any other flag of the command: `precision="bf16"`, `devices=2`, `strict=True`.
     """
+    check_switches("compile", options)
     if output is None:
         if not isinstance(model, str | os.PathLike):
             raise BadInputError("the model has no path, so `output` must name the bundle")

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
+import numbers
+from collections.abc import Callable
 from typing import NamedTuple
 
 from . import _native
+from ._errors import BadInputError
 from ._types import Inputs, Outputs, PathLike, encode_path
 
 
@@ -18,56 +22,68 @@ class Port(NamedTuple):
     """A dynamic size is text, such as "batch" or "past + seq"."""
 
 
+def _checked_seed(seed: int | None) -> int | None:
+    if seed is None:
+        return None
+    if not isinstance(seed, numbers.Integral) or not 0 <= seed < 2**64:
+        raise BadInputError(f"seed takes a whole number from 0 to 2**64 - 1, not {seed!r}")
+    return int(seed)
+
+
 class Model:
     """A loaded bundle, which any number of threads may share. `load` makes one."""
 
-    def __init__(self, native: _native.Model, threads: int) -> None:
+    def __init__(self, native: _native.Model, threads: int, seed: int | None = None) -> None:
         self._native = native
         self._threads = threads
+        self._seed = seed
         self.inputs = [Port(*port) for port in native.inputs()]
         self.outputs = [Port(*port) for port in native.outputs()]
         self.states = [Port(*port) for port in native.states()]
         self.target = native.target()
         self.notes = native.notes()
         # States belong to one sequence of calls, so a model that has any keeps to one context.
-        self._stateful = _native.Context(native, threads) if self.states else None
-        self._idle: list[_native.Context] = []
+        # Any other has at least two, so that one long call does not hold up all the rest.
+        count = 1 if self.states else max(native.concurrency(threads), 2)
+        self._contexts = _native.Context(native, threads, seed, count)
+        # Several contexts take their numbers from one series, so that no two calls draw alike.
+        self._call_numbers = itertools.repeat(None) if self.states else itertools.count()
 
     def run(self, inputs: Inputs) -> Outputs:
         """Returns each output by its name. It reads the inputs where they lie, without the GIL.
 
-        Calls from several threads run at once, each in a context of its own, unless the model has
-        states. Then they take turns.
+        Calls from several threads run at once, as many as the processors have room for, and the
+        others wait. If the model has states, all take turns.
         """
-        if self._stateful is not None:
-            return self._stateful.run(inputs, True)
-        try:
-            context = self._idle.pop()
-        except IndexError:
-            context = _native.Context(self._native, self._threads)
-        try:
-            return context.run(inputs, True)
-        finally:
-            self._idle.append(context)
+        return self._run(inputs, None)
+
+    def _run(self, inputs: Inputs, check: Callable[[], None] | None) -> Outputs:
+        """A long call runs `check` now and then, and ends with any exception that it raises."""
+        return self._contexts.run(inputs, True, next(self._call_numbers), check)
 
     def reset_state(self) -> None:
         """Makes the next `run` start from fresh states, as the first did."""
-        if self._stateful is not None:
-            self._stateful.reset_state()
+        if self.states:
+            self._contexts.reset_state()
 
 
 class Context:
     """Threads, working memory and states for one sequence of calls, such as one conversation."""
 
-    def __init__(self, model: Model, *, threads: int | None = None) -> None:
-        self._native = _native.Context(
-            model._native, model._threads if threads is None else threads
-        )
+    def __init__(
+        self, model: Model, *, threads: int | None = None, seed: int | None = None
+    ) -> None:
+        """`threads` and `seed` are as for `load`, and by default the model's."""
+        threads = model._threads if threads is None else threads
+        seed = model._seed if seed is None else _checked_seed(seed)
+        self._native = _native.Context(model._native, threads, seed, 1)
+        # This starts the threads, so that a wrong number of them is refused here.
+        self._native.reset_state()
 
     def run(self, inputs: Inputs, *, copy: bool = True) -> Outputs:
         """As `Model.run`. With `copy=False` the outputs are read-only views of the context's
         memory, and the next call is refused until they are gone."""
-        return self._native.run(inputs, copy)
+        return self._native.run(inputs, copy, None, None)
 
     def reset_state(self) -> None:
         self._native.reset_state()
@@ -79,6 +95,7 @@ def load(
     threads: int = 0,
     device: str | int | None = None,
     weights: PathLike | None = None,
+    seed: int | None = None,
 ) -> Model:
     """Loads a bundle, which holds native code and is to be trusted like an executable.
 
@@ -87,11 +104,13 @@ def load(
         threads: For each call. 0 is INGOT_THREADS, or else as many as the process may use.
         device: "cpu" or a GPU's number. By default INGOT_DEVICE, or else the best present.
         weights: A safetensors file or a checkpoint, whose values replace the bundle's weights.
+        seed: Makes random operators repeatable. Each call still draws new numbers.
     """
+    seed = _checked_seed(seed)
     native = _native.Model(
         bundle if isinstance(bundle, bytes) else encode_path(bundle),
         isinstance(bundle, bytes),
         None if device is None else str(device),
         None if weights is None else encode_path(weights),
     )
-    return Model(native, threads)
+    return Model(native, threads, seed)

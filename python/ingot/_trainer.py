@@ -37,7 +37,7 @@ class Trainer:
         ignored_label: int | None = None,
         **settings: float,
     ) -> None:
-        """`seed` decides dropout, and `settings` are as for `set`."""
+        """`seed` decides dropout and other random operators, and `settings` are as for `set`."""
         self._native = _native.Trainer(
             model._native, model._threads if threads is None else threads
         )
@@ -61,7 +61,10 @@ class Trainer:
         self._native.accumulate(batch)
 
     def step(self, batch: Inputs) -> Metrics:
-        """Updates the weights by the mean loss over this batch and those accumulated."""
+        """Updates the weights by the mean loss over this batch and those accumulated.
+
+        A step that fails is undone, and the batches that it had accumulated are dropped.
+        """
         return _metrics(*self._native.step(batch))
 
     def evaluate(self, batch: Inputs) -> Metrics:
@@ -78,7 +81,8 @@ class Trainer:
     def save_checkpoint(self, directory: PathLike, *, keep: int = 3) -> None:
         """Adds a checkpoint to the directory, in which `keep` remain up to this step.
 
-        It replaces one of the same step. Those of later steps stay, and still count as newer.
+        It replaces one of the same step. A directory with a later step, or with the checkpoints of
+        another model, is refused.
         """
         self._native.save_checkpoint(encode_path(directory), keep)
 

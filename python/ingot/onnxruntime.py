@@ -13,12 +13,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._compile import compile
-from ._errors import BadInputError
+from ._errors import BadInputError, FailedError
 from ._model import Port, load
 from ._types import PathLike
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _BUNDLE_MAGIC = b"\x89INGOT\r\n"
+
+_SAVE_A_BUNDLE = "write a bundle with `ingot.compile`, and give the session its path"
+_REFUSED_ENTRIES = {
+    "ep.context_enable": _SAVE_A_BUNDLE,
+    "session.disable_cpu_ep_fallback": "use `ingot.load(bundle, device=0)` to insist on a GPU",
+    "session.model_external_initializers_file_folder_path": (
+        "put the external data beside the model, and give the session the model's path"
+    ),
+    "session.set_denormal_as_zero": "its kernels keep denormal numbers, so leave the entry out",
+}
+
+_seed: int | None = None
 
 _Providers = Sequence[str | tuple[str, Mapping[str, Any]]]
 
@@ -37,21 +49,31 @@ class ExecutionMode(enum.IntEnum):
 
 @dataclass
 class SessionOptions:
-    """Any other attribute may be set too, and has no effect."""
+    """Any other attribute may be set too. It tunes ONNX Runtime's machinery, and has no effect."""
 
     intra_op_num_threads: int = 0
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
+    optimized_model_filepath: str = ""
     _dims: dict[str, int] = field(default_factory=dict)
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
         self._dims[name] = size
 
     def add_session_config_entry(self, key: str, value: str) -> None:
-        """Has no effect: the entries tune ONNX Runtime's own machinery."""
+        """Refuses an entry that asks for other results or for a file. The rest have no effect."""
+        if key in _REFUSED_ENTRIES and value not in ("", "0"):
+            raise BadInputError(f"Ingot cannot honour '{key}': {_REFUSED_ENTRIES[key]}")
 
 
+@dataclass
 class RunOptions:
-    """Has no effect."""
+    """Setting `terminate`, from any thread, ends the calls that have these options."""
+
+    terminate: bool = False
+
+    def _check(self) -> None:
+        if self.terminate:
+            raise FailedError("the call was stopped, since RunOptions.terminate is set")
 
 
 @dataclass(frozen=True)
@@ -91,6 +113,12 @@ def get_available_providers() -> list[str]:
     return [_CPU]
 
 
+def set_seed(seed: int) -> None:
+    """Makes the random operators of later sessions repeatable."""
+    global _seed
+    _seed = seed % 2**64
+
+
 def set_default_logger_severity(severity: int) -> None:
     """Has no effect: Ingot keeps no log."""
 
@@ -106,18 +134,20 @@ class InferenceSession:
         provider_options: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
         options = self._options = sess_options or SessionOptions()
+        if options.optimized_model_filepath:
+            raise BadInputError(f"Ingot cannot honour optimized_model_filepath: {_SAVE_A_BUNDLE}")
         wanted = [each if isinstance(each, str) else each[0] for each in providers or []]
         threads = options.intra_op_num_threads
         if _is_bundle(path_or_bytes):
             gpu = _named_gpu(providers or [], provider_options or [])
             device: str | int | None = "cpu" if wanted == [_CPU] else gpu
-            self._model = load(path_or_bytes, threads=threads, device=device)
+            self._model = load(path_or_bytes, threads=threads, device=device, seed=_seed)
         else:
             optimize = options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL
             with tempfile.TemporaryDirectory(prefix="ingot-") as scratch:
                 bundle = Path(scratch) / "model.ingot"
                 compile(path_or_bytes, bundle, dims=options._dims, optimize=optimize)
-                self._model = load(bundle, threads=threads, device="cpu")
+                self._model = load(bundle, threads=threads, device="cpu", seed=_seed)
         if wanted and wanted[0] != self.get_providers()[0]:
             warnings.warn(f"{wanted[0]} is not in use: running {self._model.target}", stacklevel=2)
         self._types = {port.name: _numpy_name(port.type) for port in self._model.inputs}
@@ -147,9 +177,11 @@ class InferenceSession:
                 inputs[name] = np.array(value, self._types.get(name))
             elif isinstance(value, np.ndarray) and not value.flags.c_contiguous:
                 inputs[name] = np.ascontiguousarray(value)
-        outputs = self._model.run(inputs)
+        if run_options is not None:
+            run_options._check()
+        outputs = self._model._run(inputs, None if run_options is None else run_options._check)
         try:
             return [outputs[name] for name in output_names or outputs]
         except KeyError as name:
-            given = ", ".join(outputs)
+            given = ", ".join(map(repr, outputs))
             raise BadInputError(f"unknown output {name}: the model gives {given}") from None

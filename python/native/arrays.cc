@@ -56,7 +56,7 @@ void Inputs::Add(nb::handle name, nb::handle value) {
   if (!is_exported && !(IsNumpyBf16(value) && nb::try_cast(value.attr("view")("uint16"), array,
                                                            /*convert=*/false))) {
     const nb::object type = nb::getattr(value, "dtype", nb::type_name(value.type()));
-    Refuse(nb::str("input '{}' must be an array of numbers in this machine's byte order, not {}")
+    Refuse(nb::str("input {!r} must be an array of numbers in this machine's byte order, not {}")
                .format(name, type));
   }
   const nb::dlpack::dtype type = array.dtype();

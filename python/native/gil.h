@@ -16,12 +16,23 @@ class WithoutGil {
   WithoutGil() = default;
   WithoutGil(const WithoutGil&) = delete;
   WithoutGil& operator=(const WithoutGil&) = delete;
-  ~WithoutGil() {
+  ~WithoutGil() { TakeGil(); }
+
+  // Holds the GIL while `body` runs, which must not throw.
+  template <typename Body>
+  auto WithGil(const Body& body) {
+    TakeGil();
+    const auto result = body();
+    state_ = PyEval_SaveThread();
+    return result;
+  }
+
+ private:
+  void TakeGil() const {
     CallAndSleepOnExit(
         [](void* state) { PyEval_RestoreThread(static_cast<PyThreadState*>(state)); }, state_);
   }
 
- private:
   PyThreadState* state_ = PyEval_SaveThread();
 };
 

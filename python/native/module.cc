@@ -5,8 +5,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
+#include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,40 +14,27 @@
 #include "ingot.hpp"
 #include "python/native/arrays.h"
 #include "python/native/gil.h"
+#include "python/native/handle_pool.h"
 
 namespace ingot::python {
 namespace {
 
-// A context or a trainer, for one thread after another. A call's outputs are taken before the next
-// begins.
-template <typename Handle>
-class Exclusive {
- public:
-  Exclusive(const Model& model, int threads) : handle_(std::make_shared<Handle>(model, threads)) {}
+using PythonContext = HandlePool<Context>;
+using PythonTrainer = HandlePool<Trainer>;
 
-  template <typename Body>
-  auto Use(const Body& body) {
-    const WithoutGil released;
-    const std::scoped_lock lock(mutex_);
-    return body(*handle_);
-  }
+// The pool keeps the model alive.
+void MakeContexts(PythonContext* self, const Model& model, int threads,
+                  std::optional<uint64_t> seed, size_t count) {
+  new (self) PythonContext(count, [&model, threads, seed] {
+    Context context(model, threads);
+    if (seed) context.SetSeed(*seed);
+    return context;
+  });
+}
 
-  // These two are for the body of Use. A lease keeps the handle's memory alive.
-  bool is_leased() const { return !lease_.expired(); }
-  std::shared_ptr<void> Lease() {
-    const auto lease = std::make_shared<std::shared_ptr<Handle>>(handle_);
-    lease_ = lease;
-    return lease;
-  }
-
- private:
-  std::shared_ptr<Handle> handle_;
-  std::mutex mutex_;
-  std::weak_ptr<void> lease_;
-};
-
-using PythonContext = Exclusive<Context>;
-using PythonTrainer = Exclusive<Trainer>;
+void MakeTrainer(PythonTrainer* self, const Model& model, int threads) {
+  new (self) PythonTrainer(1, [&model, threads] { return Trainer(model, threads); });
+}
 
 std::string Text(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
@@ -79,14 +66,16 @@ nb::list Describe(const std::vector<const ingot_port*>& ports) {
   return described;
 }
 
-nb::dict Run(PythonContext& self, nb::handle mapping, bool copy) {
+nb::dict Run(PythonContext& self, nb::handle mapping, bool copy, std::optional<uint64_t> number,
+             nb::handle check) {
   const Inputs inputs(mapping);
-  return ToDict(self.Use([&](Context& context) {
+  const auto run = [&](Context& context) {
     if (self.is_leased()) {
       throw Error(INGOT_BAD_INPUT,
                   "arrays from a run with copy=False still view this context's memory; delete them "
                   "before the next run");
     }
+    if (number) context.SetRunNumber(*number);
     const Tensors tensors = context.Run(inputs.tensors());
     const std::shared_ptr<void> lease = copy ? nullptr : self.Lease();
     std::vector<Output> outputs;
@@ -95,7 +84,8 @@ nb::dict Run(PythonContext& self, nb::handle mapping, bool copy) {
       outputs.push_back(is_view ? Output(tensor, lease) : Output(tensor));
     }
     return outputs;
-  }));
+  };
+  return ToDict(self.Use(run, check));
 }
 
 nb::dict Predict(PythonTrainer& self, nb::handle mapping) {
@@ -122,7 +112,7 @@ void Accumulate(PythonTrainer& self, nb::handle mapping) {
 // A method whose arguments are plain values.
 template <typename Handle, typename Result, typename... Arguments>
 auto Plain(Result (Handle::*method)(Arguments...)) {
-  return [method](Exclusive<Handle>& self, Arguments... arguments) {
+  return [method](HandlePool<Handle>& self, Arguments... arguments) {
     return self.Use([&](Handle& handle) { return (handle.*method)(arguments...); });
   };
 }
@@ -157,6 +147,7 @@ void Define(nb::module_& module) {
       .def("outputs", [](const Model& self) { return Describe(self.outputs()); })
       .def("states", [](const Model& self) { return Describe(self.states()); })
       .def("target", &Model::target)
+      .def("concurrency", &Model::Concurrency)
       .def("notes", [](const Model& self) {
         nb::list notes;
         for (const char* note : self.notes()) notes.append(note);
@@ -164,12 +155,13 @@ void Define(nb::module_& module) {
       });
 
   nb::class_<PythonContext>(module, "Context")
-      .def(nb::init<const Model&, int>())
-      .def("run", Run, nb::arg().none(), nb::arg())
+      .def("__init__", MakeContexts, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
+           nb::keep_alive<1, 2>())
+      .def("run", Run, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg().none())
       .def("reset_state", Plain(&Context::ResetState));
 
   nb::class_<PythonTrainer>(module, "Trainer")
-      .def(nb::init<const Model&, int>())
+      .def("__init__", MakeTrainer, nb::keep_alive<1, 2>())
       .def("set", Plain(&Trainer::Set))
       .def("set_seed", Plain(&Trainer::SetSeed))
       .def("set_ignored_label", Plain(&Trainer::SetIgnoredLabel))

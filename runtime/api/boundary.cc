@@ -2,8 +2,8 @@
 
 #include <exception>
 #include <new>
-#include <utility>
 
+#include "base/printable.h"
 #include "base/version.h"
 
 struct ingot_error {
@@ -29,8 +29,9 @@ Status CheckPresent(std::string_view function, std::initializer_list<Required> a
   return {};
 }
 
-ingot_error* ToError(Status status) {
-  return status.ok() ? nullptr : new ingot_error{std::move(status)};
+ingot_error* ToError(const Status& status) {
+  return status.ok() ? nullptr
+                     : new ingot_error{{status.code(), PrintableMessage(status.message())}};
 }
 
 ingot_error* CurrentError() noexcept try {

@@ -7,6 +7,7 @@
 
 #include "base/join.h"
 #include "runtime/api/boundary.h"
+#include "runtime/api/call_lock.h"
 #include "runtime/api/model.h"
 #include "runtime/api/tensors.h"
 
@@ -17,7 +18,7 @@ using ingot::api::Guarded;
 struct ingot_context {
   std::unique_ptr<ingot::Context> context;
   ingot::api::CallTensors tensors;
-  ingot::api::Turnstile turnstile;
+  ingot::api::CallLock lock;
 };
 
 namespace {
@@ -40,41 +41,65 @@ Status ReadOutput(std::span<const ingot_tensor> outputs, std::string_view name, 
   return {};
 }
 
+// Guards a call on `context`, which may have one more pointer to check.
+template <typename Body>
+ingot_error* WithContext(std::string_view function, ingot_context* context, const Body& body,
+                         ingot::api::Required argument = {"", ""}) {
+  return Guarded(function, {{"context", context}, argument},
+                 [&] { return context->lock.Run("context", body); });
+}
+
 }  // namespace
 
 ingot_error* ingot_context_create(const ingot_model* model, int threads, ingot_context** context) {
   return Guarded(__func__, {{"model", model}, {"context", context}}, [&] {
+    const ingot::api::ForkGuard guard;
     INGOT_ASSIGN_OR_RETURN(const auto workspace, ingot::api::OpenWorkspace(*model, threads));
     INGOT_ASSIGN_OR_RETURN(auto made,
                            ingot::Context::Create(workspace, model->loaded->entry_point().name));
     *context = new ingot_context{std::move(made)};
+    workspace->set_poller(&(*context)->lock);
     return Status();
   });
 }
 
-void ingot_context_free(ingot_context* context) { delete context; }
+void ingot_context_free(ingot_context* context) { ingot::api::Free(context); }
 
 ingot_error* ingot_context_run(ingot_context* context, const ingot_tensor* inputs, size_t count,
                                const ingot_tensor** outputs) {
-  return Guarded(__func__, {{"context", context}}, [&] {
-    return context->turnstile.Pass(
-        "context", [&] { return context->tensors.Run(*context->context, inputs, count, outputs); });
+  return WithContext(__func__, context, [&] {
+    return context->tensors.Run(*context->context, inputs, count, outputs);
   });
 }
 
 ingot_error* ingot_context_read_output(ingot_context* context, const char* name, void* buffer,
                                        size_t capacity) {
-  return Guarded(__func__, {{"context", context}, {"name", name}}, [&] {
-    return context->turnstile.Pass(
-        "context", [&] { return ReadOutput(context->tensors.outputs(), name, buffer, capacity); });
-  });
+  const auto read = [&] { return ReadOutput(context->tensors.outputs(), name, buffer, capacity); };
+  return WithContext(__func__, context, read, {"name", name});
 }
 
 ingot_error* ingot_context_reset_state(ingot_context* context) {
-  return Guarded(__func__, {{"context", context}}, [&] {
-    return context->turnstile.Pass("context", [&] {
-      context->context->ResetState();
-      return Status();
-    });
+  return WithContext(__func__, context, [&] {
+    context->context->ResetState();
+    return Status();
   });
+}
+
+ingot_error* ingot_context_set_seed(ingot_context* context, uint64_t seed) {
+  return WithContext(__func__, context, [&] {
+    context->context->random().Seed(seed);
+    return Status();
+  });
+}
+
+ingot_error* ingot_context_set_run_number(ingot_context* context, uint64_t number) {
+  return WithContext(__func__, context, [&] {
+    context->context->random().set_call_number(number);
+    return Status();
+  });
+}
+
+ingot_error* ingot_context_set_interrupt_callback(ingot_context* context,
+                                                  ingot_interrupt_callback callback, void* data) {
+  return WithContext(__func__, context, [&] { return context->lock.SetCallback(callback, data); });
 }

@@ -40,3 +40,12 @@ INGOT_1.0 {
     ingot_version;
   local: *;
 };
+
+INGOT_1.1 {
+  global:
+    ingot_context_set_interrupt_callback;
+    ingot_context_set_run_number;
+    ingot_context_set_seed;
+    ingot_model_concurrency;
+    ingot_trainer_set_interrupt_callback;
+} INGOT_1.0;

@@ -10,7 +10,9 @@
 #include <utility>
 
 #include "base/limits.h"
+#include "formats/cuda_abi.h"
 #include "formats/expression.h"
+#include "formats/random_abi.h"
 #include "runtime/api/boundary.h"
 #include "runtime/other_weights.h"
 #include "runtime/settings.h"
@@ -40,14 +42,15 @@ Result<ingot_load_options> ReadOptions(const ingot_load_options* given) {
 }
 
 // Messages call the file at `path` by `name`.
-Status Load(const std::string& path, const std::string& name, const ingot_load_options* given,
-            ingot_model*& result) {
+Status Load(const std::string& path, const std::string& name, BundleFile::Access access,
+            const ingot_load_options* given, ingot_model*& result) {
+  const ForkGuard guard;
   INGOT_ASSIGN_OR_RETURN(const ingot_load_options options, ReadOptions(given));
   std::optional<std::string> device_text;
   if (options.device != nullptr) device_text = options.device;
   INGOT_ASSIGN_OR_RETURN(const auto device, NamedDevice(device_text, "the option 'device'"));
 
-  INGOT_ASSIGN_OR_RETURN(MappedFile file, MappedFile::Open(path));
+  INGOT_ASSIGN_OR_RETURN(BundleFile file, BundleFile::Open(path, access));
   INGOT_ASSIGN_OR_RETURN(Bundle bundle, Bundle::OpenIndex(name, std::move(file)));
   if (const int64_t devices = bundle.mesh().ranks(); devices > 1) {
     return BadInput(
@@ -55,20 +58,23 @@ Status Load(const std::string& path, const std::string& name, const ingot_load_o
         "train`, or compile it for one",
         name, devices);
   }
+  std::vector<std::string> notes;
   if (options.weights != nullptr) {
-    INGOT_ASSIGN_OR_RETURN(file, MapWithWeights(path, options.weights));
+    INGOT_ASSIGN_OR_RETURN(file, OpenWithWeights(path, options.weights, notes));
     INGOT_ASSIGN_OR_RETURN(bundle, Bundle::OpenIndex(name, std::move(file)));
   }
-  INGOT_RETURN_IF_ERROR(bundle.SelectRank(0));
+  INGOT_RETURN_IF_ERROR(bundle.SelectRank(0, Bundle::Purpose::kRun));
 
   auto model = std::make_unique<ingot_model>();
   INGOT_ASSIGN_OR_RETURN(model->loaded,
                          Model::Load(std::move(bundle), device.value_or(DeviceChoice())));
+  model->notes = model->loaded->loaded().notes();
+  model->notes.insert(model->notes.end(), notes.begin(), notes.end());
   const manifest::EntryPoint& entry = model->loaded->entry_point();
   const auto describe = [&](const auto& declared, std::deque<Port>& ports) {
     for (const auto& each : declared) ports.emplace_back(entry, each.name, each.type, each.shape);
   };
-  describe(entry.inputs, model->inputs);
+  describe(CallerInputs(entry), model->inputs);
   describe(entry.outputs, model->outputs);
   describe(entry.states, model->states);
   result = model.release();
@@ -82,7 +88,12 @@ Status LoadMemory(Bytes bytes, const ingot_load_options* options, ingot_model*& 
     return Failed("cannot copy the bundle's {} bytes: {}", bytes.size(), std::strerror(errno));
   }
   const std::string process = std::filesystem::read_symlink("/proc/self");
-  return Load(std::format("/proc/{}/fd/{}", process, file.get()), "(memory)", options, result);
+  return Load(std::format("/proc/{}/fd/{}", process, file.get()), "(memory)",
+              BundleFile::Access::kMap, options, result);
+}
+
+Result<int> ThreadsOfContext(int asked) {
+  return asked != 0 ? asked : DefaultThreads(AvailableCpus());
 }
 
 const ingot_port* PortAt(const ingot_model* model, std::deque<Port> ingot_model::* ports,
@@ -106,9 +117,7 @@ Port::Port(const manifest::EntryPoint& entry, const std::string& name, ElementTy
 }
 
 Result<std::shared_ptr<Workspace>> OpenWorkspace(const ingot_model& model, int threads) {
-  if (threads == 0) {
-    INGOT_ASSIGN_OR_RETURN(threads, DefaultThreads(AvailableCpus()));
-  }
+  INGOT_ASSIGN_OR_RETURN(threads, ThreadsOfContext(threads));
   return Workspace::Create(model.loaded, threads);
 }
 
@@ -119,8 +128,9 @@ using ingot::api::PortAt;
 
 ingot_error* ingot_model_load(const char* path, const ingot_load_options* options,
                               ingot_model** model) {
-  return Guarded(__func__, {{"path", path}, {"model", model}},
-                 [&] { return ingot::api::Load(path, path, options, *model); });
+  return Guarded(__func__, {{"path", path}, {"model", model}}, [&] {
+    return ingot::api::Load(path, path, ingot::BundleFile::Access::kCopy, options, *model);
+  });
 }
 
 ingot_error* ingot_model_load_memory(const void* data, size_t bytes,
@@ -130,7 +140,16 @@ ingot_error* ingot_model_load_memory(const void* data, size_t bytes,
   });
 }
 
-void ingot_model_free(ingot_model* model) { delete model; }
+void ingot_model_free(ingot_model* model) { ingot::api::Free(model); }
+
+ingot_error* ingot_model_concurrency(const ingot_model* model, int threads, int* contexts) {
+  return Guarded(__func__, {{"model", model}, {"contexts", contexts}}, [&] {
+    INGOT_ASSIGN_OR_RETURN(const int each, ingot::api::ThreadsOfContext(threads));
+    const bool on_gpu = ingot::CudaArchitecture(model->loaded->program().target).has_value();
+    *contexts = on_gpu ? 1 : std::max(ingot::AvailableCpus() / std::max(each, 1), 1);
+    return ingot::Status();
+  });
+}
 
 size_t ingot_model_input_count(const ingot_model* model) {
   return model != nullptr ? model->inputs.size() : 0;
@@ -161,7 +180,5 @@ const char* ingot_model_target(const ingot_model* model) {
 }
 
 const char* ingot_model_note(const ingot_model* model, size_t index) {
-  if (model == nullptr) return nullptr;
-  const std::vector<std::string>& notes = model->loaded->loaded().notes();
-  return index < notes.size() ? notes[index].c_str() : nullptr;
+  return model != nullptr && index < model->notes.size() ? model->notes[index].c_str() : nullptr;
 }

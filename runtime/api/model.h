@@ -43,6 +43,7 @@ struct ingot_model {
   std::deque<ingot::api::Port> inputs;
   std::deque<ingot::api::Port> outputs;
   std::deque<ingot::api::Port> states;
+  std::vector<std::string> notes;
 };
 
 #endif  // INGOT_RUNTIME_API_MODEL_H_

@@ -17,6 +17,13 @@ using Clock = std::chrono::steady_clock;
 // Below this, handing work to other threads costs about as much as it saves.
 constexpr int64_t kMinParallelCycles = 10'000;
 
+// About a tenth of a second. A kernel that gives each thread more work runs in rounds, between
+// which the call can be stopped.
+constexpr int64_t kCyclesPerRound = 400'000'000;
+
+// Enough to keep the threads balanced.
+constexpr int64_t kLeastTasksPerRound = 16;
+
 // The hardware prefetcher stays within a page, so it leaves the next thread's scratch alone.
 constexpr int64_t kScratchAlignment = 4096;
 
@@ -89,12 +96,31 @@ class CpuDevice final : public Device {
     std::ranges::transform(step.dimensions, dimensions_.begin(),
                            [&](auto id) { return run.values[id]; });
 
+    const int64_t rounds = run.poller != nullptr ? CountRounds(tasks, run.values[step.cycles]) : 1;
+    const int64_t per_round = (tasks - 1) / rounds + 1;
+    for (int64_t first = 0; first < tasks; first += per_round) {
+      if (run.poller != nullptr) INGOT_RETURN_IF_ERROR(run.poller->Poll());
+      RunTasks(position, run, first, std::min(per_round, tasks - first));
+      if (!step.checks.empty()) INGOT_RETURN_IF_ERROR(TakeFault(step));
+    }
+    return {};
+  }
+
+  int64_t CountRounds(int64_t tasks, int64_t cycles) const {
+    if (cycles < kCyclesPerRound) return 1;
+    const int64_t rounds = std::min(cycles / kCyclesPerRound, tasks / kLeastTasksPerRound);
+    return std::max<int64_t>(rounds / threads(), 1);
+  }
+
+  void RunTasks(size_t position, const KernelRun& run, int64_t first, int64_t tasks) {
+    const manifest::Step& step = run.steps[position];
     // Captured by value, so that the other threads fetch one cache line to start.
     const auto call = [kernel = program_.kernel(step), buffers = buffers_.data(),
                        dimensions = dimensions_.data(), scratch = scratch_.bytes().data(),
-                       stride = scratch_stride_,
+                       stride = scratch_stride_, first,
                        faults = faults_.data()](int thread, int64_t begin, int64_t end) {
-      kernel(buffers, dimensions, scratch + thread * stride, &faults[thread].fault, begin, end);
+      kernel(buffers, dimensions, scratch + thread * stride, &faults[thread].fault, first + begin,
+             first + end);
     };
     if (threads() == 1 || tasks == 1 || run.values[step.cycles] < kMinParallelCycles) {
       call(0, 0, tasks);
@@ -107,7 +133,6 @@ class CpuDevice final : public Device {
         run.observer->OnTasks(position, thread, end - begin, {start, Clock::now()});
       });
     }
-    return step.checks.empty() ? Status() : TakeFault(step);
   }
 
   Status ReserveScratch(int64_t bytes) {
@@ -144,10 +169,12 @@ class CpuDevice final : public Device {
 Result<std::unique_ptr<CpuProgram>> CpuProgram::Load(const Bundle& bundle,
                                                      const manifest::Program& program) {
   INGOT_RETURN_IF_ERROR(CheckAbi(program, kKernelAbiVersion));
-  std::unique_ptr<CpuProgram> loaded(new CpuProgram(bundle, program));
+  std::unique_ptr<CpuProgram> loaded(new CpuProgram(program));
+  INGOT_ASSIGN_OR_RETURN(loaded->weights_, bundle.ReadSections(WeightSectionsOf(program)));
   // A model that only passes inputs or constants through has no code.
   if (program.kernels.empty()) return loaded;
-  INGOT_ASSIGN_OR_RETURN(loaded->library_, KernelLibrary::Load(bundle.section(program.code)));
+  INGOT_ASSIGN_OR_RETURN(const SharedBytes code, bundle.ReadSection(program.code));
+  INGOT_ASSIGN_OR_RETURN(loaded->library_, KernelLibrary::Load(code.bytes));
   for (const std::string& name : program.kernels) {
     INGOT_ASSIGN_OR_RETURN(loaded->kernels_.emplace_back(), loaded->library_->Find(name));
   }

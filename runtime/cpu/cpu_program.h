@@ -24,14 +24,13 @@ class CpuProgram final : public LoadedProgram {
 
   Kernel kernel(const manifest::Step& step) const { return kernels_[step.kernel]; }
 
-  Bytes weight(manifest::SectionId section) const override { return bundle_.section(section); }
+  Bytes weight(manifest::SectionId section) const override { return weights_.at(section).bytes; }
   Result<std::unique_ptr<Device>> OpenDevice(int threads) const override;
 
  private:
-  CpuProgram(const Bundle& bundle, const manifest::Program& program)
-      : LoadedProgram(program, "CPU"), bundle_(bundle) {}
+  explicit CpuProgram(const manifest::Program& program) : LoadedProgram(program, "CPU") {}
 
-  const Bundle& bundle_;
+  Bundle::Sections weights_;
   std::optional<KernelLibrary> library_;
   std::vector<Kernel> kernels_;
 };

@@ -36,8 +36,8 @@ Result<std::unique_ptr<LoadedProgram>> CudaProgram::Load(const Bundle& bundle, i
   INGOT_RETURN_IF_ERROR(CheckAbi(*program, kCudaAbiVersion));
   std::unique_ptr<CudaProgram> loaded(new CudaProgram(*program, std::move(gpu)));
   for (size_t i = 0; i < program->kernels.size(); ++i) {
-    INGOT_RETURN_IF_ERROR(
-        loaded->LoadKernel(bundle.section(program->cubins[i]), program->kernels[i]));
+    INGOT_ASSIGN_OR_RETURN(const SharedBytes cubin, bundle.ReadSection(program->cubins[i]));
+    INGOT_RETURN_IF_ERROR(loaded->LoadKernel(cubin.bytes, program->kernels[i]));
   }
   INGOT_RETURN_IF_ERROR(loaded->AllowSharedMemory());
   INGOT_RETURN_IF_ERROR(loaded->UploadWeights(bundle));
@@ -86,25 +86,23 @@ Status CudaProgram::AllowSharedMemory() {
   return {};
 }
 
+// The host holds one weight at a time.
 Status CudaProgram::UploadWeights(const Bundle& bundle) {
+  const std::set<manifest::SectionId> sections = WeightSectionsOf(program());
   uint64_t total = 0;
-  for (const manifest::EntryPoint& entry : program().entry_points) {
-    for (const manifest::Buffer& buffer : entry.buffers) {
-      if (buffer.kind != manifest::Buffer::Kind::kWeight) continue;
-      const Bytes contents = bundle.section(buffer.source);
-      if (weights_.emplace(buffer.source, contents).second) total += Padded(contents.size());
-    }
-  }
+  for (const manifest::SectionId id : sections) total += Padded(bundle.section_bytes(id));
   INGOT_ASSIGN_OR_RETURN(stream_, Stream::Create(*gpu_));
   memory_ = std::make_unique<DeviceMemory>(*stream_);
   INGOT_RETURN_IF_ERROR(memory_->Reserve(total, "weights"));
   std::byte* next = memory_->bytes().data();
-  for (auto& [section, bytes] : weights_) {
-    INGOT_RETURN_IF_ERROR(stream_->Upload(bytes, next));
-    bytes = {next, bytes.size()};
-    next += Padded(bytes.size());
+  for (const manifest::SectionId id : sections) {
+    INGOT_ASSIGN_OR_RETURN(const SharedBytes weight, bundle.ReadSection(id));
+    INGOT_RETURN_IF_ERROR(stream_->Upload(weight.bytes, next));
+    INGOT_RETURN_IF_ERROR(stream_->Wait());
+    weights_[id] = {next, weight.bytes.size()};
+    next += Padded(weight.bytes.size());
   }
-  return stream_->Wait();
+  return {};
 }
 
 Status CudaProgram::LoadLibraries() {

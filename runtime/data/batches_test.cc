@@ -6,13 +6,17 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <atomic>
+#include <chrono>
 #include <filesystem>
+#include <fstream>
 #include <numeric>
 
 #include "base/crc32c.h"
 #include "base/file.h"
 #include "formats/tensor_file.h"
 #include "formats/tfrecord.h"
+#include "runtime/data/batch_maker.h"
 #include "runtime/data/order.h"
 #include "runtime/data/test_files.h"
 
@@ -108,6 +112,17 @@ TEST(BatchesTest, FilesOfEveryKindFollowOneAnotherByName) {
   EXPECT_EQ(IdsOf(options), Range(4, 9));
   options.skip = 9;
   EXPECT_THAT(ErrorOf(options), HasSubstr("skipping 9 leaves none of the 9 records"));
+}
+
+TEST(BatchesTest, AFileThatIsOverwrittenGivesNoOtherRecords) {
+  const std::string path = Save("overwritten", Numbered(0, 4));
+  // As for a file from an earlier day, whatever the resolution of the clock.
+  std::filesystem::last_write_time(path,
+                                   std::filesystem::last_write_time(path) - std::chrono::hours(24));
+  Result<BatchMaker> maker = BatchMaker::Open(InOrder({path}));
+  std::ofstream(path) << Numbered(4, 8);
+  const std::atomic<bool> cancelled = false;
+  EXPECT_THAT(maker->Make({0, 0}, cancelled, 4).status().message(), HasSubstr("has changed"));
 }
 
 TEST(BatchesTest, APathIsTakenLiterallyIfItExists) {

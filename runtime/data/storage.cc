@@ -10,6 +10,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/file_version.h"
 #include "base/units.h"
 
 namespace ingot::data {
@@ -36,18 +37,27 @@ FileDescriptor OpenToRead(const std::string& path) {
 
 class File final : public Storage {
  public:
-  File(std::string path, FileDescriptor kept) : path_(std::move(path)), kept_(std::move(kept)) {}
+  File(std::string path, FileDescriptor kept, FileVersion version)
+      : path_(std::move(path)), kept_(std::move(kept)), version_(version) {}
 
   Status Read(uint64_t offset, std::span<std::byte> to) const override {
-    if (kept_.valid()) return ReadAt(kept_, offset, to);
+    if (kept_.valid()) return ReadFrom(kept_, offset, to);
     const FileDescriptor file = OpenToRead(path_);
     if (!file.valid()) return Failed("cannot open the file again: {}", std::strerror(errno));
-    return ReadAt(file, offset, to);
+    return ReadFrom(file, offset, to);
   }
 
  private:
+  // The places of the records are those of the version that was opened.
+  Status ReadFrom(const FileDescriptor& file, uint64_t offset, std::span<std::byte> to) const {
+    INGOT_RETURN_IF_ERROR(ReadAt(file, offset, to));
+    if (version_.IsCurrent(file)) return {};
+    return BadInput("the file has changed since it was opened; start again to use the new data");
+  }
+
   std::string path_;
   FileDescriptor kept_;
+  FileVersion version_;
 };
 
 // /tmp is often memory, where /var/tmp is a disk.
@@ -73,8 +83,9 @@ Result<Extent> Extent::OfFile(const std::string& path, bool keep_open) {
   }
   if (S_ISDIR(status.st_mode)) return BadInput("it is a directory; name its files with a glob");
   if (!S_ISREG(status.st_mode)) return BadInput("it is not a regular file");
-  return Extent{std::make_shared<File>(path, keep_open ? std::move(file) : FileDescriptor()), 0,
-                static_cast<uint64_t>(status.st_size)};
+  return Extent{std::make_shared<File>(path, keep_open ? std::move(file) : FileDescriptor(),
+                                       FileVersion(status)),
+                0, static_cast<uint64_t>(status.st_size)};
 }
 
 Result<Bytes> Extent::Read(uint64_t at, uint64_t most, std::vector<std::byte>& buffer) const {

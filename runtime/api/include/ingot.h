@@ -4,6 +4,9 @@
  * pointers, and stores results only on success. A query of a null handle gives NULL or zero.
  * Handles may be freed in any order, and freeing NULL does nothing.
  *
+ * A forked child may use all handles for a CPU, even one that another thread was using: `fork`
+ * waits until each call has ended or could be interrupted, and in the child it has not happened.
+ *
  * Later releases add functions, and fields at the end of ingot_load_options and ingot_port. They
  * change nothing that is here.
  */
@@ -32,7 +35,7 @@ enum {
   INGOT_OK = 0,
   INGOT_FAILED = 1,    /* The request was sound, and the work failed. */
   INGOT_BAD_INPUT = 2, /* The caller gave something wrong. */
-  INGOT_DEADLINE = 3   /* A device did not finish in time. */
+  INGOT_DEADLINE = 3   /* A device did not finish in time, or a call was interrupted. */
 };
 
 int ingot_error_code(const ingot_error* error);
@@ -88,7 +91,7 @@ typedef struct ingot_load_options {
   const char* weights;
 } ingot_load_options;
 
-/* Maps the file, which must not be written to while the model lives. `options` may be NULL. */
+/* Copies the weights, so that later writes to the file change no answer. `options` may be NULL. */
 ingot_error* ingot_model_load(const char* path, const ingot_load_options* options,
                               ingot_model** model);
 /* Copies the bytes. */
@@ -117,6 +120,10 @@ const char* ingot_model_target(const ingot_model* model);
 /* What a user should know of that choice, such as why a GPU is not in use. */
 const char* ingot_model_note(const ingot_model* model, size_t index);
 
+/* How many contexts of `threads` threads can run at once without competing for the device. It is at
+ * least 1. `threads` is as for ingot_context_create. */
+ingot_error* ingot_model_concurrency(const ingot_model* model, int threads, int* contexts);
+
 /* ---- Running ---- */
 
 /* One caller's threads, working memory and states. A call that overlaps another on the same context
@@ -142,6 +149,21 @@ ingot_error* ingot_context_read_output(ingot_context* context, const char* name,
 /* Makes the next run start from fresh states, as the first did. */
 ingot_error* ingot_context_reset_state(ingot_context* context);
 
+/* Makes random operators repeatable: their numbers then follow from the seed and the run's number,
+ * which starts again from 0. Without a seed, those of nodes with no `seed` attribute are new in
+ * every run. */
+ingot_error* ingot_context_set_seed(ingot_context* context, uint64_t seed);
+/* Sets the number of the next run, so that several contexts can share one series of random numbers.
+ * Each run that succeeds adds 1. */
+ingot_error* ingot_context_set_run_number(ingot_context* context, uint64_t number);
+
+/* A long run calls this about ten times a second, on the caller's thread. Any result but 0 ends the
+ * run with INGOT_DEADLINE, and leaves the states as they were. */
+typedef int (*ingot_interrupt_callback)(void* data);
+/* `callback` may be NULL. */
+ingot_error* ingot_context_set_interrupt_callback(ingot_context* context,
+                                                  ingot_interrupt_callback callback, void* data);
+
 /* ---- Training ---- */
 
 /* A copy of the weights of a bundle compiled with --loss, and its optimiser's state. It serves one
@@ -160,16 +182,20 @@ void ingot_trainer_free(ingot_trainer* trainer);
 /* Sets "learning_rate", "momentum", "weight_decay", "beta1", "beta2", "epsilon" or "clip_norm" for
  * the steps that follow. Defaults and ranges are those of `ingot train`. */
 ingot_error* ingot_trainer_set(ingot_trainer* trainer, const char* name, double value);
-/* Decides the random bits of dropout. The default is 0. */
+/* Decides the numbers of dropout and other random operators. The default is 0. */
 ingot_error* ingot_trainer_set_seed(ingot_trainer* trainer, uint64_t seed);
 /* The class index that does not count. The default is -100. */
 ingot_error* ingot_trainer_set_ignored_label(ingot_trainer* trainer, int64_t label);
+/* As for a context, during an evaluation or a prediction. A step always runs to its end. The
+ * callback may save the trainer. */
+ingot_error* ingot_trainer_set_interrupt_callback(ingot_trainer* trainer,
+                                                  ingot_interrupt_callback callback, void* data);
 
 /* A batch is the model's inputs and "label", with the samples along axis 0. `metrics` may be NULL.
  *
  * A step updates the weights by the mean loss over its batch and those accumulated since the last
  * step. A wrong name, type, shape or label changes nothing. After any other error, such as a loss
- * that is not finite, restore a checkpoint. */
+ * that is not finite, the trainer is back at its last good step, with no batches accumulated. */
 ingot_error* ingot_trainer_accumulate(ingot_trainer* trainer, const ingot_tensor* batch,
                                       size_t count);
 ingot_error* ingot_trainer_step(ingot_trainer* trainer, const ingot_tensor* batch, size_t count,
@@ -185,7 +211,8 @@ int64_t ingot_trainer_steps(const ingot_trainer* trainer);
 /* `path` ends in .safetensors for the weights, or in .onnx for the trained model. */
 ingot_error* ingot_trainer_save_weights(ingot_trainer* trainer, const char* path);
 /* Adds a checkpoint to the directory, in which `keep` remain up to this step. One of the same step
- * is replaced once the new one is whole. Those of later steps stay, and still count as newer. */
+ * is replaced once the new one is whole. A directory with a later step, or with the checkpoints of
+ * another model, is refused. */
 ingot_error* ingot_trainer_save_checkpoint(ingot_trainer* trainer, const char* directory,
                                            int64_t keep);
 /* Takes the weights, the optimiser's state, the step and the seed from a checkpoint, or from the

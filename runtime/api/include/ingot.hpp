@@ -98,6 +98,12 @@ class Model {
   std::vector<const char*> notes() const { return List(ingot_model_note); }
   const char* target() const { return ingot_model_target(get()); }
 
+  int Concurrency(int threads = 0) const {
+    int contexts = 0;
+    Check(ingot_model_concurrency(get(), threads, &contexts));
+    return contexts;
+  }
+
  private:
   template <typename Item>
   std::vector<Item> List(Item (*at)(const ingot_model*, size_t)) const {
@@ -128,6 +134,11 @@ class Context {
   }
 
   void ResetState() { Check(ingot_context_reset_state(get())); }
+  void SetSeed(uint64_t seed) { Check(ingot_context_set_seed(get(), seed)); }
+  void SetRunNumber(uint64_t number) { Check(ingot_context_set_run_number(get(), number)); }
+  void SetInterruptCallback(ingot_interrupt_callback callback, void* data) {
+    Check(ingot_context_set_interrupt_callback(get(), callback, data));
+  }
 
  private:
   size_t output_count_;
@@ -151,6 +162,9 @@ class Trainer {
   }
   void SetSeed(uint64_t seed) { Check(ingot_trainer_set_seed(get(), seed)); }
   void SetIgnoredLabel(int64_t label) { Check(ingot_trainer_set_ignored_label(get(), label)); }
+  void SetInterruptCallback(ingot_interrupt_callback callback, void* data) {
+    Check(ingot_trainer_set_interrupt_callback(get(), callback, data));
+  }
 
   void Accumulate(const Tensors& batch) {
     Check(ingot_trainer_accumulate(get(), batch.data(), batch.size()));

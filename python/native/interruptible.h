@@ -1,0 +1,42 @@
+// Work without the GIL that Python can still stop, as with Ctrl-C.
+
+#ifndef INGOT_PYTHON_NATIVE_INTERRUPTIBLE_H_
+#define INGOT_PYTHON_NATIVE_INTERRUPTIBLE_H_
+
+#include <nanobind/nanobind.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "python/native/gil.h"
+
+namespace ingot::python {
+
+// Releases the GIL while it lives.
+class Interruptible {
+ public:
+  // `check` is None, or a function that raises an exception to stop the work.
+  explicit Interruptible(nanobind::handle check) : check_(check) {}
+
+  // Runs the handlers of any signals, and `check`. If it returns true, an exception is set.
+  bool ShouldStop() {
+    // Only the main thread runs handlers, so the others need not wait for the GIL.
+    if (check_.is_none() && syscall(SYS_gettid) != getpid()) return false;
+    return released_.WithGil([&] {
+      if (PyErr_CheckSignals() != 0) return true;
+      return !check_.is_none() && !nanobind::steal(PyObject_CallNoArgs(check_.ptr())).is_valid();
+    });
+  }
+
+  // An ingot_interrupt_callback.
+  static int Callback(void* self) {
+    return static_cast<Interruptible*>(self)->ShouldStop() ? 1 : 0;
+  }
+
+ private:
+  nanobind::handle check_;
+  WithoutGil released_;
+};
+
+}  // namespace ingot::python
+
+#endif  // INGOT_PYTHON_NATIVE_INTERRUPTIBLE_H_
