@@ -5,6 +5,8 @@ import pytest
 
 from tests.graph import Graph, normal
 
+pytestmark = pytest.mark.cold_cache
+
 
 def two_layers():
     g = Graph()

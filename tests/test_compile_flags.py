@@ -100,6 +100,7 @@ def test_dumped_graph_compiles(ingot, tmp_path):
     assert_runs(ingot, ingot.compile(min((tmp_path / "ir").glob("*.mlir"))), 3)
 
 
+@pytest.mark.cold_cache
 def test_json_counts_kernels_and_cache_hits(ingot):
     command = ("compile", ingot.model_file(networks.encoder()), "-o", "encoder.ingot")
     cold, warm = ingot.report(*command), ingot.report(*command)

@@ -23,6 +23,7 @@ def test_targets_mix_and_each_has_its_own_kernels(ingot, tmp_path):
         assert "#include" not in path.read_text()
 
 
+@pytest.mark.cold_cache
 def test_a_warm_compile_runs_no_job(ingot):
     command = ("compile", ingot.model_file(MODEL), "-o", "out.ingot", "--target", "cuda:sm_90")
     cold, warm = ingot.report(*command), ingot.report(*command)

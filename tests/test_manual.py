@@ -66,9 +66,8 @@ def test_links_lead_somewhere_and_the_readme_lists_the_page(page):
 
 def test_the_common_messages_are_in_the_source():
     quoted = re.findall(r"^\| (`\D.*?`) \|", (ROOT / "docs/errors.md").read_text(), re.MULTILINE)
-    sources = [
-        path for part in ("formats", "runtime", "tools") for path in (ROOT / part).rglob("*")
-    ]
+    parts = ("compiler", "formats", "runtime", "tools")
+    sources = [path for part in parts for path in (ROOT / part).rglob("*")]
     code = "".join(
         p.read_text() for p in sources if p.suffix in (".cc", ".h") and "test" not in p.name
     )

@@ -109,6 +109,13 @@ def test_names_are_text(ingot, browser):
     assert browser.texts("b, i, u, s, em") == []
 
 
+def test_controls_in_names_are_spelt_out(ingot, browser):
+    g = Graph()
+    model = g.model(y=g.Softmax(g.input("x", [2, 8]), name="a\x1bb\u202ec"))
+    open_page(ingot, browser, ingot.compile(model))
+    assert browser.texts(".step > :nth-child(3)") == [r"a\u001bb\u202ec"]
+
+
 def test_five_thousand_nodes_are_searched_and_scrolled_without_drawing_all(ingot, browser):
     g = Graph()
     value = g.input("x", [2, 16])

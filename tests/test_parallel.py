@@ -211,10 +211,9 @@ def test_a_cache_stays_cut_between_calls(ingot):
     bundle = ingot.compile(model, *flags)
     assert not collectives(ingot, bundle)
     calls = [normal(1, 3, 4), normal(1, 1, 4)]
-    words = [("--inputs", ingot.inputs_file({"x": x}), "-o", "y.npy") for x in calls]
-    ingot.call("run", bundle, *words[0], *words[1])
+    outputs = ingot.run_calls(bundle, [{"x": x} for x in calls])
     expected = np.concatenate(calls, axis=1).sum(axis=1, keepdims=True) @ normal(4, 6)
-    assert_same({"y": np.load(ingot.folder / "y.npy")}, {"y": expected})
+    assert_same(outputs[-1], {"y": expected})
 
 
 def test_loops_and_sizes_from_data_run_whole(ingot):

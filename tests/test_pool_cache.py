@@ -6,6 +6,8 @@ from tests import faults, networks, reference
 from tests.graph import normal
 from tests.processes import Background
 
+pytestmark = pytest.mark.cold_cache
+
 MODEL = networks.perceptron()
 INPUTS = {"x": normal(3, 5)}
 

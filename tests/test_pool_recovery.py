@@ -9,6 +9,8 @@ import pytest
 from tests import faults, networks, reference
 from tests.graph import Graph, normal
 
+pytestmark = pytest.mark.cold_cache
+
 MODEL = networks.perceptron()
 INPUTS = {"x": normal(3, 5)}
 FUSED_FIRST_LAYER = "dot.*max"

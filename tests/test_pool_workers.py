@@ -13,6 +13,8 @@ from tests.command import COMMAND
 from tests.graph import normal
 from tests.processes import Background, wait_until
 
+pytestmark = pytest.mark.cold_cache
+
 MODEL = networks.perceptron()
 INPUTS = {"x": normal(3, 5)}
 

@@ -5,31 +5,25 @@
 #include <iostream>
 
 #include "compiler/driver/reweight.h"
-#include "formats/tensor_file.h"
-#include "runtime/checkpoint/directory.h"
-#include "runtime/train/model_facts.h"
+#include "runtime/train/weight_source.h"
 
 namespace ingot {
 namespace {
 
-// All of a tensor file, or what a checkpoint has of the model's own.
-Result<std::vector<Tensor>> ReadWeights(const std::string& path) {
-  if (std::error_code ignored; !std::filesystem::is_directory(path, ignored)) {
-    return ReadTensors(path);
-  }
-  INGOT_ASSIGN_OR_RETURN(checkpoint::Checkpoint saved, checkpoint::Directory::Peek(path));
-  std::erase_if(saved.tensors, [&](const Tensor& tensor) {
-    return !saved.header.model.contains(train::WeightFact(tensor.name));
-  });
-  return std::move(saved.tensors);
-}
-
-Status Main(std::span<char*> arguments) try {
+// Returns the notes for the user.
+Result<std::vector<std::string>> Main(std::span<char*> arguments) try {
   if (arguments.size() != 3) return BadInput("usage: ingot-reweight BUNDLE WEIGHTS OUTPUT");
-  INGOT_ASSIGN_OR_RETURN(Bundle bundle, Bundle::OpenIndex(arguments[0]));
-  INGOT_ASSIGN_OR_RETURN(const std::vector<Tensor> weights, ReadWeights(arguments[1]));
-  return Reweight(std::move(bundle), weights, arguments[2])
-      .At(std::format("cannot use the weights in '{}'", arguments[1]));
+  FileWatch sources;
+  // A run may add to a directory of checkpoints, but never writes into one of its shards.
+  for (const char* path : arguments.first(2)) {
+    if (std::error_code absent; std::filesystem::is_regular_file(path, absent)) sources.Add(path);
+  }
+  INGOT_ASSIGN_OR_RETURN(Bundle bundle, Bundle::Open(arguments[0]));
+  INGOT_ASSIGN_OR_RETURN(const train::WeightSource source,
+                         train::ReadWeightSource(arguments[1], bundle));
+  INGOT_RETURN_IF_ERROR(Reweight(std::move(bundle), source.tensors, sources, arguments[2])
+                            .At(std::format("cannot use the weights in '{}'", arguments[1])));
+  return source.notes;
 } catch (const std::bad_alloc&) {
   return Failed("out of memory");
 }
@@ -39,7 +33,10 @@ Status Main(std::span<char*> arguments) try {
 
 int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);
-  const ingot::Status status = ingot::Main({argv + 1, argv + argc});
-  std::cout << static_cast<int>(status.code()) << status.message();
-  return static_cast<int>(status.code());
+  const auto notes = ingot::Main({argv + 1, argv + argc});
+  const int code = static_cast<int>(notes.status().code());
+  std::cout << code << notes.status().message();
+  if (!notes.ok()) return code;
+  for (const std::string& note : *notes) std::cout << note << '\0';
+  return 0;
 }

@@ -6,20 +6,18 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from tests import records, tensor_files
+from tests import onnx_cases, records, tensor_files
 
-OPERATOR_CASES = Path(onnx.__file__).parent / "backend/test/data/node"
 MOST_BYTES = 6000
 
 
-def with_constants(model, case, keep):
+def with_constants(case, keep):
     """The model, with the case's data as initializers for all but the first `keep` inputs."""
     changed = onnx.ModelProto()
-    changed.CopyFrom(model)
-    for position, value in enumerate(model.graph.input):
+    changed.CopyFrom(case.model)
+    for position, value in enumerate(case.model.graph.input):
         if position >= keep and value.type.HasField("tensor_type"):
-            tensor = onnx.load_tensor(case / f"test_data_set_0/input_{position}.pb")
-            tensor.name = value.name
+            tensor = onnx.numpy_helper.from_array(case.inputs[value.name], value.name)
             changed.graph.initializer.append(tensor)
     # The importer ignores what these declare, so mutations of it would be wasted.
     for value in (*changed.graph.output, *changed.graph.input[keep:]):
@@ -37,10 +35,8 @@ def with_dynamic_sizes(model):
 
 def models():
     """ONNX's operator cases, which take turns in how much of them is known at compile time."""
-    for number, case in enumerate(sorted(OPERATOR_CASES.iterdir())):
-        model = onnx.load(case / "model.onnx")
-        keep = (1, 1, 0, len(model.graph.input))[number % 4]
-        model = with_constants(model, case, keep)
+    for number, case in enumerate(onnx_cases.cases().values()):
+        model = with_constants(case, keep=(1, 1, 0, len(case.inputs))[number % 4])
         yield (with_dynamic_sizes(model) if number % 3 == 0 else model).SerializeToString()
 
 

@@ -1,5 +1,6 @@
 """The far side of check_peers.py."""
 
+import itertools
 import resource
 import tempfile
 from pathlib import Path
@@ -60,6 +61,49 @@ def run_a_module():
     assert model.inputs == [("image", "f32", ("batch", 3, 6, 6))]
     expected = module.eval()(images).detach()
     np.testing.assert_allclose(model.run({"image": images})["y"], expected, atol=1e-5)
+    print("done")
+
+
+def run_as_exported(module, inputs, **options):
+    """Returns the exported model and Ingot's first output."""
+    exported = torch.onnx.export(module.eval(), (), kwargs=inputs, verbose=False, **options)
+    model = ingot.load(ingot.compile(exported.model_proto, BUNDLE))
+    return exported.model_proto, next(iter(model.run(inputs).values()))
+
+
+def pad_on_the_left():
+    import transformers
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 64, "intermediate_size": 96, "vocab_size": 100, "num_hidden_layers": 2}
+    heads = {"num_attention_heads": 4, "num_key_value_heads": 2}
+    llama = transformers.LlamaForCausalLM(
+        transformers.LlamaConfig(**sizes, **heads, use_cache=False)
+    )
+    mask = (torch.arange(9) >= torch.tensor([[0], [4], [8]])).long()
+    inputs = {"input_ids": torch.randint(100, (3, 9)), "attention_mask": mask}
+    axes = {name: {0: "batch", 1: "seq"} for name in inputs}
+    model, logits = run_as_exported(llama, inputs, opset_version=23, dynamic_shapes=axes)
+    assert "Attention" in {node.op_type for node in model.graph.node}
+    np.testing.assert_allclose(logits, llama(**inputs).logits.detach(), atol=1e-5)
+    print("done")
+
+
+def interpolate():
+    class Resizer(nn.Module):
+        def forward(self, image):
+            ways = itertools.product((0.5, 0.75, 1.5), ("bilinear", "bicubic"), (False, True))
+            resized = [
+                nn.functional.interpolate(
+                    image, scale_factor=scale, mode=mode, align_corners=aligned
+                )
+                for scale, mode, aligned in ways
+            ]
+            return torch.cat([each.flatten() for each in resized])
+
+    image = torch.randn(1, 2, 7, 11)
+    _, actual = run_as_exported(Resizer(), {"image": image})
+    np.testing.assert_allclose(actual, Resizer()(image), atol=1e-4)
     print("done")
 
 

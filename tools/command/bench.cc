@@ -10,6 +10,7 @@
 #include "formats/cuda_abi.h"
 #include "formats/expression.h"
 #include "runtime/train/added_inputs.h"
+#include "tools/command/files_read.h"
 #include "tools/command/flags.h"
 #include "tools/command/profile/step_report.h"
 #include "tools/command/profile/timings.h"
@@ -183,7 +184,7 @@ Result<std::unique_ptr<Context>> OpenUnfused(const BenchFlags& flags, const Rank
   INGOT_ASSIGN_OR_RETURN(
       const std::shared_ptr<Workspace> workspace,
       OpenWorkspace(flags.run, *std::move(bundle), rank, {fused, &fused->group()}));
-  return Context::Create(workspace, entry);
+  return OpenContext(flags.run, workspace, entry);
 }
 
 Result<std::string> BenchRank(const BenchFlags& flags, Bundle bundle, const Rank& rank) {
@@ -191,7 +192,8 @@ Result<std::string> BenchRank(const BenchFlags& flags, Bundle bundle, const Rank
   INGOT_ASSIGN_OR_RETURN(const std::shared_ptr<Workspace> workspace,
                          OpenWorkspace(flags.run, std::move(bundle), rank));
   const std::string entry = flags.entry.value_or(workspace->model().entry_point().name);
-  INGOT_ASSIGN_OR_RETURN(const std::unique_ptr<Context> context, Context::Create(workspace, entry));
+  INGOT_ASSIGN_OR_RETURN(const std::unique_ptr<Context> context,
+                         OpenContext(flags.run, workspace, entry));
   const double load_ms = Milliseconds(Clock::now() - start);
 
   const auto given = [](bool flag) { return flag ? "given" : "none"; };
@@ -221,6 +223,8 @@ Result<std::string> BenchRank(const BenchFlags& flags, Bundle bundle, const Rank
   INGOT_ASSIGN_OR_RETURN(Measurement measurement,
                          Measure(flags, *context, unfused.get(), with_added));
   measurement.load_ms = load_ms;
+  INGOT_RETURN_IF_ERROR(
+      context->group().Agree(context->model().bundle().CheckUnchanged(), "the end of the runs"));
   if (flags.trace) {
     INGOT_ASSIGN_OR_RETURN(const std::string trace, Trace(*context, with_added));
     if (writes_trace) INGOT_RETURN_IF_ERROR(WriteFile(*flags.trace, AsBytes(trace)));
@@ -231,6 +235,9 @@ Result<std::string> BenchRank(const BenchFlags& flags, Bundle bundle, const Rank
 }  // namespace
 
 Result<std::string> Bench(const BenchFlags& flags) {
+  std::vector<NamedPath> inputs = FilesRead(flags.run);
+  inputs.push_back({"--unfused", flags.unfused});
+  INGOT_RETURN_IF_ERROR(RefuseOverwriting(inputs, {{"--trace", flags.trace}}));
   return OnEachRank(flags.run, "bench", std::bind_front(BenchRank, std::cref(flags)));
 }
 

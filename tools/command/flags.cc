@@ -1,16 +1,18 @@
 #include "tools/command/flags.h"
 
 #include <algorithm>
-#include <cstdio>
 
 #include "base/integer.h"
 #include "base/join.h"
 #include "base/limits.h"
+#include "base/printable.h"
 #include "base/units.h"
+#include "formats/random_abi.h"
 #include "formats/tensor_file.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/other_weights.h"
 #include "runtime/settings.h"
+#include "tools/command/supervisor.h"
 
 namespace ingot {
 namespace {
@@ -55,9 +57,13 @@ std::string DimensionsText(const manifest::EntryPoint& entry) {
 
 }  // namespace
 
-Result<Bundle> OpenBundle(const RunFlags& flags) {
-  if (!flags.weights) return Bundle::OpenIndex(flags.bundle);
-  INGOT_ASSIGN_OR_RETURN(MappedFile file, MapWithWeights(flags.bundle, *flags.weights));
+Result<Bundle> OpenBundle(const RunFlags& flags, BundleFile::Access access) {
+  std::vector<std::string> notes;
+  INGOT_ASSIGN_OR_RETURN(BundleFile file, flags.weights
+                                              ? OpenWithWeights(flags.bundle, *flags.weights, notes)
+                                              : BundleFile::Open(flags.bundle, access));
+  // A supervisor has printed them already.
+  if (!IsSupervised()) std::ranges::for_each(notes, PrintNote);
   return Bundle::OpenIndex(flags.bundle, std::move(file));
 }
 
@@ -70,11 +76,11 @@ Result<std::shared_ptr<Workspace>> OpenWorkspace(const RunFlags& flags, Bundle b
     INGOT_ASSIGN_OR_RETURN(group, comm::Group::Join(rank.membership, bundle.mesh()));
   }
   if (!group) group = std::make_shared<comm::Group>();
-  INGOT_RETURN_IF_ERROR(bundle.SelectRank(group->rank()));
+  INGOT_RETURN_IF_ERROR(bundle.SelectRank(group->rank(), Bundle::Purpose::kRun));
   INGOT_ASSIGN_OR_RETURN(std::shared_ptr<const Model> model,
                          Model::Load(std::move(bundle), device));
   for (const std::string& note : model->loaded().notes()) {
-    if (group->is_leader()) std::fprintf(stderr, "ingot: note: %s\n", note.c_str());
+    if (group->is_leader()) PrintNote(note);
   }
   return Workspace::Create(std::move(model), threads, std::move(group));
 }
@@ -83,7 +89,21 @@ Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags, Bundle bundl
                                              const Rank& rank) {
   INGOT_ASSIGN_OR_RETURN(const std::shared_ptr<Workspace> workspace,
                          OpenWorkspace(flags, std::move(bundle), rank));
-  return Context::Create(workspace, workspace->model().entry_point().name);
+  return OpenContext(flags, workspace, workspace->model().entry_point().name);
+}
+
+Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags,
+                                             std::shared_ptr<Workspace> workspace,
+                                             std::string_view entry_point) {
+  INGOT_RETURN_IF_ERROR(
+      workspace->group().CheckSame("their flags", {{"--seed", flags.seed.value_or("none")}}));
+  INGOT_ASSIGN_OR_RETURN(std::unique_ptr<Context> context,
+                         Context::Create(std::move(workspace), entry_point));
+  if (!flags.seed) return context;
+  const std::optional<uint64_t> seed = ParseInteger<uint64_t>(*flags.seed);
+  if (!seed) return BadInput("--seed takes a whole number from 0, not '{}'", *flags.seed);
+  context->random().Seed(*seed);
+  return context;
 }
 
 Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags) {
@@ -104,7 +124,7 @@ Result<std::vector<Tensor>> ReadInputs(const RunFlags& flags, const manifest::En
     const size_t separator = FindSeparator(argument, entry);
     if (separator == std::string::npos) {
       return BadInput("--input takes NAME=FILE.npy, not '{}'; the model's inputs are: {}", argument,
-                      Join(entry.inputs, ", ", &manifest::Port::name));
+                      Join(CallerInputs(entry), ", ", &manifest::Port::name));
     }
     INGOT_ASSIGN_OR_RETURN(inputs.emplace_back(), ReadTensor(argument.substr(separator + 1),
                                                              argument.substr(0, separator)));

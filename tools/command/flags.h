@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/status.h"
@@ -20,7 +21,8 @@
 namespace ingot {
 
 // Its index, with the values of --weights in place.
-Result<Bundle> OpenBundle(const RunFlags& flags);
+Result<Bundle> OpenBundle(const RunFlags& flags,
+                          BundleFile::Access access = BundleFile::Access::kCopy);
 
 // Joins the other ranks, if there are any, and loads the bundle: on as many threads as --threads,
 // INGOT_THREADS or the rank's part of the cores say, and on the device that --device, INGOT_DEVICE,
@@ -30,7 +32,11 @@ Result<std::shared_ptr<Workspace>> OpenWorkspace(const RunFlags& flags, Bundle b
                                                  const Rank& rank,
                                                  std::shared_ptr<comm::Group> group = nullptr);
 
-// The same, for `predict`.
+// With the seed of --seed, which the ranks must agree on.
+Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags,
+                                             std::shared_ptr<Workspace> workspace,
+                                             std::string_view entry_point);
+// Both of these, for `predict`.
 Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags, Bundle bundle,
                                              const Rank& rank);
 // For a bundle that is compiled for one device.

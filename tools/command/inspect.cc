@@ -7,10 +7,12 @@
 
 #include "base/file.h"
 #include "base/join.h"
+#include "base/overwrite.h"
 #include "base/units.h"
 #include "formats/bundle.h"
 #include "formats/expression.h"
 #include "formats/memory_use.h"
+#include "formats/random_abi.h"
 #include "formats/training_abi.h"
 #include "runtime/model.h"
 #include "tools/command/flags.h"
@@ -162,7 +164,7 @@ Json SubjectJson(const Subject& subject) {
           {"entry_points", entry_points},
           {"entry_point", entry.name},
           {"training", training ? TrainingJson(*training) : Json()},
-          {"inputs", PortsJson(entry, entry.inputs)},
+          {"inputs", PortsJson(entry, CallerInputs(entry))},
           {"outputs", PortsJson(entry, entry.outputs)},
           {"states", StatesJson(entry)},
           {"frozen_inputs", entry.frozen_inputs},
@@ -214,7 +216,7 @@ std::string SubjectText(const Subject& subject) {
                                                      &manifest::EntryPoint::name),
                                                 entry.name)});
   }
-  for (const manifest::Port& port : entry.inputs) {
+  for (const manifest::Port& port : CallerInputs(entry)) {
     rows.push_back({"input", port.name + " " + TypeText(entry, port)});
   }
   for (const manifest::Port& port : entry.outputs) {
@@ -310,6 +312,8 @@ Result<std::string> Show(const InspectFlags& flags, const Bundle& bundle, const 
 }  // namespace
 
 Result<std::string> Inspect(const InspectFlags& flags) {
+  INGOT_RETURN_IF_ERROR(RefuseOverwriting(
+      {{"the bundle", flags.bundle}, {"--profile", flags.profile}}, {{"--html", flags.html}}));
   INGOT_ASSIGN_OR_RETURN(const Bundle bundle, Bundle::Open(flags.bundle));
   if (!flags.profile) return Show(flags, bundle, Json());
   INGOT_ASSIGN_OR_RETURN(const SavedProfile profile, ReadProfile(*flags.profile, bundle));

@@ -1,12 +1,16 @@
 // The `ingot` command: its flags and its help.
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <cstring>
 
+#include "base/overwrite.h"
+#include "base/printable.h"
 #include "base/version.h"
 #include "runtime/other_weights.h"
 #include "tools/command/cluster_flags.h"
 #include "tools/command/compiler_program.h"
+#include "tools/command/files_read.h"
 #include "tools/command/program.h"
 #include "tools/command/report.h"
 #include "tools/command/run_flags.h"
@@ -119,7 +123,11 @@ CLI::App* AddReweight(CLI::App& app, RunFlags& flags, std::string& output) {
 }
 
 Result<std::string> Reweight(const RunFlags& flags, const std::string& output) {
-  INGOT_RETURN_IF_ERROR(WriteWithWeights(flags.bundle, *flags.weights, output));
+  // The output may be the bundle, which is how its weights are replaced.
+  INGOT_RETURN_IF_ERROR(RefuseOverwriting(WeightFilesRead(*flags.weights), {{"-o", output}}));
+  std::vector<std::string> notes;
+  INGOT_RETURN_IF_ERROR(WriteWithWeights(flags.bundle, *flags.weights, output, notes));
+  std::ranges::for_each(notes, PrintNote);
   return flags.json ? JsonText({{"bundle", output}}) : "";
 }
 
@@ -155,7 +163,7 @@ Result<std::string> Dispatch(int argc, char** argv) {
   if (bench->parsed()) return Bench(bench_flags);
   if (inspect->parsed()) return Inspect(inspect_flags);
   if (train->parsed()) return Train(train_flags);
-  return BadInput("a subcommand is required\n\n{}", app.help());
+  return BadInput("a subcommand is required{}", Indented(app.help()));
 }
 
 }  // namespace

@@ -11,6 +11,8 @@
 #include <sstream>
 #include <tuple>
 
+#include "base/printable.h"
+
 namespace ingot {
 namespace {
 
@@ -29,7 +31,8 @@ void HandleFileSignals() {
 
 Status Main(Result<std::string> (*dispatch)(int, char**), int argc, char** argv) try {
   HandleFileSignals();
-  INGOT_ASSIGN_OR_RETURN(const std::string text, dispatch(argc, argv));
+  INGOT_ASSIGN_OR_RETURN(const std::string result, dispatch(argc, argv));
+  const std::string text = PrintableLines(result);
   const bool written =
       std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
   // A reader that has seen enough, such as `head`, is no failure.
@@ -74,7 +77,7 @@ std::optional<Result<std::string>> ParseFlags(CLI::App& app, int argc, char** ar
 
 int RunProgram(Result<std::string> (*dispatch)(int, char**), int argc, char** argv) {
   const Status status = Main(dispatch, argc, argv);
-  if (!status.ok()) std::fprintf(stderr, "ingot: error: %s\n", status.message().c_str());
+  if (!status.ok()) PrintError(status.message());
   return static_cast<int>(status.code());
 }
 

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <exception>
 #include <mutex>
 #include <new>
@@ -12,8 +11,10 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/limits.h"
+#include "base/printable.h"
 #include "base/version.h"
 #include "runtime/comm/control/loader.h"
+#include "tools/command/last_save.h"
 #include "tools/command/restart.h"
 #include "tools/command/stop_signals.h"
 #include "tools/command/supervisor.h"
@@ -45,8 +46,9 @@ class RankProcess {
   std::string Run(const std::function<Result<std::string>(const Rank&)>& body) {
     const Result<const comm::GrpcModule*> module = comm::LoadGrpcModule();
     if (!module.ok()) End({module.status()});
-    WarnIfOpen();
-    const std::shared_ptr<comm::Member> member = (*module)->create_member(MakeMemberOptions());
+    Result<std::unique_ptr<comm::Member>> created = (*module)->create_member(MakeMemberOptions());
+    if (!created.ok()) End({created.status()});
+    const std::shared_ptr<comm::Member> member = *std::move(created);
     const Result<std::string> text = Work(member, body);
     const comm::Verdict verdict = member->Leave(text.status());
     if (!verdict.status.ok()) End(verdict);
@@ -79,26 +81,16 @@ class RankProcess {
     member.settings["Ingot's version"] = kVersion;
     // It sets the pace of the heartbeats, by which the others judge.
     member.settings["--timeout"] = FormatDuration(options_.deadlines.silence);
-    if (place_.rank == 0 || !is_supervised_) {
-      member.note = [](std::string_view text) {
-        std::fprintf(stderr, "ingot: note: %s\n", std::string(text).c_str());
-      };
-    }
+    if (place_.rank == 0 || !is_supervised_) member.note = PrintNote;
     return member;
   }
 
-  void WarnIfOpen() const {
-    if (place_.rank != 0 || place_.is_on_one_host || place_.coordinator.IsLoopback()) return;
-    if (!options_.security.token.empty() || restarts_ > 0) return;
-    std::fprintf(stderr,
-                 "ingot: warning: anyone who can reach port %d can join this job; give all ranks a "
-                 "secret in INGOT_JOB_TOKEN or --token-file\n",
-                 place_.coordinator.port);
-  }
-
   // Runs no destructor, since other threads may be anywhere.
-  [[noreturn]] void End(const comm::Verdict& verdict) {
+  [[noreturn]] void End(comm::Verdict verdict) {
     ending_.lock();
+    if (place_.rank == SavingRank(verdict)) {
+      verdict = AfterLastSave(verdict, options_.deadlines.silence);
+    }
     Status status = verdict.status;
     if (is_supervised_) {
       TellSupervisor(verdict);
@@ -110,7 +102,7 @@ class RankProcess {
                verdict.rank != place_.rank) {
       status = {StatusCode::kDeadline, status.message()};  // This rank has only lost a peer.
     }
-    std::fprintf(stderr, "ingot: error: %s\n", status.message().c_str());
+    PrintError(status.message());
     _exit(static_cast<int>(status.code()));
   }
 

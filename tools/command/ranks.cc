@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "tools/command/cluster_options.h"
 #include "tools/command/flags.h"
+#include "tools/command/job_token.h"
 #include "tools/command/launcher.h"
 #include "tools/command/supervisor.h"
 
@@ -12,7 +13,10 @@ namespace ingot {
 Result<std::string> OnEachRank(
     const RunFlags& flags, std::string_view subcommand,
     const std::function<Result<std::string>(Bundle bundle, const Rank& rank)>& body) {
-  INGOT_ASSIGN_OR_RETURN(Bundle bundle, OpenBundle(flags));
+  // Mapping starts sooner. If the file is then overwritten, a run fails and can be repeated, but
+  // training would lose its work.
+  using enum BundleFile::Access;
+  INGOT_ASSIGN_OR_RETURN(Bundle bundle, OpenBundle(flags, subcommand == "train" ? kCopy : kMap));
   const int ranks = static_cast<int>(bundle.mesh().ranks());
 
   // A launcher may well start independent runs. Independent trainings would share their
@@ -34,6 +38,7 @@ Result<std::string> OnEachRank(
     return "";
   }
   INGOT_ASSIGN_OR_RETURN(const comm::Place place, PlaceOf(launch, options.coordinator));
+  INGOT_RETURN_IF_ERROR(DefaultToUsersToken(options.security));
   options.settings["the bundle's digest"] = bundle.digest().Hex();
   const std::string text =
       BeRank(place, options, [&](const Rank& rank) { return body(std::move(bundle), rank); });

@@ -5,11 +5,13 @@
 
 #include "base/file.h"
 #include "base/join.h"
+#include "base/printable.h"
 
 namespace ingot {
 
 std::string JsonText(const Json& json) {
-  return json.dump(/*indent=*/2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) +
+  return PrintableLines(
+             json.dump(/*indent=*/2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace)) +
          '\n';
 }
 
@@ -40,14 +42,15 @@ std::string TableText(std::span<const TableRow> rows, std::string_view alignment
   std::vector<size_t> widths(alignment.size());
   for (const TableRow& row : rows) {
     for (size_t column = 0; column < row.size(); ++column) {
-      widths[column] = std::max(widths[column], row[column].size());
+      widths[column] = std::max(widths[column], Printable(row[column]).size());
     }
   }
   std::string text;
   for (const TableRow& row : rows) {
     for (size_t column = 0; column < row.size(); ++column) {
-      const std::string padding(widths[column] - row[column].size(), ' ');
-      text += alignment[column] == '<' ? row[column] + padding : padding + row[column];
+      const std::string cell = Printable(row[column]);
+      const std::string padding(widths[column] - cell.size(), ' ');
+      text += alignment[column] == '<' ? cell + padding : padding + cell;
       text += "  ";
     }
     text.erase(text.find_last_not_of(' ') + 1);

@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 
-#include <cstdio>
 #include <filesystem>
 #include <ranges>
 
 #include "base/file.h"
+#include "base/printable.h"
 #include "base/units.h"
 #include "tools/command/stop_signals.h"
 
@@ -33,8 +33,8 @@ int RestartsSoFar() {
 
 bool AnnounceRestart(const comm::Verdict& verdict, int restarts, int max_restarts) {
   if (!verdict.is_loss || restarts >= max_restarts || !StopSignal().empty()) return false;
-  std::fprintf(stderr, "ingot: note: %s; restart %d of %d\n", verdict.status.message().c_str(),
-               restarts + 1, max_restarts);
+  PrintNote(
+      std::format("{}; restart {} of {}", verdict.status.message(), restarts + 1, max_restarts));
   return true;
 }
 

@@ -7,6 +7,7 @@
 #include "base/element_values.h"
 #include "base/join.h"
 #include "formats/tensor_file.h"
+#include "tools/command/files_read.h"
 #include "tools/command/flags.h"
 #include "tools/command/report.h"
 #include "tools/command/subcommands.h"
@@ -97,6 +98,8 @@ Result<std::string> RunCalls(const RunFlags& flags, std::span<const RunFlags> ca
                                : result.status().At(std::format("call {}", i + 1));
     }
     outputs = *result;
+    INGOT_RETURN_IF_ERROR(
+        group.Agree(context.model().bundle().CheckUnchanged(), "the end of a call"));
     const bool writes = group.is_leader() && !output_paths.empty();
     INGOT_RETURN_IF_ERROR(group.Agree(writes ? WriteTensors(output_paths[i], outputs) : Status(),
                                       "the writing of the outputs"));
@@ -117,6 +120,10 @@ Result<std::string> RunCalls(const RunFlags& flags, std::span<const RunFlags> ca
 
 Result<std::string> Run(const RunFlags& flags, const std::vector<std::string>& output_paths) {
   INGOT_ASSIGN_OR_RETURN(const std::vector<RunFlags> calls, SplitCalls(flags, output_paths.size()));
+  std::vector<NamedPath> outputs;
+  outputs.reserve(output_paths.size());
+  for (const std::string& path : output_paths) outputs.push_back({"-o", path});
+  INGOT_RETURN_IF_ERROR(RefuseOverwriting(FilesRead(flags), outputs));
   return OnEachRank(flags, "run", [&](Bundle bundle, const Rank& rank) -> Result<std::string> {
     INGOT_ASSIGN_OR_RETURN(const std::unique_ptr<Context> context,
                            OpenContext(flags, std::move(bundle), rank));

@@ -27,6 +27,7 @@ inline void AddRunFlags(CLI::App& command, RunFlags& flags) {
                 "One input, from a .npy, .npz, safetensors or ONNX .pb file");
   AddRepeatable(command, "--inputs", flags.input_archives, "FILE",
                 "Inputs, by their names in the file");
+  AddTextFlag(command, "--seed", flags.seed, "N", "Makes the model's random operators repeatable");
   AddDeviceFlags(command, flags);
 }
 

@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "base/units.h"
 #include "formats/expression.h"
+#include "formats/random_abi.h"
 
 namespace ingot {
 namespace {
@@ -31,7 +32,7 @@ Result<std::vector<Tensor>> MakeSampleInputs(const manifest::EntryPoint& entry,
   manifest::Evaluate(entry.expressions, symbols, values);
   std::mt19937 random(std::mt19937::default_seed + seed);
   std::vector<Tensor> inputs;
-  for (const manifest::Port& port : entry.inputs) {
+  for (const manifest::Port& port : CallerInputs(entry)) {
     Tensor& input = inputs.emplace_back(port.name, port.type);
     for (const manifest::ExpressionId id : port.shape) input.shape.push_back(values[id]);
     const std::string type = TypeText(input.type, input.shape);

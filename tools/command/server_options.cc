@@ -1,11 +1,11 @@
 #include "tools/command/server_options.h"
 
 #include <algorithm>
-#include <cstdio>
 #include <ranges>
 #include <vector>
 
 #include "base/units.h"
+#include "tools/command/job_token.h"
 #include "tools/command/stop_signals.h"
 
 namespace ingot {
@@ -40,19 +40,11 @@ Result<train::servers::Options> MakeServerOptions(const ServerFlags& flags,
     options.max_restarts = shared.max_restarts;
   }
   INGOT_ASSIGN_OR_RETURN(options.servers, ParseAddresses(*flags.addresses));
-  if (!flags.index) return options;
-
-  if (*flags.index >= std::ssize(options.servers)) {
+  if (flags.index && *flags.index >= std::ssize(options.servers)) {
     return BadInput("--server-index {}: --servers names {}, and they count from 0", *flags.index,
                     FormatCount(std::ssize(options.servers), "server"));
   }
-  const comm::Address& own = options.servers[*flags.index];
-  if (!own.IsLoopback() && options.security.token.empty()) {
-    std::fprintf(stderr,
-                 "ingot: warning: anyone who can reach port %d can join this job; give all its "
-                 "processes a secret in INGOT_JOB_TOKEN or --token-file\n",
-                 own.port);
-  }
+  INGOT_RETURN_IF_ERROR(DefaultToUsersToken(options.security));
   return options;
 }
 

@@ -1,4 +1,4 @@
-// Turns SIGTERM and SIGINT into a request to stop at a good moment.
+// Turns SIGTERM, SIGINT, SIGHUP and their like into a request to stop at a good moment.
 
 #ifndef INGOT_TOOLS_COMMAND_STOP_SIGNALS_H_
 #define INGOT_TOOLS_COMMAND_STOP_SIGNALS_H_
@@ -9,12 +9,13 @@
 
 namespace ingot {
 
-// A signal that follows the first by a second or more ends the process at once, with status 3.
+// A SIGTERM or SIGINT that follows the first signal by a second or more ends the process at once,
+// with status 3.
 void CatchStopSignals();
 
-// "SIGTERM", "SIGINT", or empty if neither has come.
+// Its name, such as "SIGTERM". Empty if none has come.
 std::string_view StopSignal();
-// Zero if neither has.
+// Zero if none has.
 int StopSignalNumber();
 // An error once one has, for work that has nothing to save.
 Status CheckStopSignal();

@@ -20,6 +20,7 @@ struct RunFlags {
   std::vector<std::string> input_archives;
   std::optional<std::string> threads;
   std::optional<std::string> device;
+  std::optional<std::string> seed;  // Of random operators. `train` has its own.
   bool json = false;
   ClusterFlags cluster;
 };

@@ -7,12 +7,13 @@
 #include <array>
 #include <chrono>
 #include <cstring>
-#include <random>
 #include <thread>
 #include <tuple>
 
 #include "base/process.h"
 #include "runtime/comm/control/reserved_port.h"
+#include "tools/command/job_token.h"
+#include "tools/command/last_save.h"
 #include "tools/command/restart.h"
 #include "tools/command/stop_signals.h"
 
@@ -30,10 +31,8 @@ constexpr Seconds kDying = 250ms;
 // The coordinator knows in which step and collective a rank was lost, so it gets the first word.
 constexpr Seconds kDeference = 1s;
 
-std::string RandomToken() {
-  std::random_device random;
-  return std::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
-}
+// A rank that may make a last save sends this first. No StatusCode has its value.
+constexpr char kWillSave = 'S';
 
 // A rank's report is this, and then the message.
 struct ReportHeader {
@@ -55,11 +54,16 @@ class LocalRank {
          (size = recv(reports_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT)) > 0;) {
       report_.append(buffer.data(), size);
     }
+    if (report_.starts_with(kWillSave)) {
+      will_save_ = true;
+      report_.erase(0, 1);
+    }
   }
 
   const ChildProcess& process() const { return process_; }
   const std::optional<ExitStatus>& ending() const { return ending_; }
   bool has_succeeded() const { return ending_ && ending_->signal == 0 && ending_->code == 0; }
+  bool will_save() const { return will_save_ && !ending_; }
   Clock::time_point last_running() const { return last_running_; }
 
   std::optional<Verdict> failure() const {
@@ -79,6 +83,7 @@ class LocalRank {
   ChildProcess process_;
   FileDescriptor reports_;
   std::string report_;
+  bool will_save_ = false;
   std::optional<ExitStatus> ending_;
   Clock::time_point last_running_ = Clock::now();
 };
@@ -131,6 +136,18 @@ Verdict WithCauseOfDeath(Verdict failure, std::vector<LocalRank>& ranks) {
   return failure;
 }
 
+// Gives the report of the rank that saves, which is the one that says where.
+std::optional<Verdict> AwaitLastSave(const Verdict& failure, std::vector<LocalRank>& ranks,
+                                     const comm::Deadlines& deadlines) {
+  LocalRank& saver = ranks[SavingRank(failure)];
+  const auto give_up = Clock::now() + deadlines.collective;
+  while (saver.will_save() && !saver.process().IsSuspended() && Clock::now() < give_up) {
+    std::this_thread::sleep_for(kPoll);
+    saver.Update(Clock::now());
+  }
+  return saver.failure();
+}
+
 Verdict Lost(int number, const LocalRank& rank, std::string_view fate) {
   const std::string message =
       std::format("rank {} (pid {}) was lost: it {}", number, rank.process().id(), fate);
@@ -138,7 +155,8 @@ Verdict Lost(int number, const LocalRank& rank, std::string_view fate) {
 }
 
 // The coordinator cannot see a rank that has not joined yet, and nobody sees it before it listens.
-Verdict Watch(std::vector<LocalRank>& ranks, Seconds timeout) {
+Verdict Watch(std::vector<LocalRank>& ranks, const comm::Deadlines& deadlines) {
+  const Seconds timeout = deadlines.silence;
   std::optional<Verdict> loss;
   Clock::time_point lost_at;
   for (bool has_forwarded = false;; std::this_thread::sleep_for(kPoll)) {
@@ -154,7 +172,7 @@ Verdict Watch(std::vector<LocalRank>& ranks, Seconds timeout) {
     };
     if (has_forwarded && std::ranges::any_of(ranks, has_obeyed)) return {CheckStopSignal()};
     if (const std::optional<Verdict> failure = ReportedFailure(ranks)) {
-      return WithCauseOfDeath(*failure, ranks);
+      return WithCauseOfDeath(AwaitLastSave(*failure, ranks, deadlines).value_or(*failure), ranks);
     }
 
     for (int number = 0; std::cmp_less(number, ranks.size()) && !loss; ++number) {
@@ -166,7 +184,9 @@ Verdict Watch(std::vector<LocalRank>& ranks, Seconds timeout) {
       }
       lost_at = now;
     }
-    if (loss && now - lost_at > kDeference) return *loss;
+    if (!loss || now - lost_at <= kDeference) continue;
+    const std::optional<Verdict> saved = AwaitLastSave(*loss, ranks, deadlines);
+    return saved ? WithCauseOfDeath(*saved, ranks) : *loss;
   }
 }
 
@@ -178,7 +198,7 @@ Status Supervise(int ranks, const ClusterOptions& options) {
   const comm::Address address = options.coordinator.value_or(port.address);
   for (int restarts = 0;; ++restarts) {
     INGOT_ASSIGN_OR_RETURN(std::vector<LocalRank> started, StartRanks(ranks, restarts, address));
-    const Verdict verdict = Watch(started, options.deadlines.silence);
+    const Verdict verdict = Watch(started, options.deadlines);
     // All at once, so that none has the time to miss another.
     for (const LocalRank& rank : started) rank.process().Kill();
     if (!AnnounceRestart(verdict, restarts, options.max_restarts)) return verdict.status;
@@ -186,6 +206,8 @@ Status Supervise(int ranks, const ClusterOptions& options) {
 }
 
 bool IsSupervised() { return EnvironmentVariable(kSupervisedVariable).has_value(); }
+
+void TellSupervisorOfLastSave() { std::ignore = write(kReportDescriptor, &kWillSave, 1); }
 
 void TellSupervisor(const Verdict& failure) {
   const ReportHeader header = {failure.status.code(), failure.is_loss, failure.rank};

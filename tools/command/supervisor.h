@@ -17,6 +17,9 @@ Status Supervise(int ranks, const ClusterOptions& options);
 bool IsSupervised();
 void TellSupervisor(const comm::Verdict& failure);
 
+// Asks for the time to make a last save, should the job fail.
+void TellSupervisorOfLastSave();
+
 }  // namespace ingot
 
 #endif  // INGOT_TOOLS_COMMAND_SUPERVISOR_H_

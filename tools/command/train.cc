@@ -2,10 +2,12 @@
 
 #include "tools/command/train.h"
 
-#include <cstdio>
 #include <functional>
+#include <future>
+#include <memory>
 
 #include "base/limits.h"
+#include "base/printable.h"
 #include "base/progress.h"
 #include "base/units.h"
 #include "runtime/train/event_file.h"
@@ -13,6 +15,7 @@
 #include "runtime/train/servers/roles.h"
 #include "runtime/train/step_log.h"
 #include "tools/command/flags.h"
+#include "tools/command/last_save.h"
 #include "tools/command/report.h"
 #include "tools/command/stop_signals.h"
 
@@ -29,9 +32,23 @@ std::string EvaluationText(const Totals& totals) {
                      FormatCount(totals.samples, "sample"));
 }
 
-class StopOnSignal final : public train::Observer {
+// Stops the run on a signal, and learns what it has saved.
+class Lifeline final : public train::Observer {
  public:
   bool WantsToStop() override { return !StopSignal().empty(); }
+  void Saved(std::string_view where) override { where_ = where; }
+  void Stranded(const LastSave& save) override { last_save_ = save; }
+
+  const LastSave& last_save() const { return last_save_; }
+
+  Status WithWhereSaved(const Status& error) const {
+    if (where_.empty() || last_save_) return error;
+    return {error.code(), std::format("{}; {}", error.message(), where_)};
+  }
+
+ private:
+  std::string where_;
+  LastSave last_save_;
 };
 
 // Standard error.
@@ -66,7 +83,7 @@ class Console final : public train::Observer {
  private:
   void Print(const std::string& line) {
     if (bar_) bar_->Erase();
-    std::fprintf(stderr, "%s\n", line.c_str());
+    PrintMessage(line);
   }
 
   std::optional<ProgressBar> bar_;
@@ -122,11 +139,11 @@ std::string SummaryText(const Summary& summary) {
 }
 
 Status Stopped(const Summary& summary, const train::Job& job) {
-  const std::string outcome = job.checkpoints ? "the same command resumes from there"
-                                              : "with no --checkpoint-dir, nothing is saved";
   const std::string_view cause = StopSignal().empty() ? "a signal to another rank" : StopSignal();
+  const std::string_view loss =
+      job.checkpoints || job.save ? "" : "; with no --checkpoint-dir or --save, nothing is saved";
   return {StatusCode::kDeadline,
-          std::format("stopped by {} after step {}; {}", cause, summary.steps, outcome)};
+          std::format("stopped by {} after step {}{}", cause, summary.steps, loss)};
 }
 
 Result<train::Trainer> OpenTrainer(const TrainFlags& flags, Bundle bundle, const Rank& rank) {
@@ -140,33 +157,43 @@ Result<train::Trainer> OpenTrainer(const TrainFlags& flags, Bundle bundle, const
 // Gives `run` the job and the observers that the flags ask for, and reports how it went.
 Result<std::string> Observe(
     const TrainFlags& flags, const train::Trainer& trainer, int cpus, Console& console,
+    Lifeline& lifeline,
     const std::function<Result<Summary>(const train::Job&, std::span<train::Observer* const>)>&
         run) {
   INGOT_ASSIGN_OR_RETURN(train::Job job, MakeJob(flags, trainer.training()));
+  INGOT_RETURN_IF_ERROR(CheckOutputs(flags));
   job.reader_threads = cpus;
 
   std::optional<train::EventFile> events;
   std::optional<train::StepLog> log;
-  StopOnSignal stop;
-  std::vector<train::Observer*> observers = {&stop};
+  std::vector<train::Observer*> observers = {&lifeline};
   if (trainer.group().is_leader()) {
     observers.push_back(&console);
     if (flags.tensorboard) observers.push_back(&events.emplace(*flags.tensorboard));
     if (flags.log) observers.push_back(&log.emplace(*flags.log));
   }
 
-  INGOT_ASSIGN_OR_RETURN(const Summary summary, run(job, observers));
-  if (summary.stopped) return Stopped(summary, job);
-  return flags.run.json ? JsonText(SummaryJson(summary, trainer.workspace()))
-                        : SummaryText(summary);
+  const Result<Summary> summary = run(job, observers);
+  if (!summary.ok()) return lifeline.WithWhereSaved(summary.status());
+  if (summary->stopped) return lifeline.WithWhereSaved(Stopped(*summary, job));
+  return flags.run.json ? JsonText(SummaryJson(*summary, trainer.workspace()))
+                        : SummaryText(*summary);
 }
 
 Result<std::string> TrainRank(const TrainFlags& flags, Bundle bundle, const Rank& rank) {
-  INGOT_ASSIGN_OR_RETURN(train::Trainer trainer, OpenTrainer(flags, std::move(bundle), rank));
+  INGOT_ASSIGN_OR_RETURN(train::Trainer opened, OpenTrainer(flags, std::move(bundle), rank));
+  const auto trainer = std::make_shared<train::Trainer>(std::move(opened));
+  std::promise<LastSave> last_save;
+  ExpectLastSave(last_save.get_future());
   Console console;
-  return Observe(flags, trainer, rank.cpus, console, [&](const auto& job, auto observers) {
-    return train::Train(trainer, job, observers);
-  });
+  Lifeline lifeline;
+  Result<std::string> text = Observe(
+      flags, *trainer, rank.cpus, console, lifeline,
+      [&](const auto& job, auto observers) { return train::Train(*trainer, job, observers); });
+  // The save needs the trainer to live on.
+  const LastSave& save = lifeline.last_save();
+  last_save.set_value(save ? [save, trainer] { return save(); } : LastSave());
+  return text;
 }
 
 Result<std::string> TrainWithServers(const TrainFlags& flags) {
@@ -183,9 +210,11 @@ Result<std::string> TrainWithServers(const TrainFlags& flags) {
 
   const std::optional<int64_t> index = flags.servers.index;
   if (index == 0) {
-    return Observe(flags, trainer, alone.cpus, console, [&](const auto& job, auto observers) {
-      return train::servers::BeChief(options, trainer, job, observers);
-    });
+    Lifeline lifeline;
+    return Observe(flags, trainer, alone.cpus, console, lifeline,
+                   [&](const auto& job, auto observers) {
+                     return train::servers::BeChief(options, trainer, job, observers);
+                   });
   }
   if (index) {
     INGOT_ASSIGN_OR_RETURN(const uint64_t bytes,

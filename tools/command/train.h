@@ -49,6 +49,9 @@ struct TrainFlags {
 // Refuses flags that would have no effect on this bundle, or beside the others.
 Result<train::Job> MakeJob(const TrainFlags& flags, const manifest::Training& training);
 
+// Refuses outputs that would destroy what the run reads, or each other.
+Status CheckOutputs(const TrainFlags& flags);
+
 // Returns the text for standard output.
 Result<std::string> Train(const TrainFlags& flags);
 

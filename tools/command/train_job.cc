@@ -1,14 +1,16 @@
 // From the flags of `ingot train` to a job.
 
 #include <algorithm>
-#include <filesystem>
 #include <ranges>
 
 #include "base/glob.h"
 #include "base/join.h"
+#include "base/overwrite.h"
 #include "base/units.h"
 #include "formats/tensor_file.h"
+#include "runtime/checkpoint/directory.h"
 #include "runtime/train/hyperparameters.h"
+#include "tools/command/files_read.h"
 #include "tools/command/train.h"
 
 namespace ingot {
@@ -110,15 +112,19 @@ Status SetCheckpoints(const TrainFlags& flags, train::CheckpointPolicy& policy) 
   return {};
 }
 
-Status CheckNotData(std::string_view flag, const std::optional<std::string>& output,
-                    std::span<const std::string> globs) {
-  if (!output) return {};
-  INGOT_ASSIGN_OR_RETURN(const std::vector<std::string> files, FindFiles(globs));
-  for (const std::string& file : files) {
-    if (std::error_code missing; !std::filesystem::equivalent(*output, file, missing)) continue;
-    return BadInput("{} would overwrite the data in '{}'", flag, file);
+Result<std::vector<NamedPath>> TrainingInputs(const TrainFlags& flags) {
+  std::vector<NamedPath> inputs = FilesRead(flags.run);
+  inputs.push_back({"--mean", flags.mean});
+  for (const auto* globs : {&flags.job.data, &flags.job.eval_data}) {
+    if (globs->empty()) continue;
+    INGOT_ASSIGN_OR_RETURN(const std::vector<std::string> files, FindFiles(*globs));
+    for (const std::string& file : files) inputs.push_back({"the data", file});
   }
-  return {};
+  if (!flags.checkpoint_directory) return inputs;
+  for (const std::string& file : checkpoint::Directory::FilesIn(*flags.checkpoint_directory)) {
+    inputs.push_back({"a checkpoint", file});
+  }
+  return inputs;
 }
 
 }  // namespace
@@ -128,15 +134,28 @@ Result<train::Job> MakeJob(const TrainFlags& flags, const manifest::Training& tr
   INGOT_RETURN_IF_ERROR(SetData(flags, training, job));
   INGOT_RETURN_IF_ERROR(SetOptimizer(flags, training.optimizer, job.hyperparameters));
   INGOT_RETURN_IF_ERROR(SetSchedule(flags, job.hyperparameters.learning_rate, job.schedule));
-  for (const auto* globs : {&job.data, &job.eval_data}) {
-    INGOT_RETURN_IF_ERROR(CheckNotData("--log", flags.log, *globs));
-    INGOT_RETURN_IF_ERROR(CheckNotData("--save", job.save, *globs));
-  }
+  job.has_named_weights = flags.run.weights.has_value();
   if (flags.checkpoint_directory) {
     job.checkpoints = train::CheckpointPolicy();
     INGOT_RETURN_IF_ERROR(SetCheckpoints(flags, *job.checkpoints));
   }
   return job;
+}
+
+Status CheckOutputs(const TrainFlags& flags) {
+  const std::optional<std::string>& save = flags.job.save;
+  std::vector<NamedPath> files = {{"--log", flags.log}, {"--save", save}};
+  if (save && save->ends_with(".onnx")) files.push_back({"--save's data", *save + ".data"});
+  INGOT_ASSIGN_OR_RETURN(const std::vector<NamedPath> inputs, TrainingInputs(flags));
+  INGOT_RETURN_IF_ERROR(RefuseOverwriting(inputs, files));
+
+  // The two folders only gain files, and may be one.
+  for (const NamedPath& folder : {NamedPath{"--checkpoint-dir", flags.checkpoint_directory},
+                                  NamedPath{"--tensorboard", flags.tensorboard}}) {
+    for (const NamedPath& file : files)
+      INGOT_RETURN_IF_ERROR(RefuseOverwriting({}, {folder, file}));
+  }
+  return {};
 }
 
 }  // namespace ingot

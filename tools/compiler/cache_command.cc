@@ -5,6 +5,7 @@
 #include <format>
 #include <vector>
 
+#include "base/printable.h"
 #include "base/units.h"
 #include "compiler/pool/cache.h"
 #include "tools/command/report.h"
@@ -38,7 +39,7 @@ Result<std::string> Clear(const CacheOptions& cache, bool json) {
                      {"removed_bytes", removed.bytes}});
   }
   return std::format("removed {} ({}) from {}\n", FormatCount(removed.entries, "kernel"),
-                     FormatSize(removed.bytes), cache.directory);
+                     FormatSize(removed.bytes), Printable(cache.directory));
 }
 
 }  // namespace

@@ -1,13 +1,14 @@
 #include "tools/compiler/compile_command.h"
 
-#include <filesystem>
 #include <iostream>
 
 #include "base/join.h"
+#include "base/printable.h"
 #include "compiler/driver/compile.h"
 #include "compiler/pool/sizing.h"
 #include "tools/command/program.h"
 #include "tools/command/report.h"
+#include "tools/compiler/compile_files.h"
 
 namespace ingot {
 namespace {
@@ -32,15 +33,15 @@ std::vector<TableRow> TrainingRows(const std::vector<manifest::Parameter>& param
           {"  frozen", constants.empty() ? "nothing" : QuoteFirstFew(constants)}};
 }
 
-std::string Summary(const CompileReport& report, const PoolStatistics& pool) {
-  std::string text;
+void PrintWarnings(const CompileReport& report) {
   for (const manifest::Fallback& fallback : report.fallbacks) {
-    text += std::format("ingot: warning: fallback for {}: {}; {}\n", QuoteFirstFew(fallback.nodes),
-                        fallback.cause, fallback.remedy);
+    PrintWarning(std::format("fallback for {}: {}; {}", QuoteFirstFew(fallback.nodes),
+                             fallback.cause, fallback.remedy));
   }
-  for (const std::string& warning : report.warnings) {
-    text += std::format("ingot: warning: {}\n", warning);
-  }
+  for (const std::string& warning : report.warnings) PrintWarning(warning);
+}
+
+std::string Summary(const CompileReport& report, const PoolStatistics& pool) {
   const auto describe_phase = [](const Phase& phase) {
     return std::format("{} {}", phase.name, FormatDuration(phase.time));
   };
@@ -59,7 +60,7 @@ std::string Summary(const CompileReport& report, const PoolStatistics& pool) {
     rows.push_back(
         {std::exchange(heading, ""), std::format("{:6} {}", FormatDuration(time), label)});
   }
-  return text + TableText(rows, "<<");
+  return TableText(rows, "<<");
 }
 
 Json ReportJson(const CompileReport& report, const PoolStatistics& pool, const PoolSize& size) {
@@ -151,24 +152,17 @@ CLI::App* AddCompileCommand(CLI::App& app, CompileFlags& flags) {
 Result<std::string> RunCompileCommand(const CompileFlags& flags) {
   INGOT_ASSIGN_OR_RETURN(const PoolSize size, ChoosePoolSize(flags.jobs));
   INGOT_ASSIGN_OR_RETURN(PoolOptions pool_options, ParsePoolFlags(flags, size.workers));
-  if (std::error_code ignored;
-      std::filesystem::equivalent(flags.model.path, flags.output, ignored)) {
-    return BadInput("-o: {} is the model itself", flags.output);
-  }
-  if (std::error_code ignored;
-      flags.parallel.strategy_output &&
-      std::filesystem::equivalent(flags.model.path, *flags.parallel.strategy_output, ignored)) {
-    return BadInput("--save-strategy: {} is the model itself", *flags.parallel.strategy_output);
-  }
+  INGOT_RETURN_IF_ERROR(CheckCompileOutputs(flags));
   INGOT_ASSIGN_OR_RETURN(const CompileOptions options, ParseCompileFlags(flags));
 
   std::cerr << std::format("ingot: compiling with {}\n", size.Describe());
   Pool pool(std::move(pool_options));
   INGOT_ASSIGN_OR_RETURN(const CompileReport report, Compile(options, pool));
+  PrintWarnings(report);
   std::cerr << Summary(report, pool.statistics());
   if (flags.json) return JsonText(ReportJson(report, pool.statistics(), size));
-  return std::format("{}: {} in {}\n", flags.output, FormatCount(report.kernels, "kernel"),
-                     FormatDuration(report.TotalTime()));
+  return std::format("{}: {} in {}\n", Printable(flags.output),
+                     FormatCount(report.kernels, "kernel"), FormatDuration(report.TotalTime()));
 }
 
 }  // namespace ingot

@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include <filesystem>
-#include <iostream>
 
 #include "base/installation.h"
+#include "base/printable.h"
 #include "base/units.h"
 #include "tools/command/program.h"
 
@@ -54,9 +54,7 @@ Result<PoolOptions> ParseWorkerFlags(const WorkerFlags& flags) {
   INGOT_RETURN_IF_ERROR(Override(options.limits.memory, ParseSize, flags.memory, "--kernel-memory",
                                  "INGOT_KERNEL_MEMORY"));
   INGOT_ASSIGN_OR_RETURN(options.worker_command, WorkerCommand());
-  options.warn = [](std::string_view text) {
-    std::cerr << std::format("ingot: warning: {}\n", text);
-  };
+  options.warn = PrintWarning;
   return options;
 }
 

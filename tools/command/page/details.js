@@ -6,7 +6,7 @@ function showDetails(step, summary, graph) {
   const list = (items) => items.length > 0 && html("ul", {}, items.map((item) => html("li", {}, item)));
   const links = (steps) => steps.map((other) => link(titleOf(other), () => graph.choose(other)));
   const bufferText = ({ kind, source, bytes }) =>
-    `${kind === "input" ? `input ${summary.inputs[source].name}` : kind}, ${sizeText(bytes)}`;
+    `${kind === "input" ? `input ${summary.inputs[source]?.name ?? "seed"}` : kind}, ${sizeText(bytes)}`;
   const unwritten = step.reads.filter((buffer) => !buffer.writer && buffer.kind !== "variable");
   const outputs = (step.writes?.outputs ?? []).map((name) => `output ${name}`);
   const layouts = summary.layouts.filter(({ kind, name }) => kind === "node" && step.nodes.includes(name));

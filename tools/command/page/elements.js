@@ -2,13 +2,21 @@
 
 "use strict";
 
+/** Spells out the controls that would be invisible, or reorder the text around a name. */
+function printable(text) {
+  const spell = (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, spell);
+}
+
 /** A function among `attributes` listens for the event of that name. `children` may nest. */
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") element.addEventListener(name, value);
     else element.setAttribute(name, value);
   }
-  for (const child of children.flat(Infinity)) element.append(child);
+  for (const child of children.flat(Infinity)) {
+    element.append(typeof child === "string" ? printable(child) : child);
+  }
   return element;
 }
 

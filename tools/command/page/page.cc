@@ -50,7 +50,7 @@ Json BuffersJson(const manifest::EntryPoint& entry, std::span<const int64_t> val
 std::string ScriptText(const Json& json) {
   std::string text;
   for (const char character :
-       json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace)) {
+       json.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace)) {
     text += character == '<' ? "\\u003c" : std::string_view(&character, 1);
   }
   return text;

@@ -179,7 +179,7 @@ std::string TraceText(const Context& context, std::vector<std::vector<Slice>> ra
     const auto add = [&](int track, Json event) {
       event.update({{"pid", process}, {"tid", process + track}});
       events += events.empty() ? "\n" : ",\n";
-      events += event.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+      events += event.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
     };
     const auto label = [&](int track, const char* kind, const std::string& name) {
       add(track, {{"ph", "M"}, {"name", kind}, {"args", {{"name", name}}}});

@@ -11,8 +11,9 @@
 
 namespace ingot {
 
-// An element may be off by absolute + relative * (the largest magnitude in the reference). Rounding
-// errors scale with a sum's terms, not with its result, so an element's own size is no guide.
+// An element may be off by absolute + relative * scale. Rounding errors follow a sum's terms and
+// not its result, so the scale is the largest magnitude in the reference, except that a few
+// outliers do not excuse errors in the other elements.
 struct Tolerance {
   // By default, integers must be equal and floats get what suits `coarsest`.
   std::optional<double> relative;

@@ -33,6 +33,11 @@ TEST(ComparisonTest, ToleranceFollowsTheLargestValue) {
   EXPECT_FALSE(CompareFloats({2e-9}, {1e-9}).matches());
 }
 
+TEST(ComparisonTest, AnOutlierWidensItOnlyForItself) {
+  EXPECT_EQ(CompareFloats({1e9, 1, 2, 30, 5}, {1e9, 1, 2, 3, 0}).mismatches, 2);
+  EXPECT_TRUE(CompareFloats({1.00001e9, 1, 2, 3, 1e-4}, {1e9, 1, 2, 3, 0}).matches());
+}
+
 TEST(ComparisonTest, MasksDoNotWidenIt) {
   EXPECT_FALSE(CompareFloats({kLowest, -kInfinity, 2}, {kLowest, -kInfinity, 1}).matches());
   EXPECT_TRUE(CompareFloats({kLowest * 0.99999F, 1}, {kLowest, 1}).matches());

@@ -72,6 +72,19 @@ Result<std::vector<Tensor>> SeededInputs(FuncOp predict, const EntryPoint& entry
   return MakeSampleInputs(entry, ChooseSizes(entry, SettleBy(predict, states)), seed);
 }
 
+Result<std::vector<Tensor>> WithRandomInputs(std::vector<Tensor> inputs, RandomInputs& random) {
+  const std::vector<TensorView> given = Views(inputs);
+  INGOT_ASSIGN_OR_RETURN(const auto all, random.Complete(given));
+  for (const TensorView& added : all.subspan(given.size())) {
+    Tensor& input = inputs.emplace_back(std::string(added.name), added.type);
+    const auto fill = [&](std::span<std::byte> data) {
+      std::ranges::copy(added.data, data.begin());
+    };
+    INGOT_ASSIGN_OR_RETURN(input.data, SharedBytes::Make(added.data.size(), fill));
+  }
+  return inputs;
+}
+
 Result<std::vector<Tensor>> FreshStates(FuncOp predict, std::span<const Tensor> inputs) {
   SymbolValues symbols = SettleBy(predict, inputs);
   for (const Dim& symbol : SymbolsIn(predict)) {

@@ -11,6 +11,7 @@
 #include "formats/manifest.h"
 #include "formats/tensor.h"
 #include "ops/model.h"
+#include "runtime/random_inputs.h"
 
 namespace ingot {
 
@@ -19,6 +20,9 @@ namespace ingot {
 Result<std::vector<Tensor>> SeededInputs(mlir::func::FuncOp predict,
                                          const manifest::EntryPoint& entry,
                                          std::span<const Tensor> states, uint32_t seed);
+
+// Adds what a context would feed its random operators, so that the reference draws the same.
+Result<std::vector<Tensor>> WithRandomInputs(std::vector<Tensor> inputs, RandomInputs& random);
 
 // The states from which a context starts, if its first call has these inputs. They have the
 // graph's layout, from which a bundle's may differ.

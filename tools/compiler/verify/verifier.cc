@@ -98,12 +98,14 @@ class Verifier {
     while (report.calls < CountCalls(entry)) {
       const size_t call = report.calls++;
       INGOT_ASSIGN_OR_RETURN(report.inputs, InputsOf(call, entry, states));
-      INGOT_ASSIGN_OR_RETURN(const auto actual, Call(*context, report.inputs));
+      INGOT_ASSIGN_OR_RETURN(const Tensors inputs,
+                             WithRandomInputs(report.inputs, context->random()));
+      INGOT_ASSIGN_OR_RETURN(const auto actual, Call(*context, inputs));
       if (call == 0) {
         INGOT_ASSIGN_OR_RETURN(states, FreshStates(PredictOf(graph_), report.inputs));
       }
-      llvm::append_range(arguments_.emplace_back(report.inputs), states);
-      calls.push_back(report.inputs);
+      llvm::append_range(arguments_.emplace_back(inputs), states);
+      calls.push_back(inputs);
       INGOT_ASSIGN_OR_RETURN(expected, RunReference(graph_, arguments_.back()));
       report.outputs = CompareAll(PredictOf(graph_), actual, expected);
       if (const std::optional<Difference> mismatch = FirstMismatch(report.outputs)) {
@@ -236,6 +238,7 @@ Result<VerifyReport> Verify(const VerifyOptions& options, Pool& pool) {
     QuantizeWeights(function, {.weight_bits = options.compile.weight_bits});
   }
   VerifyOptions settled = options;
+  settled.run.seed = options.run.seed.value_or("0");
   settled.tolerance.coarsest = CoarsestType(graph, options.compile.precision);
   return Verifier(std::move(settled), graph, pool).Run();
 }

@@ -6,9 +6,11 @@
 #include "base/join.h"
 #include "base/units.h"
 #include "compiler/pool/sizing.h"
+#include "tools/command/files_read.h"
 #include "tools/command/program.h"
 #include "tools/command/report.h"
 #include "tools/command/run_flags.h"
+#include "tools/compiler/compile_files.h"
 #include "tools/compiler/verify/verifier.h"
 
 namespace ingot {
@@ -104,6 +106,7 @@ Result<std::string> RunVerifyCommand(const VerifyFlags& flags) {
       return BadInput("--rtol and --atol take a number that is not negative, not {}", tolerance);
     }
   }
+  INGOT_RETURN_IF_ERROR(CheckCompileOutputs(flags.compile, FilesRead(flags.run)));
   INGOT_ASSIGN_OR_RETURN(const PoolSize size, ChoosePoolSize(flags.compile.jobs));
   INGOT_ASSIGN_OR_RETURN(PoolOptions pool_options, ParsePoolFlags(flags.compile, size.workers));
   VerifyOptions options{.run = flags.run,

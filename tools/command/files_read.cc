@@ -1,0 +1,33 @@
+#include "tools/command/files_read.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "runtime/checkpoint/directory.h"
+
+namespace ingot {
+
+std::vector<NamedPath> WeightFilesRead(const std::string& weights) {
+  std::vector<NamedPath> files;
+  for (const std::string& file : checkpoint::Directory::FilesIn(weights)) {
+    files.push_back({"--weights", file});
+  }
+  if (files.empty()) files.push_back({"--weights", weights});
+  return files;
+}
+
+std::vector<NamedPath> FilesRead(const RunFlags& flags) {
+  std::vector<NamedPath> files = FilesRead(flags.cluster);
+  files.push_back({"the bundle", flags.bundle});
+  if (flags.weights) std::ranges::move(WeightFilesRead(*flags.weights), std::back_inserter(files));
+  for (const std::string& path : flags.input_archives) files.push_back({"--inputs", path});
+  // Names and paths may both hold '=', so the path may begin after any of them.
+  for (const std::string& argument : flags.named_inputs) {
+    for (size_t at = argument.find('='); at != std::string::npos; at = argument.find('=', at + 1)) {
+      files.push_back({"--input", argument.substr(at + 1)});
+    }
+  }
+  return files;
+}
+
+}  // namespace ingot
