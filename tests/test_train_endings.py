@@ -223,6 +223,15 @@ def test_a_loss_that_climbs_leaves_the_last_healthy_checkpoint(ingot, regression
         assert not (ingot.folder / "trained.safetensors").exists()
 
 
+def test_the_one_checkpoint_that_is_kept_waits_for_the_next_loss(ingot, regression, climb):
+    healthy = next(step for step, loss in enumerate(climb) if loss > 4 * climb[0]) - 1
+    flags = (*CLIMB, *CHECKPOINTS, "--checkpoint-every", 1, "--keep", 1)
+    fail(ingot, regression, REGRESSION, *flags, "--steps", healthy - 1, status=0)
+    assert [each["step"] for each in manifests(ingot).values()] == [healthy - 1]
+    fail(ingot, regression, REGRESSION, *flags, "--steps", healthy + 3, status=0)
+    assert sorted(each["step"] for each in manifests(ingot).values()) == [healthy, healthy + 3]
+
+
 def test_a_loss_that_climbs_with_no_checkpoints(ingot, regression, climb):
     flags = (*CLIMB, "--steps", len(climb), *SAVE)
     message = fail(ingot, regression, REGRESSION, *flags, status=1)

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,6 +15,7 @@
 #include <thread>
 #include <tuple>
 
+#include "base/file_access.h"
 #include "base/join.h"
 #include "runtime/comm/outcomes.h"
 
@@ -60,6 +62,19 @@ Status SwapFolders(const fs::path& a, const fs::path& b) {
     if (std::rename(aside.c_str(), (swapped ? a : b).c_str()) == 0 && swapped) return {};
   }
   return Failed("cannot move '{}': {}", b.string(), std::strerror(errno));
+}
+
+// A shard whose name is new takes its access from the manifest.
+void CopyFolderAccess(const fs::path& original, const fs::path& folder) {
+  const auto copy = [](const fs::path& from, const fs::path& to) {
+    CopyAccess(from, FileDescriptor(open(to.c_str(), O_RDONLY | O_CLOEXEC)).get());
+  };
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    const fs::path namesake = original / entry->path().filename();
+    copy(fs::exists(namesake, error) ? namesake : original / kManifestName, entry->path());
+  }
+  copy(original, folder);
 }
 
 }  // namespace
@@ -223,6 +238,12 @@ bool Directory::IsUsable(int64_t step) const {
 }
 
 Status Directory::Add(const Checkpoint& checkpoint, int64_t keep) {
+  INGOT_RETURN_IF_ERROR(Write(checkpoint));
+  const Header& header = checkpoint.header;
+  return Prune(header.step, header.health.last_healthy_step.value_or(header.step), keep);
+}
+
+Status Directory::Write(const Checkpoint& checkpoint) {
   const int64_t added = checkpoint.header.step;
   std::error_code ignored;
   // Several writers never add a step that has a whole checkpoint.
@@ -239,23 +260,24 @@ Status Directory::Add(const Checkpoint& checkpoint, int64_t keep) {
     return Failed("cannot write the checkpoint of step {}: {}; any earlier ones are unharmed",
                   added, written.message());
   }
-  return OnFirst([&] { return Prune(checkpoint.header, keep); });
+  damaged_.erase(added);
+  return {};
 }
 
-Status Directory::Prune(const Header& added, int64_t keep) {
-  damaged_.erase(added.step);
-  INGOT_ASSIGN_OR_RETURN(const std::vector<int64_t> steps, StepsNewestFirst());
-  const auto last_healthy = std::ranges::find_if(steps, [&](int64_t step) {
-    return step <= added.health.last_healthy_step.value_or(added.step) && IsUsable(step);
-  });
-  for (const int64_t step : steps) {
-    if (keep > 0) {
-      if (step <= added.step && IsUsable(step)) --keep;
-    } else if (last_healthy == steps.end() || step != *last_healthy) {
-      INGOT_RETURN_IF_ERROR(Remove(FolderOf(step)));
+Status Directory::Prune(int64_t written, int64_t healthy, int64_t keep) const {
+  return OnFirst([&]() -> Status {
+    INGOT_ASSIGN_OR_RETURN(const std::vector<int64_t> steps, StepsNewestFirst());
+    const auto last_healthy = std::ranges::find_if(
+        steps, [&](int64_t step) { return step <= std::min(healthy, written) && IsUsable(step); });
+    for (const int64_t step : steps) {
+      if (keep > 0) {
+        if (step <= written && IsUsable(step)) --keep;
+      } else if (last_healthy == steps.end() || step != *last_healthy) {
+        INGOT_RETURN_IF_ERROR(Remove(FolderOf(step)));
+      }
     }
-  }
-  return {};
+    return {};
+  });
 }
 
 Status Directory::WriteAfresh(const Checkpoint& checkpoint) {
@@ -270,9 +292,12 @@ Status Directory::Replace(const Checkpoint& checkpoint) {
   const fs::path staged = staging.FolderOf(checkpoint.header.step);
   const fs::path folder = FolderOf(checkpoint.header.step);
   std::error_code ignored;
-  fs::create_directory(staging.path_, ignored);
+  mkdir(staging.path_.c_str(), S_IRWXU);
   Status status = staging.WriteAfresh(checkpoint);
-  if (status.ok()) status = SwapFolders(staged, folder);
+  if (status.ok()) {
+    CopyFolderAccess(folder, staged);
+    status = SwapFolders(staged, folder);
+  }
   if (status.ok()) std::ignore = SyncPath(path_);
   // What is left of the old folder is the user's.
   if (Remove(staged).ok() && status.ok()) {

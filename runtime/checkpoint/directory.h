@@ -48,9 +48,15 @@ class Directory {
   // The newest step up to `last` that has a checkpoint which is not known to be damaged.
   Result<std::optional<int64_t>> NewestStep(int64_t last = INT64_MAX) const;
 
-  // Each writer gives its own tensors, which become one shard. Only once the new one is on the
-  // disk, removes one of the same step, and those before the last `keep`, except for the last
-  // healthy one.
+  // Each writer gives its own tensors, which become one shard. A checkpoint of the same step stays
+  // until the new one is on the disk.
+  Status Write(const Checkpoint& checkpoint);
+
+  // Removes the checkpoints before the last `keep` up to step `written`, except for the newest one
+  // up to step `healthy`.
+  Status Prune(int64_t written, int64_t healthy, int64_t keep) const;
+
+  // Writes, and then prunes by the checkpoint's own health.
   Status Add(const Checkpoint& checkpoint, int64_t keep);
 
  private:
@@ -70,7 +76,6 @@ class Directory {
   Status MakeFolder(int64_t added);
   Result<std::string> WriteOwnShard(const Checkpoint& checkpoint) const;
   Status CommitShards(const Header& header, std::span<const std::string> descriptions) const;
-  Status Prune(const Header& added, int64_t keep);
   bool IsUsable(int64_t step) const;
 
   std::filesystem::path path_;

@@ -90,6 +90,18 @@ TEST_F(DirectoryTest, OneOfTheSameStepStaysUntilItsReplacementIsWhole) {
   EXPECT_THAT(NamesIn(path_), ElementsAre("step-00000001"));
 }
 
+TEST_F(DirectoryTest, AReplacementIsAsPrivateAsTheOriginal) {
+  using enum fs::perms;
+  Add(1);
+  const fs::path folder = directory_.FolderOf(1);
+  const fs::path shard = folder / ShardName(0, 1);
+  fs::permissions(folder, owner_all);
+  fs::permissions(shard, owner_read | owner_write);
+  Add(1);
+  EXPECT_EQ(fs::status(folder).permissions(), owner_all);
+  EXPECT_EQ(fs::status(shard).permissions(), owner_read | owner_write);
+}
+
 TEST_F(DirectoryTest, ReadsWhatSeveralWritersWrote) {
   const Checkpoint checkpoint = AtStep(1);
   const std::vector<TensorView> tensors = Views(checkpoint.tensors);

@@ -8,6 +8,12 @@
 #include "runtime/train/facts.h"
 
 namespace ingot::train {
+namespace {
+
+// If no thread can be started, whoever next asks for the outcome does the work.
+constexpr std::launch kInBackground = std::launch::async | std::launch::deferred;
+
+}  // namespace
 
 Result<std::unique_ptr<Checkpointer>> Checkpointer::Open(const Job& job, const Bundle& bundle,
                                                          StateHolder& state,
@@ -91,6 +97,7 @@ Progress Checkpointer::Adopt(const checkpoint::Header& saved, data::BatchOptions
 }
 
 Status Checkpointer::Stepped(const Progress& progress) {
+  StartPruning(progress);
   const std::optional<int64_t> every = job_.checkpoints->every_steps;
   return every && progress.steps % *every == 0 ? StartWriting(progress) : Status();
 }
@@ -105,10 +112,12 @@ bool Checkpointer::IsDue() const {
 }
 
 Status Checkpointer::Finish(const Progress& progress) {
+  StartPruning(progress);
   INGOT_RETURN_IF_ERROR(AwaitWriting());
   INGOT_ASSIGN_OR_RETURN(const std::optional<int64_t> saved, directory_.NewestStep(progress.steps));
   if (saved.value_or(0) == progress.steps) return {};
   INGOT_RETURN_IF_ERROR(Write(progress));
+  StartPruning(progress);
   return AwaitWriting();
 }
 
@@ -134,14 +143,21 @@ Status Checkpointer::Write(const Progress& progress) {
   INGOT_ASSIGN_OR_RETURN(std::vector<Tensor> tensors, state_.CopyPart());
   saved_step_ = progress.steps;
   saved_at_ = Clock::now();
-  // If no thread can be started, whoever next asks for the outcome does the work. The tensors are
-  // moved into a temporary, to be freed as soon as they are written.
+  pruning_is_due_ = true;
+  // The tensors are moved into a temporary, to be freed as soon as they are written.
   const auto state =
       std::make_shared<checkpoint::Checkpoint>(HeaderAt(progress), std::move(tensors));
-  writing_ = std::async(std::launch::async | std::launch::deferred, [this, state] {
-    return directory_.Add(std::exchange(*state, {}), job_.checkpoints->keep);
-  });
+  writing_ = std::async(kInBackground,
+                        [this, state] { return directory_.Write(std::exchange(*state, {})); });
   return {};
+}
+
+void Checkpointer::StartPruning(const Progress& present) {
+  if (!std::exchange(pruning_is_due_, false) || !writing_.valid()) return;
+  const int64_t healthy = present.health.last_healthy_step.value_or(present.steps);
+  writing_ = std::async(kInBackground, [this, write = writing_, step = saved_step_, healthy] {
+    return write.get().ok() ? directory_.Prune(step, healthy, job_.checkpoints->keep) : write.get();
+  });
 }
 
 }  // namespace ingot::train

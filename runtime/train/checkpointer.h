@@ -34,6 +34,9 @@ class Checkpointer {
   Result<std::optional<Progress>> Resume(data::BatchOptions& feed, std::vector<std::string>& notes);
 
   // Follows each step. Starts a write if the number of steps calls for one.
+  //
+  // Only the next step's loss shows whether a checkpoint's weights are healthy, so the older
+  // checkpoints stay until then.
   Status Stepped(const Progress& progress);
 
   // Whether the time has come for a write, or the last one has failed. Clocks differ, so if it is
@@ -63,6 +66,7 @@ class Checkpointer {
   Progress Adopt(const checkpoint::Header& saved, data::BatchOptions& feed,
                  std::vector<std::string>& notes);
   Status Write(const Progress& progress);
+  void StartPruning(const Progress& present);
   Status AwaitWriting();
 
   const Job& job_;
@@ -72,6 +76,7 @@ class Checkpointer {
   checkpoint::Directory directory_;
   checkpoint::Header header_;  // All that is not Progress.
   int64_t saved_step_ = 0;
+  bool pruning_is_due_ = false;
   Clock::time_point saved_at_ = Clock::now();
   // Comes last, so that the write ends before the rest is destroyed.
   std::shared_future<Status> writing_;
