@@ -312,9 +312,12 @@ struct Training {
   std::vector<Parameter> parameters;
   int64_t classes = 0;     // For cross-entropy, how many there are.
   int64_t class_axis = 0;  // Where a dense label has them. Axis 0 is the batch.
-  // A serialised ModelProto that lacks the parameters' initializers. None if the model was no ONNX
-  // file; otherwise one.
+  // A serialised ModelProto that lacks the parameters' initializers. None if it would still refer
+  // to external data; otherwise one.
   std::vector<SectionId> onnx;
+  // A digest of whatever else decides the model's results: inputs that --bind made constants, and
+  // the graph if `onnx` has none. Empty if there is nothing else.
+  std::string remainder;
 
   bool operator==(const Training&) const = default;
 };

@@ -60,7 +60,7 @@ namespace {
   MANY(M, shares)
 #define INGOT_TRAINING_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, loss) ONE(M, optimizer) NESTED(M, parameters) ONE(M, classes) ONE(M, class_axis) \
-  MANY(M, onnx)
+  MANY(M, onnx) ONE(M, remainder)
 #define INGOT_INITIALIZER_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, name) ONE(M, type) MANY(M, shape) ONE(M, checksum) ONE(M, digest)
 #define INGOT_MANIFEST_FIELDS(M, ONE, MANY, NESTED, MAYBE) \

@@ -2,6 +2,7 @@
 
 import ingot as api
 import numpy as np
+import onnx
 import pytest
 
 from tests.command import Ingot
@@ -131,6 +132,38 @@ def test_another_graph_with_the_same_weights_does_not_resume(
     assert difference in refusal(compiler, changed, "--checkpoint-dir", trained_variant)
     with pytest.raises(api.BadInputError, match=difference):
         api.Trainer(api.load(changed)).restore(trained_variant)
+
+
+def test_another_bound_input_does_not_resume(ingot):
+    g = Graph()
+    x = g.Mul(g.input("x", ["batch", FEATURES]), g.input("mask", [FEATURES]))
+    model = g.model(y=g.MatMul(x, g.weight(FEATURES, CLASSES)))
+
+    def masked(value, *flags):
+        mask = ingot.array_file(f32([value] * FEATURES))
+        return compile_for_training(ingot, model, "sgd", "--bind", f"mask={mask}", *flags)
+
+    train(ingot, masked(1), DATA, *CHECKPOINTS)
+    assert "the values of --bind" in refusal(ingot, masked(2), *CHECKPOINTS)
+    assert train(ingot, masked(1, "-O0"), DATA, *CHECKPOINTS).summary["resumed_from"] == 1
+
+
+def test_another_graph_with_external_attributes_does_not_resume(ingot):
+    def compiled(alpha, shift):
+        g = Graph()
+        x = g.MatMul(g.input("x", ["batch", FEATURES]), g.weight(FEATURES, CLASSES))
+        shifts = g.Constant(value=onnx.numpy_helper.from_array(f32([shift] * CLASSES), "shifts"))
+        path = ingot.new_path("") / "model.onnx"
+        path.parent.mkdir()
+        external = {"location": "data", "size_threshold": 0, "convert_attribute": True}
+        model = g.model(y=g.LeakyRelu(g.Add(x, shifts), alpha=alpha))
+        onnx.save(model, path, save_as_external_data=True, **external)
+        return compile_for_training(ingot, path, "sgd")
+
+    train(ingot, compiled(0.1, 1), DATA, *CHECKPOINTS)
+    for changed in compiled(0.2, 1), compiled(0.1, 2):
+        assert "the graph and its constants" in refusal(ingot, changed, *CHECKPOINTS)
+    assert train(ingot, compiled(0.1, 1), DATA, *CHECKPOINTS).summary["resumed_from"] == 1
 
 
 def test_an_export_with_other_names_and_another_batch_size_resumes(compiler, trained_variant):

@@ -10,6 +10,7 @@
 #include "compiler/import/graph_importer.h"
 #include "compiler/import/rejection.h"
 #include "compiler/import/signature.h"
+#include "compiler/import/skeleton.h"
 #include "compiler/import/state_pairs.h"
 #include "compiler/import/trainable.h"
 #include "formats/random_abi.h"
@@ -285,7 +286,9 @@ Result<TrainableModel> ImportOnnxToTrain(const std::string& path, const ImportOp
         .weights = trainable.weights,
         .statistics = trainable.statistics,
         .warnings = trainable.warnings};
-    result.skeleton = onnx::Skeleton(model, result.initializers);
+    onnx::Skeleton skeleton = onnx::MakeSkeleton(model, result.initializers, options.bound);
+    result.skeleton = std::move(skeleton.file);
+    result.remainder = std::move(skeleton.remainder);
     return result;
   });
 }

@@ -49,6 +49,7 @@ struct TrainableModel {
   std::set<std::string> statistics;
   // The ONNX file without `initializers`, unless what is left refers to other files.
   std::optional<std::string> skeleton;
+  std::string remainder;  // See manifest::Training.
   std::vector<std::string> warnings;
 };
 

@@ -104,10 +104,6 @@ struct Model {
 // Rejects a file that is not an ONNX model, saying what it is instead.
 Model ReadModel(const std::string& path);
 
-// The model's file without these initializers, and with its nodes set for inference. Nothing if it
-// would still refer to external data.
-std::optional<std::string> Skeleton(const Model& model, const Weights& omitted);
-
 }  // namespace ingot::onnx
 
 #endif  // INGOT_COMPILER_IMPORT_ONNX_MODEL_H_

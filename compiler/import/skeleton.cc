@@ -1,9 +1,10 @@
-// What a training bundle keeps of its ONNX file, so that the trained model can be saved as one.
+#include "compiler/import/skeleton.h"
 
 #include <set>
 
+#include "base/hash.h"
+#include "base/join.h"
 #include "compiler/import/limits.h"
-#include "compiler/import/onnx_model.h"
 #include "compiler/import/upb_views.h"
 
 namespace ingot::onnx {
@@ -34,20 +35,60 @@ bool IsExternal(const onnx_TensorProto* tensor) {
   return tensor != nullptr && onnx_TensorProto_data_location(tensor) == onnx_TensorProto_EXTERNAL;
 }
 
-bool HasExternalData(const onnx_GraphProto* graph) {
-  if (graph == nullptr) return false;
-  for (const onnx_NodeProto* node : Repeated(onnx_GraphProto_node, graph)) {
+bool HasExternalData(const onnx_GraphProto* graph);
+
+bool HasExternalData(std::span<const onnx_NodeProto* const> nodes) {
+  for (const onnx_NodeProto* node : nodes) {
     for (const onnx_AttributeProto* attribute : Repeated(onnx_NodeProto_attribute, node)) {
       if (IsExternal(onnx_AttributeProto_t(attribute))) return true;
       if (HasExternalData(onnx_AttributeProto_g(attribute))) return true;
     }
   }
-  return std::ranges::any_of(Repeated(onnx_GraphProto_initializer, graph), IsExternal);
+  return false;
 }
 
-}  // namespace
+bool HasExternalData(const onnx_GraphProto* graph) {
+  return graph != nullptr &&
+         (HasExternalData(Repeated(onnx_GraphProto_node, graph)) ||
+          std::ranges::any_of(Repeated(onnx_GraphProto_initializer, graph), IsExternal));
+}
 
-std::optional<std::string> Skeleton(const Model& model, const Weights& omitted) {
+bool HasExternalData(const onnx_ModelProto* model) {
+  for (const onnx_FunctionProto* function : Repeated(onnx_ModelProto_functions, model)) {
+    if (HasExternalData(Repeated(onnx_FunctionProto_node, function))) return true;
+  }
+  return HasExternalData(onnx_ModelProto_graph(model));
+}
+
+std::string DigestOf(const HostTensor& tensor) {
+  return Join(tensor.sizes(), "x") + Hash(tensor.bytes()).Hex();
+}
+
+// Of every tensor in the graph and in its subgraphs, except for these initializers of its own.
+std::string DigestsOfTensors(const GraphDef& graph, const Weights& omitted) {
+  std::string digests;
+  for (const auto& [name, tensor] : graph.initializers) {
+    if (tensor.ok() && !omitted.contains(name)) digests += DigestOf(*tensor);
+  }
+  for (const NodeDef& node : graph.nodes) {
+    for (const Attribute& attribute : node.attributes) {
+      if (const auto* tensor = std::get_if<StoredTensor>(&attribute.value);
+          tensor && tensor->ok()) {
+        digests += DigestOf(**tensor);
+      } else if (const auto* body = std::get_if<Subgraph>(&attribute.value)) {
+        digests += DigestsOfTensors(**body, {});
+      }
+    }
+  }
+  return digests;
+}
+
+struct StrippedFile {
+  std::string bytes;
+  bool has_external_data;
+};
+
+StrippedFile Strip(const Model& model, const Weights& omitted) {
   const std::unique_ptr<upb_Arena, decltype(&upb_Arena_Free)> arena(upb_Arena_New(),
                                                                     upb_Arena_Free);
   onnx_ModelProto* proto = onnx_ModelProto_parse_ex(
@@ -68,8 +109,6 @@ std::optional<std::string> Skeleton(const Model& model, const Weights& omitted) 
   });
   onnx_GraphProto_resize_sparse_initializer(graph, sparse.size() - made_dense.size(), arena.get());
 
-  if (HasExternalData(graph)) return std::nullopt;
-
   std::set<std::string_view> read(model.graph.outputs.begin(), model.graph.outputs.end());
   for (const NodeDef& node : model.graph.nodes) read.insert(node.inputs.begin(), node.inputs.end());
   read.erase("");
@@ -81,7 +120,26 @@ std::optional<std::string> Skeleton(const Model& model, const Weights& omitted) 
   const char* bytes = onnx_ModelProto_serialize_ex(
       proto, upb_EncodeOptions_MaxDepth(12 * kMostNesting), arena.get(), &size);
   if (bytes == nullptr) throw std::bad_alloc();
-  return std::string(bytes, size);
+  return {std::string(bytes, size), HasExternalData(proto)};
+}
+
+}  // namespace
+
+Skeleton MakeSkeleton(const Model& model, const Weights& parameters, const Weights& bound) {
+  std::string digests;
+  for (const auto& [name, tensor] : bound) {
+    if (!parameters.contains(name)) digests += name + DigestOf(tensor);
+  }
+  Skeleton skeleton;
+  if (StrippedFile stripped = Strip(model, parameters); stripped.has_external_data) {
+    digests += Hash(stripped.bytes).Hex() + DigestsOfTensors(model.graph, parameters);
+    for (const auto& [id, function] : model.functions)
+      digests += DigestsOfTensors(function.body, {});
+  } else {
+    skeleton.file = std::move(stripped.bytes);
+  }
+  if (!digests.empty()) skeleton.remainder = Hash(digests).Hex();
+  return skeleton;
 }
 
 }  // namespace ingot::onnx

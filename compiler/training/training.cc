@@ -32,7 +32,8 @@ class Assembler {
       : model_(std::move(model)),
         options_(options),
         context_(context),
-        description_{.loss = options.loss, .optimizer = options.optimizer},
+        description_{
+            .loss = options.loss, .optimizer = options.optimizer, .remainder = model_.remainder},
         table_(description_.parameters) {}
 
   Result<TrainingGraphs> Assemble() && {

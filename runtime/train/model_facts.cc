@@ -87,6 +87,10 @@ Result<checkpoint::Header> DescribeModel(const Bundle& bundle) {
   for (const manifest::SectionId onnx : training.onnx) {
     INGOT_RETURN_IF_ERROR(AddGraphFacts(bundle, onnx, header));
   }
+  if (!training.remainder.empty()) {
+    header.graph[training.onnx.empty() ? "the graph and its constants" : "the values of --bind"] =
+        training.remainder.substr(0, kFingerprintLength);
+  }
   return header;
 }
 
