@@ -12,6 +12,7 @@
 
 #include "base/file.h"
 #include "base/installation.h"
+#include "base/printable.h"
 #include "base/temporary_directory.h"
 
 namespace ingot {
@@ -67,7 +68,7 @@ Status WriteWithWeights(const std::string& bundle, const std::string& weights,
   // message, or notes that each end in a null.
   INGOT_ASSIGN_OR_RETURN(const std::string report, OutputOf({program, bundle, weights, output}));
   if (report.empty() || report[0] < '0' || report[0] > '3') {
-    return Failed("'{}' ended early, perhaps for want of memory\n{}", program, report);
+    return Failed("'{}' ended early, perhaps for want of memory{}", program, Indented(report));
   }
   if (report[0] != '0') return {static_cast<StatusCode>(report[0] - '0'), report.substr(1)};
   for (size_t begin = 1; begin < report.size(); begin += notes.back().size() + 1) {

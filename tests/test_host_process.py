@@ -129,6 +129,17 @@ def test_the_command_refuses_results_from_an_overwritten_bundle(ingot, tmp_path)
     assert not third.exists()
 
 
+def test_the_command_refuses_results_from_an_overwritten_input(ingot, counters):
+    inputs = ingot.inputs_file(call(10**6))
+    words = [COMMAND, "run", counters, "--inputs", inputs]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None:
+            os.utime(inputs)
+        message = process.stderr.read()
+    assert process.returncode == 1
+    assert f"'{inputs}' changed while in use" in message
+
+
 def test_a_model_that_is_overwritten_during_a_compile_gives_no_bundle(ingot, tmp_path):
     model, other = ingot.model_file(scaled(1)), ingot.model_file(scaled(2))
     worker = tmp_path / "worker"

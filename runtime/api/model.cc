@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/limits.h"
+#include "base/printable.h"
 #include "formats/cuda_abi.h"
 #include "formats/expression.h"
 #include "formats/random_abi.h"
@@ -70,6 +71,7 @@ Status Load(const std::string& path, const std::string& name, BundleFile::Access
                          Model::Load(std::move(bundle), device.value_or(DeviceChoice())));
   model->notes = model->loaded->loaded().notes();
   model->notes.insert(model->notes.end(), notes.begin(), notes.end());
+  for (std::string& note : model->notes) note = PrintableMessage(note);
   const manifest::EntryPoint& entry = model->loaded->entry_point();
   const auto describe = [&](const auto& declared, std::deque<Port>& ports) {
     for (const auto& each : declared) ports.emplace_back(entry, each.name, each.type, each.shape);

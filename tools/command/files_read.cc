@@ -20,6 +20,12 @@ std::vector<NamedPath> FilesRead(const RunFlags& flags) {
   std::vector<NamedPath> files = FilesRead(flags.cluster);
   files.push_back({"the bundle", flags.bundle});
   if (flags.weights) std::ranges::move(WeightFilesRead(*flags.weights), std::back_inserter(files));
+  std::ranges::move(InputFilesRead(flags), std::back_inserter(files));
+  return files;
+}
+
+std::vector<NamedPath> InputFilesRead(const RunFlags& flags) {
+  std::vector<NamedPath> files;
   for (const std::string& path : flags.input_archives) files.push_back({"--inputs", path});
   // Names and paths may both hold '=', so the path may begin after any of them.
   for (const std::string& argument : flags.named_inputs) {

@@ -13,6 +13,9 @@ namespace ingot {
 
 std::vector<NamedPath> FilesRead(const RunFlags& flags);
 
+// Of those, the ones that hold the model's inputs.
+std::vector<NamedPath> InputFilesRead(const RunFlags& flags);
+
 // A directory of checkpoints may also hold other files, such as the run's log.
 std::vector<NamedPath> WeightFilesRead(const std::string& weights);
 

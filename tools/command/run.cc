@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/element_values.h"
+#include "base/file_watch.h"
 #include "base/join.h"
 #include "formats/tensor_file.h"
 #include "tools/command/files_read.h"
@@ -91,6 +92,9 @@ Result<std::string> RunCalls(const RunFlags& flags, std::span<const RunFlags> ca
   std::vector<Tensor> inputs;
   std::span<const TensorView> outputs;
   for (size_t i = 0; i < calls.size(); ++i) {
+    // The inputs stay in their files while the call runs.
+    FileWatch input_files;
+    for (const NamedPath& file : InputFilesRead(calls[i])) input_files.Add(*file.path);
     INGOT_ASSIGN_OR_RETURN(inputs, ReadInputs(calls[i], entry));
     const Result<std::span<const TensorView>> result = context.Run(Views(inputs));
     if (!result.ok()) {
@@ -98,8 +102,9 @@ Result<std::string> RunCalls(const RunFlags& flags, std::span<const RunFlags> ca
                                : result.status().At(std::format("call {}", i + 1));
     }
     outputs = *result;
-    INGOT_RETURN_IF_ERROR(
-        group.Agree(context.model().bundle().CheckUnchanged(), "the end of a call"));
+    Status unchanged = context.model().bundle().CheckUnchanged();
+    if (unchanged.ok()) unchanged = input_files.CheckUnchanged();
+    INGOT_RETURN_IF_ERROR(group.Agree(unchanged, "the end of a call"));
     const bool writes = group.is_leader() && !output_paths.empty();
     INGOT_RETURN_IF_ERROR(group.Agree(writes ? WriteTensors(output_paths[i], outputs) : Status(),
                                       "the writing of the outputs"));
