@@ -40,13 +40,16 @@ Result<Weights> MatchInitializers(std::span<const Tensor> tensors,
     }
   }
   if (!unknown.empty()) {
-    return BadInput("the model has no initializer {}; its names read like '{}'",
-                    QuoteFirstFew(unknown), initializers.front().name);
+    return BadInput(
+        "the model has no initializer {}; rename or remove such tensors. Its names read "
+        "like '{}'",
+        QuoteFirstFew(unknown), initializers.front().name);
   }
   if (fixed.empty()) return weights;
   return BadInput(
       "{} cannot change: a single number, or what decides a shape, is compiled into the code, and "
-      "an unused tensor is left out; compile the model with the new values",
+      "an unused tensor, such as a running mean in training mode, is left out; compile a model "
+      "that has the new values, such as `train --save FILE.onnx` writes",
       QuoteFirstFew(fixed));
 }
 

@@ -42,7 +42,11 @@ def flags_for(options: Mapping[str, object]) -> list[str]:
 
 def _run(words: list[str]) -> subprocess.CompletedProcess[bytes]:
     pipe = subprocess.PIPE
-    with subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe) as process:
+    # The command stops, and saves its work, if this process dies.
+    environment = os.environ | {"INGOT_PARENT_PID": str(os.getpid())}
+    with subprocess.Popen(
+        words, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, env=environment
+    ) as process:
         try:
             stdout, stderr = process.communicate()
         except BaseException as interruption:
@@ -70,7 +74,15 @@ def check_switches(subcommand: str, options: Mapping[str, object]) -> None:
             )
 
 
-def call(subcommand: str, subject: PathLike, flags: Iterable[str]) -> dict[str, Any]:
+def log_note(note: str, weights: object) -> None:
+    """A note on the named `weights` says what was taken, which a user must see without asking."""
+    is_on_weights = weights is not None and f"'{_word(weights)}'" in note
+    logging.getLogger("ingot").log(logging.WARNING if is_on_weights else logging.INFO, note)
+
+
+def call(
+    subcommand: str, subject: PathLike, flags: Iterable[str], weights: object = None
+) -> dict[str, Any]:
     """Returns the command's report, logs its notes, gives its warnings and raises its error."""
     path = os.fspath(subject)
     words = [PROGRAM, subcommand, f"./{path}" if path.startswith("-") else path, "--json", *flags]
@@ -81,7 +93,7 @@ def call(subcommand: str, subject: PathLike, flags: Iterable[str]) -> dict[str, 
         if line.startswith("ingot: warning: "):
             warnings.warn(line.removeprefix("ingot: warning: "), stacklevel=3)
         elif line.startswith("ingot: note: "):
-            logging.getLogger("ingot").info(line.removeprefix("ingot: note: "))
+            log_note(line.removeprefix("ingot: note: "), weights)
     if result.returncode != 0:
         silent = b"`ingot %s` ended with status %d" % (subcommand.encode(), result.returncode)
         raise error_for(result.returncode, (error or silent + before).strip())
@@ -95,4 +107,4 @@ def train(bundle: PathLike, data: PathLike | list[PathLike], **options: object) 
     Each option is a flag of that command: `epochs=3`, `checkpoint_dir="ckpt"`, `no_shuffle=True`.
     """
     check_switches("train", options)
-    return call("train", bundle, flags_for({"data": data, **options}))
+    return call("train", bundle, flags_for({"data": data, **options}), options.get("weights"))

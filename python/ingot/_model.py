@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from . import _native
+from ._command import log_note
 from ._errors import BadInputError
 from ._types import Inputs, Outputs, PathLike, encode_path
 
@@ -113,4 +114,7 @@ def load(
         None if device is None else str(device),
         None if weights is None else encode_path(weights),
     )
-    return Model(native, threads, seed)
+    model = Model(native, threads, seed)
+    for note in model.notes:
+        log_note(note, weights)
+    return model

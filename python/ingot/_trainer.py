@@ -82,10 +82,13 @@ class Trainer:
         """Adds a checkpoint to the directory, in which `keep` remain up to this step.
 
         It replaces one of the same step. A directory with a later step, or with the checkpoints of
-        another model, is refused.
+        another model or of a run from other starting weights, is refused.
         """
         self._native.save_checkpoint(encode_path(directory), keep)
 
     def restore(self, path: PathLike) -> None:
-        """Goes on from a checkpoint, or from the newest in a directory."""
+        """Goes on from a checkpoint, or from the newest in a directory.
+
+        It takes the weights, the optimiser's state, the step and the seed. The settings stay.
+        """
         self._native.restore(encode_path(path))

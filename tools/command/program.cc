@@ -1,13 +1,16 @@
 #include "tools/command/program.h"
 
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <exception>
 #include <new>
+#include <span>
 #include <sstream>
 #include <tuple>
 
@@ -29,8 +32,34 @@ void HandleFileSignals() {
   });
 }
 
+// A caller that waits for this process, as Python does, may name itself. Its death is then a
+// SIGTERM, so that no work goes on unseen.
+void FollowParent() {
+  constexpr char kVariable[] = "INGOT_PARENT_PID";
+  const char* parent = std::getenv(kVariable);
+  if (parent == nullptr) return;
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  if (parent != std::to_string(getppid())) std::raise(SIGTERM);  // It has died already.
+  unsetenv(kVariable);
+}
+
+// An unset shell variable gives these. CLI11 would take `--weights ''` for no flag at all, and the
+// word after `--log=` for its value.
+Status RefuseEmptyValues(std::span<char* const> words) {
+  for (size_t i = 1; i < words.size(); ++i) {
+    const std::string_view word = words[i];
+    if (word.empty() && words[i - 1][0] != '-') return BadInput("argument {} is empty", i);
+    if (word.empty()) return BadInput("{}: the value is empty", words[i - 1]);
+    if (word.starts_with("--") && word.find('=') == word.size() - 1) {
+      return BadInput("{}: the value is empty", word.substr(0, word.size() - 1));
+    }
+  }
+  return {};
+}
+
 Status Main(Result<std::string> (*dispatch)(int, char**), int argc, char** argv) try {
   HandleFileSignals();
+  FollowParent();
   INGOT_ASSIGN_OR_RETURN(const std::string result, dispatch(argc, argv));
   const std::string text = PrintableLines(result);
   const bool written =
@@ -56,11 +85,11 @@ CLI::Option* AddRepeatable(CLI::App& command, const std::string& name,
 
 void AddTextFlag(CLI::App& command, const std::string& name, std::optional<std::string>& text,
                  const std::string& form, const std::string& help) {
-  const auto keep = [&text](const std::string& given) { text = given; };
-  command.add_option_function<std::string>(name, keep, help)->type_name(form);
+  command.add_option(name, text, help)->type_name(form);
 }
 
 std::optional<Result<std::string>> ParseFlags(CLI::App& app, int argc, char** argv) {
+  if (const Status empty = RefuseEmptyValues({argv, argv + argc}); !empty.ok()) return empty;
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help_or_version) {

@@ -20,7 +20,7 @@ CLI::Option* AddRepeatable(CLI::App& command, const std::string& name,
                            std::vector<std::string>& values, const std::string& form,
                            const std::string& help);
 
-// A flag whose text is parsed later. Left to CLI11, empty text would count as no flag at all.
+// A flag whose text is parsed later.
 void AddTextFlag(CLI::App& command, const std::string& name, std::optional<std::string>& text,
                  const std::string& form, const std::string& help);
 

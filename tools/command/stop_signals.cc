@@ -17,8 +17,7 @@ using Clock = std::chrono::steady_clock;
 // `timeout` and shells signal both a process and its group, and mean it once.
 constexpr std::chrono::seconds kEcho(1);
 
-// Beside what users send, these are what a closed terminal, a scheduler and a limit on processor
-// time do. Each would otherwise end the process.
+// These and the real-time signals are all that would end the process, except for those of a crash.
 constexpr auto kSignals = std::to_array<std::pair<int, std::string_view>>({
     {SIGTERM, "SIGTERM"},
     {SIGINT, "SIGINT"},
@@ -28,6 +27,11 @@ constexpr auto kSignals = std::to_array<std::pair<int, std::string_view>>({
     {SIGUSR2, "SIGUSR2"},
     {SIGALRM, "SIGALRM"},
     {SIGXCPU, "SIGXCPU"},
+    {SIGPWR, "SIGPWR"},
+    {SIGIO, "SIGIO"},
+    {SIGVTALRM, "SIGVTALRM"},
+    {SIGPROF, "SIGPROF"},
+    {SIGSTKFLT, "SIGSTKFLT"},
 });
 
 bool IsFromUser(int number) { return number == SIGTERM || number == SIGINT; }
@@ -47,25 +51,30 @@ void Handle(int number) {
   }
 }
 
+void Catch(int number) {
+  struct sigaction action{};
+  sigaction(number, nullptr, &action);
+  // `nohup` and a profiler have their way.
+  if (!IsFromUser(number) && action.sa_handler != SIG_DFL) return;
+  action = {};
+  action.sa_handler = Handle;
+  action.sa_flags = SA_RESTART;
+  sigaction(number, &action, nullptr);
+}
+
 }  // namespace
 
 void CatchStopSignals() {
-  struct sigaction action{};
-  action.sa_handler = Handle;
-  action.sa_flags = SA_RESTART;
-  for (const auto& [number, name] : kSignals) {
-    struct sigaction inherited{};
-    sigaction(number, nullptr, &inherited);
-    // `nohup` has its way.
-    if (IsFromUser(number) || inherited.sa_handler != SIG_IGN) sigaction(number, &action, nullptr);
-  }
+  for (const auto& [number, name] : kSignals) Catch(number);
+  for (int number = SIGRTMIN; number <= SIGRTMAX; ++number) Catch(number);
 }
 
 std::string_view StopSignal() {
+  const int stop = received;
   for (const auto& [number, name] : kSignals) {
-    if (number == received) return name;
+    if (number == stop) return name;
   }
-  return {};
+  return stop != 0 ? "a real-time signal" : "";
 }
 
 int StopSignalNumber() { return received; }
