@@ -138,7 +138,7 @@ def test_ranks_that_disagree_all_show_both_sides(ingot, endless):
     endless.launch(1, command=(COMMAND, "train", other, *endless.command[3:]))
     for process in endless.ranks.values():
         assert "--lr is 0.5 on rank 0 and not given on rank 1" in refusal(process)
-        assert "the bundle's digest is" in refusal(process)
+        assert "the digest of the bundle and --weights is" in refusal(process)
 
 
 def test_a_running_job_refuses_outsiders_and_is_unharmed(endless, bundles):

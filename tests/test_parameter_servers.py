@@ -257,7 +257,7 @@ def test_a_running_job_turns_strangers_away(ingot, bundles):
             ("is a duplicate", job.stranger("--server-index", 1, ports=[first, spare])),
         ]
         job.command = [bundles["noisy"] if w == bundles["linear"] else w for w in job.command]
-        strangers.append(("the bundle's digest", job.stranger()))
+        strangers.append(("the digest of the bundle", job.stranger()))
         for words, stranger in strangers:
             assert words in stranger.finish(2).stderr
 

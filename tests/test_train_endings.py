@@ -13,7 +13,7 @@ import pytest
 
 from tests.cluster import Job
 from tests.command import DEADLINE_SECONDS, Ingot
-from tests.graph import Graph, f32
+from tests.graph import Graph, f32, normal
 from tests.processes import Background, wait_until
 from tests.tensor_files import load_safetensors
 from tests.test_parameter_servers import DATA as SERVERS_DATA
@@ -146,7 +146,7 @@ def test_either_place_serves_when_the_other_fails(ingot, compiler, bundle):
     assert "step 9 is saved in 'others/" in fail(ingot, bundle, DATA, *flags, status=1)
 
 
-@pytest.mark.parametrize("blow", [signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1], ids=str)
+@pytest.mark.parametrize("blow", [signal.SIGTERM, signal.SIGHUP, signal.SIGPWR], ids=str)
 def test_a_signal_with_no_checkpoints(ingot, compiler, bundle, blow):
     log = ingot.folder / "log.jsonl"
     flags = ("--data", ingot.inputs_file(DATA), *IN_ORDER, "--log", log, *ENDLESS, *SAVE)
@@ -180,6 +180,33 @@ def test_ctrl_c_in_python_says_where_the_work_is(ingot, bundle):
         message = python.communicate(timeout=DEADLINE_SECONDS)[1]
     assert "KeyboardInterrupt: stopped by SIGTERM" in message
     assert saved_weights(ingot, message)[1] == "w.safetensors"
+
+
+def test_the_death_of_python_stops_the_run_that_it_started(ingot, bundle):
+    data, log = ingot.inputs_file(DATA), ingot.folder / "log.jsonl"
+    script = (
+        f"import ingot; ingot.train('{bundle}', '{data}', steps=10**7, log='{log}', save='w.onnx')"
+    )
+    environment = ingot.environment | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    with subprocess.Popen(
+        [sys.executable, "-c", script], cwd=ingot.folder, env=environment
+    ) as python:
+        wait_until(lambda: python.poll() or (log.exists() and log.stat().st_size))
+        python.kill()
+    wait_until((ingot.folder / "w.onnx").exists)
+
+
+def test_a_run_that_can_save_nothing_says_so(ingot, bundle):
+    (ingot.folder / "checkpoints").mkdir()
+    (ingot.folder / "checkpoints/step-00000002").write_text("in the way")
+    assert "no step could be saved" in fail(
+        ingot, bundle, DATA, *CHECKPOINTS, "--steps", 2, status=1
+    )
+
+
+def test_an_evaluation_that_is_not_finite_is_pointed_out(ingot, bundle):
+    held_out = ("--eval-data", ingot.inputs_file(FAULTS["nan"][0]))
+    assert "warning: the evaluation's loss" in fail(ingot, bundle, DATA, *held_out, status=0)
 
 
 OUTLIER = spoiled("x", 9, 1e25, samples(400))
@@ -230,6 +257,30 @@ def test_the_one_checkpoint_that_is_kept_waits_for_the_next_loss(ingot, regressi
     assert [each["step"] for each in manifests(ingot).values()] == [healthy - 1]
     fail(ingot, regression, REGRESSION, *flags, "--steps", healthy + 3, status=0)
     assert sorted(each["step"] for each in manifests(ingot).values()) == [healthy, healthy + 3]
+
+
+def test_a_trainer_keeps_the_checkpoint_that_is_nearest_to_health(ingot, regression):
+    trainer = api.Trainer(api.load(regression))
+    for step in range(1, 46):
+        trainer.set(learning_rate=0.01 if step < 40 else 30)
+        trainer.step(REGRESSION)
+        trainer.save_checkpoint(ingot.folder / "checkpoints", keep=1)
+    assert sorted(each["step"] for each in manifests(ingot).values()) == [40, 45]
+
+
+def test_an_easy_first_batch_does_not_make_the_later_steps_unhealthy(ingot, regression):
+    data = {"x": samples(400)["x"], "label": normal(400, CLASSES) * 1e5}
+    data["label"][:4] = 0
+    assert "has risen" not in fail(ingot, regression, data, *CHECKPOINTS, status=0)
+    message = fail(ingot, regression, spoiled("x", 281, 1e15, data), *SAVE, status=1)
+    assert saved_weights(ingot, message)[0] in (69, 70)
+
+
+def test_an_explosion_in_the_last_step_is_not_a_result(ingot, regression):
+    fail(ingot, regression, REGRESSION, "--steps", 40, *CHECKPOINTS, status=0)
+    flags = ("--steps", 42, "--lr", 1e5, *CHECKPOINTS, *SAVE)
+    assert "step 40 is saved in" in fail(ingot, regression, REGRESSION, *flags, status=1)
+    assert not (ingot.folder / "trained.safetensors").exists()
 
 
 def test_a_loss_that_climbs_with_no_checkpoints(ingot, regression, climb):
@@ -288,6 +339,17 @@ def test_parameter_servers(ingot, compiler, plain, fault):
     expected = load_safetensors(after(compiler, plain, step, data=SERVERS_DATA))
     for name, value in load_safetensors(weights).items():
         np.testing.assert_allclose(value, expected[name], atol=1e-4)
+
+
+@pytest.mark.parametrize("attempt", range(3))
+def test_a_signal_to_all_processes_of_a_job_with_servers(ingot, plain, attempt):
+    with Servers(ingot, plain, *IN_ORDER, *ENDLESS) as job:
+        job.start(workers=1)
+        job.await_step(100)
+        for each in job.ranks[0], job.ranks[1], *job.workers:
+            os.kill(each.pid, signal.SIGTERM)
+        (error,) = job.ranks[0].finish(3).errors
+    assert saved_weights(ingot, error)[0] > 0
 
 
 def batch(data, number):

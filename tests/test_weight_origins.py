@@ -67,6 +67,21 @@ def test_what_a_source_leaves_out_is_named(ingot, bundle, serving):
     assert "those of step 2, the newest in 'checkpoints'" in notes("checkpoints")
 
 
+def test_python_shows_what_a_source_leaves_out(ingot, bundle, serving, caplog):
+    partial = weights_file(ingot, w=WEIGHTS["w"])
+    api.load(serving, weights=partial)
+    api.train(bundle, ingot.inputs_file(DATA), weights=partial)
+    shown = [record.message for record in caplog.records if record.levelname == "WARNING"]
+    assert ["has no value for 'b'" in message for message in shown] == [True, True]
+
+
+@pytest.mark.parametrize("flag", [("--weights", ""), ("--weights=",)])
+def test_empty_weights_are_not_taken_for_none(ingot, bundle, serving, flag):
+    assert "--weights: the value is empty" in ingot.run_refusal(serving, INPUTS, *flag)
+    assert "--weights: the value is empty" in ingot.refusal("reweight", serving, *flag)
+    assert "--weights: the value is empty" in refusal(ingot, bundle, *flag)
+
+
 def test_no_older_checkpoint_stands_in_for_a_damaged_one(ingot, bundle, serving):
     train(ingot, bundle, DATA, *CHECKPOINTS, "--steps", 2, "--checkpoint-every", 1)
     (ingot.folder / "checkpoints/step-00000002" / SHARD).write_bytes(b"")
@@ -84,6 +99,19 @@ def test_a_checkpoint_does_not_silence_other_starting_weights(ingot, bundle):
     for done, flags in enumerate(resumptions, 1):
         run = train(ingot, bundle, DATA, *CHECKPOINTS, *flags, "--steps", done + 1)
         assert run.summary["resumed_from"] == done
+        assert ("other weights than this bundle's" in run.stderr) == (not flags)
+
+
+def test_a_trainer_saves_into_no_other_run_than_its_own(ingot, bundle):
+    train(ingot, bundle, DATA, *CHECKPOINTS, "--weights", weights_file(ingot, w=-WEIGHTS["w"]))
+    trainer = api.Trainer(api.load(bundle))
+    trainer.step(DATA)
+    with pytest.raises(api.BadInputError, match="started from other weights"):
+        trainer.save_checkpoint(ingot.folder / "checkpoints")
+    trainer.restore(ingot.folder / "checkpoints")
+    trainer.step(DATA)
+    trainer.save_checkpoint(ingot.folder / "checkpoints")
+    assert (ingot.folder / "checkpoints/step-00000002").exists()
 
 
 def test_a_save_that_a_restore_would_not_find_is_refused(ingot, bundle):
@@ -212,6 +240,7 @@ def test_a_weight_that_is_also_the_scales_of_a_resize_cannot_change(ingot):
         "--log both.onnx.data --save both.onnx",
         "--tensorboard both --log both",
         f"--checkpoint-dir old --save old/step-00000001/{SHARD}",
+        f"--save old/step-00000001/{SHARD}",
         "--log notes.txt",
         "--log other.jsonl",
     ],

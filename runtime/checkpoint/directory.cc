@@ -267,12 +267,16 @@ Status Directory::Write(const Checkpoint& checkpoint) {
 Status Directory::Prune(int64_t written, int64_t healthy, int64_t keep) const {
   return OnFirst([&]() -> Status {
     INGOT_ASSIGN_OR_RETURN(const std::vector<int64_t> steps, StepsNewestFirst());
-    const auto last_healthy = std::ranges::find_if(
-        steps, [&](int64_t step) { return step <= std::min(healthy, written) && IsUsable(step); });
+    std::optional<int64_t> healthiest;
+    for (const int64_t step : steps) {
+      if (step > written || !IsUsable(step)) continue;
+      healthiest = step;
+      if (step <= healthy) break;
+    }
     for (const int64_t step : steps) {
       if (keep > 0) {
         if (step <= written && IsUsable(step)) --keep;
-      } else if (last_healthy == steps.end() || step != *last_healthy) {
+      } else if (step != healthiest) {
         INGOT_RETURN_IF_ERROR(Remove(FolderOf(step)));
       }
     }

@@ -53,7 +53,7 @@ class Directory {
   Status Write(const Checkpoint& checkpoint);
 
   // Removes the checkpoints before the last `keep` up to step `written`, except for the newest one
-  // up to step `healthy`.
+  // up to step `healthy`, or the oldest if all are later.
   Status Prune(int64_t written, int64_t healthy, int64_t keep) const;
 
   // Writes, and then prunes by the checkpoint's own health.

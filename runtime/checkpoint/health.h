@@ -3,41 +3,25 @@
 #ifndef INGOT_RUNTIME_CHECKPOINT_HEALTH_H_
 #define INGOT_RUNTIME_CHECKPOINT_HEALTH_H_
 
-#include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 namespace ingot::checkpoint {
 
-// The measure is the run's first loss, since that is what weights give before any training.
 struct Health {
-  // Noise may pass this mark. That costs no more than one more checkpoint on the disk.
-  static constexpr double kHighFactor = 4;
-  // No noise passes this one, though an outlier in the data may for a step or two.
-  static constexpr double kExplodedFactor = 1e8;
   static constexpr int64_t kStepsToDiverge = 3;
 
-  double first_loss = 0;  // Its magnitude.
+  std::vector<double> first_losses;  // The magnitudes of the run's first few.
   // While the loss is high: the last step that left weights whose loss was not.
   std::optional<int64_t> last_healthy_step;
   int64_t exploded_steps = 0;  // In a row, up to the present.
 
-  void Record(int64_t step, double loss) {
-    if (loss == 0) return;  // Nothing has counted.
-    if (first_loss == 0) first_loss = std::abs(loss);
-    exploded_steps = IsExploded(loss) ? exploded_steps + 1 : 0;
-    if (loss <= kHighFactor * first_loss) {
-      last_healthy_step.reset();
-    } else if (!last_healthy_step) {
-      // A step's loss comes from the weights that the step before it has left.
-      last_healthy_step = std::max<int64_t>(step - 2, 0);
-    }
-  }
+  void Record(int64_t step, double loss);
 
-  bool IsExploded(double loss) const {
-    return !std::isfinite(loss) || loss > kExplodedFactor * std::max(first_loss, 1.0);
-  }
+  // What the weights gave before training, against which later losses count as high or exploded.
+  double StartingLoss() const;
+  bool IsExploded(double loss) const;
   bool has_diverged() const { return exploded_steps >= kStepsToDiverge; }
 
   bool operator==(const Health&) const = default;

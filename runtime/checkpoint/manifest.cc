@@ -35,7 +35,7 @@ Result<Shard> ToShard(const json& tensors) {
 }
 
 Health ToHealth(const json& health) {
-  Health result = {.first_loss = health.value("first_loss", 0.0),
+  Health result = {.first_losses = health.value("first_losses", std::vector<double>()),
                    .exploded_steps = health.value("exploded_steps", int64_t{0})};
   if (health.contains("last_healthy_step")) {
     result.last_healthy_step = health.at("last_healthy_step").get<int64_t>();
@@ -44,7 +44,7 @@ Health ToHealth(const json& health) {
 }
 
 json ToJson(const Health& health) {
-  json result = {{"first_loss", health.first_loss}, {"exploded_steps", health.exploded_steps}};
+  json result = {{"first_losses", health.first_losses}, {"exploded_steps", health.exploded_steps}};
   if (health.last_healthy_step) result["last_healthy_step"] = *health.last_healthy_step;
   return result;
 }

@@ -44,21 +44,24 @@ Result<std::optional<Progress>> Checkpointer::Resume(data::BatchOptions& feed,
   const std::string place = std::format("cannot resume from '{}'", folder);
   INGOT_RETURN_IF_ERROR(CheckBelongs(saved).At(place));
   INGOT_RETURN_IF_ERROR(state_.Restore(saved.header.step, saved.tensors).At(place));
-  notes.push_back(
-      std::format("resuming after step {}, from '{}'{}", saved.header.step, folder,
-                  job_.has_named_weights ? ", which takes the place of --weights" : ""));
+  notes.push_back(std::format("resuming after step {}, from '{}'", saved.header.step, folder));
+  if (job_.has_named_weights) {
+    notes.back() += ", which takes the place of --weights";
+  } else if (StartedElsewhere(saved.header, header_)) {
+    notes.back() += ", whose run started from other weights than this bundle's";
+  }
   return Adopt(saved.header, feed, notes);
 }
 
 Status Checkpointer::CheckBelongs(const checkpoint::Checkpoint& saved) const {
   if (const auto differences = ModelDifferences(saved.header, header_); !differences.empty()) {
     return BadInput(
-        "it is a checkpoint of another model or optimiser; use the bundle that wrote it, or "
-        "another --checkpoint-dir. They differ in:{}",
+        "it is a checkpoint of another model or optimiser; use the bundle that wrote it, with the "
+        "same --weights, or another --checkpoint-dir. They differ in:{}",
         ListText(differences));
   }
-  if (!job_.has_named_weights || saved.header.start.empty() ||
-      saved.header.start == header_.start || HasWeights(bundle_, saved.tensors)) {
+  if (!job_.has_named_weights || !StartedElsewhere(saved.header, header_) ||
+      HasWeights(bundle_, saved.tensors)) {
     return {};
   }
   return BadInput(
@@ -70,7 +73,6 @@ Progress Checkpointer::Adopt(const checkpoint::Header& saved, data::BatchOptions
                              std::vector<std::string>& notes) {
   Progress progress = Progress::Of(saved);
   saved_step_ = saved.step;
-  header_.start = saved.start;
   header_.seed = feed.seed = job_.seed.value_or(saved.seed);
 
   if (const auto differences = Differences(saved.settings, header_.settings);

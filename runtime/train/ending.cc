@@ -9,7 +9,7 @@ namespace ingot::train {
 Status Ending::SaveFinished(const Progress& progress) {
   const Status checkpointed = SaveCheckpoint(progress);
   const Status saved = job_.save ? SaveWeightsAs(*job_.save, progress.steps) : Status();
-  if (trainer_.group().is_abandoned()) SaveBackup();
+  if (IsStranded()) SaveBackup();
   INGOT_RETURN_IF_ERROR(checkpointed);
   INGOT_RETURN_IF_ERROR(saved);
   NoteHighLoss(progress);
@@ -20,7 +20,7 @@ Status Ending::SaveLastGood(const Progress& progress, Status cause) {
   if (!checkpointer_ && !job_.save) return cause;
   const Result<Progress> good = GoToLastGoodStep(progress, cause);
   Status saved = good.ok() ? SaveUnfinished(*good) : Status();
-  if (!good.ok() || trainer_.group().is_abandoned()) SaveBackup();
+  if (!good.ok() || IsStranded()) SaveBackup();
   if (cause.ok()) return saved;
   if (!saved.ok() && saved.message() != cause.message()) Note(saved.message());
   return cause;
@@ -78,10 +78,23 @@ Status Ending::SaveWeightsAs(const std::string& path, int64_t steps) {
 
 void Ending::NoteHighLoss(const Progress& progress) const {
   constexpr int64_t kStepsOfNoise = 10;
-  const int64_t healthy = progress.health.last_healthy_step.value_or(progress.steps);
-  if (!checkpointer_ || progress.steps - healthy <= kStepsOfNoise) return;
-  Note(std::format("the loss has risen from {:.3g} to {:.3g}; {}", progress.health.first_loss,
-                   progress.loss, NameCheckpoint(checkpointer_->directory(), healthy)));
+  const checkpoint::Health& health = progress.health;
+  const int64_t healthy = health.last_healthy_step.value_or(progress.steps);
+  if (progress.steps - healthy <= kStepsOfNoise && health.exploded_steps == 0) return;
+  std::string text =
+      std::format("the loss has risen from {:.3g} to {:.3g}", health.StartingLoss(), progress.loss);
+  if (checkpointer_) {
+    const checkpoint::Directory& directory = checkpointer_->directory();
+    if (const auto step = directory.NewestStep(healthy); step.ok() && *step) {
+      text += std::format("; the last checkpoint from before that is '{}'",
+                          directory.FolderOf(**step).string());
+    }
+  }
+  Note(text);
+}
+
+bool Ending::IsStranded() const {
+  return trainer_.group().is_abandoned() || stepper_.is_stranded();
 }
 
 void Ending::Note(std::string_view text) const {

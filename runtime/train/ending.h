@@ -44,6 +44,7 @@ class Ending {
  private:
   Result<Progress> GoToLastGoodStep(const Progress& progress, Status& cause);
   Status SaveUnfinished(const Progress& good);
+  bool IsStranded() const;
   void SaveBackup();
   Status SaveCheckpoint(const Progress& progress);
   Status SaveWeightsAs(const std::string& path, int64_t steps);

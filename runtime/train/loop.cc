@@ -199,11 +199,16 @@ class Loop {
 
   // Whether the weights that the steps have left are of any use.
   Status CheckOutcome() {
-    if (!progress_.health.has_diverged()) return stepper_.CheckFinite();
+    checkpoint::Health& health = progress_.health;
+    // No more steps will come to show whether the last losses were the data's fault.
+    if (health.exploded_steps > 0 && health.IsExploded(stepper_.LossOnFirstBatch().value_or(0))) {
+      health.exploded_steps = std::max(health.exploded_steps, checkpoint::Health::kStepsToDiverge);
+    }
+    if (!health.has_diverged()) return stepper_.CheckFinite();
     return Failed(
         "the loss is {:.3g} at step {}, up from {:.3g}, so training has diverged; lower --lr, or "
         "try --clip-norm or --warmup",
-        progress_.loss, progress_.steps, progress_.health.first_loss);
+        progress_.loss, progress_.steps, health.StartingLoss());
   }
 
   // `cause` is OK after the last step, and if an observer has asked for the end.

@@ -32,6 +32,11 @@ bool HasWeights(const Bundle& bundle, std::span<const Tensor> tensors);
 std::vector<std::string> ModelDifferences(const checkpoint::Header& saved,
                                           const checkpoint::Header& present);
 
+// Whether the two are known to be of runs that started from different weights.
+inline bool StartedElsewhere(const checkpoint::Header& saved, const checkpoint::Header& present) {
+  return !saved.start.empty() && !present.start.empty() && saved.start != present.start;
+}
+
 // A checksum that is short enough to read.
 std::string Fingerprint(std::span<const std::byte> bytes);
 

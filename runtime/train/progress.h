@@ -4,6 +4,8 @@
 #define INGOT_RUNTIME_TRAIN_PROGRESS_H_
 
 #include <cstdint>
+#include <optional>
+#include <string>
 
 #include "runtime/checkpoint/health.h"
 #include "runtime/checkpoint/manifest.h"
@@ -16,9 +18,11 @@ struct Progress {
   data::Position next;
   double loss = 0;  // Of the last step.
   checkpoint::Health health;
+  // As in a checkpoint's header. None for a run that has started from its bundle's weights.
+  std::optional<std::string> start;
 
   static Progress Of(const checkpoint::Header& header) {
-    return {header.step, {header.epoch, header.sample}, header.loss, header.health};
+    return {header.step, {header.epoch, header.sample}, header.loss, header.health, header.start};
   }
 
   void WriteTo(checkpoint::Header& header) const {
@@ -27,6 +31,7 @@ struct Progress {
     header.sample = next.sample;
     header.loss = loss;
     header.health = health;
+    if (start) header.start = *start;
   }
 
   void AddStep(double step_loss, data::Position position = {}) {

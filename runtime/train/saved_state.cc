@@ -23,12 +23,17 @@ Status CheckContinues(const Directory& directory, const checkpoint::Header& head
   const Result<Checkpoint> saved = checkpoint::Read(folder, checkpoint::Verify::kShapes);
   if (!saved.ok()) return {};
   const std::vector<std::string> differences = ModelDifferences(saved->header, header);
-  if (differences.empty()) return {};
+  if (!differences.empty()) {
+    return BadInput(
+        "'{}' is a checkpoint of another model or optimiser, which saving there would remove in "
+        "time; use another directory. They differ in:{}",
+        folder, ListText(differences));
+  }
+  if (!StartedElsewhere(saved->header, header)) return {};
   return BadInput(
-      "'{}' is a checkpoint of another model or optimiser, which saving there would remove in "
-      "time; "
-      "use another directory. They differ in:{}",
-      folder, ListText(differences));
+      "'{}' is a checkpoint of a run that started from other weights, which saving there would "
+      "remove in time; use another directory, or restore that run to go on with it",
+      folder);
 }
 
 }  // namespace

@@ -52,6 +52,8 @@ class Stepper {
   virtual Status Revert() = 0;
   // Whether the copy is all that an ordinary failure leaves, so that it should be as new as can be.
   virtual bool may_be_stranded() const = 0;
+  // Whether a process that holds a part of the state, and is not one of the ranks, has been lost.
+  virtual bool is_stranded() const { return false; }
   // What the present weights give on the run's first batch, if that can be had.
   virtual std::optional<double> LossOnFirstBatch() { return std::nullopt; }
 

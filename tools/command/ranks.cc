@@ -39,7 +39,7 @@ Result<std::string> OnEachRank(
   }
   INGOT_ASSIGN_OR_RETURN(const comm::Place place, PlaceOf(launch, options.coordinator));
   INGOT_RETURN_IF_ERROR(DefaultToUsersToken(options.security));
-  options.settings["the bundle's digest"] = bundle.digest().Hex();
+  options.settings["the digest of the bundle and --weights"] = bundle.digest().Hex();
   const std::string text =
       BeRank(place, options, [&](const Rank& rank) { return body(std::move(bundle), rank); });
   return place.rank == 0 ? text : "";

@@ -2,6 +2,7 @@
 
 #include "tools/command/train.h"
 
+#include <cmath>
 #include <functional>
 #include <future>
 #include <memory>
@@ -37,17 +38,24 @@ class Lifeline final : public train::Observer {
  public:
   bool WantsToStop() override { return !StopSignal().empty(); }
   void Saved(std::string_view where) override { where_ = where; }
+  Status Stepped(const train::StepReport&) override {
+    has_stepped_ = true;
+    return {};
+  }
   void Stranded(const LastSave& save) override { last_save_ = save; }
 
   const LastSave& last_save() const { return last_save_; }
 
-  Status WithWhereSaved(const Status& error) const {
-    if (where_.empty() || last_save_) return error;
-    return {error.code(), std::format("{}; {}", error.message(), where_)};
+  Status WithWhereSaved(const Status& error, const train::Job& job) const {
+    const bool is_lost = where_.empty() && has_stepped_ && (job.checkpoints || job.save);
+    const std::string where = is_lost ? "no step could be saved" : where_;
+    if (where.empty() || last_save_) return error;
+    return {error.code(), std::format("{}; {}", error.message(), where)};
   }
 
  private:
   std::string where_;
+  bool has_stepped_ = false;
   LastSave last_save_;
 };
 
@@ -77,6 +85,9 @@ class Console final : public train::Observer {
 
   Status Evaluated(int64_t step, const Totals& totals) override {
     Print(std::format("evaluation after step {}: {}", step, EvaluationText(totals)));
+    if (!std::isfinite(totals.loss())) {
+      PrintWarning("the evaluation's loss is not finite; look for such values in --eval-data");
+    }
     return {};
   }
 
@@ -174,8 +185,8 @@ Result<std::string> Observe(
   }
 
   const Result<Summary> summary = run(job, observers);
-  if (!summary.ok()) return lifeline.WithWhereSaved(summary.status());
-  if (summary->stopped) return lifeline.WithWhereSaved(Stopped(*summary, job));
+  if (!summary.ok()) return lifeline.WithWhereSaved(summary.status(), job);
+  if (summary->stopped) return lifeline.WithWhereSaved(Stopped(*summary, job), job);
   return flags.run.json ? JsonText(SummaryJson(*summary, trainer.workspace()))
                         : SummaryText(*summary);
 }

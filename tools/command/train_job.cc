@@ -120,10 +120,14 @@ Result<std::vector<NamedPath>> TrainingInputs(const TrainFlags& flags) {
     INGOT_ASSIGN_OR_RETURN(const std::vector<std::string> files, FindFiles(*globs));
     for (const std::string& file : files) inputs.push_back({"the data", file});
   }
-  if (!flags.checkpoint_directory) return inputs;
-  for (const std::string& file : checkpoint::Directory::FilesIn(*flags.checkpoint_directory)) {
-    inputs.push_back({"a checkpoint", file});
-  }
+  const auto add_checkpoints = [&](const std::filesystem::path& folder) {
+    for (const std::string& file : checkpoint::Directory::FilesIn(folder)) {
+      inputs.push_back({"a checkpoint", file});
+    }
+  };
+  if (flags.checkpoint_directory) add_checkpoints(*flags.checkpoint_directory);
+  // --save may name a shard of another run's.
+  if (flags.job.save) add_checkpoints(("." / std::filesystem::path(*flags.job.save)).parent_path());
   return inputs;
 }
 

@@ -212,7 +212,7 @@ int64_t ingot_trainer_steps(const ingot_trainer* trainer);
 ingot_error* ingot_trainer_save_weights(ingot_trainer* trainer, const char* path);
 /* Adds a checkpoint to the directory, in which `keep` remain up to this step. One of the same step
  * is replaced once the new one is whole. A directory with a later step, or with the checkpoints of
- * another model, is refused. */
+ * another model or of a run from other starting weights, is refused. */
 ingot_error* ingot_trainer_save_checkpoint(ingot_trainer* trainer, const char* directory,
                                            int64_t keep);
 /* Takes the weights, the optimiser's state, the step and the seed from a checkpoint, or from the

@@ -93,6 +93,7 @@ class CrewStepper final : public Stepper, private StateHolder {
   std::vector<Tensor> BackedUpTensors() const override { return backup_; }
   Status Revert() override { return Failed("the steps of parameter servers cannot be repeated"); }
   bool may_be_stranded() const override { return true; }
+  bool is_stranded() const override { return crew_.loss().has_value(); }
 
   Status FetchWeights() override {
     INGOT_ASSIGN_OR_RETURN(const std::vector<Message> replies, AskAll({servers::FetchWeights()}));

@@ -59,7 +59,7 @@ Result<Node> Node::Open(const Options& options, int index, const Bundle& bundle)
   INGOT_ASSIGN_OR_RETURN(const comm::GrpcModule* module, comm::LoadGrpcModule());
   Node node(options, index);
   node.settings_ = {{"Ingot's version", std::string(kVersion)},
-                    {"the bundle's digest", bundle.digest().Hex()},
+                    {"the digest of the bundle and --weights", bundle.digest().Hex()},
                     {"the number of --servers", std::to_string(options.servers.size())},
                     {"--staleness", std::to_string(options.staleness)},
                     // It sets the pace of the heartbeats, by which the other side judges.
