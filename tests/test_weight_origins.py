@@ -77,9 +77,9 @@ def test_python_shows_what_a_source_leaves_out(ingot, bundle, serving, caplog):
 
 @pytest.mark.parametrize("flag", [("--weights", ""), ("--weights=",)])
 def test_empty_weights_are_not_taken_for_none(ingot, bundle, serving, flag):
-    assert "--weights: the value is empty" in ingot.run_refusal(serving, INPUTS, *flag)
-    assert "--weights: the value is empty" in ingot.refusal("reweight", serving, *flag)
-    assert "--weights: the value is empty" in refusal(ingot, bundle, *flag)
+    assert "--weights: the value '' is empty" in ingot.run_refusal(serving, INPUTS, *flag)
+    assert "--weights: the value '' is empty" in ingot.refusal("reweight", serving, *flag)
+    assert "--weights: the value '' is empty" in refusal(ingot, bundle, *flag)
 
 
 def test_no_older_checkpoint_stands_in_for_a_damaged_one(ingot, bundle, serving):

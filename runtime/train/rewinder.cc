@@ -61,7 +61,7 @@ Result<Progress> Rewinder::RewindToHealth(const Progress& ruined) {
   last_good_step_ =
       backed_up_.health.has_diverged() ? healthy : std::max(healthy, backed_up_.steps);
   Status unexpected;
-  INGOT_ASSIGN_OR_RETURN(const Progress reached, ReplayTo(healthy, unexpected));
+  INGOT_ASSIGN_OR_RETURN(Progress reached, ReplayTo(healthy, unexpected));
   if (reached.steps <= healthy || !IsRuined(reached)) return reached;
   last_good_step_ = healthy;
   return Failed("the backup is from after the run diverged");

@@ -49,9 +49,9 @@ Status RefuseEmptyValues(std::span<char* const> words) {
   for (size_t i = 1; i < words.size(); ++i) {
     const std::string_view word = words[i];
     if (word.empty() && words[i - 1][0] != '-') return BadInput("argument {} is empty", i);
-    if (word.empty()) return BadInput("{}: the value is empty", words[i - 1]);
+    if (word.empty()) return BadInput("{}: the value '' is empty", words[i - 1]);
     if (word.starts_with("--") && word.find('=') == word.size() - 1) {
-      return BadInput("{}: the value is empty", word.substr(0, word.size() - 1));
+      return BadInput("{}: the value '' is empty", word.substr(0, word.size() - 1));
     }
   }
   return {};
@@ -89,7 +89,7 @@ void AddTextFlag(CLI::App& command, const std::string& name, std::optional<std::
 }
 
 std::optional<Result<std::string>> ParseFlags(CLI::App& app, int argc, char** argv) {
-  if (const Status empty = RefuseEmptyValues({argv, argv + argc}); !empty.ok()) return empty;
+  if (Status empty = RefuseEmptyValues({argv, argv + argc}); !empty.ok()) return empty;
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help_or_version) {
