@@ -42,6 +42,18 @@ TEST_P(CudaSizeTest, LongRow) {
   });
 }
 
+// Of a dynamic length, a row has a small team, so each thread takes thousands of terms.
+TEST_P(CudaSizeTest, SumsAlongARowDoNotDrift) {
+  CheckOne([](Case& c) {
+    const auto tenths = [](HostTensor& tensor, Random&, const SymbolValues&) {
+      for (int64_t i = 0; i < tensor.count(); ++i) tensor.Set(i, 0.1);
+    };
+    const Value x = c.Input(kF32, {1, c.Symbol({1 << 20, 1, 7, 100})}, tenths);
+    c.Output(c.Scan(kAdd, x), {.of_largest = 1e-6});
+    c.Output(c.Normalize(x, 0, /*centered=*/false), {.of_largest = 1e-6});
+  });
+}
+
 // Teams along rows and down columns, and reductions that are split in two.
 TEST_P(CudaSizeTest, LongReduction) {
   CheckRandom(16, [](Case& c) {

@@ -12,8 +12,6 @@
 namespace ingot::cuda {
 namespace {
 
-constexpr int64_t kLongestRunningSum = 1 << 12;
-
 class ReductionEmitter : public Emitter {
  public:
   explicit ReductionEmitter(KernelOp kernel)
@@ -43,7 +41,7 @@ class ReductionEmitter : public Emitter {
   void Emit(Code& code) override {
     const Fn fn = op_.getFn();
     const int64_t total_lanes = folds_lanes_ ? 1 : lanes_;
-    const Val partial = StartTotal(code, fn, PartialType(), total_lanes);
+    const Val partial = StartTotal(code, fn, team_.RunningType(fn, type_, steps_), total_lanes);
     const auto result_index = [&](const Dim& number) {
       return Delinearize(Elements(code, total_lanes).Along(number), ShapeOf(op_));
     };
@@ -54,11 +52,11 @@ class ReductionEmitter : public Emitter {
             InputIndex(result_index(number),
                        Delinearize(folds_lanes_ ? elements.Along(step) : step, reduced_));
         const Val terms = elements.Compute(op_.getInput(), index);
-        Accumulate(code, fn, partial, As(partial.type, terms), lanes_);
+        Accumulate(code, fn, partial, ConvertedTo(partial.type, terms), lanes_);
       });
     });
     const Val total =
-        team_.Reduce(code, fn, code.Define(type_, total_lanes, As(type_, partial).Wide()));
+        team_.Reduce(code, fn, code.Define(type_, total_lanes, ConvertedTo(type_, partial).Wide()));
     if (op_.getMean()) {
       code.Assign(
           total, std::format("{} / {}({})", total.Lane(), Name(type_), code.Of(Product(reduced_))));
@@ -71,17 +69,6 @@ class ReductionEmitter : public Emitter {
   }
 
  private:
-  // A thread's long running sum in f32 would drift.
-  ElementType PartialType() {
-    const bool is_long = !IsKnownAtMost(steps_, kLongestRunningSum * team_.size);
-    return is_long && IsFloat(type_) && op_.getFn() == Fn::kAdd ? ElementType::kF64 : type_;
-  }
-
-  // An expression for one lane.
-  static Val As(ElementType type, const Val& value) {
-    return {std::format("{}({})", Name(type), value.Wide()), type};
-  }
-
   bool IsReduced(size_t axis) {
     return llvm::is_contained(op_.getAxes(), static_cast<int64_t>(axis));
   }

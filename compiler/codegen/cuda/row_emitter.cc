@@ -86,7 +86,7 @@ class RowEmitter : public Emitter {
   // The team takes a stretch of the row at a time, and carries its total on to the next.
   void EmitScan(Code& code, Fn fn) {
     const std::string combine = FunctionName(fn);
-    const Val carry = StartTotal(code, fn, type_);
+    const Val carry = StartTotal(code, fn, team_.RunningType(fn, type_, vectors_));
     code.Loop(0, CeilDiv(vectors_, team_.size), 1, 1, [&](const Dim& turn) {
       const Dim mine = turn * team_.size + team_.Member(code);
       const Val running = StartTotal(code, fn, type_, lanes_);
@@ -97,9 +97,9 @@ class RowEmitter : public Emitter {
       });
       const std::string totals = code.NewName("totals");
       code.Line("const auto {} = {};", totals, team_.Combine(fn, total));
-      code.Assign(running, std::format("{0}({0}({1}, {2}.before), {3})", combine, carry.name,
-                                       totals, running.Lane()));
-      code.Assign(carry, std::format("{}({}, {}.all)", combine, carry.name, totals));
+      code.Assign(running, std::format("{0}({0}({1}, {2}.before), {3})", combine,
+                                       ConvertedTo(type_, carry).name, totals, running.Lane()));
+      Accumulate(code, fn, carry, ConvertedTo(carry.type, {totals + ".all", type_}), 1);
       code.IfBelow(mine, vectors_, [&](const Dim& vector) { Finish(code, vector, running); });
     });
   }
@@ -159,11 +159,11 @@ class RowEmitter : public Emitter {
   }
 
   std::string Total(Code& code, Fn fn, const Formula& term = std::identity()) {
-    const Val total = StartTotal(code, fn, type_);
+    const Val total = StartTotal(code, fn, team_.RunningType(fn, type_, vectors_));
     ForEachVector(code, [&](const Dim&, const Val& row) {
-      Accumulate(code, fn, total, {term(row.Lane()), type_}, lanes_);
+      Accumulate(code, fn, total, ConvertedTo(total.type, {term(row.Lane()), type_}), lanes_);
     });
-    return team_.Reduce(code, fn, total).name;
+    return team_.Reduce(code, fn, code.Define(type_, 1, ConvertedTo(type_, total).name)).name;
   }
 
   mlir::Operation* anchor_;

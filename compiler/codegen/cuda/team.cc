@@ -38,6 +38,16 @@ Val Team::Reduce(Code& code, Fn fn, const Val& value) const {
   return code.Define(value.type, value.lanes, Combine(fn, value) + ".all");
 }
 
+ElementType Team::RunningType(Fn fn, ElementType type, const Dim& steps) const {
+  constexpr int64_t kLongestRunningSum = 1 << 12;
+  const bool is_long = !IsKnownAtMost(steps, kLongestRunningSum * size);
+  return is_long && IsFloat(type) && fn == Fn::kAdd ? ElementType::kF64 : type;
+}
+
+Val ConvertedTo(ElementType type, const Val& value) {
+  return {std::format("{}({})", Name(type), value.Wide()), type};
+}
+
 Val StartTotal(Code& code, Fn fn, ElementType type, int64_t lanes) {
   return code.Define(type, lanes, Literal(IdentityOf(fn, type)));
 }

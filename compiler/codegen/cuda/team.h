@@ -26,10 +26,17 @@ struct Team {
   // The total of the team's values, lane by lane. All threads of the block must take part.
   Val Reduce(Code& code, Fn fn, const Val& value) const;
 
+  // The type of a member's running total, if the team shares `steps` terms of `type`. A long sum
+  // in f32 would drift.
+  ElementType RunningType(Fn fn, ElementType type, const Dim& steps) const;
+
   int64_t size = 1;
   // The distance between members. The threads between them belong to other teams.
   int64_t stride = 1;
 };
+
+// An expression for one lane of `value`, converted to `type`.
+Val ConvertedTo(ElementType type, const Val& value);
 
 // A variable that holds the identity of `fn`.
 Val StartTotal(Code& code, Fn fn, ElementType type, int64_t lanes = 1);
