@@ -18,6 +18,7 @@ dependencies:
   - cli11=2.7.2
   - dlpack=1.3
   - libjpeg-turbo=3.2.0
+  - libpng=1.6.59
   - nanobind=2.12.0
   - nlohmann_json=3.12.0
   - xxhash=0.8.3

@@ -1,5 +1,6 @@
 #include "base/glob.h"
 
+#include <fnmatch.h>
 #include <glob.h>
 #include <unistd.h>
 
@@ -21,6 +22,10 @@ Result<std::vector<std::string>> FindFiles(std::span<const std::string> globs) {
     if (!matched) return BadInput("no file matches '{}'", pattern);
   }
   return std::vector(paths.begin(), paths.end());
+}
+
+bool MatchesGlob(const std::string& glob, const std::string& name) {
+  return glob == name || fnmatch(glob.c_str(), name.c_str(), 0) == 0;
 }
 
 }  // namespace ingot

@@ -15,6 +15,10 @@ namespace ingot {
 // file, and one that matches nothing is bad input.
 Result<std::vector<std::string>> FindFiles(std::span<const std::string> globs);
 
+// Whether a name, such as a weight's or a node's, matches a pattern. One that holds a pattern's
+// special characters matches itself too.
+bool MatchesGlob(const std::string& glob, const std::string& name);
+
 }  // namespace ingot
 
 #endif  // INGOT_BASE_GLOB_H_

@@ -17,6 +17,12 @@ bool IsIdentifier(std::string_view name) {
          std::ranges::all_of(name, is_word);
 }
 
+std::string_view Trimmed(std::string_view text) {
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  while (text.ends_with(' ')) text.remove_suffix(1);
+  return text;
+}
+
 }  // namespace
 
 Mesh::Mesh(std::vector<MeshAxis> axes) : axes_(std::move(axes)) {
@@ -54,8 +60,8 @@ Result<Mesh> Mesh::Parse(std::string_view text) {
     const std::string_view axis(part.begin(), part.end());
     const size_t equals = axis.find('=');
     if (equals == std::string_view::npos) return BadInput("'{}' is not NAME=SIZE,...", text);
-    const std::string name(axis.substr(0, equals));
-    INGOT_ASSIGN_OR_RETURN(const int size, ParseCount(axis.substr(equals + 1), name));
+    const std::string name(Trimmed(axis.substr(0, equals)));
+    INGOT_ASSIGN_OR_RETURN(const int size, ParseCount(Trimmed(axis.substr(equals + 1)), name));
     axes.push_back({name, size});
   }
   if (axes.empty()) return BadInput("'' is not NAME=SIZE,...");

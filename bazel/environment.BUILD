@@ -74,6 +74,12 @@ cc_library(
 )
 
 cc_library(
+    name = "png",
+    linkopts = ["-l:libpng16.a"],
+    deps = [":zlib"],
+)
+
+cc_library(
     name = "gtest",
     testonly = True,
     linkopts = [

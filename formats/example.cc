@@ -1,10 +1,12 @@
 #include "formats/example.h"
 
 #include <cstring>
+#include <map>
 #include <optional>
 #include <utility>
 
 #include "base/file.h"
+#include "formats/tensor.h"
 #include "formats/varint.h"
 
 namespace ingot {
@@ -97,6 +99,26 @@ void Clear(FeatureLists& lists) {
   lists.integers.clear();
 }
 
+// By TensorFlow's number for it.
+std::optional<ElementType> TypeNumbered(uint64_t number) {
+  using enum ElementType;
+  static const std::map<uint64_t, ElementType> kTypes = {
+      {1, kF32},   {2, kF64},   {3, kI32},  {4, kU8},   {5, kI16},  {6, kI8},  {9, kI64},
+      {10, kBool}, {14, kBF16}, {17, kU16}, {19, kF16}, {22, kU32}, {23, kU64}};
+  return kTypes.contains(number) ? std::optional(kTypes.at(number)) : std::nullopt;
+}
+
+// A TensorShapeProto has a message for each axis, whose first field is the size.
+bool ReadShape(Bytes message, std::vector<int64_t>& shape) {
+  return AllFields(message, [&](const Field& axis) {
+    int64_t& size = shape.emplace_back();
+    return axis.IsMessage(2) && AllFields(axis.value, [&](Field field) {
+             size = static_cast<int64_t>(TakeVarint(field.value).value_or(0));
+             return field.number == 1 && field.type == WireType::kVarint;
+           });
+  });
+}
+
 }  // namespace
 
 Result<std::vector<ExampleFeature>> ParseExample(Bytes example) {
@@ -123,6 +145,25 @@ Status ParseFeature(Bytes message, FeatureLists& lists) {
     });
   });
   return well_formed ? Status() : BadInput("it is not a tf.train.Feature");
+}
+
+std::optional<SerializedTensor> ParseSerializedTensor(Bytes message) {
+  SerializedTensor tensor;
+  std::optional<ElementType> type;
+  bool has_shape = false;
+  const bool well_formed = AllFields(message, [&](Field field) {
+    if (field.number == 1 && field.type == WireType::kVarint) {
+      type = TypeNumbered(*TakeVarint(field.value));
+      return true;
+    }
+    if (field.IsMessage(2)) return has_shape = ReadShape(field.value, tensor.shape);
+    tensor.data = field.value;
+    return field.IsMessage(4);
+  });
+  if (!well_formed || !type || !has_shape) return std::nullopt;
+  tensor.type = *type;
+  if (TensorBytes(*type, tensor.shape) != std::ssize(tensor.data)) return std::nullopt;
+  return tensor;
 }
 
 }  // namespace ingot

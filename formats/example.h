@@ -6,10 +6,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
+#include "base/element_type.h"
 #include "base/status.h"
 
 namespace ingot {
@@ -31,6 +33,16 @@ struct FeatureLists {
 
 // Replaces what `lists` holds, and keeps its memory. The strings refer to `message`.
 Status ParseFeature(std::span<const std::byte> message, FeatureLists& lists);
+
+// What tf.io.serialize_tensor makes of a tensor of numbers.
+struct SerializedTensor {
+  ElementType type = ElementType::kF32;
+  std::vector<int64_t> shape;
+  std::span<const std::byte> data;  // Within the message, at any alignment.
+};
+
+// Nothing unless the bytes are exactly such a message, with as much data as its shape takes.
+std::optional<SerializedTensor> ParseSerializedTensor(std::span<const std::byte> message);
 
 }  // namespace ingot
 

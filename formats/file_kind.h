@@ -4,6 +4,7 @@
 #define INGOT_FORMATS_FILE_KIND_H_
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace ingot {
@@ -24,6 +25,10 @@ enum class FileKind : uint8_t {
 };
 
 FileKind KindOfFile(std::string_view contents);
+
+// "a Parquet file", "a PNG image", ... for the first bytes of a common kind that Ingot does not
+// read as records.
+std::optional<std::string_view> NameForeignFile(std::string_view start);
 
 }  // namespace ingot
 

@@ -306,9 +306,28 @@ struct Parameter {
   bool operator==(const Parameter&) const = default;
 };
 
+// What the compiler has proved of the way in which an entry point's loss depends on a batch.
+struct BatchUse {
+  // Why a batch may give another result when it is split among calls, as in "node 'bn' normalises
+  // over the batch". Empty if it cannot.
+  std::string mixing;
+  // Whether the rows that only fill a call to its least size have no effect.
+  bool ignores_filler = false;
+
+  bool operator==(const BatchUse&) const = default;
+};
+
+// An input that reaches a convolution, which shows where its channels are.
+struct ImageInput {
+  std::string name;
+  int64_t channel_axis = 0;  // Axis 0 is the batch.
+
+  bool operator==(const ImageInput&) const = default;
+};
+
 struct Training {
   std::string loss;       // As given to --loss.
-  std::string optimizer;  // "sgd", "momentum", "nesterov" or "adamw".
+  std::string optimizer;  // "sgd", "momentum", "nesterov", "adam" or "adamw".
   std::vector<Parameter> parameters;
   int64_t classes = 0;     // For cross-entropy, how many there are.
   int64_t class_axis = 0;  // Where a dense label has them. Axis 0 is the batch.
@@ -318,6 +337,17 @@ struct Training {
   // A digest of whatever else decides the model's results: inputs that --bind made constants, and
   // the graph if `onnx` has none. Empty if there is nothing else.
   std::string remainder;
+
+  // The bundles of Ingot 0.1.0 lack the rest.
+  std::optional<BatchUse> in_training;
+  std::optional<BatchUse> in_evaluation;
+  bool class_axis_is_certain = false;  // Otherwise dense labels have to bear it out.
+  std::string tokens;                  // For the next-token loss, the input that it predicts.
+  std::vector<ImageInput> images;
+  // A statistic whose next value is other than a moving average or a count, if there is one.
+  std::string free_statistic;
+  std::string settings;     // The further flags of `compile` that decide a step's result.
+  std::string step_graphs;  // A digest of the file's own graphs for training, if it has any.
 
   bool operator==(const Training&) const = default;
 };
@@ -329,6 +359,8 @@ struct Initializer {
   std::vector<int64_t> shape;
   std::string checksum;  // Of the only value that it can have, if no other takes effect.
   std::string digest;    // Of the value that it has in this bundle. Ingot 0.1.0 leaves it empty.
+  std::vector<std::string> aliases;  // The other names of a tied weight.
+  bool is_internal = false;          // Whether the source module's state_dict lacks it.
 
   bool operator==(const Initializer&) const = default;
 };

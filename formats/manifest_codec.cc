@@ -58,11 +58,16 @@ namespace {
 #define INGOT_PARAMETER_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, name) ONE(M, role) ONE(M, type) MANY(M, shape) ONE(M, initial) NESTED(M, cuts) \
   MANY(M, shares)
+#define INGOT_BATCH_USE_FIELDS(M, ONE, MANY, NESTED, MAYBE) ONE(M, mixing) ONE(M, ignores_filler)
+#define INGOT_IMAGE_INPUT_FIELDS(M, ONE, MANY, NESTED, MAYBE) ONE(M, name) ONE(M, channel_axis)
 #define INGOT_TRAINING_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, loss) ONE(M, optimizer) NESTED(M, parameters) ONE(M, classes) ONE(M, class_axis) \
-  MANY(M, onnx) ONE(M, remainder)
+  MANY(M, onnx) ONE(M, remainder) MAYBE(M, in_training) MAYBE(M, in_evaluation) \
+  ONE(M, class_axis_is_certain) ONE(M, tokens) NESTED(M, images) ONE(M, free_statistic) \
+  ONE(M, settings) ONE(M, step_graphs)
 #define INGOT_INITIALIZER_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
-  ONE(M, name) ONE(M, type) MANY(M, shape) ONE(M, checksum) ONE(M, digest)
+  ONE(M, name) ONE(M, type) MANY(M, shape) ONE(M, checksum) ONE(M, digest) MANY(M, aliases) \
+  ONE(M, is_internal)
 #define INGOT_MANIFEST_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, producer) NESTED(M, programs) MAYBE(M, training) NESTED(M, mesh) ONE(M, model) \
   NESTED(M, initializers)
@@ -150,6 +155,8 @@ INGOT_MESSAGE(EntryPoint, INGOT_ENTRY_POINT_FIELDS)
 INGOT_MESSAGE(Fallback, INGOT_FALLBACK_FIELDS)
 INGOT_MESSAGE(Program, INGOT_PROGRAM_FIELDS)
 INGOT_MESSAGE(Parameter, INGOT_PARAMETER_FIELDS)
+INGOT_MESSAGE(BatchUse, INGOT_BATCH_USE_FIELDS)
+INGOT_MESSAGE(ImageInput, INGOT_IMAGE_INPUT_FIELDS)
 INGOT_MESSAGE(Training, INGOT_TRAINING_FIELDS)
 INGOT_MESSAGE(Initializer, INGOT_INITIALIZER_FIELDS)
 INGOT_MESSAGE(Manifest, INGOT_MANIFEST_FIELDS)

@@ -98,6 +98,23 @@ Term SlopeOfGeluTanh(Term x) {
   return (tanh + 1.0 + x * (1.0 - tanh * tanh) * inner_slope) * 0.5;
 }
 
+// Whether `value` is a sum, but for its shape, its type and a factor.
+bool IsScaledSum(Value value) {
+  mlir::Operation* op = value.getDefiningOp();
+  if (op == nullptr) return false;
+  if (auto reduce = mlir::dyn_cast<ReduceOp>(op)) return reduce.getFn() == kAdd;
+  auto map = mlir::dyn_cast<MapOp>(op);
+  const bool scales = map && (map.getFn() == kCast || map.getFn() == kMul || map.getFn() == kDiv);
+  return (scales || IsView(op)) && IsScaledSum(op->getOperand(0));
+}
+
+// A root of a sum is how exporters write a norm or a deviation, to which PyTorch gives the slope 0
+// where it is 0.
+Term GradientOfRoot(Term radicand, Term gradient) {
+  if (!IsScaledSum(radicand)) return gradient;
+  return Select(~(Equal(radicand, 0.0) & ~(Abs(gradient) < HUGE_VAL)), gradient, 0.0);
+}
+
 // Of `max` or `min`, which gave `y`. Against a constant, the operand need not be kept.
 Term GradientOfChoice(Term own, Term other, Term y, Term gradient) {
   if (SplatOf(other)) return Select(~Equal(y, other), gradient, 0.0);
@@ -272,7 +289,7 @@ Value MapOp::Gradient(GraphBuilder& graph, unsigned operand, Value gradient) {
     case kCast: return g.As(ElementOf(a));
     case kNeg: return -g;
     case kAbs: return g * a.Apply(kSign);
-    case kSqrt: return steep(g * 0.5 / y);
+    case kSqrt: return steep(GradientOfRoot(a, g * 0.5 / y));
     case kExp: return steep(g * y);
     case kLog: return steep(g / a);
     case kSin: return g * a.Apply(kCos);
@@ -288,8 +305,9 @@ Value MapOp::Gradient(GraphBuilder& graph, unsigned operand, Value gradient) {
     case kMul: return g * (first ? b : a);
     case kDiv: return steep((first ? g : -(g * y)) / b);
     case kRem: return first ? g : g * ((y - a) / b).Apply(kRound);
-    case kPow: return steep(first ? Select(~Equal(b, 0.0), g * b * Pow(a, b - 1.0), 0.0)
-                                  : Select(~Equal(a, 0.0), g * y * Log(a), 0.0));
+    case kPow: return steep(
+        first ? GradientOfRoot(a, Select(~Equal(b, 0.0), g * b * Pow(a, b - 1.0), 0.0))
+              : Select(~Equal(a, 0.0), g * y * Log(a), 0.0));
     case kMax:
     case kMin: return GradientOfChoice(first ? a : b, first ? b : a, y, g);
     case kSelect: return Select(operand == 1 ? a : ~a, g, 0.0);

@@ -1,12 +1,12 @@
 # Cross-compiles the runtime for aarch64. Sourced by ./dev.
 
-# The folder gets the cross compiler's headers and libraries, and in target/ upb and zlib for Arm.
+# The folder gets the cross compiler's headers and libraries, and in target/ upb, zlib and libpng for Arm.
 create_aarch64_environment() {
   local protobuf sources=$2/sources
   protobuf=$(sed -n 's/^  - libprotobuf=//p' environment.yml)
   create_conda_environment "$1" "$2"
   CONDA_SUBDIR=linux-aarch64 "$(package_manager)" create --yes --no-deps --channel conda-forge \
-    --prefix "$2/target" "libprotobuf=$protobuf" "$(sed -n 's/^  - \(zlib=\)/\1/p' environment.yml)"
+    --prefix "$2/target" "libprotobuf=$protobuf" $(sed -nE 's/^  - ((zlib|libpng)=)/\1/p' environment.yml)
 
   # That package lacks a static build of the one file that upb needs from outside.
   pip download --quiet --no-deps --no-binary :all: --no-build-isolation --dest "$sources" \
@@ -34,7 +34,8 @@ TEXT
 # Leaves the command and the library in dist/aarch64, and exports AARCH64_PREFIX.
 build_aarch64() {
   local options built
-  AARCH64_PREFIX=$(provide aarch64 environment-aarch64.yml create_aarch64_environment)
+  # Its libraries have the versions of the main environment, so its name has the hash of that too.
+  AARCH64_PREFIX=$(provide "aarch64-${CONDA_PREFIX##*-}" environment-aarch64.yml create_aarch64_environment)
   export AARCH64_PREFIX
   # The linker would discard a section of this build of upb that its code refers to.
   options=(--linkopt=-Wl,-z,nostart-stop-gc

@@ -9,7 +9,7 @@ from scripts.package.libraries import environment
 
 # The environment's packages that are compiled or linked into Ingot's own files.
 IN_RUNTIME = {"cli11", "dlpack", "libgcc", "libprotobuf", "libstdcxx", "nlohmann_json"}
-IN_RUNTIME |= {"xxhash", "zlib"}
+IN_RUNTIME |= {"libpng", "xxhash", "zlib"}
 IN_THE_REST = {"lld", "nanobind", "onnx"}
 
 
