@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "compiler/driver/reweight.h"
+#include "runtime/train/pretrained.h"
 #include "runtime/train/weight_source.h"
 
 namespace ingot {
@@ -18,6 +19,8 @@ Result<std::vector<std::string>> Main(std::span<char*> arguments) try {
   for (const char* path : arguments.first(2)) {
     if (std::error_code absent; std::filesystem::is_regular_file(path, absent)) sources.Add(path);
   }
+  INGOT_ASSIGN_OR_RETURN(const auto pretrained, train::ListPretrainedFiles(arguments[1]));
+  for (const std::string& path : pretrained) sources.Add(path);
   INGOT_ASSIGN_OR_RETURN(Bundle bundle, Bundle::Open(arguments[0]));
   INGOT_ASSIGN_OR_RETURN(const train::WeightSource source,
                          train::ReadWeightSource(arguments[1], bundle));

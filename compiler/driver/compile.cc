@@ -100,7 +100,11 @@ class Compilation {
         manifest.programs.push_back(std::move(program));
       }
     }
-    manifest.initializers = recipes_.Describe(manifest.training);
+    if (!graphs.initializers.empty()) {
+      INGOT_ASSIGN_OR_RETURN(const InitializerRoles roles,
+                             ReadOnnxRoles(options_.model, options_.training.has_value(), context));
+      manifest.initializers = recipes_.Describe(manifest.training, roles);
+    }
     INGOT_RETURN_IF_ERROR(model_files.CheckUnchanged());
     INGOT_RETURN_IF_ERROR(bundle.Finish(manifest));
     EndPhase("bundle");

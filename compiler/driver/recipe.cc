@@ -90,18 +90,23 @@ Status RecipeWriter::Write(const Graph& graph, manifest::EntryPoint& entry, Bund
 }
 
 std::vector<manifest::Initializer> RecipeWriter::Describe(
-    const std::optional<manifest::Training>& training) const {
+    const std::optional<manifest::Training>& training, const InitializerRoles& roles) const {
   std::set<std::string> variable = used_;
+  std::set<std::string> internal = roles.internal;
   if (training) {
     for (const manifest::Parameter& parameter : training->parameters) {
       if (parameter.role != manifest::Parameter::Role::kConstant) variable.insert(parameter.name);
+      // What an exporter has folded from parameters is trained in their place.
+      if (parameter.role == manifest::Parameter::Role::kWeight) internal.erase(parameter.name);
     }
   }
   std::vector<manifest::Initializer> described;
   for (const auto& [name, tensor] : initializers_) {
     const std::string digest = Hash(tensor.bytes()).Hex();
-    described.push_back(
-        {name, tensor.type(), tensor.sizes(), variable.contains(name) ? "" : digest, digest});
+    const bool may_change = variable.contains(name) || roles.unread.contains(name);
+    described.push_back({name, tensor.type(), tensor.sizes(), may_change ? "" : digest, digest});
+    if (roles.aliases.contains(name)) described.back().aliases = roles.aliases.at(name);
+    described.back().is_internal = internal.contains(name);
   }
   return described;
 }

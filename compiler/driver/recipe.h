@@ -13,6 +13,7 @@
 #include <string_view>
 #include <vector>
 
+#include "compiler/import/onnx_importer.h"
 #include "formats/bundle_writer.h"
 #include "ops/model.h"
 
@@ -26,8 +27,8 @@ class RecipeWriter {
   Status Write(const Graph& graph, manifest::EntryPoint& entry, BundleWriter& bundle);
 
   // Follows the last recipe.
-  std::vector<manifest::Initializer> Describe(
-      const std::optional<manifest::Training>& training) const;
+  std::vector<manifest::Initializer> Describe(const std::optional<manifest::Training>& training,
+                                              const InitializerRoles& roles) const;
 
  private:
   Weights initializers_;

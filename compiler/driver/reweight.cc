@@ -48,7 +48,8 @@ Result<Weights> MatchInitializers(std::span<const Tensor> tensors,
   if (fixed.empty()) return weights;
   return BadInput(
       "{} cannot change: a single number, or what decides a shape, is compiled into the code, and "
-      "an unused tensor, such as a running mean in training mode, is left out; compile a model "
+      "a tensor with no effect, such as a running mean in training mode, is left out; compile a "
+      "model "
       "that has the new values, such as `train --save FILE.onnx` writes",
       QuoteFirstFew(fixed));
 }

@@ -54,6 +54,24 @@ Shape Chunks(const Dim& total, const Dim& chunk, int64_t count) {
 
 void Builder::Refuse(const Status& reason) { throw Rejection(reason.message()); }
 
+Term Builder::AddOpenValue(ElementType type, const Shape& shape) {
+  return {*this, getBlock()->addArgument(TensorType::get(getContext(), type, shape), getLoc())};
+}
+
+Value Builder::Reduce(Fn fn, Value input, Axes axes, bool mean) {
+  const Value reduced = GraphBuilder::Reduce(fn, input, axes, mean);
+  const bool is_folded = Product(Permute(ShapeOf(input), axes)) == 1;
+  if (!behaviour_.open || !is_folded || !llvm::is_contained(axes, 0) || !IsFloat(ElementOf(input)))
+    return reduced;
+  return create<ReduceOp>(TypeOf(reduced), fn, input, axes, mean);
+}
+
+Value Builder::ReduceInPlace(Fn fn, Value input, Axes axes, bool mean) {
+  Shape shape = ShapeOf(input);
+  for (const int64_t axis : axes) shape[axis] = 1;
+  return Reshape(Reduce(fn, input, axes, mean), shape);
+}
+
 Value Builder::Stored(std::string name, const HostTensor& tensor) {
   const Shape shape(tensor.sizes().begin(), tensor.sizes().end());
   if (tensor.count() <= 1) return Constant(tensor);

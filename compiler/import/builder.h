@@ -12,8 +12,9 @@
 #include <utility>
 
 #include "compiler/import/dim_solver.h"
+#include "compiler/import/open_values.h"
 #include "compiler/import/value_folder.h"
-#include "ops/graph_builder.h"
+#include "ops/term.h"
 
 namespace ingot::onnx {
 
@@ -30,6 +31,10 @@ struct Behaviour {
   Value call_number;
   // The running statistics that training updates, each with its next value once that is known.
   llvm::DenseMap<Value, Value> statistics;
+  // Whether a running variance divides by n - 1, as PyTorch's does, and not by n, as ONNX's does.
+  bool has_unbiased_variance = false;
+  // Set in the main function of a graph that a loss is taken from.
+  std::optional<OpenValues> open;
 };
 
 class Builder : public GraphBuilder {
@@ -80,6 +85,13 @@ class Builder : public GraphBuilder {
   Dim NewSymbol(Dim::Range bounds);
   void Assign(const Dim& symbol, Value scalar);
   Dim Settle(const Dim& symbol);
+
+  // A new argument of the function, for one of the open values.
+  Term AddOpenValue(ElementType type, const Shape& shape);
+  // As GraphBuilder's. Before a loss, they keep a reduction over a batch of one, which shows that
+  // the model would mix the samples of a larger one.
+  Value Reduce(Fn fn, Value input, Axes axes, bool mean = false);
+  Value ReduceInPlace(Fn fn, Value input, Axes axes, bool mean = false);
 
   // A constant if the tensor is small and no parameter of the model, and otherwise a weight.
   Value Stored(std::string name, const HostTensor& tensor);

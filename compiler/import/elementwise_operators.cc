@@ -96,8 +96,9 @@ Term Acosh(Term x, const Node&) {
 
 Term Atanh(Term x, const Node&) { return (Log1p(x) - Log1p(-x)) * 0.5; }
 
+// At 0, this and the functions like it have the slope of their negative side, as in PyTorch.
 Term LeakyRelu(Term x, const Node& node) {
-  return Select(x < 0.0, x * node.Float("alpha", 0.01F), x);
+  return Select(x <= 0.0, x * node.Float("alpha", 0.01F), x);
 }
 
 Term ThresholdedRelu(Term x, const Node& node) {
@@ -105,14 +106,14 @@ Term ThresholdedRelu(Term x, const Node& node) {
 }
 
 // What is not selected has a gradient of 0, which an overflow there would turn into NaN.
-Term NegativePart(Term x) { return Select(x < 0.0, x, 0.0); }
+Term NegativePart(Term x) { return Select(x <= 0.0, x, 0.0); }
 
 Term Elu(Term x, const Node& node) {
-  return Select(x < 0.0, Expm1(NegativePart(x)) * node.Float("alpha", 1), x);
+  return Select(x <= 0.0, Expm1(NegativePart(x)) * node.Float("alpha", 1), x);
 }
 
 Term Selu(Term x, const Node& node) {
-  return Select(x < 0.0, Expm1(NegativePart(x)) * node.Float("alpha", 1.6732632423543772), x) *
+  return Select(x <= 0.0, Expm1(NegativePart(x)) * node.Float("alpha", 1.6732632423543772), x) *
          node.Float("gamma", 1.0507009873554805);
 }
 
@@ -184,13 +185,27 @@ Term Power(Term base, const Node& node) {
   return Pow(base.As(type), exponent.As(type));
 }
 
+// Exporters write the losses that start from logits as log(sigmoid(x)) and log(1 - sigmoid(x)).
+// These are infinite once the sigmoid rounds to 0 or 1, where the framework's own loss is not.
+Outputs Logarithm(const Node& node, Builder& graph) {
+  const Term input = node.Input(0);
+  MapOp difference = DefiningMap(input, kSub);
+  const auto minuend = difference ? SplatOf(difference.getInputs()[0]) : std::nullopt;
+  const bool is_complement = minuend && minuend->Get<double>(0) == 1;
+  MapOp sigmoid = DefiningMap(is_complement ? difference.getInputs()[1] : Value(input), kSigmoid);
+  if (!sigmoid || graph.behaviour().mode == Behaviour::Mode::kAsWritten) return Log(input);
+  const Term x = Term(graph, sigmoid.getInputs()[0]).Widened();
+  return (-Softplus(is_complement ? x : -x, node)).As(ElementOf(input));
+}
+
 Outputs Reciprocal(const Node& node, Builder&) { return 1.0 / node.Input(0); }
 
 Outputs Relu(const Node& node, Builder&) { return Max(node.Input(0), 0.0); }
 
-Outputs PRelu(const Node& node, Builder&) {
+// An infinite slope would make NaN of 0, so only a gradient takes that side there.
+Outputs PRelu(const Node& node, Builder& graph) {
   const Term x = node.Input(0);
-  return Select(x < 0.0, x * node.Input(1), x);
+  return Select(graph.behaviour().open ? x <= 0.0 : x < 0.0, x * node.Input(1), x);
 }
 
 Outputs Gelu(const Node& node, Builder&) {
@@ -306,7 +321,7 @@ OperatorTable ElementwiseOperators() {
       {"LeakyRelu", Composite<LeakyRelu>},
       {"Less", Binary<kLess>},
       {"LessOrEqual", Binary<kLessEqual>},
-      {"Log", Unary<kLog>},
+      {"Log", Logarithm},
       {"Log1p", Composite<Plain<Log1p>>},
       {"Max", Variadic<kMax>},
       {"Mean", Composite<Mean>},

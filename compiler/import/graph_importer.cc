@@ -9,11 +9,15 @@
 #include "compiler/import/rank_doubts.h"
 #include "compiler/import/schemas.h"
 #include "compiler/import/tensor_reader.h"
+#include "compiler/import/training/gradient_operators.h"
 
 namespace ingot::onnx {
 namespace {
 
 Expander FindExpander(const NodeDef& node) {
+  if (node.domain == kOwnDomain && GradientOperators().contains(node.type)) {
+    return GradientOperators().at(node.type);
+  }
   const auto found = AllOperators().find(
       node.domain.empty() ? std::string(node.type) : std::format("{}.{}", node.domain, node.type));
   return found != AllOperators().end() ? found->second : nullptr;

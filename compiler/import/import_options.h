@@ -31,10 +31,12 @@ struct ImportOptions {
   std::function<Marking(const std::string&, std::string_view)> marks;
 };
 
-// Globs over the names of initializers.
+// What the user says about what is to be trained. The globs are over the names of initializers.
 struct Freezing {
   std::vector<std::string> frozen;   // --freeze
   std::vector<std::string> trained;  // --train: what would otherwise be taken for a constant.
+  // --train-as-exported: accepts a file that shows signs of having lost some of the model.
+  bool as_exported = false;
 };
 
 }  // namespace ingot

@@ -33,12 +33,13 @@ Outputs BatchNormalization(const Node& node, Builder& graph) {
     return graph.Along(graph.Conform(vector, {ShapeOf(x)[1]}), 1, RankOf(x));
   };
   const ElementType type = ElementOf(node.Input(0));
-  using enum Behaviour::Mode;
-  auto& [mode, seed, call_number, statistics] = graph.behaviour();
+  Behaviour& behaviour = graph.behaviour();
+  auto& statistics = behaviour.statistics;
   const bool asks_to_train = node.Flag("training_mode", node.opset() < 14 && node.HasOutput(1));
   const double momentum = node.Float("momentum", 0.9F);
   if (!node.Flag("spatial", true) && RankOf(x) > 2) Reject("spatial=0 is not supported");
-  if (mode == kInference || !(asks_to_train || statistics.contains(node.Input(3)))) {
+  if (behaviour.mode == Behaviour::Mode::kInference ||
+      !(asks_to_train || statistics.contains(node.Input(3)))) {
     const Term scale = parameter(1) / Sqrt(parameter(4) + Epsilon(node));
     // The mean goes first: scaled apart from x, a large one would take the digits of the deviation.
     const Term y =
@@ -55,6 +56,12 @@ Outputs BatchNormalization(const Node& node, Builder& graph) {
   const Term scale = parameter(1) / Sqrt(variance + Epsilon(node));
   const Term y = (x - per_channel(mean)) * per_channel(scale) + per_channel(parameter(2));
 
+  Term estimate = variance;
+  if (behaviour.open) {
+    const Term count = graph.AddOpenValue(ElementOf(x), {});
+    behaviour.open->normalizations.push_back({mean, variance, count});
+    if (behaviour.has_unbiased_variance) estimate = variance * (count / Max(count - 1.0, 1.0));
+  }
   const auto running = [&](size_t position, Term current) {
     const Term stored = node.Input(position);
     const Term next =
@@ -62,7 +69,7 @@ Outputs BatchNormalization(const Node& node, Builder& graph) {
     if (statistics.contains(stored)) statistics[stored] = next;
     return next;
   };
-  return Values{y.As(type), running(3, mean), running(4, variance), mean.As(type),
+  return Values{y.As(type), running(3, mean), running(4, estimate), mean.As(type),
                 variance.As(type)};
 }
 

@@ -10,6 +10,7 @@
 
 #include "base/status.h"
 #include "compiler/import/import_options.h"
+#include "compiler/import/open_values.h"
 #include "ops/model.h"
 
 namespace ingot {
@@ -22,6 +23,16 @@ Result<Graph> ImportOnnx(const std::string& path, const ImportOptions& options,
 // Those of the main graph that have ordinary types, with any that --bind gives in their place.
 Result<Weights> ReadOnnxInitializers(const std::string& path, const ImportOptions& options,
                                      mlir::MLIRContext& context);
+
+// How a model's initializers relate to the weights of the module that it was made from.
+struct InitializerRoles {
+  std::map<std::string, std::vector<std::string>> aliases;  // The other names of tied ones.
+  std::set<std::string> internal;                           // Those that its state_dict lacks.
+  std::set<std::string> unread;                             // Those that no node reads.
+};
+
+Result<InitializerRoles> ReadOnnxRoles(const std::string& path, bool for_training,
+                                       mlir::MLIRContext& context);
 
 // What a model's own annotations say of one of a node's tensors.
 struct OnnxSlices {
@@ -36,20 +47,32 @@ struct OnnxSlices {
 Result<std::vector<OnnxSlices>> ReadOnnxSlices(const std::string& path, int64_t devices,
                                                mlir::MLIRContext& context);
 
-// A model in the two forms that a training bundle is made from.
+// A graph that a loss is to be taken from. It has the i64 seed of its random numbers as an
+// argument.
+struct StepGraph {
+  Graph graph;
+  OpenValues open;
+};
+
+// A model in the three forms that a training bundle is made from.
 struct TrainableModel {
   Graph inference;
-  // Its last argument is the i64 seed of its random numbers. After the model's outputs it returns
-  // the next value of each of `statistics`, in order.
-  Graph training;
-  // All that have ordinary types. The next two are among them, and in both graphs each of those is
+  StepGraph evaluation;
+  // After the model's outputs it returns the next value of each of `statistics`, in order.
+  StepGraph training;
+  // All that have ordinary types. The next three are among them, and in all graphs each of those is
   // one `weight`, however small.
   Weights initializers;
   std::set<std::string> weights;
+  std::set<std::string> named_weights;  // Those that --train asks for.
   std::set<std::string> statistics;
+  std::map<std::string, std::vector<std::string>> aliases;
   // The ONNX file without `initializers`, unless what is left refers to other files.
   std::optional<std::string> skeleton;
-  std::string remainder;  // See manifest::Training.
+  // See manifest::Training for these three.
+  std::string remainder;
+  std::string step_graphs;
+  std::string free_statistic;
   std::vector<std::string> warnings;
 };
 

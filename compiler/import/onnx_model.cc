@@ -17,6 +17,7 @@ namespace ingot::onnx {
 namespace {
 
 constexpr std::string_view kKindKey = "pkg.torch.export.graph_signature.InputSpec.kind";
+constexpr std::string_view kOriginKey = "pkg.torch.onnx.fx_node";
 
 struct Storage {
   MappedFile file;
@@ -29,6 +30,16 @@ Names ReadNames(std::span<const upb_StringView> texts) {
   Names names;
   for (const upb_StringView text : texts) names.push_back(View(text));
   return names;
+}
+
+std::map<std::string_view, std::string_view> ReadEntries(
+    std::span<const onnx_StringStringEntryProto* const> protos) {
+  std::map<std::string_view, std::string_view> entries;
+  for (const onnx_StringStringEntryProto* entry : protos) {
+    entries[View(onnx_StringStringEntryProto_key(entry))] =
+        View(onnx_StringStringEntryProto_value(entry));
+  }
+  return entries;
 }
 
 // Of a domain that is imported twice, ONNX takes the higher version.
@@ -105,10 +116,9 @@ class GraphReader {
       add_initializer(onnx_SparseTensorProto_values(sparse), tensors_.ReadSparse(sparse));
     }
     for (const onnx_ValueInfoProto* info : Repeated(onnx_GraphProto_value_info, proto)) {
-      for (const auto* entry : Repeated(onnx_ValueInfoProto_metadata_props, info)) {
-        if (View(onnx_StringStringEntryProto_key(entry)) != kKindKey) continue;
-        graph.kinds[View(onnx_ValueInfoProto_name(info))] =
-            View(onnx_StringStringEntryProto_value(entry));
+      const auto entries = ReadEntries(Repeated(onnx_ValueInfoProto_metadata_props, info));
+      if (entries.contains(kKindKey)) {
+        graph.kinds[View(onnx_ValueInfoProto_name(info))] = entries.at(kKindKey);
       }
     }
     for (const onnx_ValueInfoProto* output : Repeated(onnx_GraphProto_output, proto)) {
@@ -141,7 +151,8 @@ class GraphReader {
                    ReadNames(Repeated(onnx_NodeProto_input, proto)),
                    ReadNames(Repeated(onnx_NodeProto_output, proto)),
                    ReadAttributes(Repeated(onnx_NodeProto_attribute, proto)),
-                   ReadSlices(proto)};
+                   ReadSlices(proto),
+                   ReadEntries(Repeated(onnx_NodeProto_metadata_props, proto))[kOriginKey]};
       if (node.name.empty() && !node.outputs.empty()) node.name = node.outputs[0];
       graph.nodes.push_back(std::move(node));
     }
@@ -210,7 +221,18 @@ Model ReadModel(const std::string& path) {
   Model model{.graph = reader.ReadGraph(onnx_ModelProto_graph(proto)),
               .opsets = ReadOpsets(Repeated(onnx_ModelProto_opset_import, proto), {}),
               .file = bytes,
-              .storage = storage};
+              .storage = storage,
+              .producer = View(onnx_ModelProto_producer_name(proto)),
+              .metadata = ReadEntries(Repeated(onnx_ModelProto_metadata_props, proto))};
+  model.metadata.merge(
+      ReadEntries(Repeated(onnx_GraphProto_metadata_props, onnx_ModelProto_graph(proto))));
+  for (const onnx_TrainingInfoProto* info : Repeated(onnx_ModelProto_training_info, proto)) {
+    const onnx_GraphProto* graph = onnx_TrainingInfoProto_algorithm(info);
+    if (graph == nullptr) continue;
+    model.algorithms[View(onnx_GraphProto_name(graph))] = {
+        reader.ReadGraph(graph),
+        ReadEntries(Repeated(onnx_TrainingInfoProto_update_binding, info))};
+  }
   for (const onnx_FunctionProto* function : Repeated(onnx_ModelProto_functions, proto)) {
     const OperatorId id{Domain(onnx_FunctionProto_domain(function)),
                         View(onnx_FunctionProto_name(function)),

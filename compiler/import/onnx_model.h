@@ -60,6 +60,7 @@ struct NodeDef {
   Names outputs;
   std::vector<Attribute> attributes;
   std::vector<SliceDef> slices;
+  std::string_view origin;  // The call that PyTorch's exporter made it from, as text.
 
   OperatorId id() const { return {domain, type, overload}; }
 };
@@ -92,6 +93,13 @@ struct FunctionDef {
   Opsets opsets;
 };
 
+// One of a model's `training_info`. Its graph also reads the main one's inputs and initializers.
+struct AlgorithmDef {
+  GraphDef graph;
+  std::map<std::string_view, std::string_view>
+      updates;  // Outputs, by the initializer they replace.
+};
+
 struct Model {
   GraphDef graph;
   std::map<OperatorId, FunctionDef> functions;
@@ -99,6 +107,9 @@ struct Model {
   std::string_view file;
   std::shared_ptr<const void> storage;
   std::map<std::string_view, int64_t> configurations;  // The number of devices in each.
+  std::string_view producer;
+  std::map<std::string_view, std::string_view> metadata;  // The model's and its main graph's.
+  std::map<std::string_view, AlgorithmDef> algorithms;    // By the names of their graphs.
 };
 
 // Rejects a file that is not an ONNX model, saying what it is instead.

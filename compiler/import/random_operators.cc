@@ -49,7 +49,11 @@ Term Uniform(const Node& node, const Shape& shape, Builder& graph) {
   for (const Dim& counter : Join({graph.counters(), Shape{occurrence}})) {
     key = SplitMix(key, graph.DimValue(counter), graph);
   }
-  const Term bits = SplitMix(key, graph.Reshape(graph.Iota(Product(shape)), shape), graph);
+  std::optional<OpenValues>& open = graph.behaviour().open;
+  const Value positions =
+      open ? open->draws.emplace_back(graph.AddOpenValue(ElementType::kI64, shape))
+           : graph.Reshape(graph.Iota(Product(shape)), shape);
+  const Term bits = SplitMix(key, positions, graph);
   return bits.Apply(Fn::kShiftRight, 40.0).As(ElementType::kI32).As(ElementType::kF32) * 0x1p-24;
 }
 

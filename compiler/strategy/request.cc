@@ -1,12 +1,11 @@
 #include "compiler/strategy/request.h"
 
-#include <fnmatch.h>
-
-#include <nlohmann/json.hpp>
 #include <ranges>
 
 #include "base/file.h"
+#include "base/glob.h"
 #include "base/join.h"
+#include "base/json.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -129,9 +128,7 @@ std::string Line(const std::string& name, const Json& value) {
 
 }  // namespace
 
-bool NodeRequest::Matches(const std::string& node) const {
-  return pattern == node || fnmatch(pattern.c_str(), node.c_str(), 0) == 0;
-}
+bool NodeRequest::Matches(const std::string& node) const { return MatchesGlob(pattern, node); }
 
 const NodeRequest* Request::For(const std::string& node) const {
   for (const NodeRequest& request : std::views::reverse(nodes)) {
@@ -151,14 +148,8 @@ Result<NodeRequest> ParseShardFlag(std::string_view text) {
 
 Result<Request> ReadStrategyFile(const std::string& path) {
   INGOT_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
-  Result<Request> request = Request();
-  try {
-    // Printing recurses, so what lies deeper than any strategy is dropped.
-    const auto is_shallow = [](int depth, Json::parse_event_t, Json&) { return depth < 8; };
-    request = ToRequest(Json::parse(text, is_shallow, true, /*ignore_comments=*/true), path);
-  } catch (const Json::exception& error) {
-    request = BadInput("it is not JSON: {}", StringRef(error.what()).split("] ").second.str());
-  }
+  const Result<Json> json = ParseJson(text);
+  Result<Request> request = json.ok() ? ToRequest(*json, path) : json.status();
   return request.ok() ? request : request.status().At(std::format("--strategy '{}'", path));
 }
 

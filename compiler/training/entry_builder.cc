@@ -1,5 +1,7 @@
 #include "compiler/training/entry_builder.h"
 
+#include "formats/training_abi.h"
+
 namespace ingot {
 
 unsigned ParameterTable::PositionOf(const manifest::Parameter& parameter) {
@@ -9,10 +11,12 @@ unsigned ParameterTable::PositionOf(const manifest::Parameter& parameter) {
   return entry->second;
 }
 
-EntryBuilder::EntryBuilder(std::string_view name, const Graph& model, ParameterTable& table)
+EntryBuilder::EntryBuilder(std::string_view name, const Graph& model, ParameterTable& table,
+                           const OpenValues& open)
     : GraphBuilder(mlir::ModuleOp(*model.module).getLoc(),
                    mlir::ModuleOp(*model.module).getContext()),
-      graph_{mlir::ModuleOp(*model.module).clone(), model.weights},
+      graph_{mlir::cast<mlir::ModuleOp>(mlir::ModuleOp(*model.module)->clone(copies_)),
+             model.weights},
       function_(graph_.module->lookupSymbol<mlir::func::FuncOp>(kPredictFunction)),
       table_(table) {
   mlir::Operation* end = function_.front().getTerminator();
@@ -20,6 +24,18 @@ EntryBuilder::EntryBuilder(std::string_view name, const Graph& model, ParameterT
     model_outputs_.push_back({ResultName(function_, position), output});
   }
   end->erase();
+  for (const auto& [mean, variance, count] : open.normalizations) {
+    open_.normalizations.push_back(
+        {copies_.lookup(mean), copies_.lookup(variance), copies_.lookup(count)});
+  }
+  for (const Value draw : open.draws) open_.draws.push_back(copies_.lookup(draw));
+  for (const mlir::BlockArgument argument : function_.getArguments()) {
+    const auto input =
+        function_.getArgAttrOfType<mlir::StringAttr>(argument.getArgNumber(), kNameAttribute);
+    if (!input || input.getValue().starts_with(training::kPrefix) || RankOf(argument) == 0)
+      continue;
+    data_inputs_.push_back({input.str(), argument});
+  }
   Start(name);
 }
 
@@ -68,6 +84,11 @@ void EntryBuilder::Replace(Value old, Value replacement) {
   for (Named& output : model_outputs_) {
     if (output.value == old) output.value = replacement;
   }
+}
+
+void EntryBuilder::Close(Value argument, Value replacement) {
+  Replace(argument, replacement);
+  std::ignore = function_.eraseArgument(mlir::cast<mlir::BlockArgument>(argument).getArgNumber());
 }
 
 void EntryBuilder::Output(std::string_view name, Value value) {

@@ -8,7 +8,9 @@
 #include <string_view>
 #include <vector>
 
+#include "compiler/import/open_values.h"
 #include "formats/manifest.h"
+#include "mlir/IR/IRMapping.h"
 #include "ops/model.h"
 #include "ops/term.h"
 
@@ -36,13 +38,19 @@ class EntryBuilder : public GraphBuilder {
   };
 
   // The function keeps the model's inputs, and returns nothing so far.
-  EntryBuilder(std::string_view name, const Graph& model, ParameterTable& table);
+  EntryBuilder(std::string_view name, const Graph& model, ParameterTable& table,
+               const OpenValues& open = {});
   // With no model.
   EntryBuilder(std::string_view name, mlir::MLIRContext& context, ParameterTable& table);
 
+  std::string_view name() const { return *mlir::ModuleOp(*graph_.module).getName(); }
   mlir::func::FuncOp function() const { return function_; }
   // What the model returns.
   const std::vector<Named>& model_outputs() const { return model_outputs_; }
+
+  // The inputs that take data, with the samples along axis 0.
+  const std::vector<Named>& data_inputs() const { return data_inputs_; }
+  const OpenValues& open() const { return open_; }
 
   // What follows bears this in place of a node's name.
   void Label(std::string_view label) { setLoc(mlir::NameLoc::get(getStringAttr(label))); }
@@ -53,6 +61,8 @@ class EntryBuilder : public GraphBuilder {
 
   // In the graph and in the model's outputs.
   void Replace(Value old, Value replacement);
+  // The same for one of the open values, whose argument it removes.
+  void Close(Value argument, Value replacement);
   void Output(std::string_view name, Value value);
   void Update(Value parameter, Value next);
 
@@ -62,10 +72,13 @@ class EntryBuilder : public GraphBuilder {
   void Start(std::string_view name);
   Term AddArgument(std::string_view name, TensorType type);
 
+  mlir::IRMapping copies_;
   Graph graph_;
   mlir::func::FuncOp function_;
   ParameterTable& table_;
   std::vector<Named> model_outputs_;
+  std::vector<Named> data_inputs_;
+  OpenValues open_;
   std::vector<Named> results_;
   std::map<std::string, Value, std::less<>> inputs_;
   std::map<unsigned, Value> parameters_;

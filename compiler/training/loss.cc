@@ -1,8 +1,8 @@
 #include "compiler/training/loss.h"
 
-#include <limits>
-
 #include "base/join.h"
+#include "compiler/training/cross_entropy.h"
+#include "compiler/training/splitting.h"
 #include "formats/training_abi.h"
 
 namespace ingot {
@@ -10,123 +10,18 @@ namespace {
 
 using mlir::Value;
 using enum ElementType;
-using enum Fn;
-
-constexpr std::string_view kOutputLoss = "output:";
-
-Term Total(Value terms, EntryBuilder& graph) {
-  return {graph, graph.Reduce(kAdd, terms, AxisRange(0, RankOf(terms)))};
-}
-
-// For a tensor of `shape`, each element's position along one axis.
-Term PositionsAlong(int64_t axis, const Shape& shape, EntryBuilder& graph) {
-  Shape narrow(shape.size(), 1);
-  narrow[axis] = shape[axis];
-  return {graph, graph.Broadcast(graph.Reshape(graph.Iota(shape[axis]), narrow), shape)};
-}
-
-// For a tensor of `shape`, whether each element is of a sample that counts.
-Term IsSample(const Shape& shape, EntryBuilder& graph) {
-  return PositionsAlong(0, shape, graph) < graph.Input(training::kSamples, kI64);
-}
-
-Loss Finish(Term sum, Term count, Term output, Term slope, EntryBuilder& graph) {
-  graph.Output(training::kLossSum, sum.As(kF32));
-  graph.Output(training::kCount, count.As(kF32));
-  return {count, output, slope.As(ElementOf(output))};
-}
-
-// A loss with a term for each element of `output`, and the terms' slopes.
-Loss OfElements(Term output, Term terms, Term slopes, EntryBuilder& graph) {
-  const Shape& shape = ShapeOf(output);
-  const Term counts = IsSample(shape, graph);
-  return Finish(Total(Select(counts, terms, 0.0), graph),
-                graph.Input(training::kSamples, kI64) * Product(Dims(shape).subspan(1)), output,
-                Select(counts, slopes, 0.0), graph);
-}
 
 Loss MeanSquaredError(Term output, EntryBuilder& graph) {
   const Term label = graph.Input(training::kLabel, ElementOf(output), ShapeOf(output));
   const Term error = output.Widened() - label.Widened();
-  return OfElements(output, error * error, error * 2.0, graph);
+  return LossOfElements(output, error * error, error * 2.0, graph);
 }
 
-// Unless it has a row for each sample, it is taken for the batch's mean.
-Loss OwnLoss(Term output, bool has_rows, EntryBuilder& graph) {
-  const Term wide = output.Widened();
-  const Term ones(graph, graph.Splat(wide, 1));
-  if (has_rows) return OfElements(output, wide, ones, graph);
-  const Term samples = graph.Input(training::kSamples, kI64);
-  const Term weight = samples.As(ElementOf(wide)) / Product(ShapeOf(output));
-  return Finish(Total(wide, graph) * weight, samples, output, ones * weight, graph);
-}
-
-// A model that ends in a softmax has done the first half of the loss, and less exactly.
-Value LogitsOf(Value scores, EntryBuilder& graph) {
-  auto reshape = scores.getDefiningOp<ReshapeOp>();
-  auto softmax = (reshape ? reshape.getInput() : scores).getDefiningOp<SoftmaxOp>();
-  if (!softmax || ShapeOf(softmax).back() != ShapeOf(scores).back()) return scores;
-  return graph.Reshape(softmax.getInput(), ShapeOf(scores));
-}
-
-// Takes class indices and dense labels alike: for the former, the dense ones are empty.
-Loss CrossEntropy(Term output, int64_t axis, EntryBuilder& graph) {
-  const int64_t last = RankOf(output) - 1;
-  const Term logits(graph, LogitsOf(graph.MoveAxis(output, axis, last), graph));
-  const Term logs(graph, graph.Softmax(logits.Widened(), /*log=*/true));
-  const ElementType type = ElementOf(logs);
-  const Shape& shape = ShapeOf(logs);
-  const Shape rows = Join({Dims(shape).first(last)});
-  const auto for_each_class = [&](Value row) { return Term(graph, graph.InsertAxis(row, last)); };
-
-  const Term given = graph.Input(training::kLabel, kI64, rows);
-  const Dim forms = Dim::Symbol("dense_labels", 0, 1);
-  const Term is_dense = Term(graph, graph.DimValue(forms)) > 0.0;
-  const Term is_ignored = Equal(given, graph.Input(training::kIgnoredLabel, kI64)) & ~is_dense;
-  const Term counts = IsSample(rows, graph) & ~is_ignored;
-  const Term label = Select(counts, given, 0.0);
-  const Term is_label =
-      Equal(for_each_class(label.As(kI32)), Term(graph, graph.Iota(shape.back())).As(kI32));
-  llvm::SmallVector<Value> place;
-  for (int64_t row_axis = 0; row_axis < last; ++row_axis) {
-    place.push_back(PositionsAlong(row_axis, rows, graph));
-  }
-  place.push_back(label);
-  const Term picked(graph, graph.Gather(logs, place, 0));
-
-  const Value stored =
-      graph.Input(training::kDenseLabel, kF32, Join({Shape{forms}, ShapeOf(output)}));
-  const Term dense = Term(graph, graph.MoveAxis(stored, axis + 1, last + 1)).As(type);
-  const auto over_classes = [&](Value terms) {
-    return Term(graph, graph.Reduce(kAdd, terms, {0, last + 1}));
-  };
-  const Term expected = over_classes(Select(~Equal(dense, 0.0), dense * logs, 0.0));
-  const Term mass = Select(is_dense, over_classes(dense), 1.0);
-  Shape high(shape.size() + 1);
-  high[0] = 1 - forms;
-  const Term filled(
-      graph,
-      graph.Reshape(graph.Pad(dense, graph.Scalar(type, 0), Shape(high.size()), high), shape));
-  const Term target = Select(is_dense, filled, is_label.As(type));
-
-  const Term others = Select(~is_label, logs, -std::numeric_limits<double>::infinity());
-  const Term is_right = counts & (picked > graph.Reduce(kMax, others, {last}));
-  graph.Output(training::kCorrect, Total(is_right.As(kI32), graph).As(kF32));
-  return Finish(-Total(Select(counts, Select(is_dense, expected, picked), 0.0), graph),
-                Total(counts.As(kI64), graph), logits,
-                Select(for_each_class(counts), Exp(logs) * for_each_class(mass) - target, 0.0),
-                graph);
-}
-
-Result<int64_t> ClassAxis(const Shape& shape, std::optional<int64_t> given) {
-  const int64_t rank = std::ssize(shape);
-  int64_t axis = rank - 1;
-  while (axis > 0 && shape[axis] == 1) --axis;
-  if (given) axis = *given < 0 ? *given + rank : *given;
-  if (axis >= 1 && axis < rank && shape[axis].is_constant() && shape[axis].constant() > 1)
-    return axis;
-  return BadInput("cross-entropy needs an axis of two or more classes after the batch's, {}",
-                  given ? std::format("and --class-axis {} is none", *given) : "and there is none");
+Loss OwnLoss(const Split& split, EntryBuilder& graph) {
+  const Term mean(graph, split.mean);
+  const Term count(graph, split.weight);
+  const Term weight = count.As(ElementOf(mean));
+  return FinishLoss(mean * weight, count, mean, weight, graph);
 }
 
 // Whether axis 0 of `output` is that of an input, and the inputs decide all of its sizes.
@@ -142,47 +37,83 @@ bool HasRowPerSample(Value output, mlir::func::FuncOp function) {
          llvm::none_of(InnerSymbols(function), decides_size);
 }
 
-Result<Loss> AddLossOf(Term output, const TrainingOptions& options, EntryBuilder& graph,
-                       manifest::Training& description) {
-  if (!IsFloat(ElementOf(output))) return BadInput("a loss needs floats");
-  const mlir::func::FuncOp function = graph.function();
-  const bool has_rows = HasRowPerSample(output, function);
-  if (options.loss.starts_with(kOutputLoss)) return OwnLoss(output, has_rows, graph);
-  if (!has_rows) return BadInput("its first axis must be the batch, which is an input's first");
-  for (const unsigned input : llvm::seq(graph.function().getNumArguments())) {
-    if (ArgumentName(function, input) != training::kLabel) continue;
+Result<Loss> AddBuiltInLoss(Term output, const TrainingOptions& options, EntryBuilder& graph,
+                            manifest::Training& description) {
+  if (!HasRowPerSample(output, graph.function())) {
+    return BadInput("its first axis must be the batch, which is an input's first");
+  }
+  if (std::ranges::count(graph.data_inputs(), training::kLabel, &EntryBuilder::Named::name) > 0) {
     return BadInput(
         "the model has an input '{}' of its own; if it computes its loss, use --loss {}NAME",
-        training::kLabel, kOutputLoss);
+        training::kLabel, training::kOwnLoss);
   }
-  if (options.loss == "mse") return MeanSquaredError(output, graph);
-  INGOT_ASSIGN_OR_RETURN(description.class_axis, ClassAxis(ShapeOf(output), options.class_axis));
-  description.classes = ShapeOf(output)[description.class_axis].constant();
-  return CrossEntropy(output, description.class_axis, graph);
+  if (options.loss == training::kSquaredError) return MeanSquaredError(output, graph);
+  if (options.loss == training::kBinaryCrossEntropy)
+    return AddBinaryCrossEntropy(output, options, graph);
+  if (options.loss == training::kNextToken)
+    return AddNextTokenLoss(output, options, graph, description);
+  return AddCrossEntropy(output, options, graph, description);
+}
+
+// The position of the output that the loss is, or is taken from.
+Result<size_t> FindOutput(const std::string& loss, llvm::ArrayRef<EntryBuilder::Named> outputs) {
+  if (outputs.empty()) return BadInput("--loss: the model has no output that is a tensor");
+  if (loss.starts_with(training::kOwnLoss)) {
+    const std::string name = loss.substr(training::kOwnLoss.size());
+    const auto* output = std::ranges::find(outputs, name, &EntryBuilder::Named::name);
+    if (output != outputs.end()) return output - outputs.begin();
+    return BadInput("--loss: the model has no output '{}'; it has '{}'", name,
+                    Join(outputs, "', '", &EntryBuilder::Named::name));
+  }
+  constexpr std::array kBuiltIn = {training::kCrossEntropy, training::kBinaryCrossEntropy,
+                                   training::kNextToken, training::kSquaredError};
+  if (llvm::is_contained(kBuiltIn, loss)) return 0;
+  return BadInput("--loss: '{}' is not {} or {}NAME", loss, Join(kBuiltIn, ", "),
+                  training::kOwnLoss);
 }
 
 }  // namespace
 
-Result<Loss> AddLoss(const TrainingOptions& options, EntryBuilder& graph,
-                     manifest::Training& description) {
-  const auto& outputs = graph.model_outputs();
-  auto output = outputs.begin();
-  if (options.loss.starts_with(kOutputLoss)) {
-    const std::string name = options.loss.substr(kOutputLoss.size());
-    output = std::ranges::find(outputs, name, &EntryBuilder::Named::name);
-    if (output == outputs.end()) {
-      return BadInput("--loss: the model has no output '{}'; it has '{}'", name,
-                      Join(outputs, "', '", &EntryBuilder::Named::name));
-    }
-  } else if (options.loss != "mse" && options.loss != "softmax-cross-entropy") {
-    return BadInput("--loss: '{}' is not softmax-cross-entropy, mse or output:NAME", options.loss);
-  }
-  if (outputs.empty()) return BadInput("--loss: the model has no output that is a tensor");
+Result<Loss> AddLoss(const TrainingOptions& options, llvm::ArrayRef<Value> statistics,
+                     EntryBuilder& graph, manifest::Training& description) {
+  const auto outputs = llvm::ArrayRef(graph.model_outputs()).drop_back(statistics.size());
+  INGOT_ASSIGN_OR_RETURN(const size_t position, FindOutput(options.loss, outputs));
+  const auto& [name, output] = outputs[position];
+  const std::string place =
+      std::format("--loss: output '{}' is {}", name, ToString(TypeOf(output)));
+  if (!IsFloat(ElementOf(output))) return BadInput("{}: a loss needs floats", place);
+
+  const bool is_own = options.loss.starts_with(training::kOwnLoss);
   graph.Label("loss");
-  Result<Loss> loss = AddLossOf({graph, output->value}, options, graph, description);
-  if (loss.ok()) return loss;
-  return loss.status().At(
-      std::format("--loss: output '{}' is {}", output->name, ToString(TypeOf(output->value))));
+  const Split split = PrepareForSplitting(output, is_own, statistics, graph);
+  (graph.name() == training::kEvaluate ? description.in_evaluation : description.in_training) =
+      split.use;
+  graph.Label("loss");
+  if (is_own) return OwnLoss(split, graph);
+  Result<Loss> loss = AddBuiltInLoss({graph, output}, options, graph, description);
+  return loss.ok() ? loss : loss.status().At(place);
+}
+
+Term Total(Value terms, EntryBuilder& graph) {
+  return {graph, graph.Reduce(Fn::kAdd, terms, AxisRange(0, RankOf(terms)))};
+}
+
+Term IsSample(const Shape& shape, EntryBuilder& graph) {
+  return PositionsAlong(0, shape, graph) < graph.Input(training::kSamples, kI64);
+}
+
+Loss FinishLoss(Term sum, Term count, Term output, Term slope, EntryBuilder& graph) {
+  graph.Output(training::kLossSum, sum.As(kF32));
+  graph.Output(training::kCount, count.As(kF32));
+  return {count.As(kF64), output, slope.As(ElementOf(output))};
+}
+
+Loss LossOfElements(Term output, Term terms, Term slopes, EntryBuilder& graph) {
+  const Shape& shape = ShapeOf(output);
+  const Term counts = IsSample(shape, graph);
+  return FinishLoss(Total(Select(counts, terms, 0.0), graph),
+                    graph.Input(training::kSamples, kI64) * Product(Dims(shape).subspan(1)), output,
+                    Select(counts, slopes, 0.0), graph);
 }
 
 }  // namespace ingot

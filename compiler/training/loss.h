@@ -9,15 +9,24 @@
 namespace ingot {
 
 struct Loss {
-  Term count;
+  Term count;  // In f64.
   // The tensor that the loss is taken from, and the gradient of the sum by it.
   Term output;
   Term slope;
 };
 
-// Adds the labels as inputs and the totals as outputs, and records the classes in `description`.
-Result<Loss> AddLoss(const TrainingOptions& options, EntryBuilder& graph,
-                     manifest::Training& description);
+// Adds the labels as inputs and the totals as outputs, and records what the runtime needs to know
+// of them in `description`. The graph also gives the next values of `statistics`.
+Result<Loss> AddLoss(const TrainingOptions& options, llvm::ArrayRef<mlir::Value> statistics,
+                     EntryBuilder& graph, manifest::Training& description);
+
+// These are what the losses have in common.
+Term Total(mlir::Value terms, EntryBuilder& graph);
+// For a tensor of `shape`, whether each element is of a sample that counts.
+Term IsSample(const Shape& shape, EntryBuilder& graph);
+Loss FinishLoss(Term sum, Term count, Term output, Term slope, EntryBuilder& graph);
+// A loss with a term for each element of `output`, and the terms' slopes.
+Loss LossOfElements(Term output, Term terms, Term slopes, EntryBuilder& graph);
 
 }  // namespace ingot
 

@@ -1,5 +1,7 @@
 #include "compiler/training/optimizer.h"
 
+#include "base/glob.h"
+#include "base/join.h"
 #include "formats/training_abi.h"
 
 namespace ingot {
@@ -30,18 +32,25 @@ Term StateOf(Parameter weight, std::string_view what, EntryBuilder& graph) {
   return graph.Parameter(weight);
 }
 
-Optimizer Sgd(EntryBuilder& graph) {
-  const Factor rate(Setting(training::kLearningRate, graph));
-  const Factor decay(Setting(training::kWeightDecay, graph));
+// The settings that may differ from weight to weight.
+struct Group {
+  Term rate;
+  Term decay;
+};
+
+Optimizer Sgd(const Group& group, EntryBuilder& graph) {
+  const Factor rate(group.rate);
+  const Factor decay(group.decay);
   return [=, &graph](const Parameter& weight, Term gradient) {
     const Term w = graph.Parameter(weight);
     graph.Update(w, w - rate * (gradient + decay * w));
   };
 }
 
-Optimizer Momentum(bool nesterov, EntryBuilder& graph) {
-  const Factor rate(Setting(training::kLearningRate, graph));
-  const Factor decay(Setting(training::kWeightDecay, graph));
+template <bool kNesterov>
+Optimizer Momentum(const Group& group, EntryBuilder& graph) {
+  const Factor rate(group.rate);
+  const Factor decay(group.decay);
   const Factor momentum(Setting(training::kMomentum, graph));
   return [=, &graph](const Parameter& weight, Term gradient) {
     const Term w = graph.Parameter(weight);
@@ -49,42 +58,97 @@ Optimizer Momentum(bool nesterov, EntryBuilder& graph) {
     const Term g = gradient + decay * w;
     const Term velocity = momentum * before + g;
     graph.Update(before, velocity);
-    graph.Update(w, w - rate * (nesterov ? g + momentum * velocity : velocity));
+    graph.Update(w, w - rate * (kNesterov ? g + momentum * velocity : velocity));
   };
 }
 
-Optimizer AdamW(EntryBuilder& graph) {
-  const Term rate = Setting(training::kLearningRate, graph);
+// Adam adds the decay to the gradient, and AdamW takes it from the weight.
+template <bool kDecoupled>
+Optimizer Adam(const Group& group, EntryBuilder& graph) {
   const Term beta1 = Setting(training::kBeta1, graph);
   const Term beta2 = Setting(training::kBeta2, graph);
   const Term step = graph.Input(training::kStepNumber, ElementType::kI64).As(ElementType::kF64);
-  const Factor kept(1.0 - rate * Setting(training::kWeightDecay, graph));
+  const Factor decay(kDecoupled ? 1.0 - group.rate * group.decay : group.decay);
   const Factor first_share(1.0 - beta1);
   const Factor second_kept(beta2);
   const Factor second_share(1.0 - beta2);
-  const Factor unbiased_rate(rate / (1.0 - Pow(beta1, step)));
+  const Factor unbiased_rate(group.rate / (1.0 - Pow(beta1, step)));
   const Factor unbias(1.0 / Sqrt(1.0 - Pow(beta2, step)));
   const Factor epsilon(Setting(training::kEpsilon, graph));
-  return [=, &graph](const Parameter& weight, Term g) {
+  return [=, &graph](const Parameter& weight, Term gradient) {
     const Term w = graph.Parameter(weight);
     const Term m = StateOf(weight, "first_moment", graph);
     const Term v = StateOf(weight, "second_moment", graph);
+    const Term g = kDecoupled ? gradient : gradient + decay * w;
     const Term first = m + first_share * (g - m);
     const Term second = second_kept * v + second_share * (g * g);
     graph.Update(m, first);
     graph.Update(v, second);
-    graph.Update(w, kept * w - unbiased_rate * first / (unbias * Sqrt(second) + epsilon.For(w)));
+    const Term kept = kDecoupled ? decay * w : w;
+    graph.Update(w, kept - unbiased_rate * first / (unbias * Sqrt(second) + epsilon.For(w)));
   };
+}
+
+struct Formula {
+  std::string_view name;
+  Optimizer (*build)(const Group& group, EntryBuilder& graph);
+};
+
+constexpr auto kFormulas = std::to_array<Formula>({{"sgd", Sgd},
+                                                   {"momentum", Momentum<false>},
+                                                   {"nesterov", Momentum<true>},
+                                                   {"adam", Adam<false>},
+                                                   {"adamw", Adam<true>}});
+
+// The factor of each weight that has one.
+Result<std::map<std::string, double>> Scales(std::string_view flag,
+                                             std::span<const ScaleByGlob> scales,
+                                             const WeightNames& weights) {
+  std::map<std::string, double> factors;
+  for (const auto& [glob, factor] : scales) {
+    bool is_used = false;
+    for (const auto& [weight, names] : weights) {
+      if (llvm::none_of(names, std::bind_front(MatchesGlob, glob))) continue;
+      factors[weight] = factor;
+      is_used = true;
+    }
+    if (is_used) continue;
+    return BadInput("{}: no trained weight's name matches '{}'; they read like '{}'", flag, glob,
+                    weights.begin()->first);
+  }
+  return factors;
 }
 
 }  // namespace
 
-Result<Optimizer> AddOptimizer(std::string_view name, EntryBuilder& graph) {
+Result<Optimizer> AddOptimizer(const TrainingOptions& options, const WeightNames& weights,
+                               EntryBuilder& graph) {
+  const auto* formula = std::ranges::find(kFormulas, options.optimizer, &Formula::name);
+  if (formula == kFormulas.end()) {
+    return BadInput("--optimizer: '{}' is not one of {}", options.optimizer,
+                    Join(kFormulas, ", ", &Formula::name));
+  }
+  INGOT_ASSIGN_OR_RETURN(auto rates, Scales("--lr-scale", options.rate_scales, weights));
+  INGOT_ASSIGN_OR_RETURN(auto decays,
+                         Scales("--weight-decay-scale", options.decay_scales, weights));
+
   graph.Label("optimizer");
-  if (name == "sgd") return Sgd(graph);
-  if (name == "momentum" || name == "nesterov") return Momentum(name == "nesterov", graph);
-  if (name == "adamw") return AdamW(graph);
-  return BadInput("--optimizer: '{}' is not one of sgd, momentum, nesterov and adamw", name);
+  std::map<std::pair<double, double>, Optimizer> groups;
+  std::map<std::string, Optimizer> by_weight;
+  for (const auto& [name, all_names] : weights) {
+    const double rate = rates.try_emplace(name, 1).first->second;
+    const double decay = decays.try_emplace(name, 1).first->second;
+    Optimizer& group = groups[{rate, decay}];
+    if (!group) {
+      group = formula->build({Setting(training::kLearningRate, graph) * rate,
+                              Setting(training::kWeightDecay, graph) * decay},
+                             graph);
+    }
+    by_weight[name] = group;
+  }
+  return Optimizer([by_weight](const Parameter& weight, Term gradient) {
+    by_weight.at(weight.name)(weight, gradient);
+  });
 }
 
 }  // namespace ingot

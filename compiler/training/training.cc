@@ -1,6 +1,8 @@
 #include "compiler/training/training.h"
 
+#include "base/join.h"
 #include "compiler/import/compiled_in.h"
+#include "compiler/training/layer_axes.h"
 #include "compiler/training/loss.h"
 #include "compiler/training/optimizer.h"
 #include "formats/training_abi.h"
@@ -19,7 +21,28 @@ Parameter SumOfGradients(Parameter weight) {
   return weight;
 }
 
-Parameter SumOfCounts() { return {.name = "count", .role = Role::kGradient, .type = kI64}; }
+Parameter SumOfCounts() {
+  return {.name = std::string(training::kSumOfCounts), .role = Role::kGradient, .type = kF64};
+}
+
+// What each term weighs in a mean over `count`. Where nothing counts, the sum is 0 too.
+Term ShareOf(Term count) { return 1.0 / Select(~Equal(count, 0.0), count, 1.0); }
+
+std::string DescribeSettings(const TrainingOptions& options) {
+  std::vector<std::string> flags;
+  if (options.class_axis) flags.push_back(std::format("--class-axis {}", *options.class_axis));
+  if (!options.class_weights.empty())
+    flags.push_back("--class-weights " + Join(options.class_weights, ","));
+  if (options.label_smoothing != 0)
+    flags.push_back(std::format("--label-smoothing {}", options.label_smoothing));
+  for (const auto& [glob, factor] : options.rate_scales) {
+    flags.push_back(std::format("--lr-scale {}={}", glob, factor));
+  }
+  for (const auto& [glob, factor] : options.decay_scales) {
+    flags.push_back(std::format("--weight-decay-scale {}={}", glob, factor));
+  }
+  return Join(flags, " ");
+}
 
 GradientOp AddGradient(Value output, Value seed, const std::vector<Value>& inputs,
                        EntryBuilder& graph) {
@@ -32,8 +55,12 @@ class Assembler {
       : model_(std::move(model)),
         options_(options),
         context_(context),
-        description_{
-            .loss = options.loss, .optimizer = options.optimizer, .remainder = model_.remainder},
+        description_{.loss = options.loss,
+                     .optimizer = options.optimizer,
+                     .remainder = model_.remainder,
+                     .free_statistic = model_.free_statistic,
+                     .settings = DescribeSettings(options),
+                     .step_graphs = model_.step_graphs},
         table_(description_.parameters) {}
 
   Result<TrainingGraphs> Assemble() && {
@@ -57,13 +84,14 @@ class Assembler {
   // The weights are those of the candidates that the loss depends on. Any other, such as a weight
   // of an output that no loss is taken from, must not even decay.
   Status ChooseWeights() {
-    EntryBuilder graph("", model_.training, table_);
+    EntryBuilder graph = StartTraining("");
+    FindImages(graph);
     std::vector<Value> candidates;
     for (WeightOp weight : graph.function().getOps<WeightOp>()) {
       if (model_.weights.contains(weight.getName().str())) candidates.push_back(weight);
     }
     INGOT_RETURN_IF_ERROR(CheckBodies(graph.function()));
-    INGOT_ASSIGN_OR_RETURN(const Loss loss, AddLoss(options_, graph, description_));
+    INGOT_ASSIGN_OR_RETURN(const Loss loss, AddTrainingLoss(graph));
     GradientOp request = AddGradient(loss.output, loss.slope, candidates, graph);
     if (const Status status = request.CheckPath(); !status.ok()) {
       return BadInput("{}; --freeze the weights before it", status.message());
@@ -71,28 +99,49 @@ class Assembler {
     llvm::DenseSet<Value> reached = {loss.output};
     for (mlir::Operation* op : request.Path()) reached.insert_range(op->getOperands());
     for (const Value candidate : candidates) {
-      if (!reached.contains(candidate)) continue;
-      weights_.push_back(
-          Describe(candidate.getDefiningOp<WeightOp>().getName().str(), Role::kWeight));
-      if (IsCompiledIn(*model_.training.module, weights_.back().name)) {
-        return BadInput("'{}' also decides a shape, so training cannot change it; --freeze it",
-                        weights_.back().name);
+      const std::string name = candidate.getDefiningOp<WeightOp>().getName().str();
+      if (reached.contains(candidate)) {
+        INGOT_RETURN_IF_ERROR(AddWeight(name));
+      } else if (model_.named_weights.contains(name)) {
+        return BadInput(
+            "--train: no gradient reaches '{}', since the loss does not depend on it, or only "
+            "through a detach, a comparison or integers",
+            name);
       }
-      if (ByteSize(weights_.back().type) >= 4) continue;
-      return BadInput(
-          "'{}' is {}, in which small updates are lost; export the model in f32, or --freeze it",
-          weights_.back().name, Name(weights_.back().type));
     }
     if (weights_.empty()) return BadInput("the loss depends on no weight that could be trained");
 
     for (const Parameter& weight : weights_) variables_[weight.name] = weight;
     for (const std::string& name : model_.statistics)
       variables_[name] = Describe(name, Role::kStatistic);
+    for (const auto& [name, variable] : variables_) {
+      if (!IsCompiledIn(*model_.training.graph.module, name) &&
+          !IsCompiledIn(*model_.inference.module, name))
+        continue;
+      return BadInput("'{}' also decides a shape, so training cannot change it; --freeze it", name);
+    }
     for (const auto& [name, tensor] : model_.initializers) {
       table_.PositionOf(variables_.contains(name) ? variables_.at(name)
                                                   : Describe(name, Role::kConstant));
     }
     return {};
+  }
+
+  Status AddWeight(const std::string& name) {
+    weights_.push_back(Describe(name, Role::kWeight));
+    weight_names_[name] = model_.aliases[name];
+    weight_names_[name].push_back(name);
+    if (ByteSize(weights_.back().type) >= 4) return {};
+    return BadInput(
+        "'{}' is {}, in which small updates are lost; export the model in f32, or --freeze it",
+        name, Name(weights_.back().type));
+  }
+
+  void FindImages(const EntryBuilder& graph) {
+    for (const auto& [name, input] : graph.data_inputs()) {
+      const std::optional<int64_t> axis = RankOf(input) == 4 ? ChannelAxis(input) : std::nullopt;
+      if (axis == 1 || axis == 3) description_.images.push_back({name, *axis});
+    }
   }
 
   // A body has its own copy of each weight that it reads, which would stay as it is.
@@ -119,12 +168,27 @@ class Assembler {
     }
   }
 
-  // Makes the training graph's last outputs the next statistics.
-  void StartTraining(EntryBuilder& graph) const {
-    UseParameters(graph);
-    const auto next = llvm::ArrayRef(graph.model_outputs()).take_back(model_.statistics.size());
-    for (const auto [name, output] : llvm::zip(model_.statistics, next)) {
-      graph.Update(graph.Parameter(variables_.at(name)), output.value);
+  EntryBuilder StartTraining(std::string_view name) {
+    return {name, model_.training.graph, table_, model_.training.open};
+  }
+
+  // The training graph's last outputs.
+  std::vector<Value> NextStatistics(const EntryBuilder& graph) const {
+    std::vector<Value> values;
+    for (const auto& output :
+         llvm::ArrayRef(graph.model_outputs()).take_back(model_.statistics.size())) {
+      values.push_back(output.value);
+    }
+    return values;
+  }
+
+  Result<Loss> AddTrainingLoss(EntryBuilder& graph) {
+    return AddLoss(options_, NextStatistics(graph), graph, description_);
+  }
+
+  void UpdateStatistics(EntryBuilder& graph) const {
+    for (const auto [name, next] : llvm::zip(model_.statistics, NextStatistics(graph))) {
+      graph.Update(graph.Parameter(variables_.at(name)), next);
     }
   }
 
@@ -142,18 +206,20 @@ class Assembler {
   }
 
   Result<Graph> Evaluate() {
-    EntryBuilder graph(training::kEvaluate, model_.inference, table_);
+    EntryBuilder graph(training::kEvaluate, model_.evaluation.graph, table_,
+                       model_.evaluation.open);
     UseParameters(graph);
-    INGOT_RETURN_IF_ERROR(AddLoss(options_, graph, description_).status());
+    INGOT_RETURN_IF_ERROR(AddLoss(options_, {}, graph, description_).status().At("in evaluation"));
     return std::move(graph).Finish();
   }
 
   Result<Graph> Step() {
-    EntryBuilder graph(training::kStep, model_.training, table_);
-    StartTraining(graph);
-    INGOT_ASSIGN_OR_RETURN(const Optimizer optimize, AddOptimizer(options_.optimizer, graph));
-    INGOT_ASSIGN_OR_RETURN(const Loss loss, AddLoss(options_, graph, description_));
-    const Term share = (1.0 / Max(loss.count, 1.0).As(kF64)).As(ElementOf(loss.slope));
+    EntryBuilder graph = StartTraining(training::kStep);
+    UseParameters(graph);
+    INGOT_ASSIGN_OR_RETURN(const Optimizer optimize, AddOptimizer(options_, weight_names_, graph));
+    INGOT_ASSIGN_OR_RETURN(const Loss loss, AddTrainingLoss(graph));
+    UpdateStatistics(graph);
+    const Term share = ShareOf(loss.count).As(ElementOf(loss.slope));
     for (const auto [weight, gradient] :
          llvm::zip(weights_, AddGradients(loss.output, loss.slope * share, graph))) {
       graph.Label(weight.name);
@@ -163,9 +229,10 @@ class Assembler {
   }
 
   Result<Graph> Gradients() {
-    EntryBuilder graph(training::kGradients, model_.training, table_);
-    StartTraining(graph);
-    INGOT_ASSIGN_OR_RETURN(const Loss loss, AddLoss(options_, graph, description_));
+    EntryBuilder graph = StartTraining(training::kGradients);
+    UseParameters(graph);
+    INGOT_ASSIGN_OR_RETURN(const Loss loss, AddTrainingLoss(graph));
+    UpdateStatistics(graph);
     const auto accumulate = [&](const Parameter& sum, Value more) {
       graph.Update(graph.Parameter(sum), graph.Parameter(sum) + more);
     };
@@ -180,7 +247,7 @@ class Assembler {
 
   Result<Graph> Apply() {
     EntryBuilder graph(training::kApply, context_, table_);
-    INGOT_ASSIGN_OR_RETURN(const Optimizer optimize, AddOptimizer(options_.optimizer, graph));
+    INGOT_ASSIGN_OR_RETURN(const Optimizer optimize, AddOptimizer(options_, weight_names_, graph));
     Term squares(graph, graph.Scalar(kF64, 0));
     for (const Parameter& weight : weights_) {
       const Term sum = graph.Parameter(SumOfGradients(weight));
@@ -188,7 +255,7 @@ class Assembler {
           squares + graph.Cast(graph.Reduce(Fn::kAdd, sum * sum, AxisRange(0, RankOf(sum))), kF64);
     }
     const Term count = graph.Parameter(SumOfCounts());
-    const Term share = 1.0 / Max(count, 1.0).As(kF64);
+    const Term share = ShareOf(count);
     const Term norm = Sqrt(squares) * share;
     const Term scale =
         share * Min(graph.Input(training::kClipNorm, kF64) / (norm + training::kLeastNorm), 1.0);
@@ -209,6 +276,7 @@ class Assembler {
   manifest::Training description_;
   ParameterTable table_;
   std::vector<Parameter> weights_;
+  WeightNames weight_names_;
   std::map<std::string, Parameter> variables_;  // The weights and the statistics.
 };
 

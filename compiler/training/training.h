@@ -13,11 +13,22 @@
 
 namespace ingot {
 
+// A factor for the weights whose names match.
+struct ScaleByGlob {
+  std::string glob;
+  double factor = 1;
+};
+
 struct TrainingOptions {
-  std::string loss;  // "softmax-cross-entropy", "mse" or "output:NAME"
+  std::string loss;  // See formats/training_abi.h.
   std::string optimizer = "sgd";
-  // Of cross-entropy. By default the last axis that is longer than 1.
+  // These three are for cross-entropy.
   std::optional<int64_t> class_axis;
+  std::vector<double> class_weights;
+  double label_smoothing = 0;
+  // Of each list, the last that matches a weight counts.
+  std::vector<ScaleByGlob> rate_scales;
+  std::vector<ScaleByGlob> decay_scales;
   Freezing freezing;
 };
 

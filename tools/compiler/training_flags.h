@@ -20,6 +20,11 @@ struct TrainingFlags {
   std::optional<int64_t> class_axis;
   std::vector<std::string> frozen;
   std::vector<std::string> trained;
+  bool as_exported = false;
+  std::optional<std::string> class_weights;
+  std::optional<std::string> label_smoothing;
+  std::vector<std::string> rate_scales;
+  std::vector<std::string> decay_scales;
 };
 
 void AddTrainingFlags(CLI::App& command, TrainingFlags& flags);

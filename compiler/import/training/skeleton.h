@@ -1,8 +1,8 @@
 // What a training bundle keeps of its ONNX file, so that the trained model can be saved as one, and
 // a checkpoint can tell it from another model.
 
-#ifndef INGOT_COMPILER_IMPORT_SKELETON_H_
-#define INGOT_COMPILER_IMPORT_SKELETON_H_
+#ifndef INGOT_COMPILER_IMPORT_TRAINING_SKELETON_H_
+#define INGOT_COMPILER_IMPORT_TRAINING_SKELETON_H_
 
 #include <optional>
 #include <string>
@@ -15,7 +15,8 @@ struct Skeleton {
   // The model's file without the parameters, and with its nodes set for inference. Nothing if it
   // would still refer to external data.
   std::optional<std::string> file;
-  std::string remainder;  // See manifest::Training.
+  std::string remainder;  // See manifest::Training, for this and the next.
+  std::string step_graphs;
 };
 
 // `bound` are the inputs that --bind has made constants.
@@ -23,4 +24,4 @@ Skeleton MakeSkeleton(const Model& model, const Weights& parameters, const Weigh
 
 }  // namespace ingot::onnx
 
-#endif  // INGOT_COMPILER_IMPORT_SKELETON_H_
+#endif  // INGOT_COMPILER_IMPORT_TRAINING_SKELETON_H_

@@ -1,10 +1,11 @@
-#include "compiler/import/skeleton.h"
+#include "compiler/import/training/skeleton.h"
 
 #include <set>
 
 #include "base/hash.h"
 #include "base/join.h"
 #include "compiler/import/limits.h"
+#include "compiler/import/training/module_record.h"
 #include "compiler/import/upb_views.h"
 
 namespace ingot::onnx {
@@ -86,7 +87,20 @@ std::string DigestsOfTensors(const GraphDef& graph, const Weights& omitted) {
 struct StrippedFile {
   std::string bytes;
   bool has_external_data;
+  std::string step_graphs;
 };
+
+std::string DigestOfAlgorithms(const onnx_ModelProto* model, upb_Arena* arena) {
+  std::string digests;
+  for (const onnx_TrainingInfoProto* info : Repeated(onnx_ModelProto_training_info, model)) {
+    size_t size = 0;
+    const char* bytes = onnx_TrainingInfoProto_serialize_ex(
+        info, upb_EncodeOptions_MaxDepth(12 * kMostNesting), arena, &size);
+    if (bytes == nullptr) throw std::bad_alloc();
+    digests += Hash(std::string_view(bytes, size)).Hex();
+  }
+  return digests.empty() ? "" : Hash(digests).Hex();
+}
 
 StrippedFile Strip(const Model& model, const Weights& omitted) {
   const std::unique_ptr<upb_Arena, decltype(&upb_Arena_Free)> arena(upb_Arena_New(),
@@ -113,14 +127,15 @@ StrippedFile Strip(const Model& model, const Weights& omitted) {
   for (const NodeDef& node : model.graph.nodes) read.insert(node.inputs.begin(), node.inputs.end());
   read.erase("");
   for (onnx_NodeProto* node : Mutable(onnx_GraphProto_mutable_node, graph)) {
-    SetForInference(node, read, arena.get());
+    // Beside a graph for training, the main one is for inference already.
+    if (!model.algorithms.contains(kTrainingGraph)) SetForInference(node, read, arena.get());
   }
 
   size_t size = 0;
   const char* bytes = onnx_ModelProto_serialize_ex(
       proto, upb_EncodeOptions_MaxDepth(12 * kMostNesting), arena.get(), &size);
   if (bytes == nullptr) throw std::bad_alloc();
-  return {std::string(bytes, size), HasExternalData(proto)};
+  return {std::string(bytes, size), HasExternalData(proto), DigestOfAlgorithms(proto, arena.get())};
 }
 
 }  // namespace
@@ -130,8 +145,9 @@ Skeleton MakeSkeleton(const Model& model, const Weights& parameters, const Weigh
   for (const auto& [name, tensor] : bound) {
     if (!parameters.contains(name)) digests += name + DigestOf(tensor);
   }
-  Skeleton skeleton;
-  if (StrippedFile stripped = Strip(model, parameters); stripped.has_external_data) {
+  StrippedFile stripped = Strip(model, parameters);
+  Skeleton skeleton{.step_graphs = stripped.step_graphs};
+  if (stripped.has_external_data) {
     digests += Hash(stripped.bytes).Hex() + DigestsOfTensors(model.graph, parameters);
     for (const auto& [id, function] : model.functions)
       digests += DigestsOfTensors(function.body, {});
