@@ -28,23 +28,29 @@ struct Array {
 
 class ArrayFile final : public Source {
  public:
-  ArrayFile(std::vector<Array> arrays, Keys keys) : arrays_(std::move(arrays)), keys_(keys) {}
+  ArrayFile(std::vector<std::optional<Array>> arrays, int64_t rows, Keys keys)
+      : arrays_(std::move(arrays)), rows_(rows), keys_(keys) {}
 
-  int64_t size() const override { return arrays_[0].rows(); }
+  int64_t size() const override { return rows_; }
 
   Status Read(int64_t index, Record& record) const override {
     for (size_t i = 0; i < arrays_.size(); ++i) {
-      const Array& array = arrays_[i];
+      if (!arrays_[i]) {
+        record.values[i] = {.is_absent = true};
+        continue;
+      }
+      const Array& array = *arrays_[i];
       const Result<Bytes> row =
           array.data.Read(index * array.row_bytes(), array.row_bytes(), record.buffers[i]);
-      if (!row.ok()) return row.status().At(RecordName(index, keys_[i]));
+      if (!row.ok()) return row.status().At(RecordName(index, keys_[i].name));
       record.values[i] = {.elements = {array.type, *row}, .shape = Sizes(array.shape).subspan(1)};
     }
     return {};
   }
 
  private:
-  std::vector<Array> arrays_;
+  std::vector<std::optional<Array>> arrays_;
+  int64_t rows_;
   Keys keys_;
 };
 
@@ -103,9 +109,14 @@ Result<Array> OpenArray(const PackedZipMember& member, const Extent& packed, Scr
 template <typename Entry, typename Open>
 Result<std::unique_ptr<Source>> OpenArrays(const std::vector<Entry>& entries, Keys keys,
                                            const Open& open) {
-  std::vector<Array> arrays;
-  for (const std::string& key : keys) {
+  std::vector<std::optional<Array>> arrays;
+  std::optional<std::pair<std::string, int64_t>> first;  // Its key and its number of rows.
+  for (const auto& [key, is_optional, is_one_number] : keys) {
     const auto entry = std::ranges::find(entries, key, &Entry::name);
+    if (entry == entries.end() && is_optional) {
+      arrays.emplace_back();
+      continue;
+    }
     if (entry == entries.end()) {
       std::vector<std::string> names(entries.size());
       std::ranges::transform(entries, names.begin(), &Entry::name);
@@ -116,13 +127,15 @@ Result<std::unique_ptr<Source>> OpenArrays(const std::vector<Entry>& entries, Ke
     if (array->shape.empty()) {
       return BadInput("feature '{}' is one number, where axis 0 should count the records", key);
     }
-    arrays.push_back(*std::move(array));
-    if (arrays.back().rows() != arrays[0].rows()) {
-      return BadInput("feature '{}' has {} records, and feature '{}' has {}", keys[0],
-                      arrays[0].rows(), key, arrays.back().rows());
+    if (!first) first = {key, array->rows()};
+    if (array->rows() != first->second) {
+      return BadInput("feature '{}' has {} records, and feature '{}' has {}", first->first,
+                      first->second, key, array->rows());
     }
+    arrays.emplace_back(*std::move(array));
   }
-  return std::unique_ptr<Source>(std::make_unique<ArrayFile>(std::move(arrays), keys));
+  return std::unique_ptr<Source>(
+      std::make_unique<ArrayFile>(std::move(arrays), first ? first->second : 0, keys));
 }
 
 }  // namespace

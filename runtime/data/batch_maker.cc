@@ -7,6 +7,7 @@
 #include "base/join.h"
 #include "base/limits.h"
 #include "base/units.h"
+#include "runtime/data/image_folder.h"
 #include "runtime/data/parallel.h"
 
 namespace ingot::data {
@@ -29,21 +30,27 @@ Status Allocate(int64_t samples, ElementType type, const Shape& shape, BufferPoo
   return {};
 }
 
-Result<std::span<std::byte>> RowOf(const Tensor& tensor, int64_t row, ElementType type,
-                                   const Shape& shape) {
-  const Sizes sizes = Sizes(tensor.shape).subspan(1);
-  if (type != tensor.type || !std::ranges::equal(shape, sizes)) {
-    return BadInput("it gives {}, and the first sample of its batch gave {}", TypeText(type, shape),
-                    TypeText(tensor.type, sizes));
-  }
+Status Unlike(ElementType type, Sizes shape, ElementType first_type, Sizes first_shape,
+              const Feature& feature) {
+  const bool could_pad = type == first_type && shape.size() == first_shape.size();
+  return BadInput("it gives {}, and the first sample of its batch gave {}{}", TypeText(type, shape),
+                  TypeText(first_type, first_shape),
+                  could_pad ? std::format("; the model is not known to ignore padding, so say what "
+                                          "to pad with, as in --pad {}=0",
+                                          feature.input)
+                            : "");
+}
+
+std::span<std::byte> RowOf(const Tensor& tensor, int64_t row) {
   const size_t bytes = tensor.data.bytes.size() / tensor.shape[0];
   // The tensor is read-only to those who are given the batch.
   return std::span(const_cast<std::byte*>(tensor.data.bytes.data()) + row * bytes, bytes);
 }
 
 std::vector<int64_t> RowsToRead(const BatchOptions& options, int64_t samples) {
-  const std::vector<bool> needed =
-      options.needed_rows ? options.needed_rows(samples) : std::vector<bool>(samples, true);
+  const std::vector<bool> needed = options.needed_rows && !options.pads
+                                       ? options.needed_rows(samples)
+                                       : std::vector<bool>(samples, true);
   std::vector<int64_t> rows = {0};
   for (int64_t row = 1; row < samples; ++row) {
     if (needed[row]) rows.push_back(row);
@@ -60,16 +67,25 @@ Result<BatchMaker> BatchMaker::Open(BatchOptions options) {
   if (options.skip < 0) return BadInput("cannot skip {} records", options.skip);
 
   BatchMaker maker;
-  INGOT_ASSIGN_OR_RETURN(maker.decoders_, MakeDecoders(options.features, options.images));
-  std::vector<std::string> keys;
-  for (const Feature& feature : options.features) {
-    keys.push_back(feature.key);
+  std::vector<Feature> unpadded = options.features;
+  std::vector<Key> keys;
+  for (Feature& feature : unpadded) {
+    keys.push_back({feature.key, feature.if_absent != Feature::IfAbsent::kRefuse,
+                    TensorBytes(ElementType::kU8, feature.shape) == 1});
     maker.pools_.push_back(std::make_shared<BufferPool>());
+    if (feature.pads_first_axis) feature.shape.front() = kAnySize;
+  }
+  maker.samples_.resize(keys.size());
+  INGOT_ASSIGN_OR_RETURN(maker.decoders_, MakeDecoders(unpadded, options.images));
+  if (options.class_names.empty()) {
+    INGOT_ASSIGN_OR_RETURN(options.class_names, ListClasses(options.globs));
   }
   const int threads =
       std::min(options.threads > 0 ? options.threads : AvailableCpus(), kMostThreads);
-  maker.workers_.resize(threads, Worker{Record(keys.size())});
-  INGOT_ASSIGN_OR_RETURN(maker.dataset_, Dataset::Open(options.globs, std::move(keys), threads));
+  maker.workers_.resize(
+      threads, Worker{.record = Record(keys.size()), .shapes = std::vector<Shape>(keys.size())});
+  INGOT_ASSIGN_OR_RETURN(
+      maker.dataset_, Dataset::Open(options.globs, std::move(keys), options.class_names, threads));
 
   const int64_t records = maker.dataset_.size();
   if (records == 0) return BadInput("there are no records in {}", QuoteFirstFew(options.globs));
@@ -78,7 +94,9 @@ Result<BatchMaker> BatchMaker::Open(BatchOptions options) {
                     FormatCount(records, "record"), QuoteFirstFew(options.globs));
   }
   maker.options_ = std::move(options);
-  return maker;
+  if (maker.samples_per_epoch() > 0) return maker;
+  return BadInput("--drop-last leaves none of the {}, since a batch has {}",
+                  FormatCount(maker.records(), "record"), maker.options_.batch_size);
 }
 
 Result<Position> BatchMaker::FindStart() const {
@@ -90,16 +108,19 @@ Result<Position> BatchMaker::FindStart() const {
   return start.sample < samples_per_epoch() ? start : Position{start.epoch + 1, 0};
 }
 
-Result<Batch> BatchMaker::Make(Position position, const std::atomic<bool>& cancelled,
-                               int64_t most) {
+Result<Batch> BatchMaker::Make(Position position, const std::atomic<bool>& cancelled, int64_t most,
+                               std::span<const Tensor> others) {
   const auto [epoch, first] = position;
   Batch batch{.samples = std::min({options_.batch_size, samples_per_epoch() - first, most}),
               .epoch = epoch};
   const int64_t end = first + batch.samples;
   batch.next = end < samples_per_epoch() ? Position{epoch, end} : Position{epoch + 1, 0};
-  for (const Feature& feature : options_.features) batch.tensors.push_back({feature.input});
+  for (const Feature& feature : options_.features) {
+    if (IsPadded(feature)) samples_[batch.tensors.size()].resize(batch.samples);
+    batch.tensors.push_back({feature.input});
+  }
 
-  const EpochOrder order(options_.seed, epoch, samples_per_epoch());
+  const EpochOrder order(options_.seed, epoch, records());
   const std::vector<int64_t> rows = RowsToRead(options_, batch.samples);
   const auto read = [&](int thread, int64_t index) {
     const int64_t row = rows[index];
@@ -113,25 +134,91 @@ Result<Batch> BatchMaker::Make(Position position, const std::atomic<bool>& cance
   const int threads =
       std::clamp<double>(each * rows.size() / kWorkWorthAThread, 1, workers_.size());
   INGOT_RETURN_IF_ERROR(ParallelFor(1, std::ssize(rows), threads, read));
+  for (size_t feature = 0; feature < samples_.size(); ++feature) {
+    if (!samples_[feature].empty()) INGOT_RETURN_IF_ERROR(JoinSamples(feature, others, batch));
+  }
   return batch;
 }
 
+bool BatchMaker::IsPadded(const Feature& feature) const {
+  return options_.pads &&
+         (feature.pads_first_axis || std::ranges::count(feature.shape, kAnySize) > 0);
+}
+
 Status BatchMaker::ReadSample(const EpochOrder& order, int64_t position, int64_t row,
-                              Worker& worker, Batch& batch) const {
+                              Worker& worker, Batch& batch) {
   const int64_t index = options_.skip + (options_.shuffle ? order.Shuffled(position) : position);
   INGOT_RETURN_IF_ERROR(dataset_.Read(index, worker.record));
   const Draw draw = order.DrawAt(position);
-  for (size_t i = 0; i < decoders_.size(); ++i) {
-    const auto place = [&](ElementType type, const Shape& shape) -> Result<std::span<std::byte>> {
-      Tensor& tensor = batch.tensors[i];
-      if (row == 0) INGOT_RETURN_IF_ERROR(Allocate(batch.samples, type, shape, *pools_[i], tensor));
-      return RowOf(tensor, row, type, shape);
+  worker.workspace.geometry.reset();
+  for (const auto& [feature, decoder] : decoders_) {
+    const auto place = [&](ElementType type, const Shape& shape) {
+      worker.shapes[feature] = shape;
+      return PlaceFor(feature, row, type, shape, batch);
     };
     const Status status =
-        decoders_[i]->Decode(worker.record.values[i], draw, worker.workspace, std::cref(place));
-    if (!status.ok()) return status.At(dataset_.PlaceOf(index, options_.features[i].key));
+        decoder->Decode(ValueOf(feature, worker), draw, worker.workspace, std::cref(place));
+    if (status.ok()) continue;
+    const Feature& own = options_.features[feature];
+    const bool is_absent = worker.record.values[feature].is_absent;
+    return status.At(
+        dataset_.PlaceOf(index, is_absent ? options_.features[own.twin].key : own.key));
   }
-  return {};
+  const Status agree = options_.pads ? CheckSizesAgree(options_.features, worker.shapes) : Status();
+  return agree.ok() ? agree : agree.At(dataset_.PlaceOf(index, options_.features.front().key));
+}
+
+Value BatchMaker::ValueOf(size_t feature, Worker& worker) const {
+  const Value& value = worker.record.values[feature];
+  if (!value.is_absent) return value;
+  const size_t twin = options_.features[feature].twin;
+  if (options_.features[feature].if_absent == Feature::IfAbsent::kCopy)
+    return worker.record.values[twin];
+  worker.ones.assign(worker.shapes[twin].front(), std::byte{1});
+  return {{ElementType::kU8, worker.ones}};
+}
+
+Result<std::span<std::byte>> BatchMaker::PlaceFor(size_t position, int64_t row, ElementType type,
+                                                  const Shape& shape, Batch& batch) {
+  const Feature& feature = options_.features[position];
+  if (!IsPadded(feature)) {
+    Tensor& tensor = batch.tensors[position];
+    if (row == 0)
+      INGOT_RETURN_IF_ERROR(Allocate(batch.samples, type, shape, *pools_[position], tensor));
+    const Sizes first = Sizes(tensor.shape).subspan(1);
+    if (type == tensor.type && std::ranges::equal(shape, first)) return RowOf(tensor, row);
+    return Unlike(type, shape, tensor.type, first, feature);
+  }
+  const Sample& first = samples_[position].front();
+  if (row > 0 && type != first.type) return Unlike(type, shape, first.type, first.shape, feature);
+  if (feature.pads_first_axis && shape.size() == feature.shape.size() &&
+      shape.front() > feature.shape.front()) {
+    return BadInput("it has the length {}, and input '{}' takes at most {}", shape.front(),
+                    feature.input, feature.shape.front());
+  }
+  Sample& sample = samples_[position][row];
+  sample.type = type;
+  sample.shape = shape;
+  sample.data.resize(*TensorBytes(type, shape));
+  return std::span(sample.data);
+}
+
+Status BatchMaker::JoinSamples(size_t position, std::span<const Tensor> others, Batch& batch) {
+  const Feature& feature = options_.features[position];
+  const std::span<const Sample> samples = samples_[position];
+  Shape shape = ShapeToHold(samples);
+  const bool is_dense_label = shape.size() != feature.shape.size();
+  if (feature.pads_first_axis && !is_dense_label) shape.front() = feature.shape.front();
+  if (!others.empty() && others[position].shape.size() == shape.size() + 1) {
+    std::ranges::transform(shape, Sizes(others[position].shape).subspan(1), shape.begin(),
+                           std::ranges::max);
+  }
+  Tensor& tensor = batch.tensors[position];
+  INGOT_RETURN_IF_ERROR(
+      Allocate(batch.samples, samples.front().type, shape, *pools_[position], tensor));
+  const std::span rows(RowOf(tensor, 0).data(), tensor.data.bytes.size());
+  return Pad(samples, shape, is_dense_label ? 0 : feature.padding, rows)
+      .At(std::format("the padding of '{}'", feature.input));
 }
 
 }  // namespace ingot::data

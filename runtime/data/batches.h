@@ -13,38 +13,9 @@
 
 #include "base/status.h"
 #include "formats/tensor.h"
+#include "runtime/data/feature.h"
 
 namespace ingot::data {
-
-// One tensor of a batch, and where in a record it comes from.
-struct Feature {
-  std::string input;  // The tensor's name.
-  std::string key;    // The feature's name in the files.
-  ElementType type = ElementType::kF32;
-  // Of one sample. A size of -1 is the data's to decide, and is the same throughout a batch.
-  std::vector<int64_t> shape;
-
-  // Set for the class indices of cross-entropy, each of which must be in range or `ignored`. The
-  // files may hold dense labels instead. The batch then has those, as f32 with `count` at `axis`.
-  struct Classes {
-    int64_t count = 0;
-    int64_t axis = 0;  // In the batch's tensor.
-    int64_t ignored = -100;
-  };
-  std::optional<Classes> classes;
-};
-
-// What is done to an image, in this order.
-struct ImageOptions {
-  int64_t resize = 0;  // The length of the shorter side; 0 resizes only what must be.
-  bool random_crop = false;
-  bool random_flip = false;
-  std::optional<Tensor> mean;  // Subtracted.
-  double scale = 1;            // Multiplies what is left.
-
-  // [H,W,C] or [C,H,W] of raw pixels and flat lists. If empty, they have the input's shape.
-  std::vector<int64_t> stored_shape;
-};
 
 struct Position {
   int64_t epoch = 0;   // From 0.
@@ -67,6 +38,12 @@ struct BatchOptions {
   // If set, says which rows of a batch of so many samples are needed. Only those are read, and the
   // first, which decides the shapes. The others hold anything.
   std::function<std::vector<bool>(int64_t samples)> needed_rows;
+  // Whether samples of different sizes are padded to the largest of their batch, or refused. To
+  // pad, all rows are read.
+  bool pads = false;
+  bool drops_last = false;  // Whether an epoch leaves out the records that fill no whole batch.
+  // For folders of images, the name of each class. By default, those of their subfolders.
+  std::vector<std::string> class_names;
 };
 
 struct Batch {

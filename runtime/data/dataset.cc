@@ -3,12 +3,14 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <utility>
 
 #include "base/glob.h"
 #include "formats/file_kind.h"
 #include "formats/tensor_file.h"
 #include "formats/tfrecord.h"
+#include "runtime/data/image_folder.h"
 #include "runtime/data/parallel.h"
 
 namespace ingot::data {
@@ -25,7 +27,7 @@ Result<std::unique_ptr<Source>> OpenSource(const std::string& path, bool keep_op
                                            Scratch& scratch) {
   INGOT_ASSIGN_OR_RETURN(const Extent file, Extent::OfFile(path, keep_open));
   std::vector<std::byte> buffer;
-  INGOT_ASSIGN_OR_RETURN(const Bytes start, file.Read(0, 512, buffer));
+  INGOT_ASSIGN_OR_RETURN(const Bytes start, file.Read(0, kSignatureBytes, buffer));
 
   // A plain TFRecord file has the surest signature, and a compressed one the least sure.
   const std::optional<RecordCompression> compression = DetectRecordCompression(start);
@@ -37,6 +39,8 @@ Result<std::unique_ptr<Source>> OpenSource(const std::string& path, bool keep_op
     INGOT_ASSIGN_OR_RETURN(const MappedFile mapped, MappedFile::Open(path));
     return OpenArrayFile(file, mapped.bytes(), keys, scratch);
   }
+  const auto foreign = kind == FileKind::kOther ? NameForeignFile(AsText(start)) : std::nullopt;
+  if (foreign) return WrongKind(*foreign);
   if (compression) return OpenRecordFile(file, /*compressed=*/true, keys, scratch);
   if (kind == FileKind::kNpy) {
     return BadInput("it is one array with no name; save the features together with numpy.savez");
@@ -51,8 +55,8 @@ std::string Quoted(const std::string& path) { return std::format("'{}'", path); 
 
 }  // namespace
 
-Result<Dataset> Dataset::Open(std::span<const std::string> globs, std::vector<std::string> keys,
-                              int threads) {
+Result<Dataset> Dataset::Open(std::span<const std::string> globs, std::vector<Key> keys,
+                              std::span<const std::string> classes, int threads) {
   Dataset dataset;
   dataset.keys_ = std::move(keys);
   INGOT_ASSIGN_OR_RETURN(dataset.paths_, FindFiles(globs));
@@ -62,7 +66,10 @@ Result<Dataset> Dataset::Open(std::span<const std::string> globs, std::vector<st
   std::ranges::generate(scratch, [] { return std::make_shared<Scratch>(); });
   const uint64_t budget = DescriptorBudget();
   INGOT_RETURN_IF_ERROR(ParallelFor(0, dataset.paths_.size(), threads, [&](int thread, size_t i) {
-    auto source = OpenSource(dataset.paths_[i], i < budget, dataset.keys_, *scratch[thread]);
+    std::error_code absent;
+    auto source = std::filesystem::is_directory(dataset.paths_[i], absent)
+                      ? OpenImageFolder(dataset.paths_[i], classes, dataset.keys_)
+                      : OpenSource(dataset.paths_[i], i < budget, dataset.keys_, *scratch[thread]);
     if (!source.ok()) return source.status().At(Quoted(dataset.paths_[i]));
     dataset.sources_[i] = *std::move(source);
     return Status();
@@ -89,7 +96,7 @@ Status Dataset::Read(int64_t index, Record& record) const {
 
 std::string Dataset::PlaceOf(int64_t index, const std::string& key) const {
   const size_t file = FileOf(index);
-  return std::format("'{}': {}", paths_[file], RecordName(index - starts_[file], key));
+  return std::format("'{}': {}", paths_[file], sources_[file]->NameOf(index - starts_[file], key));
 }
 
 }  // namespace ingot::data

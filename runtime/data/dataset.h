@@ -1,4 +1,5 @@
-// The records of all the files that some globs match, numbered in the order of the files' names.
+// The records of all the files and folders that some globs match, numbered in the order of their
+// names.
 
 #ifndef INGOT_RUNTIME_DATA_DATASET_H_
 #define INGOT_RUNTIME_DATA_DATASET_H_
@@ -16,8 +17,9 @@ namespace ingot::data {
 
 class Dataset {
  public:
-  static Result<Dataset> Open(std::span<const std::string> globs, std::vector<std::string> keys,
-                              int threads);
+  // `classes` are for folders of images, and in order.
+  static Result<Dataset> Open(std::span<const std::string> globs, std::vector<Key> keys,
+                              std::span<const std::string> classes, int threads);
 
   int64_t size() const { return starts_.back(); }
   // Several threads may read at once.
@@ -28,7 +30,7 @@ class Dataset {
  private:
   size_t FileOf(int64_t index) const;
 
-  std::vector<std::string> keys_;
+  std::vector<Key> keys_;
   std::vector<std::string> paths_;
   std::vector<std::unique_ptr<Source>> sources_;
   std::vector<int64_t> starts_ = {0};  // The number of each file's first record, and the total.

@@ -1,133 +1,179 @@
 #include "runtime/data/decoder.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <utility>
 
 #include "base/file.h"
+#include "formats/file_kind.h"
 #include "runtime/data/jpeg.h"
+#include "runtime/data/treatment.h"
 
 namespace ingot::data {
 namespace {
 
-// For an input that is neither an image nor a label.
+using enum ElementType;
+
+// For an input that is neither an image nor a class label.
 class NumberDecoder final : public Decoder {
  public:
-  explicit NumberDecoder(Feature feature, std::vector<float> mean = {}, float scale = 1)
-      : feature_(std::move(feature)), mean_(std::move(mean)), scale_(scale) {}
+  NumberDecoder(Feature feature, ImageOptions options)
+      : feature_(std::move(feature)),
+        options_(std::move(options)),
+        readings_({{feature_.type, feature_.shape}, {kU8, feature_.shape}}) {}
+
+  Status Prepare() {
+    INGOT_RETURN_IF_ERROR(Expand(options_.mean, mean_).At("the mean"));
+    return Expand(options_.deviation, deviation_).At("the deviation");
+  }
 
   Status Decode(const Value& stored, const Draw&, Workspace& workspace,
                 const Place& place) const override {
-    Value value = Interpret(stored, {feature_.type, ElementType::kU8}, feature_.shape);
-    std::array<int64_t, 2> grey_sizes{};
-    if (stored.raw && IsJpeg(stored.elements.bytes, /*could_be_raw=*/!value.raw)) {
-      INGOT_ASSIGN_OR_RETURN(const Picture grey,
-                             DecodeJpeg(stored.elements.bytes, 1, workspace.pixels));
-      grey_sizes = {grey.shape.height, grey.shape.width};
-      const auto pixels = std::span(workspace.pixels).first(grey_sizes[0] * grey_sizes[1]);
-      value = {.elements = {ElementType::kU8, std::as_bytes(pixels)}, .shape = grey_sizes};
-    }
+    INGOT_ASSIGN_OR_RETURN(const Value value, Read(stored, workspace));
     const std::optional<Shape> shape = FitShape(value, feature_.shape);
-    if (!shape) return Misfit(value, feature_);
+    if (!shape || value.raw) return Misfit(value, feature_);
 
     INGOT_ASSIGN_OR_RETURN(const std::span<std::byte> sample, place(feature_.type, *shape));
-    if (mean_.empty() && scale_ == 1) return Convert(value.elements, feature_.type, sample);
+    const double scale = options_.scale * feature_.scale;
+    if (!options_.changes_values() && scale == 1 && !feature_.is_probability) {
+      return Convert(value.elements, feature_.type, sample);
+    }
     const std::span<float> floats = ConvertToFloats(value.elements, workspace.result);
-    Normalize(floats, mean_, scale_);
+    if (stored.raw || value.elements.type == kU8)
+      INGOT_RETURN_IF_ERROR(CheckUnits(floats, options_));
+    Normalize(floats, mean_, static_cast<float>(scale));
+    Divide(floats, deviation_);
+    if (feature_.is_probability) INGOT_RETURN_IF_ERROR(CheckProbabilities(floats));
     return Convert(Elements::Of(floats), feature_.type, sample);
   }
 
  private:
-  Feature feature_;
-  std::vector<float> mean_;
-  float scale_;
-};
-
-Result<std::unique_ptr<Decoder>> MakeNormalizingDecoder(const Feature& feature,
-                                                        const ImageOptions& options) {
-  std::vector<float> mean;
-  if (options.mean) {
-    const Value value{.elements = {options.mean->type, options.mean->data.bytes},
-                      .shape = options.mean->shape};
-    const auto fits_from = [&](size_t axis) {
-      const Sizes sizes = Sizes(feature.shape).subspan(axis);
-      return std::ranges::count(sizes, kAnySize) == 0 && FitShape(value, sizes);
-    };
-    size_t axis = 0;
-    while (axis <= feature.shape.size() && !fits_from(axis)) ++axis;
-    if (axis > feature.shape.size()) return Misfit(value, feature).At("the mean");
-    ConvertToFloats(value.elements, mean);
+  Result<Value> Read(const Value& stored, Workspace& workspace) const {
+    if (!IsEncoded(stored, feature_.shape))
+      return ReadByteString(stored, feature_, readings_, workspace.parsed);
+    INGOT_ASSIGN_OR_RETURN(const Picture grey,
+                           DecodeImage(stored, 1, PngContent::kLight, workspace));
+    workspace.parsed.shape = {grey.shape.height, grey.shape.width};
+    workspace.moved.resize(grey.shape.height * grey.shape.width);
+    Render(grey, WholeOf(grey.shape), grey.shape, workspace.moved.data());
+    return Value{.elements = Elements::Of(workspace.moved), .shape = workspace.parsed.shape};
   }
-  return std::unique_ptr<Decoder>(
-      std::make_unique<NumberDecoder>(feature, std::move(mean), options.scale));
-}
 
-std::optional<ImageShape> ImageShapeOf(const Feature& feature) {
-  return feature.classes ? std::nullopt : ImageShape::Of(feature.shape);
-}
+  // The numbers must fit the last axes of a sample, over whose others they repeat.
+  Status Expand(const std::optional<Tensor>& given, std::vector<float>& numbers) const {
+    if (!given) return {};
+    const Value value{.elements = {given->type, given->data.bytes}, .shape = given->shape};
+    ConvertToFloats(value.elements, numbers);
+    for (size_t axis = 0; axis <= feature_.shape.size(); ++axis) {
+      const Sizes sizes = Sizes(feature_.shape).subspan(axis);
+      if (std::ranges::count(sizes, kAnySize) == 0 && FitShape(value, sizes)) return {};
+    }
+    return Misfit(value, feature_);
+  }
 
-Status CheckOptions(std::span<const Feature> features, const ImageOptions& options,
-                    bool has_image) {
-  if (!std::isfinite(options.scale)) return BadInput("the scale is {}", options.scale);
-  if (options.resize == 0 && !options.random_crop && !options.random_flip &&
-      options.stored_shape.empty()) {
+  // A scale such as 0.00392157 takes 255 to just above 1.
+  Status CheckProbabilities(std::span<float> numbers) const {
+    const float most = feature_.scale == 1 ? 1 : 1.001F;
+    for (float& number : numbers) {
+      if (!(number >= 0 && number <= most)) {
+        return BadInput("the label {} is not from 0 to 1; --scale {}=X would multiply it", number,
+                        feature_.input);
+      }
+      number = std::min(number, 1.0F);
+    }
     return {};
   }
-  if (!has_image) {
-    return BadInput(
-        "only an image can be resized, cropped or flipped, which is an input with samples of "
-        "[C,H,W] or [H,W,C] and 1, 3 or 4 channels; input '{}' has {}",
-        features[0].input, InputText(features[0].type, features[0].shape));
-  }
-  for (const Feature& feature : features) {
-    if (feature.classes && feature.shape.size() >= 2 &&
-        (options.resize != 0 || options.random_crop || options.random_flip)) {
-      return BadInput(
-          "'{}' labels pixels, and would not follow a resized, cropped or flipped image",
-          feature.input);
-    }
-  }
-  return {};
+
+  Feature feature_;
+  ImageOptions options_;
+  std::vector<Reading> readings_;
+  std::vector<float> mean_;
+  std::vector<float> deviation_;
+};
+
+Result<std::unique_ptr<Decoder>> MakePlainDecoder(const Feature& feature,
+                                                  const ImageOptions& options) {
+  if (feature.classes) return MakeLabelDecoder(feature);
+  auto decoder = std::make_unique<NumberDecoder>(feature, options);
+  INGOT_RETURN_IF_ERROR(decoder->Prepare());
+  return std::unique_ptr<Decoder>(std::move(decoder));
 }
 
 }  // namespace
 
-Result<std::vector<std::unique_ptr<Decoder>>> MakeDecoders(std::span<const Feature> features,
-                                                           const ImageOptions& options) {
-  const bool has_image = std::ranges::any_of(
-      features, [](const Feature& feature) { return ImageShapeOf(feature).has_value(); });
-  INGOT_RETURN_IF_ERROR(CheckOptions(features, options, has_image));
+Result<std::vector<FeatureDecoder>> MakeDecoders(std::span<const Feature> features,
+                                                 const ImageOptions& options) {
+  using Kind = Treatment::Kind;
+  if (!std::isfinite(options.scale)) return BadInput("the scale is {}", options.scale);
+  INGOT_ASSIGN_OR_RETURN(const std::vector<Treatment> treatments,
+                         ChooseTreatments(features, options));
+  const auto leads = [](const Treatment& each) {
+    return each.gets_options && each.kind == Kind::kImage;
+  };
+  const auto leader = std::ranges::find_if(treatments, leads);
 
-  std::vector<std::unique_ptr<Decoder>> decoders;
-  for (const Feature& feature : features) {
-    const std::optional<ImageShape> image = ImageShapeOf(feature);
-    const bool normalized =
-        (options.mean || options.scale != 1) && (image || (!has_image && decoders.empty()));
-    if (normalized && !IsFloat(feature.type)) {
-      return BadInput("a mean or a scale needs an input of floats, and '{}' is {}", feature.input,
-                      Name(feature.type));
+  std::vector<FeatureDecoder> decoders;
+  for (size_t i = 0; i < features.size(); ++i) {
+    const auto& [kind, shape, gets_options] = treatments[i];
+    const ImageOptions own = gets_options ? options : ImageOptions();
+    // Only numbers are checked to be probabilities.
+    const bool is_image = kind == Kind::kImage && (gets_options || !features[i].is_probability);
+    INGOT_ASSIGN_OR_RETURN(auto decoder, is_image ? MakeImageDecoder(features[i], shape, own)
+                                                  : MakePlainDecoder(features[i], own));
+    if (kind == Kind::kMap) {
+      decoder = MakeMapDecoder(features[i], shape, leader->shape, options, std::move(decoder));
     }
-    std::unique_ptr<Decoder>& decoder = decoders.emplace_back();
-    if (feature.classes) {
-      decoder = MakeLabelDecoder(feature);
-    } else if (image) {
-      INGOT_ASSIGN_OR_RETURN(decoder, MakeImageDecoder(feature, *image, options));
-    } else if (normalized) {
-      INGOT_ASSIGN_OR_RETURN(decoder, MakeNormalizingDecoder(feature, options));
-    } else {
-      decoder = std::make_unique<NumberDecoder>(feature);
-    }
+    decoders.push_back({i, std::move(decoder)});
   }
+  std::ranges::stable_sort(decoders, {}, [&](const FeatureDecoder& each) {
+    if (leads(treatments[each.feature])) return 0;
+    return features[each.feature].if_absent == Feature::IfAbsent::kRefuse ? 1 : 2;
+  });
   return decoders;
 }
 
-Status Misfit(const Value& value, const Feature& feature) {
-  if (value.raw && AsText(value.elements.bytes).starts_with("\x89PNG")) {
-    return BadInput("it is a PNG image; store JPEG images or raw pixels");
+bool IsEncoded(const Value& value, Sizes raw_shape) {
+  if (!value.raw) return false;
+  const bool could_be_raw = TensorBytes(kU8, raw_shape) == value.elements.count();
+  return IsPng(value.elements.bytes) || IsJpeg(value.elements.bytes, could_be_raw);
+}
+
+Result<Picture> DecodeImage(const Value& value, int64_t channels, PngContent content,
+                            Workspace& workspace) {
+  const std::span<const std::byte> bytes = value.elements.bytes;
+  if (channels != 1 && channels != 3 && channels != 4) {
+    return BadInput("it is an encoded image, and its input has {} channels", channels);
   }
-  const std::optional<int64_t> count = TensorBytes(ElementType::kU8, feature.shape);
-  return BadInput("it is {}, and input '{}' takes {}{}", value.Describe(), feature.input,
+  if (IsPng(bytes)) return DecodePng(bytes, channels, content, workspace.pixels, workspace.stored);
+  if (content != PngContent::kClasses) return DecodeJpeg(bytes, channels, workspace.pixels);
+  return BadInput("it is a JPEG image, which blurs classes; store them as PNG");
+}
+
+// Bytes are pixels by any convention. Lists are in the order of the input, unless the model
+// convolves them with the channels first, which is not how pixels are usually stored.
+Status CheckPixelOrder(const Value& stored, const Feature& feature, const ImageShape& shape) {
+  const bool is_in_doubt = stored.raw || (shape.channels_first && feature.is_convolved);
+  if (!is_in_doubt || (shape.channels != 3 && shape.channels != 4)) return {};
+  return BadInput(
+      "it is {}, which does not say how its pixels are ordered; give --stored-shape {}x{}x{} if "
+      "the channels of each pixel lie together, or {}x{}x{} if each channel is a plane",
+      stored.Describe(), shape.height, shape.width, shape.channels, shape.channels, shape.height,
+      shape.width);
+}
+
+Status CheckUnits(std::span<const float> pixels, const ImageOptions& options) {
+  if (!options.expects_fractions || pixels.empty() || std::ranges::max(pixels) <= 1) return {};
+  return BadInput(
+      "its pixels go up to 255, and --mean or --std is for pixels from 0 to 1; multiply their "
+      "numbers by 255");
+}
+
+Status Misfit(const Value& value, const Feature& feature) {
+  const std::optional<int64_t> count = TensorBytes(kU8, feature.shape);
+  const auto kind = value.raw ? NameForeignFile(AsText(value.elements.bytes)) : std::nullopt;
+  const bool is_image = kind && kind->ends_with("image");
+  return BadInput("it is {}, and input '{}' takes {}{}",
+                  is_image ? std::string(*kind) : value.Describe(), feature.input,
                   InputText(feature.type, feature.shape),
                   count && !value.shape ? std::format(", a count of {}", *count) : "");
 }

@@ -7,23 +7,36 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "base/status.h"
-#include "runtime/data/batches.h"
+#include "runtime/data/byte_string.h"
+#include "runtime/data/feature.h"
 #include "runtime/data/order.h"
 #include "runtime/data/picture.h"
+#include "runtime/data/png.h"
 #include "runtime/data/value.h"
 
 namespace ingot::data {
+
+// What was done to the pixels of a record's first image, for its maps to follow.
+struct Geometry {
+  ImageShape stored;
+  Window window;
+  ImageShape result;
+};
 
 // The memory that one thread decodes in.
 struct Workspace {
   std::vector<uint8_t> pixels;
   std::vector<float> stored;
+  std::vector<float> moved;
   std::vector<float> result;
   std::vector<float> mean;
+  ParsedBytes parsed;
+  std::optional<Geometry> geometry;  // Is reset for each record.
 };
 
 // Gives the memory for a sample, once its type and shape are known.
@@ -36,14 +49,39 @@ class Decoder {
                         const Place& place) const = 0;
 };
 
-// One for each feature. The options apply to every image. Where there is none, the mean and the
-// scale apply to the first feature.
-Result<std::vector<std::unique_ptr<Decoder>>> MakeDecoders(std::span<const Feature> features,
-                                                           const ImageOptions& options);
+struct FeatureDecoder {
+  size_t feature;
+  std::unique_ptr<Decoder> decoder;
+};
+
+// One for each feature, in the order in which a record needs them.
+Result<std::vector<FeatureDecoder>> MakeDecoders(std::span<const Feature> features,
+                                                 const ImageOptions& options);
 
 std::unique_ptr<Decoder> MakeLabelDecoder(const Feature& feature);
 Result<std::unique_ptr<Decoder>> MakeImageDecoder(const Feature& feature, const ImageShape& shape,
                                                   const ImageOptions& options);
+// `image` is the shape of the input that it follows, and `next` takes the map once it has moved.
+std::unique_ptr<Decoder> MakeMapDecoder(const Feature& feature, const ImageShape& shape,
+                                        const ImageShape& image, const ImageOptions& options,
+                                        std::unique_ptr<Decoder> next);
+
+// Whether the value is a JPEG or a PNG image. `raw_shape` is what it would have as plain pixels.
+bool IsEncoded(const Value& value, Sizes raw_shape);
+Result<Picture> DecodeImage(const Value& value, int64_t channels, PngContent content,
+                            Workspace& workspace);
+
+// The sizes of a picture, without its one channel if the feature has no axis for that.
+inline Shape SampleShape(const Feature& feature, const ImageShape& shape) {
+  return feature.shape.size() == 2 && shape.channels == 1 ? Shape{shape.height, shape.width}
+                                                          : shape.sizes();
+}
+
+// Refuses flat pixels whose order only a guess could tell. `stored` is the value before it was
+// read.
+Status CheckPixelOrder(const Value& stored, const Feature& feature, const ImageShape& shape);
+// Refuses pixels up to 255 if the options were meant for those from 0 to 1.
+Status CheckUnits(std::span<const float> pixels, const ImageOptions& options);
 
 // The error for a value that does not fit the feature's input.
 Status Misfit(const Value& value, const Feature& feature);

@@ -1,4 +1,4 @@
-// Images: JPEG, raw pixels or arrays, brought to the layout and the size of the input.
+// Images: JPEG, PNG, raw pixels or arrays, brought to the layout and the size of the input.
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,6 @@
 
 #include "base/join.h"
 #include "runtime/data/decoder.h"
-#include "runtime/data/jpeg.h"
 
 namespace ingot::data {
 namespace {
@@ -19,7 +18,12 @@ bool Covers(const ImageShape& shape, int64_t height, int64_t width) {
 class ImageDecoder final : public Decoder {
  public:
   ImageDecoder(Feature feature, const ImageShape& input, ImageOptions options)
-      : feature_(std::move(feature)), input_(input), options_(std::move(options)) {}
+      : feature_(std::move(feature)), input_(input), options_(std::move(options)) {
+    if (!feature_.stored.shape.empty()) options_.stored_shape = feature_.stored.shape;
+    options_.scale *= feature_.scale;
+    const Shape& flat = options_.stored_shape.empty() ? feature_.shape : options_.stored_shape;
+    readings_ = {{ElementType::kU8, flat}, {feature_.type, flat}, {ElementType::kF32, flat}};
+  }
 
   Status Prepare() {
     if (options_.resize != 0 && options_.resize < std::min(input_.height, input_.width)) {
@@ -31,40 +35,53 @@ class ImageDecoder final : public Decoder {
                       Join(options_.stored_shape, "x"), feature_.input,
                       InputText(feature_.type, feature_.shape));
     }
-    if (!options_.mean || input_.height == kAnySize || input_.width == kAnySize) return {};
-    return ExpandMean(input_, fixed_mean_);
+    if (!is_fixed()) return {};
+    INGOT_RETURN_IF_ERROR(Expand("mean", options_.mean, input_, fixed_mean_));
+    return Expand("deviation", options_.deviation, input_, fixed_deviation_);
   }
 
   Status Decode(const Value& stored, const Draw& draw, Workspace& workspace,
                 const Place& place) const override {
-    const bool is_flat = !stored.shape || stored.shape->size() == 1;
-    const bool as_told = is_flat && !options_.stored_shape.empty();
-    const Sizes expected = as_told ? options_.stored_shape : feature_.shape;
-    Value value = Interpret(stored, {ElementType::kU8, feature_.type, ElementType::kF32}, expected);
-    if (stored.raw && IsJpeg(stored.elements.bytes, /*could_be_raw=*/!value.raw)) {
+    if (IsEncoded(stored, readings_.front().shape)) {
       INGOT_ASSIGN_OR_RETURN(const Picture picture,
-                             DecodeJpeg(stored.elements.bytes, input_.channels, workspace.pixels));
-      return Transform(picture, draw, workspace, place);
+                             DecodeImage(stored, input_.channels, PngContent::kLight, workspace));
+      return Transform(picture, /*is_of_bytes=*/true, draw, workspace, place);
     }
 
-    if (as_told && !FitShape(value, expected)) {
+    INGOT_ASSIGN_OR_RETURN(const Value value,
+                           ReadByteString(stored, feature_, readings_, workspace.parsed));
+    const bool is_flat = !value.shape || value.shape->size() == 1;
+    const bool as_told = is_flat && !options_.stored_shape.empty();
+    const Sizes expected = as_told ? options_.stored_shape : feature_.shape;
+    if (as_told && (value.raw || !FitShape(value, expected))) {
       return BadInput("it is {}, and images are said to be stored as {}", value.Describe(),
                       Join(expected, "x"));
     }
     const std::optional<ImageShape> shape = as_told ? LayoutOf(expected) : ShapeOf(value);
-    if (!shape) return Misfit(value, feature_);
+    if (!shape || value.raw) return Misfit(value, feature_);
+    if (is_flat && !as_told) {
+      if (input_.height == kAnySize && input_.width == kAnySize) {
+        return BadInput("it is {}, which does not say its size; give --stored-shape",
+                        stored.Describe());
+      }
+      INGOT_RETURN_IF_ERROR(CheckPixelOrder(stored, feature_, *shape));
+    }
     if (IsUnchanged(*shape)) {
-      INGOT_ASSIGN_OR_RETURN(const auto sample, place(feature_.type, shape->sizes()));
+      if (!workspace.geometry) workspace.geometry = {*shape, WholeOf(*shape), *shape};
+      INGOT_ASSIGN_OR_RETURN(const auto sample,
+                             place(feature_.type, SampleShape(feature_, *shape)));
       return Convert(value.elements, feature_.type, sample);
     }
     Picture picture{reinterpret_cast<const uint8_t*>(value.elements.bytes.data()), *shape};
     if (value.elements.type != ElementType::kU8) {
       picture.pixels = ConvertToFloats(value.elements, workspace.stored).data();
     }
-    return Transform(picture, draw, workspace, place);
+    return Transform(picture, value.elements.type == ElementType::kU8, draw, workspace, place);
   }
 
  private:
+  bool is_fixed() const { return input_.height != kAnySize && input_.width != kAnySize; }
+
   // The layout in which an array has the input's channels, and is large enough or will be resized.
   std::optional<ImageShape> LayoutOf(Sizes sizes) const {
     while (sizes.size() > 3 && sizes[0] == 1) sizes = sizes.subspan(1);
@@ -89,7 +106,7 @@ class ImageDecoder final : public Decoder {
 
   bool IsUnchanged(const ImageShape& shape) const {
     return shape == WithSizeOf(shape.height, shape.width) && options_.resize == 0 &&
-           !options_.random_flip && !options_.mean && options_.scale == 1;
+           !options_.random_flip && !options_.changes_values();
   }
 
   // The input's shape, with these sizes where the data decides.
@@ -99,10 +116,11 @@ class ImageDecoder final : public Decoder {
   }
 
   // The size that the options ask for, or the least that covers the input.
-  Window Resized(const ImageShape& shape) const {
-    Window window{shape.height, shape.width};
+  ImageShape Resized(const ImageShape& shape) const {
+    ImageShape window = shape;
     const auto scale_by = [&](int64_t to, int64_t from) {
-      window = {shape.height * to / from, shape.width * to / from};
+      window.height = shape.height * to / from;
+      window.width = shape.width * to / from;
     };
     if (options_.resize != 0) scale_by(options_.resize, std::min(shape.height, shape.width));
     if (window.height < input_.height) scale_by(input_.height, shape.height);
@@ -110,47 +128,62 @@ class ImageDecoder final : public Decoder {
     return window;
   }
 
-  // Gives `mean` a number for each element of an image, or else just one.
-  Status ExpandMean(const ImageShape& shape, std::vector<float>& mean) const {
-    const Value value{.elements = {options_.mean->type, options_.mean->data.bytes},
-                      .shape = options_.mean->shape};
+  // Gives `numbers` one for each element of an image, or just one, or none if there is no `tensor`.
+  Status Expand(std::string_view name, const std::optional<Tensor>& tensor, const ImageShape& shape,
+                std::vector<float>& numbers) const {
+    numbers.clear();
+    if (!tensor) return {};
+    const Value value{.elements = {tensor->type, tensor->data.bytes}, .shape = tensor->shape};
     std::vector<float> given;
     ConvertToFloats(value.elements, given);
     if (given.size() == 1) {
-      mean = given;
+      numbers = given;
       return {};
     }
     const int64_t pixels = shape.height * shape.width;
-    mean.resize(pixels * shape.channels);
+    numbers.resize(pixels * shape.channels);
     if (std::ssize(given) == shape.channels) {
-      for (size_t i = 0; i < mean.size(); ++i) {
-        mean[i] = given[shape.channels_first ? i / pixels : i % shape.channels];
+      for (size_t i = 0; i < numbers.size(); ++i) {
+        numbers[i] = given[shape.channels_first ? i / pixels : i % shape.channels];
       }
       return {};
     }
     const std::optional<ImageShape> layout = ShapeOf(value);
     if (!layout || !Covers(*layout, shape.height, shape.width)) {
-      return BadInput("the mean is {}; it must be [{}], or an image as large as {} or larger",
+      return BadInput("the {} is {}; it must be [{}], or an image as large as {} or larger", name,
                       value.Describe(), shape.channels, TypeText(feature_.type, shape.sizes()));
     }
-    const Window centre{layout->height, layout->width, (layout->height - shape.height) / 2,
-                        (layout->width - shape.width) / 2};
-    Render({given.data(), *layout}, centre, shape, mean.data());
+    Window centre = WholeOf(*layout);
+    centre.top = std::floor((centre.height - shape.height) / 2);
+    centre.left = std::floor((centre.width - shape.width) / 2);
+    Render({given.data(), *layout}, centre, shape, numbers.data());
     return {};
   }
 
-  Status Transform(const Picture& picture, const Draw& draw, Workspace& workspace,
+  Status Standardize(std::span<float> pixels, const ImageShape& shape, Workspace& workspace) const {
+    if (!is_fixed()) INGOT_RETURN_IF_ERROR(Expand("mean", options_.mean, shape, workspace.mean));
+    Normalize(pixels, is_fixed() ? fixed_mean_ : workspace.mean,
+              static_cast<float>(options_.scale));
+    if (!is_fixed())
+      INGOT_RETURN_IF_ERROR(Expand("deviation", options_.deviation, shape, workspace.mean));
+    Divide(pixels, is_fixed() ? fixed_deviation_ : workspace.mean);
+    return {};
+  }
+
+  Status Transform(const Picture& picture, bool is_of_bytes, const Draw& draw, Workspace& workspace,
                    const Place& place) const {
-    Window window = Resized(picture.shape);
-    const ImageShape shape = WithSizeOf(window.height, window.width);
-    const auto offset = [&](int64_t slack, double chance) {
-      return options_.random_crop ? static_cast<int64_t>(chance * (slack + 1)) : slack / 2;
+    const ImageShape resized = Resized(picture.shape);
+    const ImageShape shape = WithSizeOf(resized.height, resized.width);
+    const auto offset = [&](double slack, double chance) {
+      return std::floor(options_.random_crop ? chance * (slack + 1) : slack / 2);
     };
+    Window window = WholeOf(resized);
     window.top = offset(window.height - shape.height, draw.top);
     window.left = offset(window.width - shape.width, draw.left);
     window.flip = options_.random_flip && draw.flip;
+    if (!workspace.geometry) workspace.geometry = {picture.shape, window, shape};
 
-    INGOT_ASSIGN_OR_RETURN(const auto sample, place(feature_.type, shape.sizes()));
+    INGOT_ASSIGN_OR_RETURN(const auto sample, place(feature_.type, SampleShape(feature_, shape)));
     const size_t count = sample.size() / ByteSize(feature_.type);
     const bool in_place = feature_.type == ElementType::kF32;
     if (!in_place) workspace.result.resize(count);
@@ -158,9 +191,8 @@ class ImageDecoder final : public Decoder {
         in_place ? reinterpret_cast<float*>(sample.data()) : workspace.result.data(), count);
     Render(picture, window, shape, result.data());
 
-    const bool mean_varies = options_.mean && fixed_mean_.empty();
-    if (mean_varies) INGOT_RETURN_IF_ERROR(ExpandMean(shape, workspace.mean));
-    Normalize(result, mean_varies ? workspace.mean : fixed_mean_, options_.scale);
+    if (is_of_bytes) INGOT_RETURN_IF_ERROR(CheckUnits(result, options_));
+    INGOT_RETURN_IF_ERROR(Standardize(result, shape, workspace));
     if (in_place) return {};
     if (!IsFloat(feature_.type)) {
       for (float& value : result) value = std::rint(value);
@@ -171,7 +203,10 @@ class ImageDecoder final : public Decoder {
   Feature feature_;
   ImageShape input_;
   ImageOptions options_;
-  std::vector<float> fixed_mean_;  // Empty if there is no mean, or the data decides the size.
+  std::vector<Reading> readings_;
+  // Both are empty if the data decides the size.
+  std::vector<float> fixed_mean_;
+  std::vector<float> fixed_deviation_;
 };
 
 }  // namespace

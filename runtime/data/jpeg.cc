@@ -16,9 +16,6 @@
 namespace ingot::data {
 namespace {
 
-// A header of a few bytes can claim four billion.
-constexpr int64_t kMostPixels = 100'000'000;
-
 // The calls that every TurboJPEG since 2.0 has.
 struct TurboJpeg {
   std::string path;
@@ -68,7 +65,7 @@ void ConvertFromCmyk(uint8_t* pixels, int64_t count, int64_t channels) {
       return (pixels[4 * i + ink] * pixels[4 * i + 3] + 127) / 255;
     };
     std::array color = {light(0), light(1), light(2), 255};
-    if (channels == 1) color[0] = (299 * color[0] + 587 * color[1] + 114 * color[2] + 500) / 1000;
+    if (channels == 1) color[0] = Luma(color[0], color[1], color[2]);
     std::copy_n(color.begin(), channels, pixels + i * channels);
   }
 }

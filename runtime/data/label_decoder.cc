@@ -15,15 +15,22 @@ class LabelDecoder final : public Decoder {
       : feature_(feature), classes_(*feature.classes), dense_shape_(feature.shape) {
     const int64_t axis = std::clamp<int64_t>(classes_.axis - 1, 0, std::ssize(dense_shape_));
     dense_shape_.insert(dense_shape_.begin() + axis, classes_.count);
+    using enum ElementType;
+    readings_ = {{feature.type, feature.shape},
+                 {kI32, feature.shape},
+                 {kU8, feature.shape},
+                 {kF32, dense_shape_}};
   }
 
-  Status Decode(const Value& stored, const Draw&, Workspace&, const Place& place) const override {
+  Status Decode(const Value& stored, const Draw&, Workspace& workspace,
+                const Place& place) const override {
     using enum ElementType;
-    const Value value = Interpret(Interpret(stored, {feature_.type, kI32, kU8}, feature_.shape),
-                                  {kF32}, dense_shape_);
+    INGOT_ASSIGN_OR_RETURN(const Value value,
+                           ReadByteString(stored, feature_, readings_, workspace.parsed));
     if (value.raw) return Neither(value);
     const std::optional<Shape> sparse = FitShape(value, feature_.shape);
-    const std::optional<Shape> dense = FitShape(value, dense_shape_);
+    const std::optional<Shape> dense =
+        classes_.may_be_dense ? FitShape(value, dense_shape_) : std::nullopt;
     if (dense && (!sparse || LooksDense(value))) {
       INGOT_ASSIGN_OR_RETURN(const std::span<std::byte> sample, place(kF32, *dense));
       INGOT_RETURN_IF_ERROR(Convert(value.elements, kF32, sample));
@@ -66,6 +73,7 @@ class LabelDecoder final : public Decoder {
   }
 
   Status Neither(const Value& value) const {
+    if (!classes_.may_be_dense) return Misfit(value, feature_);
     return BadInput("it is {}, and input '{}' takes class indices, {}, or dense labels, {}{}",
                     value.Describe(), feature_.input, InputText(feature_.type, feature_.shape),
                     InputText(ElementType::kF32, dense_shape_),
@@ -77,6 +85,7 @@ class LabelDecoder final : public Decoder {
   Feature feature_;
   Feature::Classes classes_;
   Shape dense_shape_;
+  std::vector<Reading> readings_;
 };
 
 }  // namespace

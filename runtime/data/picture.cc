@@ -1,6 +1,7 @@
 #include "runtime/data/picture.h"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 namespace ingot::data {
@@ -35,10 +36,12 @@ template <typename T>
 void Crop(const T* pixels, const Strides& from, const Window& window, const ImageShape& shape,
           float* target) {
   const Strides to(shape);
-  const int64_t first_column = window.left + (window.flip ? shape.width - 1 : 0);
+  const auto top = static_cast<int64_t>(window.top);
+  const int64_t first_column =
+      static_cast<int64_t>(window.left) + (window.flip ? shape.width - 1 : 0);
   const int64_t step = window.flip ? -from.column : from.column;
   for (int64_t y = 0; y < shape.height; ++y) {
-    const T* const row = pixels + (window.top + y) * from.row + first_column * from.column;
+    const T* const row = pixels + (top + y) * from.row + first_column * from.column;
     if (step == shape.channels && to.column == shape.channels) {
       CopyLine(row, 1, target + y * to.row, 1, to.row);
       continue;
@@ -52,11 +55,13 @@ void Crop(const T* pixels, const Strides& from, const Window& window, const Imag
 
 // The two pixels along one axis between which a resized pixel lies.
 struct Tap {
-  Tap(int64_t index, int64_t resized, int64_t original, int64_t stride) {
-    const double at = std::clamp((index + 0.5) * original / resized - 0.5, 0.0, original - 1.0);
+  Tap(double index, double resized, int64_t original, int64_t stride, bool takes_nearest) {
+    const double centre = (index + 0.5) * original / resized;
+    const double at =
+        std::clamp(takes_nearest ? std::floor(centre) : centre - 0.5, 0.0, original - 1.0);
     const auto whole = static_cast<int64_t>(at);
     before = whole * stride;
-    after = std::min(whole + 1, original - 1) * stride;
+    after = takes_nearest ? before : std::min(whole + 1, original - 1) * stride;
     fraction = static_cast<float>(at - whole);
   }
 
@@ -74,14 +79,15 @@ void Resize(const T* pixels, const ImageShape& original, const Window& window,
   const Strides to(shape);
   std::vector<Tap> columns;
   for (int64_t x = 0; x < shape.width; ++x) {
-    columns.emplace_back(window.left + x, window.width, original.width, from.column);
+    columns.emplace_back(window.left + x, window.width, original.width, from.column,
+                         window.takes_nearest);
   }
   if (window.flip) std::ranges::reverse(columns);
 
   // Two rows are blended first, which is contiguous work. Interleaved channels share the result.
   std::vector<float> blended(from.row);
   for (int64_t y = 0; y < shape.height; ++y) {
-    const Tap rows(window.top + y, window.height, original.height, from.row);
+    const Tap rows(window.top + y, window.height, original.height, from.row, window.takes_nearest);
     for (int64_t c = 0; c < shape.channels; ++c) {
       if (c == 0 || original.channels_first) {
         const T* const plane = pixels + c * from.channel;
@@ -100,15 +106,6 @@ void Resize(const T* pixels, const ImageShape& original, const Window& window,
 
 }  // namespace
 
-std::optional<ImageShape> ImageShape::Of(Sizes sizes) {
-  if (sizes.size() != 3 || std::ranges::count(sizes, 0) > 0) return std::nullopt;
-  for (const int64_t channels : {3, 1, 4}) {
-    if (sizes[0] == channels) return ImageShape{channels, sizes[1], sizes[2], true};
-    if (sizes[2] == channels) return ImageShape{channels, sizes[0], sizes[1], false};
-  }
-  return std::nullopt;
-}
-
 Shape ImageShape::sizes() const {
   return channels_first ? Shape{channels, height, width} : Shape{height, width, channels};
 }
@@ -116,7 +113,8 @@ Shape ImageShape::sizes() const {
 void Render(const Picture& picture, const Window& window, const ImageShape& shape, float* to) {
   std::visit(
       [&](const auto* pixels) {
-        if (window.height == picture.shape.height && window.width == picture.shape.width) {
+        if (window.height == picture.shape.height && window.width == picture.shape.width &&
+            window.top == std::floor(window.top) && window.left == std::floor(window.left)) {
           Crop(pixels, Strides(picture.shape), window, shape, to);
         } else {
           Resize(pixels, picture.shape, window, shape, to);
@@ -134,6 +132,12 @@ void Normalize(std::span<float> values, std::span<const float> mean, float scale
   }
   for (; !values.empty(); values = values.subspan(mean.size())) {
     for (size_t i = 0; i < mean.size(); ++i) values[i] = (values[i] - mean[i]) * scale;
+  }
+}
+
+void Divide(std::span<float> values, std::span<const float> divisors) {
+  for (; !divisors.empty() && !values.empty(); values = values.subspan(divisors.size())) {
+    for (size_t i = 0; i < divisors.size(); ++i) values[i] /= divisors[i];
   }
 }
 

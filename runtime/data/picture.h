@@ -4,7 +4,6 @@
 #define INGOT_RUNTIME_DATA_PICTURE_H_
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <variant>
 
@@ -13,8 +12,6 @@
 namespace ingot::data {
 
 struct ImageShape {
-  // Nothing unless the sizes are [C,H,W] or [H,W,C], with 1, 3 or 4 channels.
-  static std::optional<ImageShape> Of(Sizes sizes);
   Shape sizes() const;
 
   bool operator==(const ImageShape&) const = default;
@@ -25,6 +22,13 @@ struct ImageShape {
   bool channels_first = false;
 };
 
+// A header of a few bytes can claim four billion.
+inline constexpr int64_t kMostPixels = 100'000'000;
+
+inline int Luma(int red, int green, int blue) {
+  return (299 * red + 587 * green + 114 * blue + 500) / 1000;
+}
+
 struct Picture {
   std::variant<const uint8_t*, const float*> pixels;
   ImageShape shape;
@@ -32,18 +36,25 @@ struct Picture {
 
 // The part of a picture that is taken, once that has been resized to `height` by `width`.
 struct Window {
-  int64_t height = 0;
-  int64_t width = 0;
-  int64_t top = 0;
-  int64_t left = 0;
+  double height = 0;
+  double width = 0;
+  double top = 0;
+  double left = 0;
   bool flip = false;
+  bool takes_nearest = false;  // Otherwise resizing is bilinear, between the centres of pixels.
 };
 
-// Fills `to`, which has the given shape. Resizing is bilinear, between the centres of pixels.
+inline Window WholeOf(const ImageShape& shape) {
+  return {static_cast<double>(shape.height), static_cast<double>(shape.width)};
+}
+
+// Fills `to`, which has the given shape.
 void Render(const Picture& picture, const Window& window, const ImageShape& shape, float* to);
 
 // Subtracts `mean`, which repeats as often as it must, and multiplies by `scale`.
 void Normalize(std::span<float> values, std::span<const float> mean, float scale);
+// `divisors` repeat likewise.
+void Divide(std::span<float> values, std::span<const float> divisors);
 
 }  // namespace ingot::data
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "formats/example.h"
+#include "formats/file_kind.h"
 #include "formats/tfrecord.h"
 #include "runtime/data/inflate.h"
 #include "runtime/data/source.h"
@@ -58,15 +59,19 @@ class RecordFile final : public Source {
     if (!features.ok()) return features.status().At(RecordName(index));
 
     for (size_t i = 0; i < keys_.size(); ++i) {
-      const auto found =
-          std::ranges::find(features->rbegin(), features->rend(), keys_[i], &ExampleFeature::name);
+      const auto found = std::ranges::find(features->rbegin(), features->rend(), keys_[i].name,
+                                           &ExampleFeature::name);
+      if (found == features->rend() && keys_[i].is_optional) {
+        record.values[i] = {.is_absent = true};
+        continue;
+      }
       if (found == features->rend()) {
         std::vector<std::string> names;
         for (const ExampleFeature& feature : *features) names.emplace_back(feature.name);
-        return MissingFeature(keys_[i], std::move(names)).At(RecordName(index));
+        return MissingFeature(keys_[i].name, std::move(names)).At(RecordName(index));
       }
       const Result<Value> value = ReadFeature(*found, record.lists[i]);
-      if (!value.ok()) return value.status().At(RecordName(index, keys_[i]));
+      if (!value.ok()) return value.status().At(RecordName(index, keys_[i].name));
       record.values[i] = *value;
     }
     return {};
@@ -98,12 +103,14 @@ class RecordFile final : public Source {
   Keys keys_;
 };
 
-Status Unpack(const Extent& file, Scratch& scratch) {
+// Sets `foreign` if the file is an archive of another known kind.
+Status Unpack(const Extent& file, Scratch& scratch, std::optional<std::string_view>& foreign) {
   bool checked = false;
   return Inflate(file, Wrapper::kGzipOrZlib, [&](Bytes block) {
     // An archive of something else is refused before it fills the disk.
     if (!std::exchange(checked, true) && block.size() >= kFrameHeaderBytes &&
         DetectRecordCompression(block) != RecordCompression::kNone) {
+      foreign = NameForeignFile(AsText(block).substr(0, kSignatureBytes));
       return BadInput("what the file unpacks to is not TFRecord, or starts with damage");
     }
     return scratch.Append(block);
@@ -125,7 +132,9 @@ Status LocateDamage(const RecordFile& file, const Status& damage) {
 Result<std::unique_ptr<Source>> OpenRecordFile(const Extent& file, bool compressed, Keys keys,
                                                Scratch& scratch) {
   const uint64_t start = scratch.size();
-  const Status unpacked = compressed ? Unpack(file, scratch) : Status();
+  std::optional<std::string_view> foreign;
+  const Status unpacked = compressed ? Unpack(file, scratch, foreign) : Status();
+  if (foreign) return WrongKind(std::format("{}, compressed", *foreign));
   if (unpacked.code() == StatusCode::kFailed) return unpacked;
 
   auto records = std::make_unique<RecordFile>(compressed ? scratch.Since(start) : file, keys);

@@ -8,6 +8,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/status.h"
@@ -35,10 +36,18 @@ class Source {
   virtual int64_t size() const = 0;
   // Several threads may read at once. An error names the record.
   virtual Status Read(int64_t index, Record& record) const = 0;
+  virtual std::string NameOf(int64_t index, const std::string& key) const;
 };
 
-// The features to read. They must outlive the source.
-using Keys = std::span<const std::string>;
+// A feature to read.
+struct Key {
+  std::string name;
+  bool is_optional = false;
+  bool is_one_number = false;
+};
+
+// They must outlive the source.
+using Keys = std::span<const Key>;
 
 // TFRecord, whether plain or `compressed`.
 Result<std::unique_ptr<Source>> OpenRecordFile(const Extent& file, bool compressed, Keys keys,
@@ -51,6 +60,12 @@ Result<std::unique_ptr<Source>> OpenArrayFile(const Extent& file, Bytes mapped, 
 // "record 7", "record 7, feature 'image'"
 std::string RecordName(int64_t index);
 std::string RecordName(int64_t index, const std::string& key);
+
+// As much of a file's start as tells its kind.
+inline constexpr size_t kSignatureBytes = 512;
+
+// The error for a file of a kind that holds no records. `kind` is like "a Parquet file".
+Status WrongKind(std::string_view kind);
 
 // The error for a feature that is not among `names`.
 Status MissingFeature(const std::string& key, std::vector<std::string> names);

@@ -106,15 +106,6 @@ std::optional<Shape> FitShape(const Value& value, Sizes wanted) {
   return std::nullopt;
 }
 
-Value Interpret(const Value& value, std::initializer_list<ElementType> types, Sizes wanted) {
-  if (!value.raw) return value;
-  for (const ElementType type : types) {
-    const Value typed{{type, value.elements.bytes}};
-    if (typed.elements.bytes.size() % ByteSize(type) == 0 && FitShape(typed, wanted)) return typed;
-  }
-  return value;
-}
-
 Status Convert(const Elements& from, ElementType type, std::span<std::byte> to) {
   if (from.type == type && type != ElementType::kBool) {
     std::ranges::copy(from.bytes, to.begin());

@@ -38,6 +38,7 @@ struct Value {
   Elements elements;
   bool raw = false;            // A byte string, which does not say what it encodes.
   std::optional<Sizes> shape;  // A list has none.
+  bool is_absent = false;      // The record lacks an optional feature.
 };
 
 // "f32[?,10]"
@@ -46,9 +47,6 @@ std::string InputText(ElementType type, Sizes shape);
 // `wanted` with every size decided, if `value` can take that shape with no element moving: the two
 // differ only in sizes of 1, or one of them is flat.
 std::optional<Shape> FitShape(const Value& value, Sizes wanted);
-
-// Reads a raw value as the first of `types` with which it fits `wanted`.
-Value Interpret(const Value& value, std::initializer_list<ElementType> types, Sizes wanted);
 
 // A float type takes the nearest number. Any other refuses one that it cannot hold exactly.
 Status Convert(const Elements& from, ElementType type, std::span<std::byte> to);
