@@ -26,6 +26,7 @@ struct ingot_trainer {
   train::Trainer trainer;
   train::Hyperparameters hyperparameters;
   int64_t ignored_label = train::kDefaultIgnoredLabel;
+  bool separates_batches = false;
   train::UndoLog undo_log;
   std::unique_ptr<ingot::Context> predictor;  // Null until it is needed.
   ingot::api::CallTensors tensors;
@@ -68,6 +69,7 @@ Result<std::span<const ingot::TensorView>> TakeBatch(ingot_trainer& self, const 
   INGOT_ASSIGN_OR_RETURN(const auto views, self.tensors.TakeInputs(batch, count));
   INGOT_RETURN_IF_ERROR(train::CheckLabels(views, self.trainer.training(), self.ignored_label));
   self.trainer.set_ignored_label(self.ignored_label);
+  self.trainer.set_separates_batches(self.separates_batches);
   return views;
 }
 
@@ -108,6 +110,11 @@ void ingot_trainer_free(ingot_trainer* trainer) { ingot::api::Free(trainer); }
 
 ingot_error* ingot_trainer_set(ingot_trainer* trainer, const char* name, double value) {
   const auto set = [&] {
+    if (std::string_view(name) == "separate_batches") {
+      if (value != 0 && value != 1) return ingot::BadInput("{} takes 0 or 1, not {}", name, value);
+      trainer->separates_batches = value == 1;
+      return Status();
+    }
     return train::SetHyperparameter(trainer->hyperparameters, trainer->trainer.training().optimizer,
                                     name, value);
   };

@@ -240,7 +240,8 @@ bool Directory::IsUsable(int64_t step) const {
 Status Directory::Add(const Checkpoint& checkpoint, int64_t keep) {
   INGOT_RETURN_IF_ERROR(Write(checkpoint));
   const Header& header = checkpoint.header;
-  return Prune(header.step, header.health.last_healthy_step.value_or(header.step), keep);
+  return Prune(header.step, header.health.last_healthy_step.value_or(header.step), keep,
+               header.best.step);
 }
 
 Status Directory::Write(const Checkpoint& checkpoint) {
@@ -264,7 +265,7 @@ Status Directory::Write(const Checkpoint& checkpoint) {
   return {};
 }
 
-Status Directory::Prune(int64_t written, int64_t healthy, int64_t keep) const {
+Status Directory::Prune(int64_t written, int64_t healthy, int64_t keep, int64_t best) const {
   return OnFirst([&]() -> Status {
     INGOT_ASSIGN_OR_RETURN(const std::vector<int64_t> steps, StepsNewestFirst());
     std::optional<int64_t> healthiest;
@@ -276,7 +277,7 @@ Status Directory::Prune(int64_t written, int64_t healthy, int64_t keep) const {
     for (const int64_t step : steps) {
       if (keep > 0) {
         if (step <= written && IsUsable(step)) --keep;
-      } else if (step != healthiest) {
+      } else if (step != healthiest && (step != best || best == 0)) {
         INGOT_RETURN_IF_ERROR(Remove(FolderOf(step)));
       }
     }

@@ -53,8 +53,8 @@ class Directory {
   Status Write(const Checkpoint& checkpoint);
 
   // Removes the checkpoints before the last `keep` up to step `written`, except for the newest one
-  // up to step `healthy`, or the oldest if all are later.
-  Status Prune(int64_t written, int64_t healthy, int64_t keep) const;
+  // up to step `healthy`, or the oldest if all are later, and for that of step `best`.
+  Status Prune(int64_t written, int64_t healthy, int64_t keep, int64_t best = 0) const;
 
   // Writes, and then prunes by the checkpoint's own health.
   Status Add(const Checkpoint& checkpoint, int64_t keep);

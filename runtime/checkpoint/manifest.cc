@@ -49,6 +49,19 @@ json ToJson(const Health& health) {
   return result;
 }
 
+Best ToBest(const json& best) {
+  return {best.at("basis"), best.at("step"), best.at("value"), best.at("evaluations_since"),
+          best.at("last_evaluated_step")};
+}
+
+json ToJson(const Best& best) {
+  return {{"basis", best.basis},
+          {"step", best.step},
+          {"value", best.value},
+          {"evaluations_since", best.evaluations_since},
+          {"last_evaluated_step", best.last_evaluated_step}};
+}
+
 Result<Manifest> ToManifest(const json& root) {
   Manifest manifest{{.step = root.at("step"),
                      .seed = root.at("seed"),
@@ -60,11 +73,12 @@ Result<Manifest> ToManifest(const json& root) {
                      .settings = root.at("settings"),
                      .graph = root.value("graph", Facts()),
                      .start = root.value("start", ""),
-                     .health = ToHealth(root.value("health", json::object()))}};
+                     .health = ToHealth(root.value("health", json::object())),
+                     .best = root.contains("best") ? ToBest(root.at("best")) : Best()}};
   const Header& header = manifest.header;
   for (const int64_t count :
        {header.step, header.epoch, header.sample, header.health.exploded_steps,
-        header.health.last_healthy_step.value_or(0)}) {
+        header.health.last_healthy_step.value_or(0), header.best.evaluations_since}) {
     if (count < 0 || count > kMaxCount)
       return Failed("its manifest has an impossible step or position");
   }
@@ -112,6 +126,7 @@ std::string FormatManifest(const Manifest& manifest) {
                {"start", header.start},
                {"health", ToJson(header.health)},
                {"shards", shards}};
+  if (!header.best.basis.empty()) root["best"] = ToJson(header.best);
   root["checksum"] = Checksum(root);
   return PrintableLines(Text(root, /*indent=*/1)) + '\n';
 }

@@ -22,6 +22,17 @@ inline constexpr std::string_view kManifestName = "manifest.json";
 // Named texts, which a run that resumes compares with its own.
 using Facts = std::map<std::string, std::string>;
 
+// The best evaluation of a run that watches for one.
+struct Best {
+  std::string basis;  // The metric and the data. Empty if the run does not watch.
+  int64_t step = 0;   // 0 until there is one.
+  double value = 0;
+  int64_t evaluations_since = 0;
+  int64_t last_evaluated_step = 0;
+
+  bool operator==(const Best&) const = default;
+};
+
 // All of a run's state but its tensors.
 struct Header {
   int64_t step = 0;  // How many are done.
@@ -38,6 +49,7 @@ struct Header {
   Facts graph;        // What the model computes with its weights.
   std::string start;  // A checksum of the weights that the run started from.
   Health health;
+  Best best;
 
   bool operator==(const Header&) const = default;
 };

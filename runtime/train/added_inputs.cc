@@ -25,6 +25,7 @@ void AddedInputs::AppendTo(std::vector<TensorView>& inputs, const manifest::Entr
   const std::array scalars = {Scalar(training::kIgnoredLabel, ignored_label),
                               Scalar(training::kSamples, samples),
                               Scalar(training::kSeed, seed),
+                              Scalar(training::kFirstSample, first_sample),
                               Scalar(training::kStepNumber, step),
                               Scalar(training::kLearningRate, hyperparameters.learning_rate),
                               Scalar(training::kMomentum, hyperparameters.momentum),

@@ -40,6 +40,7 @@ class AddedInputs {
   int64_t ignored_label = kDefaultIgnoredLabel;
   int64_t samples = std::numeric_limits<int32_t>::max();
   int64_t seed = 0;
+  int64_t first_sample = 0;
   int64_t step = 1;
 
  private:

@@ -1,8 +1,6 @@
 #include "runtime/train/batch_shape.h"
 
 #include <algorithm>
-#include <functional>
-#include <numeric>
 #include <span>
 
 #include "formats/expression.h"
@@ -11,10 +9,6 @@
 
 namespace ingot::train {
 namespace {
-
-int64_t Product(std::span<const int64_t> sizes) {
-  return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
-}
 
 RowBounds BoundsOf(const manifest::EntryPoint& entry, manifest::ExpressionId id) {
   using enum manifest::Expression::Kind;
@@ -44,6 +38,62 @@ Result<RowBounds> FindRowBounds(const manifest::EntryPoint& entry) {
   return bounds;
 }
 
+manifest::BatchUse BatchUseOf(const manifest::Training& training, std::string_view entry_point) {
+  const bool evaluates = entry_point == training::kEvaluate;
+  if (const auto& use = evaluates ? training.in_evaluation : training.in_training) return *use;
+  const bool has_statistics =
+      std::ranges::count(training.parameters, manifest::Parameter::Role::kStatistic,
+                         &manifest::Parameter::role) > 0;
+  if (has_statistics && !evaluates) return {"the model has batch norm"};
+  if (training.loss.starts_with(training::kOwnLoss)) return {"the model computes its own loss"};
+  return {.ignores_filler = true};
+}
+
+Status CheckBatchSize(int64_t samples, const RowBounds& bounds, const manifest::BatchUse& use) {
+  if (samples > bounds.max && !use.mixing.empty()) {
+    return BadInput(
+        "{0}, so a batch of {1} cannot be split among calls, and the bundle takes at most {2} at "
+        "once; "
+        "export the model with a dynamic batch, as ingot.export does, or use batches of {2}",
+        use.mixing, samples, bounds.max);
+  }
+  if (samples >= bounds.min || use.ignores_filler) return {};
+  return BadInput(
+      "{}, so a batch of {} cannot be filled up to the {} that the bundle takes; export the model "
+      "with a dynamic batch, as ingot.export does",
+      use.mixing, samples, bounds.min);
+}
+
+Result<std::vector<Tensor>> JoinBatches(std::span<const Tensor> batch,
+                                        std::span<const TensorView> more) {
+  std::vector<Tensor> joined;
+  for (const TensorView& second : more) {
+    Tensor first{std::string(second.name), second.type, {second.shape.begin(), second.shape.end()}};
+    first.shape[0] = 0;
+    const auto earlier = std::ranges::find(batch, second.name, &Tensor::name);
+    if (!batch.empty() && (earlier == batch.end() || batch.size() != more.size())) {
+      return BadInput("the batches of a step must have the same inputs");
+    }
+    if (!batch.empty()) first = *earlier;
+    if (first.type != second.type ||
+        !std::ranges::equal(std::span(first.shape).subspan(1), second.shape.subspan(1))) {
+      return BadInput("input '{}' is {}, and was {} earlier in the step, whose batches are joined",
+                      second.name, TypeText(second.type, second.shape),
+                      TypeText(first.type, first.shape));
+    }
+    Tensor& both = joined.emplace_back(first);
+    both.shape[0] += second.shape[0];
+    INGOT_ASSIGN_OR_RETURN(
+        both.data, SharedBytes::Make(first.data.bytes.size() + second.data.size(),
+                                     [&](std::span<std::byte> bytes) {
+                                       std::ranges::copy(
+                                           second.data,
+                                           std::ranges::copy(first.data.bytes, bytes.begin()).out);
+                                     }));
+  }
+  return joined;
+}
+
 Result<Tensor> TakeRows(const TensorView& tensor, int64_t begin, int64_t end, int64_t min_rows) {
   const size_t row_bytes = tensor.data.size() / tensor.shape[0];
   const auto taken = tensor.data.subspan(begin * row_bytes, (end - begin) * row_bytes);
@@ -60,35 +110,6 @@ Result<Tensor> TakeRows(const TensorView& tensor, int64_t begin, int64_t end, in
         }
       }));
   return rows;
-}
-
-Result<std::vector<Tensor>> SplitDenseLabels(Tensor labels, int64_t axis) {
-  if (axis < 0 || axis >= std::ssize(labels.shape) || labels.shape[axis] == 0) {
-    return BadInput("dense labels need their classes along axis {}, and these are {}", axis,
-                    TypeText(labels.type, labels.shape));
-  }
-  const int64_t classes = labels.shape[axis];
-  const int64_t stride = Product(std::span(labels.shape).subspan(axis + 1));
-  const auto* values = reinterpret_cast<const float*>(labels.data.bytes.data());
-
-  Tensor likeliest{std::string(training::kLabel), ElementType::kI64, labels.shape};
-  likeliest.shape.erase(likeliest.shape.begin() + axis);
-  const int64_t count = Product(likeliest.shape);
-  const auto fill = [&](std::span<std::byte> bytes) {
-    for (int64_t i = 0; i < count; ++i) {
-      const float* first = values + i / stride * stride * classes + i % stride;
-      int64_t best = 0;
-      for (int64_t other = 1; other < classes; ++other) {
-        if (first[other * stride] > first[best * stride]) best = other;
-      }
-      reinterpret_cast<int64_t*>(bytes.data())[i] = best;
-    }
-  };
-  INGOT_ASSIGN_OR_RETURN(likeliest.data, SharedBytes::Make(count * sizeof(int64_t), fill));
-
-  labels.name = training::kDenseLabel;
-  labels.shape.insert(labels.shape.begin(), 1);
-  return std::vector{std::move(likeliest), std::move(labels)};
 }
 
 }  // namespace ingot::train

@@ -4,6 +4,8 @@
 #define INGOT_RUNTIME_TRAIN_BATCH_SHAPE_H_
 
 #include <cstdint>
+#include <span>
+#include <string_view>
 #include <vector>
 
 #include "base/status.h"
@@ -24,12 +26,20 @@ struct RowBounds {
 
 Result<RowBounds> FindRowBounds(const manifest::EntryPoint& entry);
 
+// What the compiler has recorded of an entry point, or else what its bundle's loss and statistics
+// leave possible.
+manifest::BatchUse BatchUseOf(const manifest::Training& training, std::string_view entry_point);
+
+// Refuses a batch that would have to be split or filled, if that could change its result.
+Status CheckBatchSize(int64_t samples, const RowBounds& bounds, const manifest::BatchUse& use);
+
+// Puts the samples of `more` after those of `batch`, which may be empty.
+Result<std::vector<Tensor>> JoinBatches(std::span<const Tensor> batch,
+                                        std::span<const TensorView> more);
+
 // Those from `begin` to `end` along axis 0, repeated in turn if they are fewer than `min_rows`.
 // Otherwise the data stays in `tensor`.
 Result<Tensor> TakeRows(const TensorView& tensor, int64_t begin, int64_t end, int64_t min_rows);
-
-// The two inputs that stand for dense labels, which are f32 with their classes at `axis`.
-Result<std::vector<Tensor>> SplitDenseLabels(Tensor labels, int64_t axis);
 
 }  // namespace ingot::train
 

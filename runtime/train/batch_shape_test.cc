@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "runtime/train/labels.h"
+
 namespace ingot::train {
 namespace {
 

@@ -73,6 +73,7 @@ Progress Checkpointer::Adopt(const checkpoint::Header& saved, data::BatchOptions
                              std::vector<std::string>& notes) {
   Progress progress = Progress::Of(saved);
   saved_step_ = saved.step;
+  header_.best = saved.best;
   header_.seed = feed.seed = job_.seed.value_or(saved.seed);
 
   if (const auto differences = Differences(saved.settings, header_.settings);
@@ -144,6 +145,7 @@ Status Checkpointer::StartWriting(const Progress& progress) {
 Status Checkpointer::Write(const Progress& progress) {
   INGOT_ASSIGN_OR_RETURN(std::vector<Tensor> tensors, state_.CopyPart());
   saved_step_ = progress.steps;
+  saved_best_step_ = job_.monitor.keeps_checkpoint ? header_.best.step : 0;
   saved_at_ = Clock::now();
   pruning_is_due_ = true;
   // The tensors are moved into a temporary, to be freed as soon as they are written.
@@ -157,8 +159,10 @@ Status Checkpointer::Write(const Progress& progress) {
 void Checkpointer::StartPruning(const Progress& present) {
   if (!std::exchange(pruning_is_due_, false) || !writing_.valid()) return;
   const int64_t healthy = present.health.last_healthy_step.value_or(present.steps);
-  writing_ = std::async(kInBackground, [this, write = writing_, step = saved_step_, healthy] {
-    return write.get().ok() ? directory_.Prune(step, healthy, job_.checkpoints->keep) : write.get();
+  writing_ = std::async(kInBackground, [this, write = writing_, step = saved_step_, healthy,
+                                        best = saved_best_step_] {
+    return write.get().ok() ? directory_.Prune(step, healthy, job_.checkpoints->keep, best)
+                            : write.get();
   });
 }
 

@@ -48,6 +48,10 @@ class Checkpointer {
   // Returns when the present state, which may be from before the newest checkpoint, is on the disk.
   Status Finish(const Progress& progress);
 
+  // That of the checkpoint that was resumed, or the one that the next will record.
+  const checkpoint::Best& best() const { return header_.best; }
+  void set_best(const checkpoint::Best& best) { header_.best = best; }
+
   const checkpoint::Directory& directory() const { return directory_; }
   checkpoint::Header HeaderAt(const Progress& progress) const;
 
@@ -76,6 +80,8 @@ class Checkpointer {
   checkpoint::Directory directory_;
   checkpoint::Header header_;  // All that is not Progress.
   int64_t saved_step_ = 0;
+  int64_t saved_best_step_ =
+      0;  // As of that, so that the best stays until a better one is written.
   bool pruning_is_due_ = false;
   Clock::time_point saved_at_ = Clock::now();
   // Comes last, so that the write ends before the rest is destroyed.

@@ -69,6 +69,7 @@ Status EventFile::Evaluated(int64_t step, const Totals& totals) {
   ProtoWriter summary;
   AddScalar(summary, "eval/loss", totals.loss());
   if (const auto accuracy = totals.accuracy()) AddScalar(summary, "eval/accuracy", *accuracy);
+  if (const auto auc = totals.ranking.Auc()) AddScalar(summary, "eval/auc", *auc);
   return Write(step, kEventSummary, summary.bytes());
 }
 

@@ -1,11 +1,14 @@
 #include "runtime/train/facts.h"
 
 #include <algorithm>
+#include <array>
+#include <filesystem>
 #include <fstream>
 
 #include "base/file.h"
 #include "base/glob.h"
 #include "base/join.h"
+#include "runtime/data/image_folder.h"
 
 namespace ingot::train {
 namespace {
@@ -16,6 +19,7 @@ constexpr size_t kEndBytes = 16 << 10;
 constexpr size_t kBlockBytes = 256 << 10;
 // Reading all of a large data set at each start would take too long.
 constexpr uint64_t kMostHashedBytes = 256 << 20;
+constexpr size_t kMostHashedImages = 1024;
 
 // Of all blocks, or of as many evenly spaced ones as kMostHashedBytes allows.
 Result<std::string> HashContents(std::span<const std::string> paths, uint64_t total_bytes) {
@@ -35,10 +39,52 @@ Result<std::string> HashContents(std::span<const std::string> paths, uint64_t to
   return Fingerprint(AsBytes(digests));
 }
 
-Result<Facts> DescribeFiles(const std::string& flag, std::span<const std::string> globs) {
+// A folder counts by the names of all its images, and by the contents of some.
+Result<std::vector<std::string>> FilesToHash(std::span<const std::string> globs,
+                                             std::string& names) {
   INGOT_ASSIGN_OR_RETURN(const std::vector<std::string> paths, FindFiles(globs));
-  uint64_t total = 0;
+  std::vector<std::string> files;
+  for (const std::string& path : paths) {
+    if (std::error_code absent; !std::filesystem::is_directory(path, absent)) {
+      files.push_back(path);
+      continue;
+    }
+    const Result<std::vector<std::string>> images = data::ListImages(path);
+    if (!images.ok()) return images.status().At(std::format("'{}'", path));
+    names += Fingerprint(AsBytes(Join(*images, "\n")));
+    for (size_t i = 0; i < images->size(); i += images->size() / kMostHashedImages + 1) {
+      files.push_back(path + '/' + (*images)[i]);
+    }
+  }
+  return files;
+}
+
+// Only what the user has said, so that a checkpoint from before there was more to say still agrees.
+std::string DescribeInputs(const Job& job) {
+  std::vector<std::string> parts;
+  for (const auto& [name, options] : job.inputs) {
+    const auto add = [&](bool is_given, std::string_view what, const auto& value) {
+      if (is_given) parts.push_back(std::format("{} of '{}': {}", what, name, value));
+    };
+    constexpr std::array kRoles = {"", "image", "map", "plain"};
+    add(options.role != data::Feature::Role::kUntold, "role",
+        kRoles[static_cast<size_t>(options.role)]);
+    add(options.channels_first.has_value(), "layout",
+        options.channels_first == true ? "CHW" : "HWC");
+    add(!options.stored.shape.empty(), "stored shape", Join(options.stored.shape, "x"));
+    add(options.stored.is_text || options.stored.type, "stored type",
+        options.stored.type ? Name(*options.stored.type) : "text");
+    add(options.scale != 1, "scale", options.scale);
+    add(options.padding.has_value(), "padding", options.padding.value_or(0));
+    add(options.is_mask, "role", "mask");
+  }
+  return Join(parts, ", ");
+}
+
+Result<Facts> DescribeFiles(const std::string& flag, std::span<const std::string> globs) {
   std::string ends;
+  INGOT_ASSIGN_OR_RETURN(const std::vector<std::string> paths, FilesToHash(globs, ends));
+  uint64_t total = 0;
   for (const std::string& path : paths) {
     INGOT_ASSIGN_OR_RETURN(const MappedFile file, MappedFile::Open(path));
     const std::span<const std::byte> bytes = file.bytes();
@@ -59,6 +105,7 @@ Result<Facts> OrderFacts(const data::BatchOptions& feed) {
   INGOT_ASSIGN_OR_RETURN(Facts facts, DescribeFiles("--data", feed.globs));
   facts["--skip"] = std::to_string(feed.skip);
   facts["--no-shuffle"] = std::format("{}", !feed.shuffle);
+  if (feed.drops_last) facts["--drop-last"] = "given";
   return facts;
 }
 
@@ -68,11 +115,16 @@ Facts SettingsFacts(const Bundle& bundle, const Job& job, const data::BatchOptio
     facts[flag] = std::format("{}", value);
   };
   add("--loss", bundle.manifest().training->loss);
-  add("--batch-size", feed.batch_size);
+  if (const std::string& more = bundle.manifest().training->settings; !more.empty())
+    add("the flags of compile", more);
+  add("--batch-size", job.batch_size.value_or(feed.batch_size));
+  if (job.separates_batches) add("--separate-batches", "given");
   add("--accumulate", job.accumulate);
   add("--ignore-label", job.ignored_label);
   add("--feature",
       Join(feed.features, " ", [](const auto& each) { return each.input + '=' + each.key; }));
+  if (const std::string inputs = DescribeInputs(job); !inputs.empty())
+    add("the flags for inputs", inputs);
 
   if (!feed.images.stored_shape.empty()) add("--stored-shape", Join(feed.images.stored_shape, "x"));
   add("--resize", feed.images.resize);
@@ -80,6 +132,8 @@ Facts SettingsFacts(const Bundle& bundle, const Job& job, const data::BatchOptio
   add("--random-flip", feed.images.random_flip);
   add("--scale", feed.images.scale);
   if (feed.images.mean) add("--mean", "checksum " + Fingerprint(feed.images.mean->data.bytes));
+  if (feed.images.deviation)
+    add("--std", "checksum " + Fingerprint(feed.images.deviation->data.bytes));
 
   const Hyperparameters& hyperparameters = job.hyperparameters;
   add("--lr", hyperparameters.learning_rate);
@@ -97,11 +151,16 @@ Facts SettingsFacts(const Bundle& bundle, const Job& job, const data::BatchOptio
   add("--decay-factor", schedule.decay_factor);
   add("--min-lr", schedule.min_rate);
   // Only then does the length of a run change what its steps do.
-  if (schedule.decay == Schedule::Decay::kCosine) {
+  if (schedule.decay == Schedule::Decay::kCosine || schedule.decay == Schedule::Decay::kLinear) {
     if (job.steps) add("--steps", *job.steps);
     if (feed.epochs) add("--epochs", *feed.epochs);
   }
   return facts;
+}
+
+Result<std::string> EvaluationBasis(const Job& job) {
+  INGOT_ASSIGN_OR_RETURN(const Facts data, DescribeFiles("--eval-data", job.eval_data));
+  return std::format("{} on {}", job.monitor.metric_name(), data.at("--eval-data"));
 }
 
 Result<Facts> JobFacts(const Bundle& bundle, const Job& job, const data::BatchOptions& feed) {
@@ -114,7 +173,11 @@ Result<Facts> JobFacts(const Bundle& bundle, const Job& job, const data::BatchOp
   if (job.seed) facts["--seed"] = std::to_string(*job.seed);
   if (job.steps) facts["--steps"] = std::to_string(*job.steps);
   if (feed.epochs) facts["--epochs"] = std::to_string(*feed.epochs);
+  if (job.eval_every) facts["--eval-every"] = std::to_string(*job.eval_every);
+  if (job.monitor.patience) facts["--patience"] = std::to_string(*job.monitor.patience);
+  if (job.monitor.keeps_checkpoint) facts["--keep-best"] = "given";
   // Paths may differ from host to host.
+  if (job.monitor.save) facts["--save-best"] = "given";
   if (job.save) facts["--save"] = "given";
   if (const std::optional<CheckpointPolicy>& policy = job.checkpoints) {
     facts["--checkpoint-dir"] = "given";

@@ -18,6 +18,9 @@ Result<checkpoint::Facts> OrderFacts(const data::BatchOptions& feed);
 checkpoint::Facts SettingsFacts(const Bundle& bundle, const Job& job,
                                 const data::BatchOptions& feed);
 
+// What the results of two evaluations must have in common to be compared.
+Result<std::string> EvaluationBasis(const Job& job);
+
 // All that the ranks of a job must have in common, beside the bundle.
 Result<checkpoint::Facts> JobFacts(const Bundle& bundle, const Job& job,
                                    const data::BatchOptions& feed);

@@ -1,10 +1,15 @@
 #include "runtime/train/feed.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/join.h"
+#include "base/units.h"
 #include "formats/training_abi.h"
+#include "runtime/data/image_folder.h"
+#include "runtime/train/features.h"
 #include "runtime/train/own_rows.h"
+#include "runtime/train/padding_check.h"
 
 namespace ingot::train {
 namespace {
@@ -20,30 +25,35 @@ Result<int64_t> ChooseBatchSize(const RowBounds& rows, std::optional<int64_t> as
       *asked, rows.max);
 }
 
-Result<std::vector<data::Feature>> ListFeatures(const Trainer& trainer, const Job& job) {
-  const manifest::EntryPoint& entry = trainer.step_entry_point();
+// A step gives the result of one large batch, so its batches are joined where samples affect each
+// other.
+Status KeepStepsWhole(const Trainer& trainer, const Job& job, Feed& feed) {
+  if (feed.mixing.empty()) return {};
+  const manifest::BatchUse use = {feed.mixing,
+                                  BatchUseOf(trainer.training(), training::kStep).ignores_filler};
+  if (feed.batches_per_step == 1 || job.separates_batches) {
+    return CheckBatchSize(feed.batch_size, trainer.rows(), use);
+  }
+  constexpr std::string_view kOtherWay =
+      "with --separate-batches each batch stands by itself, as when PyTorch accumulates gradients";
+  feed.batch_size *= std::exchange(feed.batches_per_step, 1);
+  if (const Status fits = CheckBatchSize(feed.batch_size, trainer.rows(), use); !fits.ok()) {
+    return BadInput("--accumulate: {}; {}", fits.message(), kOtherWay);
+  }
+  feed.notes.push_back(
+      std::format("{}, so each step runs as one batch of {}, which takes more memory; {}",
+                  feed.mixing, feed.batch_size, kOtherWay));
+  return {};
+}
+
+Result<std::vector<std::string>> FindClasses(std::span<const std::string> globs,
+                                             const Trainer& trainer) {
+  INGOT_ASSIGN_OR_RETURN(std::vector<std::string> names, data::ListClasses(globs));
   const manifest::Training& training = trainer.training();
-  std::vector<data::Feature> features;
-  for (const manifest::Port& port : entry.inputs) {
-    if (IsAdded(port.name)) continue;
-    data::Feature& feature = features.emplace_back(port.name, port.name, port.type);
-    for (const manifest::ExpressionId id : std::span(port.shape).subspan(1)) {
-      const manifest::Expression& size = entry.expressions[id];
-      feature.shape.push_back(size.kind == manifest::Expression::Kind::kConstant ? size.value : -1);
-    }
-    if (port.name == training::kLabel && training.classes > 0) {
-      feature.classes = {training.classes, training.class_axis, job.ignored_label};
-    }
-  }
-  for (const auto& [input, key] : job.feature_keys) {
-    const auto feature = std::ranges::find(features, input, &data::Feature::input);
-    if (feature == features.end()) {
-      return BadInput("--feature {}={}: there is no input '{}'; the inputs are: {}", input, key,
-                      input, Join(features, ", ", &data::Feature::input));
-    }
-    feature->key = key;
-  }
-  return features;
+  const int64_t classes = training.loss == training::kBinaryCrossEntropy ? 2 : training.classes;
+  if (classes == 0 || std::ssize(names) <= classes) return names;
+  return BadInput("the model has {} classes, and {} has {} subfolders: {}", classes,
+                  QuoteFirstFew(globs), names.size(), QuoteFirstFew(names));
 }
 
 // Has `feed` leave out the samples that the entry points of those names read on other ranks alone.
@@ -62,28 +72,83 @@ void ReadOwnRows(const Trainer& trainer, std::initializer_list<std::string_view>
 
 }  // namespace
 
-Result<data::BatchOptions> TrainingFeed(const Trainer& trainer, const Job& job) {
-  data::BatchOptions feed{
-      .globs = job.data, .images = job.images, .skip = job.skip, .shuffle = job.shuffle};
+Result<Feed> TrainingFeed(const Trainer& trainer, const Job& job) {
+  Feed feed{{.globs = job.data,
+             .images = job.images,
+             .skip = job.skip,
+             .shuffle = job.shuffle,
+             .threads = job.reader_threads,
+             .drops_last = job.drops_last},
+            job.accumulate,
+            BatchUseOf(trainer.training(), training::kStep).mixing};
   feed.epochs = job.steps ? job.epochs : job.epochs.value_or(1);
   INGOT_ASSIGN_OR_RETURN(feed.features, ListFeatures(trainer, job));
   INGOT_ASSIGN_OR_RETURN(feed.batch_size, ChooseBatchSize(trainer.rows(), job.batch_size));
-  feed.threads = job.reader_threads;
+  INGOT_RETURN_IF_ERROR(KeepStepsWhole(trainer, job, feed));
+  INGOT_ASSIGN_OR_RETURN(feed.class_names, FindClasses(job.data, trainer));
   ReadOwnRows(trainer, {training::kStep, training::kGradients}, feed);
   return feed;
 }
 
-data::BatchOptions EvaluationFeed(const Trainer& trainer, const data::BatchOptions& training,
-                                  const Job& job) {
+Status PlanPadding(Trainer& trainer, const Job& job, Feed& feed) {
+  const auto varies = [](const data::Feature& each) {
+    return std::ranges::count(each.shape, data::kAnySize) > 0;
+  };
+  const auto is_mask = [&](const data::Feature& each) { return IsMask(each, job); };
+  const bool is_asked_for = std::ranges::any_of(
+      job.inputs, [](const auto& input) { return input.second.padding.has_value(); });
+  std::optional<bool> is_ignored;
+  if (std::ranges::any_of(feed.features, varies)) {
+    INGOT_ASSIGN_OR_RETURN(is_ignored, IgnoresPadding(trainer, feed));
+  }
+  const bool is_usual =
+      !trainer.training().tokens.empty() || std::ranges::any_of(feed.features, is_mask);
+  feed.pads = is_asked_for || is_ignored.value_or(is_usual);
+  // A mask of another name may be true for the padding instead.
+  for (data::Feature& feature : feed.features) {
+    if (feature.if_absent == data::Feature::IfAbsent::kOnes && !is_mask(feature) &&
+        is_ignored != true) {
+      feature.if_absent = data::Feature::IfAbsent::kRefuse;
+    }
+  }
+  if (!is_asked_for || is_ignored.value_or(is_usual) || !feed.mixing.empty() ||
+      std::ranges::none_of(feed.features, varies)) {
+    return {};
+  }
+  feed.mixing = "the model's result depends on how far a batch is padded";
+  return KeepStepsWhole(trainer, job, feed);
+}
+
+Status CheckLastBatch(const Trainer& trainer, std::string_view entry_point, int64_t samples,
+                      int64_t batch_size) {
+  const Status fits = CheckBatchSize((samples - 1) % batch_size + 1, trainer.rows(),
+                                     BatchUseOf(trainer.training(), entry_point));
+  if (fits.ok()) return {};
+  return BadInput("the last batch of {} is short: {}{}", FormatCount(samples, "record"),
+                  fits.message(),
+                  entry_point == training::kEvaluate ? "" : ", or give --drop-last");
+}
+
+Result<data::BatchOptions> EvaluationFeed(const Trainer& trainer, const Feed& training,
+                                          const Job& job) {
   data::BatchOptions feed{.globs = job.eval_data,
                           .features = training.features,
                           .images = training.images,
-                          .batch_size = training.batch_size,
                           .shuffle = false,
-                          .threads = training.threads};
+                          .threads = training.threads,
+                          .pads = training.pads,
+                          .class_names = training.class_names};
+  INGOT_ASSIGN_OR_RETURN(feed.batch_size, ChooseBatchSize(trainer.rows(), job.batch_size));
   feed.images.random_crop = feed.images.random_flip = false;
   ReadOwnRows(trainer, {training::kEvaluate}, feed);
-  return feed;
+  if (!feed.class_names.empty()) return feed;
+  // With no names to go by, a class that the folder lacks would shift the numbers of the others.
+  INGOT_ASSIGN_OR_RETURN(feed.class_names, FindClasses(job.eval_data, trainer));
+  if (feed.class_names.empty() || std::ssize(feed.class_names) >= trainer.training().classes)
+    return feed;
+  return BadInput(
+      "--eval-data has subfolders for {} of the model's {} classes, so their numbers are unknown",
+      feed.class_names.size(), trainer.training().classes);
 }
 
 }  // namespace ingot::train

@@ -3,6 +3,11 @@
 #ifndef INGOT_RUNTIME_TRAIN_FEED_H_
 #define INGOT_RUNTIME_TRAIN_FEED_H_
 
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
 #include "base/status.h"
 #include "runtime/data/batches.h"
 #include "runtime/train/job.h"
@@ -10,12 +15,27 @@
 
 namespace ingot::train {
 
-// All but the seed and the start, which a checkpoint may decide.
-Result<data::BatchOptions> TrainingFeed(const Trainer& trainer, const Job& job);
+// The batches of a run, and how they make its steps.
+struct Feed : data::BatchOptions {
+  int64_t batches_per_step = 1;
+  std::string mixing;  // Why a batch must stay whole. Empty if it may be split anywhere.
+  std::vector<std::string> notes;
+};
+
+// All but the seed and the start, which a checkpoint may decide, and the padding.
+Result<Feed> TrainingFeed(const Trainer& trainer, const Job& job);
+
+// Lets the feed pad its samples if the model ignores that, or if the user asks for it. All ranks
+// call it.
+Status PlanPadding(Trainer& trainer, const Job& job, Feed& feed);
+
+// Refuses data whose last batch is shorter than an entry point can take.
+Status CheckLastBatch(const Trainer& trainer, std::string_view entry_point, int64_t samples,
+                      int64_t batch_size);
 
 // Passes without end over all of the job's data for evaluation, with nothing left to chance.
-data::BatchOptions EvaluationFeed(const Trainer& trainer, const data::BatchOptions& training,
-                                  const Job& job);
+Result<data::BatchOptions> EvaluationFeed(const Trainer& trainer, const Feed& training,
+                                          const Job& job);
 
 }  // namespace ingot::train
 

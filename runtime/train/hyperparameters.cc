@@ -39,7 +39,7 @@ Range RangeOf(double Hyperparameters::* field) {
   return std::ranges::find(kSettings, field, &Setting::field)->range;
 }
 
-bool IsAdam(std::string_view optimizer) { return optimizer == "adamw"; }
+bool IsAdam(std::string_view optimizer) { return optimizer.starts_with("adam"); }
 bool HasMomentum(std::string_view optimizer) { return !IsAdam(optimizer) && optimizer != "sgd"; }
 
 Hyperparameters DefaultHyperparameters(std::string_view optimizer) {

@@ -1,7 +1,10 @@
 #include "runtime/train/labels.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
+#include <functional>
+#include <numeric>
 #include <optional>
 
 #include "formats/training_abi.h"
@@ -20,22 +23,39 @@ std::optional<Element> FirstOutside(std::span<const std::byte> data, Predicate i
   return std::nullopt;
 }
 
+int64_t Product(std::span<const int64_t> sizes) {
+  return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
+}
+
+Result<Tensor> AsLabels(Tensor tokens) {
+  tokens.name = training::kLabel;
+  if (tokens.type != ElementType::kI32) return tokens;
+  const size_t count = tokens.data.bytes.size() / sizeof(int32_t);
+  const auto widen = [narrow = tokens.data, count](std::span<std::byte> wide) {
+    std::copy_n(reinterpret_cast<const int32_t*>(narrow.bytes.data()), count,
+                reinterpret_cast<int64_t*>(wide.data()));
+  };
+  tokens.type = ElementType::kI64;
+  INGOT_ASSIGN_OR_RETURN(tokens.data, SharedBytes::Make(count * sizeof(int64_t), widen));
+  return tokens;
+}
+
 }  // namespace
 
 Status CheckLabels(std::span<const TensorView> batch, const manifest::Training& training,
                    int64_t ignored) {
   const auto labels = std::ranges::find(batch, training::kLabel, &TensorView::name);
   const int64_t classes = training.classes;
-  if (classes == 0 || labels == batch.end()) return {};
+  const bool is_binary = training.loss == training::kBinaryCrossEntropy;
+  if ((classes == 0 && !is_binary) || labels == batch.end()) return {};
   INGOT_RETURN_IF_ERROR(
       CheckDataSize(labels->type, labels->shape, labels->data.size()).At("input 'label'"));
   if (labels->type == ElementType::kF32) {
     const auto is_share = [](float share) { return share >= 0 && share <= 1; };
     if (const auto share = FirstOutside<float>(labels->data, is_share)) {
-      return BadInput("input 'label' has a number for each class, and {} is not from 0 to 1",
-                      *share);
+      return BadInput("input 'label' holds probabilities, and {} is not from 0 to 1", *share);
     }
-  } else if (labels->type == ElementType::kI64) {
+  } else if (labels->type == ElementType::kI64 && !is_binary) {
     const auto is_class = [&](int64_t each) {
       return each == ignored || (each >= 0 && each < classes);
     };
@@ -44,6 +64,78 @@ Status CheckLabels(std::span<const TensorView> batch, const manifest::Training& 
                       *index, classes, classes - 1);
     }
   }
+  return {};
+}
+
+// Shares sum to 1 over the classes, or to 0 where nothing counts, and seldom so over another axis.
+Status CheckClassAxis(std::span<const TensorView> batch, const manifest::Training& training) {
+  const auto labels = std::ranges::find(batch, training::kLabel, &TensorView::name);
+  const int64_t axis = training.class_axis;
+  const int64_t classes = training.classes;
+  if (classes <= 0 || training.class_axis_is_certain || labels == batch.end() ||
+      labels->type != ElementType::kF32 || labels->shape.size() < 3 || axis < 1 ||
+      axis >= std::ssize(labels->shape) || labels->shape[axis] != classes) {
+    return {};
+  }
+  const int64_t stride = Product(labels->shape.subspan(axis + 1));
+  const auto* values = reinterpret_cast<const float*>(labels->data.data());
+  for (int64_t i = 0; i < Product(labels->shape.subspan(1)) / classes; ++i) {
+    double sum = 0;
+    for (int64_t each = 0; each < classes; ++each)
+      sum += values[(i / stride * classes + each) * stride + i % stride];
+    if (sum == 0 || std::abs(sum - 1) < 0.01) continue;
+    return BadInput(
+        "the labels are {}, and sum to {:.3g} along axis {}, which was taken for that of the "
+        "classes; compile the model with --class-axis",
+        TypeText(labels->type, labels->shape), sum, axis);
+  }
+  return {};
+}
+
+Result<std::vector<Tensor>> SplitDenseLabels(Tensor labels, int64_t axis) {
+  if (axis < 0 || axis >= std::ssize(labels.shape) || labels.shape[axis] == 0) {
+    return BadInput("dense labels need their classes along axis {}, and these are {}", axis,
+                    TypeText(labels.type, labels.shape));
+  }
+  const int64_t classes = labels.shape[axis];
+  const int64_t stride = Product(std::span(labels.shape).subspan(axis + 1));
+  const auto* values = reinterpret_cast<const float*>(labels.data.bytes.data());
+
+  Tensor likeliest{std::string(training::kLabel), ElementType::kI64, labels.shape};
+  likeliest.shape.erase(likeliest.shape.begin() + axis);
+  const int64_t count = Product(likeliest.shape);
+  const auto fill = [&](std::span<std::byte> bytes) {
+    for (int64_t i = 0; i < count; ++i) {
+      const float* first = values + i / stride * stride * classes + i % stride;
+      int64_t best = 0;
+      for (int64_t other = 1; other < classes; ++other) {
+        if (first[other * stride] > first[best * stride]) best = other;
+      }
+      reinterpret_cast<int64_t*>(bytes.data())[i] = best;
+    }
+  };
+  INGOT_ASSIGN_OR_RETURN(likeliest.data, SharedBytes::Make(count * sizeof(int64_t), fill));
+
+  labels.name = training::kDenseLabel;
+  labels.shape.insert(labels.shape.begin(), 1);
+  return std::vector{std::move(likeliest), std::move(labels)};
+}
+
+Status CompleteLabels(std::vector<Tensor>& inputs, const manifest::Training& training) {
+  const auto labels = std::ranges::find(inputs, training::kLabel, &Tensor::name);
+  if (!training.tokens.empty()) {
+    const auto tokens = std::ranges::find(inputs, training.tokens, &Tensor::name);
+    if (labels != inputs.end() || tokens == inputs.end()) return {};
+    INGOT_ASSIGN_OR_RETURN(Tensor own, AsLabels(*tokens));
+    inputs.push_back(std::move(own));
+    return {};
+  }
+  if (training.classes == 0 || labels == inputs.end() || labels->type != ElementType::kF32)
+    return {};
+  INGOT_ASSIGN_OR_RETURN(const std::vector<Tensor> both,
+                         SplitDenseLabels(*labels, training.class_axis));
+  inputs.erase(labels);
+  inputs.insert(inputs.end(), both.begin(), both.end());
   return {};
 }
 

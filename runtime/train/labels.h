@@ -1,10 +1,11 @@
-// The check of labels that a caller brings. Those from files are checked as they are decoded.
+// A batch's labels: the check of those that a caller brings, and the inputs that they become.
 
 #ifndef INGOT_RUNTIME_TRAIN_LABELS_H_
 #define INGOT_RUNTIME_TRAIN_LABELS_H_
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "base/status.h"
 #include "formats/manifest.h"
@@ -12,9 +13,21 @@
 
 namespace ingot::train {
 
-// Refuses a class that the model does not have, or a share of one that is not from 0 to 1.
+// Refuses a class that the model does not have, or a share of one that is not from 0 to 1. Labels
+// from files are checked as they are decoded.
 Status CheckLabels(std::span<const TensorView> batch, const manifest::Training& training,
                    int64_t ignored);
+
+// Refuses dense labels that belie an axis of classes which the compiler could only infer. It looks
+// at the first sample, since a rank may not have read the others.
+Status CheckClassAxis(std::span<const TensorView> batch, const manifest::Training& training);
+
+// The two inputs that stand for dense labels, which are f32 with their classes at `axis`.
+Result<std::vector<Tensor>> SplitDenseLabels(Tensor labels, int64_t axis);
+
+// Gives the inputs of a call the labels that its entry point takes: dense ones are split, and for
+// the next-token loss the tokens serve where there are none.
+Status CompleteLabels(std::vector<Tensor>& inputs, const manifest::Training& training);
 
 }  // namespace ingot::train
 

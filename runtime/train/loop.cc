@@ -5,10 +5,11 @@
 #include <chrono>
 #include <new>
 
-#include "runtime/data/batches.h"
+#include "formats/training_abi.h"
 #include "runtime/train/backup.h"
 #include "runtime/train/checkpointer.h"
 #include "runtime/train/ending.h"
+#include "runtime/train/evaluator.h"
 #include "runtime/train/facts.h"
 #include "runtime/train/feed.h"
 #include "runtime/train/own_stepper.h"
@@ -35,7 +36,8 @@ class Loop {
     stepper_.End();
     summary_.steps = progress_.steps;
     summary_.epochs = progress_.next.epoch;
-    summary_.stopped = progress_.steps < steps_;
+    summary_.ran_out_of_patience = progress_.steps < steps_ && IsOutOfPatience();
+    summary_.stopped = progress_.steps < steps_ && !summary_.ran_out_of_patience;
     if (status.ok()) status = CheckOutcome();
     INGOT_RETURN_IF_ERROR(End(status));
     return summary_;
@@ -47,10 +49,13 @@ class Loop {
     INGOT_ASSIGN_OR_RETURN(feed_, TrainingFeed(trainer_, job_));
     feed_.seed = job_.seed.value_or(0);
     INGOT_RETURN_IF_ERROR(CompareJobs());
+    trainer_.set_ignored_label(job_.ignored_label);
+    INGOT_RETURN_IF_ERROR(PlanPadding(trainer_, job_, feed_));
+    for (const std::string& note : feed_.notes) Note(note);
     if (job_.checkpoints) INGOT_RETURN_IF_ERROR(Resume());
     trainer_.set_seed(feed_.seed);
-    trainer_.set_ignored_label(job_.ignored_label);
     summary_.batch_size = feed_.batch_size;
+    summary_.class_names = feed_.class_names;
     INGOT_RETURN_IF_ERROR(group_.Agree(OpenFiles(), "the opening of the data"));
     return job_.checkpoints || job_.save ? StartBackups() : Status();
   }
@@ -75,14 +80,21 @@ class Loop {
   }
 
   Status OpenFiles() {
-    if (job_.save && group_.is_leader())
-      INGOT_RETURN_IF_ERROR(CheckWeightsPath(trainer_, *job_.save));
-    if (!job_.eval_data.empty()) {
-      INGOT_ASSIGN_OR_RETURN(held_out_, data::Batches::Open(EvaluationFeed(trainer_, feed_, job_)));
-      INGOT_RETURN_IF_ERROR(NextHeldOut());
+    for (const std::optional<std::string>& path : {job_.save, job_.monitor.save}) {
+      if (path && group_.is_leader()) INGOT_RETURN_IF_ERROR(CheckWeightsPath(trainer_, *path));
     }
+    if (!job_.eval_data.empty()) {
+      const checkpoint::Best best = checkpointer_ ? checkpointer_->best() : checkpoint::Best();
+      INGOT_ASSIGN_OR_RETURN(evaluator_, Evaluator::Open(trainer_, job_, feed_, best));
+      summary_.best = evaluator_->best();
+    }
+    if (checkpointer_) checkpointer_->set_best(summary_.best);
     INGOT_ASSIGN_OR_RETURN(const int64_t samples_per_epoch, stepper_.Open(feed_));
     steps_ = CountSteps(samples_per_epoch);
+    if (steps_ - trainer_.steps() >= StepsFor(samples_per_epoch - feed_.start.sample)) {
+      INGOT_RETURN_IF_ERROR(
+          CheckLastBatch(trainer_, training::kStep, samples_per_epoch, feed_.batch_size));
+    }
     stepper_.Begin(steps_);
     if (trainer_.steps() >= steps_) {
       Note("the checkpoint has done all the steps asked for; raise --steps or --epochs for more");
@@ -105,28 +117,33 @@ class Loop {
     return {};
   }
 
+  int64_t StepsFor(int64_t samples) const {
+    return (samples - 1) / feed_.batch_size / feed_.batches_per_step + 1;
+  }
+
   // The number of the last step.
   int64_t CountSteps(int64_t samples_per_epoch) const {
     if (!feed_.epochs) return *job_.steps;
-    const auto steps_for = [&](int64_t samples) -> __int128 {
-      return (samples - 1) / feed_.batch_size / job_.accumulate + 1;
-    };
     const int64_t later_epochs = *feed_.epochs - feed_.start.epoch - 1;
-    const __int128 left = later_epochs < 0 ? 0
-                                           : steps_for(samples_per_epoch - feed_.start.sample) +
-                                                 later_epochs * steps_for(samples_per_epoch);
+    const __int128 left = later_epochs < 0
+                              ? 0
+                              : StepsFor(samples_per_epoch - feed_.start.sample) +
+                                    __int128{later_epochs} * StepsFor(samples_per_epoch);
     return static_cast<int64_t>(
         std::min<__int128>(trainer_.steps() + left, job_.steps.value_or(INT64_MAX)));
   }
 
   Status TakeSteps() try {
-    while (progress_.steps < steps_) {
+    // The run that wrote the checkpoint may have ended before it had recorded that step's result.
+    if (progress_.steps > 0 && progress_.steps < steps_ && job_.monitor.is_active() &&
+        summary_.best.last_evaluated_step != progress_.steps) {
+      INGOT_RETURN_IF_ERROR(
+          Evaluate(evaluator_->IsDue(progress_.steps, progress_.next.sample == 0)));
+    }
+    while (progress_.steps < steps_ && !IsOutOfPatience()) {
       INGOT_ASSIGN_OR_RETURN(const bool goes_on, BeginStep());
       if (!goes_on) break;
-      const int64_t epoch = progress_.next.epoch;
       INGOT_RETURN_IF_ERROR(Step());
-      if (progress_.next.epoch == epoch || progress_.steps == steps_) continue;
-      INGOT_RETURN_IF_ERROR(Evaluate());
     }
     return group_.Agree(reported_, "the end of training");
   } catch (const std::bad_alloc&) {
@@ -161,41 +178,48 @@ class Loop {
     INGOT_ASSIGN_OR_RETURN(const TakenStep taken, stepper_.Step(hyperparameters));
     progress_.AddStep(taken.totals.loss(), taken.next);
 
-    const StepReport report{progress_.steps, taken.epoch + 1, taken.totals,
-                            hyperparameters.learning_rate, Clock::now() - step_start_};
+    // The last evaluation waits until the weights are safe.
+    const bool is_last = progress_.steps == steps_;
+    const bool is_due = evaluator_ && !is_last &&
+                        evaluator_->IsDue(progress_.steps, taken.next.epoch != taken.epoch);
+    const StepReport report{progress_.steps,
+                            taken.epoch + 1,
+                            taken.totals,
+                            hyperparameters.learning_rate,
+                            Clock::now() - step_start_,
+                            is_due || (evaluator_ && is_last)};
     reported_ = Tell([&](Observer& observer) { return observer.Stepped(report); });
-    if (checkpointer_) INGOT_RETURN_IF_ERROR(checkpointer_->Stepped(progress_));
     summary_.loss = progress_.loss;
     summary_.samples += taken.totals.samples;
-    summary_.duration += Clock::now() - step_start_;
     summary_.input_wait = stepper_.input_wait() - first_input_wait_;
+    summary_.duration += Clock::now() - step_start_;
+    if (is_due) INGOT_RETURN_IF_ERROR(Evaluate(/*is_due=*/true));
+
+    const Clock::time_point start = Clock::now();
+    if (checkpointer_) INGOT_RETURN_IF_ERROR(checkpointer_->Stepped(progress_));
+    summary_.duration += Clock::now() - start;
     return {};
   }
 
-  Status Evaluate() {
-    if (!held_out_) return {};
-    summary_.evaluation.reset();
+  Status Evaluate(bool is_due) {
     INGOT_RETURN_IF_ERROR(stepper_.FetchWeights());
-    Totals totals;
-    for (const int64_t pass = next_held_out_->epoch; next_held_out_->epoch == pass;) {
-      uint64_t stops = WantsToStop() ? 1 : 0;
-      INGOT_RETURN_IF_ERROR(group_.Agree({}, "the start of an evaluation", {&stops, 1}));
-      if (stops > 0) return {};
-      const Result<Totals> more = trainer_.Evaluate(Views(next_held_out_->tensors));
-      if (!more.ok()) return more.status().At("evaluation");
-      totals += *more;
-      INGOT_RETURN_IF_ERROR(group_.Agree(NextHeldOut(), "the reading of a batch"));
-    }
-    summary_.evaluation = totals;
-    return group_.Agree(
+    INGOT_ASSIGN_OR_RETURN(summary_.evaluation, evaluator_->Run([&] { return WantsToStop(); }));
+    if (!summary_.evaluation) return {};
+    const Totals& totals = *summary_.evaluation;
+    INGOT_RETURN_IF_ERROR(group_.Agree(
         Tell([&](Observer& observer) { return observer.Evaluated(trainer_.steps(), totals); }),
-        "the end of an evaluation");
+        "the end of an evaluation"));
+    INGOT_ASSIGN_OR_RETURN(const bool is_best, evaluator_->Judge(totals, is_due));
+    if (is_best && job_.monitor.save)
+      INGOT_RETURN_IF_ERROR(SaveWeights(trainer_, *job_.monitor.save));
+    summary_.best = evaluator_->best();
+    if (!checkpointer_) return {};
+    checkpointer_->set_best(summary_.best);
+    return is_best && job_.monitor.keeps_checkpoint ? checkpointer_->StartWriting(progress_)
+                                                    : Status();
   }
 
-  Status NextHeldOut() {
-    INGOT_ASSIGN_OR_RETURN(next_held_out_, held_out_->Next());
-    return {};
-  }
+  bool IsOutOfPatience() const { return evaluator_ && evaluator_->is_out_of_patience(); }
 
   // Whether the weights that the steps have left are of any use.
   Status CheckOutcome() {
@@ -217,8 +241,9 @@ class Loop {
                   rewinder_ ? &*rewinder_ : nullptr, observers_);
     if (!cause.ok() || summary_.stopped) return ending.SaveLastGood(progress_, cause);
     INGOT_RETURN_IF_ERROR(ending.SaveFinished(progress_));
-    INGOT_RETURN_IF_ERROR(Evaluate());
-    summary_.stopped = held_out_ && !summary_.evaluation;
+    if (!evaluator_ || (summary_.ran_out_of_patience && summary_.evaluation)) return {};
+    INGOT_RETURN_IF_ERROR(Evaluate(/*is_due=*/false));
+    summary_.stopped = !summary_.evaluation;
     return {};
   }
 
@@ -239,12 +264,10 @@ class Loop {
   Stepper& stepper_;
   const Job& job_;
   std::span<Observer* const> observers_;
-  data::BatchOptions feed_;
+  Feed feed_;
   std::unique_ptr<Checkpointer> checkpointer_;
   std::optional<Rewinder> rewinder_;
-  // The data of evaluation, which repeats without end.
-  std::unique_ptr<data::Batches> held_out_;
-  std::optional<data::Batch> next_held_out_;
+  std::optional<Evaluator> evaluator_;
   int64_t steps_ = 0;
   Progress progress_;
   // How the observers took the last step. The other ranks learn of it when they next meet.
@@ -257,7 +280,7 @@ class Loop {
 }  // namespace
 
 Result<Summary> Train(Trainer& trainer, const Job& job, std::span<Observer* const> observers) {
-  OwnStepper stepper(trainer, job.accumulate);
+  OwnStepper stepper(trainer);
   return Train(trainer, stepper, job, observers);
 }
 

@@ -6,9 +6,12 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "base/status.h"
 #include "base/units.h"
+#include "runtime/checkpoint/manifest.h"
 #include "runtime/train/job.h"
 #include "runtime/train/observer.h"
 #include "runtime/train/stepper.h"
@@ -24,6 +27,9 @@ struct Summary {
   int64_t batch_size = 0;
   std::optional<double> loss;        // Of the last step.
   std::optional<Totals> evaluation;  // The last.
+  checkpoint::Best best;
+  bool ran_out_of_patience = false;
+  std::vector<std::string> class_names;  // Of a folder of images.
 
   // Of this run's steps, with their checkpoints and without evaluation. They start when the first
   // batch has come.

@@ -25,7 +25,9 @@ Result<Facts> WeightFacts(const Bundle& bundle) {
   Facts facts;
   for (const Parameter& parameter : bundle.manifest().training->parameters) {
     // Shapes are i64, and differ from one export of a model to the next.
-    if (!parameter.in_model() || parameter.type == ElementType::kI64) continue;
+    if (!parameter.in_model() ||
+        (parameter.type == ElementType::kI64 && parameter.role == Parameter::Role::kConstant))
+      continue;
     std::string& fact = facts[WeightFact(parameter.name)];
     fact = TypeText(parameter.type, parameter.shape);
     if (parameter.role != Parameter::Role::kConstant) continue;
@@ -90,6 +92,9 @@ Result<checkpoint::Header> DescribeModel(const Bundle& bundle) {
   if (!training.remainder.empty()) {
     header.graph[training.onnx.empty() ? "the graph and its constants" : "the values of --bind"] =
         training.remainder.substr(0, kFingerprintLength);
+  }
+  if (!training.step_graphs.empty()) {
+    header.graph["the graphs for training"] = training.step_graphs.substr(0, kFingerprintLength);
   }
   return header;
 }

@@ -20,6 +20,7 @@ struct StepReport {
   Totals totals;
   double learning_rate = 0;
   Seconds duration{};
+  bool evaluation_follows = false;  // Unless the run fails or is stopped first.
 };
 
 // An error ends the run.

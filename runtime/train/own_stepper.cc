@@ -6,7 +6,10 @@
 
 namespace ingot::train {
 
-Result<int64_t> OwnStepper::Open(const data::BatchOptions& feed) {
+Result<int64_t> OwnStepper::Open(const Feed& feed) {
+  batches_per_step_ = feed.batches_per_step;
+  // The feed has joined those that must not stand by themselves.
+  trainer_.set_separates_batches(true);
   INGOT_ASSIGN_OR_RETURN(batches_, data::Batches::Open(feed));
   return batches_->samples_per_epoch();
 }
@@ -18,7 +21,7 @@ Result<bool> OwnStepper::Prepare() {
 
 Result<TakenStep> OwnStepper::Step(const Hyperparameters& hyperparameters) {
   is_intact_ = false;
-  for (int64_t taken = 1; taken < accumulate_ && batch_.next.epoch == batch_.epoch; ++taken) {
+  for (int64_t taken = 1; taken < batches_per_step_ && batch_.next.epoch == batch_.epoch; ++taken) {
     INGOT_RETURN_IF_ERROR(InStep(trainer_.Accumulate(Views(batch_.tensors))));
     INGOT_RETURN_IF_ERROR(trainer_.group().Agree(ReadBatch(), "the reading of a batch"));
   }

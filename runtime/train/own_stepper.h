@@ -16,12 +16,10 @@ namespace ingot::train {
 
 class OwnStepper final : public Stepper {
  public:
-  // A step is of `accumulate` batches, or of those that its epoch has left.
-  OwnStepper(Trainer& trainer, int64_t accumulate)
-      : trainer_(trainer), state_(trainer), accumulate_(accumulate) {}
+  explicit OwnStepper(Trainer& trainer) : trainer_(trainer), state_(trainer) {}
 
   StateHolder& state() override { return state_; }
-  Result<int64_t> Open(const data::BatchOptions& feed) override;
+  Result<int64_t> Open(const Feed& feed) override;
   void Begin(int64_t last_step) override { last_step_ = last_step; }
   void End() override { batches_.reset(); }
   Result<bool> Prepare() override;
@@ -41,7 +39,7 @@ class OwnStepper final : public Stepper {
 
   Trainer& trainer_;
   TrainerState state_;
-  const int64_t accumulate_;
+  int64_t batches_per_step_ = 1;  // Or as many as the epoch has left.
   int64_t last_step_ = 0;
   std::unique_ptr<data::Batches> batches_;
   data::Batch batch_;

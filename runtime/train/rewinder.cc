@@ -77,7 +77,7 @@ Result<Progress> Rewinder::ReplayTo(int64_t steps, Status& cause) {
   INGOT_RETURN_IF_ERROR(stepper_.Revert());
   Progress progress = backed_up_;
   if (steps <= progress.steps) return progress;
-  data::BatchOptions feed = feed_;
+  Feed feed = feed_;
   feed.start = progress.next;
   if (!group_.Agree(stepper_.Open(feed).status(), "the opening of the data").ok()) return progress;
   while (progress.steps < steps) {

@@ -20,7 +20,7 @@ namespace ingot::train {
 // All ranks make the same calls, and the first is BackUp.
 class Rewinder {
  public:
-  Rewinder(Stepper& stepper, comm::Group& group, const Job& job, const data::BatchOptions& feed,
+  Rewinder(Stepper& stepper, comm::Group& group, const Job& job, const Feed& feed,
            int64_t last_step)
       : stepper_(stepper), group_(group), job_(job), feed_(feed), last_step_(last_step) {}
 
@@ -46,7 +46,7 @@ class Rewinder {
   Stepper& stepper_;
   comm::Group& group_;
   const Job& job_;
-  const data::BatchOptions& feed_;
+  const Feed& feed_;
   const int64_t last_step_;
   Progress backed_up_;
   int64_t last_good_step_ = INT64_MAX;

@@ -14,20 +14,22 @@ namespace ingot::train {
 
 // A linear warm-up, and then a decay that counts its steps from the end of that.
 struct Schedule {
-  enum class Decay : uint8_t { kConstant, kStep, kCosine };
-  static constexpr std::array<std::string_view, 3> kDecayNames = {"constant", "step", "cosine"};
+  enum class Decay : uint8_t { kConstant, kStep, kCosine, kLinear };
+  static constexpr std::array<std::string_view, 4> kDecayNames = {"constant", "step", "cosine",
+                                                                  "linear"};
 
   // `step` goes from 1 to `steps`.
   double Rate(double peak, int64_t step, int64_t steps) const {
     if (step <= warmup) return peak * (static_cast<double>(step) / static_cast<double>(warmup));
     const int64_t done = step - 1 - warmup;
+    const double fraction = static_cast<double>(done) / static_cast<double>(steps - warmup);
     switch (decay) {
       case Decay::kStep:
         return std::max(peak * std::pow(decay_factor, done / decay_every), min_rate);
-      case Decay::kCosine: {
-        const double fraction = static_cast<double>(done) / static_cast<double>(steps - warmup);
+      case Decay::kCosine:
         return std::lerp(min_rate, peak, (1 + std::cos(std::numbers::pi * fraction)) / 2);
-      }
+      case Decay::kLinear:
+        return std::lerp(peak, min_rate, fraction);
       default:
         return peak;
     }

@@ -125,6 +125,23 @@ Status WriteShare(Trainer& trainer, size_t position, Bytes whole) {
   return store.Write(position, copy.bytes);
 }
 
+// As the source module's state_dict has them: a tied weight under each of its names.
+std::vector<TensorView> AsStateDict(std::span<const Tensor> tensors,
+                                    const manifest::Manifest& manifest) {
+  std::map<std::string_view, const manifest::Initializer*> by_name;
+  for (const manifest::Initializer& each : manifest.initializers) by_name[each.name] = &each;
+  std::vector<TensorView> views;
+  for (const Tensor& tensor : tensors) {
+    const manifest::Initializer* described = by_name[tensor.name];
+    if (described == nullptr || !described->is_internal) views.push_back(tensor.View());
+    if (described == nullptr) continue;
+    for (const std::string& alias : described->aliases) {
+      views.emplace_back(tensor.View()).name = alias;
+    }
+  }
+  return views;
+}
+
 Status WriteWeights(const Trainer& trainer, const std::string& path,
                     std::span<const Tensor> tensors) {
   INGOT_RETURN_IF_ERROR(CheckWeightsPath(trainer, path));
@@ -133,7 +150,7 @@ Status WriteWeights(const Trainer& trainer, const std::string& path,
                            trainer.bundle().ReadSection(trainer.training().onnx.front()));
     return WriteOnnx(path, model.bytes, Views(tensors));
   }
-  INGOT_RETURN_IF_ERROR(WriteSafetensors(path, Views(tensors)));
+  INGOT_RETURN_IF_ERROR(WriteSafetensors(path, AsStateDict(tensors, trainer.bundle().manifest())));
   return SyncPath(path);
 }
 

@@ -8,7 +8,9 @@
 #include <array>
 #include <cerrno>
 #include <charconv>
+#include <cmath>
 #include <cstring>
+#include <tuple>
 
 namespace ingot::train {
 namespace {
@@ -73,12 +75,32 @@ Status StepLog::Begin(int64_t done, int64_t steps) {
   return ftruncate(file_.get(), length) == 0 ? Status() : refusal();
 }
 
+StepLog::~StepLog() { std::ignore = Flush(); }
+
 Status StepLog::Stepped(const StepReport& report) {
-  const std::string line = std::format(
-      R"({}{}, "epoch": {}, "loss": {}, "samples": {}, "learning_rate": {}, "seconds": {:.6f}}})"
-      "\n",
+  INGOT_RETURN_IF_ERROR(Flush());
+  line_ = std::format(
+      R"({}{}, "epoch": {}, "loss": {}, "samples": {}, "learning_rate": {}, "seconds": {:.6f})",
       kLineStart, report.step, report.epoch, report.totals.loss(), report.totals.samples,
       report.learning_rate, report.duration.count());
+  return report.evaluation_follows ? Status() : Flush();
+}
+
+Status StepLog::Evaluated(int64_t, const Totals& totals) {
+  const auto add = [&](std::string_view key, std::optional<double> value) {
+    if (!value || line_.empty()) return;
+    line_ += std::format(R"(, "{}": {})", key,
+                         std::isfinite(*value) ? std::format("{}", *value) : "null");
+  };
+  add("eval_loss", totals.loss());
+  add("eval_accuracy", totals.accuracy());
+  add("eval_auc", totals.ranking.Auc());
+  return Flush();
+}
+
+Status StepLog::Flush() {
+  if (line_.empty()) return {};
+  const std::string line = std::exchange(line_, {}) + "}\n";
   if (file_.WriteAll(AsBytes(line))) return {};
   return Failed("cannot write '{}': {}", path_, std::strerror(errno));
 }

@@ -15,14 +15,20 @@ namespace ingot::train {
 class StepLog final : public Observer {
  public:
   explicit StepLog(std::string path) : path_(std::move(path)) {}
+  ~StepLog() override;
 
   // Drops what follows the lines of the steps that are done. Refuses a file that is no such log.
   Status Begin(int64_t done, int64_t steps) override;
   Status Stepped(const StepReport& report) override;
+  // Its results join the line of their step.
+  Status Evaluated(int64_t step, const Totals& totals) override;
 
  private:
+  Status Flush();
+
   std::string path_;
   FileDescriptor file_;
+  std::string line_;  // One that is not yet written, without its end.
 };
 
 }  // namespace ingot::train

@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "runtime/data/batches.h"
 #include "runtime/train/added_inputs.h"
+#include "runtime/train/feed.h"
 #include "runtime/train/state_holder.h"
 #include "runtime/train/trainer.h"
 
@@ -30,7 +31,7 @@ class Stepper {
   virtual StateHolder& state() = 0;
 
   // Comes once the state is restored. Returns the number of samples in an epoch.
-  virtual Result<int64_t> Open(const data::BatchOptions& feed) = 0;
+  virtual Result<int64_t> Open(const Feed& feed) = 0;
   // These two come before the first step and after the last, however few there are.
   virtual void Begin(int64_t last_step) {}
   virtual void End() {}

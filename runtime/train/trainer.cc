@@ -4,11 +4,11 @@
 #include <array>
 #include <cmath>
 #include <cstring>
-#include <iterator>
 
 #include "base/hash.h"
 #include "formats/training_abi.h"
 #include "runtime/binding.h"
+#include "runtime/train/labels.h"
 
 namespace ingot::train {
 namespace {
@@ -41,18 +41,36 @@ std::optional<double> FindScalar(std::span<const TensorView> outputs, std::strin
   return value;
 }
 
+// Only the leader of several ranks has the scores.
+Ranking RankScores(std::span<const TensorView> outputs, int64_t samples) {
+  const auto scores = std::ranges::find(outputs, training::kScores, &TensorView::name);
+  const auto positives = std::ranges::find(outputs, training::kPositives, &TensorView::name);
+  Ranking ranking;
+  if (scores == outputs.end() || positives == outputs.end() || positives->data.empty() ||
+      positives->shape.empty() || scores->data.size() != sizeof(float) * positives->data.size()) {
+    return ranking;
+  }
+  const size_t count =
+      positives->data.size() / positives->shape[0] * std::min(samples, positives->shape[0]);
+  ranking.Add({reinterpret_cast<const float*>(scores->data.data()), count},
+              {reinterpret_cast<const uint8_t*>(positives->data.data()), count});
+  return ranking;
+}
+
 }  // namespace
 
 Totals& Totals::operator+=(const Totals& other) {
   samples += other.samples;
   loss_sum += other.loss_sum;
   count += other.count;
+  predictions += other.predictions;
+  ranking += other.ranking;
   if (other.correct) correct = correct.value_or(0) + *other.correct;
   return *this;
 }
 
 std::optional<double> Totals::accuracy() const {
-  return correct && count > 0 ? std::optional(*correct / count) : std::nullopt;
+  return correct && predictions > 0 ? std::optional(*correct / predictions) : std::nullopt;
 }
 
 Result<Trainer> Trainer::Create(std::shared_ptr<Workspace> workspace) {
@@ -68,6 +86,11 @@ Result<Trainer> Trainer::Create(std::shared_ptr<Workspace> workspace) {
 }
 
 Status Trainer::Accumulate(std::span<const TensorView> batch) {
+  if (!separates_batches_ && !BatchUseOf(training(), training::kStep).mixing.empty()) {
+    INGOT_RETURN_IF_ERROR(CountSamples(batch).status());
+    INGOT_ASSIGN_OR_RETURN(held_, JoinBatches(held_, batch));
+    return {};
+  }
   INGOT_ASSIGN_OR_RETURN(const Totals totals, AddGradients(batch, accumulated_.samples));
   accumulated_ += totals;
   return {};
@@ -77,11 +100,23 @@ Result<Totals> Trainer::Step(std::span<const TensorView> batch,
                              const Hyperparameters& hyperparameters) {
   added_.hyperparameters = hyperparameters;
   added_.step = steps_ + 1;
+  if (held_.empty()) return StepOn(batch);
+  INGOT_RETURN_IF_ERROR(CountSamples(batch).status());
+  INGOT_ASSIGN_OR_RETURN(const std::vector<Tensor> whole, JoinBatches(held_, batch));
+  // What is held may be at fault, so from here on an error drops it.
+  held_.clear();
+  ++runs_;
+  return StepOn(Views(whole));
+}
+
+Result<Totals> Trainer::StepOn(std::span<const TensorView> batch) {
   INGOT_ASSIGN_OR_RETURN(const int64_t samples, CountSamples(batch));
-  if (accumulated_.samples == 0 && samples <= rows_.max && std::isinf(hyperparameters.clip_norm)) {
+  if (accumulated_.samples == 0 && samples <= rows_.max &&
+      std::isinf(added_.hyperparameters.clip_norm)) {
     INGOT_ASSIGN_OR_RETURN(accumulated_, CallOnBatch(training::kStep, batch));
   } else {
-    INGOT_RETURN_IF_ERROR(Accumulate(batch));
+    INGOT_ASSIGN_OR_RETURN(const Totals last, AddGradients(batch, accumulated_.samples));
+    accumulated_ += last;
     INGOT_RETURN_IF_ERROR(Call(training::kApply, {}).status());
   }
   const Totals totals = std::exchange(accumulated_, {});
@@ -91,6 +126,7 @@ Result<Totals> Trainer::Step(std::span<const TensorView> batch,
 
 Status Trainer::DropBatches() {
   accumulated_ = {};
+  held_.clear();
   // The sums take no memory until they are first used.
   if (!contexts_.contains(training::kGradients)) return {};
   for (size_t position = 0; position < training().parameters.size(); ++position) {
@@ -117,7 +153,8 @@ Status Trainer::CountStep(const Totals& totals) {
   return {};
 }
 
-Result<Totals> Trainer::Evaluate(std::span<const TensorView> batch) {
+Result<Totals> Trainer::Evaluate(std::span<const TensorView> batch, std::optional<int64_t> first) {
+  if (first) return CallOnBatch(training::kEvaluate, batch, *first);
   INGOT_ASSIGN_OR_RETURN(const Totals totals, CallOnBatch(training::kEvaluate, batch, evaluated_));
   evaluated_ += totals.samples;
   return totals;
@@ -126,24 +163,24 @@ Result<Totals> Trainer::Evaluate(std::span<const TensorView> batch) {
 Result<Totals> Trainer::CallOnBatch(std::string_view entry_point, std::span<const TensorView> batch,
                                     int64_t first) {
   INGOT_ASSIGN_OR_RETURN(const int64_t samples, CountSamples(batch));
+  const manifest::BatchUse use = BatchUseOf(training(), entry_point);
+  INGOT_RETURN_IF_ERROR(CheckBatchSize(samples, rows_, use));
+  INGOT_RETURN_IF_ERROR(CheckClassAxis(batch, training()));
+  // The calls of a batch that may be split share one seed, and each sample has its own bits.
+  const bool shares_seed = training().in_training && use.mixing.empty();
   const int64_t most = rows_.piece_size(samples);
   Totals totals;
   while (totals.samples < samples) {
     const int64_t begin = totals.samples;
     added_.samples = std::min(most, samples - begin);
-    added_.seed = SeedOfCall(seed_, steps_, first + begin);
+    added_.first_sample = first + begin;
+    added_.seed = SeedOfCall(seed_, steps_, shares_seed ? 0 : first + begin);
     std::vector<Tensor> piece;
     for (const TensorView& tensor : batch) {
-      INGOT_ASSIGN_OR_RETURN(Tensor rows,
+      INGOT_ASSIGN_OR_RETURN(piece.emplace_back(),
                              TakeRows(tensor, begin, begin + added_.samples, rows_.min));
-      if (training().classes == 0 || rows.name != training::kLabel ||
-          rows.type != ElementType::kF32) {
-        piece.push_back(std::move(rows));
-        continue;
-      }
-      INGOT_ASSIGN_OR_RETURN(auto labels, SplitDenseLabels(std::move(rows), training().class_axis));
-      std::ranges::move(labels, std::back_inserter(piece));
     }
+    INGOT_RETURN_IF_ERROR(CompleteLabels(piece, training()));
     INGOT_ASSIGN_OR_RETURN(const Totals more, Call(entry_point, piece));
     totals += more;
   }
@@ -162,9 +199,13 @@ Result<Totals> Trainer::Call(std::string_view entry_point, std::span<const Tenso
   const Result<std::span<const TensorView>> ran = context->Run(inputs);
   if (ran.ok() || Binding(context->entry_point(), group().rank()).Bind(inputs, {}).ok()) ++runs_;
   INGOT_ASSIGN_OR_RETURN(const std::span<const TensorView> outputs, ran);
-  return Totals{added_.samples, FindScalar(outputs, training::kLossSum).value_or(0),
-                FindScalar(outputs, training::kCount).value_or(0),
-                FindScalar(outputs, training::kCorrect)};
+  const double count = FindScalar(outputs, training::kCount).value_or(0);
+  return Totals{.samples = added_.samples,
+                .loss_sum = FindScalar(outputs, training::kLossSum).value_or(0),
+                .count = count,
+                .predictions = FindScalar(outputs, training::kPredictions).value_or(count),
+                .correct = FindScalar(outputs, training::kCorrect),
+                .ranking = RankScores(outputs, added_.samples)};
 }
 
 }  // namespace ingot::train

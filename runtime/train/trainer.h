@@ -19,6 +19,7 @@
 #include "runtime/context.h"
 #include "runtime/train/added_inputs.h"
 #include "runtime/train/batch_shape.h"
+#include "runtime/train/ranking.h"
 #include "runtime/workspace.h"
 
 namespace ingot::train {
@@ -27,18 +28,21 @@ namespace ingot::train {
 struct Totals {
   int64_t samples = 0;
   double loss_sum = 0;
-  double count = 0;               // Of the loss's terms.
-  std::optional<double> correct;  // For cross-entropy.
+  double count = 0;  // What the mean loss divides by.
+  // For a classifier: how many labels it has predicted, and how many of them rightly.
+  double predictions = 0;
+  std::optional<double> correct;
+  Ranking ranking;  // Of an evaluation with binary cross-entropy.
 
   Totals& operator+=(const Totals& other);
   double loss() const { return count > 0 ? loss_sum / count : 0; }
   std::optional<double> accuracy() const;
 };
 
-// A batch is the model's inputs and `label`, with the samples along axis 0. Its size is free if the
-// model's is fixed, and otherwise must not exceed the bound. Class indices must be in range or
-// ignored; dense labels may take their place. In a job of several ranks, each gives the whole
-// batch, of which it reads only its OwnRows.
+// A batch is the model's inputs and `label`, with the samples along axis 0. If the model's size
+// is fixed, a batch is split among calls and filled, unless that could change its result. Class
+// indices must be in range or ignored; dense labels may take their place. In a job of several
+// ranks, each gives the whole batch, of which it reads only its OwnRows.
 class Trainer {
  public:
   static Result<Trainer> Create(std::shared_ptr<Workspace> workspace);
@@ -57,6 +61,11 @@ class Trainer {
   void set_seed(uint64_t seed) { seed_ = seed; }
   int64_t ignored_label() const { return added_.ignored_label; }
   void set_ignored_label(int64_t label) { added_.ignored_label = label; }
+
+  // Whether each of a step's batches stands by itself where the model combines samples, as in
+  // PyTorch's accumulation of gradients. Otherwise they are then joined into one.
+  bool separates_batches() const { return separates_batches_; }
+  void set_separates_batches(bool separates) { separates_batches_ = separates; }
 
   // Makes a batch part of the next step.
   Status Accumulate(std::span<const TensorView> batch);
@@ -78,12 +87,14 @@ class Trainer {
   Result<Totals> AddGradients(std::span<const TensorView> batch, int64_t first);
   Status CountStep(const Totals& totals);
 
-  Result<Totals> Evaluate(std::span<const TensorView> batch);
+  // Each sample since the last step draws random bits of its own, unless `first` gives its number.
+  Result<Totals> Evaluate(std::span<const TensorView> batch, std::optional<int64_t> first = {});
 
  private:
   Trainer(std::shared_ptr<Workspace> workspace, const manifest::EntryPoint& step, RowBounds rows)
       : workspace_(std::move(workspace)), step_entry_point_(&step), rows_(rows) {}
 
+  Result<Totals> StepOn(std::span<const TensorView> batch);
   Result<Totals> CallOnBatch(std::string_view entry_point, std::span<const TensorView> batch,
                              int64_t first = 0);
   Result<Totals> Call(std::string_view entry_point, std::span<const Tensor> tensors);
@@ -96,8 +107,10 @@ class Trainer {
 
   uint64_t seed_ = 0;
   int64_t steps_ = 0;
-  int64_t evaluated_ = 0;  // Samples since the last step, so that each draws its own random bits.
+  int64_t evaluated_ = 0;  // Samples since the last step.
   Totals accumulated_;
+  bool separates_batches_ = false;
+  std::vector<Tensor> held_;  // The batches that wait to be joined with the last of their step.
   int64_t runs_ = 0;
 };
 

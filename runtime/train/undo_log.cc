@@ -76,7 +76,8 @@ void UndoLog::Record(const Trainer& trainer, std::span<const TensorView> batch,
   if (!*is_active_) return;
   for (const TensorView& tensor : batch) room_ -= std::ssize(tensor.data);
   if (room_ < 0) return;
-  Call call = {{}, hyperparameters, trainer.seed(), trainer.ignored_label()};
+  Call call = {
+      {}, hyperparameters, trainer.seed(), trainer.ignored_label(), trainer.separates_batches()};
   for (const TensorView& tensor : batch) call.batch.push_back(CopyOf(tensor));
   calls_.push_back(std::move(call));
 }
@@ -105,6 +106,7 @@ Status UndoLog::ReplayTo(Trainer& trainer, int64_t steps) {
     if (progress_.steps == steps) break;
     trainer.set_seed(call.seed);
     trainer.set_ignored_label(call.ignored_label);
+    trainer.set_separates_batches(call.separates_batches);
     if (!call.hyperparameters) {
       INGOT_RETURN_IF_ERROR(trainer.Accumulate(Views(call.batch)));
       continue;

@@ -40,6 +40,7 @@ class UndoLog {
     std::optional<Hyperparameters> hyperparameters;  // If it ends a step.
     uint64_t seed = 0;
     int64_t ignored_label = 0;
+    bool separates_batches = false;
   };
 
   Status Begin(const Trainer& trainer);

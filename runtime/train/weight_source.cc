@@ -5,9 +5,11 @@
 
 #include "base/hash.h"
 #include "base/join.h"
+#include "formats/safetensors.h"
 #include "formats/tensor_file.h"
 #include "runtime/checkpoint/directory.h"
 #include "runtime/train/model_facts.h"
+#include "runtime/train/pretrained.h"
 
 namespace ingot::train {
 namespace {
@@ -60,9 +62,11 @@ Status CheckFrozen(std::span<const manifest::Initializer> weights, const checkpo
 
 void NoteLeftOut(std::span<const manifest::Initializer> weights, const std::string& path,
                  WeightSource& source) {
-  if (weights.empty()) return;
   std::vector<std::string> names;
-  for (const manifest::Initializer& weight : weights) names.push_back(weight.name);
+  for (const manifest::Initializer& weight : weights) {
+    if (!weight.is_internal) names.push_back(weight.name);
+  }
+  if (names.empty()) return;
   source.notes.push_back(std::format("'{}' has no value for {}, so the bundle's own is used there",
                                      path, QuoteFirstFew(names)));
 }
@@ -88,16 +92,40 @@ Result<WeightSource> ReadCheckpoint(const std::string& path, const Bundle& bundl
   return source;
 }
 
+// Hugging Face's libraries write this into each file.
+bool IsPretrained(const std::string& path) {
+  const Result<SharedBytes> file = SharedBytes::Map(path);
+  const Result<Safetensors> contents = file.ok() ? ListSafetensors(*file) : file.status();
+  return contents.ok() && contents->metadata.contains("format");
+}
+
+Result<WeightSource> ReadFiles(std::span<const std::string> files, const std::string& path,
+                               const Bundle& bundle) {
+  WeightSource source;
+  for (const std::string& file : files) {
+    INGOT_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors, ReadTensors(file));
+    source.tensors.insert(source.tensors.end(), tensors.begin(), tensors.end());
+  }
+  const auto dropped = FitToInitializers(source.tensors, bundle.manifest().initializers,
+                                         IsPretrained(files.front()));
+  if (!dropped.ok())
+    return dropped.status().At(std::format("cannot use the weights in '{}'", path));
+  if (!dropped->empty()) {
+    source.notes.push_back(std::format("'{}' also has {}, which the model has no use for", path,
+                                       QuoteFirstFew(*dropped)));
+  }
+  NoteLeftOut(LeftOut(bundle, source.tensors), path, source);
+  return source;
+}
+
 }  // namespace
 
 Result<WeightSource> ReadWeightSource(const std::string& path, const Bundle& bundle) {
-  if (std::error_code absent; std::filesystem::is_directory(path, absent)) {
-    return ReadCheckpoint(path, bundle);
-  }
-  WeightSource source;
-  INGOT_ASSIGN_OR_RETURN(source.tensors, ReadTensors(path));
-  NoteLeftOut(LeftOut(bundle, source.tensors), path, source);
-  return source;
+  INGOT_ASSIGN_OR_RETURN(const std::vector<std::string> files, ListPretrainedFiles(path));
+  if (!files.empty()) return ReadFiles(files, path, bundle);
+  std::error_code absent;
+  return std::filesystem::is_directory(path, absent) ? ReadCheckpoint(path, bundle)
+                                                     : ReadFiles({&path, 1}, path, bundle);
 }
 
 }  // namespace ingot::train

@@ -18,8 +18,9 @@ struct WeightSource {
   std::vector<std::string> notes;
 };
 
-// `path` is a tensor file, a checkpoint, or a directory of checkpoints. A checkpoint leaves frozen
-// weights out, and is refused unless the bundle has the same values for those.
+// `path` is a tensor file, a pretrained model's folder, a checkpoint, or a directory of
+// checkpoints. A checkpoint leaves frozen weights out, and is refused unless the bundle has the
+// same values for those.
 Result<WeightSource> ReadWeightSource(const std::string& path, const Bundle& bundle);
 
 }  // namespace ingot::train

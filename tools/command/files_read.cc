@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "runtime/checkpoint/directory.h"
+#include "runtime/train/pretrained.h"
 
 namespace ingot {
 
@@ -12,7 +13,10 @@ std::vector<NamedPath> WeightFilesRead(const std::string& weights) {
   for (const std::string& file : checkpoint::Directory::FilesIn(weights)) {
     files.push_back({"--weights", file});
   }
-  if (files.empty()) files.push_back({"--weights", weights});
+  if (const auto pretrained = train::ListPretrainedFiles(weights); pretrained.ok()) {
+    for (const std::string& file : *pretrained) files.push_back({"--weights", file});
+  }
+  if (files.empty() || weights.ends_with(".json")) files.push_back({"--weights", weights});
   return files;
 }
 

@@ -1,5 +1,6 @@
 #include "tools/command/launcher.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/hash.h"
@@ -7,6 +8,7 @@
 #include "base/mesh.h"
 #include "base/units.h"
 #include "tools/command/rank_table.h"
+#include "tools/command/tf_config.h"
 
 namespace ingot {
 namespace {
@@ -65,6 +67,10 @@ class Detector {
  private:
   Status FindRank() {
     if (variable_("RANK_TABLE_FILE") && !variable_("RANK")) return ReadRankTable();
+    if (variable_("TF_CONFIG") && !variable_("RANK")) {
+      INGOT_ASSIGN_OR_RETURN(const auto config, TfConfig::Parse(*variable_("TF_CONFIG")));
+      if (config) return FollowTfConfig(*config);
+    }
     // Hydra, Slurm's PMI and Open MPI under srun all leave Slurm's variables in place.
     if (variable_("SLURM_STEP_NODELIST")) {
       launch_.first_host = FirstHost(*variable_("SLURM_STEP_NODELIST"));
@@ -125,6 +131,24 @@ class Detector {
                       FormatCount(table.ranks, "rank"));
     }
     return ReadOwnRank("RANK_ID");
+  }
+
+  // Its chief and its workers are the ranks, as in TensorFlow's MultiWorkerMirroredStrategy.
+  Status FollowTfConfig(const TfConfig& config) {
+    if (!config.servers.empty() || config.role == TfConfig::Role::kEvaluator) {
+      return BadInput(
+          "TF_CONFIG gives this process a role beside the ranks, which only `train` has");
+    }
+    const comm::Address& first = config.workers.front();
+    const auto is_beside_first = [&](const comm::Address& each) { return each.host == first.host; };
+    launch_ = {.rank = static_cast<int>(config.index),
+               .size = static_cast<int>(config.workers.size()),
+               .size_source = "TF_CONFIG",
+               .is_on_one_host =
+                   first.IsLoopback() && std::ranges::all_of(config.workers, is_beside_first),
+               .first_host = first.host,
+               .port = first.port};
+    return {};
   }
 
   // These two serve under any launcher.

@@ -1,5 +1,5 @@
-// Which rank a launcher has made of this process: torchrun, mpirun, srun, a rank table, or whatever
-// else sets RANK and WORLD_SIZE.
+// Which rank a launcher has made of this process: torchrun, mpirun, srun, a rank table, TF_CONFIG,
+// or whatever else sets RANK and WORLD_SIZE.
 
 #ifndef INGOT_TOOLS_COMMAND_LAUNCHER_H_
 #define INGOT_TOOLS_COMMAND_LAUNCHER_H_

@@ -1,16 +1,16 @@
 #include "tools/command/rank_table.h"
 
 #include <map>
-#include <nlohmann/json.hpp>
 #include <optional>
 
 #include "base/file.h"
 #include "base/integer.h"
+#include "base/json.h"
 
 namespace ingot {
 namespace {
 
-using nlohmann::json;
+using json = nlohmann::ordered_json;
 
 // Null if `object` lacks it, or is no object.
 const json& Field(const json& object, const char* name) {
@@ -46,7 +46,7 @@ Result<std::map<int, std::string>> HostsByRank(const json& servers) {
 }
 
 Result<RankTable> Parse(const std::string& text) {
-  const json table = json::parse(text, nullptr, /*allow_exceptions=*/false);
+  INGOT_ASSIGN_OR_RETURN(const json table, ParseJson(text));
   if (!table.is_object()) return BadInput("it is not a JSON object");
   if (const json& status = Field(table, "status"); status.is_string() && status != "completed") {
     return BadInput("its status is '{}', not 'completed'", status.get<std::string>());

@@ -4,9 +4,11 @@
 #include <ranges>
 #include <vector>
 
+#include "base/join.h"
 #include "base/units.h"
 #include "tools/command/job_token.h"
 #include "tools/command/stop_signals.h"
+#include "tools/command/tf_config.h"
 
 namespace ingot {
 namespace {
@@ -26,13 +28,29 @@ Result<std::vector<comm::Address>> ParseAddresses(std::string_view text) {
 
 }  // namespace
 
+Result<ServerFlags> WithTfConfig(ServerFlags flags) {
+  if (flags.addresses) return flags;
+  INGOT_ASSIGN_OR_RETURN(const auto config,
+                         TfConfig::Parse(EnvironmentVariable("TF_CONFIG").value_or("{}")));
+  flags.is_evaluator = config && config->role == TfConfig::Role::kEvaluator;
+  if (!config || config->servers.empty()) {
+    if (flags.is_evaluator || (!flags.staleness && !flags.first_workers)) return flags;
+    return BadInput("--staleness and --workers need --servers, or a TF_CONFIG that has a ps");
+  }
+  flags.addresses = Join(config->servers, ",", &comm::Address::ToString);
+  if (config->role == TfConfig::Role::kServer) flags.index = config->index;
+  // A worker that came after the end of a short job would fail.
+  flags.first_workers = flags.first_workers.value_or(std::ssize(config->workers));
+  return flags;
+}
+
 Result<train::servers::Options> MakeServerOptions(const ServerFlags& flags,
                                                   const ClusterFlags& cluster) {
   if (cluster.coordinator)
     return BadInput("--coordinator is for ranks; with --servers, the first server coordinates");
   INGOT_ASSIGN_OR_RETURN(const ClusterOptions shared, ClusterOptions::From(cluster));
-  train::servers::Options options = {.staleness = flags.staleness,
-                                     .first_workers = flags.first_workers,
+  train::servers::Options options = {.staleness = flags.staleness.value_or(0),
+                                     .first_workers = flags.first_workers.value_or(1),
                                      .deadlines = shared.deadlines,
                                      .security = shared.security,
                                      .check_stop = CheckStopSignal};

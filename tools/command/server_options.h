@@ -16,11 +16,15 @@ namespace ingot {
 struct ServerFlags {
   std::optional<std::string> addresses;
   std::optional<int64_t> index;  // None for a worker.
-  int64_t staleness = 0;
-  int64_t first_workers = 1;
+  std::optional<int64_t> staleness;
+  std::optional<int64_t> first_workers;
+  bool is_evaluator = false;  // A role of TF_CONFIG's, which leaves nothing to do.
 };
 
-// `flags` has addresses. A server that anyone could join gets a warning on standard error.
+// Without --servers, TF_CONFIG may name them, and give this process its role.
+Result<ServerFlags> WithTfConfig(ServerFlags flags);
+
+// `flags` has addresses.
 Result<train::servers::Options> MakeServerOptions(const ServerFlags& flags,
                                                   const ClusterFlags& cluster);
 

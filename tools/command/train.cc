@@ -7,6 +7,7 @@
 #include <future>
 #include <memory>
 
+#include "base/join.h"
 #include "base/limits.h"
 #include "base/printable.h"
 #include "base/progress.h"
@@ -28,8 +29,10 @@ using train::Totals;
 
 std::string EvaluationText(const Totals& totals) {
   const std::optional<double> accuracy = totals.accuracy();
-  return std::format("loss {:.5g}{} on {}", totals.loss(),
+  const std::optional<double> auc = totals.ranking.Auc();
+  return std::format("loss {:.5g}{}{} on {}", totals.loss(),
                      accuracy ? std::format(", accuracy {:.2f}%", 100 * *accuracy) : "",
+                     auc ? std::format(", AUC {:.4f}", *auc) : "",
                      FormatCount(totals.samples, "sample"));
 }
 
@@ -122,7 +125,12 @@ Json SummaryJson(const Summary& summary, const Workspace& workspace) {
           {"loss", OrNull(summary.loss)},
           {"eval_loss", evaluation ? Json(evaluation->loss()) : Json()},
           {"eval_accuracy", evaluation ? OrNull(evaluation->accuracy()) : Json()},
+          {"eval_auc", evaluation ? OrNull(evaluation->ranking.Auc()) : Json()},
           {"eval_samples", evaluation ? evaluation->samples : 0},
+          {"best_step", summary.best.step > 0 ? Json(summary.best.step) : Json()},
+          {"best_value", summary.best.step > 0 ? Json(summary.best.value) : Json()},
+          {"stopped_early", summary.ran_out_of_patience},
+          {"classes", summary.class_names},
           {"samples", summary.samples},
           {"seconds", summary.duration.count()},
           {"samples_per_second", PerSecond(summary, static_cast<double>(summary.samples))},
@@ -134,12 +142,22 @@ Json SummaryJson(const Summary& summary, const Workspace& workspace) {
           {"device", workspace.model().loaded().device_name()}};
 }
 
-std::string SummaryText(const Summary& summary) {
+std::string SummaryText(const Summary& summary, const train::Monitor& monitor) {
   std::vector<TableRow> rows = {
       {"trained", std::format("{}, {}", FormatCount(summary.steps, "step"),
                               FormatCount(summary.epochs, "whole epoch"))}};
   if (summary.loss) rows.push_back({"loss", std::format("{:.5g} in the last step", *summary.loss)});
   if (summary.evaluation) rows.push_back({"evaluation", EvaluationText(*summary.evaluation)});
+  if (const checkpoint::Best& best = summary.best; best.step > 0) {
+    rows.push_back({"best", std::format("{} {:.5g} after step {}", monitor.metric_name(),
+                                        best.value, best.step)});
+  }
+  if (summary.ran_out_of_patience) {
+    rows.push_back(
+        {"stopped", std::format("after {} without a new best",
+                                FormatCount(summary.best.evaluations_since, "evaluation"))});
+  }
+  if (!summary.class_names.empty()) rows.push_back({"classes", QuoteFirstFew(summary.class_names)});
   if (summary.samples > 0) {
     rows.push_back({"speed", std::format("{:.1f} samples/s for {}, {:.1f}% of it waiting for input",
                                          PerSecond(summary, static_cast<double>(summary.samples)),
@@ -188,7 +206,7 @@ Result<std::string> Observe(
   if (!summary.ok()) return lifeline.WithWhereSaved(summary.status(), job);
   if (summary->stopped) return lifeline.WithWhereSaved(Stopped(*summary, job), job);
   return flags.run.json ? JsonText(SummaryJson(*summary, trainer.workspace()))
-                        : SummaryText(*summary);
+                        : SummaryText(*summary, job.monitor);
 }
 
 Result<std::string> TrainRank(const TrainFlags& flags, Bundle bundle, const Rank& rank) {
@@ -241,7 +259,12 @@ Result<std::string> TrainWithServers(const TrainFlags& flags) {
 
 }  // namespace
 
-Result<std::string> Train(const TrainFlags& flags) {
+Result<std::string> Train(TrainFlags flags) {
+  INGOT_ASSIGN_OR_RETURN(flags.servers, WithTfConfig(flags.servers));
+  if (flags.servers.is_evaluator) {
+    PrintNote("TF_CONFIG makes this the evaluator, which has nothing to do: the chief evaluates");
+    return flags.run.json ? JsonText(Json::object()) : "";
+  }
   CatchStopSignals();
   if (flags.servers.addresses) return TrainWithServers(flags);
   return OnEachRank(flags.run, "train", std::bind_front(TrainRank, std::cref(flags)));

@@ -11,6 +11,7 @@
 #include "base/status.h"
 #include "formats/manifest.h"
 #include "runtime/train/job.h"
+#include "tools/command/data_flags.h"
 #include "tools/command/server_options.h"
 #include "tools/command/subcommands.h"
 
@@ -21,10 +22,7 @@ struct TrainFlags {
   RunFlags run;
   train::Job job;  // What needs no more than parsing goes straight into this.
 
-  std::vector<std::string> features;  // INPUT=KEY
-  std::optional<std::string> stored_shape;
-  std::optional<std::string> mean;
-  std::optional<int64_t> ignored_label;
+  DataFlags data;
 
   std::optional<double> learning_rate;
   std::optional<double> momentum;
@@ -40,6 +38,7 @@ struct TrainFlags {
   std::optional<std::string> checkpoint_directory;
   std::optional<std::string> checkpoint_every;
   std::optional<int64_t> keep;
+  std::optional<std::string> monitor;
   std::optional<std::string> log;
   std::optional<std::string> tensorboard;
 
@@ -53,7 +52,7 @@ Result<train::Job> MakeJob(const TrainFlags& flags, const manifest::Training& tr
 Status CheckOutputs(const TrainFlags& flags);
 
 // Returns the text for standard output.
-Result<std::string> Train(const TrainFlags& flags);
+Result<std::string> Train(TrainFlags flags);
 
 }  // namespace ingot
 

@@ -1,13 +1,12 @@
 // From the flags of `ingot train` to a job.
 
 #include <algorithm>
-#include <ranges>
 
 #include "base/glob.h"
 #include "base/join.h"
 #include "base/overwrite.h"
 #include "base/units.h"
-#include "formats/tensor_file.h"
+#include "formats/training_abi.h"
 #include "runtime/checkpoint/directory.h"
 #include "runtime/train/hyperparameters.h"
 #include "tools/command/files_read.h"
@@ -18,40 +17,6 @@ namespace {
 
 using train::Schedule;
 
-Result<std::vector<int64_t>> ParseStoredShape(std::string_view text) {
-  std::vector<int64_t> shape;
-  for (const auto part : std::views::split(text, 'x')) {
-    const Result<int> size = ParseCount({part.begin(), part.end()}, "", UINT16_MAX);
-    shape.push_back(size.ok() ? *size : 0);
-  }
-  if (shape.size() == 3 && std::ranges::min(shape) > 0) return shape;
-  return BadInput("--stored-shape takes three sizes, as in 256x256x3, not '{}'", text);
-}
-
-Status SetData(const TrainFlags& flags, const manifest::Training& training, train::Job& job) {
-  for (const std::string& argument : flags.features) {
-    const size_t separator = argument.find('=');
-    if (separator == std::string::npos)
-      return BadInput("--feature takes INPUT=KEY, not '{}'", argument);
-    const std::string input = argument.substr(0, separator);
-    if (!job.feature_keys.emplace(input, argument.substr(separator + 1)).second) {
-      return BadInput("--feature names input '{}' twice", input);
-    }
-  }
-  if (flags.stored_shape) {
-    INGOT_ASSIGN_OR_RETURN(job.images.stored_shape, ParseStoredShape(*flags.stored_shape));
-  }
-  if (flags.mean) {
-    INGOT_ASSIGN_OR_RETURN(job.images.mean, ReadTensor(*flags.mean, "mean"));
-  }
-  if (flags.ignored_label && training.classes == 0) {
-    return BadInput("--ignore-label is for softmax-cross-entropy, and the bundle's loss is {}",
-                    training.loss);
-  }
-  job.ignored_label = flags.ignored_label.value_or(job.ignored_label);
-  return {};
-}
-
 Status SetOptimizer(const TrainFlags& flags, const std::string& optimizer,
                     train::Hyperparameters& values) {
   const bool adam = train::IsAdam(optimizer);
@@ -59,7 +24,7 @@ Status SetOptimizer(const TrainFlags& flags, const std::string& optimizer,
       flags.learning_rate.value_or(train::DefaultHyperparameters(optimizer).learning_rate);
   if (!adam && (flags.beta1 || flags.beta2 || flags.epsilon)) {
     return BadInput(
-        "--beta1, --beta2 and --epsilon are for adamw, and the bundle's optimiser is {}",
+        "--beta1, --beta2 and --epsilon are for adam and adamw, and the bundle's optimiser is {}",
         optimizer);
   }
   values.beta1 = flags.beta1.value_or(values.beta1);
@@ -93,7 +58,7 @@ Status SetSchedule(const TrainFlags& flags, double peak, Schedule& schedule) {
   schedule.decay_factor = flags.decay_factor.value_or(schedule.decay_factor);
   schedule.min_rate = flags.min_rate.value_or(0);
   if (schedule.min_rate > 0 && schedule.decay == Schedule::Decay::kConstant) {
-    return BadInput("--min-lr needs --schedule step or cosine");
+    return BadInput("--min-lr needs --schedule step, cosine or linear");
   }
   if (schedule.min_rate <= peak) return {};
   return BadInput("--min-lr {} is above the learning rate, {}", schedule.min_rate, peak);
@@ -112,9 +77,29 @@ Status SetCheckpoints(const TrainFlags& flags, train::CheckpointPolicy& policy) 
   return {};
 }
 
+Status SetMonitor(const TrainFlags& flags, const manifest::Training& training,
+                  train::Monitor& monitor) {
+  using train::Monitor;
+  if (!flags.monitor) return {};
+  if (!monitor.is_active())
+    return BadInput("--monitor needs --keep-best, --save-best or --patience");
+  const auto name = std::ranges::find(Monitor::kMetricNames, *flags.monitor);
+  if (name == Monitor::kMetricNames.end()) {
+    return BadInput("--monitor takes one of {}, not '{}'", Join(Monitor::kMetricNames, ", "),
+                    *flags.monitor);
+  }
+  monitor.metric = static_cast<Monitor::Metric>(name - Monitor::kMetricNames.begin());
+  if (monitor.metric == Monitor::Metric::kLoss || training.loss == training::kBinaryCrossEntropy ||
+      (monitor.metric == Monitor::Metric::kAccuracy && training.classes > 0)) {
+    return {};
+  }
+  return BadInput("--monitor: the bundle's loss, {}, has no {}", training.loss, *name);
+}
+
 Result<std::vector<NamedPath>> TrainingInputs(const TrainFlags& flags) {
   std::vector<NamedPath> inputs = FilesRead(flags.run);
-  inputs.push_back({"--mean", flags.mean});
+  inputs.push_back({"--mean", flags.data.mean});
+  inputs.push_back({"--std", flags.data.deviation});
   for (const auto* globs : {&flags.job.data, &flags.job.eval_data}) {
     if (globs->empty()) continue;
     INGOT_ASSIGN_OR_RETURN(const std::vector<std::string> files, FindFiles(*globs));
@@ -127,7 +112,9 @@ Result<std::vector<NamedPath>> TrainingInputs(const TrainFlags& flags) {
   };
   if (flags.checkpoint_directory) add_checkpoints(*flags.checkpoint_directory);
   // --save may name a shard of another run's.
-  if (flags.job.save) add_checkpoints(("." / std::filesystem::path(*flags.job.save)).parent_path());
+  for (const std::optional<std::string>& save : {flags.job.save, flags.job.monitor.save}) {
+    if (save) add_checkpoints(("." / std::filesystem::path(*save)).parent_path());
+  }
   return inputs;
 }
 
@@ -135,9 +122,10 @@ Result<std::vector<NamedPath>> TrainingInputs(const TrainFlags& flags) {
 
 Result<train::Job> MakeJob(const TrainFlags& flags, const manifest::Training& training) {
   train::Job job = flags.job;
-  INGOT_RETURN_IF_ERROR(SetData(flags, training, job));
+  INGOT_RETURN_IF_ERROR(ApplyDataFlags(flags.data, training, job));
   INGOT_RETURN_IF_ERROR(SetOptimizer(flags, training.optimizer, job.hyperparameters));
   INGOT_RETURN_IF_ERROR(SetSchedule(flags, job.hyperparameters.learning_rate, job.schedule));
+  INGOT_RETURN_IF_ERROR(SetMonitor(flags, training, job.monitor));
   job.has_named_weights = flags.run.weights.has_value();
   if (flags.checkpoint_directory) {
     job.checkpoints = train::CheckpointPolicy();
@@ -148,7 +136,9 @@ Result<train::Job> MakeJob(const TrainFlags& flags, const manifest::Training& tr
 
 Status CheckOutputs(const TrainFlags& flags) {
   const std::optional<std::string>& save = flags.job.save;
-  std::vector<NamedPath> files = {{"--log", flags.log}, {"--save", save}};
+  const std::optional<std::string>& best = flags.job.monitor.save;
+  std::vector<NamedPath> files = {{"--log", flags.log}, {"--save", save}, {"--save-best", best}};
+  if (best && best->ends_with(".onnx")) files.push_back({"--save-best's data", *best + ".data"});
   if (save && save->ends_with(".onnx")) files.push_back({"--save's data", *save + ".data"});
   INGOT_ASSIGN_OR_RETURN(const std::vector<NamedPath> inputs, TrainingInputs(flags));
   INGOT_RETURN_IF_ERROR(RefuseOverwriting(inputs, files));

@@ -173,14 +173,15 @@ typedef struct ingot_trainer ingot_trainer;
 typedef struct ingot_metrics {
   int64_t samples;
   double loss;     /* The mean over the terms that count. */
-  double accuracy; /* A fraction. NaN unless the loss is cross-entropy and some term counts. */
+  double accuracy; /* A fraction. NaN unless the loss is a classifier's and a label counts. */
 } ingot_metrics;
 
 ingot_error* ingot_trainer_create(const ingot_model* model, int threads, ingot_trainer** trainer);
 void ingot_trainer_free(ingot_trainer* trainer);
 
 /* Sets "learning_rate", "momentum", "weight_decay", "beta1", "beta2", "epsilon" or "clip_norm" for
- * the steps that follow. Defaults and ranges are those of `ingot train`. */
+ * the steps that follow. Defaults and ranges are those of `ingot train`. Setting
+ * "separate_batches" to 1 has the effect of its flag --separate-batches. */
 ingot_error* ingot_trainer_set(ingot_trainer* trainer, const char* name, double value);
 /* Decides the numbers of dropout and other random operators. The default is 0. */
 ingot_error* ingot_trainer_set_seed(ingot_trainer* trainer, uint64_t seed);

@@ -19,30 +19,28 @@ namespace {
 // The state of all servers goes through the chief, so only the chief needs the checkpoints' disk.
 class CrewStepper final : public Stepper, private StateHolder {
  public:
-  CrewStepper(const Options& options, const Job& job, Trainer& trainer,
-              std::span<const Allotment> allotments, Shard& shard, Crew& crew)
-      : options_(options),
-        job_(job),
-        trainer_(trainer),
-        allotments_(allotments),
-        shard_(shard),
-        crew_(crew) {}
+  CrewStepper(const Options& options, Trainer& trainer, std::span<const Allotment> allotments,
+              Shard& shard, Crew& crew)
+      : options_(options), trainer_(trainer), allotments_(allotments), shard_(shard), crew_(crew) {}
 
   StateHolder& state() override { return *this; }
   Seconds input_wait() const override { return input_wait_; }
 
-  Result<int64_t> Open(const data::BatchOptions& feed) override {
+  Result<int64_t> Open(const Feed& feed) override {
     INGOT_ASSIGN_OR_RETURN(const data::BatchMaker batches, data::BatchMaker::Open(feed));
     plan_ = {.done = trainer_.steps(),
              .samples_per_epoch = batches.samples_per_epoch(),
-             .samples_per_step = feed.batch_size * job_.accumulate,
+             .samples_per_step = feed.batch_size * feed.batches_per_step,
              .staleness = options_.staleness};
     INGOT_ASSIGN_OR_RETURN(plan_.start, batches.FindStart());
-    INGOT_ASSIGN_OR_RETURN(plan_.grain, FindGrain(trainer_, feed.batch_size));
+    plan_.grain = FindGrain(trainer_, feed);
     if (options_.staleness == 0 && plan_.grain == plan_.samples_per_step && plan_.grain > 1) {
-      options_.note(
-          "this model's batches cannot be split, so only one worker is busy at a time; give "
-          "--accumulate or --staleness to use more");
+      options_.note(std::format(
+          "{}, so only one worker is busy at a time{}",
+          feed.mixing.empty() ? "this bundle's batches cannot be split" : feed.mixing,
+          trainer_.training().free_statistic.empty()
+              ? "; to use more, give --staleness, or --accumulate with --separate-batches"
+              : ""));
     }
     seed_ = feed.seed;
     return plan_.samples_per_epoch;
@@ -140,7 +138,6 @@ class CrewStepper final : public Stepper, private StateHolder {
   }
 
   const Options& options_;
-  const Job& job_;
   Trainer& trainer_;
   std::span<const Allotment> allotments_;
   Shard& shard_;
@@ -165,7 +162,13 @@ Status Announcement(const Result<Summary>& outcome) {
 
 Result<Summary> BeChief(const Options& options, Trainer& trainer, const Job& job,
                         std::span<Observer* const> observers) {
-  INGOT_ASSIGN_OR_RETURN(const data::BatchOptions feed, TrainingFeed(trainer, job));
+  if (const std::string& name = trainer.training().free_statistic;
+      !name.empty() && options.staleness > 0) {
+    return BadInput(
+        "--staleness: the model updates '{}' from its last value, so its steps cannot overlap",
+        name);
+  }
+  INGOT_ASSIGN_OR_RETURN(const Feed feed, TrainingFeed(trainer, job));
   INGOT_ASSIGN_OR_RETURN(Node node, Node::Open(options, 0, trainer.bundle()));
   INGOT_RETURN_IF_ERROR(node.AddWorkSettings(trainer.bundle(), job, feed));
   const std::vector<Allotment> allotments =
@@ -176,7 +179,7 @@ Result<Summary> BeChief(const Options& options, Trainer& trainer, const Job& job
     INGOT_ASSIGN_OR_RETURN(const auto workspace, trainer.workspace().MakeAnother());
     INGOT_ASSIGN_OR_RETURN(Shard shard, Shard::Create(workspace, allotments.front()));
     Crew crew(options, node, shard);
-    CrewStepper stepper(options, job, trainer, allotments, shard, crew);
+    CrewStepper stepper(options, trainer, allotments, shard, crew);
     trainer.set_steps(0);
     const Status assembled = crew.Assemble(loss);
     Result<Summary> outcome = assembled.ok() ? Train(trainer, stepper, job, observers) : assembled;

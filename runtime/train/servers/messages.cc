@@ -26,7 +26,8 @@ auto Fields(Report& m)          { return std::tie(m.totals, m.drift, m.reading_s
 auto Fields(Verdict& m)         { return std::tie(m.status, m.is_loss); }
 auto Fields(data::Position& m)  { return std::tie(m.epoch, m.sample); }
 auto Fields(Drift& m)           { return std::tie(m.kept, m.added); }
-auto Fields(Totals& m)          { return std::tie(m.samples, m.loss_sum, m.count, m.correct); }
+auto Fields(Totals& m)          { return std::tie(m.samples, m.loss_sum, m.count, m.predictions,
+                                                  m.correct); }
 auto Fields(Hyperparameters& m) { return std::tie(m.learning_rate, m.momentum, m.weight_decay,
                                                   m.beta1, m.beta2, m.epsilon, m.clip_norm); }
 // clang-format on

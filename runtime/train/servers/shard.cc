@@ -142,16 +142,17 @@ Result<SharedBytes> Shard::Sum(std::span<const int64_t> serials) const {
 
 double Shard::NormOfMean(Bytes sum) const {
   double squares = 0;
-  int64_t count = 1;
+  double count = 0;
   for (const Parcel::Slot& slot : allotment_.gradients.slots()) {
-    const ElementType type = manifest().training->parameters[slot.position].type;
-    if (type == ElementType::kI64) {
-      count = std::max(count, ElementsOf<int64_t>(slot.In(sum)).front());
+    const Parameter& parameter = manifest().training->parameters[slot.position];
+    const double own = SumOfSquares(parameter.type, slot.In(sum));
+    if (parameter.name == training::kSumOfCounts) {
+      count = std::sqrt(own);
     } else {
-      squares += SumOfSquares(type, slot.In(sum));
+      squares += own;
     }
   }
-  return std::sqrt(squares) / static_cast<double>(count);
+  return std::sqrt(squares) / (count > 0 ? count : 1);
 }
 
 Status Shard::Update(const Apply& order) {

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "base/units.h"
-#include "formats/training_abi.h"
 
 namespace ingot::train::servers {
 namespace {
@@ -17,28 +16,14 @@ using manifest::Parameter;
 // Far above the rounding of a statistic, and well within the range of f16.
 constexpr double kProbe = 4096;
 
-bool UsesSeed(const manifest::EntryPoint& entry) {
-  const auto seed = std::ranges::find(entry.inputs, training::kSeed, &manifest::Port::name);
-  if (seed == entry.inputs.end()) return false;
-  return std::ranges::any_of(entry.steps, [&](const manifest::Step& step) {
-    return std::ranges::count(step.buffers, seed->buffer) > 0;
-  });
-}
-
 }  // namespace
 
-Result<int64_t> FindGrain(const Trainer& trainer, int64_t batch_size) {
-  if (const RowBounds rows = trainer.rows(); rows.fixed()) {
-    return batch_size % rows.max == 0 ? rows.max : batch_size;
-  }
-  INGOT_ASSIGN_OR_RETURN(
-      const manifest::EntryPoint* entry,
-      FindEntryPoint(trainer.workspace().model().program(), training::kGradients));
-  // A loss that the model computes may be anything but a sum over the samples.
-  const bool mixes_samples = trainer.training().loss.starts_with("output:") ||
-                             std::ranges::count(trainer.training().parameters,
-                                                Parameter::Role::kStatistic, &Parameter::role) > 0;
-  return mixes_samples || UsesSeed(*entry) ? batch_size : 1;
+int64_t FindGrain(const Trainer& trainer, const Feed& feed) {
+  const manifest::Training& training = trainer.training();
+  if (!training.free_statistic.empty()) return feed.batch_size * feed.batches_per_step;
+  if (!training.in_training || !feed.mixing.empty()) return feed.batch_size;
+  const RowBounds rows = trainer.rows();
+  return rows.fixed() && feed.batch_size % rows.max == 0 ? rows.max : 1;
 }
 
 Result<TicketWork> TicketWork::Open(Trainer& trainer, const data::BatchOptions& feed) {
@@ -90,6 +75,11 @@ Result<data::Batch> TicketWork::Read(const Ticket& ticket, int64_t first) {
 
 // The momenta are constants in the bundle's code. They show in what one batch makes of two starts.
 Status TicketWork::MeasureMomenta(const Ticket& ticket, const Statistics& start) {
+  // Then a ticket is a whole step, whose results simply replace the statistics.
+  if (!trainer_->training().free_statistic.empty()) {
+    momenta_.assign(start.size(), 0);
+    return {};
+  }
   Workspace& workspace = trainer_->workspace();
   INGOT_ASSIGN_OR_RETURN(const data::Batch batch, Read(ticket, ticket.begin));
   const auto run_from = [&](double value) -> Result<Statistics> {

@@ -9,6 +9,7 @@
 
 #include "base/status.h"
 #include "runtime/data/batch_maker.h"
+#include "runtime/train/feed.h"
 #include "runtime/train/servers/allotment.h"
 #include "runtime/train/servers/messages.h"
 #include "runtime/train/trainer.h"
@@ -16,8 +17,9 @@
 namespace ingot::train::servers {
 
 // A step's samples can be cut at the multiples of this, and its gradients still sum to those of one
-// device: anywhere if each sample is by itself, and otherwise only between calls of `gradients`.
-Result<int64_t> FindGrain(const Trainer& trainer, int64_t batch_size);
+// device: anywhere if the compiler has proved the samples independent, and otherwise between
+// batches.
+int64_t FindGrain(const Trainer& trainer, const Feed& feed);
 
 class TicketWork {
  public:

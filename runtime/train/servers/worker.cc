@@ -152,10 +152,11 @@ class Worker {
 }  // namespace
 
 Result<int64_t> BeWorker(const Options& options, Trainer& trainer, const Job& job) {
-  INGOT_ASSIGN_OR_RETURN(const data::BatchOptions feed, TrainingFeed(trainer, job));
+  INGOT_ASSIGN_OR_RETURN(Feed feed, TrainingFeed(trainer, job));
   INGOT_ASSIGN_OR_RETURN(Node node, Node::Open(options, kWorker, trainer.bundle()));
   INGOT_RETURN_IF_ERROR(node.AddWorkSettings(trainer.bundle(), job, feed));
   trainer.set_ignored_label(job.ignored_label);
+  INGOT_RETURN_IF_ERROR(PlanPadding(trainer, job, feed));
   Worker worker(options, node, trainer, feed);
   INGOT_RETURN_IF_ERROR(worker.OpenData(job.seed.value_or(0)));
   INGOT_RETURN_IF_ERROR(node.Persist(std::bind_front(&Worker::Attempt, &worker)));
