@@ -22,6 +22,7 @@ except ImportError as error:
 from ._command import train
 from ._compile import compile
 from ._errors import BadInputError, DeadlineError, Error, FailedError
+from ._export import export
 from ._model import Context, Model, Port, load
 from ._trainer import Metrics, Trainer
 
@@ -38,6 +39,7 @@ __all__ = [
     "Port",
     "Trainer",
     "compile",
+    "export",
     "load",
     "train",
 ]

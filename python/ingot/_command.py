@@ -24,6 +24,10 @@ def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def listed(numbers: Iterable[Any]) -> str:
+    return ",".join(str(float(each)) for each in numbers)
+
+
 def flags_for(options: Mapping[str, object]) -> list[str]:
     """`batch_size=8` is `--batch-size=8`. A list repeats its flag, and a dict gives NAME=VALUE."""
     words = []
@@ -107,4 +111,7 @@ def train(bundle: PathLike, data: PathLike | list[PathLike], **options: object) 
     Each option is a flag of that command: `epochs=3`, `checkpoint_dir="ckpt"`, `no_shuffle=True`.
     """
     check_switches("train", options)
+    for name in ("mean", "std"):
+        if isinstance(numbers := options.get(name), Iterable) and not isinstance(numbers, str):
+            options[name] = listed(numbers)
     return call("train", bundle, flags_for({"data": data, **options}), options.get("weights"))

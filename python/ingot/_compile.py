@@ -1,24 +1,25 @@
 """From a model, in any of its forms, to a bundle."""
 
 import os
-import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ._command import call, check_switches, flags_for
+from ._command import call, check_switches, flags_for, listed
 from ._errors import BadInputError
-from ._torch import export
-from ._types import Inputs, PathLike
+from ._export import is_module, write_module
+from ._types import DynamicAxes, Inputs, PathLike
 
 
 def _model_file(model: Any, example_inputs: Inputs | None, folder: Path, **exporting: Any) -> Path:
-    # A module cannot exist unless PyTorch is imported already.
-    torch = sys.modules.get("torch")
     path = folder / "model.onnx"
-    if torch is not None and isinstance(model, torch.nn.Module):
-        export(model, example_inputs, path, **exporting)
+    if is_module(model):
+        write_module(model, path, example_inputs, **exporting)
+    elif exporting["loss"] is not None:
+        raise BadInputError(
+            "a loss that is a callable is for a PyTorch module, and this model is not one"
+        )
     elif example_inputs is not None:
         raise BadInputError("example_inputs is for a PyTorch module, and this model is not one")
     elif exporting["dynamic_axes"] or exporting["output_names"]:
@@ -33,8 +34,8 @@ def _model_file(model: Any, example_inputs: Inputs | None, folder: Path, **expor
         path.write_bytes(model.SerializeToString())
     else:
         raise BadInputError(
-            "the model must be a path, the bytes of an ONNX file, a ModelProto or a PyTorch "
-            f"module, and is a {type(model).__name__}"
+            "the model must be a path, the bytes of an ONNX file, a ModelProto, a PyTorch "
+            f"module or a Keras model, and is a {type(model).__name__}"
         )
     return path
 
@@ -62,24 +63,28 @@ def compile(
     bind: Inputs | None = None,
     state: Mapping[str, str] | None = None,
     optimize: bool = True,
-    loss: str | None = None,
+    loss: str | Callable[..., Any] | None = None,
     optimizer: str | None = None,
+    class_weights: Sequence[float] | None = None,
     example_inputs: Inputs | None = None,
-    dynamic_axes: Mapping[str, Mapping[int, str]] | None = None,
+    dynamic_axes: DynamicAxes | None = None,
     output_names: Sequence[str] | None = None,
     **options: object,
 ) -> Path:
     """Writes a bundle, as `ingot compile` does, and returns its path.
 
     Args:
-        model: The path or the bytes of an ONNX file, a ModelProto, or a PyTorch module.
+        model: The path or the bytes of an ONNX file, a ModelProto, a PyTorch module or a Keras model.
         output: By default the model's path, with the suffix `.ingot`.
         dims: Fixes or bounds named dimensions: `{"batch": 1, "seq": (1, 512)}`.
         shapes: The shapes of inputs, where the model names no dimensions.
         bind: Makes inputs constants. Each value is an array or the path of one.
         state: For each input that is a state, the output that is its next value.
         optimize: False is `-O0`.
-        example_inputs: For a module: a tensor for each argument of `forward`, by its name.
+        loss: As for `--loss`. For a module, also a callable of its output and the label.
+        class_weights: What each class weighs in the loss.
+        example_inputs: For a module: a tensor for each argument of `forward`, by its name, and for
+            a loss that is a callable a "label".
         dynamic_axes: For a module: names for the axes that may vary, as `{"x": {0: "batch"}}`.
         output_names: For a module: what to call its results.
         options: Any other flag of the command: `precision="bf16"`, `devices=2`, `strict=True`.
@@ -101,6 +106,7 @@ def compile(
             dynamic_axes=dynamic_axes,
             output_names=output_names,
             for_training=loss is not None,
+            loss=loss if callable(loss) else None,
         )
         named = {
             "output": output,
@@ -109,7 +115,8 @@ def compile(
             "shape": {name: ",".join(map(str, sizes)) for name, sizes in (shapes or {}).items()},
             "bind": bind and _bound_files(bind, Path(scratch)),
             "state": state,
-            "loss": loss,
+            "loss": "output:loss" if callable(loss) else loss,
+            "class_weights": None if class_weights is None else listed(class_weights),
             "optimizer": optimizer,
         }
         call("compile", path, [*flags_for(named), *flags_for(options), f"-O{int(optimize)}"])

@@ -15,7 +15,7 @@ class Metrics(NamedTuple):
     loss: float
     """The mean over the terms that count."""
     accuracy: float | None
-    """A fraction. Only cross-entropy has one."""
+    """A fraction. Only the built-in losses of classifiers have one."""
 
 
 def _metrics(samples: int, loss: float, accuracy: float) -> Metrics:
@@ -47,9 +47,12 @@ class Trainer:
         self.set(**settings)
 
     def set(self, **settings: float) -> None:
-        """Changes learning_rate, momentum, weight_decay, beta1, beta2, epsilon or clip_norm."""
+        """Changes learning_rate, momentum, weight_decay, beta1, beta2, epsilon or clip_norm.
+
+        `separate_batches=True` has the effect of `--separate-batches` on `accumulate`.
+        """
         for name, value in settings.items():
-            self._native.set(name, value)
+            self._native.set(name, float(value) if isinstance(value, bool) else value)
 
     @property
     def steps(self) -> int:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 PathLike: TypeAlias = str | os.PathLike[str]
 # A value is a NumPy array, a PyTorch tensor, or anything else with DLPack or the buffer protocol.
 Inputs: TypeAlias = Mapping[str, Any]
+# For inputs, names for the axes that may vary.
+DynamicAxes: TypeAlias = Mapping[str, Mapping[int, str]]
 Outputs: TypeAlias = "dict[str, NDArray[Any]]"
 
 

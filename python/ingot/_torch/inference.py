@@ -1,0 +1,53 @@
+"""Exports a module in evaluation mode."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from onnxscript import ir
+
+from .._types import DynamicAxes, Inputs
+from .onnx_file import RECORD_KEY, as_initializer
+from .state import State, keeping_attributes
+
+
+def export_for_inference(
+    module: torch.nn.Module,
+    examples: Inputs,
+    path: Path,
+    *,
+    dynamic_axes: DynamicAxes,
+    output_names: Sequence[str] | None,
+) -> None:
+    """The file knows all of the module's state_dict, so that its bundle takes any saved one."""
+    dynamic_shapes = {name: dict(dynamic_axes.get(name, {})) or None for name in examples}
+    with keeping_attributes(module):
+        program = torch.onnx.export(
+            module.eval(),
+            # The exporter would take one tensor that is given twice for one input.
+            kwargs={name: torch.as_tensor(value).clone() for name, value in examples.items()},
+            output_names=output_names,
+            dynamic_shapes=dynamic_shapes if dynamic_axes else None,
+            dynamo=True,
+            # The exporter's rewrites fold batch norm away, and merge and rename weights.
+            optimize=False,
+            verbose=False,
+        )
+    state, graph = State(module), program.model.graph
+    record = state.record(dims={})
+    for name in record["state"]:
+        found = [
+            each for each in (name, *state.aliases.get(name, ())) if each in graph.initializers
+        ]
+        if not found:
+            tensor = as_initializer(name, state.tensors[name])
+            graph.register_initializer(ir.Value(name=name, const_value=tensor))
+            continue
+        kept, *others = (graph.initializers.pop(each) for each in found)
+        for other in others:
+            other.replace_all_uses_with(kept)
+        kept.name = name
+        graph.register_initializer(kept)
+    program.model.metadata_props[RECORD_KEY] = json.dumps(record)
+    program.save(path, external_data=True)

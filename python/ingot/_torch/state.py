@@ -1,0 +1,90 @@
+"""A module's parameters and buffers, each under one name however many it has."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from .._errors import BadInputError
+
+
+class State:
+    """The first name of a tied tensor is its own, and the others are its aliases."""
+
+    def __init__(self, module: torch.nn.Module) -> None:
+        self.tensors: dict[str, torch.Tensor] = {}
+        self.aliases: dict[str, list[str]] = {}
+        names: dict[int, str] = {}
+        for name, tensor in (
+            *module.named_parameters(remove_duplicate=False),
+            *module.named_buffers(remove_duplicate=False),
+        ):
+            if torch.nn.parameter.is_lazy(tensor):
+                raise BadInputError(f"'{name}' is not initialised yet; call the module once first")
+            own = names.setdefault(id(tensor), name)
+            if own == name:
+                self.tensors[name] = tensor
+            else:
+                self.aliases.setdefault(own, []).append(name)
+        self.parameters = [name for name, _ in module.named_parameters()]
+        self.trained = [name for name in self.parameters if self.tensors[name].requires_grad]
+        self._saved = set(module.state_dict(keep_vars=True))
+        self._averages = [
+            names[id(buffer)]
+            for part in module.modules()
+            if isinstance(part, torch.nn.modules.batchnorm._BatchNorm)
+            for buffer in part.buffers(recurse=False)
+        ]
+
+    def check_distinct(self) -> None:
+        """An optimiser would move two tensors that share their memory by both of their gradients."""
+        owners: dict[int, str] = {}
+        for name, tensor in self.tensors.items():
+            other = owners.setdefault(tensor.data_ptr(), name)
+            if other != name and tensor.numel() > 0 and {name, other} & set(self.trained):
+                raise BadInputError(
+                    f"'{other}' and '{name}' are two tensors that share their memory; tie them by "
+                    "giving both modules one Parameter"
+                )
+
+    def record(self, dims: dict[str, tuple[int, int]]) -> dict[str, Any]:
+        """The metadata that docs/training-files.md describes."""
+        return {
+            "version": 1,
+            "state": [name for name in self.tensors if name in self._saved],
+            "parameters": self.parameters,
+            "trained": self.trained,
+            "averages": self._averages,
+            "aliases": {
+                own: [name for name in names if name in self._saved]
+                for own, names in self.aliases.items()
+            },
+            "dims": dims,
+        }
+
+
+@contextlib.contextmanager
+def keeping_attributes(module: torch.nn.Module) -> Iterator[None]:
+    """Undoes what is assigned to the module and its parts: modes, counters and buffers."""
+    before = [(part, vars(part).copy(), part._buffers.copy()) for part in module.modules()]
+    try:
+        yield
+    finally:
+        for part, attributes, buffers in before:
+            vars(part).clear()
+            vars(part).update(attributes)
+            part._buffers.clear()
+            part._buffers.update(buffers)
+
+
+@contextlib.contextmanager
+def keeping_values(state: State) -> Iterator[None]:
+    """Undoes changes to the tensors, and to their gradients."""
+    before = [(each, each.detach().clone(), each.grad) for each in state.tensors.values()]
+    try:
+        yield
+    finally:
+        for tensor, value, gradient in before:
+            tensor.data.copy_(value)
+            tensor.grad = gradient

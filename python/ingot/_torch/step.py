@@ -1,0 +1,132 @@
+"""A module and its loss as one function of tensors."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from .._errors import BadInputError
+from .._types import Inputs
+from .state import State, keeping_attributes, keeping_values
+
+LABEL = "label"
+LOSS = "loss"
+Tensors = dict[str, torch.Tensor]
+
+# The losses whose label follows from the output.
+_OF_CLASSES = (nn.CrossEntropyLoss, nn.NLLLoss, functional.cross_entropy, functional.nll_loss)
+_OF_LIKE = (
+    *(nn.MSELoss, nn.L1Loss, nn.SmoothL1Loss, nn.HuberLoss, nn.BCELoss, nn.BCEWithLogitsLoss),
+    *(functional.mse_loss, functional.l1_loss, functional.smooth_l1_loss, functional.huber_loss),
+    *(functional.binary_cross_entropy, functional.binary_cross_entropy_with_logits),
+)
+
+
+def _parameters(function: Any) -> list[inspect.Parameter]:
+    return list(inspect.signature(getattr(function, "forward", function)).parameters.values())
+
+
+def _leaves(value: Any, name: str) -> Iterator[tuple[str, torch.Tensor]]:
+    """The tensors in what a module returns. Others, such as a cache, are left out."""
+    if isinstance(value, torch.Tensor):
+        yield name, value
+        return
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    elif dataclasses.is_dataclass(value) and not isinstance(value, Mapping):
+        value = vars(value)
+    if isinstance(value, Mapping):
+        for key, each in value.items():
+            yield from _leaves(each, str(key) if name == "output" else f"{name}.{key}")
+    elif isinstance(value, Sequence) and not isinstance(value, str):
+        for index, each in enumerate(value):
+            yield from _leaves(each, f"{name}.{index}")
+
+
+class Step:
+    def __init__(
+        self,
+        module: nn.Module,
+        examples: Inputs,
+        loss: Callable[..., Any] | None,
+        output_names: Sequence[str] | None,
+    ) -> None:
+        self.module = module
+        self.state = State(module)
+        self.state.check_distinct()
+        self.has_loss = loss is not None
+        self._loss = loss
+        self._output_names = output_names or ()
+        # Tracing would take one tensor that is given twice for one input.
+        self.examples = {name: torch.as_tensor(x).detach().clone() for name, x in examples.items()}
+        self._loss_arguments = self._find_loss_arguments()
+        declared = {each.name for each in _parameters(module)}
+        self.inputs = [n for n in self.examples if n in declared or n not in self._loss_arguments]
+        if clashes := self.examples.keys() & self.state.tensors.keys():
+            raise BadInputError(f"{sorted(clashes)} name both an input and a weight of the module")
+        if LABEL in self._loss_arguments and LABEL not in self.examples:
+            self.examples[LABEL] = self._make_label()
+
+    def _find_loss_arguments(self) -> list[str]:
+        """After the output, a loss takes the examples that it names, or else the label."""
+        if self._loss is None:
+            return []
+        own = {id(tensor) for tensor in self.state.tensors.values()}
+        for name, weight in getattr(self._loss, "named_parameters", tuple)():
+            if weight.requires_grad and id(weight) not in own:
+                raise BadInputError(
+                    f"the loss has a parameter of its own, '{name}'; to train it, make the loss a "
+                    "part of the module, and otherwise call requires_grad_(False) on it"
+                )
+        try:
+            parameters = _parameters(self._loss)[1:]
+        except ValueError:
+            return [LABEL]
+        names: list[str] = []
+        for parameter in parameters:
+            if parameter.name in self.examples:
+                names.append(parameter.name)
+            elif (
+                parameter.default is not parameter.empty or parameter.kind == parameter.VAR_KEYWORD
+            ):
+                break
+            elif LABEL not in names:
+                names.append(LABEL)
+            else:
+                raise BadInputError(
+                    f"the loss takes '{parameter.name}', which example_inputs lacks"
+                )
+        return names
+
+    def _make_label(self) -> torch.Tensor:
+        kinds = (self._loss, type(self._loss))
+        takes_classes = any(kind in _OF_CLASSES for kind in kinds)
+        if takes_classes or any(kind in _OF_LIKE for kind in kinds):
+            with keeping_attributes(self.module), keeping_values(self.state), torch.no_grad():
+                self.module.eval()
+                output = self.module(**{name: self.examples[name].clone() for name in self.inputs})
+            if isinstance(output, torch.Tensor):
+                return output.argmax(1) if takes_classes else torch.full_like(output, 0.25)
+        raise BadInputError(f"the loss takes a label, so example_inputs needs one, as '{LABEL}'")
+
+    def run(self, inputs: Tensors) -> Tensors:
+        """The module's outputs, and then the loss, with the tensors that it has at present."""
+        output = self.module(**{name: inputs[name] for name in self.inputs})
+        leaves = list(_leaves(output, "output"))
+        names = [*self._output_names, *(name for name, _ in leaves[len(self._output_names) :])]
+        # An ONNX graph cannot have an input and an output of one name.
+        taken = {*inputs, *self.state.tensors, *([LOSS] if self._loss is not None else [])}
+        names = [f"output.{name}" if name in taken else name for name in names]
+        outputs = dict(zip(names, (tensor for _, tensor in leaves), strict=False))
+        if not outputs:
+            raise BadInputError(f"the module returns no tensor, but a {type(output).__name__}")
+        if self._loss is not None:
+            outputs[LOSS] = self._loss(output, *(inputs[name] for name in self._loss_arguments))
+            if not isinstance(outputs[LOSS], torch.Tensor):
+                kind = type(outputs[LOSS]).__name__
+                raise BadInputError(f"the loss must return a tensor, and returns a {kind}")
+        return outputs

@@ -1,0 +1,1 @@
+"""Tests that need PyTorch and its neighbours, which `./dev test-frameworks` runs."""

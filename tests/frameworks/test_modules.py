@@ -1,0 +1,89 @@
+"""`ingot.compile(module)` takes PyTorch's steps, or refuses."""
+
+import random
+
+import ingot
+import pytest
+import torch
+from torch import nn
+
+from tests.frameworks import modules
+from tests.frameworks.following import Case, follow
+from tests.frameworks.modules import Net, between_layers, head, layer, sequence, tokens, vectors
+
+
+@pytest.mark.parametrize("name", modules.CASES)
+def test_follows_pytorch(name, tmp_path):
+    follow(modules.CASES[name](), tmp_path)
+
+
+class ClipGradient(torch.autograd.Function):
+    forward = staticmethod(lambda context, x: x.clone())
+    backward = staticmethod(lambda context, gradient: gradient.clamp(-1, 1))
+
+
+def masked_by_a_hook():
+    module = sequence(head())
+    module.layers[0].weight.register_hook(torch.triu)
+    return Case(module, vectors)
+
+
+def counting_in_python():
+    def forward(self, x):
+        self.calls += 1
+        return self.head(x) * self.calls
+
+    return Case(Net(forward, head=head(), calls=0), vectors)
+
+
+def counting_in_evaluation():
+    return Case(Net(lambda s, x: s.head(x) * s.n.add_(1), head=head(), n=torch.ones(())), vectors)
+
+
+def sharing_memory():
+    module = sequence(layer(), layer(), head())
+    module.layers[1].weight = nn.Parameter(module.layers[0].weight.T)
+    return Case(module, vectors)
+
+
+def embedded(**options):
+    table = nn.Embedding(4, 3, **options)
+    return Case(Net(lambda self, x: self.table(x).mean(1), table=table), tokens)
+
+
+def recurrent():
+    parts = {"table": nn.Embedding(4, 3), "lstm": nn.LSTM(3, 3, batch_first=True)}
+    return Case(Net(lambda self, x: self.lstm(self.table(x))[0][:, -1], **parts), tokens)
+
+
+# Each of these is refused, and must go from here once it no longer is.
+REFUSED = {
+    "a hook changes a gradient": (masked_by_a_hook, "the gradient of 'layers.0.weight' differs"),
+    "a backward is not linear": (lambda: between_layers(ClipGradient.apply), "gradient of 'first"),
+    "state lies in Python": (counting_in_python, "'output' differs in step 2"),
+    "evaluation changes state": (counting_in_evaluation, "changes 'n' in evaluation"),
+    "Python draws a number": (lambda: between_layers(lambda h: h * random.random()), "random"),
+    "data decides a branch": (lambda: between_layers(lambda h: h if h.sum() > 0 else -h), "export"),
+    "two parameters share memory": (sharing_memory, "share their memory"),
+    "forward changes a trained weight": (lambda: embedded(max_norm=1), "max_norm"),
+    "a gradient is scaled by frequency": (lambda: embedded(scale_grad_by_freq=True), "by_freq"),
+    "batch norm's momentum is None": (
+        lambda: Case(sequence(nn.BatchNorm1d(8, momentum=None), head()), vectors),
+        "cannot export",
+    ),
+    "the loss has parameters": (
+        lambda: Case(sequence(head()), vectors, nn.Bilinear(3, 1, 1)),
+        "a parameter of its own",
+    ),
+}
+
+
+@pytest.mark.parametrize("reason", REFUSED)
+def test_refused(reason, tmp_path):
+    make, words = REFUSED[reason]
+    with pytest.raises(ingot.BadInputError, match=words):
+        make().compile(tmp_path / "model.ingot")
+
+
+def test_recurrent(tmp_path):
+    follow(recurrent(), tmp_path)
