@@ -46,6 +46,13 @@ def field(number, contents):
     return varint(number << 3 | 2) + varint(len(contents)) + contents
 
 
+def serialized(array):
+    """As tf.io.serialize_tensor writes it."""
+    kind = {"float32": 1, "float64": 2, "int32": 3, "uint8": 4, "int64": 9}[array.dtype.name]
+    shape = b"".join(field(2, b"\x08" + varint(size)) for size in array.shape)
+    return b"\x08" + varint(kind) + field(2, shape) + field(4, array.tobytes())
+
+
 def feature(value, packed):
     if isinstance(value, bytes):
         return field(1, field(1, value))

@@ -33,10 +33,10 @@ CHECKPOINTS = ("--checkpoint-dir", "checkpoints", "--checkpoint-every", 70)
 class Servers(Job):
     """The processes of a job with parameter servers. `ranks` holds the servers."""
 
-    def __init__(self, ingot, bundle, *flags, servers=2):
+    def __init__(self, ingot, bundle, *flags, servers=2, data=DATA):
         super().__init__(ingot, servers, "train", bundle, "--threads", 1, "--json", *flags)
         self.ports = [self.enter_context(reserve_port()).getsockname()[1] for _ in range(servers)]
-        self.data = ingot.inputs_file(DATA)
+        self.data = ingot.inputs_file(data) if isinstance(data, dict) else data
         self.workers = []
 
     def stranger(self, *flags, ports=None, data=None, **variables):
@@ -109,7 +109,7 @@ def check_same(run, expected):
         ("linear", 1, "--schedule cosine --weight-decay 0.01"),
         ("linear", 3, "--clip-norm 0.2 --accumulate 2"),
         ("fixed", 2, "--batch-size 24"),
-        ("noisy", 2, "--batch-size 12 --accumulate 5 --clip-norm 0.5 --seed 7"),
+        ("noisy", 2, "--batch-size 12 --accumulate 5 --separate-batches --clip-norm 0.5 --seed 7"),
     ],
 )
 def test_synchronous_training_matches_one_device(ingot, bundles, model, servers, flags):

@@ -167,10 +167,19 @@ def test_flags_that_cannot_be_met(ingot, flags, complaint):
     assert complaint in ingot.compile_refusal(layer(), *flags)
 
 
+def test_a_mesh_may_have_spaces(ingot):
+    (ingot.folder / "plan.json").write_text('{"mesh": "data=2, model=4"}')
+    spaced = ingot.compile(layer(), "--strategy", "plan.json")
+    plain = ingot.compile(layer(), "--mesh", "data=2,model=4")
+    assert ingot.report("inspect", spaced)["mesh"] == ingot.report("inspect", plain)["mesh"]
+
+
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        ("{", "it is not JSON"),
+        ("{\n\n", "it is not JSON: at line 3"),
+        ('{"nodes": {\n"relu": [[2, 1]],\n}}', "line 2 has a comma after the last item"),
+        ('{"nodes": {"relu": [[2, 1]], "relu": [[1, 2]]}}', 'it has "relu" twice'),
         (json.dumps({"node": {}}), '"node" is not'),
         (json.dumps({"nodes": {"relu": [[1.5, 1]]}}), "node 'relu': [1.5,1] is not a list of"),
         (json.dumps({"tensors": {"xx": [2, 1]}}), "did you mean 'x'?"),

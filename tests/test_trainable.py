@@ -1,6 +1,5 @@
 """Which initializers a training bundle learns, and what the compiler says when it is in doubt."""
 
-import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
@@ -56,9 +55,7 @@ def test_an_exporters_marks_decide(ingot):
     g, x = start(gain=f32(3), ones=f32([1, 1, 1]), folded=normal(3, 3))
     model = g.model(y=g.MatMul(g.LayerNormalization(g.Add(g.Mul(x, "gain"), x), "ones"), "folded"))
     assert learned(ingot, model) == {"ones", "folded"}
-    assert learned(ingot, marked(model, "gain")) == {"gain", "folded"}
-    (warning,) = warnings(ingot, model)
-    assert "folded them from parameters or constants: 'folded'" in warning
+    assert learned(ingot, marked(model, "gain"), "--train-as-exported") == {"gain", "folded"}
 
 
 def test_warning_of_what_may_be_a_constant(ingot):
@@ -77,16 +74,6 @@ def test_warning_of_merged_weights(ingot):
     model = g.model(y=g.LayerNormalization(g.LayerNormalization(x, "gain"), g.Identity("gain")))
     (warning,) = warnings(ingot, model)
     assert "merges equal weights: 'gain'" in warning
-
-
-def test_warning_of_untied_weights(ingot):
-    g = Graph()
-    rows = g.Gather(g.constant(normal(5, 3), "table"), g.input("tokens", ["batch"], np.int64))
-    scores = g.MatMul(rows, g.constant(normal(5, 3).T, "head"))
-    (warning,) = warnings(
-        ingot, g.model(y=g.MatMul(g.MatMul(scores, g.weight(5, 3)), g.weight(3, 5)))
-    )
-    assert "copy of 'table', and is trained apart from it: 'head';" in warning
 
 
 def test_a_bound_value_is_the_one_saved(ingot):

@@ -152,6 +152,10 @@ def nesterov(w, g, state, step, rate, decay):
     return w - rate * (g + decay * w + 0.8 * state["v"])
 
 
+def adam(w, g, state, step, rate, decay):
+    return adamw(w, g + decay * w, state, step, rate, 0)
+
+
 def adamw(w, g, state, step, rate, decay):
     state["m"] = 0.9 * state.get("m", 0) + 0.1 * g
     state["v"] = 0.999 * state.get("v", 0) + 0.001 * g * g
@@ -159,7 +163,7 @@ def adamw(w, g, state, step, rate, decay):
     return w * (1 - rate * decay) - rate * move
 
 
-@pytest.mark.parametrize("optimize", [sgd, momentum, nesterov, adamw])
+@pytest.mark.parametrize("optimize", [sgd, momentum, nesterov, adam, adamw])
 def test_optimizer_follows_its_formula(ingot, optimize):
     g = Graph()
     first, second = g.constant(normal(19, 5), "first"), g.constant(normal(19, 3), "second")

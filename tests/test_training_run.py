@@ -112,6 +112,7 @@ def test_dense_labels_and_clipping(ingot, fixed):
             "--steps 3 --schedule step --decay-every 1 --decay-factor 0.5 --min-lr 0.3",
             [1, 0.5, 0.3],
         ),
+        ("--steps 6 --warmup 2 --schedule linear", [0.5, 1, 1, 0.75, 0.5, 0.25]),
         ("--epochs 3 --schedule cosine", [1, 0.75, 0.25]),
         ("--steps 5 --warmup 2 --schedule cosine --min-lr 0.2", [0.5, 1, 1, 0.8, 0.4]),
     ],
@@ -150,7 +151,7 @@ def test_images_are_prepared_and_evaluation_leaves_nothing_to_chance(ingot):
     data = records.write_records(ingot.folder / "images", examples)
     bundle = compile_for_training(ingot, model, "sgd", loss="mse")
     flags = ("--stored-shape", "4x4x3", "--mean", ingot.array_file(f32([10, 20, 30])))
-    flags += ("--scale", 1 / 64, "--lr", 0, "--eval-data", data)
+    flags += ("--scale", 1 / 64, "--lr", 0, "--eval-data", data, "--plain", "label")
     for chance in ((), ("--random-crop",), ("--random-flip",)):
         summary = train(ingot, bundle, data, *flags, *chance).summary
         assert (summary["loss"] > 0, summary["eval_loss"]) == (bool(chance), 0)
@@ -251,8 +252,12 @@ def test_a_terminal_gets_a_progress_bar(ingot, dynamic):
         ("--batch-size 0", "--batch-size takes a whole number"),
         ("--lr nan", "--lr takes a number"),
         ("--momentum 0.9", "--optimizer momentum"),
-        ("--beta1 0.8", "for adamw"),
-        ("--schedule linear", "constant, step, cosine"),
+        ("--beta1 0.8", "for adam and adamw"),
+        ("--schedule cyclic", "constant, step, cosine, linear"),
+        ("--patience 2", "--eval-data"),
+        ("--eval-data data.npz --monitor loss", "needs --keep-best"),
+        ("--eval-data data.npz --patience 2 --monitor auc", "has no auc"),
+        ("--eval-data data.npz --save-best data.npz", "would destroy"),
         ("--schedule step", "needs --decay-every"),
         ("--min-lr 0.001", "needs --schedule"),
         ("--keep 2", "--checkpoint-dir"),

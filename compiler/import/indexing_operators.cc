@@ -54,8 +54,15 @@ Values TupleIndices(const Node& node, Builder& graph) {
     graph.Unify(lookups[axis], ShapeOf(data)[axis]);
     coordinates.push_back(graph.Coordinates(lookups, axis));
   }
+  // An exporter joins the indices of x[i, j] only for this operator to take them apart.
+  auto joined = indices.getDefiningOp<ConcatOp>();
+  const bool has_parts = joined && std::ssize(joined.getInputs()) == length &&
+                         llvm::all_of(joined.getInputs(), [&](Value part) {
+                           return ShapeOf(part) == Join({lookups, Shape{1}});
+                         });
   for (int64_t i = 0; i < length; ++i) {
-    coordinates.push_back(graph.Reshape(graph.SliceAxis(indices, last, i, 1), lookups));
+    const Value part = has_parts ? joined.getInputs()[i] : graph.SliceAxis(indices, last, i, 1);
+    coordinates.push_back(graph.Reshape(part, lookups));
   }
   return coordinates;
 }

@@ -137,11 +137,12 @@ Dependence BatchDependence::OfSamples(Operation* op) {
     std::optional<SampleAxis> own = InFactor(rule.operands[position], samples);
     if (const Value index = position == 0 ? IndexInto(op, samples.axis) : Value()) {
       const auto along = llvm::find_if(llvm::seq(RankOf(index)), [&](int64_t axis) {
-        return samples.stride == 1 && IsSampleNumber(index, {axis});
+        return ShapeOf(index)[axis] == ShapeOf(operand)[samples.axis] &&
+               IsOwnPosition(index, {axis, samples.stride});
       });
       if (*along == RankOf(index)) return Mixed(op);
       own_number = index;
-      own = InFactor(rule.operands[op->getNumOperands() - 1], {*along});
+      own = InFactor(rule.operands[op->getNumOperands() - 1], {*along, samples.stride});
     }
     if (!own || (factor && factor != own)) return Mixed(op);
     factor = own;
@@ -287,15 +288,18 @@ bool BatchDependence::IsAlikeForAll(Value value, const SampleAxis& samples) {
   return true;
 }
 
-// Whether each element is its own position along that axis, which has the batch's size.
-bool BatchDependence::IsSampleNumber(Value value, const SampleAxis& samples) const {
+// Whether each element is its own position along that axis.
+bool BatchDependence::IsOwnPosition(Value value, const SampleAxis& samples) const {
   Operation* op = value.getDefiningOp();
-  if (op == nullptr || ShapeOf(value)[samples.axis] != batch_) return false;
+  if (op == nullptr) return false;
   if (mlir::isa<IotaOp>(op)) return true;
   if (!mlir::isa<BroadcastOp, ReshapeOp, TransposeOp>(op)) return false;
   const ShardingRule rule = mlir::cast<ShardableOp>(op).Sharding();
-  const auto own = FindAxis(rule.operands[0], op->getOperand(0), *InFactor(rule.result, samples));
-  return own && IsSampleNumber(op->getOperand(0), *own);
+  const Value source = op->getOperand(0);
+  const auto factor = InFactor(rule.result, samples);
+  const auto own = factor ? FindAxis(rule.operands[0], source, *factor) : std::nullopt;
+  return own && ShapeOf(source)[own->axis] == ShapeOf(value)[samples.axis] &&
+         IsOwnPosition(source, *own);
 }
 
 }  // namespace ingot

@@ -71,7 +71,7 @@ class BatchDependence {
                                      const SampleAxis& factor) const;
   bool Holds(const Dim& size, const Dim& stride) const;
   bool IsAlikeForAll(mlir::Value value, const SampleAxis& samples);
-  bool IsSampleNumber(mlir::Value value, const SampleAxis& samples) const;
+  bool IsOwnPosition(mlir::Value value, const SampleAxis& samples) const;
   bool Grows(const Dim& size) const { return !batch_.is_constant() && size.DependsOn(batch_); }
 
   const Dim batch_;

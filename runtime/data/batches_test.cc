@@ -241,10 +241,10 @@ TEST(DamageTest, OtherFilesAreToldForWhatTheyAre) {
   EXPECT_THAT(ErrorIn(Numbered(0, 1) + FrameHeader(UINT64_MAX)),
               HasSubstr("record 1: it claims 18446744073709551615 bytes"));
   EXPECT_THAT(ErrorIn(Frames({"some text"})), HasSubstr("record 0: it is not a tf.train.Example"));
-  EXPECT_THAT(ErrorIn(Gzip("id,label\n1,2\n3,4\n")), HasSubstr("is not TFRecord"));
+  EXPECT_THAT(ErrorIn(Gzip("id,label\n1,2\n3,4\n")), HasSubstr("such as CSV, compressed"));
   EXPECT_THAT(ErrorIn("version https://git-lfs.github.com/spec/v1"), HasSubstr("Git LFS"));
   EXPECT_THAT(ErrorIn(""), HasSubstr("no records in"));
-  EXPECT_THAT(ErrorOf(InOrder({PathOf("")})), HasSubstr("it is a directory"));
+  EXPECT_THAT(ErrorOf(InOrder({PathOf("")})), HasSubstr("a folder with no subfolders"));
   EXPECT_THAT(ErrorOf(InOrder({"absent_*"})), HasSubstr("no file matches 'absent_*'"));
 }
 

@@ -207,8 +207,9 @@ TEST(JpegTest, ASmallOneGrowsToCoverTheInput) {
               Near(Image(16, 16, 3, true, doubled), 2));
 }
 
-TEST(ImagesTest, RawPixelsAreInTheInputsOrderUnlessTold) {
-  EXPECT_EQ(Values(Raw(AsPixels(Iota(12))), Input({3, 2, 2})), Iota(12));
+TEST(ImagesTest, RawPixelsHaveTheShapeThatTheUserGives) {
+  EXPECT_THAT(Error(Raw(AsPixels(Iota(12))), Input({3, 2, 2})), HasSubstr("--stored-shape 2x2x3"));
+  EXPECT_EQ(Values(Raw(AsPixels(Iota(4))), Input({1, 2, 2})), Iota(4));
   const std::string path = Raw(AsPixels(Image(6, 9, 3, false, Ramp)));
   const auto centre = [](int y, int x, int c) { return Ramp(y + 2, x + 2, c); };
   EXPECT_EQ(Values(path, Input({3, 2, 5}), {.stored_shape = {6, 9, 3}}),
@@ -234,7 +235,7 @@ TEST(ImagesTest, ArraysAreResizedAndCroppedBetweenAnyLayouts) {
 }
 
 TEST(ImagesTest, AMeanMayHaveManyShapes) {
-  const std::string path = Raw(AsPixels(Image(2, 5, 3, true, Ramp)));
+  const std::string path = Array(TensorOf({1, 3, 2, 5}, Image(2, 5, 3, true, Ramp)));
   const auto less = [&](const Tensor& mean) {
     return Values(path, Input({3, 2, 5}), {.mean = mean, .scale = 2});
   };

@@ -77,6 +77,9 @@ struct ImageOptions {
   std::vector<int64_t> stored_shape;
   // Whether the user has typed a mean or a deviation that suits only pixels from 0 to 1.
   bool expects_fractions = false;
+  // Whether the centre of a larger image will do. A user's photographs have any size, and their
+  // centre at full scale may show nothing of their subject.
+  bool may_take_centre = true;
 };
 
 }  // namespace ingot::data

@@ -174,6 +174,13 @@ class ImageDecoder final : public Decoder {
                    const Place& place) const {
     const ImageShape resized = Resized(picture.shape);
     const ImageShape shape = WithSizeOf(resized.height, resized.width);
+    if (!options_.may_take_centre && resized.height > shape.height && resized.width > shape.width) {
+      return BadInput(
+          "it has {}x{} pixels, and input '{}' takes {}x{}; give --resize {} to scale it down, or "
+          "--random-crop to train on parts of it",
+          resized.height, resized.width, feature_.input, shape.height, shape.width,
+          std::min(shape.height, shape.width));
+    }
     const auto offset = [&](double slack, double chance) {
       return std::floor(options_.random_crop ? chance * (slack + 1) : slack / 2);
     };

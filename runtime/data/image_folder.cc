@@ -47,8 +47,8 @@ Result<std::set<std::string>> Subfolders(const fs::path& folder) {
   return BadInput(
       "'{0}' is a folder with no subfolders; name the folder that has one for each class of "
       "images, "
-      "or for files of records give '{0}/*'",
-      folder.string());
+      "or for files of records give '{1}'",
+      folder.string(), (folder / "*").string());
 }
 
 Result<std::vector<std::string>> ImagesOfClass(const fs::path& folder, const std::string& name) {

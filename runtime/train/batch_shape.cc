@@ -66,13 +66,17 @@ Status CheckBatchSize(int64_t samples, const RowBounds& bounds, const manifest::
 
 Result<std::vector<Tensor>> JoinBatches(std::span<const Tensor> batch,
                                         std::span<const TensorView> more) {
+  for (const Tensor& earlier : batch) {
+    if (std::ranges::count(more, earlier.name, &TensorView::name) > 0) continue;
+    return BadInput("input '{}' is missing, and an earlier batch of the step has it", earlier.name);
+  }
   std::vector<Tensor> joined;
   for (const TensorView& second : more) {
     Tensor first{std::string(second.name), second.type, {second.shape.begin(), second.shape.end()}};
     first.shape[0] = 0;
     const auto earlier = std::ranges::find(batch, second.name, &Tensor::name);
-    if (!batch.empty() && (earlier == batch.end() || batch.size() != more.size())) {
-      return BadInput("the batches of a step must have the same inputs");
+    if (!batch.empty() && earlier == batch.end()) {
+      return BadInput("input '{}' is missing from an earlier batch of the step", second.name);
     }
     if (!batch.empty()) first = *earlier;
     if (first.type != second.type ||

@@ -86,6 +86,8 @@ Result<Feed> TrainingFeed(const Trainer& trainer, const Job& job) {
   INGOT_ASSIGN_OR_RETURN(feed.batch_size, ChooseBatchSize(trainer.rows(), job.batch_size));
   INGOT_RETURN_IF_ERROR(KeepStepsWhole(trainer, job, feed));
   INGOT_ASSIGN_OR_RETURN(feed.class_names, FindClasses(job.data, trainer));
+  feed.images.may_take_centre =
+      feed.class_names.empty() || job.images.resize != 0 || job.images.random_crop;
   ReadOwnRows(trainer, {training::kStep, training::kGradients}, feed);
   return feed;
 }

@@ -207,6 +207,18 @@ def no_grad_and_its_kin():
     return between_layers(function)
 
 
+@case
+def assignment_in_place():
+    def function(h):
+        y = torch.zeros_like(h)
+        y[:, :3] = h[:, 5:].tanh()
+        y[:, 2:] += h[:, :6]
+        y[:, 4] = h[:, 0].detach()
+        return y.relu_()
+
+    return between_layers(function)
+
+
 class _Reverse(torch.autograd.Function):
     @staticmethod
     def forward(context, x, factor):

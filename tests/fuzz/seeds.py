@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from tests import onnx_cases, records, tensor_files
+from tests import onnx_cases, pictures, records, tensor_files
 
 MOST_BYTES = 6000
 
@@ -55,7 +55,17 @@ def data_files():
         "label": np.array([0.0, 2.0]),
     }
     yield from (write(arrays) for write in tensor_files.SEVERAL.values())
-    frame = records.frame(records.example({"image": bytes(12), "ids": [1, 2], "label": 1}))
+    grey = pictures.random_pixels(3, 4)
+    for image in (
+        pictures.png(arrays["image"][0]),
+        pictures.png(grey.astype(np.uint16)),
+        pictures.png(grey % 4, grey.T),
+        records.serialized(arrays["image"][0]),
+    ):
+        yield records.example(
+            {"image": image, "ids": records.serialized(arrays["ids"][0]), "label": 1}
+        )
+    frame = records.frame(records.example({"image": pictures.png(grey), "ids": [1, 2], "label": 1}))
     yield from (compress(frame * 3) for compress in records.COMPRESSORS.values())
 
 

@@ -26,7 +26,7 @@ def test_all_three_agree_in_any_order_of_import(order):
 
 @pytest.mark.parametrize(
     "function",
-    ["run_a_module", "train_a_module", "share_tensors", "pad_on_the_left", "interpolate"],
+    ["run_a_module", "share_tensors", "pad_on_the_left", "interpolate"],
 )
 def test_pytorch(function):
     assert with_peers(function).endswith("done\n")

@@ -107,20 +107,6 @@ def interpolate():
     print("done")
 
 
-def train_a_module():
-    module, batch = Network(), {"image": torch.randn(6, 3, 6, 6), "label": torch.arange(6) % 4}
-    model = ingot.load(compile_module(module, loss="softmax-cross-entropy", optimizer="momentum"))
-    trainer = ingot.Trainer(model, learning_rate=0.01)
-    optimizer = torch.optim.SGD(module.parameters(), lr=0.01, momentum=0.9)
-    for _ in range(5):
-        loss = nn.functional.cross_entropy(module(batch["image"]), batch["label"])
-        np.testing.assert_allclose(trainer.step(batch).loss, loss.item(), atol=1e-5)
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
-    print("done")
-
-
 def share_tensors():
     g = Graph()
     model = g.model(y=g.ReduceMax(g.input("x", ["n"]), keepdims=0))

@@ -128,7 +128,10 @@ TEST(LauncherTest, SaysWhatIsWrongWithARankTable) {
   EXPECT_THAT(with_devices(R"({"rank_id": "0"}, {"rank_id": "2"})"), HasSubstr("lacks rank 1"));
   EXPECT_THAT(with_devices(R"({"rank_id": "0"}, 1)"), HasSubstr("device[1] needs a whole rank_id"));
   EXPECT_THAT(with_devices(""), HasSubstr("lacks rank 0"));
-  EXPECT_THAT(DescribeTable("{"), HasSubstr("not a JSON object"));
+  EXPECT_THAT(DescribeTable("[]"), HasSubstr("not a JSON object"));
+  EXPECT_THAT(DescribeTable("{\n\"a\": 1,\n}"),
+              HasSubstr("line 2 has a comma after the last item"));
+  EXPECT_THAT(DescribeTable("{\n\n'a': 1}"), HasSubstr("at line 3"));
   EXPECT_THAT(DescribeTable(R"({"status": "initializing"})"), HasSubstr("'initializing'"));
   EXPECT_THAT(DescribeTable(R"({"server_count": "1", "server_list": []})"),
               HasSubstr("server_count"));

@@ -159,6 +159,22 @@ Sign OfLostBehaviour(const Model& model) {
   return std::nullopt;
 }
 
+// As mixup does. With one sample that moves nothing, so the graph would not show it.
+Sign OfReorderedSample(const Model& model) {
+  const auto has_one_sample = [](const InputDef& input) {
+    return input.shape && !input.shape->empty() && input.shape->front().size == 1;
+  };
+  if (llvm::none_of(model.graph.inputs, has_one_sample)) return std::nullopt;
+  for (const NodeDef& node : model.graph.nodes) {
+    for (const std::string_view function : {"flip.default", "roll.default"}) {
+      const Names arguments = ArgumentsOfCall(node, function).value_or(Names());
+      if (arguments.size() < 2 || arguments.back() != "[0]") continue;
+      return std::format("node '{}' reorders a batch, and the file has a batch of one", node.name);
+    }
+  }
+  return std::nullopt;
+}
+
 // These are peft's names.
 Sign OfAdapters(const Model& model) {
   for (const std::string_view name : llvm::make_first_range(model.graph.initializers)) {
@@ -193,7 +209,7 @@ void RejectLossyExport(const Model& model, const Freezing& freezing) {
   const bool names_weights = !freezing.frozen.empty() || !freezing.trained.empty();
   if (const Sign sign = names_weights ? Sign() : OfAdapters(model)) RejectFor(*sign, kFromPyTorch);
   for (const auto find : {OfLostParameters, OfFoldedWeights, OfMergedWeights, OfUntiedWeights,
-                          OfEvaluationMode, OfLostBehaviour}) {
+                          OfEvaluationMode, OfLostBehaviour, OfReorderedSample}) {
     if (const Sign sign = find(model)) RejectFor(*sign, kFromPyTorch);
   }
 }

@@ -137,8 +137,8 @@ class Chooser {
   void ReportGuesses() {
     const auto names = Suspects([&](std::string_view name, bool is_trained) {
       const Uses& use = uses_[name];
-      if (use.in_layer || use.as_table) return false;
-      if (!follows_pytorch_) return is_trained;
+      if (!follows_pytorch_) return is_trained && !use.in_layer && !use.as_table;
+      if (use.in_normalization) return false;
       const HostTensor& tensor = *graph_.initializers.at(name);
       return use.count > 0 && !HasParameterName(name) && !IsMaskToAdd(tensor) &&
              !IsMaskToMultiply(tensor);

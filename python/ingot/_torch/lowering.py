@@ -33,10 +33,21 @@ _KEPT = (
 )
 
 
-def _clamp(x: torch.Tensor, low: Any = None, high: Any = None) -> torch.Tensor:
-    """On a bound, the gradient passes. ONNX's Clip is also ReLU6, where it does not."""
-    x = x if low is None else torch.where(x < low, low, x)
-    return x if high is None else torch.where(x > high, high, x)
+def _clamp_like(example_bound: Any) -> Callable[..., torch.Tensor]:
+    """What share of the gradient passes on a bound depends on its type and on PyTorch's version."""
+    probe = torch.zeros((), requires_grad=True)
+    share = float(torch.autograd.grad(probe.clamp(example_bound), probe)[0])
+
+    def clamp(x: torch.Tensor, low: Any = None, high: Any = None) -> torch.Tensor:
+        for bound, is_beyond in ((low, torch.lt), (high, torch.gt)):
+            if bound is None:
+                continue
+            tie = bound if share == 0 else x if share == 1 else x / 2 + bound / 2
+            inside = torch.where(x == bound, tie, x) if x.is_floating_point() else x
+            x = torch.where(is_beyond(x, bound), bound, inside)
+        return x
+
+    return clamp
 
 
 def _extreme(find: Callable[..., torch.Tensor]) -> Callable[..., Any]:
@@ -69,14 +80,34 @@ def _log_sigmoid(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     return torch.where(below, x, 0) - torch.log1p(small), small
 
 
+def _hard_sigmoid(x: torch.Tensor) -> torch.Tensor:
+    """It has no slope on its bounds, whatever `clamp` has."""
+    return torch.where(x <= -3, 0, torch.where(x >= 3, 1, x / 6 + 0.5))
+
+
+def _copy(target: torch.Tensor, source: torch.Tensor, non_blocking: bool = False) -> torch.Tensor:
+    """An assignment to a slice becomes a copy, through which autograd cannot run."""
+    return source.to(target.dtype).expand(target.shape).clone()
+
+
+def _stable_sort(x: torch.Tensor, *, stable: bool, dim: int = -1, descending: bool = False) -> Any:
+    """The exporter knows only the other form, and ONNX's is stable anyway."""
+    return aten.sort.default(x, dim, descending)
+
+
 def _decompositions() -> Any:
     table = torch.export.default_decompositions().materialize()
     for operator in list(table):
         if operator in _KEPT or operator.overloadpacket in (aten.bernoulli, aten.native_dropout):
             del table[operator]
     return table | {
-        aten.clamp.default: _clamp,
-        aten.clamp.Tensor: _clamp,
+        aten.clamp.default: _clamp_like(0),
+        aten.clamp.Tensor: _clamp_like(torch.zeros(())),
+        aten.copy.default: _copy,
+        aten.empty_like.default: torch.zeros_like,
+        aten.hardsigmoid.default: _hard_sigmoid,
+        aten.hardswish.default: lambda x: x * _hard_sigmoid(x),
+        aten.sort.stable: _stable_sort,
         aten.max.dim: _extreme(torch.argmax),
         aten.min.dim: _extreme(torch.argmin),
         aten.maximum.default: _choice(torch.gt),

@@ -1,0 +1,73 @@
+"""A Keras model trains as `train_on_batch` trains it."""
+
+import ingot
+import keras
+import numpy as np
+import pytest
+import safetensors.numpy
+from keras import layers
+
+from tests.frameworks.following import STEPS, assert_close
+
+
+def convolutional():
+    frozen = layers.Conv2D(4, 3, trainable=False), layers.BatchNormalization(trainable=False)
+    rest = layers.Conv2D(4, 3, padding="same"), layers.BatchNormalization(momentum=0.8)
+    head = layers.ReLU(), layers.MaxPooling2D(), layers.Flatten(), layers.Dense(3, "softmax")
+    return keras.Sequential([keras.Input((8, 8, 3)), *frozen, *rest, *head])
+
+
+def attending():
+    x = keras.Input((5, 8))
+    y = layers.LayerNormalization()(x + layers.MultiHeadAttention(2, 4)(x, x))
+    return keras.Model(x, layers.Dense(3, "softmax")(layers.GlobalAveragePooling1D()(y)))
+
+
+def compiled(model, folder, loss="softmax-cross-entropy"):
+    example = {"x": np.ones((2, *model.input_shape[1:]), np.float32)}
+    return ingot.load(ingot.compile(model, folder / "m.ingot", example_inputs=example, loss=loss))
+
+
+@pytest.mark.parametrize("make", [convolutional, attending])
+def test_follows_keras(tmp_path, make):
+    keras.utils.set_random_seed(0)
+    model, random = make(), np.random.default_rng(0)
+    trainer = ingot.Trainer(compiled(model, tmp_path), learning_rate=0.05)
+    model.compile(keras.optimizers.SGD(0.05), "sparse_categorical_crossentropy")
+    for step in range(STEPS):
+        x = random.standard_normal((6, *model.input_shape[1:]), np.float32)
+        label = random.integers(3, size=6)
+        model.reset_metrics()
+        loss = model.train_on_batch(x, label)
+        assert_close(trainer.step({"x": x, "label": label}).loss, loss, f"the loss of step {step}")
+    trainer.save_weights(tmp_path / "trained.safetensors")
+    saved = safetensors.numpy.load_file(tmp_path / "trained.safetensors")
+    assert saved.keys() == {variable.path for variable in model.weights}
+    for variable in model.weights:
+        assert_close(saved[variable.path], variable.value, variable.path)
+    assert_close(trainer.predict({"x": x})["output"], model(x), "the prediction")
+
+
+def test_dropout_is_kept_for_training_alone(tmp_path):
+    dense = layers.Dense(1000, kernel_initializer="ones")
+    model = keras.Sequential([keras.Input((1,)), dense, layers.Dropout(0.5)])
+    trainer = ingot.Trainer(compiled(model, tmp_path, "mse"), learning_rate=0)
+    batch = {"x": np.ones((4, 1), np.float32), "label": np.zeros((4, 1000), np.float32)}
+    losses = [trainer.step(batch).loss for _ in range(2)]
+    assert losses == pytest.approx([2, 2], abs=0.15)
+    assert losses[0] != losses[1]
+    assert trainer.evaluate(batch).loss == 1
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"kernel_regularizer": "l2"},
+        {"kernel_constraint": "max_norm"},
+        {"activity_regularizer": "l1"},
+    ],
+)
+def test_what_cannot_be_kept_is_refused(tmp_path, option):
+    model = keras.Sequential([keras.Input((4,)), layers.Dense(3, **option)])
+    with pytest.raises(ingot.BadInputError, match="Ingot cannot keep"):
+        compiled(model, tmp_path)
