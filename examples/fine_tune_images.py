@@ -21,7 +21,7 @@ from examples import demo
 from examples.fine_tuning import Recipe, accuracy_of, compare, start
 
 WEIGHTS = "timm/resnet18.a1_in1k"
-RECIPE = Recipe(epochs=5, rate=0.001, head="fc")
+RECIPE = Recipe(epochs=8, rate=0.001, head="fc")
 SIZE = 64
 # ImageNet's, for pixels from 0 to 255.
 MEAN, DEVIATION = (123.7, 116.3, 103.5), (58.4, 57.1, 57.4)

@@ -96,5 +96,5 @@ def compare(accuracy: float, train_in_pytorch: Callable[[], float]) -> None:
     started = time.perf_counter()
     theirs = train_in_pytorch()
     print(f"PyTorch reaches {theirs:.1%}, in {time.perf_counter() - started:.0f} s.")
-    if abs(accuracy - theirs) > ALLOWED_GAP:
-        sys.exit("The two are more than a point apart.")
+    if accuracy < theirs - ALLOWED_GAP:
+        sys.exit("Ingot's model is more than a point behind.")

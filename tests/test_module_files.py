@@ -1,4 +1,4 @@
-"""The files of `ingot.export`, built here from docs/training-files.md without PyTorch."""
+"""The files of `ingot.export`, built here from docs/training-models.md without PyTorch."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""What `ingot train` makes of stored values: nothing is guessed, and targets follow their images."""
+"""What `ingot train` makes of stored values: it guesses nothing, and targets follow images."""
 
 import struct
 
@@ -134,7 +134,7 @@ def test_a_damaged_png_is_named(ingot):
 
 
 def copier(ingot, channels, loss="mse", last=None, size=(HEIGHT, WIDTH)):
-    """Each channel of its output is its input's first, so the loss shows if the two stay aligned."""
+    """Each channel of its output is its input's first, so the loss shows any misalignment."""
     g = Graph()
     weight = np.zeros((channels, 3, 1, 1), np.float32)
     weight[:, 0] = 1

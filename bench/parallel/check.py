@@ -58,14 +58,14 @@ def _modes(name: str, ranks: int) -> dict[str, tuple[object, ...]]:
         shards += ("--shard", "*/attn/c_proj/Gemm=((1,12/ranks*64),(12/ranks*64,1))")
         sizes: tuple[str, ...] = ("--dim", f"seq=1..{_TOKENS}")
     else:
-        shards, sizes = ("--shard", f"/fc/Gemm=((1,{ranks}),(1,{ranks}))"), ()
+        shards, sizes = ("--shard", f"fc/*=((1,{ranks}),(1,{ranks}))"), ()
     auto = ("--parallel", "auto", "--dim", f"batch=1..{_BATCH}", *sizes)
     return {"data": (), "semi-auto": shards, "auto": auto}
 
 
 def _results(model: Path, *flags: object) -> tuple[oracle.Arrays, np.ndarray, np.ndarray]:
     """The outputs, the losses and the trained weights."""
-    bundle = job.compile_classifier(model, "sgd", *flags)
+    bundle = job.compile_classifier(model, "sgd", "--train-as-exported", *flags)
     folder = model.parent
     ingot.call("run", bundle, "--inputs", folder / "inputs.npz", "-o", folder / "outputs.npz")
     data = ("--data", folder / "data.npz", "--batch-size", _BATCH, "--lr", 1e-3)

@@ -1,9 +1,9 @@
 """The networks that the training benchmarks run, with seeded weights and seeded data."""
 
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
+import ingot
 import torch
 import torchvision
 from torch import nn
@@ -43,8 +43,8 @@ class _Gpt(nn.Module):
         self.places = nn.Parameter(0.02 * torch.randn(_CONTEXT, _WIDTH))
         self.blocks = nn.Sequential(*(_Block() for _ in range(_LAYERS)), nn.LayerNorm(_WIDTH))
 
-    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        x = functional.embedding(tokens, self.words) + self.places[: tokens.shape[1]]
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        x = functional.embedding(x, self.words) + self.places[: x.shape[1]]
         return functional.linear(self.blocks(x), self.words)
 
 
@@ -57,20 +57,7 @@ class Task:
     labels: torch.Tensor
 
     def export(self, path: Path) -> None:
-        """With the parameters under their own names, and a dynamic batch."""
-        warnings.filterwarnings("ignore", module="torch.onnx")
-        buffers = {name: buffer.clone() for name, buffer in self.module.named_buffers()}
-        torch.onnx.export(
-            self.module,
-            (self.inputs[:2],),
-            path,
-            input_names=["x"],
-            dynamic_axes={"x": {0: "batch"}},
-            training=torch.onnx.TrainingMode.TRAINING,
-            do_constant_folding=False,
-            dynamo=False,
-        )
-        self.module.load_state_dict(buffers, strict=False)
+        ingot.export(self.module, path, example_inputs={"x": self.inputs[:2]})
 
     def step(self, optimizer: torch.optim.Optimizer, batch: slice) -> float:
         optimizer.zero_grad()

@@ -1,6 +1,6 @@
 """A Keras model trains as `train_on_batch` trains it."""
 
-import ingot
+import ingot as api
 import keras
 import numpy as np
 import pytest
@@ -25,14 +25,14 @@ def attending():
 
 def compiled(model, folder, loss="softmax-cross-entropy"):
     example = {"x": np.ones((2, *model.input_shape[1:]), np.float32)}
-    return ingot.load(ingot.compile(model, folder / "m.ingot", example_inputs=example, loss=loss))
+    return api.load(api.compile(model, folder / "m.ingot", example_inputs=example, loss=loss))
 
 
 @pytest.mark.parametrize("make", [convolutional, attending])
 def test_follows_keras(tmp_path, make):
     keras.utils.set_random_seed(0)
     model, random = make(), np.random.default_rng(0)
-    trainer = ingot.Trainer(compiled(model, tmp_path), learning_rate=0.05)
+    trainer = api.Trainer(compiled(model, tmp_path), learning_rate=0.05)
     model.compile(keras.optimizers.SGD(0.05), "sparse_categorical_crossentropy")
     for step in range(STEPS):
         x = random.standard_normal((6, *model.input_shape[1:]), np.float32)
@@ -51,12 +51,19 @@ def test_follows_keras(tmp_path, make):
 def test_dropout_is_kept_for_training_alone(tmp_path):
     dense = layers.Dense(1000, kernel_initializer="ones")
     model = keras.Sequential([keras.Input((1,)), dense, layers.Dropout(0.5)])
-    trainer = ingot.Trainer(compiled(model, tmp_path, "mse"), learning_rate=0)
+    trainer = api.Trainer(compiled(model, tmp_path, "mse"), learning_rate=0)
     batch = {"x": np.ones((4, 1), np.float32), "label": np.zeros((4, 1000), np.float32)}
     losses = [trainer.step(batch).loss for _ in range(2)]
     assert losses == pytest.approx([2, 2], abs=0.15)
     assert losses[0] != losses[1]
     assert trainer.evaluate(batch).loss == 1
+
+
+def test_the_export_of_keras_is_refused(ingot, tmp_path):
+    model = keras.Sequential([keras.Input((4,)), layers.Dense(3), layers.Dropout(0.2)])
+    model(np.ones((2, 4), np.float32))
+    model.export(tmp_path / "m.onnx", format="onnx", verbose=False)
+    assert "ingot.export" in ingot.compile_refusal(tmp_path / "m.onnx", "--loss", "mse")
 
 
 @pytest.mark.parametrize(
@@ -69,5 +76,5 @@ def test_dropout_is_kept_for_training_alone(tmp_path):
 )
 def test_what_cannot_be_kept_is_refused(tmp_path, option):
     model = keras.Sequential([keras.Input((4,)), layers.Dense(3, **option)])
-    with pytest.raises(ingot.BadInputError, match="Ingot cannot keep"):
+    with pytest.raises(api.BadInputError, match="Ingot cannot keep"):
         compiled(model, tmp_path)

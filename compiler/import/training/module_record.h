@@ -1,5 +1,5 @@
 // What `ingot.export` writes into an ONNX file beyond the model for inference.
-// docs/training-files.md describes the format.
+// docs/training-models.md describes the format.
 
 #ifndef INGOT_COMPILER_IMPORT_TRAINING_MODULE_RECORD_H_
 #define INGOT_COMPILER_IMPORT_TRAINING_MODULE_RECORD_H_

@@ -141,7 +141,7 @@ def check(step: Step, capture: Capture, expected: list[Outcome], *, backward: bo
 
     actual = _take_steps(step, weights, forward, backward=backward)
     for number, (theirs, ours) in enumerate(zip(expected, actual, strict=True), 1):
-        for what, name in (
+        for what, differing in (
             ("the output", _first_difference(theirs.outputs, ours.outputs)),
             ("the new value of", _first_difference(theirs.state, ours.state)),
             (
@@ -149,9 +149,9 @@ def check(step: Step, capture: Capture, expected: list[Outcome], *, backward: bo
                 _first_difference(theirs.gradients, ours.gradients, one_scale=True),
             ),
         ):
-            if name is not None:
+            if differing is not None:
                 raise BadInputError(
-                    f"the exported graph is not the module: {what} '{name}' differs in step "
+                    f"the exported graph is not the module: {what} '{differing}' differs in step "
                     f"{number}. A graph cannot keep a gradient hook, a backward that is neither its "
                     "forward's gradient nor a factor for each element, a weight that the loss has "
                     "saved aside, or state outside parameters and buffers"

@@ -49,7 +49,7 @@ class State:
                 )
 
     def record(self, dims: dict[str, tuple[int, int]]) -> dict[str, Any]:
-        """The metadata that docs/training-files.md describes."""
+        """The metadata that docs/training-models.md describes."""
         return {
             "version": 1,
             "state": [name for name in self.tensors if name in self._saved],
