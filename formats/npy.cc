@@ -76,14 +76,19 @@ Result<Tensor> ParseNpy(const SharedBytes& file) {
 Result<std::vector<PackedZipMember>> ListNpz(const SharedBytes& file) {
   INGOT_ASSIGN_OR_RETURN(std::vector<PackedZipMember> members, ListZip(file));
   std::erase_if(members, [](const PackedZipMember& member) { return IsClutter(member.name); });
+  bool has_arrays = members.empty();
   for (PackedZipMember& member : members) {
+    has_arrays |=
+        member.name.ends_with(kMemberSuffix) || member.name.find('.') == std::string::npos;
     std::string& name = member.name;
     if (name.ends_with("/data.pkl")) {
       return BadInput("it is a PyTorch pickle; save the tensors as .npz or safetensors");
     }
     if (name.ends_with(kMemberSuffix)) name.resize(name.size() - kMemberSuffix.size());
   }
-  return members;
+  if (has_arrays) return members;
+  return BadInput("it is a zip archive of other files than arrays, such as '{}'; unpack it",
+                  members.front().name);
 }
 
 Result<std::vector<Tensor>> ParseNpz(const SharedBytes& file) {

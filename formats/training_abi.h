@@ -32,7 +32,8 @@ inline constexpr std::string_view kNextToken = "next-token";
 inline constexpr std::string_view kSquaredError = "mse";
 inline constexpr std::string_view kOwnLoss = "output:";
 
-// The input that says which tokens are real, by Hugging Face's convention.
+// Hugging Face's names for the labels, and for the input that says which tokens are real.
+inline constexpr std::string_view kLabels = "labels";
 inline constexpr std::string_view kAttentionMask = "attention_mask";
 
 // What the names of the added ports start with, but for the label's.

@@ -132,6 +132,14 @@ def test_evaluation_every_few_steps_is_logged(overfitting):
     assert losses == pytest.approx({n: (weight_after(n) - 0.55) ** 2 for n in (3, 6, 7)}, rel=1e-4)
 
 
+def test_an_evaluation_that_a_stop_cut_short_is_made_up(ingot, overfitting):
+    whole = overfitting("--steps", 5).log
+    overfitting("--steps", 3, "--checkpoint-dir", "kept")
+    log = ingot.folder / "log.jsonl"
+    log.write_text(log.read_text().rpartition(', "eval_loss"')[0] + "}\n")
+    assert overfitting("--steps", 5, "--checkpoint-dir", "kept").log == whole
+
+
 @pytest.mark.parametrize("devices", [1, 2])
 def test_the_best_step_is_kept_and_the_run_stops_early(ingot, overfitting, devices):
     flags = ("--steps", 100, "--patience", 3, "--save-best", "best.safetensors", "--keep-best")

@@ -104,8 +104,8 @@ def test_a_norm_of_zero_has_no_slope(ingot, norm):
 
 @pytest.mark.parametrize("devices", [1, 2])
 def test_the_area_under_the_curve(ingot, devices):
-    logits = np.round(normal(50, 1), 1)
-    label = f32(logits + normal(1, 50).T > 0)
+    logits = 5 + np.round(normal(50, 1), 1) / 10**4
+    label = f32(normal(50, 1) + normal(1, 50).T > 0)
     g, y = by_row(logits)
     flags = ("sgd", "--train", "logits", "--devices", devices)
     bundle = compile_for_training(ingot, g.model(y=y), *flags, loss="binary-cross-entropy")
@@ -114,6 +114,14 @@ def test_the_area_under_the_curve(ingot, devices):
     differences = logits[label == 1][:, None] - logits[label == 0]
     assert summary["eval_auc"] == pytest.approx(np.mean(np.sign(differences) + 1) / 2)
     assert summary["eval_accuracy"] == pytest.approx(np.mean((logits > 0) == label))
+
+
+def test_a_metric_that_the_data_leaves_undefined(ingot):
+    g, y = by_row(normal(2, 1))
+    bundle = compile_for_training(ingot, g.model(y=y), "sgd", loss="binary-cross-entropy")
+    data = ingot.inputs_file({"row": i64([0, 1]), "label": f32([1, 1])})
+    flags = ("--data", data, "--eval-data", data, "--monitor", "auc", "--patience", 2)
+    assert "needs both labels" in ingot.call("train", bundle, *flags, status=2).stderr
 
 
 def segmenter(classes, height, width):

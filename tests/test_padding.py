@@ -1,5 +1,6 @@
 """Samples of varying lengths are padded where that changes nothing, or where the user says so."""
 
+import ingot as api
 import numpy as np
 import pytest
 
@@ -78,6 +79,24 @@ def test_padding_that_would_count_is_asked_for(ingot):
     expected = train(apart(ingot), bundle, padded)
     for flags in ((), ("--batch-size", 2, "--accumulate", 4)):
         check_same(train(apart(ingot), bundle, data, "--pad", "input_ids=3", *flags), expected)
+
+
+def test_weights_that_start_at_zero_do_not_hide_the_padding(ingot):
+    g, x = embedded("length")
+    y = g.MatMul(g.ReduceMean(x, [1], keepdims=0), g.weight(WIDTH, 2, deviation=0))
+    bundle = compile_for_training(ingot, g.model(y=y), "sgd")
+    assert "--pad" in ingot.call("train", bundle, "--data", labelled(ingot), status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["labels", "attention_mask"])
+def test_next_token_heeds_what_the_model_does_not_take(ingot, name):
+    bundle, tokens = language_model(ingot), i64([TEXTS[1], TEXTS[4]])
+    counts = tokens % 2 == 0
+    label = np.where(counts, tokens, -100)
+    expected = train(ingot, bundle, {"input_ids": tokens, "label": label})
+    batch = {"input_ids": tokens, name: label if name == "labels" else counts}
+    assert train(ingot, bundle, batch).saved == expected.saved
+    assert api.Trainer(api.load(bundle)).step(batch).loss == pytest.approx(expected.summary["loss"])
 
 
 def test_lengths_that_do_not_fit(ingot):

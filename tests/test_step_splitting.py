@@ -198,6 +198,13 @@ def test_samples_that_mix_stay_together(ingot, layer, loss):
         assert "cannot be split" in refusal(ingot, fixed, "--batch-size", STEP)
 
 
+def test_the_evaluation_of_a_loss_that_depends_on_the_batch(ingot):
+    bundle, flags = compiled(ingot, [], total), ("--eval-data", ingot.inputs_file(DATA))
+    whole = train(ingot, bundle, DATA, *flags, "--batch-size", STEP)
+    split = train(ingot, bundle, DATA, *flags, "--batch-size", 4, "--accumulate", 3)
+    assert split.summary["eval_loss"] == whole.summary["eval_loss"]
+
+
 def test_filler_never_counts_in_batch_norm(ingot):
     layers = [batch_norm, dropout, batch_norm]
     whole = run(ingot, compiled(ingot, layers, mean_over_tokens))

@@ -8,6 +8,7 @@ import pytest
 from tests.graph import Graph, f32, i64, normal
 from tests.pictures import png, random_pixels
 from tests.records import serialized, write_records
+from tests.tensor_files import zipped
 from tests.training import compile_for_training, linear, train
 
 HEIGHT, WIDTH, COUNT = 4, 6, 16
@@ -201,14 +202,43 @@ def test_values_change_in_inputs_only(ingot, channels):
 
 
 def test_a_target_of_another_size_is_asked_about(ingot):
-    def last(g, y):
-        return g.AveragePool(y, kernel_shape=[2, 2], strides=[2, 2])
-
-    bundle, x = copier(ingot, 1, last=last), normal(COUNT, 3, HEIGHT, WIDTH)
+    bundle, x = copier(ingot, 1, last=halved), normal(COUNT, 3, HEIGHT, WIDTH)
     data = {"x": x, "label": x[:, :1].reshape(COUNT, 1, 2, 2, 3, 2).mean((3, 5))}
     assert "--map label" in refusal(ingot, bundle, data, "--random-flip")
     assert loss_of(ingot, bundle, data, "--random-flip", "--map", "label") < 1e-10
     assert loss_of(ingot, bundle, data, "--random-flip", "--plain", "label") > 0.01
+
+
+def halved(g, y):
+    return g.AveragePool(y, kernel_shape=[2, 2], strides=[2, 2])
+
+
+def test_a_crop_does_not_cut_through_the_pixels_of_a_coarser_map(ingot):
+    data = {"x": LARGE, "label": LARGE[:, :1].reshape(COUNT, 1, HEIGHT, 2, WIDTH, 2).mean((3, 5))}
+    flags = ("--map", "label", "--random-crop", "--random-flip")
+    assert loss_of(ingot, copier(ingot, 1, last=halved), data, *flags) < 1e-10
+
+
+def test_images_and_maps_of_any_size(ingot):
+    bundle = copier(ingot, 1, last=halved, size=("height", "width"))
+    examples = [
+        {"x": serialized(x), "label": serialized(x[:1].reshape(1, -1, 2, WIDTH, 2).mean((2, 4)))}
+        for x in (LARGE[0], LARGE[1, :, :HEIGHT], LARGE[2], LARGE[3])
+    ]
+    data = records(ingot, *examples)
+    assert (
+        loss_of(ingot, bundle, data, "--random-flip", "--batch-size", 1, "--accumulate", 4) < 1e-10
+    )
+    assert loss_of(ingot, bundle, data, "--pad", "x=0", "--pad", "label=0") < 1e-10
+    assert "--dim" in refusal(ingot, bundle, data, "--random-crop")
+
+
+def test_whole_floats_may_be_classes_or_not(ingot):
+    x = f32(random_pixels(COUNT, 3, 2 * HEIGHT, 2 * WIDTH))
+    bundle, data = copier(ingot, 1), {"x": x, "label": x[:, :1]}
+    assert "--map label:nearest" in refusal(ingot, bundle, data, "--resize", 5)
+    assert loss_of(ingot, bundle, data, "--resize", 5, "--map", "label:linear") < 1e-8
+    assert loss_of(ingot, bundle, data, "--resize", 5, "--map", "label:CHW:nearest") > 100
 
 
 def test_which_of_two_inputs_is_the_image_is_asked(ingot):
@@ -265,12 +295,19 @@ def test_a_folder_of_images_by_class(ingot, classifier):
         ({"a/1.png": png(GREY), "b/2.png": b""}, "image 'b/2.png': it is empty"),
         ({"a/1.png": png(GREY), "b/notes.txt": b""}, "the class 'b' has no images"),
         ({"a/1.png": png(random_pixels(9, 9))}, "give --resize 4 to scale it down"),
+        ({"train/a/1.png": png(GREY), "val/a/1.png": png(GREY)}, "the parts of a data set"),
         ({"1.png": png(GREY)}, "no subfolders"),
         ({f"{name}/1.png": png(GREY) for name in "abcd"}, "the model has 3 classes"),
     ],
 )
 def test_a_bad_folder(ingot, classifier, files, words):
     assert words in refusal(ingot, classifier, write_folder(ingot.folder / "images", files))
+
+
+def test_a_link_that_leads_back(ingot, classifier):
+    folder = write_folder(ingot.folder / "images", {"a/1.png": png(GREY)})
+    (folder / "a" / "loop").symlink_to("..")
+    assert "loop' is a link to a folder that it lies in" in refusal(ingot, classifier, folder)
 
 
 def test_a_held_out_class_that_training_lacks(ingot, classifier):
@@ -287,6 +324,7 @@ def test_a_held_out_class_that_training_lacks(ingot, classifier):
         ("x,label\n1,2\n".encode("utf-16"), "UTF-16"),
         (b"PAR1" + bytes(40), "a Parquet file"),
         (b"\x89HDF\r\n\x1a\n" + bytes(40), "an HDF5 file"),
+        (zipped({"a/1.png": png(GREY)}), "a zip archive"),
         (png(GREY), "a PNG image"),
         (linear().SerializeToString(), "an ONNX model"),
     ],

@@ -194,10 +194,10 @@ Dependence BatchDependence::OfReduction(ReduceOp reduce) {
 
 // Sums and means stay so under linear operations.
 Dependence BatchDependence::OfTotals(Operation* op) const {
-  const Dependence a = Of(op->getOperand(0));
+  Dependence a = Of(op->getOperand(0));
   const Dependence b = Of(op->getOperands().back());
   const Dependence& total = a.kind != kShared ? a : b;
-  const Dependence mixed = Mixed(total.cause != nullptr ? total.cause : op);
+  Dependence mixed = Mixed(total.cause != nullptr ? total.cause : op);
   if (IsView(op) || mlir::isa<MarkOp>(op)) return a;
   if (auto reduce = mlir::dyn_cast<ReduceOp>(op)) return reduce.getFn() == Fn::kAdd ? a : mixed;
   auto map = mlir::dyn_cast<MapOp>(op);

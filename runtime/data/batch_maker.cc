@@ -36,8 +36,11 @@ Status Unlike(ElementType type, Sizes shape, ElementType first_type, Sizes first
   return BadInput("it gives {}, and the first sample of its batch gave {}{}", TypeText(type, shape),
                   TypeText(first_type, first_shape),
                   could_pad ? std::format("; the model is not known to ignore padding, so say what "
-                                          "to pad with, as in --pad {}=0",
-                                          feature.input)
+                                          "to pad with, as in --pad {}=0{}",
+                                          feature.input,
+                                          feature.is_convolved
+                                              ? ", or compile it with --dim for images of one size"
+                                              : "")
                             : "");
 }
 
@@ -159,10 +162,9 @@ Status BatchMaker::ReadSample(const EpochOrder& order, int64_t position, int64_t
     const Status status =
         decoder->Decode(ValueOf(feature, worker), draw, worker.workspace, std::cref(place));
     if (status.ok()) continue;
-    const Feature& own = options_.features[feature];
-    const bool is_absent = worker.record.values[feature].is_absent;
-    return status.At(
-        dataset_.PlaceOf(index, is_absent ? options_.features[own.twin].key : own.key));
+    size_t source = feature;
+    while (worker.record.values[source].is_absent) source = options_.features[source].twin;
+    return status.At(dataset_.PlaceOf(index, options_.features[source].key));
   }
   const Status agree = options_.pads ? CheckSizesAgree(options_.features, worker.shapes) : Status();
   return agree.ok() ? agree : agree.At(dataset_.PlaceOf(index, options_.features.front().key));
@@ -173,7 +175,7 @@ Value BatchMaker::ValueOf(size_t feature, Worker& worker) const {
   if (!value.is_absent) return value;
   const size_t twin = options_.features[feature].twin;
   if (options_.features[feature].if_absent == Feature::IfAbsent::kCopy)
-    return worker.record.values[twin];
+    return ValueOf(twin, worker);
   worker.ones.assign(worker.shapes[twin].front(), std::byte{1});
   return {{ElementType::kU8, worker.ones}};
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "base/file.h"
@@ -76,8 +77,9 @@ class NumberDecoder final : public Decoder {
     const float most = feature_.scale == 1 ? 1 : 1.001F;
     for (float& number : numbers) {
       if (!(number >= 0 && number <= most)) {
-        return BadInput("the label {} is not from 0 to 1; --scale {}=X would multiply it", number,
-                        feature_.input);
+        return BadInput(
+            "the label {} is not from 0 to 1{}", number,
+            number > 1 ? std::format("; --scale {}=X would multiply it", feature_.input) : "");
       }
       number = std::min(number, 1.0F);
     }
@@ -99,6 +101,11 @@ Result<std::unique_ptr<Decoder>> MakePlainDecoder(const Feature& feature,
   return std::unique_ptr<Decoder>(std::move(decoder));
 }
 
+// How many of an image's pixels there are to one of a map's, if that is a whole number.
+int64_t StrideOf(int64_t size, int64_t image_size) {
+  return size > 0 && image_size > 0 && image_size % size == 0 ? image_size / size : 1;
+}
+
 }  // namespace
 
 Result<std::vector<FeatureDecoder>> MakeDecoders(std::span<const Feature> features,
@@ -112,16 +119,26 @@ Result<std::vector<FeatureDecoder>> MakeDecoders(std::span<const Feature> featur
   };
   const auto leader = std::ranges::find_if(treatments, leads);
 
+  ImageOptions of_images = options;
+  for (const Treatment& each : treatments) {
+    if (each.kind != Kind::kMap) continue;
+    of_images.row_step =
+        std::lcm(of_images.row_step, StrideOf(each.shape.height, leader->shape.height));
+    of_images.column_step =
+        std::lcm(of_images.column_step, StrideOf(each.shape.width, leader->shape.width));
+  }
+
   std::vector<FeatureDecoder> decoders;
   for (size_t i = 0; i < features.size(); ++i) {
     const auto& [kind, shape, gets_options] = treatments[i];
-    const ImageOptions own = gets_options ? options : ImageOptions();
+    const ImageOptions own = gets_options ? of_images : ImageOptions();
     // Only numbers are checked to be probabilities.
     const bool is_image = kind == Kind::kImage && (gets_options || !features[i].is_probability);
     INGOT_ASSIGN_OR_RETURN(auto decoder, is_image ? MakeImageDecoder(features[i], shape, own)
                                                   : MakePlainDecoder(features[i], own));
     if (kind == Kind::kMap) {
-      decoder = MakeMapDecoder(features[i], shape, leader->shape, options, std::move(decoder));
+      decoder = MakeMapDecoder(features[i], shape, features[leader - treatments.begin()],
+                               leader->shape, options, std::move(decoder));
     }
     decoders.push_back({i, std::move(decoder)});
   }
@@ -172,10 +189,11 @@ Status Misfit(const Value& value, const Feature& feature) {
   const std::optional<int64_t> count = TensorBytes(kU8, feature.shape);
   const auto kind = value.raw ? NameForeignFile(AsText(value.elements.bytes)) : std::nullopt;
   const bool is_image = kind && kind->ends_with("image");
-  return BadInput("it is {}, and input '{}' takes {}{}",
+  return BadInput("it is {}, and input '{}' takes {}{}{}",
                   is_image ? std::string(*kind) : value.Describe(), feature.input,
                   InputText(feature.type, feature.shape),
-                  count && !value.shape ? std::format(", a count of {}", *count) : "");
+                  count && !value.shape ? std::format(", a count of {}", *count) : "",
+                  value.raw && !is_image ? "; --stored-type can say what the bytes hold" : "");
 }
 
 }  // namespace ingot::data

@@ -61,10 +61,11 @@ Result<std::vector<FeatureDecoder>> MakeDecoders(std::span<const Feature> featur
 std::unique_ptr<Decoder> MakeLabelDecoder(const Feature& feature);
 Result<std::unique_ptr<Decoder>> MakeImageDecoder(const Feature& feature, const ImageShape& shape,
                                                   const ImageOptions& options);
-// `image` is the shape of the input that it follows, and `next` takes the map once it has moved.
+// It follows the input `leader`, which has the shape `image`, and `next` takes the map once it has
+// moved.
 std::unique_ptr<Decoder> MakeMapDecoder(const Feature& feature, const ImageShape& shape,
-                                        const ImageShape& image, const ImageOptions& options,
-                                        std::unique_ptr<Decoder> next);
+                                        const Feature& leader, const ImageShape& image,
+                                        const ImageOptions& options, std::unique_ptr<Decoder> next);
 
 // Whether the value is a JPEG or a PNG image. `raw_shape` is what it would have as plain pixels.
 bool IsEncoded(const Value& value, Sizes raw_shape);

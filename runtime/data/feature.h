@@ -39,6 +39,7 @@ struct Feature {
   // An image gets all of ImageOptions. A map has a value for each pixel, and only moves with it.
   enum class Role : uint8_t { kUntold, kImage, kMap, kPlain };
   Role role = Role::kUntold;
+  std::optional<bool> takes_nearest;  // How a map is resized, where the user has said so.
   double scale = 1;
 
   // What its byte strings and flat lists hold, where the user has said so.
@@ -80,6 +81,9 @@ struct ImageOptions {
   // Whether the centre of a larger image will do. A user's photographs have any size, and their
   // centre at full scale may show nothing of their subject.
   bool may_take_centre = true;
+  // A crop starts at a multiple of these, so that a coarser map is cut between its pixels.
+  int64_t row_step = 1;
+  int64_t column_step = 1;
 };
 
 }  // namespace ingot::data

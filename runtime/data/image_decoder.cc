@@ -35,6 +35,12 @@ class ImageDecoder final : public Decoder {
                       Join(options_.stored_shape, "x"), feature_.input,
                       InputText(feature_.type, feature_.shape));
     }
+    if (options_.random_crop && input_.height == kAnySize && input_.width == kAnySize) {
+      return BadInput(
+          "--random-crop cuts to the size of input '{}', which takes any; compile the model with "
+          "--dim for that size",
+          feature_.input);
+    }
     if (!is_fixed()) return {};
     INGOT_RETURN_IF_ERROR(Expand("mean", options_.mean, input_, fixed_mean_));
     return Expand("deviation", options_.deviation, input_, fixed_deviation_);
@@ -181,12 +187,13 @@ class ImageDecoder final : public Decoder {
           resized.height, resized.width, feature_.input, shape.height, shape.width,
           std::min(shape.height, shape.width));
     }
-    const auto offset = [&](double slack, double chance) {
-      return std::floor(options_.random_crop ? chance * (slack + 1) : slack / 2);
+    const auto offset = [&](double slack, double step, double chance) {
+      const double places = std::floor(slack / step);
+      return step * std::floor(options_.random_crop ? chance * (places + 1) : places / 2);
     };
     Window window = WholeOf(resized);
-    window.top = offset(window.height - shape.height, draw.top);
-    window.left = offset(window.width - shape.width, draw.left);
+    window.top = offset(window.height - shape.height, options_.row_step, draw.top);
+    window.left = offset(window.width - shape.width, options_.column_step, draw.left);
     window.flip = options_.random_flip && draw.flip;
     if (!workspace.geometry) workspace.geometry = {picture.shape, window, shape};
 

@@ -43,12 +43,28 @@ Result<std::set<std::string>> Subfolders(const fs::path& folder) {
     }
   }
   if (error) return CannotList(folder, error);
+  const auto is_held_out = [](const std::string& name) {
+    return name == "test" || name == "val" || name == "valid" || name == "validation";
+  };
+  if (names.contains("train") && std::ranges::any_of(names, is_held_out)) {
+    return BadInput("'{}' has the parts of a data set, not its classes; give '{}'", folder.string(),
+                    (folder / "train").string());
+  }
   if (!names.empty()) return names;
   return BadInput(
-      "'{0}' is a folder with no subfolders; name the folder that has one for each class of "
-      "images, "
-      "or for files of records give '{1}'",
+      "'{}' is a folder with no subfolders; for images, name the folder above the classes, and for "
+      "files of records give '{}'",
       folder.string(), (folder / "*").string());
+}
+
+bool LeadsBack(const fs::directory_entry& entry) {
+  std::error_code absent;
+  if (!entry.is_symlink(absent) || !entry.is_directory(absent)) return false;
+  for (fs::path above = fs::absolute(entry.path(), absent); above.has_relative_path();) {
+    above = above.parent_path();
+    if (fs::equivalent(above, entry.path(), absent)) return true;
+  }
+  return false;
 }
 
 Result<std::vector<std::string>> ImagesOfClass(const fs::path& folder, const std::string& name) {
@@ -59,6 +75,8 @@ Result<std::vector<std::string>> ImagesOfClass(const fs::path& folder, const std
   for (; entry != fs::recursive_directory_iterator(); entry.increment(error)) {
     if (IsHidden(entry->path())) {
       entry.disable_recursion_pending();
+    } else if (LeadsBack(*entry)) {
+      return BadInput("'{}' is a link to a folder that it lies in", entry->path().string());
     } else if (std::error_code absent;
                IsNamedAsImage(entry->path()) && !entry->is_directory(absent)) {
       paths.push_back(entry->path().lexically_relative(folder));

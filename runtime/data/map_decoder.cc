@@ -21,17 +21,43 @@ bool HasSize(const ImageShape& shape, const ImageShape& other) {
   return shape.height == other.height && shape.width == other.width;
 }
 
+struct Ratio {
+  double down;
+  double across;
+
+  static Ratio Of(const ImageShape& map, const ImageShape& image) {
+    return {RatioOf(map.height, image.height), RatioOf(map.width, image.width)};
+  }
+
+  // The channels of `form`, at the size that goes with an image of that shape.
+  ImageShape Scale(const ImageShape& image, const ImageShape& form) const {
+    return {form.channels, std::llround(image.height * down), std::llround(image.width * across),
+            form.channels_first};
+  }
+};
+
+// Whether the data decides one of its sizes, and the model does not say that it is the image's.
+bool HasOwnSize(const Feature& map, const Feature& image) {
+  for (size_t axis = 0; axis < map.size_names.size(); ++axis) {
+    const std::string& name = map.size_names[axis];
+    if (map.shape[axis] == kAnySize &&
+        (name.empty() || std::ranges::count(image.size_names, name) == 0))
+      return true;
+  }
+  return false;
+}
+
 class MapDecoder final : public Decoder {
  public:
-  MapDecoder(Feature feature, const ImageShape& shape, const ImageShape& image,
-             const ImageOptions& options, std::unique_ptr<Decoder> next)
+  MapDecoder(Feature feature, const ImageShape& shape, const Feature& leader,
+             const ImageShape& image, const ImageOptions& options, std::unique_ptr<Decoder> next)
       : feature_(std::move(feature)),
         forms_({shape}),
-        down_(RatioOf(shape.height, image.height)),
-        across_(RatioOf(shape.width, image.width)),
+        ratio_(Ratio::Of(shape, image)),
+        has_own_size_(HasOwnSize(feature_, leader)),
         must_move_(options.moves_pixels()),
-        told_(feature_.stored.shape.empty() && shape.channels == image.channels && down_ == 1 &&
-                      across_ == 1
+        told_(feature_.stored.shape.empty() && shape.channels == image.channels &&
+                      ratio_.down == 1 && ratio_.across == 1
                   ? options.stored_shape
                   : feature_.stored.shape),
         next_(std::move(next)) {
@@ -44,14 +70,17 @@ class MapDecoder final : public Decoder {
   Status Decode(const Value& stored, const Draw& draw, Workspace& workspace,
                 const Place& place) const override {
     const Geometry& image = *workspace.geometry;
-    const ImageShape whole = Scaled(image.stored, forms_[0]);
-    INGOT_ASSIGN_OR_RETURN(const Found found, IsEncoded(stored, whole.sizes())
-                                                  ? ReadEncoded(stored, workspace)
-                                                  : ReadArray(stored, image, workspace));
+    INGOT_ASSIGN_OR_RETURN(const Found found,
+                           IsEncoded(stored, ratio_.Scale(image.stored, forms_[0]).sizes())
+                               ? ReadEncoded(stored, workspace)
+                               : ReadArray(stored, image, workspace));
     const ImageShape& shape = found.picture.shape;
-    const ImageShape result = Scaled(image.result, found.form);
-    Window window = {image.window.height * down_, image.window.width * across_,
-                     image.window.top * down_, image.window.left * across_, image.window.flip};
+    const Ratio ratio = has_own_size_ ? Ratio::Of(shape, image.stored) : ratio_;
+    const ImageShape whole = ratio.Scale(image.stored, forms_[0]);
+    const ImageShape result = ratio.Scale(image.result, found.form);
+    Window window = {image.window.height * ratio.down, image.window.width * ratio.across,
+                     image.window.top * ratio.down, image.window.left * ratio.across,
+                     image.window.flip};
     if (!HasSize(shape, whole)) {
       // Where the image is only cut to its centre, the map may have been stored so.
       if (must_move_ || !HasSize(shape, result)) {
@@ -65,7 +94,10 @@ class MapDecoder final : public Decoder {
     if (found.elements && !must_move_ && shape == result) {
       return next_->Decode({.elements = *found.elements, .shape = sizes}, draw, workspace, place);
     }
-    window.takes_nearest = HoldsLabels(found.picture);
+    if (window.height != shape.height || window.width != shape.width ||
+        window.top != std::floor(window.top) || window.left != std::floor(window.left)) {
+      INGOT_ASSIGN_OR_RETURN(window.takes_nearest, TakesNearest(found));
+    }
     workspace.moved.resize(result.channels * result.height * result.width);
     Render(found.picture, window, result, workspace.moved.data());
     return next_->Decode({.elements = Elements::Of(workspace.moved), .shape = sizes}, draw,
@@ -78,12 +110,6 @@ class MapDecoder final : public Decoder {
     ImageShape form;                   // Of the input.
     std::optional<Elements> elements;  // As stored, unless the picture was encoded.
   };
-
-  // The channels of `form`, at the size that goes with an image of that shape.
-  ImageShape Scaled(const ImageShape& image, const ImageShape& form) const {
-    return {form.channels, std::llround(image.height * down_), std::llround(image.width * across_),
-            form.channels_first};
-  }
 
   Result<Found> ReadEncoded(const Value& stored, Workspace& workspace) const {
     const bool has_classes = feature_.classes || !IsFloat(feature_.type);
@@ -101,7 +127,7 @@ class MapDecoder final : public Decoder {
     for (const bool is_swapped : {false, true}) {
       for (const ImageShape& size : {image.stored, image.result}) {
         for (const ImageShape& form : forms_) {
-          ImageShape layout = Scaled(size, form);
+          ImageShape layout = ratio_.Scale(size, form);
           layout.channels_first ^= is_swapped;
           layouts.emplace_back(layout, form);
         }
@@ -130,6 +156,15 @@ class MapDecoder final : public Decoder {
       return Found{
           {ConvertToFloats(value.elements, workspace.stored).data(), layout}, form, value.elements};
     }
+    for (const ImageShape& form : forms_) {
+      const auto sizes = has_own_size_ && !is_flat ? FitShape(value, form.sizes()) : std::nullopt;
+      if (!sizes) continue;
+      const size_t first = form.channels_first ? 1 : 0;
+      const ImageShape layout = {form.channels, (*sizes)[first], (*sizes)[first + 1],
+                                 form.channels_first};
+      return Found{
+          {ConvertToFloats(value.elements, workspace.stored).data(), layout}, form, value.elements};
+    }
     return BadInput(
         "it is {}, and input '{}' needs {} to cover its image{}", value.Describe(), feature_.input,
         InputText(feature_.type, SampleShape(feature_, layouts[0].first)),
@@ -137,26 +172,31 @@ class MapDecoder final : public Decoder {
                          : "");
   }
 
-  // Blending the whole numbers of a mask would make up others. Those of a picture in colour are
-  // light.
-  bool HoldsLabels(const Picture& picture) const {
+  // Blending classes would make up others. Integers are taken for classes or depths, unless they
+  // are a picture in colour.
+  Result<bool> TakesNearest(const Found& found) const {
+    if (feature_.takes_nearest) return *feature_.takes_nearest;
     if (feature_.classes || feature_.is_probability || !IsFloat(feature_.type)) return true;
-    const auto [channels, height, width, channels_first] = picture.shape;
-    const bool has_colours = channels == 3 || channels == 4;
-    const auto is_label = [&](double value) {
-      return value == std::floor(value) && (!has_colours || value <= 1);
+    const ImageShape& shape = found.picture.shape;
+    const auto all = [&](const auto& holds) {
+      const int64_t count = shape.channels * shape.height * shape.width;
+      return std::visit([&](const auto* first) { return std::all_of(first, first + count, holds); },
+                        found.picture.pixels);
     };
-    return std::visit(
-        [&](const auto* first) {
-          return std::all_of(first, first + channels * height * width, is_label);
-        },
-        picture.pixels);
+    if (all([](double value) { return value == 0 || value == 1; })) return true;
+    if (!found.elements || !IsFloat(found.elements->type))
+      return shape.channels != 3 && shape.channels != 4;
+    if (!all([](double value) { return value == std::floor(value); })) return false;
+    return BadInput(
+        "its floats are all whole numbers; give --map {0}:nearest if they are classes, or --map "
+        "{0}:linear if resizing may blend them",
+        feature_.input);
   }
 
   Feature feature_;
   std::vector<ImageShape> forms_;  // As the input takes it, and then as dense labels.
-  double down_;
-  double across_;
+  Ratio ratio_;                    // Unless each record has its own.
+  bool has_own_size_;
   bool must_move_;
   Shape told_;  // The shape of flat values, if the user has given it.
   std::unique_ptr<Decoder> next_;
@@ -165,9 +205,10 @@ class MapDecoder final : public Decoder {
 }  // namespace
 
 std::unique_ptr<Decoder> MakeMapDecoder(const Feature& feature, const ImageShape& shape,
-                                        const ImageShape& image, const ImageOptions& options,
+                                        const Feature& leader, const ImageShape& image,
+                                        const ImageOptions& options,
                                         std::unique_ptr<Decoder> next) {
-  return std::make_unique<MapDecoder>(feature, shape, image, options, std::move(next));
+  return std::make_unique<MapDecoder>(feature, shape, leader, image, options, std::move(next));
 }
 
 }  // namespace ingot::data

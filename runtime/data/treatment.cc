@@ -146,7 +146,12 @@ Result<Treatment> TreatOther(const Feature& feature, const ImageShape* image,
     std::erase_if(alike, [&](const ImageShape& layout) {
       return layout.height != image->height || layout.width != image->width;
     });
-    if (alike.empty() && feature.role == Role::kMap) alike = likely;
+    if (alike.empty() && feature.role == Role::kMap) {
+      alike = likely;
+      Prefer(alike, [&](const ImageShape& layout) {
+        return layout.height * image->width == layout.width * image->height;
+      });
+    }
     if (alike.size() == 1) return Treatment{Kind::kMap, alike[0]};
     if (feature.role == Role::kMap || (!alike.empty() && options.moves_pixels()))
       return AskForLayout("--map", feature);

@@ -8,11 +8,16 @@
 namespace ingot::train {
 namespace {
 
-std::optional<double> ValueOf(Monitor::Metric metric, const Totals& totals) {
-  if (metric == Monitor::Metric::kAccuracy) return totals.accuracy();
-  if (metric == Monitor::Metric::kAuc) return totals.ranking.Auc();
-  return std::isfinite(totals.loss()) && totals.count > 0 ? std::optional(totals.loss())
-                                                          : std::nullopt;
+Result<double> ValueOf(Monitor::Metric metric, const Totals& totals) {
+  if (totals.count == 0)
+    return BadInput("no label of --eval-data counts, so no step can be the best");
+  if (metric == Monitor::Metric::kAccuracy) return totals.accuracy().value_or(0);
+  if (metric == Monitor::Metric::kAuc) {
+    if (const std::optional<double> auc = totals.ranking.Auc()) return *auc;
+    return BadInput("--monitor auc needs both labels in --eval-data, and it has only one");
+  }
+  if (std::isfinite(totals.loss())) return totals.loss();
+  return Failed("the loss on --eval-data is not finite, so it cannot show the best step");
 }
 
 }  // namespace
@@ -50,21 +55,23 @@ Result<std::optional<Totals>> Evaluator::Run(const std::function<bool()>& wants_
 Result<bool> Evaluator::Judge(const Totals& totals, bool is_due) {
   const Monitor& monitor = job_->monitor;
   if (!monitor.is_active() || best_.last_evaluated_step == trainer_->steps()) return false;
-  const std::optional<double> value = ValueOf(monitor.metric, totals);
+  // Only the leader has all that a metric may need.
+  const Result<double> value =
+      trainer_->group().is_leader() ? ValueOf(monitor.metric, totals) : 0.0;
   const bool is_lower_better = monitor.metric == Monitor::Metric::kLoss;
   const bool is_better =
-      value && (best_.step == 0 || (is_lower_better ? *value < best_.value : *value > best_.value));
-  // Only the leader has all that a metric may need.
+      value.ok() &&
+      (best_.step == 0 || (is_lower_better ? *value < best_.value : *value > best_.value));
   uint64_t improves = trainer_->group().is_leader() && is_better ? 1 : 0;
   INGOT_RETURN_IF_ERROR(
-      trainer_->group().Agree({}, "the comparison of evaluations", {&improves, 1}));
+      trainer_->group().Agree(value.status(), "the comparison of evaluations", {&improves, 1}));
   best_.last_evaluated_step = trainer_->steps();
   if (improves == 0) {
     best_.evaluations_since += is_due ? 1 : 0;
     return false;
   }
   best_.step = trainer_->steps();
-  best_.value = value.value_or(0);
+  best_.value = *value;
   best_.evaluations_since = 0;
   return true;
 }

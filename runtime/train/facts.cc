@@ -71,6 +71,8 @@ std::string DescribeInputs(const Job& job) {
         kRoles[static_cast<size_t>(options.role)]);
     add(options.channels_first.has_value(), "layout",
         options.channels_first == true ? "CHW" : "HWC");
+    add(options.takes_nearest.has_value(), "resizing",
+        options.takes_nearest == true ? "nearest" : "linear");
     add(!options.stored.shape.empty(), "stored shape", Join(options.stored.shape, "x"));
     add(options.stored.is_text || options.stored.type, "stored type",
         options.stored.type ? Name(*options.stored.type) : "text");

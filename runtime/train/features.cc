@@ -30,7 +30,7 @@ Feature Describe(const manifest::Port& port, const Trainer& trainer, const Job& 
                        training.tokens.empty()};
   }
   // A model that computes its own loss most likely has PyTorch's default for what to ignore.
-  if ((is_label || port.name == "labels") && IsSignedInteger(port.type)) {
+  if ((is_label || port.name == training::kLabels) && IsSignedInteger(port.type)) {
     feature.padding = static_cast<double>(job.ignored_label);
   }
   for (const auto& [name, channel_axis] : training.images) {
@@ -45,9 +45,23 @@ void Apply(const InputOptions& options, Feature& feature) {
   feature.key = options.key.value_or(feature.key);
   feature.role = options.role;
   if (options.channels_first) feature.channels_first = options.channels_first;
+  feature.takes_nearest = options.takes_nearest;
   feature.stored = options.stored;
   feature.scale = options.scale;
   feature.padding = options.padding.value_or(feature.padding);
+}
+
+// The next-token loss heeds these two in the data, even if the model has no such inputs.
+void AddFeaturesOfLoss(std::vector<Feature>& features) {
+  const Feature label = *std::ranges::find(features, training::kLabel, &Feature::input);
+  for (const std::string_view name : {training::kLabels, training::kAttentionMask}) {
+    if (std::ranges::count(features, name, &Feature::input) > 0) continue;
+    Feature& added = features.emplace_back(label);
+    added.input = added.key = name;
+    if (name == training::kLabels) continue;
+    added.classes.reset();
+    added.padding = 0;
+  }
 }
 
 // Has a record that lacks a mask, or the labels of the next-token loss, get them from its tokens.
@@ -60,14 +74,17 @@ void DeriveFromTokens(std::vector<Feature>& features, const std::string& tokens,
     const bool is_label = feature.classes && !tokens.empty();
     if ((!is_label && !may_be_mask(feature)) || feature.key != feature.input) continue;
     const auto twin = std::ranges::find_if(features, [&](const Feature& other) {
-      if (is_label) return other.input == tokens;
+      if (is_label)
+        return other.input ==
+               (feature.input == training::kLabel ? training::kLabels : std::string_view(tokens));
       return !other.shape.empty() && other.shape[0] == feature.shape[0] && !other.is_target &&
              other.size_names[0] == feature.size_names[0] && !may_be_mask(other);
     });
     if (twin == features.end()) continue;
     feature.twin = twin - features.begin();
     feature.if_absent = is_label ? Feature::IfAbsent::kCopy : Feature::IfAbsent::kOnes;
-    if (is_label && !job.inputs.contains(feature.input)) feature.stored = twin->stored;
+    if (is_label && !job.inputs.contains(feature.input) && job.inputs.contains(tokens))
+      feature.stored = job.inputs.at(tokens).stored;
   }
 }
 
@@ -83,7 +100,8 @@ void PadToFixedLengths(std::vector<Feature>& features, const std::string& tokens
     const bool is_sequence = feature.shape.size() == 1 && lengths.contains(feature.shape[0]) &&
                              (!IsFloat(feature.type) || IsMask(feature, job));
     const bool is_told = job.inputs.contains(feature.input) && job.inputs.at(feature.input).padding;
-    feature.pads_first_axis = is_sequence || is_told;
+    const bool is_fixed = std::ranges::count(feature.shape, -1) == 0;
+    feature.pads_first_axis = is_sequence || (is_told && is_fixed && !feature.is_convolved);
     if (is_sequence) feature.size_names[0] = std::to_string(feature.shape[0]);
   }
 }
@@ -95,6 +113,9 @@ Result<std::vector<Feature>> ListFeatures(const Trainer& trainer, const Job& job
   for (const manifest::Port& port : trainer.step_entry_point().inputs) {
     if (!IsAdded(port.name)) features.push_back(Describe(port, trainer, job));
   }
+  if (!trainer.training().tokens.empty() &&
+      std::ranges::count(features, training::kLabel, &Feature::input) > 0)
+    AddFeaturesOfLoss(features);
   for (const auto& [input, options] : job.inputs) {
     const auto feature = std::ranges::find(features, input, &Feature::input);
     if (feature == features.end()) {

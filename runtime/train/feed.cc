@@ -50,6 +50,9 @@ Result<std::vector<std::string>> FindClasses(std::span<const std::string> globs,
                                              const Trainer& trainer) {
   INGOT_ASSIGN_OR_RETURN(std::vector<std::string> names, data::ListClasses(globs));
   const manifest::Training& training = trainer.training();
+  if (!names.empty() && training.loss == training::kSquaredError) {
+    return BadInput("a folder gives the numbers of classes, which are no target for --loss mse");
+  }
   const int64_t classes = training.loss == training::kBinaryCrossEntropy ? 2 : training.classes;
   if (classes == 0 || std::ssize(names) <= classes) return names;
   return BadInput("the model has {} classes, and {} has {} subfolders: {}", classes,
@@ -141,6 +144,9 @@ Result<data::BatchOptions> EvaluationFeed(const Trainer& trainer, const Feed& tr
                           .pads = training.pads,
                           .class_names = training.class_names};
   INGOT_ASSIGN_OR_RETURN(feed.batch_size, ChooseBatchSize(trainer.rows(), job.batch_size));
+  // Where the loss depends on the batch, it must not depend on how a step's was given.
+  if (!BatchUseOf(trainer.training(), training::kEvaluate).mixing.empty() || training.pads)
+    feed.batch_size = training.batch_size;
   feed.images.random_crop = feed.images.random_flip = false;
   ReadOwnRows(trainer, {training::kEvaluate}, feed);
   if (!feed.class_names.empty()) return feed;

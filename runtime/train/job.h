@@ -44,6 +44,7 @@ struct InputOptions {
   std::optional<std::string> key;  // By default the input's own name.
   data::Feature::Role role = data::Feature::Role::kUntold;
   std::optional<bool> channels_first;
+  std::optional<bool> takes_nearest;
   data::Feature::Stored stored;
   double scale = 1;
   std::optional<double> padding;

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <optional>
 
+#include "base/element_values.h"
 #include "formats/training_abi.h"
 
 namespace ingot::train {
@@ -27,17 +28,52 @@ int64_t Product(std::span<const int64_t> sizes) {
   return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
 }
 
-Result<Tensor> AsLabels(Tensor tokens) {
-  tokens.name = training::kLabel;
-  if (tokens.type != ElementType::kI32) return tokens;
-  const size_t count = tokens.data.bytes.size() / sizeof(int32_t);
-  const auto widen = [narrow = tokens.data, count](std::span<std::byte> wide) {
-    std::copy_n(reinterpret_cast<const int32_t*>(narrow.bytes.data()), count,
-                reinterpret_cast<int64_t*>(wide.data()));
+int64_t IntegerAt(const Tensor& tensor, size_t index) {
+  return VisitElementType(tensor.type, [&]<typename Element>(Element value) {
+    std::memcpy(&value, &tensor.data.bytes[index * sizeof(value)], sizeof(value));
+    return static_cast<int64_t>(std::fmin(std::fmax(static_cast<double>(value), -1e18), 1e18));
+  });
+}
+
+// Removes a tensor from `inputs`, unless the entry point takes it.
+std::optional<Tensor> TakeExtra(std::string_view name, std::vector<Tensor>& inputs,
+                                const manifest::EntryPoint& entry) {
+  const auto found = std::ranges::find(inputs, name, &Tensor::name);
+  if (found == inputs.end() || std::ranges::count(entry.inputs, name, &manifest::Port::name) > 0)
+    return std::nullopt;
+  Tensor extra = *found;
+  inputs.erase(found);
+  return extra;
+}
+
+Status CompleteNextTokens(std::vector<Tensor>& inputs, const std::string& tokens,
+                          const manifest::EntryPoint& entry, int64_t ignored) {
+  std::optional<Tensor> source = TakeExtra(training::kLabels, inputs, entry);
+  const std::optional<Tensor> mask = TakeExtra(training::kAttentionMask, inputs, entry);
+  if (const auto given = std::ranges::find(inputs, training::kLabel, &Tensor::name);
+      given != inputs.end()) {
+    source = *given;
+    inputs.erase(given);
+  }
+  for (const std::string_view name : {training::kLabels, std::string_view(tokens)}) {
+    const auto found = std::ranges::find(inputs, name, &Tensor::name);
+    if (!source && found != inputs.end()) source = *found;
+  }
+  if (!source) return {};
+  if (IsFloat(source->type) || (mask && mask->shape != source->shape)) {
+    return BadInput("input '{}' is {}, and next-token needs integers, of the shape of any mask",
+                    source->name, TypeText(source->type, source->shape));
+  }
+  const int64_t count = Product(source->shape);
+  const auto fill = [&](std::span<std::byte> bytes) {
+    for (int64_t i = 0; i < count; ++i) {
+      reinterpret_cast<int64_t*>(bytes.data())[i] =
+          mask && IntegerAt(*mask, i) == 0 ? ignored : IntegerAt(*source, i);
+    }
   };
-  tokens.type = ElementType::kI64;
-  INGOT_ASSIGN_OR_RETURN(tokens.data, SharedBytes::Make(count * sizeof(int64_t), widen));
-  return tokens;
+  INGOT_ASSIGN_OR_RETURN(const SharedBytes data, SharedBytes::Make(count * sizeof(int64_t), fill));
+  inputs.push_back({std::string(training::kLabel), ElementType::kI64, source->shape, data});
+  return {};
 }
 
 }  // namespace
@@ -121,15 +157,10 @@ Result<std::vector<Tensor>> SplitDenseLabels(Tensor labels, int64_t axis) {
   return std::vector{std::move(likeliest), std::move(labels)};
 }
 
-Status CompleteLabels(std::vector<Tensor>& inputs, const manifest::Training& training) {
+Status CompleteLabels(std::vector<Tensor>& inputs, const manifest::Training& training,
+                      const manifest::EntryPoint& entry, int64_t ignored) {
+  if (!training.tokens.empty()) return CompleteNextTokens(inputs, training.tokens, entry, ignored);
   const auto labels = std::ranges::find(inputs, training::kLabel, &Tensor::name);
-  if (!training.tokens.empty()) {
-    const auto tokens = std::ranges::find(inputs, training.tokens, &Tensor::name);
-    if (labels != inputs.end() || tokens == inputs.end()) return {};
-    INGOT_ASSIGN_OR_RETURN(Tensor own, AsLabels(*tokens));
-    inputs.push_back(std::move(own));
-    return {};
-  }
   if (training.classes == 0 || labels == inputs.end() || labels->type != ElementType::kF32)
     return {};
   INGOT_ASSIGN_OR_RETURN(const std::vector<Tensor> both,

@@ -26,8 +26,10 @@ Status CheckClassAxis(std::span<const TensorView> batch, const manifest::Trainin
 Result<std::vector<Tensor>> SplitDenseLabels(Tensor labels, int64_t axis);
 
 // Gives the inputs of a call the labels that its entry point takes: dense ones are split, and for
-// the next-token loss the tokens serve where there are none.
-Status CompleteLabels(std::vector<Tensor>& inputs, const manifest::Training& training);
+// the next-token loss `labels` or else the tokens serve where there are none. That loss also
+// heeds an attention mask which the model does not take.
+Status CompleteLabels(std::vector<Tensor>& inputs, const manifest::Training& training,
+                      const manifest::EntryPoint& entry, int64_t ignored);
 
 }  // namespace ingot::train
 

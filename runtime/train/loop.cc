@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <filesystem>
 #include <new>
 
 #include "formats/training_abi.h"
@@ -88,6 +89,13 @@ class Loop {
       INGOT_ASSIGN_OR_RETURN(evaluator_, Evaluator::Open(trainer_, job_, feed_, best));
       summary_.best = evaluator_->best();
     }
+    if (std::error_code absent; summary_.best.step > 0 && job_.monitor.save &&
+                                !std::filesystem::exists(*job_.monitor.save, absent)) {
+      Note(
+          std::format("the best step so far is {}, from an earlier run, so '{}' is written only if "
+                      "a later one is better",
+                      summary_.best.step, *job_.monitor.save));
+    }
     if (checkpointer_) checkpointer_->set_best(summary_.best);
     INGOT_ASSIGN_OR_RETURN(const int64_t samples_per_epoch, stepper_.Open(feed_));
     steps_ = CountSteps(samples_per_epoch);
@@ -135,10 +143,10 @@ class Loop {
 
   Status TakeSteps() try {
     // The run that wrote the checkpoint may have ended before it had recorded that step's result.
-    if (progress_.steps > 0 && progress_.steps < steps_ && job_.monitor.is_active() &&
+    if (evaluator_ && progress_.steps > 0 && progress_.steps < steps_ &&
         summary_.best.last_evaluated_step != progress_.steps) {
-      INGOT_RETURN_IF_ERROR(
-          Evaluate(evaluator_->IsDue(progress_.steps, progress_.next.sample == 0)));
+      const bool is_due = evaluator_->IsDue(progress_.steps, progress_.next.sample == 0);
+      if (is_due || job_.monitor.is_active()) INGOT_RETURN_IF_ERROR(Evaluate(is_due));
     }
     while (progress_.steps < steps_ && !IsOutOfPatience()) {
       INGOT_ASSIGN_OR_RETURN(const bool goes_on, BeginStep());

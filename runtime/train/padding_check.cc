@@ -2,9 +2,12 @@
 
 #include <atomic>
 #include <cmath>
+#include <map>
+#include <random>
 #include <utility>
 
 #include "runtime/data/batch_maker.h"
+#include "runtime/train/snapshot.h"
 
 namespace ingot::train {
 namespace {
@@ -38,6 +41,42 @@ std::optional<std::pair<data::Batch, data::Batch>> FindPair(data::BatchMaker& ma
   return padded.ok() ? std::optional(std::pair(*shortest, *padded)) : std::nullopt;
 }
 
+// Adds noise of about half their size, or of what a fresh layer would have.
+template <typename Float>
+void Disturb(std::span<std::byte> bytes, const manifest::Parameter& parameter, size_t seed) {
+  const std::span values(reinterpret_cast<Float*>(bytes.data()), bytes.size() / sizeof(Float));
+  double squares = 0;
+  for (const double value : values) squares += value * value;
+  const int64_t width = parameter.shape.empty() ? 1 : std::ranges::max(parameter.shape);
+  const double size = std::sqrt(std::max(squares / values.size(), 1.0 / width));
+  std::minstd_rand bits(seed + 1);
+  for (Float& value : values) value += size * (2.0 * bits() / std::minstd_rand::max() - 1);
+}
+
+// A weight that starts at zero hides the padding only until it is trained. So both batches are
+// evaluated with other weights, which are then put back.
+Result<std::pair<Totals, Totals>> EvaluateDisturbed(Trainer& trainer, const data::Batch& first,
+                                                    const data::Batch& second) {
+  auto& memory = trainer.workspace().parameters();
+  std::map<size_t, std::vector<std::byte>> originals;
+  for (size_t position = 0; position < trainer.training().parameters.size(); ++position) {
+    const manifest::Parameter& parameter = trainer.training().parameters[position];
+    if (parameter.role != manifest::Parameter::Role::kWeight) continue;
+    std::vector<std::byte> bytes(ShareOf(trainer.bundle(), parameter).bytes());
+    INGOT_RETURN_IF_ERROR(memory.Read(position, bytes));
+    originals[position] = bytes;
+    (parameter.type == ElementType::kF64 ? Disturb<double> : Disturb<float>)(bytes, parameter,
+                                                                             position);
+    INGOT_RETURN_IF_ERROR(memory.Write(position, bytes));
+  }
+  const Result<Totals> a = trainer.Evaluate(Views(first.tensors), /*first=*/0);
+  const Result<Totals> b = a.ok() ? trainer.Evaluate(Views(second.tensors), /*first=*/0) : a;
+  for (const auto& [position, bytes] : originals)
+    INGOT_RETURN_IF_ERROR(memory.Write(position, bytes));
+  if (!b.ok()) return b.status().At("the check of padding");
+  return std::pair(*a, *b);
+}
+
 }  // namespace
 
 Result<std::optional<bool>> IgnoresPadding(Trainer& trainer, data::BatchOptions data) {
@@ -51,13 +90,14 @@ Result<std::optional<bool>> IgnoresPadding(Trainer& trainer, data::BatchOptions 
            .ok()) {
     return std::optional<bool>();
   }
-  const Result<Totals> alone = trainer.Evaluate(Views(pair->first.tensors), /*first=*/0);
-  const Result<Totals> padded =
-      alone.ok() ? trainer.Evaluate(Views(pair->second.tensors), /*first=*/0) : alone;
-  if (!padded.ok()) return padded.status().At("the check of padding");
-  return std::optional(std::abs(padded->loss_sum - alone->loss_sum) <=
-                           kTolerance * std::abs(alone->loss_sum) &&
-                       std::abs(padded->count - alone->count) <= kTolerance * alone->count);
+  INGOT_ASSIGN_OR_RETURN(const auto both, EvaluateDisturbed(trainer, pair->first, pair->second));
+  const auto& [alone, padded] = both;
+  // A loss of nothing, or of NaN, would be the same whatever the model does.
+  if (!std::isnormal(alone.loss_sum) && !std::isnormal(padded.loss_sum))
+    return std::optional<bool>();
+  return std::optional(std::abs(padded.loss_sum - alone.loss_sum) <=
+                           kTolerance * std::abs(alone.loss_sum) &&
+                       std::abs(padded.count - alone.count) <= kTolerance * alone.count);
 }
 
 }  // namespace ingot::train

@@ -12,7 +12,8 @@
 namespace ingot::train {
 
 // Evaluates a short sample of the data by itself, and again when it is padded to the size of a
-// longer one. Gives nothing if the first samples all have one size. All ranks call it.
+// longer one. Gives nothing if the first samples all have one size, or tell nothing. All ranks call
+// it.
 Result<std::optional<bool>> IgnoresPadding(Trainer& trainer, data::BatchOptions data);
 
 }  // namespace ingot::train

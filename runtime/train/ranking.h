@@ -11,7 +11,8 @@
 
 namespace ingot::train {
 
-// It counts the labels at each score, to 15 bits after the leading one, so its memory is bounded.
+// It counts the labels at each score. To bound its memory, it drops the last bits of all scores
+// once there are over a million distinct ones.
 class Ranking {
  public:
   void Add(std::span<const float> scores, std::span<const uint8_t> positives);
@@ -21,7 +22,10 @@ class Ranking {
   std::optional<double> Auc() const;
 
  private:
+  void DropBits(int bits);
+
   std::unordered_map<uint32_t, std::array<double, 2>> counts_;
+  int dropped_bits_ = 0;
 };
 
 }  // namespace ingot::train

@@ -71,14 +71,20 @@ Status StepLog::Begin(int64_t done, int64_t steps) {
         "--log would destroy '{}', which is no log of Ingot's; remove it, or choose another path",
         path_);
   }
-  const auto length = static_cast<off_t>(LengthUpTo(AsText(earlier.bytes()), done));
-  return ftruncate(file_.get(), length) == 0 ? Status() : refusal();
+  const std::string_view text = AsText(earlier.bytes());
+  const size_t length = LengthUpTo(text, done);
+  const size_t last = LengthUpTo(text, done - 1);
+  if (last < length && text.substr(last, length - last).find("eval_") == std::string_view::npos) {
+    unevaluated_ = {static_cast<off_t>(last), std::string(text.substr(last, length - last - 2))};
+  }
+  return ftruncate(file_.get(), static_cast<off_t>(length)) == 0 ? Status() : refusal();
 }
 
 StepLog::~StepLog() { std::ignore = Flush(); }
 
 Status StepLog::Stepped(const StepReport& report) {
   INGOT_RETURN_IF_ERROR(Flush());
+  unevaluated_.reset();
   line_ = std::format(
       R"({}{}, "epoch": {}, "loss": {}, "samples": {}, "learning_rate": {}, "seconds": {:.6f})",
       kLineStart, report.step, report.epoch, report.totals.loss(), report.totals.samples,
@@ -87,6 +93,9 @@ Status StepLog::Stepped(const StepReport& report) {
 }
 
 Status StepLog::Evaluated(int64_t, const Totals& totals) {
+  if (const auto written = std::exchange(unevaluated_, {});
+      written && ftruncate(file_.get(), written->offset) == 0)
+    line_ = written->text;
   const auto add = [&](std::string_view key, std::optional<double> value) {
     if (!value || line_.empty()) return;
     line_ += std::format(R"(, "{}": {})", key,

@@ -3,7 +3,10 @@
 #ifndef INGOT_RUNTIME_TRAIN_STEP_LOG_H_
 #define INGOT_RUNTIME_TRAIN_STEP_LOG_H_
 
+#include <sys/types.h>
+
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -24,11 +27,18 @@ class StepLog final : public Observer {
   Status Evaluated(int64_t step, const Totals& totals) override;
 
  private:
+  struct WrittenLine {
+    off_t offset;
+    std::string text;  // Without its end.
+  };
+
   Status Flush();
 
   std::string path_;
   FileDescriptor file_;
   std::string line_;  // One that is not yet written, without its end.
+  // That of the step which the run resumes from, if the earlier run ended before evaluating it.
+  std::optional<WrittenLine> unevaluated_;
 };
 
 }  // namespace ingot::train

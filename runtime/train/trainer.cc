@@ -119,7 +119,7 @@ Result<Totals> Trainer::StepOn(std::span<const TensorView> batch) {
     accumulated_ += last;
     INGOT_RETURN_IF_ERROR(Call(training::kApply, {}).status());
   }
-  const Totals totals = std::exchange(accumulated_, {});
+  Totals totals = std::exchange(accumulated_, {});
   INGOT_RETURN_IF_ERROR(CountStep(totals));
   return totals;
 }
@@ -155,7 +155,7 @@ Status Trainer::CountStep(const Totals& totals) {
 
 Result<Totals> Trainer::Evaluate(std::span<const TensorView> batch, std::optional<int64_t> first) {
   if (first) return CallOnBatch(training::kEvaluate, batch, *first);
-  INGOT_ASSIGN_OR_RETURN(const Totals totals, CallOnBatch(training::kEvaluate, batch, evaluated_));
+  INGOT_ASSIGN_OR_RETURN(Totals totals, CallOnBatch(training::kEvaluate, batch, evaluated_));
   evaluated_ += totals.samples;
   return totals;
 }
@@ -180,7 +180,8 @@ Result<Totals> Trainer::CallOnBatch(std::string_view entry_point, std::span<cons
       INGOT_ASSIGN_OR_RETURN(piece.emplace_back(),
                              TakeRows(tensor, begin, begin + added_.samples, rows_.min));
     }
-    INGOT_RETURN_IF_ERROR(CompleteLabels(piece, training()));
+    INGOT_RETURN_IF_ERROR(
+        CompleteLabels(piece, training(), *step_entry_point_, added_.ignored_label));
     INGOT_ASSIGN_OR_RETURN(const Totals more, Call(entry_point, piece));
     totals += more;
   }

@@ -68,13 +68,22 @@ class InputFlags {
 
   Status ReadRoles(std::string_view flag, std::span<const std::string> arguments, Role role) {
     for (const std::string& argument : arguments) {
-      const bool has_layout = argument.ends_with(":CHW") || argument.ends_with(":HWC");
-      const std::string input = argument.substr(0, argument.size() - (has_layout ? 4 : 0));
+      std::string input = argument;
+      // Removes either ending, and gives whether it was the first.
+      const auto take = [&](std::string_view first, std::string_view second) {
+        const bool is_first = input.ends_with(first);
+        if (!is_first && !input.ends_with(second)) return std::optional<bool>();
+        input.resize(input.size() - (is_first ? first : second).size());
+        return std::optional(is_first);
+      };
+      const auto takes_nearest = role == Role::kMap ? take(":nearest", ":linear") : std::nullopt;
+      const auto channels_first = take(":CHW", ":HWC");
       InputOptions& options = Of(input, flag);
       if (options.role != Role::kUntold)
         return BadInput("--image, --map and --plain name input '{}' twice", input);
       options.role = role;
-      if (has_layout) options.channels_first = argument.ends_with("CHW");
+      options.channels_first = channels_first;
+      options.takes_nearest = takes_nearest;
     }
     return {};
   }

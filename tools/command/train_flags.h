@@ -76,7 +76,7 @@ inline void AddTrainFlags(CLI::App& command, TrainFlags& flags) {
   AddRepeatable(command, "--image", data.images, "INPUT[:CHW|:HWC]",
                 "Is an image, if the model does not show it");
   AddRepeatable(command, "--map", data.maps, "INPUT[:CHW|:HWC]",
-                "Covers the image, and moves with it");
+                "Covers the image, and moves with it. :nearest or :linear may follow");
   AddRepeatable(command, "--plain", data.plain, "INPUT", "Is neither, and stays as it is");
   AddRepeatable(command, "--stored-shape", data.stored_shapes, "[INPUT=]HxWxC",
                 "Of images stored as flat pixels; CxHxW for planes");
