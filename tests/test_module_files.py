@@ -87,6 +87,13 @@ def test_state_is_updated_once_for_a_whole_step(ingot):
     assert (run.weights["seen"], run.weights["calls"]) == (4, 1)
 
 
+def test_a_module_that_reads_its_batch_size_gets_no_filler(ingot):
+    model = module_file(dims={"batch": [3, 8]}, reads_batch_size=True)
+    bundle = compile_for_training(ingot, model, "sgd", loss="output:y")
+    result = ingot.call("train", bundle, "--data", ingot.inputs_file(X), status=2)
+    assert "depends on the size of the batch, so a batch of 2 cannot be filled" in result.stderr
+
+
 def test_the_bounds_of_the_export_hold(ingot):
     flags = ("--data", ingot.inputs_file({"x": np.ones((9, 1), np.float32)}), "--batch-size", 9)
     assert "at most 8" in ingot.call("train", compiled(ingot), *flags, status=2).stderr

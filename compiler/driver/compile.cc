@@ -74,6 +74,7 @@ class Compilation {
     INGOT_ASSIGN_OR_RETURN(TrainingGraphs graphs, Load(graph, context));
     const std::vector<Graph>& entry_points = graphs.entry_points;
     report_.warnings = std::move(graphs.warnings);
+    report_.note = std::move(graphs.note);
     manifest.model = DigestOf(MainOf(entry_points)).Hex();
     recipes_ = RecipeWriter(graphs.initializers);
     EndPhase("import");

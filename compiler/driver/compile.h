@@ -74,6 +74,7 @@ struct CompileReport {
   // Of a training bundle.
   std::vector<manifest::Parameter> parameters;
   std::vector<std::string> warnings;
+  std::string note;  // For the summary.
 };
 
 Result<CompileReport> Compile(const CompileOptions& options, Pool& pool);

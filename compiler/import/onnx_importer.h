@@ -74,6 +74,10 @@ struct TrainableModel {
   std::string step_graphs;
   std::string free_statistic;
   std::vector<std::string> warnings;
+  std::string note;  // What the user should know of any file of its kind.
+  // Whether the graphs hold only for the batch sizes that they take, so that no call can stand for
+  // another.
+  bool reads_batch_size = false;
 };
 
 Result<TrainableModel> ImportOnnxToTrain(const std::string& path, const ImportOptions& options,

@@ -70,9 +70,13 @@ class Assembler {
                              &Assembler::Gradients, &Assembler::Apply}) {
       INGOT_ASSIGN_OR_RETURN(entry_points.emplace_back(), (this->*build)());
     }
-    return TrainingGraphs{std::move(entry_points), std::move(description_),
+    if (model_.reads_batch_size) {
+      description_.in_training =
+          description_.in_evaluation = {"the module's code depends on the size of the batch"};
+    }
+    return TrainingGraphs{std::move(entry_points),        std::move(description_),
                           std::move(model_.initializers), std::move(model_.skeleton),
-                          std::move(model_.warnings)};
+                          std::move(model_.warnings),     std::move(model_.note)};
   }
 
  private:

@@ -40,6 +40,7 @@ struct TrainingGraphs {
   Weights initializers;
   std::optional<std::string> skeleton;
   std::vector<std::string> warnings;
+  std::string note;
 };
 
 Result<TrainingGraphs> BuildTraining(const std::string& path, const ImportOptions& import,

@@ -53,14 +53,13 @@ Status CheckBatchSize(int64_t samples, const RowBounds& bounds, const manifest::
   if (samples > bounds.max && !use.mixing.empty()) {
     return BadInput(
         "{0}, so a batch of {1} cannot be split among calls, and the bundle takes at most {2} at "
-        "once; "
-        "export the model with a dynamic batch, as ingot.export does, or use batches of {2}",
+        "once; use batches of {2}, or a model that takes any size",
         use.mixing, samples, bounds.max);
   }
   if (samples >= bounds.min || use.ignores_filler) return {};
   return BadInput(
-      "{}, so a batch of {} cannot be filled up to the {} that the bundle takes; export the model "
-      "with a dynamic batch, as ingot.export does",
+      "{}, so a batch of {} cannot be filled up to the {} that the bundle takes; use a model that "
+      "takes any size",
       use.mixing, samples, bounds.min);
 }
 

@@ -59,6 +59,16 @@ def test_dropout_is_kept_for_training_alone(tmp_path):
     assert trainer.evaluate(batch).loss == 1
 
 
+def test_several_inputs_go_by_their_names(tmp_path):
+    a, b = keras.Input((1,), name="a"), keras.Input((1,), name="b")
+    model = keras.Model([a, b], layers.Dense(1)(a - b))
+    example = {"b": np.ones((2, 1), np.float32), "a": np.zeros((2, 1), np.float32)}
+    bundle = api.compile(model, tmp_path / "m.ingot", example_inputs=example)
+    assert_close(api.load(bundle).run(example)["output"], model([example["a"], example["b"]]), "y")
+    with pytest.raises(api.BadInputError, match=r"names: \['a', 'b'\]"):
+        api.compile(model, bundle, example_inputs=dict(zip("xy", example.values(), strict=True)))
+
+
 def test_the_export_of_keras_is_refused(ingot, tmp_path):
     model = keras.Sequential([keras.Input((4,)), layers.Dense(3), layers.Dropout(0.2)])
     model(np.ones((2, 4), np.float32))

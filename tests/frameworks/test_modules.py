@@ -60,16 +60,23 @@ def recurrent():
 REFUSED = {
     "a hook changes a gradient": (masked_by_a_hook, "the gradient of 'layers.0.weight' differs"),
     "a backward is not linear": (lambda: between_layers(ClipGradient.apply), "gradient of 'first"),
-    "state lies in Python": (counting_in_python, "'output' differs in step 2"),
+    "state lies in Python": (counting_in_python, "the Python number 'calls' changes"),
     "evaluation changes state": (counting_in_evaluation, "changes 'n' in evaluation"),
     "Python draws a number": (lambda: between_layers(lambda h: h * random.random()), "random"),
-    "data decides a branch": (lambda: between_layers(lambda h: h if h.sum() > 0 else -h), "export"),
+    "data decides a branch": (
+        lambda: between_layers(lambda h: h if h.sum() > 0 else -h),
+        r"torch.where.*test_modules.py:\d+",
+    ),
     "two parameters share memory": (sharing_memory, "share their memory"),
     "forward changes a trained weight": (lambda: embedded(max_norm=1), "max_norm"),
     "a gradient is scaled by frequency": (lambda: embedded(scale_grad_by_freq=True), "by_freq"),
     "batch norm's momentum is None": (
         lambda: Case(sequence(nn.BatchNorm1d(8, momentum=None), head()), vectors),
         "cannot export",
+    ),
+    "an EmbeddingBag is trained": (
+        lambda: Case(Net(lambda self, x: self.bag(x), bag=nn.EmbeddingBag(4, 3)), tokens),
+        "EmbeddingBag",
     ),
     "the loss has parameters": (
         lambda: Case(sequence(head()), vectors, nn.Bilinear(3, 1, 1)),
@@ -83,6 +90,42 @@ def test_refused(reason, tmp_path):
     make, words = REFUSED[reason]
     with pytest.raises(ingot.BadInputError, match=words):
         make().compile(tmp_path / "model.ingot")
+
+
+def test_len_leaves_the_batch_dynamic(tmp_path):
+    follow(between_layers(lambda h: h.view(len(h), -1) / len(h)), tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore:axis 0 of 'x' can only have the size 2")
+@pytest.mark.parametrize(
+    ("function", "size"),
+    [
+        (lambda h: h if h.size(0) > 1 else -h, 1),
+        (lambda h: -h if h.size(0) == 4 else h, 4),
+        (lambda h: h if h.size(0) < 5 else -h, 6),
+        (lambda h: h / int(h.size(0)), 6),
+    ],
+)
+def test_a_batch_for_which_the_code_takes_another_path(tmp_path, function, size):
+    trainer = ingot.Trainer(ingot.load(between_layers(function).compile(tmp_path / "m.ingot")))
+    trainer.step(vectors(2))
+    for call in (trainer.step, trainer.evaluate):
+        with pytest.raises(ingot.BadInputError, match=r"depends on the size of the batch|bounds"):
+            call(vectors(size))
+
+
+def test_a_branch_on_a_dynamic_length(tmp_path):
+    module = Net(
+        lambda self, x: (x[:, 1:] if x.size(1) % 2 else x).sum(1) * self.w, w=torch.ones(1)
+    )
+    with pytest.raises(ingot.BadInputError, match=r"branches on it, at test_modules.py:\d+"):
+        ingot.export(
+            module,
+            tmp_path / "m.onnx",
+            example_inputs=vectors(2),
+            loss=lambda y, label: y.mean(),
+            dynamic_axes={"x": {1: "length"}},
+        )
 
 
 def test_recurrent(tmp_path):

@@ -50,6 +50,7 @@ std::string Summary(const CompileReport& report, const PoolStatistics& pool) {
       {"  kernels", std::format("{} unique: {} compiled, {} from the cache", report.unique_kernels,
                                 report.kernel_times.size(), pool.cache_hits)}};
   if (!report.parameters.empty()) llvm::append_range(rows, TrainingRows(report.parameters));
+  if (!report.note.empty()) rows.push_back({"  note", report.note});
   if (const TuningReport& tuning = report.tuning; tuning.tunable > 0) {
     rows.push_back({"  tuned", std::format("{} of {} in {}; {} got faster", tuning.tuned,
                                            FormatCount(tuning.tunable, "product"),

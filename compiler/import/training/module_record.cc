@@ -36,6 +36,7 @@ std::optional<ModuleRecord> ModuleRecord::Of(const Model& model) try {
   for (const auto& [name, bounds] : json.at("dims").items()) {
     record.dims[name] = {bounds.at(0), bounds.at(1)};
   }
+  record.reads_batch_size = json.value("reads_batch_size", false);
   return record;
 } catch (const nlohmann::json::exception&) {
   Reject("the model's metadata '{}' is damaged; export it again", kRecordKey);

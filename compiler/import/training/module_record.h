@@ -30,6 +30,7 @@ struct ModuleRecord {
   std::set<std::string> averages;  // Batch norm's running statistics, and its count of batches.
   std::map<std::string, std::vector<std::string>> aliases;
   std::map<std::string, Dim::Range> dims;  // Beyond these the module takes another path.
+  bool reads_batch_size = false;           // Whether its code has fixed or bounded that.
 };
 
 // The floats of the module's state. Each must be able to take another value, even a single number

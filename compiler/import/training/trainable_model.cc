@@ -44,6 +44,11 @@ TrainableModel ImportOneGraph(const Model& model, const ImportOptions& options,
   if (!freezing.as_exported) RejectLossyExport(model, freezing);
   TrainableModel result = Describe(model, options, FindTrainable(model, freezing));
   result.aliases = FindTiedNames(model);
+  if (IsFromPyTorch(model) && !freezing.as_exported) {
+    result.note =
+        "a plain export does not record requires_grad, no_grad, or dropout that it has switched "
+        "off; ingot.export keeps those";
+  }
   Purpose purpose = PurposeFor(model, result);
   purpose.mode = kInference;
   result.inference = Import(model, options, purpose, context).graph;
@@ -89,6 +94,7 @@ TrainableModel ImportModule(const Model& model, const ModuleRecord& record,
   }
   TrainableModel result = Describe(model, options, FindTrainable(model, record, freezing));
   result.aliases = record.aliases;
+  result.reads_batch_size = record.reads_batch_size;
   for (const std::string& name : result.statistics) {
     if (!record.averages.contains(name)) result.free_statistic = name;
   }

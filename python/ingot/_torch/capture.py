@@ -13,6 +13,7 @@ from torch.export import Dim
 from torch.fx.experimental import _config
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from .branches import Branch, watching
 from .gradients import Gradients
 from .lowering import decompose, translate
 from .state import keeping_attributes
@@ -32,7 +33,9 @@ class _Holder(torch.nn.Module):
 
 
 class _Traced(torch.nn.Module):
-    def __init__(self, step: Step, gradients: Gradients, output_names: list[str]) -> None:
+    def __init__(
+        self, step: Step, gradients: Gradients, output_names: list[str], branches: list[Branch]
+    ) -> None:
         super().__init__()
 
         # As a closure, since the exporter would take an attribute for a part of this module.
@@ -40,7 +43,7 @@ class _Traced(torch.nn.Module):
             names = (f"module.{name}" for name in step.state.tensors)
             present = dict(zip(names, state, strict=True))
             named = dict(zip(step.examples, inputs, strict=True))
-            with keeping_attributes(step.module), gradients.tracing():
+            with keeping_attributes(step.module), gradients.tracing(), watching(branches):
                 outputs = torch.func.functional_call(_Holder(step), present, (named,))
             output_names[:] = outputs
             results = [each if each.requires_grad else each.detach() for each in outputs.values()]
@@ -61,6 +64,7 @@ class Capture:
     output_names: list[str]
     sizes: dict[str, list[Any]]
     """Of each input. One that may vary is a SymPy expression."""
+    branches: list[Branch]
 
     def run(self, arguments: list[torch.Tensor]) -> list[torch.Tensor]:
         """Runs the graph in PyTorch, without writing back to the arguments."""
@@ -86,10 +90,11 @@ def capture(
     ]
     shapes = [dict.fromkeys(axes[name], Dim.AUTO) or None for name in step.examples]
     output_names: list[str] = []
+    branches: list[Branch] = []
     # Otherwise a size that may vary is taken to be at least 2, and attention is a kernel of its own.
     with _config.patch(backed_size_oblivious=True), sdpa_kernel(SDPBackend.MATH):
         exported = torch.export.export(
-            _Traced(step, gradients, output_names),
+            _Traced(step, gradients, output_names, branches),
             (inputs, state),
             dynamic_shapes=(shapes, [None] * len(state)),
             strict=False,
@@ -104,4 +109,4 @@ def capture(
         ]
         for name, key in zip(step.examples, exported.graph_signature.user_inputs, strict=False)
     }
-    return Capture(program, decomposed, output_names, sizes)
+    return Capture(program, decomposed, output_names, sizes, branches)

@@ -4,6 +4,7 @@ Both take two steps on the examples. Between those the weights move, since a wei
 zeros would hide the gradients behind it.
 """
 
+import math
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -84,12 +85,29 @@ def _host_generators() -> tuple[Any, ...]:
     return random.getstate(), repr(np.random.get_state(legacy=False)["state"])
 
 
+def _numbers_of(step: Step) -> dict[str, float]:
+    return {
+        f"{path}.{name}".lstrip("."): value
+        for path, part in step.parts()
+        for name, value in vars(part).items()
+        if type(value) in (int, float) and not math.isnan(value)
+    }
+
+
 def observe(step: Step, gradients: Gradients, *, backward: bool) -> list[Outcome]:
     """What the module itself does. It is left as it was."""
+    numbers: dict[str, float] = {}
 
     def forward(inputs: Tensors) -> tuple[Tensors, Tensors]:
         before = _host_generators()
         outputs = step.run(inputs)
+        # The first call may fill a cache. What the second changes is a counter.
+        for name, value in _numbers_of(step).items():
+            if numbers.setdefault(name, value) != value:
+                raise BadInputError(
+                    f"the Python number '{name}' changes in each call, and a graph would keep only "
+                    "its first value; make it a buffer, or take it out of forward"
+                )
         if _host_generators() != before:
             raise BadInputError(
                 "the module draws from Python's or NumPy's random numbers, of which a graph would "
@@ -154,5 +172,5 @@ def check(step: Step, capture: Capture, expected: list[Outcome], *, backward: bo
                     f"the exported graph is not the module: {what} '{differing}' differs in step "
                     f"{number}. A graph cannot keep a gradient hook, a backward that is neither its "
                     "forward's gradient nor a factor for each element, a weight that the loss has "
-                    "saved aside, or state outside parameters and buffers"
+                    "saved aside, a buffer that checkpointing updates twice, or state outside parameters and buffers"
                 )

@@ -35,7 +35,7 @@ def export_for_inference(
             verbose=False,
         )
     state, graph = State(module), program.model.graph
-    record = state.record(dims={})
+    record = state.record() | {"dims": {}}
     for name in record["state"]:
         found = [
             each for each in (name, *state.aliases.get(name, ())) if each in graph.initializers

@@ -47,6 +47,10 @@ class KerasModule(torch.nn.Module):
             arguments = inputs
         elif len(inputs) == 1:
             (arguments,) = arguments
+        elif names := [each.name for each in getattr(model, "inputs", None) or ()]:
+            if sorted(names) != sorted(inputs):
+                raise BadInputError(f"example_inputs must have the Keras model's names: {names}")
+            arguments = [inputs[name] for name in names]
         others = self._values(model.non_trainable_variables)
         # A generator of its own for each layer could not be traced.
         with mock.patch("keras.src.backend.torch.random.torch_seed_generator", lambda _: None):

@@ -177,6 +177,11 @@ def decompose(program: Any) -> Any:
     for node in program.graph.nodes:
         if node.target is aten.embedding.default and any(node.args[3:4]):
             raise BadInputError("Ingot has no gradient for an embedding with scale_grad_by_freq")
+        if (
+            getattr(node.target, "overloadpacket", None) is aten.embedding_bag
+            and node.args[0].meta["val"].requires_grad
+        ):
+            raise BadInputError("Ingot has no gradient for EmbeddingBag; use Embedding and a sum")
     return program.run_decompositions(_decompositions())
 
 

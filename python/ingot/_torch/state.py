@@ -48,8 +48,8 @@ class State:
                     "giving both modules one Parameter"
                 )
 
-    def record(self, dims: dict[str, tuple[int, int]]) -> dict[str, Any]:
-        """The metadata that docs/training-models.md describes."""
+    def record(self) -> dict[str, Any]:
+        """Its part of the metadata that docs/training-models.md describes."""
         return {
             "version": 1,
             "state": [name for name in self.tensors if name in self._saved],
@@ -60,7 +60,6 @@ class State:
                 own: [name for name in names if name in self._saved]
                 for own, names in self.aliases.items()
             },
-            "dims": dims,
         }
 
 

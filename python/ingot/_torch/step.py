@@ -66,10 +66,22 @@ class Step:
         self._loss_arguments = self._find_loss_arguments()
         declared = {each.name for each in _parameters(module)}
         self.inputs = [n for n in self.examples if n in declared or n not in self._loss_arguments]
+        takes_any = any(each.kind == each.VAR_KEYWORD for each in _parameters(module))
+        if not takes_any and (unknown := set(self.inputs) - declared):
+            raise BadInputError(
+                f"example_inputs has {sorted(unknown)}, and the module's forward takes "
+                f"{[each.name for each in _parameters(module)]}"
+            )
         if clashes := self.examples.keys() & self.state.tensors.keys():
             raise BadInputError(f"{sorted(clashes)} name both an input and a weight of the module")
         if LABEL in self._loss_arguments and LABEL not in self.examples:
             self.examples[LABEL] = self._make_label()
+
+    def parts(self) -> Iterator[tuple[str, nn.Module]]:
+        """Those of the module and of the loss, with their names."""
+        yield from self.module.named_modules()
+        if isinstance(self._loss, nn.Module):
+            yield from self._loss.named_modules(prefix=LOSS)
 
     def _find_loss_arguments(self) -> list[str]:
         """After the output, a loss takes the examples that it names, or else the label."""
@@ -111,6 +123,10 @@ class Step:
                 output = self.module(**{name: self.examples[name].clone() for name in self.inputs})
             if isinstance(output, torch.Tensor):
                 return output.argmax(1) if takes_classes else torch.full_like(output, 0.25)
+            raise BadInputError(
+                f"the loss takes a tensor, and the module returns a {type(output).__name__}; name a "
+                "built-in loss, or give a function that picks the tensor"
+            )
         raise BadInputError(f"the loss takes a label, so example_inputs needs one, as '{LABEL}'")
 
     def run(self, inputs: Tensors) -> Tensors:

@@ -1,25 +1,29 @@
 """Exports a module with all that training it takes."""
 
 import contextlib
+import io
 import logging
+import re
+import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
 from .._errors import BadInputError, Error
 from .._types import DynamicAxes, Inputs
 from . import onnx_file
+from .branches import is_users
 from .capture import Capture, capture
 from .check import check, observe
 from .gradients import Gradients
+from .sizes import Sizes, names_of_axes
 from .state import keeping_attributes
 from .step import Step
 
-_BATCH = "batch"
-_NO_BOUND = 2**24  # The compiler's default.
 _MODAL = (torch.nn.modules.dropout._DropoutNd, torch.nn.modules.batchnorm._BatchNorm)
 
 
@@ -31,51 +35,24 @@ def _with_several_samples(examples: Inputs) -> dict[str, torch.Tensor]:
     return {name: torch.cat([each, each.flip(-1)]) for name, each in tensors.items()}
 
 
-def _names_of_axes(step: Step, given: DynamicAxes) -> dict[str, dict[int, str]]:
-    """The batch may vary without being named. An empty name is one that the trace is to find."""
-    batch = next((axes[0] for axes in given.values() if 0 in axes), _BATCH)
-    has_others = any(axis != 0 for axes in given.values() for axis in axes)
-    sizes = [example.shape[:1] for example in step.examples.values()]
-    names = {}
-    for name, example in step.examples.items():
-        is_open = has_others and name not in step.inputs and name not in given
-        names[name] = dict.fromkeys(range(example.dim()) if is_open else (), "")
-        if example.dim() > 0 and example.shape[:1] == sizes[0]:
-            names[name][0] = batch
-        names[name] |= {axis % example.dim(): own for axis, own in given.get(name, {}).items()}
-    return names
-
-
-def _settle_shapes(
-    step: Step, names: DynamicAxes, given: DynamicAxes, captures: Sequence[Capture]
-) -> tuple[dict[str, list[int | str]], dict[str, tuple[int, int]]]:
-    """The inputs' shapes, and the bounds of the sizes for which the traces hold."""
-    places = [(name, axis) for name, axes in names.items() for axis in axes]
-    symbols = {place: [each.sizes[place[0]][place[1]] for each in captures] for place in places}
-    labels = {(name, axis): names[name][axis] for name, axis in places}
-    known = {symbols[place][0]: label for place, label in labels.items() if label}
-    labels = {p: label or known.get(symbols[p][0], f"{p[0]}_{p[1]}") for p, label in labels.items()}
-    fixed = {
-        labels[p] for p in places if any(not getattr(s, "free_symbols", 0) for s in symbols[p])
-    }
-
-    shapes: dict[str, list[int | str]] = {n: list(x.shape) for n, x in step.examples.items()}
-    bounds: dict[str, tuple[int, int]] = {}
-    for (name, axis), label in labels.items():
-        if label in fixed and label in given.get(name, {}).values():
-            raise BadInputError(
-                f"dynamic_axes: the module's code fixes axis {axis} of '{name}' at {shapes[name][axis]}"
-            )
-        if label in fixed:
-            continue
-        shapes[name][axis] = label
-        for symbol, each in zip(symbols[name, axis], captures, strict=True):
-            if limits := each.decomposed.range_constraints.get(symbol):
-                low, high = bounds.get(label, (0, _NO_BOUND))
-                least, most = limits.lower, limits.upper
-                # PyTorch's own tests for contiguity rule out 0 and 1.
-                bounds[label] = int(max(low, least if least > 2 else 0)), int(min(high, most))
-    return shapes, {label: each for label, each in bounds.items() if each != (0, _NO_BOUND)}
+def _describe(error: BaseException) -> str:
+    """Its first cause, and the last line of the user's code on the way there."""
+    frames = []
+    while True:
+        frames += traceback.extract_tb(error.__traceback__)
+        if error.__cause__ is None:
+            break
+        error = error.__cause__
+    if isinstance(error, GuardOnDataDependentSymNode):
+        text = "a tensor's value decides a branch or a size; choose with torch.where, or mask"
+    else:
+        paragraphs = re.sub(r"\x1b\[\d+m", "", str(error)).strip().split("\n\n")
+        # Keras puts a paragraph of its own before the cause.
+        is_wrapped = paragraphs[0].startswith("Exception encountered") and len(paragraphs) > 1
+        first_line = paragraphs[is_wrapped].partition("\n")[0]
+        text = f"{type(error).__name__}: {first_line}"
+    own = [x for x in frames if is_users(x.filename) and "/lib/python" not in x.filename]
+    return text + (f" (at {Path(own[-1].filename).name}:{own[-1].lineno})" if own else "")
 
 
 @contextlib.contextmanager
@@ -85,17 +62,13 @@ def _explaining(activity: str) -> Iterator[None]:
     level = logger.level
     logger.setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), contextlib.redirect_stderr(io.StringIO()):
             warnings.simplefilter("ignore")
             yield
     except Error:
         raise
     except Exception as error:
-        cause: BaseException = error
-        while cause.__cause__ is not None:
-            cause = cause.__cause__
-        summary = next(iter(str(cause).strip().splitlines()), "")
-        raise BadInputError(f"{activity}: {type(cause).__name__}: {summary}") from error
+        raise BadInputError(f"{activity}: {_describe(error)}") from error
     finally:
         logger.setLevel(level)
 
@@ -134,9 +107,10 @@ def export_for_training(
         )
     with _explaining("the module or its loss fails on example_inputs"):
         step = Step(module, _with_several_samples(examples), loss, output_names)
-    names = _names_of_axes(step, dynamic_axes)
+    names = names_of_axes(step, dynamic_axes)
     captures: Mapping[str, Capture] = {
         mode: _capture_mode(step, names, mode) for mode in ("training", "evaluation")
     }
-    shapes, bounds = _settle_shapes(step, names, dynamic_axes, list(captures.values()))
-    onnx_file.write(step, captures, shapes, step.state.record(bounds), path)
+    sizes = Sizes(step, names, list(captures.values()))
+    record = step.state.record() | sizes.record()
+    onnx_file.write(step, captures, sizes.shapes(dynamic_axes), record, path)
