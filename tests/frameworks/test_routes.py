@@ -158,6 +158,15 @@ def test_trained_weights_serve_a_bundle_for_inference(tmp_path):
     assert_close(first(model.run({"x": batch["x"]})), module.eval()(batch["x"]), "the prediction")
 
 
+@pytest.mark.parametrize("loss", [None, "mse"])
+def test_a_single_input_may_have_any_name(tmp_path, loss):
+    module, x = nn.Sequential(modules.layer()), torch.randn(3, modules.WIDTH)
+    example = {"image": x[:2]} | ({"label": x[:2]} if loss else {})
+    options = {"example_inputs": example, "dynamic_axes": {"image": {0: "batch"}}, "loss": loss}
+    model = api.load(api.compile(module, tmp_path / "m.ingot", **options))
+    assert_close(first(model.run({"image": x})), module(x), "the prediction")
+
+
 def test_adam_with_groups_of_parameters(tmp_path):
     module, batch = sequence(modules.layer(), nn.Tanh(), modules.head()), modules.vectors(8)
     scales = {"lr_scale": {"layers.2.*": 10}, "weight_decay_scale": {"*.bias": 0}}

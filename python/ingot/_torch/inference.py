@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from onnxscript import ir
@@ -10,6 +11,7 @@ from onnxscript import ir
 from .._types import DynamicAxes, Inputs
 from .onnx_file import RECORD_KEY, as_initializer
 from .state import State, keeping_attributes
+from .step import takes_by_position
 
 
 def export_for_inference(
@@ -21,12 +23,17 @@ def export_for_inference(
     output_names: Sequence[str] | None,
 ) -> None:
     """The file knows all of the module's state_dict, so that its bundle takes any saved one."""
-    dynamic_shapes = {name: dict(dynamic_axes.get(name, {})) or None for name in examples}
+    dynamic_shapes: Any = {name: dict(dynamic_axes.get(name, {})) or None for name in examples}
+    # The exporter would take one tensor that is given twice for one input.
+    tensors = {name: torch.as_tensor(value).clone() for name, value in examples.items()}
+    arguments: dict[str, Any] = {"kwargs": tensors}
+    if takes_by_position(module, list(examples)):
+        arguments = {"args": tuple(tensors.values()), "input_names": list(tensors)}
+        dynamic_shapes = tuple(dynamic_shapes.values())
     with keeping_attributes(module):
         program = torch.onnx.export(
             module.eval(),
-            # The exporter would take one tensor that is given twice for one input.
-            kwargs={name: torch.as_tensor(value).clone() for name, value in examples.items()},
+            **arguments,
             output_names=output_names,
             dynamic_shapes=dynamic_shapes if dynamic_axes else None,
             dynamo=True,

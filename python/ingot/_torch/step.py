@@ -2,7 +2,7 @@
 
 import dataclasses
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -28,6 +28,19 @@ _OF_LIKE = (
 
 def _parameters(function: Any) -> list[inspect.Parameter]:
     return list(inspect.signature(getattr(function, "forward", function)).parameters.values())
+
+
+def takes_by_position(module: nn.Module, names: Collection[str]) -> bool:
+    """A single input may have any name. Several must have those of forward's arguments."""
+    parameters = _parameters(module)
+    declared = [each.name for each in parameters]
+    if set(names) <= set(declared) or any(each.kind == each.VAR_KEYWORD for each in parameters):
+        return False
+    if len(names) == len(declared) == 1:
+        return True
+    raise BadInputError(
+        f"example_inputs has {list(names)}, and the module's forward takes {declared}"
+    )
 
 
 def _leaves(value: Any, name: str) -> Iterator[tuple[str, torch.Tensor]]:
@@ -66,12 +79,10 @@ class Step:
         self._loss_arguments = self._find_loss_arguments()
         declared = {each.name for each in _parameters(module)}
         self.inputs = [n for n in self.examples if n in declared or n not in self._loss_arguments]
-        takes_any = any(each.kind == each.VAR_KEYWORD for each in _parameters(module))
-        if not takes_any and (unknown := set(self.inputs) - declared):
-            raise BadInputError(
-                f"example_inputs has {sorted(unknown)}, and the module's forward takes "
-                f"{[each.name for each in _parameters(module)]}"
-            )
+        if LABEL not in {*declared, *self._loss_arguments} and LABEL in self.examples:
+            del self.examples[LABEL]
+            self.inputs.remove(LABEL)
+        self._is_positional = takes_by_position(module, self.inputs)
         if clashes := self.examples.keys() & self.state.tensors.keys():
             raise BadInputError(f"{sorted(clashes)} name both an input and a weight of the module")
         if LABEL in self._loss_arguments and LABEL not in self.examples:
@@ -120,7 +131,7 @@ class Step:
         if takes_classes or any(kind in _OF_LIKE for kind in kinds):
             with keeping_attributes(self.module), keeping_values(self.state), torch.no_grad():
                 self.module.eval()
-                output = self.module(**{name: self.examples[name].clone() for name in self.inputs})
+                output = self._call({name: x.clone() for name, x in self.examples.items()})
             if isinstance(output, torch.Tensor):
                 return output.argmax(1) if takes_classes else torch.full_like(output, 0.25)
             raise BadInputError(
@@ -129,9 +140,13 @@ class Step:
             )
         raise BadInputError(f"the loss takes a label, so example_inputs needs one, as '{LABEL}'")
 
+    def _call(self, inputs: Tensors) -> Any:
+        own = {name: inputs[name] for name in self.inputs}
+        return self.module(*own.values()) if self._is_positional else self.module(**own)
+
     def run(self, inputs: Tensors) -> Tensors:
         """The module's outputs, and then the loss, with the tensors that it has at present."""
-        output = self.module(**{name: inputs[name] for name in self.inputs})
+        output = self._call(inputs)
         leaves = list(_leaves(output, "output"))
         names = [*self._output_names, *(name for name, _ in leaves[len(self._output_names) :])]
         # An ONNX graph cannot have an input and an output of one name.
