@@ -15,7 +15,8 @@ from bench.training import job, shards
 from tests import classic_networks
 
 # The side of a sample, and the learning rate of the optimizers that follow the gradient's size.
-FOLLOWED = {"mlp": (32, 0.1), "resnet18": (64, 1e-4), "gpt": (32, 0.01)}
+# At 1e-4, ResNet-18 magnifies rounding until PyTorch's own two layouts end a tenth of the way apart.
+FOLLOWED = {"mlp": (32, 0.1), "resnet18": (64, 1e-5), "gpt": (32, 0.01)}
 CLASSIC = {"alexnet": "bvlc_alexnet", "inception": "inception_v1"}
 _OPTIMIZERS = ("sgd", "momentum", "nesterov", "adamw")
 _STEPS, _BATCH, _DECAY = 20, 8, 0.01
