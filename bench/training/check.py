@@ -15,7 +15,7 @@ from bench.training import job, shards
 from tests import classic_networks
 
 # The side of a sample, and the learning rate of the optimizers that follow the gradient's size.
-# At 1e-4, ResNet-18 magnifies rounding until PyTorch's own two layouts end a tenth of the way apart.
+# At 1e-4, ResNet-18 magnifies rounding until PyTorch's two layouts end a tenth of the way apart.
 FOLLOWED = {"mlp": (32, 0.1), "resnet18": (64, 1e-5), "gpt": (32, 0.01)}
 CLASSIC = {"alexnet": "bvlc_alexnet", "inception": "inception_v1"}
 _OPTIMIZERS = ("sgd", "momentum", "nesterov", "adamw")

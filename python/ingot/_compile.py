@@ -74,7 +74,7 @@ def compile(
     """Writes a bundle, as `ingot compile` does, and returns its path.
 
     Args:
-        model: The path or the bytes of an ONNX file, a ModelProto, a PyTorch module or a Keras model.
+        model: An ONNX file's path or bytes, a ModelProto, a PyTorch module or a Keras model.
         output: By default the model's path, with the suffix `.ingot`.
         dims: Fixes or bounds named dimensions: `{"batch": 1, "seq": (1, 512)}`.
         shapes: The shapes of inputs, where the model names no dimensions.

@@ -1,4 +1,4 @@
-"""Notes where a module's code branches on a size, since a trace keeps only the path that it took."""
+"""Notes where a module's code branches on a size, since a trace keeps only one path."""
 
 import builtins
 import contextlib

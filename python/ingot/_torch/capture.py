@@ -91,7 +91,7 @@ def capture(
     shapes = [dict.fromkeys(axes[name], Dim.AUTO) or None for name in step.examples]
     output_names: list[str] = []
     branches: list[Branch] = []
-    # Otherwise a size that may vary is taken to be at least 2, and attention is a kernel of its own.
+    # Otherwise a dynamic size is taken to be at least 2, and attention is a kernel of its own.
     with _config.patch(backed_size_oblivious=True), sdpa_kernel(SDPBackend.MATH):
         exported = torch.export.export(
             _Traced(step, gradients, output_names, branches),

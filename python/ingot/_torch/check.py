@@ -126,7 +126,7 @@ def _size(tensor: torch.Tensor) -> float:
 
 
 def _first_difference(expected: Tensors, actual: Tensors, *, one_scale: bool = False) -> str | None:
-    """With `one_scale`, a tensor far below the largest may be only rounding, as in a cancelled sum."""
+    """With `one_scale`, a tensor far below the largest may be only the rounding of a sum."""
     floor = 1e-4 * max(map(_size, expected.values()), default=0) if one_scale else 1e-6
     for name, value in expected.items():
         other = actual.get(name)
@@ -170,7 +170,8 @@ def check(step: Step, capture: Capture, expected: list[Outcome], *, backward: bo
             if differing is not None:
                 raise BadInputError(
                     f"the exported graph is not the module: {what} '{differing}' differs in step "
-                    f"{number}. A graph cannot keep a gradient hook, a backward that is neither its "
-                    "forward's gradient nor a factor for each element, a weight that the loss has "
-                    "saved aside, a buffer that checkpointing updates twice, or state outside parameters and buffers"
+                    f"{number}. A graph cannot keep a gradient hook, a backward that is neither "
+                    "its forward's gradient nor a factor for each element, a weight that the loss "
+                    "has saved aside, a buffer that checkpointing updates twice, or state outside "
+                    "parameters and buffers"
                 )

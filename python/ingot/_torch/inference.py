@@ -42,7 +42,7 @@ def export_for_inference(
             verbose=False,
         )
     state, graph = State(module), program.model.graph
-    record = state.record() | {"dims": {}}
+    record: dict[str, Any] = state.record() | {"dims": {}}
     for name in record["state"]:
         found = [
             each for each in (name, *state.aliases.get(name, ())) if each in graph.initializers

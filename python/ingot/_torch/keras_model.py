@@ -9,7 +9,7 @@ from .._errors import BadInputError
 
 
 class KerasModule(torch.nn.Module):
-    """Its parameters and buffers are the model's variables, and their names are the paths of those."""
+    """Its parameters and buffers are the model's variables, named by their paths."""
 
     def __init__(self, model: Any, *, for_training: bool) -> None:
         super().__init__()
@@ -33,8 +33,8 @@ class KerasModule(torch.nn.Module):
         for variable in model.trainable_variables if for_training else ():
             if variable.constraint is not None or variable.regularizer is not None:
                 raise BadInputError(
-                    f"'{variable.path}' has a constraint or a regularizer, which Ingot cannot keep; "
-                    "for an L2 regularizer, use weight_decay and weight_decay_scale"
+                    f"'{variable.path}' has a constraint or a regularizer, which Ingot cannot "
+                    "keep; for an L2 regularizer, use weight_decay and weight_decay_scale"
                 )
 
     def _values(self, variables: list[Any]) -> list[torch.Tensor]:

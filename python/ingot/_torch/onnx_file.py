@@ -1,4 +1,4 @@
-"""Puts the graphs of a module's two modes into one ONNX file, as docs/training-models.md describes."""
+"""Puts a module's two graphs into one ONNX file, as docs/training-models.md describes."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence

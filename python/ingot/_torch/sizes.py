@@ -79,7 +79,7 @@ class Sizes:
         shapes: dict[str, list[int | str]] = {
             name: list(example.shape) for name, example in self._step.examples.items()
         }
-        messages = {}
+        messages: dict[str, str] = {}
         for (name, axis), label in self._labels.items():
             if label not in self._fixed:
                 shapes[name][axis] = label

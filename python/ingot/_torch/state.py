@@ -38,7 +38,7 @@ class State:
         ]
 
     def check_distinct(self) -> None:
-        """An optimiser would move two tensors that share their memory by both of their gradients."""
+        """An optimiser would move two tensors that share their memory by both gradients."""
         owners: dict[int, str] = {}
         for name, tensor in self.tensors.items():
             other = owners.setdefault(tensor.data_ptr(), name)

@@ -135,8 +135,8 @@ class Step:
             if isinstance(output, torch.Tensor):
                 return output.argmax(1) if takes_classes else torch.full_like(output, 0.25)
             raise BadInputError(
-                f"the loss takes a tensor, and the module returns a {type(output).__name__}; name a "
-                "built-in loss, or give a function that picks the tensor"
+                f"the loss takes a tensor, and the module returns a {type(output).__name__}; "
+                "name a built-in loss, or give a function that picks the tensor"
             )
         raise BadInputError(f"the loss takes a label, so example_inputs needs one, as '{LABEL}'")
 

@@ -28,7 +28,7 @@ _MODAL = (torch.nn.modules.dropout._DropoutNd, torch.nn.modules.batchnorm._Batch
 
 
 def _with_several_samples(examples: Inputs) -> dict[str, torch.Tensor]:
-    """A trace of one sample cannot tell the batch from an axis of size 1, and batch norm refuses it."""
+    """A trace cannot tell one sample from an axis of size 1, and batch norm refuses it."""
     tensors = {name: torch.as_tensor(value) for name, value in examples.items()}
     if any(each.shape[:1] != (1,) for each in tensors.values()):
         return tensors
@@ -37,7 +37,7 @@ def _with_several_samples(examples: Inputs) -> dict[str, torch.Tensor]:
 
 def _describe(error: BaseException) -> str:
     """Its first cause, and the last line of the user's code on the way there."""
-    frames = []
+    frames: list[traceback.FrameSummary] = []
     while True:
         frames += traceback.extract_tb(error.__traceback__)
         if error.__cause__ is None:
