@@ -45,10 +45,15 @@ def write_module(
                 f"Keras runs on {backend} here; save the model as .keras, and load it in a program "
                 "that sets KERAS_BACKEND=torch"
             )
+        from ._torch.keras_loss import KerasLoss
         from ._torch.keras_model import KerasModule
+        from ._torch.step import takes_label_first
 
+        if loss is not None and takes_label_first(loss):
+            loss = KerasLoss(loss)
+        model = KerasModule(model, for_training=for_training, has_loss=loss is not None)
         # Its forward has no names for the exporter of inference to go by.
-        model, for_training = KerasModule(model, for_training=for_training), True
+        for_training = True
     if for_training:
         from ._torch.training import export_for_training
 

@@ -71,8 +71,10 @@ def follow(case, folder, steps=STEPS):
     module = case.module
     start = {name: value.clone() for name, value in module.state_dict().items()}
     modes = [part.training for part in module.modules()]
+    hooks = [len(part._forward_hooks) for part in module.modules()]
     bundle = case.compile(folder / "model.ingot")
     assert [part.training for part in module.modules()] == modes
+    assert [len(part._forward_hooks) for part in module.modules()] == hooks
     assert all(torch.equal(value, start[name]) for name, value in module.state_dict().items())
 
     settings = {"momentum": 0.9, "weight_decay": 0.01}

@@ -141,6 +141,16 @@ def lora():
 
 
 @case
+def hooks_that_the_first_call_installs():
+    """Transformers collects hidden states that way."""
+
+    def forward(self, x):
+        return self.head(self.bert(x, output_hidden_states=True).hidden_states[-2][:, 0])
+
+    return Case(Net(forward, bert=bert().bert, head=layer(CLASSES, 16)), tokens)
+
+
+@case
 def unused_parameters():
     module = Net(lambda self, x: self.head(x), head=head(), spare=layer(), count=torch.tensor(3))
     module.register_buffer("scratch", torch.ones(2), persistent=False)
@@ -388,6 +398,17 @@ def llama_with_its_own_loss():
     }
     config = transformers.LlamaConfig(**sizes, num_attention_heads=4, num_key_value_heads=2)
     return Case(transformers.LlamaForCausalLM(config), batch, "output:loss")
+
+
+@case
+def transformer_with_a_causal_mask():
+    def forward(self, x):
+        mask = nn.Transformer.generate_square_subsequent_mask(LENGTH)
+        return self.head(self.transformer(self.table(x), self.table(x), tgt_mask=mask).mean(1))
+
+    transformer = nn.Transformer(WIDTH, 2, 1, 1, WIDTH, dropout=0, batch_first=True)
+    parts = {"table": nn.Embedding(4, WIDTH), "transformer": transformer, "head": head()}
+    return Case(Net(forward, **parts), tokens)
 
 
 @case

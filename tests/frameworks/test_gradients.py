@@ -41,6 +41,7 @@ SUMS = [
     lambda x: x.prod(2),
     lambda x: x.cumsum(1),
     lambda x: x.norm(1, dim=2) + x.norm(float("inf"), dim=2),
+    lambda x: torch.cdist(x, x) + torch.cdist(x, x.flip(0), 1),
     lambda x: f.normalize(x, dim=2),
     lambda x: f.cosine_similarity(x[0], x[1]),
     lambda x: f.rms_norm(x, (6,)) + f.layer_norm(x, (4, 6)) + f.group_norm(x, 2),
@@ -70,6 +71,8 @@ LOSSES = [
         for loss in (f.l1_loss, f.smooth_l1_loss, f.huber_loss)
     ),
     lambda x: f.binary_cross_entropy(x[0].sigmoid(), (x[1] > 0).float()),
+    lambda x: f.binary_cross_entropy((30 * x[0]).sigmoid(), (x[1] > 0).float(), reduction="none"),
+    lambda x: torch.distributions.Normal(x[0], f.softplus(x[1]) + 1).log_prob(x[1].flip(0)),
     lambda x: f.binary_cross_entropy_with_logits(x[0], x[1].sigmoid()),
     lambda x: f.kl_div(x[0].log_softmax(1), x[1].softmax(1), reduction="batchmean"),
     lambda x: f.cross_entropy(x[0], x[1].softmax(1), label_smoothing=0.2),

@@ -48,6 +48,60 @@ def test_follows_keras(tmp_path, make):
     assert_close(trainer.predict({"x": x})["output"], model(x), "the prediction")
 
 
+def masked():
+    table = layers.Embedding(4, 4, mask_zero=True, embeddings_initializer="he_normal")
+    return keras.Sequential([keras.Input((5,), dtype="int32"), table, layers.Dense(3, "softmax")])
+
+
+def unmasked():
+    return keras.Sequential([keras.Input((5,), dtype="int32"), layers.Dense(3, "softmax")])
+
+
+@pytest.mark.parametrize(
+    ("make", "loss"),
+    [
+        (unmasked, keras.losses.CategoricalCrossentropy(label_smoothing=0.1)),
+        (unmasked, keras.losses.Poisson(reduction="sum")),
+        (masked, keras.losses.categorical_crossentropy),
+        (masked, keras.losses.SparseCategoricalCrossentropy()),
+    ],
+    ids=["an object", "a sum", "a function with a mask", "indices with a mask"],
+)
+def test_a_loss_of_keras(tmp_path, make, loss):
+    keras.utils.set_random_seed(0)
+    model, random = make(), np.random.default_rng(0)
+
+    def batch(size):
+        label = random.integers(3, size=(size, *model.output_shape[1:-1]))
+        if not isinstance(loss, keras.losses.SparseCategoricalCrossentropy):
+            label = np.eye(3, dtype=np.float32)[label]
+        return {"x": random.integers(4, size=(size, 5), dtype=np.int32), "label": label}
+
+    bundle = api.compile(model, tmp_path / "m.ingot", example_inputs=batch(2), loss=loss)
+    trainer = api.Trainer(api.load(bundle), learning_rate=0.05)
+    model.compile(keras.optimizers.SGD(0.05), loss)
+    for each in map(batch, (6, 3, 5)):
+        model.reset_metrics()
+        assert_close(trainer.step(each).loss, model.train_on_batch(*each.values()), "the loss")
+
+
+def test_a_built_in_loss_would_lose_the_mask(tmp_path):
+    example = {"x": np.ones((2, 5), np.int32)}
+    with pytest.raises(api.BadInputError, match="give the Keras loss itself"):
+        api.compile(masked(), tmp_path / "m.ingot", example_inputs=example, loss="mse")
+
+
+def test_a_random_flip_is_for_training_alone(tmp_path):
+    dense = layers.Dense(1, kernel_initializer=lambda shape, dtype: [[1.0], [0.0]])
+    flip = layers.RandomFlip("horizontal")
+    model = keras.Sequential([keras.Input((1, 2, 1)), flip, layers.Flatten(), dense])
+    trainer = api.Trainer(compiled(model, tmp_path, "mse"), learning_rate=0)
+    x = np.tile(np.float32([0, 1]), 1000).reshape(-1, 1, 2, 1)
+    batch = {"x": x, "label": np.zeros((1000, 1), np.float32)}
+    assert trainer.step(batch).loss == pytest.approx(0.5, abs=0.06)
+    assert trainer.evaluate(batch).loss == 0
+
+
 def test_dropout_is_kept_for_training_alone(tmp_path):
     dense = layers.Dense(1000, kernel_initializer="ones")
     model = keras.Sequential([keras.Input((1,)), dense, layers.Dropout(0.5)])

@@ -5,10 +5,11 @@ import random
 import ingot
 import pytest
 import torch
+import transformers
 from torch import nn
 
 from tests.frameworks import modules
-from tests.frameworks.following import Case, follow
+from tests.frameworks.following import Case, assert_close, follow
 from tests.frameworks.modules import Net, between_layers, head, layer, sequence, tokens, vectors
 
 
@@ -126,6 +127,45 @@ def test_a_branch_on_a_dynamic_length(tmp_path):
             loss=lambda y, label: y.mean(),
             dynamic_axes={"x": {1: "length"}},
         )
+
+
+def test_targets_of_two_tokens(tmp_path):
+    sizes = {"d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 1, "num_heads": 2}
+    config = transformers.T5Config(vocab_size=9, dropout_rate=0, decoder_start_token_id=0, **sizes)
+    module = transformers.T5ForConditionalGeneration(config)
+
+    def batch(length):
+        return {"input_ids": torch.randint(9, (2, 6)), "labels": torch.randint(9, (2, length))}
+
+    options = {"example_inputs": batch(5), "dynamic_axes": {"labels": {1: "length"}}}
+    model = ingot.load(ingot.compile(module, tmp_path / "m.ingot", loss="output:loss", **options))
+    short = batch(2)
+    assert_close(ingot.Trainer(model).step(short).loss, module(**short).loss, "the loss")
+
+
+def test_a_loss_that_takes_the_label_first(tmp_path):
+    module, batch = sequence(head()), vectors(4)
+
+    def loss(target, logits):
+        return nn.functional.cross_entropy(logits, target)
+
+    model = ingot.load(ingot.compile(module, tmp_path / "m.ingot", example_inputs=batch, loss=loss))
+    expected = loss(batch["label"], module(batch["x"]))
+    assert_close(ingot.Trainer(model).step(batch).loss, expected, "the loss")
+
+
+def test_weights_in_half_precision(tmp_path):
+    case = Case(modules.bert().bfloat16(), modules.sentences)
+    with pytest.raises(ingot.BadInputError, match="in which small updates are lost"):
+        case.compile(tmp_path / "m.ingot")
+
+
+def test_batch_norm_of_one_sample(tmp_path):
+    case = Case(sequence(nn.BatchNorm1d(8), head()), vectors)
+    trainer = ingot.Trainer(ingot.load(case.compile(tmp_path / "m.ingot")))
+    with pytest.raises(ingot.BadInputError, match="no variance for a batch of one sample"):
+        trainer.step(vectors(1))
+    assert trainer.evaluate(vectors(1)).samples == 1
 
 
 def test_recurrent(tmp_path):

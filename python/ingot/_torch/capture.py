@@ -18,6 +18,7 @@ from .gradients import Gradients
 from .lowering import decompose, translate
 from .state import keeping_attributes
 from .step import Step, Tensors
+from .value_checks import without_value_checks
 
 
 class _Holder(torch.nn.Module):
@@ -43,7 +44,12 @@ class _Traced(torch.nn.Module):
             names = (f"module.{name}" for name in step.state.tensors)
             present = dict(zip(names, state, strict=True))
             named = dict(zip(step.examples, inputs, strict=True))
-            with keeping_attributes(step.module), gradients.tracing(), watching(branches):
+            with (
+                keeping_attributes(step.module),
+                gradients.tracing(),
+                watching(branches),
+                without_value_checks(),
+            ):
                 outputs = torch.func.functional_call(_Holder(step), present, (named,))
             output_names[:] = outputs
             results = [each if each.requires_grad else each.detach() for each in outputs.values()]
@@ -64,6 +70,8 @@ class Capture:
     output_names: list[str]
     sizes: dict[str, list[Any]]
     """Of each input. One that may vary is a SymPy expression."""
+    bounds: dict[Any, tuple[int, Any]]
+    """The least and the greatest value of each of those for which the trace holds."""
     branches: list[Branch]
 
     def run(self, arguments: list[torch.Tensor]) -> list[torch.Tensor]:
@@ -109,4 +117,9 @@ def capture(
         ]
         for name, key in zip(step.examples, exported.graph_signature.user_inputs, strict=False)
     }
-    return Capture(program, decomposed, output_names, sizes, branches)
+    bounds = {
+        # PyTorch's own tests for contiguity rule out 0 and 1.
+        size: (int(limits.lower) if limits.lower > 2 else 0, limits.upper)
+        for size, limits in decomposed.range_constraints.items()
+    }
+    return Capture(program, decomposed, output_names, sizes, bounds, branches)

@@ -4,6 +4,7 @@ Both take two steps on the examples. Between those the weights move, since a wei
 zeros would hide the gradients behind it.
 """
 
+import copy
 import math
 import random
 from collections.abc import Callable
@@ -24,6 +25,8 @@ aten = torch.ops.aten
 _STEPS = 2
 # Large, so that a gradient which is clipped on its way back differs from one that is not.
 _SEED_OF_BACKWARD = 1e3
+# A greater lower bound is the model's own, as that of a convolution's input is.
+_MOST_BOUND_TRIED = 4
 
 
 class _SameDraws(TorchDispatchMode):
@@ -138,6 +141,16 @@ def _first_difference(expected: Tensors, actual: Tensors, *, one_scale: bool = F
     return None
 
 
+def _check_precision(weights: Tensors) -> None:
+    """In half precision, rounding alone can set a trace apart from its module."""
+    for name, weight in weights.items():
+        if weight.element_size() < torch.float32.itemsize:
+            raise BadInputError(
+                f"'{name}' is {weight.dtype}, in which small updates are lost; call "
+                "module.float() first, and give precision='bf16' to compute in that"
+            )
+
+
 def check(step: Step, capture: Capture, expected: list[Outcome], *, backward: bool) -> None:
     changed = capture.decomposed.graph_signature.user_inputs_to_mutate.values()
     arguments = capture.decomposed.graph_signature.user_inputs[len(step.examples) :]
@@ -168,6 +181,7 @@ def check(step: Step, capture: Capture, expected: list[Outcome], *, backward: bo
             ),
         ):
             if differing is not None:
+                _check_precision(weights)
                 raise BadInputError(
                     f"the exported graph is not the module: {what} '{differing}' differs in step "
                     f"{number}. A graph cannot keep a gradient hook, a backward that is neither "
@@ -175,3 +189,33 @@ def check(step: Step, capture: Capture, expected: list[Outcome], *, backward: bo
                     "has saved aside, a buffer that checkpointing updates twice, or state outside "
                     "parameters and buffers"
                 )
+
+
+def _holds_at(step: Step, capture: Capture, symbol: Any, size: int, *, backward: bool) -> bool:
+    smaller = copy.copy(step)
+    smaller.examples = {
+        name: x[tuple(slice(size if each == symbol else None) for each in capture.sizes[name])]
+        for name, x in step.examples.items()
+    }
+    try:
+        expected = observe(smaller, Gradients(), backward=backward)
+        check(smaller, capture, expected, backward=backward)
+    except Exception:  # The module's code may raise anything.
+        return False
+    return True
+
+
+def lower_bounds_by_trial(step: Step, capture: Capture, *, backward: bool) -> None:
+    """Admits the small sizes at which the trace still is the module.
+
+    PyTorch takes the size of a slice to be at least 2. So a decoder that shifts its labels would
+    refuse a target of two tokens.
+    """
+    of_inputs = {size for sizes in capture.sizes.values() for size in sizes}
+    for symbol, (least, most) in capture.bounds.items():
+        if symbol not in of_inputs or least > _MOST_BOUND_TRIED:
+            continue
+        for size in range(least - 1, 0, -1):
+            if not _holds_at(step, capture, symbol, size, backward=backward):
+                break
+            capture.bounds[symbol] = size, most

@@ -30,7 +30,10 @@ class _DetachConstants(TorchFunctionMode):
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        kwargs = kwargs or {}
+        # The overloads that take a generator, even None, cannot have a dynamic size.
+        kwargs = {
+            key: x for key, x in (kwargs or {}).items() if key != "generator" or x is not None
+        }
         name = getattr(function, "__name__", "")
         # A trace loses sight of what passes through `.data`.
         if function == torch.Tensor.data.__get__:

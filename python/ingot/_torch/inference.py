@@ -12,6 +12,7 @@ from .._types import DynamicAxes, Inputs
 from .onnx_file import RECORD_KEY, as_initializer
 from .state import State, keeping_attributes
 from .step import takes_by_position
+from .value_checks import without_value_checks
 
 
 def export_for_inference(
@@ -30,7 +31,7 @@ def export_for_inference(
     if takes_by_position(module, list(examples)):
         arguments = {"args": tuple(tensors.values()), "input_names": list(tensors)}
         dynamic_shapes = tuple(dynamic_shapes.values())
-    with keeping_attributes(module):
+    with keeping_attributes(module), without_value_checks():
         program = torch.onnx.export(
             module.eval(),
             **arguments,

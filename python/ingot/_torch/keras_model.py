@@ -3,6 +3,7 @@
 from typing import Any
 from unittest import mock
 
+import keras
 import torch
 
 from .._errors import BadInputError
@@ -11,8 +12,9 @@ from .._errors import BadInputError
 class KerasModule(torch.nn.Module):
     """Its parameters and buffers are the model's variables, named by their paths."""
 
-    def __init__(self, model: Any, *, for_training: bool) -> None:
+    def __init__(self, model: Any, *, for_training: bool, has_loss: bool) -> None:
         super().__init__()
+        self._loses_masks = for_training and not has_loss
         if not model.built:
             raise BadInputError("the Keras model has no weights yet; call it once first")
         # In a list, it does not count as a part of this module.
@@ -65,6 +67,12 @@ class KerasModule(torch.nn.Module):
             raise BadInputError(
                 "the Keras model adds losses of its own, which Ingot cannot keep; return them as "
                 "outputs, and add them in the loss"
+            )
+        masks = (getattr(each, "_keras_mask", None) for each in keras.tree.flatten(outputs))
+        if self._loses_masks and any(mask is not None for mask in masks):
+            raise BadInputError(
+                "the Keras model's output has a mask, which Keras applies to the loss and a "
+                "built-in loss would not; give the Keras loss itself as loss="
             )
         for before, after in zip(others, updated, strict=True):
             if after is not before and self.training:

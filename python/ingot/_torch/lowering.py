@@ -80,6 +80,21 @@ def _log_sigmoid(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     return torch.where(below, x, 0) - torch.log1p(small), small
 
 
+def _binary_cross_entropy(
+    p: torch.Tensor, target: torch.Tensor, weight: Any = None, reduction: int = 1
+) -> torch.Tensor:
+    """PyTorch bounds the logarithms and, apart from them, the slope."""
+    fixed = aten.detach(p)
+    terms = (target - 1) * torch.log1p(-fixed).clamp(-100) - target * fixed.log().clamp(-100)
+    slope = aten.detach(fixed - target) / (fixed * (1 - fixed)).clamp(1e-12)
+    terms = (terms + slope * (p - fixed)) * (1 if weight is None else weight)
+    return terms if reduction == 0 else terms.mean() if reduction == 1 else terms.sum()
+
+
+def _distances(a: torch.Tensor, b: torch.Tensor, p: float, mode: int | None) -> Any:
+    return torch.linalg.vector_norm(a.unsqueeze(-2) - b.unsqueeze(-3), p, dim=-1)
+
+
 def _hard_sigmoid(x: torch.Tensor) -> torch.Tensor:
     """It has no slope on its bounds, whatever `clamp` has."""
     return torch.where(x <= -3, 0, torch.where(x >= 3, 1, x / 6 + 0.5))
@@ -101,6 +116,8 @@ def _decompositions() -> Any:
         if operator in _KEPT or operator.overloadpacket in (aten.bernoulli, aten.native_dropout):
             del table[operator]
     return table | {
+        aten._cdist_forward.default: _distances,
+        aten.binary_cross_entropy.default: _binary_cross_entropy,
         aten.clamp.default: _clamp_like(0),
         aten.clamp.Tensor: _clamp_like(torch.zeros(())),
         aten.copy.default: _copy,

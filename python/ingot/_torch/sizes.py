@@ -53,11 +53,9 @@ class Sizes:
                 self._fixed[label] = "loops over it, as a recurrent layer does, or makes it an int"
                 continue
             labels[symbol] = sympy.Symbol(label, integer=True)
-            if limits := capture.decomposed.range_constraints.get(symbol):
-                low, high = self._bounds[label]
-                # PyTorch's own tests for contiguity rule out 0 and 1.
-                least = limits.lower if limits.lower > 2 else 0
-                self._bounds[label] = int(max(low, least)), int(min(high, limits.upper))
+            if symbol in capture.bounds:
+                (low, high), (least, most) = self._bounds[label], capture.bounds[symbol]
+                self._bounds[label] = max(low, least), int(min(high, most))
         for branch in capture.branches:
             self._require(branch.condition.subs(labels), branch)
 

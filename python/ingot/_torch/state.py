@@ -1,5 +1,6 @@
 """A module's parameters and buffers, each under one name however many it has."""
 
+import collections
 import contextlib
 from collections.abc import Iterator
 from typing import Any
@@ -7,6 +8,9 @@ from typing import Any
 import torch
 
 from .._errors import BadInputError
+
+# Not their subclasses, which may be frozen.
+_CONTAINERS = (dict, collections.OrderedDict, collections.defaultdict, list, set)
 
 
 class State:
@@ -65,16 +69,20 @@ class State:
 
 @contextlib.contextmanager
 def keeping_attributes(module: torch.nn.Module) -> Iterator[None]:
-    """Undoes what is assigned to the module and its parts: modes, counters and buffers."""
-    before = [(part, vars(part).copy(), part._buffers.copy()) for part in module.modules()]
+    """Undoes what is assigned or added to the module and its parts: modes, buffers and hooks."""
+    containers: list[Any] = [
+        each
+        for part in module.modules()
+        for each in (vars(part), *vars(part).values())
+        if type(each) in _CONTAINERS
+    ]
+    before = [each.copy() for each in containers]
     try:
         yield
     finally:
-        for part, attributes, buffers in before:
-            vars(part).clear()
-            vars(part).update(attributes)
-            part._buffers.clear()
-            part._buffers.update(buffers)
+        for container, contents in zip(containers, before, strict=True):
+            container.clear()
+            (container.extend if isinstance(container, list) else container.update)(contents)
 
 
 @contextlib.contextmanager

@@ -17,6 +17,9 @@ LABEL = "label"
 LOSS = "loss"
 Tensors = dict[str, torch.Tensor]
 
+# A loss whose first parameter has one of these names takes the output second.
+_NAMES_OF_LABEL = {"y_true", LABEL, "labels", "target", "targets"}
+
 # The losses whose label follows from the output.
 _OF_CLASSES = (nn.CrossEntropyLoss, nn.NLLLoss, functional.cross_entropy, functional.nll_loss)
 _OF_LIKE = (
@@ -28,6 +31,14 @@ _OF_LIKE = (
 
 def _parameters(function: Any) -> list[inspect.Parameter]:
     return list(inspect.signature(getattr(function, "forward", function)).parameters.values())
+
+
+def takes_label_first(loss: Any) -> bool:
+    try:
+        parameters = _parameters(loss)
+    except ValueError:
+        return False
+    return len(parameters) > 1 and parameters[0].name in _NAMES_OF_LABEL
 
 
 def takes_by_position(module: nn.Module, names: Collection[str]) -> bool:
@@ -73,6 +84,7 @@ class Step:
         self.state.check_distinct()
         self.has_loss = loss is not None
         self._loss = loss
+        self._output_position = int(loss is not None and takes_label_first(loss))
         self._output_names = output_names or ()
         # Tracing would take one tensor that is given twice for one input.
         self.examples = {name: torch.as_tensor(x).detach().clone() for name, x in examples.items()}
@@ -95,7 +107,7 @@ class Step:
             yield from self._loss.named_modules(prefix=LOSS)
 
     def _find_loss_arguments(self) -> list[str]:
-        """After the output, a loss takes the examples that it names, or else the label."""
+        """Besides the output, a loss takes the examples that it names, or else the label."""
         if self._loss is None:
             return []
         own = {id(tensor) for tensor in self.state.tensors.values()}
@@ -106,9 +118,10 @@ class Step:
                     "part of the module, and otherwise call requires_grad_(False) on it"
                 )
         try:
-            parameters = _parameters(self._loss)[1:]
+            parameters = _parameters(self._loss)
         except ValueError:
             return [LABEL]
+        del parameters[self._output_position : self._output_position + 1]
         names: list[str] = []
         for parameter in parameters:
             if parameter.name in self.examples:
@@ -156,7 +169,9 @@ class Step:
         if not outputs:
             raise BadInputError(f"the module returns no tensor, but a {type(output).__name__}")
         if self._loss is not None:
-            outputs[LOSS] = self._loss(output, *(inputs[name] for name in self._loss_arguments))
+            arguments = [inputs[name] for name in self._loss_arguments]
+            arguments.insert(self._output_position, output)
+            outputs[LOSS] = self._loss(*arguments)
             if not isinstance(outputs[LOSS], torch.Tensor):
                 kind = type(outputs[LOSS]).__name__
                 raise BadInputError(f"the loss must return a tensor, and returns a {kind}")

@@ -18,7 +18,7 @@ from .._types import DynamicAxes, Inputs
 from . import onnx_file
 from .branches import is_users
 from .capture import Capture, capture
-from .check import check, observe
+from .check import check, lower_bounds_by_trial, observe
 from .gradients import Gradients
 from .sizes import Sizes, names_of_axes
 from .state import keeping_attributes
@@ -36,7 +36,7 @@ def _with_several_samples(examples: Inputs) -> dict[str, torch.Tensor]:
 
 
 def _describe(error: BaseException) -> str:
-    """Its first cause, and the last line of the user's code on the way there."""
+    """Its first cause, and the last line of the user's code or of a layer on the way there."""
     frames: list[traceback.FrameSummary] = []
     while True:
         frames += traceback.extract_tb(error.__traceback__)
@@ -51,7 +51,8 @@ def _describe(error: BaseException) -> str:
         is_wrapped = paragraphs[0].startswith("Exception encountered") and len(paragraphs) > 1
         first_line = paragraphs[is_wrapped].partition("\n")[0]
         text = f"{type(error).__name__}: {first_line}"
-    own = [x for x in frames if is_users(x.filename) and "/lib/python" not in x.filename]
+    outside = [x for x in frames if is_users(x.filename) and not x.filename.startswith("<")]
+    own = [x for x in outside if "/lib/python" not in x.filename or x.name in ("forward", "call")]
     return text + (f" (at {Path(own[-1].filename).name}:{own[-1].lineno})" if own else "")
 
 
@@ -85,6 +86,7 @@ def _capture_mode(step: Step, names: DynamicAxes, mode: str) -> Capture:
             axes = {name: set(each) for name, each in names.items()}
             captured = capture(step, gradients, axes, for_training=trains)
             check(step, captured, expected, backward=trains)
+            lower_bounds_by_trial(step, captured, backward=trains)
     return captured
 
 
