@@ -313,6 +313,8 @@ struct BatchUse {
   std::string mixing;
   // Whether the rows that only fill a call to its least size have no effect.
   bool ignores_filler = false;
+  // Whether a batch norm takes one value from each sample, and divides its variance by n - 1.
+  bool needs_two_samples = false;
 
   bool operator==(const BatchUse&) const = default;
 };

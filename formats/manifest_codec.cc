@@ -58,7 +58,8 @@ namespace {
 #define INGOT_PARAMETER_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, name) ONE(M, role) ONE(M, type) MANY(M, shape) ONE(M, initial) NESTED(M, cuts) \
   MANY(M, shares)
-#define INGOT_BATCH_USE_FIELDS(M, ONE, MANY, NESTED, MAYBE) ONE(M, mixing) ONE(M, ignores_filler)
+#define INGOT_BATCH_USE_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
+  ONE(M, mixing) ONE(M, ignores_filler) ONE(M, needs_two_samples)
 #define INGOT_IMAGE_INPUT_FIELDS(M, ONE, MANY, NESTED, MAYBE) ONE(M, name) ONE(M, channel_axis)
 #define INGOT_TRAINING_FIELDS(M, ONE, MANY, NESTED, MAYBE) \
   ONE(M, loss) ONE(M, optimizer) NESTED(M, parameters) ONE(M, classes) ONE(M, class_axis) \

@@ -4,7 +4,7 @@ import ingot as api
 import numpy as np
 import pytest
 
-from tests.graph import Graph, i64
+from tests.graph import Graph, f32, i64
 from tests.records import write_records
 from tests.test_parameter_servers import Servers, check_same
 from tests.test_step_splitting import apart
@@ -88,10 +88,64 @@ def test_weights_that_start_at_zero_do_not_hide_the_padding(ingot):
     assert "--pad" in ingot.call("train", bundle, "--data", labelled(ingot), status=2).stderr
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_maximum_that_the_padding_seldom_wins(ingot, seed):
+    g, x = embedded("length")
+    y = g.MatMul(g.ReduceMax(x, [1], keepdims=0), g.weight(WIDTH, 2))
+    bundle, random = compile_for_training(ingot, g.model(y=y), "sgd"), np.random.default_rng(seed)
+    examples = ({"input_ids": random.integers(1, WORDS, n), "label": 0} for n in range(3, 19))
+    data = write_records(ingot.new_path(".tfrecords"), examples)
+    assert "--pad" in ingot.call("train", bundle, "--data", data, status=2).stderr
+
+
+def normalized(ingot, *flags, over_tokens):
+    g, x = embedded("length")
+    mask = g.Unsqueeze(g.Cast(g.input("attention_mask", ["batch", "length"], np.int64), to=1), [1])
+    x = g.Transpose(x, perm=[0, 2, 1])
+    operands = [g.constant(f32([value] * WIDTH)) for value in (1, 0, 0, 1)]
+    if over_tokens:
+        x = g.BatchNormalization(x, *operands)
+    x = g.ReduceSum(g.Mul(x, mask), [2], keepdims=0)
+    if not over_tokens:
+        x = g.BatchNormalization(x, *operands)
+    return compile_for_training(ingot, g.model(y=g.MatMul(x, g.weight(WIDTH, 2))), "sgd", *flags)
+
+
+def test_batch_norm_over_tokens_sees_the_padding_in_training(ingot):
+    bundle = normalized(ingot, over_tokens=True)
+    assert "--pad" in ingot.call("train", bundle, "--data", labelled(ingot), status=2).stderr
+
+
+@pytest.mark.parametrize("devices", [1, 2])
+def test_the_check_leaves_statistics_and_gradients_as_they_were(ingot, devices):
+    bundle = normalized(ingot, "--devices", devices, over_tokens=False)
+    tokens = i64([np.pad(text, (0, 7 - len(text))) for text in TEXTS])
+    padded = {"input_ids": tokens, "attention_mask": tokens > 0, "label": (tokens > 0).sum(1) % 2}
+    flags = (*FLAGS, "--clip-norm", 1)
+    expected = train(apart(ingot), bundle, padded, *flags)
+    check_same(train(apart(ingot), bundle, labelled(ingot), *flags), expected)
+
+
+@pytest.mark.parametrize("length", ["length", 7, 10])
+def test_samples_of_one_length_may_be_padded_already(ingot, length):
+    bundle = classifier(ingot, length=length)
+    data = {"input_ids": i64([TEXTS[1], TEXTS[4]]), "label": i64([0, 1])}
+    refusal = ingot.call("train", bundle, "--data", ingot.inputs_file(data), status=2).stderr
+    assert "--mask attention_mask" in refusal
+    expected = train(ingot, bundle, data | {"attention_mask": np.ones((2, 7), bool)})
+    assert train(ingot, bundle, data, "--mask", "attention_mask").saved == expected.saved
+
+
+def test_padding_at_the_start_needs_a_model_that_takes_the_mask(ingot):
+    batch = {"input_ids": i64([[0, 0, 3, 4]]), "attention_mask": i64([[0, 0, 1, 1]])}
+    with pytest.raises(api.BadInputError, match="masks positions before real tokens"):
+        api.Trainer(api.load(language_model(ingot))).step(batch)
+
+
 @pytest.mark.parametrize("name", ["labels", "attention_mask"])
 def test_next_token_heeds_what_the_model_does_not_take(ingot, name):
     bundle, tokens = language_model(ingot), i64([TEXTS[1], TEXTS[4]])
-    counts = tokens % 2 == 0
+    counts = tokens % 2 == 0 if name == "labels" else np.arange(7) < [[4], [6]]
     label = np.where(counts, tokens, -100)
     expected = train(ingot, bundle, {"input_ids": tokens, "label": label})
     batch = {"input_ids": tokens, name: label if name == "labels" else counts}

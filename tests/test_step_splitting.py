@@ -223,6 +223,10 @@ def test_separate_batches_have_statistics_of_their_own(ingot):
     in_turn = train(apart(ingot), bundle, data, *flags)
     separate = train(ingot, bundle, data, *flags, "--accumulate", 2, "--separate-batches")
     assert (separate.saved, separate.logged("samples")) == (in_turn.saved, [8])
+    counts = (data["label"] >= 0).reshape(2, -1).sum(1)
+    assert counts[0] != counts[1]
+    expected = np.average(in_turn.logged("loss"), weights=counts)
+    assert separate.logged("loss") == [pytest.approx(expected, rel=1e-5)]
 
 
 @pytest.mark.parametrize("layer", [dropout, batch_norm])

@@ -310,6 +310,27 @@ def test_a_link_that_leads_back(ingot, classifier):
     assert "loop' is a link to a folder that it lies in" in refusal(ingot, classifier, folder)
 
 
+def test_resuming_does_not_renumber_the_classes(ingot, classifier):
+    folder = write_folder(ingot.folder / "images", {"b/1.png": png(GREY), "c/1.png": png(GREY)})
+    flags = ("--scale", 0.01, "--checkpoint-dir", "run", "--epochs")
+    ingot.call("train", classifier, "--data", folder, *flags, 1)
+    write_folder(folder, {"a/1.png": png(GREY)})
+    message = refusal(ingot, classifier, folder, *flags, 2)
+    assert "the folder 'b' was class 0, and would now be class 1" in message
+    (folder / "a").rename(folder / "d")
+    assert ingot.report("train", classifier, "--data", folder, *flags, 2)["resumed_from"] == 1
+
+
+def test_a_centre_that_would_lose_most_of_an_array(ingot, classifier):
+    data = {"x": random_pixels(1, 3 * HEIGHT, 3 * WIDTH, 3), "label": i64([0])}
+    assert "give --resize 4 to scale it down" in refusal(ingot, classifier, data)
+
+
+def test_a_label_of_255_is_offered_to_be_ignored(ingot, classifier):
+    data = {"x": random_pixels(1, HEIGHT, WIDTH, 3), "label": i64([255])}
+    assert "--ignore-label 255" in refusal(ingot, classifier, data)
+
+
 def test_a_held_out_class_that_training_lacks(ingot, classifier):
     first = write_folder(ingot.folder / "train", {"a/1.png": png(GREY), "b/1.png": png(GREY)})
     second = write_folder(ingot.folder / "test", {"c/1.png": png(GREY)})

@@ -32,6 +32,12 @@ std::string NodeOf(mlir::Operation* op) {
   return names.empty() ? "the model" : std::format("node '{}'", names.front());
 }
 
+// The mean of a single term has been folded away.
+Dim CountTerms(Value mean) {
+  auto reduce = mean.getDefiningOp<ReduceOp>();
+  return reduce ? Product(Permute(ShapeOf(reduce.getInput()), reduce.getAxes())) : 1;
+}
+
 class Splitter {
  public:
   Splitter(const Dim& batch, llvm::ArrayRef<Value> roots, EntryBuilder& graph)
@@ -58,7 +64,7 @@ class Splitter {
     for (const auto& [mean, variance, count] : graph_.open().normalizations) {
       auto reduce = mean.getDefiningOp<ReduceOp>();
       MoveBefore(count);
-      const Dim terms = reduce ? Product(Permute(ShapeOf(reduce.getInput()), reduce.getAxes())) : 1;
+      const Dim terms = CountTerms(mean);
       const bool is_over_batch = llvm::is_contained(dependence_.totals(), reduce);
       graph_.Close(count, is_over_batch ? WithoutFiller(terms, ElementOf(count))
                                         : graph_.Cast(graph_.DimValue(terms), ElementOf(count)));
@@ -194,6 +200,10 @@ Split PrepareForSplitting(Value output, bool is_loss, llvm::ArrayRef<Value> stat
   if (!statistics.empty() && split.use.mixing.empty()) {
     split.use.mixing = "the model updates its own state in each call";
   }
+  // Only the correction of a running variance reads the count.
+  split.use.needs_two_samples = llvm::any_of(graph.open().normalizations, [&](const auto& each) {
+    return !each.count.use_empty() && CountTerms(each.mean) == batch;
+  });
 
   splitter.CloseOpenValues();
   if (splitter.has_filler()) split.mean = splitter.LeaveOutFiller(output);

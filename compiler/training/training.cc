@@ -71,8 +71,10 @@ class Assembler {
       INGOT_ASSIGN_OR_RETURN(entry_points.emplace_back(), (this->*build)());
     }
     if (model_.reads_batch_size) {
-      description_.in_training =
-          description_.in_evaluation = {"the module's code depends on the size of the batch"};
+      for (auto* use : {&*description_.in_training, &*description_.in_evaluation}) {
+        use->mixing = "the module's code depends on the size of the batch";
+        use->ignores_filler = false;
+      }
     }
     return TrainingGraphs{std::move(entry_points),        std::move(description_),
                           std::move(model_.initializers), std::move(model_.skeleton),

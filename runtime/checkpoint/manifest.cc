@@ -74,7 +74,8 @@ Result<Manifest> ToManifest(const json& root) {
                      .graph = root.value("graph", Facts()),
                      .start = root.value("start", ""),
                      .health = ToHealth(root.value("health", json::object())),
-                     .best = root.contains("best") ? ToBest(root.at("best")) : Best()}};
+                     .best = root.contains("best") ? ToBest(root.at("best")) : Best(),
+                     .classes = root.value("classes", std::vector<std::string>())}};
   const Header& header = manifest.header;
   for (const int64_t count :
        {header.step, header.epoch, header.sample, header.health.exploded_steps,
@@ -127,6 +128,7 @@ std::string FormatManifest(const Manifest& manifest) {
                {"health", ToJson(header.health)},
                {"shards", shards}};
   if (!header.best.basis.empty()) root["best"] = ToJson(header.best);
+  if (!header.classes.empty()) root["classes"] = header.classes;
   root["checksum"] = Checksum(root);
   return PrintableLines(Text(root, /*indent=*/1)) + '\n';
 }

@@ -50,6 +50,7 @@ struct Header {
   std::string start;  // A checksum of the weights that the run started from.
   Health health;
   Best best;
+  std::vector<std::string> classes;  // The subfolders of a folder of images, by their numbers.
 
   bool operator==(const Header&) const = default;
 };

@@ -44,6 +44,13 @@ Status Unlike(ElementType type, Sizes shape, ElementType first_type, Sizes first
                             : "");
 }
 
+Status MissingMask(const Feature& feature) {
+  return BadInput(
+      "it is missing, and the samples have one length, so they may be padded already; store their "
+      "mask, name it with --feature {0}=KEY, or give --mask {0} if every position is real",
+      feature.input);
+}
+
 std::span<std::byte> RowOf(const Tensor& tensor, int64_t row) {
   const size_t bytes = tensor.data.bytes.size() / tensor.shape[0];
   // The tensor is read-only to those who are given the batch.
@@ -155,6 +162,9 @@ Status BatchMaker::ReadSample(const EpochOrder& order, int64_t position, int64_t
   const Draw draw = order.DrawAt(position);
   worker.workspace.geometry.reset();
   for (const auto& [feature, decoder] : decoders_) {
+    if (const Feature& own = options_.features[feature];
+        own.if_absent == Feature::IfAbsent::kAskForMask && worker.record.values[feature].is_absent)
+      return MissingMask(own).At(dataset_.PlaceOf(index, own.key));
     const auto place = [&](ElementType type, const Shape& shape) {
       worker.shapes[feature] = shape;
       return PlaceFor(feature, row, type, shape, batch);

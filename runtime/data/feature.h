@@ -50,9 +50,9 @@ struct Feature {
   };
   Stored stored;
 
-  // What a record that lacks it gives: an error, the value of the feature `twin`, or ones in the
-  // shape of that.
-  enum class IfAbsent : uint8_t { kRefuse, kCopy, kOnes };
+  // What a record that lacks it gives: an error, the value of the feature `twin`, ones in the shape
+  // of that, or an error which says how to get those.
+  enum class IfAbsent : uint8_t { kRefuse, kCopy, kOnes, kAskForMask };
   IfAbsent if_absent = IfAbsent::kRefuse;
   size_t twin = 0;
 
@@ -78,9 +78,9 @@ struct ImageOptions {
   std::vector<int64_t> stored_shape;
   // Whether the user has typed a mean or a deviation that suits only pixels from 0 to 1.
   bool expects_fractions = false;
-  // Whether the centre of a larger image will do. A user's photographs have any size, and their
-  // centre at full scale may show nothing of their subject.
-  bool may_take_centre = true;
+  // The least share of a larger image's pixels that its centre must have to stand for it. At full
+  // scale, a small centre may show nothing of the subject.
+  double least_centre = 0;
   // A crop starts at a multiple of these, so that a coarser map is cut between its pixels.
   int64_t row_step = 1;
   int64_t column_step = 1;

@@ -180,7 +180,10 @@ class ImageDecoder final : public Decoder {
                    const Place& place) const {
     const ImageShape resized = Resized(picture.shape);
     const ImageShape shape = WithSizeOf(resized.height, resized.width);
-    if (!options_.may_take_centre && resized.height > shape.height && resized.width > shape.width) {
+    const bool loses_too_much =
+        resized.height > shape.height && resized.width > shape.width &&
+        shape.height * shape.width < options_.least_centre * resized.height * resized.width;
+    if (loses_too_much && options_.stored_shape.empty()) {
       return BadInput(
           "it has {}x{} pixels, and input '{}' takes {}x{}; give --resize {} to scale it down, or "
           "--random-crop to train on parts of it",

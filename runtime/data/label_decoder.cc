@@ -65,9 +65,11 @@ class LabelDecoder final : public Decoder {
         Convert(elements, ElementType::kI64, std::as_writable_bytes(std::span(indices))));
     for (const int64_t index : indices) {
       if (index == classes_.ignored || (index >= 0 && index < classes_.count)) continue;
+      // Masks of bytes mark the pixels to leave out with 255.
+      const bool is_marker = index < 0 || index == UINT8_MAX;
       return BadInput("the label {} is out of range: the model has {} classes, from 0 to {}{}",
                       index, classes_.count, classes_.count - 1,
-                      index < 0 ? std::format("; to skip it, give --ignore-label {}", index) : "");
+                      is_marker ? std::format("; to skip it, give --ignore-label {}", index) : "");
     }
     return {};
   }

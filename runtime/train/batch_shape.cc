@@ -50,6 +50,11 @@ manifest::BatchUse BatchUseOf(const manifest::Training& training, std::string_vi
 }
 
 Status CheckBatchSize(int64_t samples, const RowBounds& bounds, const manifest::BatchUse& use) {
+  if (samples == 1 && use.needs_two_samples) {
+    return BadInput(
+        "batch norm has no variance for a batch of one sample, which gives it one value for each "
+        "channel; use larger batches");
+  }
   if (samples > bounds.max && !use.mixing.empty()) {
     return BadInput(
         "{0}, so a batch of {1} cannot be split among calls, and the bundle takes at most {2} at "

@@ -13,6 +13,19 @@ namespace {
 // If no thread can be started, whoever next asks for the outcome does the work.
 constexpr std::launch kInBackground = std::launch::async | std::launch::deferred;
 
+// Classes are numbered in the order of their names, so one new or renamed folder can move many.
+Status CheckClassNumbers(std::span<const std::string> saved, std::span<const std::string> present) {
+  for (int64_t before = 0; before < std::ssize(saved); ++before) {
+    const int64_t now = std::ranges::find(present, saved[before]) - present.begin();
+    if (now == before || now == std::ssize(present)) continue;
+    return BadInput(
+        "the folder '{}' was class {}, and would now be class {}; name the folders so that they "
+        "keep their order, or give the checkpoint as --weights, with another --checkpoint-dir",
+        saved[before], before, now);
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Checkpointer>> Checkpointer::Open(const Job& job, const Bundle& bundle,
@@ -31,6 +44,7 @@ Result<std::optional<Progress>> Checkpointer::Resume(data::BatchOptions& feed,
   INGOT_ASSIGN_OR_RETURN(header_.order, OrderFacts(feed));
   header_.settings = SettingsFacts(bundle_, job_, feed);
   header_.seed = feed.seed;
+  header_.classes = feed.class_names;
 
   const auto read_newest = [&] {
     const comm::Waiting waiting(holders_, "the reading of the newest checkpoint");
@@ -60,6 +74,7 @@ Status Checkpointer::CheckBelongs(const checkpoint::Checkpoint& saved) const {
         "same --weights, or another --checkpoint-dir. They differ in:{}",
         ListText(differences));
   }
+  INGOT_RETURN_IF_ERROR(CheckClassNumbers(saved.header.classes, header_.classes));
   if (!job_.has_named_weights || !StartedElsewhere(saved.header, header_) ||
       HasWeights(bundle_, saved.tensors)) {
     return {};

@@ -15,6 +15,8 @@ namespace ingot::train {
 namespace {
 
 constexpr int64_t kDefaultBatchSize = 32;
+// Records are often stored with a margin for cropping. The photographs in a folder have any size.
+constexpr double kLeastCentreOfRecords = 0.25;
 
 Result<int64_t> ChooseBatchSize(const RowBounds& rows, std::optional<int64_t> asked) {
   if (!asked) return std::clamp(kDefaultBatchSize, rows.min, rows.max);
@@ -29,13 +31,13 @@ Result<int64_t> ChooseBatchSize(const RowBounds& rows, std::optional<int64_t> as
 // other.
 Status KeepStepsWhole(const Trainer& trainer, const Job& job, Feed& feed) {
   if (feed.mixing.empty()) return {};
-  const manifest::BatchUse use = {feed.mixing,
-                                  BatchUseOf(trainer.training(), training::kStep).ignores_filler};
+  manifest::BatchUse use = BatchUseOf(trainer.training(), training::kStep);
+  use.mixing = feed.mixing;
   if (feed.batches_per_step == 1 || job.separates_batches) {
     return CheckBatchSize(feed.batch_size, trainer.rows(), use);
   }
   constexpr std::string_view kOtherWay =
-      "with --separate-batches each batch stands by itself, as when PyTorch accumulates gradients";
+      "with --separate-batches each batch runs by itself, and has its own statistics";
   feed.batch_size *= std::exchange(feed.batches_per_step, 1);
   if (const Status fits = CheckBatchSize(feed.batch_size, trainer.rows(), use); !fits.ok()) {
     return BadInput("--accumulate: {}; {}", fits.message(), kOtherWay);
@@ -57,6 +59,15 @@ Result<std::vector<std::string>> FindClasses(std::span<const std::string> globs,
   if (classes == 0 || std::ssize(names) <= classes) return names;
   return BadInput("the model has {} classes, and {} has {} subfolders: {}", classes,
                   QuoteFirstFew(globs), names.size(), QuoteFirstFew(names));
+}
+
+// Whether it is an input of the model that is to be all ones where a record lacks it, although the
+// user has not said so.
+bool MakesMaskUnasked(const data::Feature& feature, const Trainer& trainer, const Job& job) {
+  const auto& ports = trainer.step_entry_point().inputs;
+  return feature.if_absent == data::Feature::IfAbsent::kOnes &&
+         std::ranges::count(ports, feature.input, &manifest::Port::name) > 0 &&
+         !(job.inputs.contains(feature.input) && job.inputs.at(feature.input).is_mask);
 }
 
 // Has `feed` leave out the samples that the entry points of those names read on other ranks alone.
@@ -89,8 +100,8 @@ Result<Feed> TrainingFeed(const Trainer& trainer, const Job& job) {
   INGOT_ASSIGN_OR_RETURN(feed.batch_size, ChooseBatchSize(trainer.rows(), job.batch_size));
   INGOT_RETURN_IF_ERROR(KeepStepsWhole(trainer, job, feed));
   INGOT_ASSIGN_OR_RETURN(feed.class_names, FindClasses(job.data, trainer));
-  feed.images.may_take_centre =
-      feed.class_names.empty() || job.images.resize != 0 || job.images.random_crop;
+  if (job.images.resize == 0 && !job.images.random_crop)
+    feed.images.least_centre = feed.class_names.empty() ? kLeastCentreOfRecords : 1;
   ReadOwnRows(trainer, {training::kStep, training::kGradients}, feed);
   return feed;
 }
@@ -102,18 +113,24 @@ Status PlanPadding(Trainer& trainer, const Job& job, Feed& feed) {
   const auto is_mask = [&](const data::Feature& each) { return IsMask(each, job); };
   const bool is_asked_for = std::ranges::any_of(
       job.inputs, [](const auto& input) { return input.second.padding.has_value(); });
-  std::optional<bool> is_ignored;
-  if (std::ranges::any_of(feed.features, varies)) {
-    INGOT_ASSIGN_OR_RETURN(is_ignored, IgnoresPadding(trainer, feed));
+  const auto needs_check = [&](const data::Feature& each) {
+    return varies(each) || MakesMaskUnasked(each, trainer, job);
+  };
+  PaddingFindings findings;
+  if (std::ranges::any_of(feed.features, needs_check)) {
+    INGOT_ASSIGN_OR_RETURN(findings, CheckPadding(trainer, feed));
   }
+  const std::optional<bool> is_ignored = findings.is_ignored;
   const bool is_usual =
       !trainer.training().tokens.empty() || std::ranges::any_of(feed.features, is_mask);
   feed.pads = is_asked_for || is_ignored.value_or(is_usual);
-  // A mask of another name may be true for the padding instead.
   for (data::Feature& feature : feed.features) {
-    if (feature.if_absent == data::Feature::IfAbsent::kOnes && !is_mask(feature) &&
-        is_ignored != true) {
+    if (!MakesMaskUnasked(feature, trainer, job)) continue;
+    // A mask of another name may be true for the padding instead.
+    if (!is_mask(feature) && is_ignored != true) {
       feature.if_absent = data::Feature::IfAbsent::kRefuse;
+    } else if (!findings.varying_inputs.contains(feature.input)) {
+      feature.if_absent = data::Feature::IfAbsent::kAskForMask;
     }
   }
   if (!is_asked_for || is_ignored.value_or(is_usual) || !feed.mixing.empty() ||

@@ -46,6 +46,14 @@ std::optional<Tensor> TakeExtra(std::string_view name, std::vector<Tensor>& inpu
   return extra;
 }
 
+bool HasPaddingBeforeTokens(const Tensor& mask) {
+  for (int64_t i = 1; i < Product(mask.shape); ++i) {
+    if (i % mask.shape.back() != 0 && IntegerAt(mask, i - 1) == 0 && IntegerAt(mask, i) != 0)
+      return true;
+  }
+  return false;
+}
+
 Status CompleteNextTokens(std::vector<Tensor>& inputs, const std::string& tokens,
                           const manifest::EntryPoint& entry, int64_t ignored) {
   std::optional<Tensor> source = TakeExtra(training::kLabels, inputs, entry);
@@ -63,6 +71,13 @@ Status CompleteNextTokens(std::vector<Tensor>& inputs, const std::string& tokens
   if (IsFloat(source->type) || (mask && mask->shape != source->shape)) {
     return BadInput("input '{}' is {}, and next-token needs integers, of the shape of any mask",
                     source->name, TypeText(source->type, source->shape));
+  }
+  if (mask && HasPaddingBeforeTokens(*mask)) {
+    return BadInput(
+        "'{0}' masks positions before real tokens, which would read them, since the model has no "
+        "such input; export it with '{0}', or pad at the end. To leave tokens out of the loss "
+        "alone, give '{1}'",
+        mask->name, training::kLabels);
   }
   const int64_t count = Product(source->shape);
   const auto fill = [&](std::span<std::byte> bytes) {

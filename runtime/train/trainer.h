@@ -62,8 +62,8 @@ class Trainer {
   int64_t ignored_label() const { return added_.ignored_label; }
   void set_ignored_label(int64_t label) { added_.ignored_label = label; }
 
-  // Whether each of a step's batches stands by itself where the model combines samples, as in
-  // PyTorch's accumulation of gradients. Otherwise they are then joined into one.
+  // Whether each of a step's batches runs by itself where the model combines samples. Otherwise
+  // they are then joined into one. Either way, each weighs as much as the terms that it counts.
   bool separates_batches() const { return separates_batches_; }
   void set_separates_batches(bool separates) { separates_batches_ = separates; }
 

@@ -96,7 +96,7 @@ inline void AddTrainFlags(CLI::App& command, TrainFlags& flags) {
       whole("--accumulate", job.accumulate, 1, INT32_MAX, "Make each step of N batches");
   command
       .add_flag("--separate-batches", job.separates_batches,
-                "Give each of those its own batch statistics and loss, as PyTorch does")
+                "Run each of those by itself, with its own batch statistics")
       ->needs(accumulate);
   whole("--epochs", job.epochs, 1, INT32_MAX, "Default: 1, or no limit with --steps");
   whole("--steps", job.steps, 1, INT64_MAX, "The total, resumed steps included");
