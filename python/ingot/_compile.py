@@ -90,6 +90,10 @@ def compile(
         options: Any other flag of the command: `precision="bf16"`, `devices=2`, `strict=True`.
     """
     check_switches("compile", options)
+    if not (loss is None or isinstance(loss, str) or callable(loss)):
+        raise BadInputError(
+            f"loss must be one name or one callable, and is a {type(loss).__name__}"
+        )
     if output is None:
         if not isinstance(model, str | os.PathLike):
             raise BadInputError("the model has no path, so `output` must name the bundle")

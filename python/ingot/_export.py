@@ -45,12 +45,10 @@ def write_module(
                 f"Keras runs on {backend} here; save the model as .keras, and load it in a program "
                 "that sets KERAS_BACKEND=torch"
             )
-        from ._torch.keras_loss import KerasLoss
+        from ._torch.keras_loss import for_keras_model
         from ._torch.keras_model import KerasModule
-        from ._torch.step import takes_label_first
 
-        if loss is not None and takes_label_first(loss):
-            loss = KerasLoss(loss)
+        loss = None if loss is None else for_keras_model(loss)
         model = KerasModule(model, for_training=for_training, has_loss=loss is not None)
         # Its forward has no names for the exporter of inference to go by.
         for_training = True

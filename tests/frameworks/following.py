@@ -99,7 +99,8 @@ def follow(case, folder, steps=STEPS):
 
     module.eval()
     batch = case.batch(4)
-    output, loss = case.evaluate(batch)
+    with torch.no_grad():
+        output, loss = case.evaluate(batch)
     assert_close(trainer.evaluate(batch).loss, loss, "the loss in evaluation")
     inputs = {name: x for name, x in batch.items() if name != "label"}
     assert_close(next(iter(trainer.predict(inputs).values())), output, "the prediction")

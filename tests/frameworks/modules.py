@@ -183,6 +183,18 @@ def stochastic_depth():
 
 
 @case
+def eval_that_freezes_and_code_that_asks_for_gradients():
+    class Freezing(nn.Linear):
+        def train(self, mode=True):
+            return super().train(mode).requires_grad_(mode)
+
+        def forward(self, x):
+            return super().forward(x) * (1 if torch.is_grad_enabled() else 2)
+
+    return Case(sequence(Freezing(WIDTH, WIDTH), head()), vectors)
+
+
+@case
 def auxiliary_head():
     def forward(self, x):
         x = self.first(x).tanh()

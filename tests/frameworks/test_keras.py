@@ -64,8 +64,9 @@ def unmasked():
         (unmasked, keras.losses.Poisson(reduction="sum")),
         (masked, keras.losses.categorical_crossentropy),
         (masked, keras.losses.SparseCategoricalCrossentropy()),
+        (masked, keras.losses.SparseCategoricalCrossentropy(ignore_class=1)),
     ],
-    ids=["an object", "a sum", "a function with a mask", "indices with a mask"],
+    ids=["an object", "a sum", "a function with a mask", "indices with a mask", "ignore_class"],
 )
 def test_a_loss_of_keras(tmp_path, make, loss):
     keras.utils.set_random_seed(0)
@@ -142,3 +143,49 @@ def test_what_cannot_be_kept_is_refused(tmp_path, option):
     model = keras.Sequential([keras.Input((4,)), layers.Dense(3, **option)])
     with pytest.raises(api.BadInputError, match="Ingot cannot keep"):
         compiled(model, tmp_path)
+
+
+class WithOwnLoss(keras.Sequential):
+    def compute_loss(self, *args, **kwargs):
+        return 2 * super().compute_loss(*args, **kwargs)
+
+
+def two_heads():
+    x = keras.Input((4,))
+    return keras.Model(x, {"main": layers.Dense(3)(x), "aux": layers.Dense(3)(x)})
+
+
+def one_layer(layer, kind=keras.Sequential):
+    return kind([keras.Input((2, 4), batch_size=2), layer])
+
+
+REFUSED = {
+    "is stateful": lambda: one_layer(layers.GRU(3, stateful=True)),
+    "computes in float16": lambda: one_layer(layers.Dense(3, dtype="mixed_float16")),
+    "a compute_loss of its own": lambda: one_layer(layers.Dense(3), WithOwnLoss),
+    "several outputs": two_heads,
+}
+
+
+@pytest.mark.parametrize("words", REFUSED)
+def test_a_model_whose_step_would_differ(tmp_path, words):
+    with pytest.raises(api.BadInputError, match=words):
+        compiled(REFUSED[words](), tmp_path, "mse")
+
+
+def test_a_loss_whose_order_is_in_doubt(tmp_path):
+    with pytest.raises(api.BadInputError, match="to say which it takes"):
+        compiled(one_layer(layers.Dense(3)), tmp_path, lambda a, b: (a - b).relu().mean())
+
+
+def test_a_repeated_path_names_no_weight(tmp_path):
+    parts = [keras.Sequential([keras.Input((4,)), layers.Dense(4, name="fc")]) for _ in range(2)]
+    for part in parts:
+        for variable, name in zip(part.weights, ("kernel", "bias"), strict=True):
+            variable._path = f"fc/{name}"
+    model = keras.Sequential([keras.Input((4,)), *parts])
+    api.Trainer(compiled(model, tmp_path, "mse")).save_weights(tmp_path / "w.safetensors")
+    saved = safetensors.numpy.load_file(tmp_path / "w.safetensors")
+    for position, variable in enumerate(model.weights):
+        assert_close(saved.pop(f"{variable.path}_{position}"), variable.value, variable.path)
+    assert not saved

@@ -9,7 +9,7 @@ import transformers
 from torch import nn
 
 from tests.frameworks import modules
-from tests.frameworks.following import Case, assert_close, follow
+from tests.frameworks.following import Case, assert_close, first, follow
 from tests.frameworks.modules import Net, between_layers, head, layer, sequence, tokens, vectors
 
 
@@ -57,12 +57,41 @@ def recurrent():
     return Case(Net(lambda self, x: self.lstm(self.table(x))[0][:, -1], **parts), tokens)
 
 
+class Merging(nn.Linear):
+    """Adds its adapter to its weight for evaluation, as loralib's layers do."""
+
+    def __init__(self, deviation):
+        super().__init__(8, 3)
+        self.requires_grad_(False)
+        self.adapter = nn.Parameter(deviation * torch.randn(3, 8))
+
+    def train(self, mode=True):
+        self.weight.data += (self.training - mode) * self.adapter
+        return super().train(mode)
+
+    def forward(self, x):
+        return super().forward(x) + self.training * x @ self.adapter.T
+
+
+def with_a_mean_in_an_attribute():
+    def forward(self, x):
+        if self.training:
+            self.mean = (self.mean + x.mean(0)) / 2
+        return self.head(x - (x.mean(0) if self.training else self.mean))
+
+    module = Net(forward, head=head())
+    module.mean = torch.zeros(8)
+    return Case(module, vectors)
+
+
 # Each of these is refused, and must go from here once it no longer is.
 REFUSED = {
     "a hook changes a gradient": (masked_by_a_hook, "the gradient of 'layers.0.weight' differs"),
     "a backward is not linear": (lambda: between_layers(ClipGradient.apply), "gradient of 'first"),
     "state lies in Python": (counting_in_python, "the Python number 'calls' changes"),
     "evaluation changes state": (counting_in_evaluation, "changes 'n' in evaluation"),
+    "eval() merges an adapter": (lambda: Case(Merging(0), vectors), "evaluation after a step"),
+    "a statistic is no buffer": (with_a_mean_in_an_attribute, "evaluation after a step"),
     "Python draws a number": (lambda: between_layers(lambda h: h * random.random()), "random"),
     "data decides a branch": (
         lambda: between_layers(lambda h: h if h.sum() > 0 else -h),
@@ -91,6 +120,16 @@ def test_refused(reason, tmp_path):
     make, words = REFUSED[reason]
     with pytest.raises(ingot.BadInputError, match=words):
         make().compile(tmp_path / "model.ingot")
+
+
+def test_what_eval_does_to_the_weights_is_undone(tmp_path):
+    module, batch = Merging(1), {"x": torch.randn(2, 8)}
+    weight, expected = module.weight.clone(), module(**batch)
+    with pytest.raises(ingot.BadInputError):
+        Case(module, vectors).compile(tmp_path / "m.ingot")
+    model = ingot.load(ingot.compile(module, tmp_path / "m.ingot", example_inputs=batch))
+    assert_close(first(model.run(batch)), expected, "the prediction")
+    assert torch.equal(module.weight, weight)
 
 
 def test_len_leaves_the_batch_dynamic(tmp_path):
@@ -152,6 +191,16 @@ def test_a_loss_that_takes_the_label_first(tmp_path):
     model = ingot.load(ingot.compile(module, tmp_path / "m.ingot", example_inputs=batch, loss=loss))
     expected = loss(batch["label"], module(batch["x"]))
     assert_close(ingot.Trainer(model).step(batch).loss, expected, "the loss")
+
+
+def test_a_built_in_loss_takes_one_output_in_both_modes(tmp_path):
+    def forward(self, x):
+        return ({"aux": self.aux(x)} if self.training else {}) | {"out": self.head(x)}
+
+    case, batch = Case(Net(forward, aux=head(), head=head()), vectors), vectors(4)
+    trainer = ingot.Trainer(ingot.load(case.compile(tmp_path / "m.ingot")))
+    expected = nn.functional.cross_entropy(case.module.head(batch["x"]), batch["label"])
+    assert_close(trainer.step(batch).loss, expected, "the loss")
 
 
 def test_weights_in_half_precision(tmp_path):

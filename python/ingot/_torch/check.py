@@ -25,6 +25,8 @@ aten = torch.ops.aten
 _STEPS = 2
 # Large, so that a gradient which is clipped on its way back differs from one that is not.
 _SEED_OF_BACKWARD = 1e3
+# What a weight that starts as zeros is given, so that it shows in the outputs.
+_SIZE_OF_GROWN_WEIGHT = 0.3
 # A greater lower bound is the model's own, as that of a convolution's input is.
 _MOST_BOUND_TRIED = 4
 
@@ -65,7 +67,7 @@ def _take_steps(
     for _ in range(_STEPS if backward else 1):
         for weight in weights.values():
             weight.grad = None
-        with _SameDraws(), torch.enable_grad():
+        with _SameDraws():
             outputs, state = forward({name: x.clone() for name, x in step.examples.items()})
             varying = [each for each in outputs.values() if each.requires_grad and backward]
             seeds = [_SEED_OF_BACKWARD * torch.randn(each.shape).to(each) for each in varying]
@@ -97,6 +99,10 @@ def _numbers_of(step: Step) -> dict[str, float]:
     }
 
 
+def _state_of(step: Step) -> Tensors:
+    return dict((*step.module.named_parameters(), *step.module.named_buffers()))
+
+
 def observe(step: Step, gradients: Gradients, *, backward: bool) -> list[Outcome]:
     """What the module itself does. It is left as it was."""
     numbers: dict[str, float] = {}
@@ -117,7 +123,7 @@ def observe(step: Step, gradients: Gradients, *, backward: bool) -> list[Outcome
                 "keep only the first; draw with PyTorch, and choose with torch.where"
             )
         gradients.observe(outputs.values())
-        return outputs, dict((*step.module.named_parameters(), *step.module.named_buffers()))
+        return outputs, _state_of(step)
 
     weights = {name: step.state.tensors[name] for name in step.state.trained}
     with keeping_attributes(step.module), keeping_values(step.state):
@@ -189,6 +195,33 @@ def check(step: Step, capture: Capture, expected: list[Outcome], *, backward: bo
                     "has saved aside, a buffer that checkpointing updates twice, or state outside "
                     "parameters and buffers"
                 )
+
+
+def check_after_training(step: Step, evaluation: Capture) -> None:
+    """Holds the trace of evaluation to the module once a step in its present modes has changed it.
+
+    Only then does it show whether evaluation reads more than the parameters and buffers.
+    """
+    weights = {name: step.state.tensors[name] for name in step.state.trained}
+    with keeping_attributes(step.module), keeping_values(step.state), torch.enable_grad():
+        for weight in weights.values():
+            if not weight.any():
+                weight.data.normal_(std=_SIZE_OF_GROWN_WEIGHT)
+        _take_steps(step, weights, lambda inputs: (step.run(inputs), {}), backward=False)
+        present = step.state.tensors | _state_of(step)
+        state = [present[name].detach().clone() for name in step.state.tensors]
+        step.module.eval()
+        with _SameDraws(), torch.no_grad():
+            expected = step.run({name: x.clone() for name, x in step.examples.items()})
+            results = evaluation.run([*(x.clone() for x in step.examples.values()), *state])
+        actual = dict(zip(evaluation.output_names, results, strict=False))
+        if (differing := _first_difference(expected, actual)) is not None:
+            _check_precision(weights)
+            raise BadInputError(
+                f"the exported graph is not the module: the output '{differing}' differs in "
+                "evaluation after a step. A graph cannot keep an eval() that changes weights, as "
+                "merging an adapter does, or a cache or a statistic that is no buffer"
+            )
 
 
 def _holds_at(step: Step, capture: Capture, symbol: Any, size: int, *, backward: bool) -> bool:

@@ -10,9 +10,28 @@ from onnxscript import ir
 
 from .._types import DynamicAxes, Inputs
 from .onnx_file import RECORD_KEY, as_initializer
-from .state import State, keeping_attributes
+from .state import State, evaluating
 from .step import takes_by_position
 from .value_checks import without_value_checks
+
+
+def _add_state(model: Any, state: State) -> None:
+    graph = model.graph
+    record: dict[str, Any] = state.record() | {"dims": {}}
+    for name in record["state"]:
+        found = [
+            each for each in (name, *state.aliases.get(name, ())) if each in graph.initializers
+        ]
+        if not found:
+            tensor = as_initializer(name, state.tensors[name])
+            graph.register_initializer(ir.Value(name=name, const_value=tensor))
+            continue
+        kept, *others = (graph.initializers.pop(each) for each in found)
+        for other in others:
+            other.replace_all_uses_with(kept)
+        kept.name = name
+        graph.register_initializer(kept)
+    model.metadata_props[RECORD_KEY] = json.dumps(record)
 
 
 def export_for_inference(
@@ -31,9 +50,9 @@ def export_for_inference(
     if takes_by_position(module, list(examples)):
         arguments = {"args": tuple(tensors.values()), "input_names": list(tensors)}
         dynamic_shapes = tuple(dynamic_shapes.values())
-    with keeping_attributes(module), without_value_checks():
+    with evaluating(module, State(module)), without_value_checks():
         program = torch.onnx.export(
-            module.eval(),
+            module,
             **arguments,
             output_names=output_names,
             dynamic_shapes=dynamic_shapes if dynamic_axes else None,
@@ -42,20 +61,5 @@ def export_for_inference(
             optimize=False,
             verbose=False,
         )
-    state, graph = State(module), program.model.graph
-    record: dict[str, Any] = state.record() | {"dims": {}}
-    for name in record["state"]:
-        found = [
-            each for each in (name, *state.aliases.get(name, ())) if each in graph.initializers
-        ]
-        if not found:
-            tensor = as_initializer(name, state.tensors[name])
-            graph.register_initializer(ir.Value(name=name, const_value=tensor))
-            continue
-        kept, *others = (graph.initializers.pop(each) for each in found)
-        for other in others:
-            other.replace_all_uses_with(kept)
-        kept.name = name
-        graph.register_initializer(kept)
-    program.model.metadata_props[RECORD_KEY] = json.dumps(record)
-    program.save(path, external_data=True)
+        _add_state(program.model, State(module))
+        program.save(path, external_data=True)

@@ -36,7 +36,8 @@ _KEPT = (
 def _clamp_like(example_bound: Any) -> Callable[..., torch.Tensor]:
     """What share of the gradient passes on a bound depends on its type and on PyTorch's version."""
     probe = torch.zeros((), requires_grad=True)
-    share = float(torch.autograd.grad(probe.clamp(example_bound), probe)[0])
+    with torch.enable_grad():
+        share = float(torch.autograd.grad(probe.clamp(example_bound), probe)[0])
 
     def clamp(x: torch.Tensor, low: Any = None, high: Any = None) -> torch.Tensor:
         for bound, is_beyond in ((low, torch.lt), (high, torch.gt)):

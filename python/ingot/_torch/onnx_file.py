@@ -159,7 +159,9 @@ def write(
     )
     model.metadata_props.add(key=RECORD_KEY, value=json.dumps(record))
 
-    outputs = {f"training/{name}": value for name, value in training.outputs.items()}
+    # A built-in loss takes the first output, which must be the same one in both graphs.
+    order = sorted(training.outputs, key=lambda name: name != next(iter(outputs)))
+    outputs = {f"training/{name}": training.outputs[name] for name in order}
     outputs |= {f"training/next/{name}": value for name, value in training.updates.items()}
     info = model.training_info.add(algorithm=training.extract("training", outputs, targets))
     for name in training.updates:

@@ -77,12 +77,15 @@ def keeping_attributes(module: torch.nn.Module) -> Iterator[None]:
         if type(each) in _CONTAINERS
     ]
     before = [each.copy() for each in containers]
+    trainable = [(each, each.requires_grad) for each in module.parameters()]
     try:
         yield
     finally:
         for container, contents in zip(containers, before, strict=True):
             container.clear()
             (container.extend if isinstance(container, list) else container.update)(contents)
+        for parameter, is_trainable in trainable:
+            parameter.requires_grad = is_trainable
 
 
 @contextlib.contextmanager
@@ -95,3 +98,18 @@ def keeping_values(state: State) -> Iterator[None]:
         for tensor, value, gradient in before:
             tensor.data.copy_(value)
             tensor.grad = gradient
+
+
+@contextlib.contextmanager
+def evaluating(module: torch.nn.Module, state: State) -> Iterator[None]:
+    """Calls `eval()`, and afterwards undoes all that it did, such as merging an adapter."""
+    has_own_switch = any(
+        part.training
+        and (type(part).train, type(part).eval) != (torch.nn.Module.train, torch.nn.Module.eval)
+        for part in module.modules()
+    )
+    # A copy of the weights takes as much memory as they do.
+    values = keeping_values(state) if has_own_switch else contextlib.nullcontext()
+    with keeping_attributes(module), values:
+        module.eval()
+        yield

@@ -17,7 +17,8 @@ LABEL = "label"
 LOSS = "loss"
 Tensors = dict[str, torch.Tensor]
 
-# A loss whose first parameter has one of these names takes the output second.
+# What a loss may call its parameters.
+_NAMES_OF_OUTPUT = {"y_pred", "output", "outputs", "logits"}
 _NAMES_OF_LABEL = {"y_true", LABEL, "labels", "target", "targets"}
 
 # The losses whose label follows from the output.
@@ -33,12 +34,15 @@ def _parameters(function: Any) -> list[inspect.Parameter]:
     return list(inspect.signature(getattr(function, "forward", function)).parameters.values())
 
 
-def takes_label_first(loss: Any) -> bool:
+def takes_label_first(loss: Any) -> bool | None:
+    """None if the names of its parameters do not tell."""
     try:
-        parameters = _parameters(loss)
+        names = [each.name for each in _parameters(loss)]
     except ValueError:
         return False
-    return len(parameters) > 1 and parameters[0].name in _NAMES_OF_LABEL
+    if len(names) < 2 or names[0] in _NAMES_OF_OUTPUT or names[1] in _NAMES_OF_LABEL:
+        return False
+    return True if names[0] in _NAMES_OF_LABEL else None
 
 
 def takes_by_position(module: nn.Module, names: Collection[str]) -> bool:
@@ -84,7 +88,7 @@ class Step:
         self.state.check_distinct()
         self.has_loss = loss is not None
         self._loss = loss
-        self._output_position = int(loss is not None and takes_label_first(loss))
+        self._output_position = 1 if loss is not None and takes_label_first(loss) else 0
         self._output_names = output_names or ()
         # Tracing would take one tensor that is given twice for one input.
         self.examples = {name: torch.as_tensor(x).detach().clone() for name, x in examples.items()}

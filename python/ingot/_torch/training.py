@@ -6,9 +6,10 @@ import logging
 import re
 import traceback
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
@@ -18,10 +19,10 @@ from .._types import DynamicAxes, Inputs
 from . import onnx_file
 from .branches import is_users
 from .capture import Capture, capture
-from .check import check, lower_bounds_by_trial, observe
+from .check import check, check_after_training, lower_bounds_by_trial, observe
 from .gradients import Gradients
 from .sizes import Sizes, names_of_axes
-from .state import keeping_attributes
+from .state import evaluating, keeping_attributes
 from .step import Step
 
 _MODAL = (torch.nn.modules.dropout._DropoutNd, torch.nn.modules.batchnorm._BatchNorm)
@@ -77,9 +78,8 @@ def _explaining(activity: str) -> Iterator[None]:
 def _capture_mode(step: Step, names: DynamicAxes, mode: str) -> Capture:
     trains = mode == "training"
     gradients = Gradients()
-    with keeping_attributes(step.module), torch.random.fork_rng(devices=[]), torch.enable_grad():
-        if not trains:
-            step.module.eval()
+    modes = keeping_attributes(step.module) if trains else evaluating(step.module, step.state)
+    with modes, torch.set_grad_enabled(trains):
         with _explaining(f"the module or its loss fails on example_inputs in {mode}"):
             expected = observe(step, gradients, backward=trains)
         with _explaining(f"PyTorch cannot export the module for {mode}"):
@@ -110,9 +110,12 @@ def export_for_training(
     with _explaining("the module or its loss fails on example_inputs"):
         step = Step(module, _with_several_samples(examples), loss, output_names)
     names = names_of_axes(step, dynamic_axes)
-    captures: Mapping[str, Capture] = {
-        mode: _capture_mode(step, names, mode) for mode in ("training", "evaluation")
-    }
+    # Without gradients, PyTorch's transformers would run fused operators that have no translation.
+    no_fast_path = mock.patch("torch.backends.mha.get_fastpath_enabled", lambda: False)
+    with no_fast_path, torch.random.fork_rng(devices=[]):
+        captures = {mode: _capture_mode(step, names, mode) for mode in ("training", "evaluation")}
+        with _explaining("the module fails in evaluation after a step"):
+            check_after_training(step, captures["evaluation"])
     sizes = Sizes(step, names, list(captures.values()))
     record = step.state.record() | sizes.record()
     onnx_file.write(step, captures, sizes.shapes(dynamic_axes), record, path)
