@@ -167,3 +167,38 @@ def test_a_class_axis_that_nothing_shows_is_asked_for(ingot):
 def test_refusal(ingot, flags, words):
     g, y = by_row(normal(2, 3))
     assert words in ingot.compile_refusal(g.model(y=y), "--loss", *flags.split())
+
+
+BINARY, SOFTMAX = "binary-cross-entropy", "softmax-cross-entropy"
+
+
+def upsampled(g, y):
+    return g.Resize(g.Reshape(y, [-1, 1, 1, 3]), "", f32([1, 1, 2, 2]), mode="linear")
+
+
+@pytest.mark.parametrize(
+    ("loss", "last"),
+    [
+        (BINARY, lambda g, y: g.Gather(g.Sigmoid(y), 0, axis=1)),
+        (BINARY, lambda g, y: g.Clip(g.Sigmoid(y), 1e-6, 0.999)),
+        (BINARY, lambda g, y: g.ReduceMax(g.Sigmoid(y), [1])),
+        (BINARY, lambda g, y: upsampled(g, g.Sigmoid(y))),
+        (BINARY, lambda g, y: g.Softmax(y)),
+        (SOFTMAX, lambda g, y: g.Div(g.Add(g.Softmax(y), g.Softmax(g.Neg(y))), 2.0)),
+    ],
+)
+def test_probabilities_are_not_taken_for_logits(ingot, loss, last):
+    g, y = by_row(normal(4, 3))
+    model, flags = g.model(y=last(g, y)), ("--loss", loss, "--train", "logits")
+    assert "made of probabilities" in ingot.compile_refusal(model, *flags)
+    ingot.compile(model, *flags, "--train-as-exported")
+
+
+@pytest.mark.parametrize(
+    ("last", "logit"),
+    [(lambda g, y: g.Mul(y, g.Sigmoid(y)), 0), (lambda g, y: g.Log(g.Sigmoid(y)), np.log(0.5))],
+)
+def test_a_sigmoid_on_the_way_to_logits(ingot, last, logit):
+    zeros = np.zeros((4, 3), np.float32)
+    loss, _ = loss_and_slope(ingot, zeros, {"label": zeros}, BINARY, last=last)
+    assert loss == pytest.approx(np.logaddexp(0, logit))

@@ -136,6 +136,16 @@ def test_samples_of_one_length_may_be_padded_already(ingot, length):
     assert train(ingot, bundle, data, "--mask", "attention_mask").saved == expected.saved
 
 
+def test_held_out_samples_and_those_padded_in_chunks(ingot):
+    bundle = classifier(ingot)
+    held_out = ingot.inputs_file({"input_ids": i64([TEXTS[1], TEXTS[4]]), "label": i64([0, 1])})
+    examples = ({"input_ids": np.pad(text, (0, 3)), "label": 0} for text in TEXTS)
+    chunks = write_records(ingot.new_path(".tfrecords"), examples)
+    for flags in (("--data", labelled(ingot), "--eval-data", held_out), ("--data", chunks)):
+        refusal = ingot.call("train", bundle, *flags, status=2).stderr
+        assert f"{flags[-1]}' has no 'attention_mask'" in refusal
+
+
 def test_padding_at_the_start_needs_a_model_that_takes_the_mask(ingot):
     batch = {"input_ids": i64([[0, 0, 3, 4]]), "attention_mask": i64([[0, 0, 1, 1]])}
     with pytest.raises(api.BadInputError, match="masks positions before real tokens"):

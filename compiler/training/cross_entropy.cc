@@ -4,6 +4,7 @@
 
 #include "base/join.h"
 #include "compiler/training/layer_axes.h"
+#include "compiler/training/probabilities.h"
 #include "compiler/training/splitting.h"
 #include "formats/training_abi.h"
 
@@ -27,6 +28,16 @@ Value LogitsOf(Value scores, bool is_binary, EntryBuilder& graph) {
   return graph.Reshape(softmax.getInput(), ShapeOf(scores));
 }
 
+// Of probabilities, the loss would take a second softmax or sigmoid.
+Status CheckLogits(Value logits, bool is_binary, const TrainingOptions& options) {
+  if (options.freezing.as_exported || !IsMadeOfProbabilities(logits, is_binary)) return {};
+  return BadInput(
+      "it is made of probabilities, and the loss takes logits; have the model return those, or end "
+      "in the {} itself, or give a PyTorch callable as the loss. --train-as-exported takes this "
+      "output for logits",
+      is_binary ? "sigmoid" : "softmax");
+}
+
 Status CheckWeights(const TrainingOptions& options, int64_t classes) {
   if (options.class_weights.empty() || std::ssize(options.class_weights) == classes) return {};
   return BadInput("it has {} classes, and --class-weights gives {}", classes,
@@ -48,6 +59,7 @@ class Rows {
     weights_ = {graph, graph.Constant(weights)};
   }
 
+  Value logits() const { return logits_; }
   Shape shape() const { return Join({Dims(ShapeOf(logs_)).first(last_)}); }
 
   // `dense` is null, or has a leading axis of size 1 if it is the target and of size 0 if it is
@@ -175,6 +187,7 @@ Result<Loss> AddCrossEntropy(Term output, const TrainingOptions& options, EntryB
   INGOT_RETURN_IF_ERROR(CheckWeights(options, description.classes));
   const int64_t last = RankOf(output) - 1;
   const Rows rows(graph.MoveAxis(output, description.class_axis, last), options, graph);
+  INGOT_RETURN_IF_ERROR(CheckLogits(rows.logits(), /*is_binary=*/false, options));
   const Term label = graph.Input(training::kLabel, kI64, rows.shape());
   const Dim forms = Dim::Symbol("dense_labels", 0, 1);
   const Term is_dense = Term(graph, graph.DimValue(forms)) > 0.0;
@@ -196,6 +209,7 @@ Result<Loss> AddNextTokenLoss(Term output, const TrainingOptions& options, Entry
   description.classes = ShapeOf(output)[2].constant();
   INGOT_RETURN_IF_ERROR(CheckWeights(options, description.classes));
   const Rows rows(output, options, graph);
+  INGOT_RETURN_IF_ERROR(CheckLogits(rows.logits(), /*is_binary=*/false, options));
   const Shape shape = rows.shape();
   INGOT_ASSIGN_OR_RETURN(description.tokens, FindTokens(shape, graph));
 
@@ -213,8 +227,12 @@ Result<Loss> AddNextTokenLoss(Term output, const TrainingOptions& options, Entry
 
 Result<Loss> AddBinaryCrossEntropy(Term output, const TrainingOptions& options,
                                    EntryBuilder& graph) {
-  INGOT_RETURN_IF_ERROR(CheckWeights(options, 2));
+  if (const Status status = CheckWeights(options, 2); !status.ok()) {
+    return BadInput("{}; for a pos_weight of each label, give BCEWithLogitsLoss itself as the loss",
+                    status.message());
+  }
   const Term logits(graph, LogitsOf(output, /*is_binary=*/true, graph));
+  INGOT_RETURN_IF_ERROR(CheckLogits(logits, /*is_binary=*/true, options));
   const Term x = logits.Widened();
   const Term label = graph.Input(training::kLabel, ElementOf(output), ShapeOf(output)).Widened();
   const Term target = label * (1 - options.label_smoothing) + options.label_smoothing / 2;

@@ -14,6 +14,7 @@ namespace ingot::data {
 namespace {
 
 constexpr int kMostThreads = 16;
+constexpr int64_t kMostSamplesJudged = 64;
 constexpr std::chrono::milliseconds kWorkWorthAThread(2);
 
 Status Allocate(int64_t samples, ElementType type, const Shape& shape, BufferPool& pool,
@@ -42,13 +43,6 @@ Status Unlike(ElementType type, Sizes shape, ElementType first_type, Sizes first
                                               ? ", or compile it with --dim for images of one size"
                                               : "")
                             : "");
-}
-
-Status MissingMask(const Feature& feature) {
-  return BadInput(
-      "it is missing, and the samples have one length, so they may be padded already; store their "
-      "mask, name it with --feature {0}=KEY, or give --mask {0} if every position is real",
-      feature.input);
 }
 
 std::span<std::byte> RowOf(const Tensor& tensor, int64_t row) {
@@ -104,9 +98,46 @@ Result<BatchMaker> BatchMaker::Open(BatchOptions options) {
                     FormatCount(records, "record"), QuoteFirstFew(options.globs));
   }
   maker.options_ = std::move(options);
-  if (maker.samples_per_epoch() > 0) return maker;
-  return BadInput("--drop-last leaves none of the {}, since a batch has {}",
-                  FormatCount(maker.records(), "record"), maker.options_.batch_size);
+  if (maker.samples_per_epoch() == 0) {
+    return BadInput("--drop-last leaves none of the {}, since a batch has {}",
+                    FormatCount(maker.records(), "record"), maker.options_.batch_size);
+  }
+  for (size_t feature = 0; feature < unpadded.size(); ++feature) {
+    if (unpadded[feature].if_absent == Feature::IfAbsent::kOnesIfUnpadded)
+      INGOT_RETURN_IF_ERROR(maker.CheckMaskCanBeMade(feature));
+  }
+  return maker;
+}
+
+// By records from all over the data. Bad ones are passed over: the run reports them in its time.
+Status BatchMaker::CheckMaskCanBeMade(size_t mask) {
+  const Feature& feature = options_.features[mask];
+  const int64_t count = std::min(kMostSamplesJudged, records());
+  const EpochOrder order(/*seed=*/0, /*epoch=*/0, records());
+  Worker& worker = workers_.front();
+  const auto decoder = std::ranges::find(decoders_, feature.twin, &FeatureDecoder::feature);
+  std::vector<Sample> sequences;
+  for (int64_t i = 0; i < count; ++i) {
+    if (!dataset_.Read(options_.skip + order.Shuffled(i), worker.record).ok() ||
+        !worker.record.values[mask].is_absent) {
+      continue;
+    }
+    Sample sample;
+    const auto place = [&](ElementType type, const Shape& shape) -> Result<std::span<std::byte>> {
+      sample = {type, shape, std::vector<std::byte>(*TensorBytes(type, shape))};
+      return std::span(sample.data);
+    };
+    worker.workspace.geometry.reset();
+    const Value value = ValueOf(feature.twin, worker);
+    if (decoder->decoder->Decode(value, order.DrawAt(i), worker.workspace, std::cref(place)).ok())
+      sequences.push_back(std::move(sample));
+  }
+  if (sequences.empty() || !MayBePadded(sequences)) return {};
+  return BadInput(
+      "{0} has no '{1}', and its samples may be padded already, since they have one length or end "
+      "in repeats; store their mask, name it with --feature {1}=KEY, or give --mask {1} if every "
+      "position is real",
+      QuoteFirstFew(options_.globs), feature.input);
 }
 
 Result<Position> BatchMaker::FindStart() const {
@@ -162,9 +193,6 @@ Status BatchMaker::ReadSample(const EpochOrder& order, int64_t position, int64_t
   const Draw draw = order.DrawAt(position);
   worker.workspace.geometry.reset();
   for (const auto& [feature, decoder] : decoders_) {
-    if (const Feature& own = options_.features[feature];
-        own.if_absent == Feature::IfAbsent::kAskForMask && worker.record.values[feature].is_absent)
-      return MissingMask(own).At(dataset_.PlaceOf(index, own.key));
     const auto place = [&](ElementType type, const Shape& shape) {
       worker.shapes[feature] = shape;
       return PlaceFor(feature, row, type, shape, batch);

@@ -45,6 +45,7 @@ class BatchMaker {
 
   int64_t records() const { return dataset_.size() - options_.skip; }
   bool IsPadded(const Feature& feature) const;
+  Status CheckMaskCanBeMade(size_t mask);
   Value ValueOf(size_t feature, Worker& worker) const;
   Result<std::span<std::byte>> PlaceFor(size_t position, int64_t row, ElementType type,
                                         const Shape& shape, Batch& batch);

@@ -50,9 +50,9 @@ struct Feature {
   };
   Stored stored;
 
-  // What a record that lacks it gives: an error, the value of the feature `twin`, ones in the shape
-  // of that, or an error which says how to get those.
-  enum class IfAbsent : uint8_t { kRefuse, kCopy, kOnes, kAskForMask };
+  // What a record that lacks it gives: an error, the value of the feature `twin`, or ones in the
+  // shape of that. The last gives ones too, unless the data's samples may be padded already.
+  enum class IfAbsent : uint8_t { kRefuse, kCopy, kOnes, kOnesIfUnpadded };
   IfAbsent if_absent = IfAbsent::kRefuse;
   size_t twin = 0;
 

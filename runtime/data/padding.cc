@@ -21,6 +21,17 @@ void CopyInto(std::span<const std::byte> from, Sizes shape, std::span<std::byte>
   }
 }
 
+bool StartsOrEndsWithRun(const Sample& sequence) {
+  constexpr int64_t kRun = 3;
+  if (sequence.shape.front() < kRun) return false;
+  const std::span data(sequence.data);
+  const size_t step = data.size() / sequence.shape.front();
+  const auto is_run = [&](std::span<const std::byte> end) {
+    return std::ranges::equal(end.subspan(step), end.first(end.size() - step));
+  };
+  return is_run(data.first(kRun * step)) || is_run(data.last(kRun * step));
+}
+
 }  // namespace
 
 Shape ShapeToHold(std::span<const Sample> samples) {
@@ -47,6 +58,14 @@ Status Pad(std::span<const Sample> samples, Sizes shape, double padding,
     rows = rows.subspan(row_bytes);
   }
   return {};
+}
+
+bool MayBePadded(std::span<const Sample> sequences) {
+  // Some texts do end in a row of dots.
+  constexpr int64_t kOneIn = 8;
+  const auto is_like_first = [&](const Sample& each) { return each.shape == sequences[0].shape; };
+  return std::ranges::all_of(sequences, is_like_first) ||
+         std::ranges::count_if(sequences, StartsOrEndsWithRun) * kOneIn > std::ssize(sequences);
 }
 
 Status CheckSizesAgree(std::span<const Feature> features, std::span<const Shape> shapes) {

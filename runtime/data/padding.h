@@ -26,6 +26,10 @@ Shape ShapeToHold(std::span<const Sample> samples);
 // Puts each sample at the start of a row of `shape` in `rows`, and `padding` around it.
 Status Pad(std::span<const Sample> samples, Sizes shape, double padding, std::span<std::byte> rows);
 
+// Whether sequences may hold padding: they all have one length, or many start or end with a run of
+// one value.
+bool MayBePadded(std::span<const Sample> sequences);
+
 // Refuses a record in which two sizes of one name differ, since padding would hide that. `shapes`
 // has one for each feature.
 Status CheckSizesAgree(std::span<const Feature> features, std::span<const Shape> shapes);

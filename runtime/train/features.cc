@@ -64,8 +64,17 @@ void AddFeaturesOfLoss(std::vector<Feature>& features) {
   }
 }
 
+Feature::IfAbsent IfMaskIsAbsent(const Feature& mask, const Trainer& trainer, const Job& job) {
+  const bool is_named = job.inputs.contains(mask.input) && job.inputs.at(mask.input).is_mask;
+  const bool is_read_by_model =
+      std::ranges::count(trainer.step_entry_point().inputs, mask.input, &manifest::Port::name) > 0;
+  return is_read_by_model && !is_named ? Feature::IfAbsent::kOnesIfUnpadded
+                                       : Feature::IfAbsent::kOnes;
+}
+
 // Has a record that lacks a mask, or the labels of the next-token loss, get them from its tokens.
-void DeriveFromTokens(std::vector<Feature>& features, const std::string& tokens, const Job& job) {
+void DeriveFromTokens(std::vector<Feature>& features, const Trainer& trainer, const Job& job) {
+  const std::string& tokens = trainer.training().tokens;
   const auto may_be_mask = [&](const Feature& each) {
     return each.shape.size() == 1 &&
            (IsMask(each, job) || (each.shape[0] < 0 && each.input.ends_with("mask")));
@@ -82,7 +91,7 @@ void DeriveFromTokens(std::vector<Feature>& features, const std::string& tokens,
     });
     if (twin == features.end()) continue;
     feature.twin = twin - features.begin();
-    feature.if_absent = is_label ? Feature::IfAbsent::kCopy : Feature::IfAbsent::kOnes;
+    feature.if_absent = is_label ? Feature::IfAbsent::kCopy : IfMaskIsAbsent(feature, trainer, job);
     if (is_label && !job.inputs.contains(feature.input) && job.inputs.contains(tokens))
       feature.stored = job.inputs.at(tokens).stored;
   }
@@ -128,7 +137,7 @@ Result<std::vector<Feature>> ListFeatures(const Trainer& trainer, const Job& job
     }
     Apply(options, *feature);
   }
-  DeriveFromTokens(features, trainer.training().tokens, job);
+  DeriveFromTokens(features, trainer, job);
   PadToFixedLengths(features, trainer.training().tokens, job);
   return features;
 }

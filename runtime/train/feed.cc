@@ -61,15 +61,6 @@ Result<std::vector<std::string>> FindClasses(std::span<const std::string> globs,
                   QuoteFirstFew(globs), names.size(), QuoteFirstFew(names));
 }
 
-// Whether it is an input of the model that is to be all ones where a record lacks it, although the
-// user has not said so.
-bool MakesMaskUnasked(const data::Feature& feature, const Trainer& trainer, const Job& job) {
-  const auto& ports = trainer.step_entry_point().inputs;
-  return feature.if_absent == data::Feature::IfAbsent::kOnes &&
-         std::ranges::count(ports, feature.input, &manifest::Port::name) > 0 &&
-         !(job.inputs.contains(feature.input) && job.inputs.at(feature.input).is_mask);
-}
-
 // Has `feed` leave out the samples that the entry points of those names read on other ranks alone.
 void ReadOwnRows(const Trainer& trainer, std::initializer_list<std::string_view> names,
                  data::BatchOptions& feed) {
@@ -113,24 +104,18 @@ Status PlanPadding(Trainer& trainer, const Job& job, Feed& feed) {
   const auto is_mask = [&](const data::Feature& each) { return IsMask(each, job); };
   const bool is_asked_for = std::ranges::any_of(
       job.inputs, [](const auto& input) { return input.second.padding.has_value(); });
-  const auto needs_check = [&](const data::Feature& each) {
-    return varies(each) || MakesMaskUnasked(each, trainer, job);
-  };
-  PaddingFindings findings;
-  if (std::ranges::any_of(feed.features, needs_check)) {
-    INGOT_ASSIGN_OR_RETURN(findings, CheckPadding(trainer, feed));
+  std::optional<bool> is_ignored;
+  if (std::ranges::any_of(feed.features, varies)) {
+    INGOT_ASSIGN_OR_RETURN(is_ignored, IgnoresPadding(trainer, feed));
   }
-  const std::optional<bool> is_ignored = findings.is_ignored;
   const bool is_usual =
       !trainer.training().tokens.empty() || std::ranges::any_of(feed.features, is_mask);
   feed.pads = is_asked_for || is_ignored.value_or(is_usual);
+  // A mask of another name may be true for the padding instead.
   for (data::Feature& feature : feed.features) {
-    if (!MakesMaskUnasked(feature, trainer, job)) continue;
-    // A mask of another name may be true for the padding instead.
-    if (!is_mask(feature) && is_ignored != true) {
+    if (feature.if_absent == data::Feature::IfAbsent::kOnesIfUnpadded && !is_mask(feature) &&
+        is_ignored != true) {
       feature.if_absent = data::Feature::IfAbsent::kRefuse;
-    } else if (!findings.varying_inputs.contains(feature.input)) {
-      feature.if_absent = data::Feature::IfAbsent::kAskForMask;
     }
   }
   if (!is_asked_for || is_ignored.value_or(is_usual) || !feed.mixing.empty() ||

@@ -62,17 +62,6 @@ std::vector<Sample> DrawSamples(data::BatchMaker& maker) {
   return samples;
 }
 
-std::set<std::string> FindVaryingInputs(std::span<const Sample> samples) {
-  std::set<std::string> names;
-  for (const Sample& sample : samples) {
-    for (size_t i = 0; i < sample.tensors.size(); ++i) {
-      if (!std::ranges::equal(sample.tensors[i].data.bytes, samples.front().tensors[i].data.bytes))
-        names.insert(sample.tensors[i].name);
-    }
-  }
-  return names;
-}
-
 // Tensors of which only the shapes count: the least that hold each sample.
 Tensors SizesToHold(std::span<const Sample> samples) {
   Tensors sizes = samples.front().tensors;
@@ -204,19 +193,17 @@ Result<std::optional<bool>> AllAgree(Trainer& trainer, std::span<const Trial> tr
 
 }  // namespace
 
-Result<PaddingFindings> CheckPadding(Trainer& trainer, data::BatchOptions data) {
+Result<std::optional<bool>> IgnoresPadding(Trainer& trainer, data::BatchOptions data) {
   // The files may be sorted by length.
   data.pads = data.shuffle = true;
   data.seed = 0;
   Result<data::BatchMaker> maker = data::BatchMaker::Open(std::move(data));
   INGOT_RETURN_IF_ERROR(trainer.group().Agree(maker.status(), "the opening of the data"));
-  const std::vector<Sample> samples = DrawSamples(*maker);
-  const std::vector<Trial> trials = MakeTrials(trainer, *maker, samples);
-  PaddingFindings findings{.varying_inputs = FindVaryingInputs(samples)};
-  if (trials.empty()) return findings;
+  const std::vector<Trial> trials = MakeTrials(trainer, *maker, DrawSamples(*maker));
+  if (trials.empty()) return std::optional<bool>();
 
   INGOT_ASSIGN_OR_RETURN(const Contents weights, CopyOut(trainer, Role::kWeight));
-  const Result<std::optional<bool>> agree = AllAgree(trainer, trials, weights);
+  Result<std::optional<bool>> agree = AllAgree(trainer, trials, weights);
   INGOT_RETURN_IF_ERROR(PutBack(trainer, weights));
   if (agree.status().code() == StatusCode::kBadInput) {
     return BadInput(
@@ -224,8 +211,7 @@ Result<PaddingFindings> CheckPadding(Trainer& trainer, data::BatchOptions data) 
         "INPUT=X",
         agree.status().message());
   }
-  INGOT_ASSIGN_OR_RETURN(findings.is_ignored, agree);
-  return findings;
+  return agree;
 }
 
 }  // namespace ingot::train

@@ -4,8 +4,6 @@
 #define INGOT_RUNTIME_TRAIN_PADDING_CHECK_H_
 
 #include <optional>
-#include <set>
-#include <string>
 
 #include "base/status.h"
 #include "runtime/data/batches.h"
@@ -13,16 +11,10 @@
 
 namespace ingot::train {
 
-struct PaddingFindings {
-  // Nothing if the samples that were drawn all have one size, or if their losses tell nothing.
-  std::optional<bool> is_ignored;
-  // The inputs in which those samples differ.
-  std::set<std::string> varying_inputs;
-};
-
 // Takes the loss of some short samples of the data as they are, and again when they are padded to
-// the size of longer ones. The trainer is left as it was. All ranks call it.
-Result<PaddingFindings> CheckPadding(Trainer& trainer, data::BatchOptions data);
+// the size of longer ones. Gives nothing if the samples that it draws all have one size, or tell
+// nothing. The trainer is left as it was. All ranks call it.
+Result<std::optional<bool>> IgnoresPadding(Trainer& trainer, data::BatchOptions data);
 
 }  // namespace ingot::train
 

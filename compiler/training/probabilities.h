@@ -1,0 +1,16 @@
+// Tells an output that holds probabilities from one that holds logits.
+
+#ifndef INGOT_COMPILER_TRAINING_PROBABILITIES_H_
+#define INGOT_COMPILER_TRAINING_PROBABILITIES_H_
+
+#include "ops/ops.h"
+
+namespace ingot {
+
+// Whether all that `scores` takes from inputs and weights has passed a softmax, or with
+// `or_sigmoid` a sigmoid, and no layer or logarithm since. A slice, a mean and a resize are such.
+bool IsMadeOfProbabilities(mlir::Value scores, bool or_sigmoid);
+
+}  // namespace ingot
+
+#endif  // INGOT_COMPILER_TRAINING_PROBABILITIES_H_
