@@ -184,6 +184,7 @@ def upsampled(g, y):
         (BINARY, lambda g, y: g.ReduceMax(g.Sigmoid(y), [1])),
         (BINARY, lambda g, y: upsampled(g, g.Sigmoid(y))),
         (BINARY, lambda g, y: g.Softmax(y)),
+        (SOFTMAX, lambda g, y: g.Sigmoid(y)),
         (SOFTMAX, lambda g, y: g.Div(g.Add(g.Softmax(y), g.Softmax(g.Neg(y))), 2.0)),
     ],
 )

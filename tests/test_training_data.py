@@ -213,6 +213,18 @@ def halved(g, y):
     return g.AveragePool(y, kernel_shape=[2, 2], strides=[2, 2])
 
 
+@pytest.mark.parametrize("step", [("--random-flip",), ("--random-crop",), ("--resize", HEIGHT)])
+def test_a_target_that_may_be_coordinates_is_asked_about(ingot, step):
+    g = Graph()
+    pixels = g.Flatten(g.input("x", ["batch", 3, HEIGHT, WIDTH]))
+    model = g.model(y=g.MatMul(pixels, g.weight(72, 4)))
+    bundle = compile_for_training(ingot, model, "sgd", loss="mse")
+    data = {"x": np.ones((2, 3, HEIGHT, WIDTH), np.float32), "label": normal(2, 4)}
+    assert "may be coordinates" in refusal(ingot, bundle, data, *step)
+    expected = train(ingot, bundle, data).saved
+    assert train(ingot, bundle, data, *step, "--plain", "label").saved == expected
+
+
 def test_a_crop_does_not_cut_through_the_pixels_of_a_coarser_map(ingot):
     data = {"x": LARGE, "label": LARGE[:, :1].reshape(COUNT, 1, HEIGHT, 2, WIDTH, 2).mean((3, 5))}
     flags = ("--map", "label", "--random-crop", "--random-flip")

@@ -30,7 +30,7 @@ Value LogitsOf(Value scores, bool is_binary, EntryBuilder& graph) {
 
 // Of probabilities, the loss would take a second softmax or sigmoid.
 Status CheckLogits(Value logits, bool is_binary, const TrainingOptions& options) {
-  if (options.freezing.as_exported || !IsMadeOfProbabilities(logits, is_binary)) return {};
+  if (options.freezing.as_exported || !IsMadeOfProbabilities(logits)) return {};
   return BadInput(
       "it is made of probabilities, and the loss takes logits; have the model return those, or end "
       "in the {} itself, or give a PyTorch callable as the loss. --train-as-exported takes this "

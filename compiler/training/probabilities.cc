@@ -4,7 +4,7 @@
 
 namespace ingot {
 
-bool IsMadeOfProbabilities(mlir::Value scores, bool or_sigmoid) {
+bool IsMadeOfProbabilities(mlir::Value scores) {
   bool has_source = false;
   llvm::SetVector<mlir::Value> values;
   values.insert(scores);
@@ -13,7 +13,7 @@ bool IsMadeOfProbabilities(mlir::Value scores, bool or_sigmoid) {
     // Indices and conditions only choose.
     if (!IsFloat(ElementOf(value))) continue;
     auto softmax = value.getDefiningOp<SoftmaxOp>();
-    if ((softmax && !softmax.getLog()) || (or_sigmoid && DefiningMap(value, Fn::kSigmoid))) {
+    if ((softmax && !softmax.getLog()) || DefiningMap(value, Fn::kSigmoid)) {
       has_source = true;
       continue;
     }

@@ -7,9 +7,9 @@
 
 namespace ingot {
 
-// Whether all that `scores` takes from inputs and weights has passed a softmax, or with
-// `or_sigmoid` a sigmoid, and no layer or logarithm since. A slice, a mean and a resize are such.
-bool IsMadeOfProbabilities(mlir::Value scores, bool or_sigmoid);
+// Whether all that `scores` takes from inputs and weights has passed a softmax or a sigmoid, and no
+// layer or logarithm since. A slice, a mean and a resize of probabilities are such.
+bool IsMadeOfProbabilities(mlir::Value scores);
 
 }  // namespace ingot
 

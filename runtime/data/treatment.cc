@@ -133,6 +133,12 @@ bool MayHavePixels(const Feature& feature, const ImageShape& image) {
   return long_axes >= 2 || (is_fixed && count > 1 && count % (image.height * image.width) == 0);
 }
 
+// Of a box or of keypoints, which would have to move with the image.
+bool MayHoldCoordinates(const Feature& feature) {
+  return feature.is_target && IsFloat(feature.type) && !feature.is_probability &&
+         TensorBytes(ElementType::kU8, feature.shape) != 1;
+}
+
 // `image` is null if there is none to follow.
 Result<Treatment> TreatOther(const Feature& feature, const ImageShape* image,
                              const ImageOptions& options) {
@@ -160,6 +166,12 @@ Result<Treatment> TreatOther(const Feature& feature, const ImageShape* image,
           "input {0}, which is not the size of the image; give --map {1} if it covers the image "
           "and "
           "is to move with it, or --plain {1} if it is to stay as it is",
+          Describe(feature), feature.input);
+    }
+    if (options.moves_pixels() && MayHoldCoordinates(feature)) {
+      return BadInput(
+          "input {0}, which may be coordinates, and those cannot be resized, cropped or flipped "
+          "with the image; give --plain {1} if it is to stay as it is",
           Describe(feature), feature.input);
     }
   }
