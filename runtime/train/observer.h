@@ -31,6 +31,7 @@ class Observer {
   virtual void Note(std::string_view text) {}
 
   // Comes when all checks are passed, with the steps that a checkpoint has done and those in all.
+  // It comes again if the job goes back to a checkpoint, as after the loss of a server.
   virtual Status Begin(int64_t done, int64_t steps) { return {}; }
 
   // Comes before any checkpoint of that step.

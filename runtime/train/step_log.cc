@@ -53,6 +53,8 @@ bool IsStandardStream(const struct stat& file) {
 }  // namespace
 
 Status StepLog::Begin(int64_t done, int64_t steps) {
+  // The last attempt may have ended in an evaluation, for which a line was held back.
+  INGOT_RETURN_IF_ERROR(Flush());
   const auto refusal = [&] {
     return BadInput("cannot write '{}': {}", path_, std::strerror(errno));
   };
