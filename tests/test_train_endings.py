@@ -28,14 +28,14 @@ CHECKPOINTS = ("--checkpoint-dir", "checkpoints")
 ENDLESS = ("--steps", 10**12)
 
 
-def with_lookup():
+def with_lookup(rows=TOKENS):
     """Moves its running statistics before it can find an index out of range."""
     g = Graph()
     x = g.MatMul(g.input("x", ["batch", FEATURES]), g.weight(FEATURES, CLASSES))
     ones, zeros = f32([1] * CLASSES), f32([0] * CLASSES)
     x = g.Dropout(g.BatchNormalization(x, ones, zeros, zeros, ones), 0.25)
-    rows = g.Gather(g.weight(TOKENS, CLASSES), g.input("token", ["batch"], np.int64))
-    return g.model(y=g.Add(x, rows))
+    found = g.Gather(g.weight(rows, CLASSES), g.input("token", ["batch"], np.int64))
+    return g.model(y=g.Add(x, found))
 
 
 @pytest.fixture(scope="module")
@@ -304,8 +304,25 @@ def test_a_step_that_fails_on_ranks(ingot, compiler, two_ranks, fault):
     data, status, _ = FAULTS[fault]
     step, _, weights = saved_weights(ingot, fail(ingot, two_ranks, data, *SAVE, status=status))
     # An error within a call parts the ranks, so they cannot take any step again.
-    assert step == 70 or (fault == "index" and step < 70)
+    assert step == 70 or (fault == "index" and 35 <= step < 70)
     assert weights == after(compiler, two_ranks, step)
+
+
+def test_slow_backups_still_keep_half_of_a_short_run(ingot):
+    rows = 2_000_000
+    large = compile_for_training(ingot, with_lookup(rows), "adamw", "--devices", 2)
+    message = fail(ingot, large, spoiled("token", 10 * 4, rows), *SAVE, status=2)
+    step, _, weights = saved_weights(ingot, message)
+    assert 5 <= step <= 10
+    assert weights == after(ingot, large, step)
+
+
+def test_ranks_that_can_save_nothing_say_so(ingot, two_ranks):
+    (ingot.folder / "checkpoints").mkdir()
+    for step in (1, 2):
+        (ingot.folder / f"checkpoints/step-{step:08}").write_text("in the way")
+    data = spoiled("token", 2 * 4, TOKENS)
+    assert "no step could be saved" in fail(ingot, two_ranks, data, *CHECKPOINTS, status=2)
 
 
 @pytest.mark.parametrize("victim", [0, 1])
@@ -319,6 +336,16 @@ def test_a_survivor_saves_for_a_lost_rank(ingot, compiler, two_ranks, victim):
     steps = int(re.search(r"step (\d+) is saved in 'checkpoints/", error)[1]) + 3
     resumed = train(ingot, two_ranks, DATA, *IN_ORDER, *CHECKPOINTS, "--steps", steps)
     assert resumed.saved == after(compiler, two_ranks, steps)
+
+
+def test_a_survivor_says_that_a_hung_rank_keeps_it_from_the_checkpoints(ingot, two_ranks):
+    flags = ("--data", ingot.inputs_file(DATA), *IN_ORDER, "--log", "log.jsonl", *CHECKPOINTS)
+    with Job(ingot, 2, "train", two_ranks, *flags, *ENDLESS, "--timeout", "2s") as job:
+        job.supervise()
+        job.await_step(30)
+        os.kill(job.pid(0), signal.SIGSTOP)
+        (error,) = job.supervisor.finish(3).errors
+    assert "no checkpoint could be added to those in 'checkpoints'" in error
 
 
 @pytest.mark.parametrize("fault", ["record", "nan", "lost server"])

@@ -65,7 +65,8 @@ class Loop {
     uint64_t too_large = Backup::Fits(trainer_) ? 0 : 1;
     INGOT_RETURN_IF_ERROR(group_.Agree({}, "the first backup", {&too_large, 1}));
     if (too_large == 0) {
-      return rewinder_.emplace(stepper_, group_, job_, feed_, steps_).BackUp(progress_);
+      rewinder_.emplace(stepper_, group_, job_, feed_, progress_.steps, steps_);
+      return rewinder_->BackUp(progress_);
     }
     Note(
         "memory is too short for a backup, so a step that fails loses those since the last "

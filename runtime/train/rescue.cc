@@ -61,6 +61,10 @@ std::string StrandedState::Save(const Trainer& trainer) const {
       const bool is_saved = is_of_use && AddCheckpoint(*this, trainer, *directory);
       where = NameCheckpoint(*directory, last_good_step);
       if (is_saved) return where;
+    } else {
+      // A rank that hangs still holds the directory's lock.
+      where =
+          std::format("no checkpoint could be added to those in '{}'", job.checkpoints->directory);
     }
   }
   if (!job.save || !is_of_use) return where;

@@ -31,10 +31,12 @@ bool IsInDoubt(const Progress& progress) {
 
 bool Rewinder::IsDue(const Progress& present) const {
   const int64_t steps = present.steps - backed_up_.steps;
+  if (steps == 0 || IsInDoubt(present)) return false;
+  // Where the backup is all that a failure leaves, it holds at least half of the run's steps,
+  // however slow it is to take.
+  if (stepper_.may_be_stranded() && steps >= backed_up_.steps - done_before_) return true;
   const Clock::time_point now = Clock::now();
-  if (steps == 0 || IsInDoubt(present) || spent_ > kAllowance + kShareOfTime * (now - began_)) {
-    return false;
-  }
+  if (spent_ > kAllowance + kShareOfTime * (now - began_)) return false;
   return stepper_.may_be_stranded() || steps >= kMostReplayedSteps ||
          now - backed_up_at_ >= kLongestReplay;
 }

@@ -20,9 +20,15 @@ namespace ingot::train {
 // All ranks make the same calls, and the first is BackUp.
 class Rewinder {
  public:
-  Rewinder(Stepper& stepper, comm::Group& group, const Job& job, const Feed& feed,
+  // The run takes the steps after `done`, up to `last_step`.
+  Rewinder(Stepper& stepper, comm::Group& group, const Job& job, const Feed& feed, int64_t done,
            int64_t last_step)
-      : stepper_(stepper), group_(group), job_(job), feed_(feed), last_step_(last_step) {}
+      : stepper_(stepper),
+        group_(group),
+        job_(job),
+        feed_(feed),
+        done_before_(done),
+        last_step_(last_step) {}
 
   // Clocks differ, so if this is true on any rank, all are to call BackUp.
   bool IsDue(const Progress& present) const;
@@ -47,6 +53,7 @@ class Rewinder {
   comm::Group& group_;
   const Job& job_;
   const Feed& feed_;
+  const int64_t done_before_;
   const int64_t last_step_;
   Progress backed_up_;
   int64_t last_good_step_ = INT64_MAX;

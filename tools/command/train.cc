@@ -47,16 +47,26 @@ class Lifeline final : public train::Observer {
   }
   void Stranded(const LastSave& save) override { last_save_ = save; }
 
-  const LastSave& last_save() const { return last_save_; }
+  // Empty unless the run is stranded. The save keeps the trainer alive, which it needs.
+  LastSave MakeLastSave(const std::shared_ptr<train::Trainer>& trainer) const {
+    if (!last_save_) return {};
+    return [save = last_save_, otherwise = WhereSaved(), trainer] {
+      const std::string where = save();
+      return where.empty() ? otherwise : where;
+    };
+  }
 
   Status WithWhereSaved(const Status& error, const train::Job& job) const {
-    const bool is_lost = where_.empty() && has_stepped_ && (job.checkpoints || job.save);
-    const std::string where = is_lost ? "no step could be saved" : where_;
+    const std::string where = job.checkpoints || job.save ? WhereSaved() : "";
     if (where.empty() || last_save_) return error;
     return {error.code(), std::format("{}; {}", error.message(), where)};
   }
 
  private:
+  std::string WhereSaved() const {
+    return where_.empty() && has_stepped_ ? "no step could be saved" : where_;
+  }
+
   std::string where_;
   bool has_stepped_ = false;
   LastSave last_save_;
@@ -219,9 +229,7 @@ Result<std::string> TrainRank(const TrainFlags& flags, Bundle bundle, const Rank
   Result<std::string> text = Observe(
       flags, *trainer, rank.cpus, console, lifeline,
       [&](const auto& job, auto observers) { return train::Train(*trainer, job, observers); });
-  // The save needs the trainer to live on.
-  const LastSave& save = lifeline.last_save();
-  last_save.set_value(save ? [save, trainer] { return save(); } : LastSave());
+  last_save.set_value(lifeline.MakeLastSave(trainer));
   return text;
 }
 
