@@ -338,19 +338,19 @@ def test_a_survivor_saves_for_a_lost_rank(ingot, compiler, two_ranks, victim):
     assert resumed.saved == after(compiler, two_ranks, steps)
 
 
-@pytest.mark.parametrize("save", [(), SAVE], ids=len)
-def test_a_hung_rank_keeps_a_survivor_from_the_checkpoints(ingot, compiler, two_ranks, save):
+def test_a_survivor_saves_apart_from_a_rank_that_hangs(ingot, compiler, two_ranks):
+    (ingot.folder / "checkpoints/rescued-1").mkdir(parents=True)
     flags = ("--data", ingot.inputs_file(DATA), *IN_ORDER, "--log", "log.jsonl", *CHECKPOINTS)
-    with Job(ingot, 2, "train", two_ranks, *flags, *save, *ENDLESS, "--timeout", "2s") as job:
+    with Job(ingot, 2, "train", two_ranks, *flags, *ENDLESS, "--timeout", "2s") as job:
         job.supervise()
         job.await_step(30)
         os.kill(job.pid(0), signal.SIGSTOP)
         (error,) = job.supervisor.finish(3).errors
-    if save:
-        step, _, weights = saved_weights(ingot, error)
-        assert weights == after(compiler, two_ranks, step)
-    else:
-        assert "no checkpoint could be added to those in 'checkpoints'" in error
+    step = int(re.search(r"step (\d+) is saved in 'checkpoints/rescued-2'", error)[1])
+    flags = ("--checkpoint-dir", "checkpoints/rescued-2", "--steps", step + 3)
+    resumed = train(ingot, two_ranks, DATA, *IN_ORDER, *flags)
+    assert resumed.summary["resumed_from"] == step
+    assert resumed.saved == after(compiler, two_ranks, step + 3)
 
 
 @pytest.mark.parametrize("fault", ["record", "nan", "lost server"])

@@ -23,6 +23,20 @@ bool AddCheckpoint(const StrandedState& state, const Trainer& trainer,
          directory.Add({state.header, state.tensors}, state.job.checkpoints->keep).ok();
 }
 
+// A rank that hangs keeps the lock of the run's directory, and may yet wake and write there. So the
+// state goes to a new directory within that one. Empty if it cannot be written.
+std::string AddCheckpointApart(const StrandedState& state, const Trainer& trainer) {
+  if (!MatchState(trainer.training().parameters, state.tensors).ok()) return "";
+  std::string path;
+  for (int number = 1; path.empty() || IsTaken(path); ++number) {
+    path = fs::path(state.job.checkpoints->directory) / std::format("rescued-{}", number);
+  }
+  Result<checkpoint::Directory> directory = checkpoint::Directory::Open(path);
+  if (!directory.ok() || !AddCheckpoint(state, trainer, *directory)) return "";
+  return std::format("step {} is saved in '{}'; give that as --checkpoint-dir to resume from it",
+                     state.header.step, path);
+}
+
 }  // namespace
 
 std::string NameCheckpoint(const checkpoint::Directory& directory, int64_t last_good_step) {
@@ -62,7 +76,8 @@ std::string StrandedState::Save(const Trainer& trainer) const {
       where = NameCheckpoint(*directory, last_good_step);
       if (is_saved) return where;
     } else {
-      // A rank that hangs still holds the directory's lock.
+      if (is_of_use) where = AddCheckpointApart(*this, trainer);
+      if (!where.empty()) return where;
       where =
           std::format("no checkpoint could be added to those in '{}'", job.checkpoints->directory);
     }
