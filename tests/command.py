@@ -25,11 +25,16 @@ ARM_COMMAND = shlex.split(os.environ.get("TEST_ARM_COMMAND", ""))
 if ARM_COMMAND:
     TARGETS = {"cpu:aarch64": set()}
 
+# With this variable, such as "cuda:sm_90", tests compile for that target and so run on a real GPU.
+GPU_TARGET = os.environ.get("TEST_GPU_TARGET")
+if GPU_TARGET:
+    TARGETS = {GPU_TARGET: set()}
+
 
 def command_line(arguments):
     if ARM_COMMAND and arguments[0] in ("run", "bench", "train"):
         return [*ARM_COMMAND, *arguments]
-    if ARM_COMMAND and arguments[0] == "compile" and "--target" not in arguments:
+    if (ARM_COMMAND or GPU_TARGET) and arguments[0] == "compile" and "--target" not in arguments:
         return [COMMAND, *arguments, "--target", *TARGETS]
     return [COMMAND, *arguments]
 
