@@ -8,7 +8,7 @@ _TOOLCHAIN = "@bazel_tools//tools/cpp:toolchain_type"
 _MLIR_PACKAGES = [
     "compiler/codegen",
     "compiler/driver",
-    "compiler/import",
+    "compiler/frontend",
     "compiler/passes",
     "compiler/strategy",
     "compiler/training",
@@ -107,3 +107,30 @@ def cc_test(name, srcs, deps = [], local_defines = [], **arguments):
         alwayslink = True,
     )
     native.cc_test(name = name, deps = [name + "_cases"], **arguments)
+
+def cc_folder(name, deps = [], test_data = [], test_deps = [], **arguments):
+    """One library of all the C++ in a package, and a test for each `*_test.cc` in it.
+
+    Args:
+      name: The name of the library, which is that of the folder.
+      deps: The folders and libraries that it may use.
+      test_data: Files that the tests read.
+      test_deps: What the tests use beyond `deps`.
+      **arguments: Passed to cc_library.
+    """
+    tests = native.glob(["**/*_test.cc"])
+    cc_library(
+        name = name,
+        srcs = native.glob(["**/*.cc"], exclude = tests),
+        hdrs = native.glob(["**/*.h"]),
+        deps = deps,
+        **arguments
+    )
+    for test in tests:
+        cc_test(
+            name = test.removesuffix(".cc"),
+            size = "small",
+            srcs = [test],
+            data = test_data,
+            deps = [name, "@env//:gtest_main"] + test_deps,
+        )

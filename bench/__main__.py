@@ -9,28 +9,14 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench import (
-    avx2,
-    check,
-    compile_time,
-    cuda,
-    decode,
-    dynamic,
-    limits,
-    onnx_release,
-    peer,
-    precision,
-    published,
-    sdxl,
-    speed,
-    start_up,
-    tuning,
-    vendor,
-    zoo,
-)
+from bench.accuracy import check, onnx_release, published, vendor
+from bench.compiling import compile_time, cuda, sdxl
+from bench.harness import avx2, peer
+from bench.harness.report import Report
+from bench.inference import decode, dynamic, limits, precision, speed, start_up, tuning
+from bench.models import zoo
 from bench.parallel import check as parallel_check
 from bench.parallel import speed as parallel_speed
-from bench.report import Report
 from bench.training import check as training_check
 from bench.training import speed as training_speed
 

@@ -5,7 +5,7 @@
 #include <cctype>
 #include <string>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "formats/record.h"
 
 namespace ingot {

@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "mlir/IR/Builders.h"
+#include "ops/contractions/tile_matrix.h"
 #include "ops/ops.h"
-#include "ops/tile_matrix.h"
 
 namespace ingot {
 

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "base/dim_shape.h"
-#include "base/element_type.h"
+#include "base/shapes/dim_shape.h"
+#include "base/shapes/element_type.h"
 #include "base/status.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/Dialect.h"
@@ -17,9 +17,9 @@
 #include "mlir/IR/OpImplementation.h"
 #include "mlir/IR/SymbolTable.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
-#include "ops/host_tensor.h"
+#include "ops/contractions/window.h"
+#include "ops/evaluator/host_tensor.h"
 #include "ops/sharding_rule.h"
-#include "ops/window.h"
 
 namespace ingot {
 

@@ -7,7 +7,7 @@
 #include <initializer_list>
 #include <vector>
 
-#include "base/dim_shape.h"
+#include "base/shapes/dim_shape.h"
 #include "mlir/IR/Operation.h"
 
 namespace ingot {

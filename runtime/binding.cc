@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "base/hash.h"
-#include "base/join.h"
-#include "formats/expression.h"
-#include "formats/random_abi.h"
+#include "base/text/join.h"
+#include "formats/manifest/expression.h"
+#include "formats/manifest/random_abi.h"
 
 namespace ingot {
 namespace {

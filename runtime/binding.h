@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/manifest.h"
-#include "formats/tensor.h"
+#include "formats/manifest/manifest.h"
+#include "formats/tensors/tensor.h"
 
 namespace ingot {
 

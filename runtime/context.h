@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/tensor.h"
+#include "formats/tensors/tensor.h"
 #include "runtime/binding.h"
 #include "runtime/comm/collectives.h"
 #include "runtime/device.h"

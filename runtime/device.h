@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/kernel_abi.h"
-#include "formats/manifest.h"
+#include "formats/abi/kernel_abi.h"
+#include "formats/manifest/manifest.h"
 #include "runtime/comm/engine.h"
 #include "runtime/comm/membership.h"
 #include "runtime/observer.h"

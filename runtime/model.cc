@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
-#include "base/cpu_target.h"
-#include "base/join.h"
-#include "formats/cuda_abi.h"
+#include "base/system/cpu_target.h"
+#include "base/text/join.h"
+#include "formats/abi/cuda_abi.h"
 #include "runtime/cpu/cpu_program.h"
 #include "runtime/cuda/loader.h"
 

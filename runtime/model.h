@@ -10,8 +10,8 @@
 #include <string_view>
 
 #include "base/status.h"
-#include "formats/bundle.h"
-#include "formats/manifest.h"
+#include "formats/bundle/bundle.h"
+#include "formats/manifest/manifest.h"
 #include "runtime/device.h"
 
 namespace ingot {

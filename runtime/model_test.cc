@@ -5,7 +5,7 @@
 
 #include <cstdlib>
 
-#include "base/cpu_level.h"
+#include "base/system/cpu_level.h"
 #include "runtime/cpu/cpu_program.h"
 #include "runtime/test_bundle.h"
 

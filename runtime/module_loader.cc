@@ -1,6 +1,6 @@
 #include "runtime/module_loader.h"
 
-#include "base/installation.h"
+#include "base/system/installation.h"
 #include "base/version.h"
 
 namespace ingot {

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/shared_library.h"
 #include "base/status.h"
+#include "base/system/shared_library.h"
 
 namespace ingot {
 

@@ -10,10 +10,10 @@
 #include <cstring>
 #include <vector>
 
-#include "base/file.h"
-#include "base/installation.h"
-#include "base/printable.h"
-#include "base/temporary_directory.h"
+#include "base/files/file.h"
+#include "base/files/temporary_directory.h"
+#include "base/system/installation.h"
+#include "base/text/printable.h"
 
 namespace ingot {
 namespace {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/bundle_file.h"
+#include "formats/bundle/bundle_file.h"
 
 namespace ingot {
 

@@ -13,10 +13,10 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/bundle.h"
-#include "formats/manifest.h"
-#include "formats/share.h"
-#include "formats/tensor.h"
+#include "formats/bundle/bundle.h"
+#include "formats/manifest/manifest.h"
+#include "formats/manifest/shard.h"
+#include "formats/tensors/tensor.h"
 #include "runtime/device.h"
 
 namespace ingot {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/expression.h"
+#include "formats/manifest/expression.h"
 
 namespace ingot {
 namespace {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/manifest.h"
+#include "formats/manifest/manifest.h"
 #include "runtime/binding.h"
 #include "runtime/device.h"
 #include "runtime/workspace.h"

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/manifest.h"
-#include "formats/share.h"
-#include "formats/tensor.h"
+#include "formats/manifest/manifest.h"
+#include "formats/manifest/shard.h"
+#include "formats/tensors/tensor.h"
 #include "runtime/binding.h"
 #include "runtime/comm/assembler.h"
 #include "runtime/comm/group.h"

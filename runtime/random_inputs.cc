@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "base/hash.h"
-#include "formats/random_abi.h"
+#include "formats/manifest/random_abi.h"
 
 namespace ingot {
 

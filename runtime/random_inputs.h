@@ -1,4 +1,4 @@
-// Feeds the inputs of formats/random_abi.h, so that each call draws new numbers.
+// Feeds the inputs of formats/manifest/random_abi.h, so that each call draws new numbers.
 
 #ifndef INGOT_RUNTIME_RANDOM_INPUTS_H_
 #define INGOT_RUNTIME_RANDOM_INPUTS_H_
@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/manifest.h"
-#include "formats/tensor.h"
+#include "formats/manifest/manifest.h"
+#include "formats/tensors/tensor.h"
 
 namespace ingot {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/integer.h"
-#include "base/units.h"
+#include "base/text/integer.h"
+#include "base/text/units.h"
 #include "runtime/cpu/thread_pool.h"
 
 namespace ingot {

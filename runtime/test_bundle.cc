@@ -4,9 +4,9 @@
 
 #include <array>
 
-#include "base/file.h"
-#include "formats/bundle_writer.h"
-#include "formats/kernel_abi.h"
+#include "base/files/file.h"
+#include "formats/abi/kernel_abi.h"
+#include "formats/bundle/bundle_writer.h"
 
 namespace ingot {
 namespace {

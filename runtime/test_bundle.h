@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/manifest.h"
+#include "formats/manifest/manifest.h"
 
 namespace ingot {
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "formats/kernel_abi.h"
+#include "formats/abi/kernel_abi.h"
 
 // Goes through scratch memory and libm, so that tests cover both.
 extern "C" void scaled_sum(void* const* buffers, const int64_t* dimensions, void* scratch,

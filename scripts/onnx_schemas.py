@@ -12,7 +12,7 @@ from pathlib import Path
 
 import onnx
 
-RECORD = Path(__file__).parent.parent / "compiler/import/implemented_schemas.txt"
+RECORD = Path(__file__).parent.parent / "compiler/frontend/onnx/implemented_schemas.txt"
 HEADING = "# Operator, then VERSION:DIGEST for each version. Written by scripts/onnx_schemas.py.\n"
 OLDEST_OPSET = 7
 
@@ -72,7 +72,7 @@ def accept(names: list[str]) -> None:
 
 
 def print_table() -> None:
-    """Prints the rows of the table in compiler/import/schemas.cc."""
+    """Prints the rows of the table in compiler/frontend/onnx/schemas.cc."""
     recorded = implemented()
     schemas = onnx.defs.get_all_schemas_with_history()
     for schema in sorted(schemas, key=lambda s: (s.domain, s.name, s.since_version)):

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <iostream>
 
-#include "compiler/driver/reweight.h"
+#include "compiler/driver/weights/reweight.h"
 #include "runtime/train/pretrained.h"
 #include "runtime/train/weight_source.h"
 

@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <string_view>
 
-#include "compiler/driver/kernel_request.h"
+#include "compiler/driver/kernels/kernel_request.h"
 #include "compiler/pool/serve.h"
 
 int main(int argc, char** argv) {

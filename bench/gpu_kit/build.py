@@ -14,9 +14,10 @@ import numpy as np
 import onnx
 import torch
 
-from bench import ingot, zoo
 from bench.gpu_kit import cases, rank_libraries, ranks, weights
 from bench.gpu_kit.plan import DATA, RANK_LIBRARIES, Job, Plan
+from bench.harness import ingot
+from bench.models import zoo
 
 MAX_BYTES = 48 << 20
 
@@ -25,9 +26,8 @@ _COPIED = [
     "dist/lib/libingot_cuda.so",
     *rank_libraries.MODULES,
     "bench/__init__.py",
-    "bench/ingot.py",
-    "bench/networks.py",
-    "bench/report.py",
+    "bench/harness/*.py",
+    "bench/models/*.py",
     "bench/gpu_kit/*.py",
 ]
 _QUICK_CASES = ["layer-norm", "convolution", "mobilenetv2"]

@@ -104,7 +104,7 @@ def build(name: str, *, quick: bool) -> Case:
     if kernel := (_MEMORY_BOUND | _KERNELS).get(name):
         return kernel(_QUICK_ROWS if quick else _ROWS)
     # Only whole models need torchvision and transformers.
-    from bench import networks
+    from bench.models import networks
 
     network = networks.build(name)
     return Case(network.module, network.sample(), network.outputs)

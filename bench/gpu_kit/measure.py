@@ -17,9 +17,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from bench import ingot
 from bench.gpu_kit import cases, timing, weights
 from bench.gpu_kit.plan import Job, Plan
+from bench.harness import ingot
 
 # The largest difference from PyTorch in f32, as a share of the output's largest value. Where
 # rounding alone moves PyTorch's own answer further, Ingot is allowed a multiple of that.

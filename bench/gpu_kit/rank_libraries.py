@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from bench import ingot
+from bench.harness import ingot
 from scripts.package import libraries
 
 MODULES = ["dist/lib/libingot_grpc.so", "dist/lib/libingot_ucc.so"]

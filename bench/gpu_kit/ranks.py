@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bench import ingot
 from bench.gpu_kit.plan import DATA, RANK_LIBRARIES, Plan
+from bench.harness import ingot
 
 # Odd sizes give the ranks unequal shares.
 WIDTHS = (64, 255, 32)

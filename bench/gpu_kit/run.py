@@ -18,9 +18,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import ingot
 from bench.gpu_kit import ranks, summary
 from bench.gpu_kit.plan import Job, Plan
+from bench.harness import ingot
 
 # When each stage must end, as a share of the whole time.
 _DEADLINES = {"check": 0.55, "warm": 0.55, "time": 0.85, "time-compiled": 1.0}

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from bench.gpu_kit.plan import Job
-from bench.report import Report, table
+from bench.harness.report import Report, table
 
 Found = dict[str, Any]
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from bench import ingot, oracle
-from bench.check import Finding, conclude
-from bench.report import Report
+from bench.accuracy.check import Finding, conclude
+from bench.harness import ingot, oracle
+from bench.harness.report import Report
 from bench.training import job
 
 MODELS = ("resnet18", "gpt2")
@@ -24,7 +24,7 @@ def _export(name: str, model: Path) -> oracle.Arrays:
     import torch
     import transformers
 
-    from bench import networks
+    from bench.models import networks
     from bench.training import networks as trained
 
     if name == "resnet18":

@@ -11,7 +11,7 @@ import sys
 import torch
 from torch import distributed
 
-from bench import contenders
+from bench.harness import contenders
 from bench.parallel.speed import NETWORK, RANKS
 from bench.training import networks
 from bench.training.speed import JOBS, RATE

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from bench import contenders, oracle
-from bench.report import Report, table
+from bench.harness import contenders, oracle
+from bench.harness.report import Report, table
 from bench.training import job
 from bench.training.speed import BATCH, JOBS, RATE
 

@@ -8,9 +8,9 @@ import numpy as np
 import onnx
 import safetensors.numpy
 
-from bench import oracle
-from bench.check import Finding, conclude
-from bench.report import Report
+from bench.accuracy.check import Finding, conclude
+from bench.harness import oracle
+from bench.harness.report import Report
 from bench.training import job, shards
 from tests import classic_networks
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from bench import ingot
+from bench.harness import ingot
 
 
 def compile_classifier(model: Path, optimizer: str, *flags: object, name: str = "") -> Path:

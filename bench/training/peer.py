@@ -5,7 +5,7 @@ import sys
 
 import torch
 
-from bench import contenders
+from bench.harness import contenders
 from bench.training import networks
 from bench.training.speed import BATCH, JOBS, RATE
 

@@ -9,8 +9,8 @@ import sys
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from bench import contenders, ingot, oracle
-from bench.report import Report, megabytes, spread, table
+from bench.harness import contenders, ingot, oracle
+from bench.harness.report import Report, megabytes, spread, table
 from bench.training import job, shards
 
 # The side of an image or the number of tokens, and the optimizer.

@@ -1,6 +1,6 @@
 #include "compiler/driver/backend.h"
 
-#include "formats/cuda_abi.h"
+#include "formats/abi/cuda_abi.h"
 
 namespace ingot {
 

@@ -9,11 +9,11 @@
 #include <string>
 #include <string_view>
 
-#include "base/cpu_target.h"
-#include "compiler/driver/expression_table.h"
+#include "base/system/cpu_target.h"
+#include "compiler/driver/manifest/expression_table.h"
 #include "compiler/passes/passes.h"
-#include "formats/bundle_writer.h"
-#include "formats/manifest.h"
+#include "formats/bundle/bundle_writer.h"
+#include "formats/manifest/manifest.h"
 
 namespace ingot {
 

@@ -3,19 +3,19 @@
 #include <algorithm>
 #include <chrono>
 
-#include "base/file.h"
-#include "base/file_watch.h"
+#include "base/files/file.h"
+#include "base/files/file_watch.h"
 #include "base/hash.h"
 #include "base/version.h"
 #include "compiler/driver/distribution.h"
-#include "compiler/driver/entry_point.h"
 #include "compiler/driver/load_graph.h"
-#include "compiler/driver/preparation.h"
-#include "compiler/driver/recipe.h"
+#include "compiler/driver/manifest/entry_point.h"
 #include "compiler/driver/run_passes.h"
-#include "compiler/driver/weight_sections.h"
-#include "formats/bundle_writer.h"
-#include "formats/training_abi.h"
+#include "compiler/driver/weights/preparation.h"
+#include "compiler/driver/weights/recipe.h"
+#include "compiler/driver/weights/weight_sections.h"
+#include "formats/bundle/bundle_writer.h"
+#include "formats/manifest/training_abi.h"
 
 namespace ingot {
 namespace {

@@ -8,10 +8,10 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/driver/autotune.h"
-#include "compiler/driver/kernel_set.h"
+#include "compiler/driver/kernels/autotune.h"
+#include "compiler/driver/kernels/kernel_set.h"
 #include "compiler/driver/parallel_options.h"
-#include "compiler/import/onnx_importer.h"
+#include "compiler/frontend/onnx/onnx_importer.h"
 #include "compiler/pool/pool.h"
 #include "compiler/training/training.h"
 

@@ -1,11 +1,11 @@
 // A CPU program is one shared object, whose kernels run as ranges of tasks.
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "compiler/codegen/cpu/backend.h"
-#include "compiler/codegen/cpu/emitters.h"
+#include "compiler/codegen/cpu/emitters/emitters.h"
 #include "compiler/codegen/cpu/linker.h"
 #include "compiler/driver/backend.h"
-#include "formats/kernel_abi.h"
+#include "formats/abi/kernel_abi.h"
 
 namespace ingot {
 namespace {

@@ -1,14 +1,14 @@
 // A CUDA program is a CUBIN for each kernel. A step may also offer its work to a library.
 
-#include "base/file.h"
-#include "base/join.h"
+#include "base/files/file.h"
+#include "base/text/join.h"
 #include "compiler/codegen/cuda/emitters.h"
 #include "compiler/codegen/cuda/nvrtc.h"
 #include "compiler/codegen/cuda/source.h"
 #include "compiler/codegen/kernel_source.h"
 #include "compiler/driver/backend.h"
-#include "compiler/driver/library_call.h"
-#include "formats/cuda_abi.h"
+#include "compiler/driver/manifest/library_call.h"
+#include "formats/abi/cuda_abi.h"
 
 namespace ingot {
 namespace {

@@ -1,7 +1,7 @@
 #include "compiler/driver/device_memory.h"
 
-#include "base/units.h"
-#include "compiler/driver/entry_point.h"
+#include "base/text/units.h"
+#include "compiler/driver/manifest/entry_point.h"
 
 namespace ingot {
 

@@ -7,7 +7,7 @@
 
 #include "compiler/driver/backend.h"
 #include "compiler/passes/sharding/cost_model.h"
-#include "formats/memory_use.h"
+#include "formats/manifest/memory_use.h"
 
 namespace ingot {
 

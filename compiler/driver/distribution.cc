@@ -1,8 +1,8 @@
 #include "compiler/driver/distribution.h"
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "compiler/driver/run_passes.h"
-#include "compiler/import/onnx_importer.h"
+#include "compiler/frontend/onnx/onnx_importer.h"
 #include "compiler/passes/sharding/propagation.h"
 #include "compiler/passes/sharding/search.h"
 

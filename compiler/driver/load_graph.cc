@@ -1,14 +1,14 @@
 #include "compiler/driver/load_graph.h"
 
-#include "base/file.h"
-#include "base/printable.h"
-#include "compiler/driver/preparation.h"
-#include "compiler/import/data_files.h"
+#include "base/files/file.h"
+#include "base/text/printable.h"
+#include "compiler/driver/weights/preparation.h"
+#include "compiler/frontend/onnx/file/data_files.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Support/SourceMgr.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Parser/Parser.h"
-#include "ops/evaluator.h"
+#include "ops/evaluator/evaluator.h"
 
 namespace ingot {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/import/onnx_importer.h"
+#include "compiler/frontend/onnx/onnx_importer.h"
 
 namespace ingot {
 

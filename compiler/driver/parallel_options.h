@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/mesh.h"
+#include "base/shapes/mesh.h"
 
 namespace ingot {
 

@@ -9,7 +9,7 @@
 #include <filesystem>
 #include <format>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/hash.h"
 
 namespace ingot {

@@ -19,9 +19,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/files/private_file.h"
 #include "base/hash.h"
-#include "base/private_file.h"
-#include "base/units.h"
+#include "base/text/units.h"
 
 namespace ingot {
 namespace {

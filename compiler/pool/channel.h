@@ -12,7 +12,7 @@
 #include <string_view>
 #include <utility>
 
-#include "base/file.h"
+#include "base/files/file.h"
 
 namespace ingot {
 

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "base/status.h"
-#include "base/units.h"
+#include "base/text/units.h"
 
 namespace ingot {
 

@@ -10,9 +10,9 @@
 #include <format>
 #include <utility>
 
-#include "base/printable.h"
-#include "base/process.h"
-#include "base/units.h"
+#include "base/system/process.h"
+#include "base/text/printable.h"
+#include "base/text/units.h"
 #include "compiler/pool/build_identity.h"
 
 namespace ingot {

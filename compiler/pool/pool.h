@@ -15,8 +15,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/progress.h"
 #include "base/status.h"
+#include "base/text/progress.h"
 #include "compiler/pool/cache.h"
 #include "compiler/pool/job.h"
 #include "compiler/pool/worker.h"

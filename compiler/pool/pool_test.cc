@@ -15,7 +15,7 @@
 #include <iterator>
 #include <thread>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "compiler/pool/scratch_directory.h"
 
 namespace ingot {

@@ -10,7 +10,7 @@
 #include <fstream>
 #include <optional>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "compiler/pool/channel.h"
 
 namespace ingot {

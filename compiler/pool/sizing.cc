@@ -6,7 +6,7 @@
 #include <format>
 #include <string_view>
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 namespace ingot {
 namespace {

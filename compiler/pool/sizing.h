@@ -7,8 +7,8 @@
 #include <optional>
 #include <string>
 
-#include "base/limits.h"
 #include "base/status.h"
+#include "base/system/limits.h"
 
 namespace ingot {
 

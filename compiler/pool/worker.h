@@ -14,9 +14,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/process.h"
 #include "base/status.h"
-#include "base/units.h"
+#include "base/system/process.h"
+#include "base/text/units.h"
 #include "compiler/pool/channel.h"
 #include "compiler/pool/job.h"
 

@@ -2,10 +2,10 @@
 
 #include <ranges>
 
-#include "base/file.h"
-#include "base/glob.h"
-#include "base/join.h"
-#include "base/json.h"
+#include "base/files/file.h"
+#include "base/files/glob.h"
+#include "base/text/join.h"
+#include "base/text/json.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 

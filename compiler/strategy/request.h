@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "base/mesh.h"
+#include "base/shapes/mesh.h"
 
 namespace ingot::sharding {
 

@@ -5,8 +5,8 @@
 
 #include "compiler/strategy/resolution.h"
 
-#include "base/join.h"
-#include "base/units.h"
+#include "base/text/join.h"
+#include "base/text/units.h"
 #include "compiler/passes/sharding/layout_text.h"
 #include "compiler/passes/sharding/propagation.h"
 

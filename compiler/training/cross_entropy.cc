@@ -2,11 +2,11 @@
 
 #include <limits>
 
-#include "base/join.h"
+#include "base/text/join.h"
 #include "compiler/training/layer_axes.h"
 #include "compiler/training/probabilities.h"
 #include "compiler/training/splitting.h"
-#include "formats/training_abi.h"
+#include "formats/manifest/training_abi.h"
 
 namespace ingot {
 namespace {

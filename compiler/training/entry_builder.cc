@@ -1,6 +1,6 @@
 #include "compiler/training/entry_builder.h"
 
-#include "formats/training_abi.h"
+#include "formats/manifest/training_abi.h"
 
 namespace ingot {
 

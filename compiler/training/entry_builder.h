@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/import/open_values.h"
-#include "formats/manifest.h"
+#include "compiler/frontend/builder/open_values.h"
+#include "formats/manifest/manifest.h"
 #include "mlir/IR/IRMapping.h"
 #include "ops/model.h"
 #include "ops/term.h"

@@ -1,9 +1,9 @@
 #include "compiler/training/loss.h"
 
-#include "base/join.h"
+#include "base/text/join.h"
 #include "compiler/training/cross_entropy.h"
 #include "compiler/training/splitting.h"
-#include "formats/training_abi.h"
+#include "formats/manifest/training_abi.h"
 
 namespace ingot {
 namespace {

@@ -1,8 +1,8 @@
 #include "compiler/training/optimizer.h"
 
-#include "base/glob.h"
-#include "base/join.h"
-#include "formats/training_abi.h"
+#include "base/files/glob.h"
+#include "base/text/join.h"
+#include "formats/manifest/training_abi.h"
 
 namespace ingot {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "compiler/training/batch_dependence.h"
-#include "formats/training_abi.h"
+#include "formats/manifest/training_abi.h"
 
 namespace ingot {
 namespace {

@@ -5,7 +5,7 @@
 #define INGOT_COMPILER_TRAINING_SPLITTING_H_
 
 #include "compiler/training/entry_builder.h"
-#include "formats/manifest.h"
+#include "formats/manifest/manifest.h"
 
 namespace ingot {
 

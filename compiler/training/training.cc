@@ -1,11 +1,11 @@
 #include "compiler/training/training.h"
 
-#include "base/join.h"
-#include "compiler/import/compiled_in.h"
+#include "base/text/join.h"
+#include "compiler/frontend/builder/compiled_in.h"
 #include "compiler/training/layer_axes.h"
 #include "compiler/training/loss.h"
 #include "compiler/training/optimizer.h"
-#include "formats/training_abi.h"
+#include "formats/manifest/training_abi.h"
 
 namespace ingot {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "compiler/import/onnx_importer.h"
-#include "formats/manifest.h"
+#include "compiler/frontend/onnx/onnx_importer.h"
+#include "formats/manifest/manifest.h"
 
 namespace ingot {
 
@@ -20,7 +20,7 @@ struct ScaleByGlob {
 };
 
 struct TrainingOptions {
-  std::string loss;  // See formats/training_abi.h.
+  std::string loss;  // See formats/manifest/training_abi.h.
   std::string optimizer = "sgd";
   // These three are for cross-entropy.
   std::optional<int64_t> class_axis;
@@ -33,7 +33,7 @@ struct TrainingOptions {
 };
 
 struct TrainingGraphs {
-  // Each module bears the name of its entry point. See formats/training_abi.h.
+  // Each module bears the name of its entry point. See formats/manifest/training_abi.h.
   std::vector<Graph> entry_points;
   // Lacks only its sections, which are to hold the next two.
   manifest::Training description;

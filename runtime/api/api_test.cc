@@ -12,7 +12,7 @@
 #include <thread>
 #include <vector>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "runtime/api/include/ingot.hpp"
 #include "runtime/api/include/ingot_dlpack.h"
 

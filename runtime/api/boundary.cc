@@ -3,7 +3,7 @@
 #include <exception>
 #include <new>
 
-#include "base/printable.h"
+#include "base/text/printable.h"
 #include "base/version.h"
 
 struct ingot_error {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string_view>
 
-#include "base/join.h"
+#include "base/text/join.h"
 #include "runtime/api/boundary.h"
 #include "runtime/api/call_lock.h"
 #include "runtime/api/model.h"

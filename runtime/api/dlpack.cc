@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/join.h"
+#include "base/text/join.h"
 #include "runtime/api/boundary.h"
 #include "runtime/api/include/ingot_dlpack.h"
 #include "runtime/api/tensors.h"

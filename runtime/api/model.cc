@@ -9,11 +9,11 @@
 #include <optional>
 #include <utility>
 
-#include "base/limits.h"
-#include "base/printable.h"
-#include "formats/cuda_abi.h"
-#include "formats/expression.h"
-#include "formats/random_abi.h"
+#include "base/system/limits.h"
+#include "base/text/printable.h"
+#include "formats/abi/cuda_abi.h"
+#include "formats/manifest/expression.h"
+#include "formats/manifest/random_abi.h"
 #include "runtime/api/boundary.h"
 #include "runtime/other_weights.h"
 #include "runtime/settings.h"

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <iterator>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/hash.h"
-#include "formats/safetensors.h"
+#include "formats/tensors/safetensors.h"
 
 namespace ingot::checkpoint {
 namespace {

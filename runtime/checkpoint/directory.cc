@@ -15,8 +15,8 @@
 #include <thread>
 #include <tuple>
 
-#include "base/file_access.h"
-#include "base/join.h"
+#include "base/files/file_access.h"
+#include "base/text/join.h"
 #include "runtime/comm/outcomes.h"
 
 namespace ingot::checkpoint {

@@ -6,8 +6,8 @@
 
 #include <csignal>
 
-#include "base/file.h"
-#include "base/temporary_directory.h"
+#include "base/files/file.h"
+#include "base/files/temporary_directory.h"
 #include "runtime/comm/test_ranks.h"
 
 namespace ingot::checkpoint {

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/hash.h"
-#include "base/printable.h"
+#include "base/text/printable.h"
 #include "base/version.h"
 
 namespace ingot::checkpoint {

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/element_type.h"
+#include "base/shapes/element_type.h"
 #include "base/status.h"
 #include "runtime/checkpoint/health.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/collective.h"
+#include "formats/manifest/collective.h"
 #include "runtime/comm/waiting.h"
 
 namespace ingot::comm {

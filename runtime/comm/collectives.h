@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/manifest.h"
+#include "formats/manifest/manifest.h"
 #include "runtime/comm/engine.h"
 #include "runtime/comm/group.h"
 

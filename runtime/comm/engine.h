@@ -9,7 +9,7 @@
 #include <span>
 #include <string_view>
 
-#include "base/element_type.h"
+#include "base/shapes/element_type.h"
 #include "base/status.h"
 
 namespace ingot::comm {

@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/mesh.h"
+#include "base/shapes/mesh.h"
 #include "base/status.h"
 #include "runtime/comm/engine.h"
 #include "runtime/comm/membership.h"

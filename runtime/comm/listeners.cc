@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "base/glob.h"
+#include "base/files/glob.h"
 #include "runtime/comm/network_interface.h"
 #include "runtime/comm/outcomes.h"
 

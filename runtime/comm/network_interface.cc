@@ -9,7 +9,7 @@
 #include <cstring>
 #include <memory>
 
-#include "base/file.h"
+#include "base/files/file.h"
 
 namespace ingot::comm {
 namespace {

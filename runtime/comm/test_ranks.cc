@@ -11,8 +11,8 @@
 #include <mutex>
 #include <thread>
 
-#include "base/file.h"
-#include "base/temporary_directory.h"
+#include "base/files/file.h"
+#include "base/files/temporary_directory.h"
 
 namespace ingot::comm {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "runtime/comm/ucc_module.h"
 #include "runtime/module_loader.h"
 

@@ -5,7 +5,7 @@
 #include <limits>
 #include <utility>
 
-#include "base/limits.h"
+#include "base/system/limits.h"
 #include "runtime/cpu/memory_block.h"
 #include "runtime/cpu/thread_pool.h"
 

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/bundle.h"
-#include "formats/kernel_abi.h"
-#include "formats/manifest.h"
+#include "formats/abi/kernel_abi.h"
+#include "formats/bundle/bundle.h"
+#include "formats/manifest/manifest.h"
 #include "runtime/cpu/kernel_library.h"
 #include "runtime/device.h"
 

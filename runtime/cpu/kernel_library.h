@@ -8,9 +8,9 @@
 #include <span>
 #include <string>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/status.h"
-#include "formats/kernel_abi.h"
+#include "formats/abi/kernel_abi.h"
 
 namespace ingot {
 

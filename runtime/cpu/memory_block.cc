@@ -7,8 +7,8 @@
 #include <cstring>
 #include <optional>
 
-#include "base/limits.h"
-#include "base/units.h"
+#include "base/system/limits.h"
+#include "base/text/units.h"
 
 namespace ingot {
 namespace {

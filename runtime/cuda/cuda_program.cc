@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include "base/join.h"
-#include "base/units.h"
+#include "base/text/join.h"
+#include "base/text/units.h"
 #include "base/version.h"
-#include "formats/cuda_abi.h"
+#include "formats/abi/cuda_abi.h"
 #include "runtime/cuda/cublas_lt.h"
 #include "runtime/cuda/cuda_device.h"
 #include "runtime/cuda/cudnn.h"

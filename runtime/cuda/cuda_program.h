@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/bundle.h"
-#include "formats/manifest.h"
+#include "formats/bundle/bundle.h"
+#include "formats/manifest/manifest.h"
 #include "runtime/cuda/gpu.h"
 #include "runtime/cuda/library.h"
 #include "runtime/cuda/memory.h"

@@ -4,7 +4,7 @@
 #include <functional>
 #include <numeric>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "runtime/cuda/cudnn_descriptors.h"
 #include "runtime/cuda/cudnn_graphs.h"
 

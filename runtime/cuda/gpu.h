@@ -9,7 +9,7 @@
 #include <type_traits>
 
 #include "base/status.h"
-#include "base/units.h"
+#include "base/text/units.h"
 #include "runtime/cuda/driver.h"
 
 namespace ingot::cuda {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "base/join.h"
-#include "formats/cuda_abi.h"
+#include "base/text/join.h"
+#include "formats/abi/cuda_abi.h"
 
 namespace ingot::cuda {
 

@@ -11,8 +11,8 @@
 
 #include "base/hash.h"
 #include "base/status.h"
-#include "formats/kernel_abi.h"
-#include "formats/manifest.h"
+#include "formats/abi/kernel_abi.h"
+#include "formats/manifest/manifest.h"
 #include "runtime/cuda/cuda_program.h"
 #include "runtime/cuda/graph_cache.h"
 #include "runtime/cuda/library_steps.h"

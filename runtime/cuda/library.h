@@ -12,10 +12,10 @@
 #include <string_view>
 #include <vector>
 
-#include "base/element_type.h"
 #include "base/hash.h"
+#include "base/shapes/element_type.h"
 #include "base/status.h"
-#include "formats/manifest.h"
+#include "formats/manifest/manifest.h"
 #include "runtime/cuda/stream.h"
 #include "runtime/device.h"
 

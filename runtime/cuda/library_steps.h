@@ -11,7 +11,7 @@
 
 #include "base/hash.h"
 #include "base/status.h"
-#include "formats/manifest.h"
+#include "formats/manifest/manifest.h"
 #include "runtime/cuda/library.h"
 #include "runtime/cuda/memory.h"
 #include "runtime/cuda/stream.h"

@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "base/status.h"
-#include "formats/bundle.h"
+#include "formats/bundle/bundle.h"
 #include "runtime/device.h"
 
 namespace ingot::cuda {

@@ -8,8 +8,8 @@
 #include <fstream>
 #include <map>
 
-#include "base/file.h"
-#include "formats/cuda_abi.h"
+#include "base/files/file.h"
+#include "formats/abi/cuda_abi.h"
 #include "runtime/test_bundle.h"
 
 namespace ingot {

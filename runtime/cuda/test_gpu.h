@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/manifest.h"
+#include "formats/manifest/manifest.h"
 
 namespace ingot {
 

@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "formats/file_kind.h"
-#include "formats/npy.h"
-#include "formats/npy_header.h"
-#include "formats/safetensors.h"
-#include "formats/zip.h"
+#include "formats/tensors/npy.h"
+#include "formats/tensors/npy_header.h"
+#include "formats/tensors/safetensors.h"
+#include "formats/tensors/zip.h"
 #include "runtime/data/inflate.h"
 #include "runtime/data/source.h"
 

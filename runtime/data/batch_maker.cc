@@ -4,9 +4,9 @@
 #include <chrono>
 #include <utility>
 
-#include "base/join.h"
-#include "base/limits.h"
-#include "base/units.h"
+#include "base/system/limits.h"
+#include "base/text/join.h"
+#include "base/text/units.h"
 #include "runtime/data/image_folder.h"
 #include "runtime/data/parallel.h"
 

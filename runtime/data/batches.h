@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/tensor.h"
+#include "formats/tensors/tensor.h"
 #include "runtime/data/feature.h"
 
 namespace ingot::data {

@@ -13,9 +13,9 @@
 #include <numeric>
 
 #include "base/crc32c.h"
-#include "base/file.h"
-#include "formats/tensor_file.h"
-#include "formats/tfrecord.h"
+#include "base/files/file.h"
+#include "formats/tensorflow/tfrecord.h"
+#include "formats/tensors/tensor_file.h"
 #include "runtime/data/batch_maker.h"
 #include "runtime/data/order.h"
 #include "runtime/data/test_files.h"

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <cstring>
 
-#include "base/file.h"
-#include "base/numbers.h"
-#include "formats/example.h"
+#include "base/files/file.h"
+#include "base/text/numbers.h"
+#include "formats/tensorflow/example.h"
 
 namespace ingot::data {
 namespace {

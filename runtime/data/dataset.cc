@@ -6,10 +6,10 @@
 #include <filesystem>
 #include <utility>
 
-#include "base/glob.h"
+#include "base/files/glob.h"
 #include "formats/file_kind.h"
-#include "formats/tensor_file.h"
-#include "formats/tfrecord.h"
+#include "formats/tensorflow/tfrecord.h"
+#include "formats/tensors/tensor_file.h"
 #include "runtime/data/image_folder.h"
 #include "runtime/data/parallel.h"
 

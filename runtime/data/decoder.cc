@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "formats/file_kind.h"
 #include "runtime/data/jpeg.h"
 #include "runtime/data/treatment.h"

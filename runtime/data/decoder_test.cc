@@ -7,8 +7,8 @@
 #include <numeric>
 #include <set>
 
-#include "base/file.h"
-#include "formats/tensor_file.h"
+#include "base/files/file.h"
+#include "formats/tensors/tensor_file.h"
 #include "runtime/data/test_files.h"
 
 namespace ingot::data {

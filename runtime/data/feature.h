@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/tensor.h"
+#include "formats/tensors/tensor.h"
 
 namespace ingot::data {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "base/join.h"
+#include "base/text/join.h"
 #include "runtime/data/decoder.h"
 
 namespace ingot::data {

@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <set>
 
-#include "base/glob.h"
-#include "base/join.h"
+#include "base/files/glob.h"
+#include "base/text/join.h"
 #include "formats/file_kind.h"
 
 namespace ingot::data {

@@ -8,9 +8,9 @@
 #include <memory>
 #include <string_view>
 
-#include "base/file.h"
-#include "base/installation.h"
-#include "base/shared_library.h"
+#include "base/files/file.h"
+#include "base/system/installation.h"
+#include "base/system/shared_library.h"
 #include "runtime/data/build_libraries.h"
 
 namespace ingot::data {

@@ -7,7 +7,7 @@
 #include <csetjmp>
 #include <string>
 
-#include "base/file.h"
+#include "base/files/file.h"
 
 namespace ingot::data {
 namespace {

@@ -6,9 +6,9 @@
 #include <ranges>
 #include <utility>
 
-#include "formats/example.h"
 #include "formats/file_kind.h"
-#include "formats/tfrecord.h"
+#include "formats/tensorflow/example.h"
+#include "formats/tensorflow/tfrecord.h"
 #include "runtime/data/inflate.h"
 #include "runtime/data/source.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/join.h"
+#include "base/text/join.h"
 
 namespace ingot::data {
 

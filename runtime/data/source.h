@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/example.h"
+#include "formats/tensorflow/example.h"
 #include "runtime/data/storage.h"
 #include "runtime/data/value.h"
 

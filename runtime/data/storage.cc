@@ -10,8 +10,8 @@
 #include <cstring>
 #include <utility>
 
-#include "base/file_version.h"
-#include "base/units.h"
+#include "base/files/file_version.h"
+#include "base/text/units.h"
 
 namespace ingot::data {
 namespace {

@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "base/temporary_directory.h"
+#include "base/files/temporary_directory.h"
 
 namespace ingot::data {
 namespace {

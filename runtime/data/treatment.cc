@@ -4,7 +4,7 @@
 #include <functional>
 #include <iterator>
 
-#include "base/join.h"
+#include "base/text/join.h"
 
 namespace ingot::data {
 namespace {

@@ -6,10 +6,10 @@
 #include <cstring>
 #include <limits>
 
-#include "base/element_values.h"
-#include "base/join.h"
-#include "base/units.h"
-#include "formats/tensor.h"
+#include "base/shapes/element_values.h"
+#include "base/text/join.h"
+#include "base/text/units.h"
+#include "formats/tensors/tensor.h"
 
 namespace ingot::data {
 namespace {

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "base/element_type.h"
+#include "base/shapes/element_type.h"
 #include "base/status.h"
 
 namespace ingot::data {

@@ -1,4 +1,4 @@
-// The inputs that formats/training_abi.h adds to a batch.
+// The inputs that formats/manifest/training_abi.h adds to a batch.
 
 #ifndef INGOT_RUNTIME_TRAIN_ADDED_INPUTS_H_
 #define INGOT_RUNTIME_TRAIN_ADDED_INPUTS_H_
@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/manifest.h"
-#include "formats/tensor.h"
-#include "formats/training_abi.h"
+#include "formats/manifest/manifest.h"
+#include "formats/manifest/training_abi.h"
+#include "formats/tensors/tensor.h"
 
 namespace ingot::train {
 

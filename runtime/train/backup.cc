@@ -1,6 +1,6 @@
 #include "runtime/train/backup.h"
 
-#include "base/limits.h"
+#include "base/system/limits.h"
 #include "runtime/train/snapshot.h"
 
 namespace ingot::train {

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/tensor.h"
+#include "formats/tensors/tensor.h"
 #include "runtime/train/trainer.h"
 
 namespace ingot::train {

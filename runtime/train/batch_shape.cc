@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <span>
 
-#include "formats/expression.h"
-#include "formats/training_abi.h"
+#include "formats/manifest/expression.h"
+#include "formats/manifest/training_abi.h"
 #include "runtime/train/added_inputs.h"
 
 namespace ingot::train {

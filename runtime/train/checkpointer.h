@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/bundle.h"
+#include "formats/bundle/bundle.h"
 #include "runtime/checkpoint/directory.h"
 #include "runtime/comm/membership.h"
 #include "runtime/data/batches.h"

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "formats/training_abi.h"
+#include "formats/manifest/training_abi.h"
 #include "runtime/train/facts.h"
 
 namespace ingot::train {

@@ -9,7 +9,7 @@
 #include <filesystem>
 
 #include "formats/proto_writer.h"
-#include "formats/tfrecord.h"
+#include "formats/tensorflow/tfrecord.h"
 
 namespace ingot::train {
 namespace {

@@ -5,9 +5,9 @@
 #include <filesystem>
 #include <fstream>
 
-#include "base/file.h"
-#include "base/glob.h"
-#include "base/join.h"
+#include "base/files/file.h"
+#include "base/files/glob.h"
+#include "base/text/join.h"
 #include "runtime/data/image_folder.h"
 
 namespace ingot::train {

@@ -5,7 +5,7 @@
 #define INGOT_RUNTIME_TRAIN_FACTS_H_
 
 #include "base/status.h"
-#include "formats/bundle.h"
+#include "formats/bundle/bundle.h"
 #include "runtime/checkpoint/manifest.h"
 #include "runtime/data/batches.h"
 #include "runtime/train/job.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "base/join.h"
-#include "formats/training_abi.h"
+#include "base/text/join.h"
+#include "formats/manifest/training_abi.h"
 
 namespace ingot::train {
 namespace {

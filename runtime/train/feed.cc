@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/join.h"
-#include "base/units.h"
-#include "formats/training_abi.h"
+#include "base/text/join.h"
+#include "base/text/units.h"
+#include "formats/manifest/training_abi.h"
 #include "runtime/data/image_folder.h"
 #include "runtime/train/features.h"
 #include "runtime/train/own_rows.h"

@@ -4,7 +4,7 @@
 #include <array>
 #include <limits>
 
-#include "base/join.h"
+#include "base/text/join.h"
 
 namespace ingot::train {
 namespace {

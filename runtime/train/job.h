@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "runtime/data/batches.h"
 #include "runtime/train/added_inputs.h"
 #include "runtime/train/schedule.h"

@@ -7,8 +7,8 @@
 #include <numeric>
 #include <optional>
 
-#include "base/element_values.h"
-#include "formats/training_abi.h"
+#include "base/shapes/element_values.h"
+#include "formats/manifest/training_abi.h"
 
 namespace ingot::train {
 namespace {

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <new>
 
-#include "formats/training_abi.h"
+#include "formats/manifest/training_abi.h"
 #include "runtime/train/backup.h"
 #include "runtime/train/checkpointer.h"
 #include "runtime/train/ending.h"

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "base/units.h"
+#include "base/text/units.h"
 #include "runtime/checkpoint/manifest.h"
 #include "runtime/train/job.h"
 #include "runtime/train/observer.h"

@@ -4,10 +4,10 @@
 #include <map>
 #include <set>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/hash.h"
-#include "base/join.h"
-#include "formats/onnx_outline.h"
+#include "base/text/join.h"
+#include "formats/onnx/onnx_outline.h"
 
 namespace ingot::train {
 namespace {

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/bundle.h"
-#include "formats/tensor.h"
+#include "formats/bundle/bundle.h"
+#include "formats/tensors/tensor.h"
 #include "runtime/checkpoint/manifest.h"
 
 namespace ingot::train {

@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "base/status.h"
-#include "base/units.h"
+#include "base/text/units.h"
 #include "runtime/train/trainer.h"
 
 namespace ingot::train {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "formats/share.h"
-#include "formats/training_abi.h"
+#include "formats/manifest/shard.h"
+#include "formats/manifest/training_abi.h"
 #include "runtime/train/added_inputs.h"
 
 namespace ingot::train {

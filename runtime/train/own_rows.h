@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "base/mesh.h"
-#include "formats/manifest.h"
+#include "base/shapes/mesh.h"
+#include "formats/manifest/manifest.h"
 #include "runtime/train/batch_shape.h"
 
 namespace ingot::train {

@@ -7,9 +7,9 @@
 #include <set>
 #include <utility>
 
-#include "base/element_values.h"
-#include "base/file.h"
-#include "base/json.h"
+#include "base/files/file.h"
+#include "base/shapes/element_values.h"
+#include "base/text/json.h"
 
 namespace ingot::train {
 namespace {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/tensor.h"
+#include "formats/tensors/tensor.h"
 #include "runtime/checkpoint/directory.h"
 #include "runtime/train/job.h"
 #include "runtime/train/trainer.h"

@@ -8,7 +8,7 @@
 #include <cstdint>
 
 #include "base/status.h"
-#include "base/units.h"
+#include "base/text/units.h"
 #include "runtime/comm/group.h"
 #include "runtime/data/batches.h"
 #include "runtime/train/job.h"

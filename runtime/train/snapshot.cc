@@ -4,9 +4,9 @@
 #include <functional>
 #include <map>
 
-#include "base/file.h"
-#include "formats/onnx_model.h"
-#include "formats/safetensors.h"
+#include "base/files/file.h"
+#include "formats/onnx/onnx_model.h"
+#include "formats/tensors/safetensors.h"
 #include "runtime/comm/assembler.h"
 
 namespace ingot::train {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/tensor.h"
+#include "formats/tensors/tensor.h"
 #include "runtime/train/state_holder.h"
 #include "runtime/train/trainer.h"
 

@@ -8,8 +8,8 @@
 #include <limits>
 #include <numeric>
 
-#include "base/file.h"
-#include "formats/tensor_file.h"
+#include "base/files/file.h"
+#include "formats/tensors/tensor_file.h"
 #include "runtime/checkpoint/directory.h"
 #include "runtime/comm/test_ranks.h"
 #include "runtime/test_bundle.h"

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "base/temporary_directory.h"
+#include "base/files/temporary_directory.h"
 
 namespace ingot::train {
 namespace {

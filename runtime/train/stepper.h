@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "base/units.h"
+#include "base/text/units.h"
 #include "runtime/data/batches.h"
 #include "runtime/train/added_inputs.h"
 #include "runtime/train/feed.h"

@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "base/hash.h"
-#include "formats/training_abi.h"
+#include "formats/manifest/training_abi.h"
 #include "runtime/binding.h"
 #include "runtime/train/labels.h"
 

@@ -14,8 +14,8 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/manifest.h"
-#include "formats/tensor.h"
+#include "formats/manifest/manifest.h"
+#include "formats/tensors/tensor.h"
 #include "runtime/context.h"
 #include "runtime/train/added_inputs.h"
 #include "runtime/train/batch_shape.h"

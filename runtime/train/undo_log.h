@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/tensor.h"
+#include "formats/tensors/tensor.h"
 #include "runtime/train/backup.h"
 #include "runtime/train/progress.h"
 #include "runtime/train/trainer.h"

@@ -4,9 +4,9 @@
 #include <set>
 
 #include "base/hash.h"
-#include "base/join.h"
-#include "formats/safetensors.h"
-#include "formats/tensor_file.h"
+#include "base/text/join.h"
+#include "formats/tensors/safetensors.h"
+#include "formats/tensors/tensor_file.h"
 #include "runtime/checkpoint/directory.h"
 #include "runtime/train/model_facts.h"
 #include "runtime/train/pretrained.h"

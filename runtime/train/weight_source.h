@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/bundle.h"
-#include "formats/tensor.h"
+#include "formats/bundle/bundle.h"
+#include "formats/tensors/tensor.h"
 
 namespace ingot::train {
 

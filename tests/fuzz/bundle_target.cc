@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/file.h"
-#include "formats/bundle.h"
-#include "formats/bundle_layout.h"
-#include "formats/kernel_abi.h"
-#include "formats/manifest_codec.h"
+#include "base/files/file.h"
+#include "formats/abi/kernel_abi.h"
+#include "formats/bundle/bundle.h"
+#include "formats/bundle/bundle_layout.h"
+#include "formats/manifest/manifest_codec.h"
 #include "runtime/binding.h"
 #include "runtime/test_bundle.h"
 #include "tests/fuzz/harness.h"

@@ -5,9 +5,9 @@
 #include <fstream>
 #include <iostream>
 
-#include "base/file.h"
-#include "base/temporary_directory.h"
-#include "formats/tensor_file.h"
+#include "base/files/file.h"
+#include "base/files/temporary_directory.h"
+#include "formats/tensors/tensor_file.h"
 
 namespace ingot::fuzz {
 

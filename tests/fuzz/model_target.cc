@@ -1,10 +1,10 @@
 // Models, as ONNX or as text: the importer, every pass, and the preparation of small weights.
 
 #include "compiler/driver/load_graph.h"
-#include "compiler/driver/preparation.h"
+#include "compiler/driver/weights/preparation.h"
 #include "compiler/passes/passes.h"
 #include "mlir/IR/Verifier.h"
-#include "ops/evaluator.h"
+#include "ops/evaluator/evaluator.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/target.h"
 

@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "base/file.h"
-#include "formats/tfrecord.h"
+#include "base/files/file.h"
+#include "formats/tensorflow/tfrecord.h"
 #include "runtime/data/test_files.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/target.h"

@@ -1,7 +1,7 @@
 // Tensor files of every format.
 
-#include "base/file.h"
-#include "formats/tensor_file.h"
+#include "base/files/file.h"
+#include "formats/tensors/tensor_file.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/target.h"
 

@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <memory>
 
-#include "formats/expression.h"
-#include "formats/kernel_abi.h"
+#include "formats/abi/kernel_abi.h"
+#include "formats/manifest/expression.h"
 
 namespace ingot {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "formats/bundle.h"
-#include "ops/host_tensor.h"
+#include "formats/bundle/bundle.h"
+#include "ops/evaluator/host_tensor.h"
 
 namespace ingot {
 

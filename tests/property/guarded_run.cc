@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <deque>
 
-#include "formats/expression.h"
-#include "formats/kernel_abi.h"
+#include "formats/abi/kernel_abi.h"
+#include "formats/manifest/expression.h"
 #include "runtime/cpu/cpu_program.h"
 
 namespace ingot {

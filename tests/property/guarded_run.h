@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/tensor.h"
+#include "formats/tensors/tensor.h"
 #include "runtime/model.h"
 
 namespace ingot {

@@ -10,11 +10,11 @@
 #include <filesystem>
 #include <iostream>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "compiler/codegen/kernel_source.h"
 #include "compiler/driver/compile.h"
 #include "mlir/IR/Verifier.h"
-#include "ops/evaluator.h"
+#include "ops/evaluator/evaluator.h"
 #include "runtime/context.h"
 #include "tests/property/emulated_run.h"
 #include "tests/property/guarded_run.h"

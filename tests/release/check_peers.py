@@ -33,7 +33,7 @@ def test_pytorch(function):
 
 
 def test_a_call_costs_less_than_onnx_runtimes():
-    report = output_of(PYTHON, "-m", "bench.python_call", cwd=ROOT)
+    report = output_of(PYTHON, "-m", "bench.inference.python_call", cwd=ROOT)
     print(report)
     times = json.loads(report)["microseconds"]
     assert max(times["ingot"], times["ingot.onnxruntime"]) < times["onnxruntime"]

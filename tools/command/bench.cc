@@ -4,11 +4,11 @@
 #include <chrono>
 #include <functional>
 
-#include "base/file.h"
-#include "base/join.h"
-#include "base/units.h"
-#include "formats/cuda_abi.h"
-#include "formats/expression.h"
+#include "base/files/file.h"
+#include "base/text/join.h"
+#include "base/text/units.h"
+#include "formats/abi/cuda_abi.h"
+#include "formats/manifest/expression.h"
 #include "runtime/train/added_inputs.h"
 #include "tools/command/files_read.h"
 #include "tools/command/flags.h"

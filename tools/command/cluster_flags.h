@@ -7,7 +7,7 @@
 #include <set>
 #include <string>
 
-#include "base/join.h"
+#include "base/text/join.h"
 #include "tools/command/cluster_options.h"
 
 namespace ingot {

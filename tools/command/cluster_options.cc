@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
-#include "base/file.h"
-#include "base/units.h"
+#include "base/files/file.h"
+#include "base/text/units.h"
 #include "tools/command/job_token.h"
 
 namespace ingot {

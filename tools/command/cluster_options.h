@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/overwrite.h"
+#include "base/files/overwrite.h"
 #include "base/status.h"
 #include "runtime/comm/control/address.h"
 #include "runtime/comm/control/member.h"

@@ -10,9 +10,9 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "base/file.h"
-#include "formats/npy.h"
-#include "formats/tensor_file.h"
+#include "base/files/file.h"
+#include "formats/tensors/npy.h"
+#include "formats/tensors/tensor_file.h"
 #include "runtime/cuda/test_gpu.h"
 #include "runtime/test_bundle.h"
 

@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "base/installation.h"
+#include "base/system/installation.h"
 
 namespace ingot {
 

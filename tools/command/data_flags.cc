@@ -6,9 +6,9 @@
 #include <ranges>
 #include <set>
 
-#include "base/numbers.h"
-#include "base/units.h"
-#include "formats/tensor_file.h"
+#include "base/text/numbers.h"
+#include "base/text/units.h"
+#include "formats/tensors/tensor_file.h"
 
 namespace ingot {
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/manifest.h"
+#include "formats/manifest/manifest.h"
 #include "runtime/train/job.h"
 
 namespace ingot {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/overwrite.h"
+#include "base/files/overwrite.h"
 #include "tools/command/subcommands.h"
 
 namespace ingot {

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "base/integer.h"
-#include "base/join.h"
-#include "base/limits.h"
-#include "base/printable.h"
-#include "base/units.h"
-#include "formats/random_abi.h"
-#include "formats/tensor_file.h"
+#include "base/system/limits.h"
+#include "base/text/integer.h"
+#include "base/text/join.h"
+#include "base/text/printable.h"
+#include "base/text/units.h"
+#include "formats/manifest/random_abi.h"
+#include "formats/tensors/tensor_file.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/other_weights.h"
 #include "runtime/settings.h"

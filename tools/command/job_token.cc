@@ -7,8 +7,8 @@
 #include <optional>
 #include <random>
 
-#include "base/private_file.h"
-#include "base/units.h"
+#include "base/files/private_file.h"
+#include "base/text/units.h"
 
 namespace ingot {
 namespace {

@@ -9,7 +9,7 @@
 #include <future>
 #include <string>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "runtime/comm/control/member.h"
 
 namespace ingot {

@@ -4,9 +4,9 @@
 #include <array>
 
 #include "base/hash.h"
-#include "base/integer.h"
-#include "base/mesh.h"
-#include "base/units.h"
+#include "base/shapes/mesh.h"
+#include "base/text/integer.h"
+#include "base/text/units.h"
 #include "tools/command/rank_table.h"
 #include "tools/command/tf_config.h"
 

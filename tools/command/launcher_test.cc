@@ -5,7 +5,7 @@
 
 #include <map>
 
-#include "base/file.h"
+#include "base/files/file.h"
 
 namespace ingot {
 namespace {

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/overwrite.h"
-#include "base/printable.h"
+#include "base/files/overwrite.h"
+#include "base/text/printable.h"
 #include "base/version.h"
 #include "runtime/other_weights.h"
 #include "tools/command/cluster_flags.h"

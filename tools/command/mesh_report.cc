@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "base/units.h"
-#include "formats/collective.h"
+#include "base/text/units.h"
+#include "formats/manifest/collective.h"
 
 namespace ingot {
 namespace {

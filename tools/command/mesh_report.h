@@ -7,8 +7,8 @@
 #include <span>
 #include <string>
 
-#include "base/mesh.h"
-#include "formats/manifest.h"
+#include "base/shapes/mesh.h"
+#include "formats/manifest/manifest.h"
 #include "tools/command/report.h"
 
 namespace ingot {

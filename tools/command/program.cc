@@ -14,7 +14,7 @@
 #include <sstream>
 #include <tuple>
 
-#include "base/printable.h"
+#include "base/text/printable.h"
 
 namespace ingot {
 namespace {

@@ -8,10 +8,10 @@
 #include <mutex>
 #include <new>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/hash.h"
-#include "base/limits.h"
-#include "base/printable.h"
+#include "base/system/limits.h"
+#include "base/text/printable.h"
 #include "base/version.h"
 #include "runtime/comm/control/loader.h"
 #include "tools/command/last_save.h"

@@ -3,9 +3,9 @@
 #include <map>
 #include <optional>
 
-#include "base/file.h"
-#include "base/integer.h"
-#include "base/json.h"
+#include "base/files/file.h"
+#include "base/text/integer.h"
+#include "base/text/json.h"
 
 namespace ingot {
 namespace {

@@ -1,7 +1,7 @@
 #include "tools/command/ranks.h"
 
-#include "base/limits.h"
-#include "base/units.h"
+#include "base/system/limits.h"
+#include "base/text/units.h"
 #include "tools/command/cluster_options.h"
 #include "tools/command/flags.h"
 #include "tools/command/job_token.h"

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "base/status.h"
-#include "formats/bundle.h"
+#include "formats/bundle/bundle.h"
 #include "tools/command/rank_process.h"
 #include "tools/command/subcommands.h"
 

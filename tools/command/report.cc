@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/file.h"
-#include "base/join.h"
-#include "base/printable.h"
+#include "base/files/file.h"
+#include "base/text/join.h"
+#include "base/text/printable.h"
 
 namespace ingot {
 

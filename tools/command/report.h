@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/tensor.h"
+#include "formats/tensors/tensor.h"
 
 namespace ingot {
 

@@ -5,9 +5,9 @@
 #include <filesystem>
 #include <ranges>
 
-#include "base/file.h"
-#include "base/printable.h"
-#include "base/units.h"
+#include "base/files/file.h"
+#include "base/text/printable.h"
+#include "base/text/units.h"
 #include "tools/command/stop_signals.h"
 
 namespace ingot {

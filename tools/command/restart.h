@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "base/process.h"
 #include "base/status.h"
+#include "base/system/process.h"
 #include "runtime/comm/control/member.h"
 
 namespace ingot {

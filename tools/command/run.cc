@@ -4,10 +4,10 @@
 #include <cmath>
 #include <limits>
 
-#include "base/element_values.h"
-#include "base/file_watch.h"
-#include "base/join.h"
-#include "formats/tensor_file.h"
+#include "base/files/file_watch.h"
+#include "base/shapes/element_values.h"
+#include "base/text/join.h"
+#include "formats/tensors/tensor_file.h"
 #include "tools/command/files_read.h"
 #include "tools/command/flags.h"
 #include "tools/command/report.h"

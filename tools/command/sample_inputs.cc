@@ -3,11 +3,11 @@
 #include <cstring>
 #include <random>
 
-#include "base/element_values.h"
-#include "base/limits.h"
-#include "base/units.h"
-#include "formats/expression.h"
-#include "formats/random_abi.h"
+#include "base/shapes/element_values.h"
+#include "base/system/limits.h"
+#include "base/text/units.h"
+#include "formats/manifest/expression.h"
+#include "formats/manifest/random_abi.h"
 
 namespace ingot {
 namespace {

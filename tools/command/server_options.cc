@@ -4,8 +4,8 @@
 #include <ranges>
 #include <vector>
 
-#include "base/join.h"
-#include "base/units.h"
+#include "base/text/join.h"
+#include "base/text/units.h"
 #include "tools/command/job_token.h"
 #include "tools/command/stop_signals.h"
 #include "tools/command/tf_config.h"

@@ -10,7 +10,7 @@
 #include <thread>
 #include <tuple>
 
-#include "base/process.h"
+#include "base/system/process.h"
 #include "runtime/comm/control/reserved_port.h"
 #include "tools/command/job_token.h"
 #include "tools/command/last_save.h"

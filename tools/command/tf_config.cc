@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "base/integer.h"
-#include "base/json.h"
+#include "base/text/integer.h"
+#include "base/text/json.h"
 
 namespace ingot {
 namespace {

@@ -7,11 +7,11 @@
 #include <future>
 #include <memory>
 
-#include "base/join.h"
-#include "base/limits.h"
-#include "base/printable.h"
-#include "base/progress.h"
-#include "base/units.h"
+#include "base/system/limits.h"
+#include "base/text/join.h"
+#include "base/text/printable.h"
+#include "base/text/progress.h"
+#include "base/text/units.h"
 #include "runtime/train/event_file.h"
 #include "runtime/train/loop.h"
 #include "runtime/train/servers/roles.h"

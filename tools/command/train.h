@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/manifest.h"
+#include "formats/manifest/manifest.h"
 #include "runtime/train/job.h"
 #include "tools/command/data_flags.h"
 #include "tools/command/server_options.h"

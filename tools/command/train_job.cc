@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/glob.h"
-#include "base/join.h"
-#include "base/overwrite.h"
-#include "base/units.h"
-#include "formats/training_abi.h"
+#include "base/files/glob.h"
+#include "base/files/overwrite.h"
+#include "base/text/join.h"
+#include "base/text/units.h"
+#include "formats/manifest/training_abi.h"
 #include "runtime/checkpoint/directory.h"
 #include "runtime/train/hyperparameters.h"
 #include "tools/command/files_read.h"

@@ -5,8 +5,8 @@
 #include <format>
 #include <vector>
 
-#include "base/printable.h"
-#include "base/units.h"
+#include "base/text/printable.h"
+#include "base/text/units.h"
 #include "compiler/pool/cache.h"
 #include "tools/command/report.h"
 

@@ -2,8 +2,8 @@
 
 #include <iostream>
 
-#include "base/join.h"
-#include "base/printable.h"
+#include "base/text/join.h"
+#include "base/text/printable.h"
 #include "compiler/driver/compile.h"
 #include "compiler/pool/sizing.h"
 #include "tools/command/program.h"

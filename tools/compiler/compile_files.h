@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "base/overwrite.h"
+#include "base/files/overwrite.h"
 #include "tools/compiler/compile_command.h"
 
 namespace ingot {

@@ -5,10 +5,10 @@
 #include <format>
 #include <vector>
 
-#include "base/cpu_target.h"
-#include "base/join.h"
-#include "base/limits.h"
-#include "base/units.h"
+#include "base/system/cpu_target.h"
+#include "base/system/limits.h"
+#include "base/text/join.h"
+#include "base/text/units.h"
 #include "compiler/pool/cache.h"
 #include "compiler/pool/sizing.h"
 #include "tools/command/report.h"

@@ -1,8 +1,8 @@
 #include "tools/compiler/model_flags.h"
 
 #include "compiler/driver/compile.h"
-#include "formats/cuda_abi.h"
-#include "formats/tensor_file.h"
+#include "formats/abi/cuda_abi.h"
+#include "formats/tensors/tensor_file.h"
 #include "llvm/ADT/StringExtras.h"
 #include "tools/command/program.h"
 

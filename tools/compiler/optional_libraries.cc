@@ -7,7 +7,7 @@
 
 #include <format>
 
-#include "base/shared_library.h"
+#include "base/system/shared_library.h"
 #include "compiler/codegen/cuda/embedded.h"
 #include "runtime/data/jpeg.h"
 

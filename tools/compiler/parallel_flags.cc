@@ -1,6 +1,6 @@
 #include "tools/compiler/parallel_flags.h"
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "compiler/driver/parallel_options.h"
 #include "tools/command/program.h"
 

@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "base/file.h"
-#include "compiler/driver/kernel_request.h"
+#include "base/files/file.h"
+#include "compiler/driver/kernels/kernel_request.h"
 #include "tools/command/program.h"
 #include "tools/command/report.h"
 

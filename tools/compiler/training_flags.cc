@@ -1,8 +1,8 @@
 #include "tools/compiler/training_flags.h"
 
-#include "base/numbers.h"
+#include "base/text/numbers.h"
 #include "compiler/driver/compile.h"
-#include "formats/training_abi.h"
+#include "formats/manifest/training_abi.h"
 #include "tools/command/program.h"
 
 namespace ingot {

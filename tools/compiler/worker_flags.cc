@@ -4,9 +4,9 @@
 
 #include <filesystem>
 
-#include "base/installation.h"
-#include "base/printable.h"
-#include "base/units.h"
+#include "base/system/installation.h"
+#include "base/text/printable.h"
+#include "base/text/units.h"
 #include "tools/command/program.h"
 
 namespace ingot {

@@ -1,9 +1,9 @@
 #include "compiler/codegen/cpu/backend.h"
 
-#include "compiler/codegen/cpu/emitters.h"
+#include "compiler/codegen/cpu/contractions/contraction.h"
+#include "compiler/codegen/cpu/emitters/emitters.h"
+#include "compiler/codegen/cpu/emitters/streams.h"
 #include "compiler/codegen/cpu/machine_code.h"
-#include "compiler/codegen/cpu/product.h"
-#include "compiler/codegen/cpu/streams.h"
 #include "compiler/codegen/kernel_source.h"
 #include "llvm/IR/LLVMContext.h"
 #include "llvm/IR/Module.h"

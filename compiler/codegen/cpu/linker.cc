@@ -10,7 +10,7 @@
 #include <cstring>
 #include <vector>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "lld/Common/Driver.h"
 #include "llvm/Object/ArchiveWriter.h"
 

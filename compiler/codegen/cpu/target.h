@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "base/cpu_target.h"
-#include "base/element_type.h"
+#include "base/shapes/element_type.h"
+#include "base/system/cpu_target.h"
 #include "compiler/codegen/access.h"
 
 namespace ingot::cpu {

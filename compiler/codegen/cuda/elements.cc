@@ -1,6 +1,6 @@
 #include "compiler/codegen/cuda/elements.h"
 
-#include "base/join.h"
+#include "base/text/join.h"
 #include "compiler/codegen/access.h"
 #include "compiler/codegen/kernel_source.h"
 

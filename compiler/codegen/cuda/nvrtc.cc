@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <nvrtc.h>
 
-#include "base/shared_library.h"
+#include "base/system/shared_library.h"
 #include "compiler/codegen/cuda/embedded.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringRef.h"

@@ -1,4 +1,4 @@
-// A kernel as CUDA C++ that needs no header. Its calling convention is in formats/cuda_abi.h.
+// A kernel as CUDA C++ that needs no header. Its calling convention is in formats/abi/cuda_abi.h.
 
 #ifndef INGOT_COMPILER_CODEGEN_CUDA_SOURCE_H_
 #define INGOT_COMPILER_CODEGEN_CUDA_SOURCE_H_

@@ -9,7 +9,7 @@
 
 #include "compiler/passes/passes.h"
 #include "mlir/IR/Verifier.h"
-#include "ops/evaluator.h"
+#include "ops/evaluator/evaluator.h"
 #include "ops/term.h"
 
 namespace ingot {

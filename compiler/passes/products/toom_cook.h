@@ -3,7 +3,7 @@
 #ifndef INGOT_COMPILER_PASSES_PRODUCTS_TOOM_COOK_H_
 #define INGOT_COMPILER_PASSES_PRODUCTS_TOOM_COOK_H_
 
-#include "ops/tile_matrix.h"
+#include "ops/contractions/tile_matrix.h"
 
 namespace ingot {
 

@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "compiler/passes/sharding/route.h"
-#include "ops/evaluator.h"
+#include "ops/evaluator/evaluator.h"
 #include "ops/reads.h"
 
 namespace ingot::sharding {

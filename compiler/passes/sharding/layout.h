@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "base/dim_shape.h"
-#include "base/mesh.h"
+#include "base/shapes/dim_shape.h"
+#include "base/shapes/mesh.h"
 
 namespace ingot::sharding {
 

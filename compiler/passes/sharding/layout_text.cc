@@ -1,6 +1,6 @@
 #include "compiler/passes/sharding/layout_text.h"
 
-#include "base/join.h"
+#include "base/text/join.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringExtras.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 namespace ingot::comm {
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "base/join.h"
+#include "base/text/join.h"
 
 namespace ingot::comm {
 namespace {

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "base/status.h"
-#include "base/units.h"
+#include "base/text/units.h"
 #include "runtime/comm/control/control.pb.h"
 #include "runtime/comm/control/member.h"
 #include "runtime/comm/control/transport.h"

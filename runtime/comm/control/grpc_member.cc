@@ -9,7 +9,7 @@
 #include <mutex>
 #include <thread>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "runtime/comm/control/activity.h"
 #include "runtime/comm/control/coordinator_call.h"
 #include "runtime/comm/control/coordinator_server.h"

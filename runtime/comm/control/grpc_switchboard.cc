@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "runtime/comm/control/switchboard.grpc.pb.h"
 #include "runtime/comm/control/transport.h"
 

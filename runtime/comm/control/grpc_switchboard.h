@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "runtime/comm/control/member.h"
 #include "runtime/comm/control/switchboard.h"
 

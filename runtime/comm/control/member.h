@@ -10,7 +10,7 @@
 #include <string_view>
 
 #include "base/status.h"
-#include "base/units.h"
+#include "base/text/units.h"
 #include "runtime/comm/control/address.h"
 #include "runtime/comm/membership.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "base/join.h"
+#include "base/text/join.h"
 
 namespace ingot::comm {
 

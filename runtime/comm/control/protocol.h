@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/units.h"
+#include "base/text/units.h"
 #include "runtime/comm/control/control.pb.h"
 #include "runtime/comm/control/member.h"
 

@@ -3,7 +3,7 @@
 #ifndef INGOT_RUNTIME_COMM_CONTROL_RESERVED_PORT_H_
 #define INGOT_RUNTIME_COMM_CONTROL_RESERVED_PORT_H_
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/status.h"
 #include "runtime/comm/control/address.h"
 

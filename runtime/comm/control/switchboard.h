@@ -8,8 +8,8 @@
 #include <string>
 
 #include "base/status.h"
-#include "base/units.h"
-#include "formats/tensor.h"
+#include "base/text/units.h"
+#include "formats/tensors/tensor.h"
 #include "runtime/comm/control/address.h"
 
 namespace ingot::comm {

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <vector>
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 namespace ingot::comm {
 namespace {

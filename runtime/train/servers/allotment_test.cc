@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "base/join.h"
+#include "base/text/join.h"
 
 namespace ingot::train::servers {
 namespace {

@@ -5,7 +5,7 @@
 #include <ranges>
 #include <utility>
 
-#include "base/join.h"
+#include "base/text/join.h"
 
 namespace ingot::train::servers {
 namespace {

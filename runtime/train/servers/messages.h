@@ -18,7 +18,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/tensor.h"
+#include "formats/tensors/tensor.h"
 #include "runtime/comm/control/switchboard.h"
 #include "runtime/train/added_inputs.h"
 #include "runtime/train/servers/statistics.h"

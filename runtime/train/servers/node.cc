@@ -8,7 +8,7 @@
 #include <thread>
 #include <utility>
 
-#include "base/join.h"
+#include "base/text/join.h"
 #include "base/version.h"
 #include "runtime/comm/control/loader.h"
 #include "runtime/train/facts.h"

@@ -12,8 +12,8 @@
 #include <string_view>
 
 #include "base/status.h"
-#include "base/units.h"
-#include "formats/bundle.h"
+#include "base/text/units.h"
+#include "formats/bundle/bundle.h"
 #include "runtime/comm/control/switchboard.h"
 #include "runtime/data/batches.h"
 #include "runtime/train/job.h"

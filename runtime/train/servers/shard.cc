@@ -6,8 +6,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "base/element_values.h"
-#include "formats/training_abi.h"
+#include "base/shapes/element_values.h"
+#include "formats/manifest/training_abi.h"
 
 namespace ingot::train::servers {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <span>
 
-#include "base/element_values.h"
-#include "formats/tensor.h"
+#include "base/shapes/element_values.h"
+#include "formats/tensors/tensor.h"
 
 namespace ingot::train::servers {
 namespace {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <utility>
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 namespace ingot::train::servers {
 namespace {

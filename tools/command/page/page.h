@@ -7,7 +7,7 @@
 #include <span>
 #include <string>
 
-#include "formats/manifest.h"
+#include "formats/manifest/manifest.h"
 #include "tools/command/report.h"
 
 namespace ingot {

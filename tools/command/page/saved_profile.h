@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/bundle.h"
+#include "formats/bundle/bundle.h"
 #include "tools/command/report.h"
 
 namespace ingot {

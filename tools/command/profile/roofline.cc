@@ -5,8 +5,8 @@
 #include <chrono>
 #include <span>
 
-#include "base/limits.h"
-#include "base/units.h"
+#include "base/system/limits.h"
+#include "base/text/units.h"
 #include "runtime/cpu/memory_block.h"
 #include "runtime/cpu/thread_pool.h"
 

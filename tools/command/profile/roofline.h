@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/cpu_level.h"
 #include "base/status.h"
+#include "base/system/cpu_level.h"
 
 namespace ingot {
 

@@ -4,9 +4,9 @@
 #include <array>
 #include <numeric>
 
-#include "base/cpu_target.h"
-#include "base/units.h"
-#include "formats/collective.h"
+#include "base/system/cpu_target.h"
+#include "base/text/units.h"
+#include "formats/manifest/collective.h"
 
 namespace ingot {
 namespace {

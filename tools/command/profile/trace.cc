@@ -6,9 +6,9 @@
 #include <set>
 #include <vector>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/hash.h"
-#include "formats/collective.h"
+#include "formats/manifest/collective.h"
 #include "runtime/cpu/thread_pool.h"
 #include "tools/command/report.h"
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <string_view>
 
-#include "base/join.h"
+#include "base/text/join.h"
 
 namespace ingot {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/bundle.h"
+#include "formats/bundle/bundle.h"
 #include "runtime/model.h"
 #include "tools/command/profile/timings.h"
 

@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
-#include "formats/tensor.h"
-#include "ops/host_tensor.h"
+#include "formats/tensors/tensor.h"
+#include "ops/evaluator/host_tensor.h"
 
 namespace ingot {
 

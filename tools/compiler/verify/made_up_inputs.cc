@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/expression.h"
+#include "formats/manifest/expression.h"
 #include "tools/command/sample_inputs.h"
 
 namespace ingot {

@@ -4,10 +4,10 @@
 
 #include <thread>
 
-#include "base/installation.h"
-#include "base/process.h"
-#include "base/temporary_directory.h"
-#include "formats/tensor_file.h"
+#include "base/files/temporary_directory.h"
+#include "base/system/installation.h"
+#include "base/system/process.h"
+#include "formats/tensors/tensor_file.h"
 
 namespace ingot {
 namespace {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "formats/tensor.h"
+#include "formats/tensors/tensor.h"
 #include "tools/command/subcommands.h"
 
 namespace ingot {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <iostream>
 
-#include "base/join.h"
-#include "base/temporary_directory.h"
+#include "base/files/temporary_directory.h"
+#include "base/text/join.h"
 #include "compiler/driver/graph_cuts.h"
 #include "compiler/driver/load_graph.h"
 #include "compiler/passes/rewrite.h"
-#include "ops/interpreter.h"
+#include "ops/evaluator/interpreter.h"
 #include "tools/command/flags.h"
 #include "tools/compiler/verify/made_up_inputs.h"
 #include "tools/compiler/verify/run_on_ranks.h"

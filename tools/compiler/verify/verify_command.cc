@@ -3,8 +3,8 @@
 #include <cmath>
 #include <iostream>
 
-#include "base/join.h"
-#include "base/units.h"
+#include "base/text/join.h"
+#include "base/text/units.h"
 #include "compiler/pool/sizing.h"
 #include "tools/command/files_read.h"
 #include "tools/command/program.h"

@@ -1,0 +1,1 @@
+"""Checks of full-size models' answers against independent oracles."""

@@ -1,0 +1,65 @@
+"""Sets large kernels against what the machine can do: its FMA peak, or its memory's bandwidth."""
+
+import statistics
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx.parser
+from onnx import numpy_helper
+
+from bench.harness import ingot
+from bench.harness.report import Report, table
+
+# By name: the inputs, the weights, and the nodes that give y.
+_KERNELS: dict[str, tuple[str, dict[str, tuple[int, ...]], str]] = {
+    "product 1024 x 1024 x 1024": ("float[1024,1024] x", {"w": (1024, 1024)}, "y = MatMul(x, w)"),
+    "product 2048 x 2048 x 2048": ("float[2048,2048] x", {"w": (2048, 2048)}, "y = MatMul(x, w)"),
+    "product 512 x 4096 x 4096": ("float[512,4096] x", {"w": (4096, 4096)}, "y = MatMul(x, w)"),
+    "bias, residual, ReLU": (
+        "float[32768,1024] x, float[32768,1024] r",
+        {"b": (1024,)},
+        "a = Add(x, b) s = Add(a, r) y = Relu(s)",
+    ),
+    "residual, layer norm": (
+        "float[32768,1024] x, float[32768,1024] r",
+        {"g": (1024,), "b": (1024,)},
+        "s = Add(x, r) y = LayerNormalization(s, g, b)",
+    ),
+    "gated SiLU": (
+        "float[32768,1024] x, float[32768,1024] u",
+        {},
+        "s = Sigmoid(x) g = Mul(x, s) y = Mul(g, u)",
+    ),
+}
+
+
+def _write(name: str, path: Path) -> None:
+    inputs, weights, nodes = _KERNELS[name]
+    header = '<ir_version: 10, opset_import: ["" : 20]>'
+    model = onnx.parser.parse_model(f"{header} g ({inputs}) => (float[?,?] y) {{ {nodes} }}")
+    random = np.random.default_rng(0)
+    for weight, shape in weights.items():
+        values = random.normal(size=shape).astype(np.float32)
+        model.graph.initializer.append(numpy_helper.from_array(values, weight))
+    onnx.save(model, path)
+
+
+def run(*, thread_counts: list[int], rounds: int, scratch: Path) -> Report:
+    rows, findings = [], []
+    model, bundle = scratch / "model.onnx", scratch / "model.ingot"
+    for name in _KERNELS:
+        _write(name, model)
+        ingot.call("compile", model, "-o", bundle)
+        for threads in thread_counts:
+            flags = ("--kernels", "--threads", threads, "--warmup", 1, "--runs", 5)
+            runs = [ingot.report("bench", bundle, *flags)["kernels"] for _ in range(rounds)]
+            kernels = [kernel for (kernel,) in runs]
+            shares = [kernel["roofline_share"] for kernel in kernels]
+            key, unit = ("gflops", "GFLOP/s") if "product" in name else ("gb_per_s", "GB/s")
+            rate = statistics.median(kernel[key] for kernel in kernels)
+            share = f"{statistics.median(shares):.0%} ({min(shares):.0%}-{max(shares):.0%})"
+            rows.append([name, str(threads), f"{rate:.0f} {unit}", share])
+            findings.append({"kernel": name, "threads": threads, key: rate, "shares": shares})
+    text = table(["kernel", "threads", "rate", "share of the limit"], rows)
+    return Report(text=f"{text}\n\nShares: the median (least-most).", data={"kernels": findings})

@@ -1,0 +1,112 @@
+"""Trained models as their users get them.
+
+A model whose ONNX files the hub serves is downloaded. The others are written from their trained
+weights by the tools that write the published files: Optimum, ONNX Runtime's quantizer and its
+model builder.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import huggingface_hub
+
+from bench.models import zoo
+
+FOLDER = zoo.FOLDER / "published"
+
+# Optimum needs older packages than the peers', so each tool has a folder that goes before theirs.
+_TOOLS = {
+    "builder": "onnxruntime-genai",
+    "optimum": (
+        "certifi charset_normalizer diffusers==0.35.* huggingface_hub<1 importlib_metadata optimum"
+        " optimum-onnx requests timm tokenizers==0.22.* transformers==4.57.* urllib3 zipp"
+    ),
+}
+_SOURCES = {
+    "distilgpt2": ("distilbert/distilgpt2", "text-generation-with-past"),
+    "smollm2": ("HuggingFaceTB/SmolLM2-135M-Instruct", "text-generation-with-past"),
+    "t5": ("google-t5/t5-small", "text2text-generation-with-past"),
+    "vit": ("google/vit-base-patch16-224", "image-classification"),
+    "detr": ("facebook/detr-resnet-50", "object-detection"),
+}
+_HUB = {
+    "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/{part}{suffix}.onnx"),
+    "whisper": ("Xenova/whisper-tiny", "onnx/{part}{suffix}.onnx"),
+    "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
+}
+# By name, since not every mirror of the hub lists a model's files.
+_BUILDER_INPUTS = (
+    "config.json",
+    "generation_config.json",
+    "model.safetensors",
+    "tokenizer.json",
+    "tokenizer_config.json",
+)
+
+
+def _run(tool: str, *arguments: object) -> None:
+    packages = FOLDER / tool
+    if not packages.exists():
+        install = ["pip", "install", "--no-deps", "--target", str(packages), *_TOOLS[tool].split()]
+        subprocess.run([sys.executable, "-m", *install], stdout=sys.stderr, check=True)
+    environment = os.environ | {"PYTHONPATH": str(packages)}
+    command = [sys.executable, "-m", *map(str, arguments)]
+    subprocess.run(command, stdout=sys.stderr, env=environment, check=True)
+
+
+def _write(model: str, variant: str, folder: Path) -> None:
+    source, task = _SOURCES[model]
+    if variant == "f32":
+        _run("optimum", "optimum.exporters.onnx", "-m", source, "--task", task, folder)
+    elif variant == "int4":
+        flags = ("-p", "int4", "-e", "cpu", "-o", folder, "--extra_options", "hf_token=false")
+        files = [huggingface_hub.hf_hub_download(source, name) for name in _BUILDER_INPUTS]
+        _run(
+            "builder",
+            "onnxruntime_genai.models.builder",
+            "-i",
+            Path(files[0]).parent,
+            "-c",
+            folder / "cache",
+            *flags,
+        )
+    else:
+        from onnxruntime.quantization import QuantType, quantize_dynamic
+
+        for part in ("model", "encoder_model", "decoder_model_merged"):
+            if (original := fetch(model, "f32", part)).exists():
+                options = {"EnableSubgraph": True, "MatMulConstBOnly": True}
+                path = folder / original.name
+                quantize_dynamic(
+                    original, path, weight_type=QuantType.QUInt8, extra_options=options
+                )
+
+
+def fetch(model: str, variant: str, part: str = "model") -> Path:
+    """The variant is "f32", "int8" or "int4"."""
+    if model in _HUB:
+        repository, pattern = _HUB[model]
+        name = pattern.format(part=part, suffix="" if variant == "f32" else "_quantized")
+        return Path(huggingface_hub.hf_hub_download(repository, name))
+    folder = FOLDER / (model if variant == "f32" else f"{model}-{variant}")
+    if not folder.exists():
+        print(f"Writing {folder}", file=sys.stderr)
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
+            draft = Path(scratch) / "draft"
+            draft.mkdir()
+            _write(model, variant, draft)
+            draft.replace(folder)
+    return folder / f"{part}.onnx"
+
+
+def tokenizer(model: str) -> Path:
+    return Path(huggingface_hub.hf_hub_download(_SOURCES[model][0], "tokenizer.json"))
+
+
+def piper_settings() -> Path:
+    repository, name = _HUB["piper"]
+    return Path(huggingface_hub.hf_hub_download(repository, f"{name}.json"))

@@ -1,0 +1,214 @@
+#include "compiler/codegen/cpu/emitters/elements.h"
+
+#include "compiler/codegen/cpu/emitters/streams.h"
+#include "compiler/codegen/cpu/language/functions.h"
+#include "compiler/codegen/cpu/language/halves.h"
+#include "compiler/codegen/cpu/language/words.h"
+#include "compiler/codegen/kernel_source.h"
+
+namespace ingot::cpu {
+namespace {
+
+using mlir::Value;
+
+// A null mask has every lane set.
+Val Both(Val a, Val b) {
+  if (!a || !b) return a ? a : b;
+  return a & b;
+}
+
+}  // namespace
+
+Elements::Elements(Code& code, KernelOp kernel, const Lanes& lanes, const Dim& extent)
+    : code_(code), kernel_(kernel), lanes_(lanes), position_(Dim::Position("lanes", extent)) {
+  if (lanes.count == 1) position_ = lanes.first;
+}
+
+// Indices are simplified while the position is known to lie inside its axis, which masked-off lanes
+// do not. Only then is it split into the first lane's position and each lane's number.
+Dim Elements::InLanes(const Dim& dim) {
+  if (lanes_.count == 1) return dim;
+  return dim.Substitute(position_, lanes_.first + code_.LaneNumbers(lanes_.count));
+}
+
+Address Elements::AddressOfLanes(Address base, const Dim& offset) {
+  const Dim each = InLanes(offset);
+  const Dim lane = code_.LaneNumbers(lanes_.count);
+  if (!code_.IsVector(each - lane)) return code_.At(base, each - lane);
+  // Lanes that share an address still need one each, lest all be masked off and it be stray.
+  return code_.At(base, code_.IsVector(each)
+                            ? each
+                            : code_.Bind(code_.Evaluate(each).Spread(lanes_.count), INT64_MAX));
+}
+
+Elements Elements::Restricted(Val mask) const {
+  Elements inside = *this;
+  inside.lanes_.mask = mask;
+  return inside;
+}
+
+Val Elements::Compute(Value tensor, const Index& index) {
+  return Emit(tensor, index).Spread(lanes_.count);
+}
+
+Val Elements::ComputeIf(Dims guards, Value tensor, const Index& index, Val otherwise) {
+  return EmitSources({{tensor, index, Join({guards})}}, otherwise).Spread(lanes_.count);
+}
+
+Val Elements::Emit(Value tensor, const Index& index) {
+  Val& elements = emitted_[{tensor.getAsOpaquePointer(), index}];
+  if (!elements) elements = EmitOnce(tensor, index);
+  return elements;
+}
+
+Val Elements::EmitOnce(Value tensor, const Index& index) {
+  const ElementType type = ElementOf(tensor);
+  // Only code that never runs asks for an element of an empty tensor.
+  if (Product(ShapeOf(tensor)) == 0) return code_.Number(type, 0);
+  if (auto operand = mlir::dyn_cast<mlir::BlockArgument>(tensor)) {
+    const Address base = code_.Buffer(operand.getArgNumber(), type);
+    const Dim offset = Linearize(index, ShapeOf(tensor));
+    const bool may_stray = lanes_.mask && offset.DependsOn(position_);
+    if (!may_stray && !code_.IsVector(InLanes(offset))) {
+      return code_.Load(code_.At(base, InLanes(offset)));
+    }
+    return LoadOperand(code_, kernel_, tensor, AddressOfLanes(base, offset), lanes_);
+  }
+  mlir::Operation* op = tensor.getDefiningOp();
+  if (auto map = mlir::dyn_cast<MapOp>(op)) {
+    if (const Val centered = EmitCenteredNibbles(map, index)) return centered;
+    return EmitMap(code_, map, llvm::map_to_vector(map.getInputs(), [&](Value input) {
+                     return Emit(input, index);
+                   }));
+  }
+  if (auto move = mlir::dyn_cast<IndexMapOp>(op)) {
+    return EmitSources(move.Sources(index), code_.Number(type, 0));
+  }
+  if (auto gather = mlir::dyn_cast<GatherOp>(op)) return EmitGather(gather, index);
+  if (auto dim = mlir::dyn_cast<DimOp>(op)) return code_.Evaluate(dim.getValue()[0]);
+  if (mlir::isa<IotaOp>(op)) return code_.Evaluate(InLanes(index[0]));
+  return EmitScalar(code_, *SplatOf(tensor));
+}
+
+Val Elements::EmitCenteredNibbles(MapOp map, const Index& index) {
+  if (code_.target().level != CpuLevel::kV4 || lanes_.count != 16) return {};
+  const std::optional<HostTensor> zero =
+      map.getFn() == Fn::kSub ? SplatOf(map.getOperand(1)) : std::nullopt;
+  MapOp cast = DefiningMap(zero ? map.getOperand(0) : map.getResult(), Fn::kCast);
+  if (!cast || ElementOf(cast) != ElementType::kF32) return {};
+  ElementSource source{cast.getOperand(0), index};
+  while (IsView(source.tensor.getDefiningOp())) {
+    source = mlir::cast<IndexMapOp>(source.tensor.getDefiningOp()).Sources(source.index).front();
+  }
+  MapOp masked = DefiningMap(source.tensor, Fn::kAnd);
+  const std::optional<HostTensor> mask = masked ? SplatOf(masked.getOperand(1)) : std::nullopt;
+  if (!mask || mask->type() != ElementType::kI32 || mask->Get<int64_t>(0) != 15) return {};
+  return CenterNibbles(Compute(masked.getOperand(0), source.index),
+                       zero ? zero->Get<double>(0) : 0);
+}
+
+Val Elements::EmitSources(llvm::ArrayRef<ElementSource> sources, Val otherwise) {
+  if (sources.empty()) return otherwise;
+  const ElementSource& source = sources.front();
+  Val holds;
+  for (const Dim& guard : source.guards) {
+    if (IsKnownAtMost(guard, -1)) return EmitSources(sources.drop_front(), otherwise);
+    if (IsKnownAtMost(0, guard)) continue;
+    // A boundary between whole vectors leaves the lanes out of the quotient.
+    const Dim coarse = FloorDiv(InLanes(guard), lanes_.count);
+    holds =
+        Both(holds, code_.IsNonNegative(code_.IsVector(coarse) || !code_.IsVector(InLanes(guard))
+                                            ? InLanes(guard)
+                                            : coarse));
+  }
+  if (!holds) return Emit(source.tensor, source.index);
+
+  const auto first = [&](Val mask) {
+    return State{Restricted(mask).Emit(source.tensor, source.index)};
+  };
+  const auto rest = [&](Val mask) {
+    return State{Restricted(mask).EmitSources(sources.drop_front(), otherwise)};
+  };
+  if (holds.lanes() == 1) {
+    return code_.If(
+        holds, [&] { return first(lanes_.mask); }, [&] { return rest(lanes_.mask); })[0];
+  }
+  // A branch that no lane takes is skipped: its scalar loads could be stray.
+  const auto where = [&](Val mask, const auto& branch) {
+    return code_.If(Any(mask), [&] { return branch(mask); }, [&] { return State{otherwise}; })[0];
+  };
+  const Val taken = where(Both(lanes_.mask, holds), first);
+  return Select(holds, taken, where(Both(lanes_.mask, ~holds), rest));
+}
+
+Elements::LookedUp Elements::LookUp(mlir::Operation* op, mlir::ValueRange indices,
+                                    const Index& index, Dims extents) {
+  const std::vector<mlir::Operation*> checks = ChecksOf(kernel_);
+  const int64_t check = llvm::find(checks, op) - checks.begin();
+  Index looked_up;
+  Val failed = code_.Integer(0, ElementType::kBool);
+  for (const auto [part, extent] : llvm::zip(indices, extents)) {
+    const Val given = Emit(part, index);
+    const Val size = code_.Evaluate(extent);
+    const Val negative = Less(given, 0);
+    const Val wrapped = Select(negative, given + size, given);
+    const Val outside = Both(LessEqual(size, wrapped, /*is_signed=*/false),
+                             lanes_.mask && given.lanes() > 1 ? lanes_.mask : Val());
+    const Val any_outside = Any(outside);
+    code_.If(any_outside, [&] {
+      const Val culprits = Select(outside, given, code_.Integer(INT64_MIN));
+      code_.ReportFault(check, FoldLanes(culprits, AtLeast), extent);
+    });
+    failed = failed | any_outside;
+    looked_up.push_back(code_.Bind(wrapped, extent));
+  }
+  return {looked_up, failed};
+}
+
+Val Elements::EmitGather(GatherOp op, const Index& index) {
+  const auto [looked_up, failed] = LookUp(op, op.getIndices(), op.LookupIndex(index),
+                                          Dims(ShapeOf(op.getInput())).subspan(op.getAxis()));
+  return code_.If(
+      failed, [&] { return State{code_.Number(ElementOf(op), 0)}; },
+      [&] {
+        return State{Restricted(lanes_.mask).Emit(op.getInput(), op.InputIndex(index, looked_up))};
+      })[0];
+}
+
+Elements::Placed Elements::Forward(Value anchor, const Index& index, Val elements, Value end) {
+  llvm::DenseMap<Value, Val> reached;
+  const std::vector<Placement> trace = TraceEpilogue(anchor, index, end);
+  reached[anchor] = RoundTo(elements, ElementOf(anchor), code_.target());
+  for (const auto& [tensor, place] : llvm::drop_begin(trace)) {
+    mlir::Operation* op = tensor.getDefiningOp();
+    const auto operands = llvm::map_to_vector(op->getOperands(), [&](Value input) {
+      return reached.contains(input) ? reached.at(input) : Emit(input, place);
+    });
+    auto map = mlir::dyn_cast<MapOp>(op);
+    reached[tensor] = map ? EmitMap(code_, map, operands) : operands.front();
+  }
+  return {trace.back().index, reached.at(end)};
+}
+
+Val Elements::Follow(Value anchor, const Index& index, Val elements, Value end) {
+  return Forward(anchor, index, elements, end).elements;
+}
+
+Address Elements::AddressInResult(const Index& index) {
+  const Address base = code_.Buffer(kernel_.getNumOperands(), ElementOf(kernel_));
+  return AddressOfLanes(base, Linearize(index, ShapeOf(kernel_)));
+}
+
+void Elements::Finish(Value anchor, const Index& index, Val elements) {
+  const Placed placed = Forward(anchor, index, elements, kernel_.Yielded());
+  const Dim first =
+      InLanes(Linearize(placed.index, ShapeOf(kernel_))) - code_.LaneNumbers(lanes_.count);
+  StoreResult(code_, kernel_, AddressInResult(placed.index), first,
+              placed.elements.Spread(lanes_.count), lanes_.mask);
+}
+
+Val Elements::Stored(const Index& index) {
+  return code_.Load(AddressInResult(index), lanes_.count, lanes_.mask);
+}
+
+}  // namespace ingot::cpu

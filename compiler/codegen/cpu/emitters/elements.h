@@ -1,0 +1,83 @@
+// Emits the pointwise operations of a kernel: those that an anchor's operands are made of, and its
+// epilogue. Emitters supply the loops, and ask for a vector of elements at a time.
+
+#ifndef INGOT_COMPILER_CODEGEN_CPU_EMITTERS_ELEMENTS_H_
+#define INGOT_COMPILER_CODEGEN_CPU_EMITTERS_ELEMENTS_H_
+
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "compiler/codegen/cpu/language/code.h"
+#include "ops/ops.h"
+
+namespace ingot::cpu {
+
+// Remembers what it has emitted, so it must not outlive the loop body or branch that it is made in.
+class Elements {
+ public:
+  // One element at a time.
+  Elements(Code& code, KernelOp kernel) : Elements(code, kernel, {}, 1) {}
+  // A vector at a time, along an axis of `extent`.
+  Elements(Code& code, KernelOp kernel, const Lanes& lanes, const Dim& extent);
+
+  // Stands for the vector's positions, in the indices given to this object.
+  const Dim& position() const { return position_; }
+
+  // The elements of `tensor` at `index`, in every lane.
+  Val Compute(mlir::Value tensor, const Index& index);
+  // The same where no guard is negative, and `otherwise` elsewhere.
+  Val ComputeIf(Dims guards, mlir::Value tensor, const Index& index, Val otherwise);
+  // Supplies elements that have been computed some other way.
+  void Provide(mlir::Value tensor, const Index& index, Val elements) {
+    emitted_[{tensor.getAsOpaquePointer(), index}] = elements;
+  }
+
+  // The positions that `indices` hold at `index`, on axes of `extents`. One out of range is
+  // reported as a fault of `op`, and sets `failed`; nothing may then be accessed through them.
+  struct LookedUp {
+    Index positions;
+    Val failed;
+  };
+  LookedUp LookUp(mlir::Operation* op, mlir::ValueRange indices, const Index& index, Dims extents);
+
+  // Takes the elements of `anchor` at `index` through its epilogue as far as `end`, and gives the
+  // elements of that.
+  Val Follow(mlir::Value anchor, const Index& index, Val elements, mlir::Value end);
+  // Takes them through all of it, and stores them in the kernel's result.
+  void Finish(mlir::Value anchor, const Index& index, Val elements);
+  // What the kernel's result holds so far.
+  Val Stored(const Index& index);
+
+ private:
+  struct Placed {
+    Index index;
+    Val elements;
+  };
+
+  // Gives a scalar where all lanes are the same.
+  Val Emit(mlir::Value tensor, const Index& index);
+  Val EmitOnce(mlir::Value tensor, const Index& index);
+  Val EmitSources(llvm::ArrayRef<ElementSource> sources, Val otherwise);
+  // Null unless `map` is four bits of an integer less a constant, and the processor has a short
+  // way.
+  Val EmitCenteredNibbles(MapOp map, const Index& index);
+  Val EmitGather(GatherOp op, const Index& index);
+  Placed Forward(mlir::Value anchor, const Index& index, Val elements, mlir::Value end);
+
+  Dim InLanes(const Dim& dim);
+  // An address for Code::Load or Code::Store: of the first lane if the rest follow, else of each.
+  Address AddressOfLanes(Address base, const Dim& offset);
+  Address AddressInResult(const Index& index);
+  Elements Restricted(Val mask) const;
+
+  Code& code_;
+  KernelOp kernel_;
+  Lanes lanes_;
+  Dim position_;
+  std::map<std::pair<const void*, Index>, Val> emitted_;
+};
+
+}  // namespace ingot::cpu
+
+#endif  // INGOT_COMPILER_CODEGEN_CPU_EMITTERS_ELEMENTS_H_

@@ -1,0 +1,91 @@
+#include "compiler/codegen/cpu/emitters/streams.h"
+
+#include "compiler/codegen/cpu/emitters/access.h"
+#include "compiler/codegen/kernel_source.h"
+#include "ops/reads.h"
+
+namespace ingot::cpu {
+namespace {
+
+constexpr int64_t kLookaheadBytes = 2048;
+// A longer row would not wait in the cache for its turn.
+constexpr int64_t kLongestPrefetchedRow = 16 << 10;
+constexpr int64_t kSmallestBypass = 16;
+
+bool IsStream(KernelOp kernel, mlir::Value tensor) {
+  return (kernel.getAnchor() == Anchor::kLoop || kernel.getAnchor() == Anchor::kRow) &&
+         ShapeOf(tensor) == ShapeOf(kernel) && IsFarAway(tensor);
+}
+
+bool PrefetchesByRows(KernelOp kernel) {
+  return kernel.getAnchor() == Anchor::kRow && !mlir::isa<ScanOp>(AnchorsOf(kernel).front()) &&
+         Typical(ShapeOf(AnchorsOf(kernel).front()->getResult(0)).back()) <= kLongestPrefetchedRow;
+}
+
+bool BypassesCaches(const Code& code, KernelOp kernel) {
+  return !code.target().is_arm() && IsStream(kernel, kernel) &&
+         Typical(BytesOf(kernel)) >= code.smallest_uncached_result();
+}
+
+void PrefetchAhead(Code& code, Address address) {
+  code.Prefetch(code.At({address.pointer, ElementType::kU8}, kLookaheadBytes));
+}
+
+// A caller's buffer need not be aligned, nor as large as is typical. And a result that takes an
+// operand's place has its lines in the cache already.
+Val CanBypassCaches(Code& code, KernelOp kernel) {
+  const Val result = code.AsInteger(code.Buffer(kernel.getNumOperands(), ElementOf(kernel)));
+  Val can = Equal(result & code.Integer(kCacheLine - 1), code.Integer(0)) &
+            code.IsNonNegative(BytesOf(kernel) - code.smallest_uncached_result());
+  for (const mlir::BlockArgument operand : kernel.getBody()->getArguments()) {
+    const Address start = code.Buffer(operand.getArgNumber(), ElementOf(operand));
+    can = can & ~Equal(code.AsInteger(start), result);
+  }
+  return can;
+}
+
+}  // namespace
+
+Val LoadOperand(Code& code, KernelOp kernel, mlir::Value operand, Address address,
+                const Lanes& lanes) {
+  if (address.pointer.lanes() == 1 && IsStream(kernel, operand) && !PrefetchesByRows(kernel)) {
+    PrefetchAhead(code, address);
+  }
+  return code.Load(address, lanes.count, lanes.mask);
+}
+
+void StoreResult(Code& code, KernelOp kernel, Address address, const Dim& offset, Val elements,
+                 Val mask) {
+  const bool is_in_order = address.pointer.lanes() == 1 && IsStream(kernel, kernel);
+  const auto through_caches = [&] {
+    if (is_in_order) PrefetchAhead(code, address);
+    code.Store(address, elements, mask);
+    return State();
+  };
+  // Only whole lines gain.
+  if (is_in_order && !mask && elements.lanes() * ByteSize(address.type) >= kSmallestBypass &&
+      Mod(offset, elements.lanes()) == 0 && BypassesCaches(code, kernel)) {
+    code.If(
+        CanBypassCaches(code, kernel),
+        [&] { return code.StorePastCaches(address, elements), State(); }, through_caches);
+  } else {
+    through_caches();
+  }
+}
+
+void PrefetchLaterRow(Code& code, KernelOp kernel, const Dim& offset) {
+  if (!PrefetchesByRows(kernel)) return;
+  const Dim length = ShapeOf(AnchorsOf(kernel).front()->getResult(0)).back();
+  for (const mlir::BlockArgument operand : kernel.getBody()->getArguments()) {
+    if (!IsStream(kernel, operand)) continue;
+    const ElementType type = ElementOf(operand);
+    const Dim ahead = 2 * Max(length, kLookaheadBytes / ByteSize(type));
+    code.Prefetch(code.At(code.Buffer(operand.getArgNumber(), type), offset + ahead));
+  }
+}
+
+void FinishStores(Code& code, KernelOp kernel) {
+  if (BypassesCaches(code, kernel)) code.FenceStores();
+}
+
+}  // namespace ingot::cpu

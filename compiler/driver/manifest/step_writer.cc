@@ -1,0 +1,197 @@
+#include "compiler/driver/manifest/step_writer.h"
+
+#include "base/text/join.h"
+#include "compiler/codegen/kernel_source.h"
+#include "compiler/driver/manifest/kernel_work.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace ingot {
+namespace {
+
+using Id = BufferTable::Id;
+using Kind = manifest::Step::Kind;
+using mlir::Operation;
+using mlir::Value;
+using mlir::func::FuncOp;
+
+std::string NodeList(Operation* op) { return Join(NodeNames(op->getLoc()), "', '"); }
+
+}  // namespace
+
+std::vector<Id> StepWriter::Write(FuncOp function, manifest::ExpressionId base) {
+  buffers_.AddFunction(function, base);
+  for (Operation& op : function.front()) {
+    llvm::TypeSwitch<Operation*>(&op)
+        .Case<KernelOp, CollectiveOp, AwaitOp, AppendOp, RequireOp, ReadOp, LetOp, IfOp, WhileOp>(
+            [&](auto step) { Write(step); });
+  }
+  return Return(function);
+}
+
+void StepWriter::Write(KernelOp kernel) {
+  if (!kernels_.positions.contains(kernel)) return;
+  manifest::Step& step = Add(Kind::kKernel, stringifyAnchor(kernel.getAnchor()), kernel);
+  step.kernel = kernels_.positions.at(kernel);
+  for (const Value operand : kernel.getInputs()) step.buffers.push_back(buffers_.Of(operand));
+  step.buffers.push_back(buffers_.Of(kernel));
+  for (const Dim& symbol : SymbolsIn(kernel)) step.dimensions.push_back(expressions_.Of(symbol));
+  backend_.DescribeLaunch(kernel, expressions_, step);
+  step.nodes = NodesOf(kernel);
+  for (Operation* check : ChecksOf(kernel)) step.checks.push_back(NodeList(check));
+
+  const KernelWork work = WorkOf(kernel);
+  step.operations = expressions_.Of(work.operations);
+  for (const Dim& bytes : work.traffic) step.traffic.push_back(expressions_.Of(bytes));
+  step.result = std::format("{}{}", Name(ElementOf(kernel)), ToString(ShapeOf(kernel)));
+  step.stop = kernel.getStop().value_or("").str();
+}
+
+void StepWriter::Write(CollectiveOp collective) {
+  const auto digits = [](llvm::ArrayRef<int64_t> numbers) {
+    return std::vector<DigitId>(numbers.begin(), numbers.end());
+  };
+  started_[collective] = entry_.steps.size();
+  manifest::Step& step =
+      Add(Kind::kCollective, stringifyExchange(collective.getKind()), collective);
+  for (const Value tensor : {collective.getInput(), collective.getResult()}) {
+    step.buffers.push_back(buffers_.Of(tensor));
+    step.dimensions.push_back(expressions_.Of(RankOf(tensor) > 0 ? ShapeOf(tensor)[0] : 1));
+  }
+  // The two enumerations list their kinds in one order.
+  step.collective = {static_cast<manifest::Collective::Kind>(collective.getKind()),
+                     ElementOf(collective), digits(collective.getDigits()),
+                     digits(collective.getSources().value_or(llvm::ArrayRef<int64_t>())),
+                     collective.getCause().str()};
+}
+
+void StepWriter::Write(AwaitOp await) {
+  Add(Kind::kAwait, "await", await).target = started_.at(await.getInput().getDefiningOp());
+}
+
+void StepWriter::Write(AppendOp append) {
+  const uint32_t variable = *buffers_.VariableOf(append.getCarried());
+  Copy(append, buffers_.Of(append.getMore()),
+       buffers_.InVariable(variable, append.getMore(), BytesOf(append.getCarried())));
+  buffers_.Set(append, buffers_.InVariable(variable, append));
+}
+
+void StepWriter::Write(RequireOp require) {
+  const Shape& sides = require.getSides();
+  const Dim zero = sides[0] - sides[1];
+  const std::string text = std::format("node '{}' {}", NodeList(require), require.Complaint());
+  const bool always_runs = require->getParentOfType<FuncOp>().getName() == kPredictFunction;
+  if (always_runs && !expressions_.IsInner(zero)) {
+    entry_.requirements.push_back({expressions_.Of(zero), text});
+    return;
+  }
+  manifest::Step& step = Add(Kind::kCheck, "check", require);
+  step.condition = expressions_.Of(zero);
+  step.checks = {text};
+}
+
+void StepWriter::Write(ReadOp read) {
+  manifest::Step& step = Add(Kind::kRead, "read", read);
+  step.buffers = {buffers_.Of(read.getInput())};
+  step.symbols = {expressions_.DeclareInner(read.getSymbol().front())};
+}
+
+void StepWriter::Write(IfOp branch) {
+  std::vector<uint32_t> variables;
+  for (const Value result : branch.getResults()) {
+    buffers_.Set(result,
+                 buffers_.InVariable(variables.emplace_back(buffers_.NewVariable()), result));
+  }
+  const auto write_branch = [&](FuncOp function) {
+    for (const auto [argument, input] : llvm::zip(function.getArguments(), branch.getInputs())) {
+      buffers_.Set(argument, buffers_.Of(input));
+    }
+    const std::vector<Id> results = Write(function, buffers_.StartOf(branch));
+    for (const auto [from, to] : llvm::zip(results, branch.getResults())) {
+      Copy(branch, from, buffers_.Of(to));
+    }
+  };
+  const std::vector<FuncOp> functions = CalleesOf(branch);
+  const size_t to_second = JumpUnless(branch, branch.getCondition().front());
+  write_branch(functions[0]);
+  const size_t to_end = JumpUnless(branch, 0);
+  Land(to_second);
+  write_branch(functions[1]);
+  Land(to_end);
+}
+
+void StepWriter::Write(WhileOp loop) {
+  FuncOp body = CalleesOf(loop).front();
+  for (const auto [position, argument, input] :
+       llvm::enumerate(body.getArguments(), loop.getInputs())) {
+    if (position >= loop.getNumResults()) {
+      buffers_.Set(argument, buffers_.Of(input));
+      continue;
+    }
+    const uint32_t variable = buffers_.NewVariable();
+    buffers_.Set(argument, buffers_.InVariable(variable, argument));
+    buffers_.Set(loop.getResult(position), buffers_.InVariable(variable, loop.getResult(position)));
+    Copy(loop, buffers_.Of(input), buffers_.Of(argument));
+  }
+  const size_t test = JumpUnless(loop, loop.getCondition().front());
+  Write(body, buffers_.StartOf(loop));
+  Assign(loop, loop.getSymbols(), loop.getValues());
+  JumpUnless(loop, 0, test);
+  Land(test);
+}
+
+// Gives each argument its next value. A result that lies in one of those that change is first moved
+// out of the way.
+std::vector<Id> StepWriter::Return(FuncOp function) {
+  Operation* end = function.front().getTerminator();
+  std::map<uint32_t, unsigned> replaced;  // By variable, the result that goes into it.
+  for (const mlir::BlockArgument argument : function.getArguments()) {
+    const std::optional<unsigned> next = NextOf(function, argument.getArgNumber());
+    if (!next) continue;
+    const Value value = end->getOperand(*next);
+    if (ParameterOf(function, argument.getArgNumber())) {
+      if (buffers_.Of(value) != buffers_.Of(argument))
+        Copy(end, buffers_.Of(value), buffers_.Of(argument));
+    } else if (buffers_.VariableOf(value) != buffers_.VariableOf(argument)) {
+      replaced[*buffers_.VariableOf(argument)] = *next;
+    }
+  }
+  std::vector<Id> results;
+  for (const Value result : end->getOperands()) {
+    Id& buffer = results.emplace_back(buffers_.Of(result));
+    if (const auto variable = buffers_.VariableOf(result);
+        variable && replaced.contains(*variable)) {
+      buffer = buffers_.InVariable(buffers_.NewVariable(), result);
+      Copy(end, buffers_.Of(result), buffer);
+    }
+  }
+  for (const auto [variable, next] : replaced) {
+    Copy(end, results[next], buffers_.InVariable(variable, end->getOperand(next)));
+  }
+  return results;
+}
+
+manifest::Step& StepWriter::Add(Kind kind, std::string_view anchor, Operation* op) {
+  return entry_.steps.emplace_back(manifest::Step{
+      .anchor = std::string(anchor), .nodes = NodeNames(op->getLoc()), .kind = kind});
+}
+
+void StepWriter::Copy(Operation* op, Id from, Id to) {
+  Add(Kind::kCopy, "copy", op).buffers = {from, to};
+}
+
+void StepWriter::Assign(Operation* op, Dims symbols, Dims values) {
+  manifest::Step& step = Add(Kind::kAssign, "assign", op);
+  for (const auto [symbol, value] : llvm::zip(symbols, values)) {
+    step.symbols.push_back(expressions_.DeclareInner(symbol));
+    step.dimensions.push_back(expressions_.Of(value));
+  }
+}
+
+size_t StepWriter::JumpUnless(Operation* op, const Dim& condition, size_t target) {
+  manifest::Step& step = Add(Kind::kJump, "jump", op);
+  step.condition = expressions_.Of(condition);
+  step.target = target;
+  return entry_.steps.size() - 1;
+}
+
+}  // namespace ingot

@@ -1,0 +1,134 @@
+#include "compiler/driver/weights/weight_sections.h"
+
+#include "formats/manifest/shard.h"
+#include "ops/evaluator/evaluator.h"
+
+namespace ingot {
+namespace {
+
+// What a weight's share is computed from.
+struct Ingredients {
+  std::vector<Dim> symbols;
+  llvm::SetVector<mlir::Value> common;  // The last values that are the same on all ranks.
+};
+
+Ingredients IngredientsOf(mlir::Value weight) {
+  llvm::SetVector<mlir::Operation*> reached;
+  reached.insert(weight.getDefiningOp());
+  for (size_t i = 0; i < reached.size(); ++i) {
+    for (const mlir::Value operand : reached[i]->getOperands())
+      reached.insert(operand.getDefiningOp());
+  }
+  auto operations = reached.takeVector();
+  llvm::sort(operations, std::mem_fn(&mlir::Operation::isBeforeInBlock));
+
+  Ingredients ingredients;
+  llvm::DenseSet<mlir::Value> varying;
+  for (mlir::Operation* op : operations) {
+    Shape dims = ShapeOf(op->getResult(0));
+    op->getAttrDictionary().walk([&](DimsAttr more) { llvm::append_range(dims, more.dims()); });
+    for (const Dim& dim : dims) dim.CollectSymbols(ingredients.symbols);
+    const auto varies = [&](mlir::Value operand) { return varying.contains(operand); };
+    if (IsStatic(dims) && llvm::none_of(op->getOperands(), varies)) continue;
+    varying.insert(op->getResult(0));
+    ingredients.common.insert_range(
+        llvm::make_filter_range(op->getOperands(), std::not_fn(varies)));
+  }
+  return ingredients;
+}
+
+// The symbols that the rank decides, with their values on each rank.
+std::map<std::string, Sizes> ValuesOnRanks(mlir::ModuleOp module, const Mesh& mesh) {
+  std::map<std::string, Sizes> values;
+  for (const auto& [name, expression] : DerivedSymbols(module)) {
+    if (!name.starts_with(kRankPrefix)) continue;
+    for (int64_t rank = 0; rank < mesh.ranks(); ++rank) {
+      values[name].push_back(expression.Evaluate({{std::string(kRankSymbol), rank}}));
+    }
+  }
+  return values;
+}
+
+// Ranks on which a weight's symbols are equal have the same share.
+Result<std::vector<manifest::SectionId>> WriteShares(mlir::Value weight, const Weights& stored,
+                                                     const std::map<std::string, Sizes>& on_ranks,
+                                                     int64_t ranks, BundleWriter& bundle) {
+  const auto [own_symbols, common] = IngredientsOf(weight);
+  std::vector<HostTensor> tensors;
+  for (const mlir::Value value : common) {
+    INGOT_ASSIGN_OR_RETURN(HostTensor tensor, Evaluator(stored).Evaluate(value));
+    tensors.push_back(std::move(tensor));
+  }
+  std::map<SymbolValues, manifest::SectionId> written;
+  std::vector<manifest::SectionId> sections;
+  for (int64_t rank = 0; rank < (own_symbols.empty() ? 1 : ranks); ++rank) {
+    SymbolValues symbols;
+    for (const Dim& symbol : own_symbols) {
+      symbols[symbol.AsSymbol()->name] = on_ranks.at(symbol.AsSymbol()->name)[rank];
+    }
+    if (!written.contains(symbols)) {
+      Evaluator evaluator(stored, symbols);
+      for (const auto [value, tensor] : llvm::zip(common, tensors)) evaluator.Bind(value, tensor);
+      INGOT_ASSIGN_OR_RETURN(const HostTensor share, evaluator.Evaluate(weight));
+      INGOT_ASSIGN_OR_RETURN(written[symbols], bundle.AddSection(share.bytes()));
+    }
+    sections.push_back(written.at(symbols));
+  }
+  return sections;
+}
+
+}  // namespace
+
+Status WriteParameter(std::span<const std::byte> whole, const Mesh& mesh,
+                      manifest::Parameter& parameter, BundleWriter& bundle) {
+  if (parameter.cuts.empty()) {
+    INGOT_ASSIGN_OR_RETURN(parameter.initial, bundle.AddSection(whole));
+    return {};
+  }
+  std::map<Sizes, manifest::SectionId> written;
+  for (int64_t rank = 0; rank < mesh.ranks(); ++rank) {
+    Sizes place;
+    for (const manifest::Cut& cut : parameter.cuts)
+      place.push_back(mesh.Coordinate(rank, cut.digit));
+    if (!written.contains(place)) {
+      const Share share = Share::Of(parameter, mesh, rank);
+      std::vector<std::byte> bytes(share.bytes());
+      share.Take(whole.data(), bytes.data());
+      INGOT_ASSIGN_OR_RETURN(written[place], bundle.AddSection(bytes));
+    }
+    parameter.shares.push_back(written.at(place));
+  }
+  parameter.initial = parameter.shares.front();
+  return {};
+}
+
+Result<WeightSections> WriteWeights(const Graph& graph, const Mesh& mesh, BundleWriter& bundle) {
+  mlir::ModuleOp module = *graph.module;
+  auto prepare = module.lookupSymbol<mlir::func::FuncOp>(kPrepareFunction);
+  const std::map<std::string, Sizes> on_ranks = ValuesOnRanks(module, mesh);
+  WeightSections sections;
+  llvm::DenseMap<mlir::Value, std::vector<manifest::SectionId>> written;
+  for (const auto [i, value] : llvm::enumerate(prepare.front().getTerminator()->getOperands())) {
+    if (!written.contains(value)) {
+      INGOT_ASSIGN_OR_RETURN(written[value],
+                             WriteShares(value, graph.weights, on_ranks, mesh.ranks(), bundle));
+    }
+    sections[ResultName(prepare, i)] = written.at(value);
+  }
+  return sections;
+}
+
+Status WriteTraining(const TrainingGraphs& training, const Mesh& mesh,
+                     manifest::Training& description, BundleWriter& bundle) {
+  for (manifest::Parameter& parameter : description.parameters) {
+    if (!parameter.in_model()) continue;
+    INGOT_RETURN_IF_ERROR(
+        WriteParameter(training.initializers.at(parameter.name).bytes(), mesh, parameter, bundle));
+  }
+  if (!training.skeleton) return {};
+  INGOT_ASSIGN_OR_RETURN(description.onnx.emplace_back(),
+                         bundle.AddSection(AsBytes(*training.skeleton)));
+  return {};
+}
+
+}  // namespace ingot

@@ -1,0 +1,27 @@
+// Writes a model's weights to its bundle: for several ranks, the share of each.
+
+#ifndef INGOT_COMPILER_DRIVER_WEIGHTS_WEIGHT_SECTIONS_H_
+#define INGOT_COMPILER_DRIVER_WEIGHTS_WEIGHT_SECTIONS_H_
+
+#include "base/shapes/mesh.h"
+#include "compiler/driver/manifest/buffer_table.h"
+#include "compiler/training/training.h"
+#include "formats/bundle/bundle_writer.h"
+
+namespace ingot {
+
+// Runs @prepare. One weight at a time is in memory, and they lie in the order in which steps read
+// them.
+Result<WeightSections> WriteWeights(const Graph& graph, const Mesh& mesh, BundleWriter& bundle);
+
+// Gives `parameter`, which has its cuts and no shares yet, the sections of the value `whole`.
+Status WriteParameter(std::span<const std::byte> whole, const Mesh& mesh,
+                      manifest::Parameter& parameter, BundleWriter& bundle);
+
+// Gives `description`, whose parameters have their cuts, the sections of `training`.
+Status WriteTraining(const TrainingGraphs& training, const Mesh& mesh,
+                     manifest::Training& description, BundleWriter& bundle);
+
+}  // namespace ingot
+
+#endif  // INGOT_COMPILER_DRIVER_WEIGHTS_WEIGHT_SECTIONS_H_

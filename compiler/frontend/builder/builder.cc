@@ -1,0 +1,280 @@
+#include "compiler/frontend/builder/builder.h"
+
+#include <algorithm>
+
+#include "compiler/frontend/builder/limits.h"
+#include "compiler/frontend/builder/rejection.h"
+#include "llvm/ADT/StringExtras.h"
+#include "ops/term.h"
+
+namespace ingot::onnx {
+namespace {
+
+constexpr int64_t kMostListedIntegers = 64;
+constexpr int64_t kMostEqualIntegers = 4096;
+
+bool AllEqual(const HostTensor& integers) {
+  return llvm::all_of(llvm::seq(integers.count()), [&](int64_t i) {
+    return integers.Get<int64_t>(i) == integers.Get<int64_t>(0);
+  });
+}
+
+bool AreDifferentConstants(const Dim& a, const Dim& b) {
+  return a.is_constant() && b.is_constant() && a != b;
+}
+
+}  // namespace
+
+void CancelSharedSizes(Shape& a, Shape& b) {
+  std::erase_if(a, [&](const Dim& size) {
+    const auto shared = std::ranges::find(b, size);
+    if (size == 0 || shared == b.end()) return false;
+    b.erase(shared);
+    return true;
+  });
+}
+
+void CheckShape(Dims shape) {
+  if (std::ssize(shape) > kMostAxes) Reject("a tensor has more than {} axes", kMostAxes);
+  int64_t room = kMostElements;
+  for (const Dim& size : shape) {
+    if (CountAtoms(size) > kMostAtoms) {
+      Reject("a size depends on the dynamic dimensions in too involved a way; fix them with --dim");
+    }
+    room /= std::max<int64_t>(size.range().min, 1);
+    if (size.range().max < 0 || room == 0) Reject("the shape {} is impossible", ToString(shape));
+  }
+}
+
+Shape Chunks(const Dim& total, const Dim& chunk, int64_t count) {
+  Shape sizes(count, chunk);
+  if (count > 0) sizes.back() = total - chunk * (count - 1);
+  return sizes;
+}
+
+void Builder::Refuse(const Status& reason) { throw Rejection(reason.message()); }
+
+Term Builder::AddOpenValue(ElementType type, const Shape& shape) {
+  return {*this, getBlock()->addArgument(TensorType::get(getContext(), type, shape), getLoc())};
+}
+
+Value Builder::Reduce(Fn fn, Value input, Axes axes, bool mean) {
+  const Value reduced = GraphBuilder::Reduce(fn, input, axes, mean);
+  const bool is_folded = Product(Permute(ShapeOf(input), axes)) == 1;
+  if (!behaviour_.open || !is_folded || !llvm::is_contained(axes, 0) || !IsFloat(ElementOf(input)))
+    return reduced;
+  return create<ReduceOp>(TypeOf(reduced), fn, input, axes, mean);
+}
+
+Value Builder::ReduceInPlace(Fn fn, Value input, Axes axes, bool mean) {
+  Shape shape = ShapeOf(input);
+  for (const int64_t axis : axes) shape[axis] = 1;
+  return Reshape(Reduce(fn, input, axes, mean), shape);
+}
+
+Value Builder::Stored(std::string name, const HostTensor& tensor) {
+  const Shape shape(tensor.sizes().begin(), tensor.sizes().end());
+  if (tensor.count() <= 1) return Constant(tensor);
+  if (!IsFloat(tensor.type())) {
+    if (tensor.count() <= kMostEqualIntegers && AllEqual(tensor)) {
+      HostTensor scalar(tensor.type(), {});
+      scalar.Set(0, tensor.Get<int64_t>(0));
+      return Broadcast(Constant(scalar), shape);
+    }
+    if (tensor.count() <= kMostListedIntegers) return Constant(tensor);
+  }
+  while (!weights_.emplace(name, tensor).second) name += std::format("#{}", weights_.size());
+  return Weight(name, tensor.type(), shape);
+}
+
+Value Builder::Vector(Dims dims) {
+  if (IsStatic(dims)) {
+    HostTensor vector(ElementType::kI64, {std::ssize(dims)});
+    for (int64_t i = 0; i < std::ssize(dims); ++i) vector.Set(i, dims[i].constant());
+    return Constant(vector);
+  }
+  Values elements;
+  for (const Dim& dim : dims) elements.push_back(Reshape(DimValue(dim), {1}));
+  return Concat(elements, 0);
+}
+
+std::string Builder::QualifiedName(std::string_view what) const {
+  return std::format("{}.{}", llvm::join(NodeNames(getLoc()), "."), what);
+}
+
+std::string Builder::UniqueName(std::string_view what) {
+  return std::format("{}#{}", QualifiedName(what), NextOccurrence(what));
+}
+
+int64_t Builder::NextOccurrence(std::string_view what) {
+  return (*name_counts_)[QualifiedName(what)]++;
+}
+
+Dim Builder::Unify(const Dim& a, const Dim& b) {
+  if (a != b && unified_.insert(std::minmax(a, b)).second && !solver_.AssumeEqual(a, b)) {
+    Require(a, b);
+  }
+  return CountAtoms(b) < CountAtoms(a) ? b : a;
+}
+
+void Builder::RequireAtMost(const Dim& a, const Dim& b) {
+  if (IsKnownAtMost(a, b) || solver_.AssumeAtMost(a, b)) return;
+  if (unified_.emplace(Min(a, b), a).second) Require(Min(a, b), a);
+}
+
+void Builder::RequireZero(const Dim& dim, std::string_view need) {
+  if (dim != 0 && unified_.emplace(dim, 0).second) Require(dim, 0, need);
+}
+
+Value Builder::Conform(Value input, const Shape& shape) {
+  const Shape& actual = ShapeOf(input);
+  if (actual == shape) return input;
+  if (!std::ranges::equal(actual, shape, std::not_fn(AreDifferentConstants))) {
+    Reject("a tensor of shape {} stands where one of {} must", ToString(actual), ToString(shape));
+  }
+  for (const auto [a, b] : llvm::zip(actual, shape)) Unify(a, b);
+  return Slice(input, Index(shape.size()), shape, Sizes(shape.size(), 1));
+}
+
+Value Builder::Regroup(Value input, const Shape& shape) {
+  CheckShape(shape);
+  const Dim from = Product(ShapeOf(input));
+  const Dim to = Product(shape);
+  if (from == to) return Reshape(input, shape);
+  Shape a = ShapeOf(input);
+  Shape b = shape;
+  CancelSharedSizes(a, b);
+  if (AreDifferentConstants(Product(a), Product(b))) {
+    Reject("cannot reshape {} to {}", ToString(ShapeOf(input)), ToString(shape));
+  }
+  Unify(Product(a), Product(b));
+  return Reshape(SliceAxis(Reshape(input, {from}), 0, 0, to), shape);
+}
+
+// This holds too for a size such as min(1, n), that of the last element of a dynamic axis.
+bool Builder::IsUnit(const Dim& size) const {
+  return size.is_constant() ? size == 1 : IsKnownAtMost(solver_.Refresh(size), 1);
+}
+
+Shape Builder::BroadcastShape(Dims a, Dims b) {
+  if (a.size() < b.size()) std::swap(a, b);
+  Shape shape = Join({a});
+  for (auto [joint, size] : llvm::zip(llvm::reverse(shape), llvm::reverse(b))) {
+    if (joint == size || size == 1) continue;
+    if (IsUnit(joint)) {
+      joint = size;
+    } else if (AreDifferentConstants(joint, size)) {
+      Reject("cannot broadcast {} with {}", ToString(a), ToString(b));
+    } else if (!IsUnit(size)) {
+      joint = Unify(joint, size);
+    }
+  }
+  return shape;
+}
+
+Value Builder::Stretch(Value input, const Shape& shape) {
+  if (RankOf(input) > std::ssize(shape)) {
+    Reject("cannot broadcast {} to {}", ToString(ShapeOf(input)), ToString(shape));
+  }
+  Shape narrow = ShapeOf(input);
+  for (auto [size, target] : llvm::zip(llvm::reverse(narrow), llvm::reverse(shape))) {
+    if (size != target) size = IsUnit(size) ? 1 : target;
+  }
+  return Broadcast(Conform(input, narrow), shape);
+}
+
+Value Builder::Combine(Fn fn, llvm::ArrayRef<Value> operands) {
+  Shape shape;
+  for (const Value operand : operands) shape = BroadcastShape(shape, ShapeOf(operand));
+  Values stretched;
+  for (const Value operand : operands) stretched.push_back(Stretch(operand, shape));
+  return Map(fn, stretched);
+}
+
+Value Builder::Append(Values parts, int64_t axis) {
+  Shape shape = ShapeOf(parts.front());
+  for (const Value part : parts) {
+    const Shape& sizes = ShapeOf(part);
+    if (sizes.size() == shape.size()) shape[axis] = sizes[axis];
+    if (!std::ranges::equal(shape, sizes, std::not_fn(AreDifferentConstants))) {
+      Reject("cannot join {} and {} along axis {}", ToString(ShapeOf(parts.front())),
+             ToString(sizes), axis);
+    }
+    for (auto [joint, size] : llvm::zip(shape, sizes)) joint = Unify(joint, size);
+  }
+  for (Value& part : parts) {
+    shape[axis] = ShapeOf(part)[axis];
+    part = Conform(part, shape);
+  }
+  return Concat(parts, axis);
+}
+
+Values Builder::Cut(Value input, int64_t axis, const Shape& sizes) {
+  Dim total = 0;
+  for (const Dim& size : sizes) {
+    RequireAtMost(0, size);
+    total = total + size;
+  }
+  Unify(total, ShapeOf(input)[axis]);
+  Values parts;
+  Dim start = 0;
+  for (const Dim& size : sizes) {
+    parts.push_back(SliceAxis(input, axis, start, size));
+    start = start + size;
+  }
+  return parts;
+}
+
+Value Builder::Row(Value input, const Dim& position) {
+  return RemoveAxis(SliceAxis(input, 0, position, 1), 0);
+}
+
+Value Builder::RemoveAxis(Value input, int64_t axis) {
+  Shape shape = ShapeOf(input);
+  shape[axis] = 1;
+  input = Conform(input, shape);
+  shape.erase(shape.begin() + axis);
+  return Reshape(input, shape);
+}
+
+Value Builder::MergeAxesFrom(Value input, int64_t axis) {
+  const Dims shape = ShapeOf(input);
+  return Reshape(input, Join({shape.first(axis), Shape{Product(shape.subspan(axis))}}));
+}
+
+Value Builder::Along(Value vector, int64_t axis, int64_t rank) {
+  if (RankOf(vector) != 1) Reject("needs a vector, not {}", ToString(TypeOf(vector)));
+  Shape shape(rank, 1);
+  shape[axis] = ShapeOf(vector)[0];
+  return Reshape(vector, shape);
+}
+
+Value Builder::Coordinates(const Shape& shape, int64_t axis) {
+  return Broadcast(Along(Iota(shape[axis]), axis, std::ssize(shape)), shape);
+}
+
+Values Builder::IndicesAlong(Value positions, int64_t axis) {
+  Values indices;
+  for (int64_t other = 0; other < RankOf(positions); ++other) {
+    indices.push_back(other == axis ? positions : Coordinates(ShapeOf(positions), other));
+  }
+  return indices;
+}
+
+Value Builder::WithoutWrapping(Value indices, const Dim& size) {
+  const Term given(*this, indices);
+  return Select(given < 0.0, given - size, given);
+}
+
+// A running count says where each position goes. Those that are not wanted share a spare place.
+Value Builder::PositionsOf(Value mask) {
+  const Dim length = ShapeOf(mask)[0];
+  const Value ones = Cast(mask, ElementType::kI64);
+  const Dim count = SizeOf(Reduce(Fn::kAdd, ones, {0}),
+                           std::clamp<int64_t>(length.range().max, 1, kMostElements));
+  const Value places = Map(Fn::kSelect, {mask, Scan(Fn::kAdd, ones), DimValue(0)});
+  const Value zeros = Broadcast(DimValue(0), {count + 1});
+  return SliceAxis(Scatter(std::nullopt, zeros, {places}, Iota(length), 0), 0, 1, count);
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,44 @@
+// What the user can say about a model's inputs.
+
+#ifndef INGOT_COMPILER_FRONTEND_IMPORT_OPTIONS_H_
+#define INGOT_COMPILER_FRONTEND_IMPORT_OPTIONS_H_
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/shapes/dim.h"
+#include "ops/evaluator/host_tensor.h"
+
+namespace ingot {
+
+// Names of an input and an output, in which each `*` stands for the same text.
+struct StatePattern {
+  std::string input;
+  std::string output;
+};
+
+// Which of a node's tensors get a `mark`, for a strategy to speak of.
+enum class Marking : uint8_t { kNone, kInputs, kInputsAndOutputs };
+
+struct ImportOptions {
+  std::map<std::string, Dim::Range> dims;  // --dim: bounds of dynamic dimensions, by label.
+  std::map<std::string, Sizes> shapes;     // --shape: shapes of inputs. A size of -1 stays open.
+  Weights bound;                           // --bind: inputs that become constants.
+  std::vector<StatePattern> states;        // --state: outputs that are the next call's inputs.
+                                           // Asked of each node, with its name and type.
+  std::function<Marking(const std::string&, std::string_view)> marks;
+};
+
+// What the user says about what is to be trained. The globs are over the names of initializers.
+struct Freezing {
+  std::vector<std::string> frozen;   // --freeze
+  std::vector<std::string> trained;  // --train: what would otherwise be taken for a constant.
+  // --train-as-exported: accepts a file that shows signs of having lost some of the model.
+  bool as_exported = false;
+};
+
+}  // namespace ingot
+
+#endif  // INGOT_COMPILER_FRONTEND_IMPORT_OPTIONS_H_

@@ -1,0 +1,312 @@
+#include "compiler/frontend/onnx/graph_importer.h"
+
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <utility>
+
+#include "compiler/frontend/onnx/file/tensor_reader.h"
+#include "compiler/frontend/onnx/operators/operators.h"
+#include "compiler/frontend/onnx/rank_doubts.h"
+#include "compiler/frontend/onnx/schemas.h"
+#include "compiler/frontend/onnx/training/gradient_operators.h"
+
+namespace ingot::onnx {
+namespace {
+
+Expander FindExpander(const NodeDef& node) {
+  if (node.domain == kOwnDomain && GradientOperators().contains(node.type)) {
+    return GradientOperators().at(node.type);
+  }
+  const auto found = AllOperators().find(
+      node.domain.empty() ? std::string(node.type) : std::format("{}.{}", node.domain, node.type));
+  return found != AllOperators().end() ? found->second : nullptr;
+}
+
+Operand Capture(Operand operand, Builder& graph) {
+  if (auto* tensor = std::get_if<Value>(&operand)) *tensor = graph.Capture(*tensor);
+  if (auto* narrow = std::get_if<Narrow>(&operand)) narrow->tensor = graph.Capture(narrow->tensor);
+  if (auto* sequence = std::get_if<Sequence>(&operand)) {
+    if (sequence->rows) sequence->rows = graph.Capture(sequence->rows);
+    for (Value& item : sequence->items) item = graph.Capture(item);
+  }
+  return operand;
+}
+
+// An operator that only moves elements works on the carrier of a narrow type, and keeps that type.
+Outputs KeepNarrowType(std::string_view type, const Node& node, Outputs outputs) {
+  static const std::set<std::string_view> kMovers = {
+      "Concat", "Expand", "Flatten", "Gather", "Pad",       "Reshape",
+      "Slice",  "Split",  "Squeeze", "Tile",   "Transpose", "Unsqueeze"};
+  if (!kMovers.contains(type)) return outputs;
+  const Operand first = node.InputOperand(0);
+  const auto* narrow = std::get_if<Narrow>(&first);
+  if (narrow == nullptr) return outputs;
+  for (Operand& output : outputs.operands) output = Narrow{std::get<Value>(output), narrow->type};
+  return outputs;
+}
+
+// Running statistics stay as they are, since they are known by their values.
+void Mark(Operands& operands, int64_t first, const NodeDef& node, const std::string& name,
+          Builder& graph) {
+  for (auto [position, operand] : llvm::enumerate(operands)) {
+    auto* tensor = std::get_if<Value>(&operand);
+    if (tensor == nullptr || graph.behaviour().statistics.contains(*tensor)) continue;
+    *tensor = graph.create<MarkOp>(TypeOf(*tensor), *tensor, name, first + position,
+                                   node.inputs.size(), AxisRange(0, RankOf(*tensor)));
+  }
+}
+
+// The main graph, or one call of a function.
+struct Frame {
+  std::string prefix;  // Of the names of its nodes and weights.
+  const Opsets& opsets;
+  const Node* call = nullptr;
+  std::span<const Attribute> defaults;
+
+  int64_t DefaultOpset() const { return opsets.contains("") ? opsets.at("") : 0; }
+
+  // The value of one of the function's attributes, or null.
+  const Attribute* Argument(std::string_view name) const {
+    if (const Attribute* given = call != nullptr ? call->FindAttribute(name) : nullptr)
+      return given;
+    const auto fallback = std::ranges::find(defaults, name, &Attribute::name);
+    return fallback != defaults.end() ? &*fallback : nullptr;
+  }
+};
+
+// A frame's graph, or a subgraph within it.
+struct Scope {
+  const GraphDef& graph;
+  const Frame& frame;
+  Builder& builder;
+  Scope* parent = nullptr;
+  std::unordered_map<std::string_view, Operand> values;
+  RankDoubts doubts{builder};
+};
+
+class GraphImporter {
+ public:
+  GraphImporter(const Model& model, const ImportOptions& options)
+      : model_(model), options_(options) {}
+
+  Operands Import(Scope& scope) {
+    if (++nesting_ > kMostNesting) {
+      Reject("functions and subgraphs nest more than {} deep", kMostNesting);
+    }
+    for (const NodeDef& node : scope.graph.nodes) {
+      const std::string name = scope.frame.prefix + std::string(node.name);
+      try {
+        ImportNode(node, name, scope);
+      } catch (const Rejection& rejection) {
+        if (std::exchange(located_, true)) throw;
+        Reject("node '{}' ({}): {}", name, node.type, rejection.what());
+      }
+    }
+    Operands outputs;
+    for (const std::string_view name : scope.graph.outputs) outputs.push_back(Lookup(name, scope));
+    scope.doubts.Check(scope.graph.outputs);
+    --nesting_;
+    return outputs;
+  }
+
+ private:
+  void ImportNode(const NodeDef& definition, const std::string& name, Scope& scope) {
+    if (++nodes_ > kMostNodes) Reject("the model expands to more than {} nodes", kMostNodes);
+    scope.builder.setLoc(mlir::NameLoc::get(scope.builder.getStringAttr(name)));
+    Operands inputs;
+    for (const std::string_view input : definition.inputs) {
+      inputs.push_back(input.empty() ? Operand() : Lookup(input, scope));
+    }
+    const Marking marking = options_.marks ? options_.marks(name, definition.type) : Marking::kNone;
+    if (marking != Marking::kNone) Mark(inputs, 0, definition, name, scope.builder);
+    const auto import_subgraph = [&](const GraphDef& graph, Builder& builder,
+                                     const Operands& given) {
+      Scope inner{graph, scope.frame, builder, &scope};
+      for (const auto [input, operand] : llvm::zip(graph.inputs, given)) {
+        inner.values[input.name] = operand;
+      }
+      return Import(inner);
+    };
+    const Node node(definition, name, scope.frame.DefaultOpset(), std::move(inputs),
+                    ResolveAttributes(definition, scope.frame), scope.builder, import_subgraph);
+    Outputs expanded = Expand(definition, node, scope);
+    node.CheckAllRead();
+    scope.doubts.Follow(definition, node, expanded);
+    Operands& outputs = expanded.operands;
+    if (marking == Marking::kInputsAndOutputs) {
+      Mark(outputs, std::ssize(definition.inputs), definition, name, scope.builder);
+    }
+    for (const auto [position, output] : llvm::enumerate(definition.outputs)) {
+      if (output.empty()) continue;
+      if (position >= outputs.size()) Reject("output {} ('{}') is not supported", position, output);
+      if (const auto* tensor = std::get_if<Value>(&outputs[position])) CheckShape(ShapeOf(*tensor));
+      scope.values.emplace(output, outputs[position]);
+    }
+  }
+
+  Outputs Expand(const NodeDef& definition, const Node& node, Scope& scope) {
+    if (const Expander expand = FindExpander(definition)) {
+      CheckSchema(definition, scope.frame.opsets);
+      return KeepNarrowType(definition.type, node, expand(node, scope.builder));
+    }
+    const auto function = model_.functions.find(definition.id());
+    if (function == model_.functions.end()) Reject("unsupported operator");
+    return Call(function->second, node, scope.builder);
+  }
+
+  Operands Call(const FunctionDef& function, const Node& node, Builder& graph) {
+    const Frame frame{node.name() + "/", function.opsets, &node, function.defaults};
+    // The body says all that the function does, so it may leave a declared attribute unused.
+    node.IgnoreAttributes(function.attributes);
+    for (const Attribute& declared : function.defaults) node.IgnoreAttributes({declared.name});
+    Scope body{function.body, frame, graph};
+    for (const auto [position, parameter] : llvm::enumerate(function.body.inputs)) {
+      body.values[parameter.name] = node.InputOperand(position);
+    }
+    return Import(body);
+  }
+
+  static Attributes ResolveAttributes(const NodeDef& node, const Frame& frame) {
+    Attributes attributes;
+    for (const Attribute& attribute : node.attributes) {
+      const bool refers = !attribute.reference.empty();
+      if (refers && frame.call == nullptr) {
+        Reject("the attribute '{}' refers to a caller's, outside any function", attribute.name);
+      }
+      const Attribute* value = refers ? frame.Argument(attribute.reference) : &attribute;
+      if (value != nullptr && !attributes.emplace(attribute.name, value).second) {
+        Reject("the attribute '{}' is given twice", attribute.name);
+      }
+    }
+    return attributes;
+  }
+
+  // An initializer enters the graph when it is first used.
+  Operand Lookup(std::string_view name, Scope& innermost) {
+    for (Scope* scope = &innermost; scope != nullptr; scope = scope->parent) {
+      if (const auto found = scope->values.find(name); found != scope->values.end()) {
+        return Capture(found->second, innermost.builder);
+      }
+      const auto stored = scope->graph.initializers.find(name);
+      if (stored == scope->graph.initializers.end()) continue;
+      const StoredTensor& tensor = stored->second;
+      if (!tensor.ok()) Reject("initializer '{}': {}", name, tensor.status().message());
+      const Value value = scope->builder.Stored(scope->frame.prefix + std::string(name), *tensor);
+      return Capture(scope->values[name] = Carrying(value, tensor->narrow), innermost.builder);
+    }
+    Reject("nothing defines the value '{}'", name);
+  }
+
+  const Model& model_;
+  const ImportOptions& options_;
+  int64_t nesting_ = 0;
+  int64_t nodes_ = 0;
+  bool located_ = false;  // Whether the rejection in flight names its node.
+};
+
+// The nodes of each unsupported operator, in all graphs that the main one can reach.
+std::map<OperatorId, Names> FindUnsupported(const Model& model) {
+  std::map<OperatorId, Names> unsupported;
+  std::set<OperatorId> called;
+  for (std::vector<const GraphDef*> pending = {&model.graph}; !pending.empty();) {
+    const GraphDef& graph = *pending.back();
+    pending.pop_back();
+    for (const NodeDef& node : graph.nodes) {
+      for (const Attribute& attribute : node.attributes) {
+        if (const auto* subgraph = std::get_if<Subgraph>(&attribute.value)) {
+          pending.push_back(subgraph->get());
+        }
+      }
+      if (FindExpander(node) != nullptr) continue;
+      if (!model.functions.contains(node.id())) {
+        unsupported[node.id()].push_back(node.name);
+      } else if (called.insert(node.id()).second) {
+        pending.push_back(&model.functions.at(node.id()).body);
+      }
+    }
+  }
+  return unsupported;
+}
+
+}  // namespace
+
+const OperatorTable& AllOperators() {
+  static const OperatorTable kAll = [] {
+    OperatorTable all;
+    for (const auto family : {AttentionOperators,
+                              ClassicalOperators,
+                              ControlOperators,
+                              ElementwiseOperators,
+                              FusedOperators,
+                              GreedyOperators,
+                              IndexingOperators,
+                              MatrixOperators,
+                              NormalizationOperators,
+                              PartitionOperators,
+                              PoolOperators,
+                              QuantizationOperators,
+                              QuantizedProductOperators,
+                              RandomOperators,
+                              RecurrentOperators,
+                              ReductionOperators,
+                              ResizeOperators,
+                              SamplingOperators,
+                              SelectionOperators,
+                              SequenceOperators,
+                              ShapeOperators,
+                              SignalOperators,
+                              TrainingOperators,
+                              VendorAttentionOperators,
+                              WindowOperators}) {
+      all.merge(family());
+    }
+    return all;
+  }();
+  return kAll;
+}
+
+std::vector<NamedValue> ImportGraph(const Model& model, const ImportOptions& options,
+                                    const std::map<std::string_view, Value>& inputs,
+                                    Builder& graph) {
+  if (model.graph.outputs.empty()) Reject("the model has no outputs");
+  const Frame frame{.opsets = model.opsets};
+  Scope scope{model.graph, frame, graph, nullptr, {inputs.begin(), inputs.end()}};
+  const Operands operands = GraphImporter(model, options).Import(scope);
+  std::vector<NamedValue> outputs;
+  for (const auto [name, operand] : llvm::zip(model.graph.outputs, operands)) {
+    if (const auto* tensor = std::get_if<Value>(&operand)) {
+      outputs.push_back({std::string(name), *tensor});
+    } else if (const auto* narrow = std::get_if<Narrow>(&operand)) {
+      Reject("output '{}': {}", name, ElementTypeFromOnnx(narrow->type->number).status().message());
+    } else if (const auto* sequence = std::get_if<Sequence>(&operand)) {
+      if (sequence->rows) {
+        outputs.push_back({std::string(name), sequence->Stacked(graph)});
+        continue;
+      }
+      for (const auto [i, item] : llvm::enumerate(sequence->items)) {
+        const std::string item_name = std::format("{}.{}", name, i);
+        if (llvm::is_contained(model.graph.outputs, item_name)) {
+          Reject("output '{}' has the name of an item of the sequence '{}'", item_name, name);
+        }
+        outputs.push_back({item_name, item});
+      }
+    } else {
+      Reject("output '{}' is an empty optional value, which a bundle cannot give", name);
+    }
+  }
+  return outputs;
+}
+
+void CheckOperators(const Model& model) {
+  std::string list;
+  for (const auto& [id, nodes] : FindUnsupported(model)) {
+    const auto& [domain, type, overload] = id;
+    list += std::format("\n  {} (domain {}) in node '{}'", type,
+                        domain.empty() ? "ai.onnx" : domain, nodes[0]);
+    if (nodes.size() > 1) list += std::format(" and {} more", nodes.size() - 1);
+  }
+  if (!list.empty()) Reject("the model has unsupported operators:{}", list);
+}
+
+}  // namespace ingot::onnx

@@ -1,0 +1,19 @@
+// Expands a part of one operator as another operator.
+
+#ifndef INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_DELEGATION_H_
+#define INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_DELEGATION_H_
+
+#include "compiler/frontend/onnx/operators/operators.h"
+
+namespace ingot::onnx {
+
+// The first output of the operator `type`, given these inputs and the attributes of `node`.
+inline Term Delegate(std::string_view type, const Node& node, const Values& inputs,
+                     Builder& graph) {
+  const Outputs outputs = AllOperators().at(type)(node.WithInputs(inputs), graph);
+  return {graph, std::get<Value>(outputs.operands.front())};
+}
+
+}  // namespace ingot::onnx
+
+#endif  // INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_DELEGATION_H_

@@ -1,0 +1,310 @@
+#include "formats/manifest/manifest_validation.h"
+
+#include <algorithm>
+#include <string_view>
+#include <vector>
+
+#include "formats/abi/cuda_abi.h"
+#include "formats/manifest/expression.h"
+#include "formats/manifest/list_checks.h"
+#include "formats/manifest/mesh_validation.h"
+#include "formats/tensors/tensor.h"
+
+namespace ingot::manifest {
+namespace {
+
+Status CheckType(ElementType type) {
+  if (ElementTypeNumbered(static_cast<int64_t>(type))) return {};
+  return BadInput("its element type is unknown");
+}
+
+// The number of axes that `role` has in `call`, or zero if it has no place there.
+size_t RankOf(const LibraryCall& call, Operand::Role role) {
+  using enum Operand::Role;
+  if (role > kResidual) return 0;
+  if (call.kind == LibraryCall::Kind::kAttention) return role == kResidual ? 0 : 4;
+  if (role == kValue) return 0;
+  if (role == kBias) return 1;
+  return call.kind == LibraryCall::Kind::kMatmul ? 3 : call.strides.size() + 2;
+}
+
+Status CheckForm(const LibraryCall& call) {
+  using enum Operand::Role;
+  if (call.kind > LibraryCall::Kind::kAttention) return BadInput("its kind is unknown");
+  if (call.activation > LibraryCall::Activation::kGelu) {
+    return BadInput("its activation is unknown");
+  }
+  const size_t axes = call.strides.size();
+  if (call.kind == LibraryCall::Kind::kConvolution &&
+      (axes < 1 || axes > 3 || call.dilations.size() != axes || call.low.size() != axes ||
+       call.high.size() != axes || call.groups < 1)) {
+    return BadInput("its window is malformed");
+  }
+  for (const Operand::Role role : {kResult, kLhs, kRhs, kValue, kBias, kResidual}) {
+    const auto count = std::ranges::count(call.operands, role, &Operand::role);
+    const bool needed = role < kBias && RankOf(call, role) > 0;
+    if (count > 1 || (needed && count == 0)) {
+      return BadInput("it has {} operands of role {}", count, static_cast<int>(role));
+    }
+  }
+  return CheckEach("operand", call.operands, [&](const Operand& operand) {
+    const size_t rank = RankOf(call, operand.role);
+    if (rank > 0 && operand.sizes.size() == rank && operand.strides.size() == rank) return Status();
+    return BadInput("it has {} sizes and {} strides, and its role has {} axes",
+                    operand.sizes.size(), operand.strides.size(), rank);
+  });
+}
+
+class EntryPointValidator {
+ public:
+  EntryPointValidator(const EntryPoint& entry, const Program& program, size_t section_count,
+                      std::span<const Parameter> parameters)
+      : entry_(entry), program_(program), section_count_(section_count), parameters_(parameters) {}
+
+  Status Validate() const {
+    const auto check = [this](const auto& item) { return Check(item); };
+    INGOT_RETURN_IF_ERROR(CheckEach("expression", entry_.expressions, check));
+    INGOT_RETURN_IF_ERROR(CheckEach("requirement", entry_.requirements, check));
+    INGOT_RETURN_IF_ERROR(CheckEach("buffer", entry_.buffers, check));
+    INGOT_RETURN_IF_ERROR(CheckEach("input", entry_.inputs, check));
+    INGOT_RETURN_IF_ERROR(CheckEach("output", entry_.outputs, check));
+    INGOT_RETURN_IF_ERROR(CheckEach("state", entry_.states, check));
+    INGOT_RETURN_IF_ERROR(CheckEach("step", entry_.steps, check));
+    INGOT_RETURN_IF_ERROR(CheckEach("symbol", entry_.symbols, check));
+    INGOT_RETURN_IF_ERROR(CheckEach("recipe", entry_.recipe, [&](SectionId id) {
+      return CheckId("section", id, section_count_);
+    }));
+    INGOT_RETURN_IF_ERROR(CheckWhatPrecedesSteps());
+    if (entry_.variables > entry_.buffers.size() + entry_.states.size()) {
+      return BadInput("it has {} variables, more than it can use", entry_.variables);
+    }
+    return CheckExpressions({entry_.arena_bytes, entry_.peak_live_bytes});
+  }
+
+ private:
+  Status CheckExpressions(const std::vector<ExpressionId>& ids) const {
+    for (const ExpressionId id : ids) {
+      INGOT_RETURN_IF_ERROR(CheckId("expression", id, entry_.expressions.size()));
+    }
+    return {};
+  }
+
+  // What is checked before the first step cannot use what steps bind.
+  Status CheckWhatPrecedesSteps() const {
+    const std::vector<ExpressionId> inner = Dependents(entry_, InnerSymbols(entry_));
+    const auto check = [&](const std::vector<ExpressionId>& ids) {
+      const auto is_inner = [&](ExpressionId id) { return std::ranges::binary_search(inner, id); };
+      return std::ranges::any_of(ids, is_inner) ? BadInput("it uses an inner symbol") : Status();
+    };
+    const auto check_shape = [&](const auto& tensor) { return check(tensor.shape); };
+    INGOT_RETURN_IF_ERROR(CheckEach("input", entry_.inputs, check_shape));
+    INGOT_RETURN_IF_ERROR(CheckEach("state", entry_.states, check_shape));
+    return CheckEach("requirement", entry_.requirements,
+                     [&](const Requirement& requirement) { return check({requirement.zero}); });
+  }
+
+  Status Check(const Expression& expression) const {
+    using enum Expression::Kind;
+    if (expression.kind > kMax) return BadInput("its kind is unknown");
+    if (expression.kind == kConstant) return {};
+    if (expression.kind == kSymbol) {
+      return CheckId("symbol", expression.value, entry_.symbols.size());
+    }
+    const size_t earlier = &expression - entry_.expressions.data();
+    INGOT_RETURN_IF_ERROR(CheckId("earlier expression", expression.lhs, earlier));
+    return CheckId("earlier expression", expression.rhs, earlier);
+  }
+
+  Status Check(const Requirement& requirement) const {
+    return CheckExpressions({requirement.zero});
+  }
+
+  Status Check(const Buffer& buffer) const {
+    INGOT_RETURN_IF_ERROR(CheckExpressions({buffer.offset, buffer.bytes}));
+    switch (buffer.kind) {
+      case Buffer::Kind::kInput:
+        return CheckId("input", buffer.source, entry_.inputs.size());
+      case Buffer::Kind::kWeight:
+        return buffer.shares.empty() ? CheckId("section", buffer.source, section_count_) : Status();
+      case Buffer::Kind::kArena:
+        return {};
+      case Buffer::Kind::kVariable:
+        return CheckId("variable", buffer.source, entry_.variables);
+      case Buffer::Kind::kParameter:
+        INGOT_RETURN_IF_ERROR(CheckId("parameter", buffer.source, parameters_.size()));
+        if (parameters_[buffer.source].role != Parameter::Role::kConstant) return {};
+        return BadInput("its parameter is a constant");
+    }
+    return BadInput("its kind is unknown");
+  }
+
+  Status Check(const Port& port) const {
+    INGOT_RETURN_IF_ERROR(CheckType(port.type));
+    INGOT_RETURN_IF_ERROR(CheckExpressions(port.shape));
+    return CheckId("buffer", port.buffer, entry_.buffers.size());
+  }
+
+  Status Check(const State& state) const {
+    INGOT_RETURN_IF_ERROR(CheckType(state.type));
+    INGOT_RETURN_IF_ERROR(CheckExpressions(state.shape));
+    INGOT_RETURN_IF_ERROR(CheckExpressions(state.next_shape));
+    INGOT_RETURN_IF_ERROR(CheckCount("next sizes", state.next_shape.size(), state.shape.size()));
+    if (std::ranges::count(entry_.states, state.variable, &State::variable) > 1) {
+      return BadInput("another state shares its variable");
+    }
+    return CheckId("variable", state.variable, entry_.variables);
+  }
+
+  Status Check(const Step& step) const {
+    for (const BufferId buffer : step.buffers) {
+      INGOT_RETURN_IF_ERROR(CheckId("buffer", buffer, entry_.buffers.size()));
+    }
+    for (const SymbolId symbol : step.symbols) {
+      INGOT_RETURN_IF_ERROR(CheckId("symbol", symbol, entry_.symbols.size()));
+      if (!entry_.symbols[symbol].inner) return BadInput("symbol {} is not inner", symbol);
+    }
+    INGOT_RETURN_IF_ERROR(CheckExpressions(step.dimensions));
+    if (step.library_call) INGOT_RETURN_IF_ERROR(Check(*step.library_call).At("library call"));
+    switch (step.kind) {
+      case Step::Kind::kKernel:
+        return CheckKernel(step);
+      case Step::Kind::kCopy:
+        INGOT_RETURN_IF_ERROR(CheckCount("buffers", step.buffers.size(), 2));
+        if (Writes(step, Buffer::Kind::kVariable)) return {};
+        return BadInput("it copies to a buffer that is not in a variable");
+      case Step::Kind::kRead:
+        INGOT_RETURN_IF_ERROR(CheckCount("buffers", step.buffers.size(), 1));
+        return CheckCount("symbols", step.symbols.size(), 1);
+      case Step::Kind::kAssign:
+        return CheckCount("dimensions", step.dimensions.size(), step.symbols.size());
+      case Step::Kind::kJump:
+        INGOT_RETURN_IF_ERROR(CheckExpressions({step.condition}));
+        return step.target == entry_.steps.size()
+                   ? Status()
+                   : CheckId("step", step.target, entry_.steps.size());
+      case Step::Kind::kCheck:
+        INGOT_RETURN_IF_ERROR(CheckExpressions({step.condition}));
+        return CheckCount("checks", step.checks.size(), 1);
+      case Step::Kind::kCollective:
+        INGOT_RETURN_IF_ERROR(CheckCount("buffers", step.buffers.size(), 2));
+        INGOT_RETURN_IF_ERROR(CheckCount("dimensions", step.dimensions.size(), 2));
+        if (entry_.buffers[step.buffers[1]].kind != Buffer::Kind::kArena) {
+          return BadInput("it has no result in the arena");
+        }
+        return step.collective ? CheckType(step.collective->type)
+                               : BadInput("it has no collective");
+      case Step::Kind::kAwait:
+        return CheckId("step", step.target, entry_.steps.size());
+    }
+    return BadInput("its kind is unknown");
+  }
+
+  // Whether the step's last buffer is of that kind, or a parameter, which any step may write.
+  bool Writes(const Step& step, Buffer::Kind kind) const {
+    const Buffer::Kind written = entry_.buffers[step.buffers.back()].kind;
+    return written == kind || written == Buffer::Kind::kParameter;
+  }
+
+  Status CheckKernel(const Step& step) const {
+    INGOT_RETURN_IF_ERROR(CheckId("kernel", step.kernel, program_.kernels.size()));
+    if (step.buffers.empty() || !Writes(step, Buffer::Kind::kArena)) {
+      return BadInput("it has no result in the arena");
+    }
+    if (!step.traffic.empty() && step.traffic.size() != step.buffers.size()) {
+      return BadInput("it counts the traffic of {} buffers, and has {}", step.traffic.size(),
+                      step.buffers.size());
+    }
+    INGOT_RETURN_IF_ERROR(CheckExpressions({step.operations}));
+    INGOT_RETURN_IF_ERROR(CheckExpressions(step.traffic));
+    if (CudaArchitecture(program_.target)) return CheckLaunch(step);
+    return CheckExpressions({step.tasks, step.scratch_bytes, step.cycles});
+  }
+
+  Status CheckLaunch(const Step& step) const {
+    if (step.grid.size() != 3 || step.block.size() != 3) {
+      return BadInput("its grid and block do not have three axes");
+    }
+    INGOT_RETURN_IF_ERROR(CheckExpressions(step.grid));
+    return CheckExpressions({step.shared_bytes});
+  }
+
+  Status Check(const LibraryCall& call) const {
+    INGOT_RETURN_IF_ERROR(CheckForm(call));
+    return CheckEach("operand", call.operands,
+                     [this](const Operand& operand) { return Check(operand); });
+  }
+
+  Status Check(const Operand& operand) const {
+    INGOT_RETURN_IF_ERROR(CheckType(operand.type));
+    INGOT_RETURN_IF_ERROR(CheckExpressions({operand.offset}));
+    INGOT_RETURN_IF_ERROR(CheckExpressions(operand.sizes));
+    INGOT_RETURN_IF_ERROR(CheckExpressions(operand.strides));
+    return CheckId("buffer", operand.buffer, entry_.buffers.size());
+  }
+
+  Status Check(const Symbol& symbol) const {
+    if ((symbol.min < 0 && !symbol.inner) || symbol.min > symbol.max) {
+      return BadInput("'{}' has the bounds {}..{}", symbol.name, symbol.min, symbol.max);
+    }
+    const SymbolId id = &symbol - entry_.symbols.data();
+    if (symbol.inner || symbol.rank || IsDimensionOf(entry_, id, entry_.inputs) ||
+        IsDimensionOf(entry_, id, entry_.states)) {
+      return {};
+    }
+    return BadInput("'{}' is not a dimension of any input or state", symbol.name);
+  }
+
+  const EntryPoint& entry_;
+  const Program& program_;
+  size_t section_count_;
+  std::span<const Parameter> parameters_;
+};
+
+Status CheckCode(const Program& program, size_t section_count) {
+  if (!CudaArchitecture(program.target)) return CheckId("section", program.code, section_count);
+  if (program.cubins.size() != program.kernels.size()) {
+    return BadInput("it has {} kernels and {} CUBINs", program.kernels.size(),
+                    program.cubins.size());
+  }
+  return CheckEach("CUBIN", program.cubins,
+                   [&](SectionId id) { return CheckId("section", id, section_count); });
+}
+
+Status CheckTraining(const Training& training, const Mesh& mesh, size_t section_count) {
+  INGOT_RETURN_IF_ERROR(CheckEach(
+      "model", training.onnx, [&](SectionId id) { return CheckId("section", id, section_count); }));
+  return CheckEach("parameter", training.parameters, [&](const Parameter& parameter) {
+    if (parameter.role > Parameter::Role::kGradient) return BadInput("its role is unknown");
+    INGOT_RETURN_IF_ERROR(CheckType(parameter.type));
+    if (!TensorBytes(parameter.type, parameter.shape)) return BadInput("its shape is impossible");
+    INGOT_RETURN_IF_ERROR(CheckOnMesh(parameter, mesh, section_count));
+    if (!parameter.in_model() || !parameter.shares.empty()) return Status();
+    return CheckId("section", parameter.initial, section_count);
+  });
+}
+
+}  // namespace
+
+Status Validate(const Manifest& manifest, size_t section_count) {
+  if (manifest.programs.empty()) return BadInput("it has no program");
+  INGOT_RETURN_IF_ERROR(Mesh::Check(manifest.mesh));
+  INGOT_RETURN_IF_ERROR(CheckEach("initializer", manifest.initializers,
+                                  [](const Initializer& each) { return CheckType(each.type); }));
+  const Mesh mesh(manifest.mesh);
+  std::span<const Parameter> parameters;
+  if (manifest.training) {
+    INGOT_RETURN_IF_ERROR(CheckTraining(*manifest.training, mesh, section_count));
+    parameters = manifest.training->parameters;
+  }
+  return CheckEach("program", manifest.programs, [&](const Program& program) {
+    INGOT_RETURN_IF_ERROR(CheckCode(program, section_count));
+    if (program.entry_points.empty()) return BadInput("it has no entry point");
+    return CheckEach("entry point", program.entry_points, [&](const EntryPoint& entry) {
+      INGOT_RETURN_IF_ERROR(
+          EntryPointValidator(entry, program, section_count, parameters).Validate());
+      return CheckOnMesh(entry, mesh, section_count);
+    });
+  });
+}
+
+}  // namespace ingot::manifest

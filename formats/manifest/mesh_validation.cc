@@ -1,0 +1,121 @@
+#include "formats/manifest/mesh_validation.h"
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include "formats/manifest/collective.h"
+#include "formats/manifest/expression.h"
+#include "formats/manifest/list_checks.h"
+#include "formats/manifest/shard.h"
+
+namespace ingot::manifest {
+namespace {
+
+Status CheckShares(const std::vector<SectionId>& shares, bool allowed, const Mesh& mesh,
+                   size_t section_count) {
+  if (shares.empty()) return {};
+  INGOT_RETURN_IF_ERROR(CheckCount("shares", shares.size(), allowed ? mesh.ranks() : 0));
+  return CheckId("section", std::ranges::max(shares), section_count);
+}
+
+Status CheckCollective(const Collective& collective, const Mesh& mesh) {
+  using enum Collective::Kind;
+  if (collective.kind > kPermute) return BadInput("the kind of its collective is unknown");
+  for (const DigitId digit : collective.digits) {
+    INGOT_RETURN_IF_ERROR(CheckId("digit", digit, mesh.digits().size()));
+    if (std::ranges::count(collective.digits, digit) > 1) {
+      return BadInput("it names digit {} twice", digit);
+    }
+  }
+  if (IsSum(collective.kind) && ByteSize(collective.type) < 4) {
+    return BadInput("it cannot sum {}", Name(collective.type));
+  }
+  const auto radix = [&](DigitId digit) { return mesh.digits()[digit].radix; };
+  if (collective.kind == kPermute &&
+      !(std::ranges::is_permutation(collective.sources, collective.digits) &&
+        std::ranges::equal(collective.sources, collective.digits, {}, radix, radix))) {
+    return BadInput("its sources are not its digits in an order that keeps their radices");
+  }
+  return {};
+}
+
+// Each collective is awaited once, and control flows straight from its start to there.
+Status CheckAwaits(const std::vector<Step>& steps) {
+  using enum Step::Kind;
+  std::set<size_t> targets;
+  for (const Step& step : steps) {
+    if (step.kind == kJump) targets.insert(step.target);
+  }
+  std::set<size_t> running;
+  INGOT_RETURN_IF_ERROR(CheckEach("step", steps, [&](const Step& step) {
+    const size_t position = &step - steps.data();
+    if (!running.empty() && (step.kind == kJump || step.kind == kRead || step.kind == kAssign ||
+                             targets.contains(position))) {
+      return BadInput("the collective of step {} must be awaited first", *running.begin());
+    }
+    if (step.kind == kCollective) running.insert(position);
+    if (step.kind == kAwait && running.erase(step.target) == 0) {
+      return BadInput("step {} is no running collective", step.target);
+    }
+    return Status();
+  }));
+  if (running.empty()) return {};
+  return BadInput("the collective of step {} is never awaited", *running.begin());
+}
+
+// Returns the expressions that differ among the ranks.
+Result<std::vector<ExpressionId>> CheckRankSymbol(const EntryPoint& entry, const Mesh& mesh) {
+  const std::optional<SymbolId> id = RankSymbol(entry);
+  if (!id) return std::vector<ExpressionId>();
+  const Symbol& symbol = entry.symbols[*id];
+  if (std::ranges::count(entry.symbols, true, &Symbol::rank) > 1 || symbol.inner ||
+      symbol.max < mesh.ranks() - 1) {
+    return BadInput("'{}' is not the one symbol for {} ranks", symbol.name, mesh.ranks());
+  }
+  return Dependents(entry, {&*id, 1});
+}
+
+}  // namespace
+
+Status CheckOnMesh(const Parameter& parameter, const Mesh& mesh, size_t section_count) {
+  INGOT_RETURN_IF_ERROR(CheckCuts(parameter.cuts, parameter.shape.size(), mesh));
+  INGOT_RETURN_IF_ERROR(
+      Share::Of(parameter.type, parameter.shape, parameter.cuts, mesh, 0).status());
+  if (parameter.role == Parameter::Role::kConstant && !parameter.cuts.empty()) {
+    return BadInput("it is a constant, and is cut");
+  }
+  const bool has_shares = parameter.in_model() && !parameter.cuts.empty();
+  if (has_shares && parameter.shares.empty()) return BadInput("it is cut, and has no shares");
+  return CheckShares(parameter.shares, has_shares, mesh, section_count);
+}
+
+Status CheckOnMesh(const EntryPoint& entry, const Mesh& mesh, size_t section_count) {
+  INGOT_ASSIGN_OR_RETURN(const std::vector<ExpressionId> local, CheckRankSymbol(entry, mesh));
+  const auto check_whole = [&](const std::vector<ExpressionId>& shape) {
+    const auto is_local = [&](ExpressionId id) { return std::ranges::binary_search(local, id); };
+    return std::ranges::any_of(shape, is_local) ? BadInput("its shape depends on the rank")
+                                                : Status();
+  };
+  const auto check_tensor = [&](const auto& tensor) {
+    INGOT_RETURN_IF_ERROR(check_whole(tensor.shape));
+    return CheckCuts(tensor.cuts, tensor.shape.size(), mesh);
+  };
+  INGOT_RETURN_IF_ERROR(CheckEach("input", entry.inputs, check_tensor));
+  INGOT_RETURN_IF_ERROR(CheckEach("output", entry.outputs, check_tensor));
+  INGOT_RETURN_IF_ERROR(CheckEach("state", entry.states, [&](const State& state) {
+    INGOT_RETURN_IF_ERROR(check_whole(state.next_shape));
+    return check_tensor(state);
+  }));
+  INGOT_RETURN_IF_ERROR(CheckEach("buffer", entry.buffers, [&](const Buffer& buffer) {
+    return CheckShares(buffer.shares, buffer.kind == Buffer::Kind::kWeight, mesh, section_count);
+  }));
+  INGOT_RETURN_IF_ERROR(CheckEach("step", entry.steps, [&](const Step& step) {
+    if (step.kind != Step::Kind::kCollective || !step.collective) return Status();
+    if (mesh.ranks() == 1) return BadInput("it is a collective, and there is one device");
+    return CheckCollective(*step.collective, mesh);
+  }));
+  return CheckAwaits(entry.steps);
+}
+
+}  // namespace ingot::manifest
