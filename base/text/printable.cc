@@ -9,6 +9,9 @@
 #include <optional>
 #include <ranges>
 
+#include "base/option.h"
+#include "base/text/events.h"
+
 namespace ingot {
 namespace {
 
@@ -79,6 +82,10 @@ std::string Escape(std::string_view text, bool (*is_layout)(std::string_view res
   return result;
 }
 
+void Report(std::string_view kind, std::string_view text) {
+  if (!SendMessage(kind, text)) PrintMessage(std::format("ingot: {}: {}", kind, text));
+}
+
 }  // namespace
 
 std::string Printable(std::string_view text) {
@@ -104,11 +111,11 @@ std::string Indented(std::string_view lines) {
 
 void PrintMessage(std::string_view text) {
   // One write, so that the lines of ranks that share a terminal do not mix.
-  std::fputs((PrintableMessage(text) + '\n').c_str(), stderr);
+  std::fputs((PrintableMessage(SpellOptions(text)) + '\n').c_str(), stderr);
 }
 
-void PrintNote(std::string_view text) { PrintMessage(std::format("ingot: note: {}", text)); }
-void PrintWarning(std::string_view text) { PrintMessage(std::format("ingot: warning: {}", text)); }
-void PrintError(std::string_view text) { PrintMessage(std::format("ingot: error: {}", text)); }
+void PrintNote(std::string_view text) { Report("note", text); }
+void PrintWarning(std::string_view text) { Report("warning", text); }
+void PrintError(std::string_view text) { Report("error", text); }
 
 }  // namespace ingot

@@ -25,8 +25,8 @@ std::string PrintableMessage(std::string_view text);
 // Makes `lines` the further lines of a message.
 std::string Indented(std::string_view lines);
 
-// Each writes one message to standard error. The last three begin it with "ingot: note: " and so
-// on.
+// Each writes one message to standard error, with its options spelt as flags. The last three begin
+// it with "ingot: note: " and so on, or send it as an event if a program listens; see events.h.
 void PrintMessage(std::string_view text);
 void PrintNote(std::string_view text);
 void PrintWarning(std::string_view text);

@@ -9,6 +9,8 @@
 #include <tuple>
 #include <utility>
 
+#include "base/text/events.h"
+#include "base/text/json.h"
 #include "base/text/units.h"
 
 namespace ingot {
@@ -32,6 +34,9 @@ ProgressBar::ProgressBar(std::string title, size_t total, int descriptor)
 
 void ProgressBar::Update(size_t done, std::string_view detail) {
   const auto now = std::chrono::steady_clock::now();
+  if (done != std::exchange(sent_, done) && EventDescriptor() >= 0) {
+    SendEvent({{"event", "progress"}, {"task", title_}, {"done", done}, {"total", total_}});
+  }
   if (!on_terminal_ || (drawn_ && now - drawn_at_ < kRedrawInterval)) return;
   const size_t filled = done < total_ ? kBarWidth * done / total_ : kBarWidth;
   std::string line = std::format("{} [{:-<{}}] {}/{} {}", title_, std::string(filled, '#'),

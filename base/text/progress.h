@@ -1,4 +1,5 @@
-// A progress bar for people at a terminal. Logs and pipes get nothing.
+// A progress bar for people at a terminal. Logs and pipes get nothing, and a program that listens
+// gets an event for each new count; see events.h.
 
 #ifndef INGOT_BASE_TEXT_PROGRESS_H_
 #define INGOT_BASE_TEXT_PROGRESS_H_
@@ -32,6 +33,7 @@ class ProgressBar {
   std::string title_;
   size_t total_;
   int descriptor_;
+  size_t sent_ = 0;  // The last count that went out as an event.
   bool on_terminal_;
   bool drawn_ = false;
   std::chrono::steady_clock::time_point drawn_at_;
