@@ -42,7 +42,7 @@ Binding::Binding(const manifest::EntryPoint& entry, int rank)
     if (!std::ranges::binary_search(inner_expressions_, id)) outer_expressions_.push_back(id);
   }
   for (const manifest::Step& step : entry.steps) {
-    changed_by_step_.push_back(Dependents(entry, step.symbols));
+    changed_by_step_.push_back(Dependents(entry, SymbolsBoundBy(step)));
   }
 }
 
@@ -65,13 +65,14 @@ Status Binding::Bind(std::span<const TensorView> inputs,
 
 Status Binding::BindInner(size_t position, std::span<const int64_t> values) {
   const manifest::Step& step = entry_.steps[position];
-  for (size_t i = 0; i < step.symbols.size(); ++i) {
-    const manifest::Symbol& symbol = entry_.symbols[step.symbols[i]];
+  const std::span<const manifest::SymbolId> ids = SymbolsBoundBy(step);
+  for (size_t i = 0; i < ids.size(); ++i) {
+    const manifest::Symbol& symbol = entry_.symbols[ids[i]];
     if (values[i] < symbol.min || values[i] > symbol.max) {
       return BadInput("node {}: {} is {}, outside its bounds {}..{}", QuoteFirstFew(step.nodes),
                       symbol.name, values[i], symbol.min, symbol.max);
     }
-    symbols_[step.symbols[i]] = values[i];
+    symbols_[ids[i]] = values[i];
   }
   // A size that overflows saturates, and is refused if a step comes to use it.
   manifest::Evaluate(entry_.expressions, changed_by_step_[position], symbols_, values_);

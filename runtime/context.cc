@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cassert>
+#include <iterator>
 #include <set>
 #include <utility>
 
@@ -10,7 +11,8 @@ namespace ingot {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using enum manifest::Step::Kind;
+using manifest::CopyStep;
+using manifest::KernelStep;
 
 Status Misfit(std::string_view kind, std::string_view name, ElementType type,
               std::span<const int64_t> shape) {
@@ -20,9 +22,23 @@ Status Misfit(std::string_view kind, std::string_view name, ElementType type,
 
 bool WritesParameters(const manifest::EntryPoint& entry) {
   return std::ranges::any_of(entry.steps, [&](const manifest::Step& step) {
-    return (step.kind == kKernel || step.kind == kCopy) && !step.buffers.empty() &&
-           entry.buffers[step.buffers.back()].kind == manifest::Buffer::Kind::kParameter;
+    return std::ranges::any_of(ResultsOf(step), [&](manifest::BufferId id) {
+      return entry.buffers[id].kind == manifest::Buffer::Kind::kParameter;
+    });
   });
+}
+
+// The buffers that must be in place before the step runs.
+std::vector<manifest::BufferId> BuffersToPlace(const manifest::Step& step) {
+  // The destination of a copy has no place until the copy makes one.
+  if (const auto* copy = step.As<CopyStep>()) return {copy->from};
+  std::vector<manifest::BufferId> buffers = BuffersOf(step);
+  if (const auto* kernel = step.As<KernelStep>(); kernel && kernel->cuda.library_call) {
+    for (const manifest::Operand& operand : kernel->cuda.library_call->operands) {
+      buffers.push_back(operand.buffer);
+    }
+  }
+  return buffers;
 }
 
 }  // namespace
@@ -55,14 +71,14 @@ Context::Context(std::shared_ptr<Workspace> workspace, const manifest::EntryPoin
       shares_(entry_, group()),
       placement_(entry_, binding_, *workspace_),
       collectives_(group()),
-      stretches_(entry_.steps.size()),
+      segments_(entry_.steps.size()),
       random_(entry_),
       writes_parameters_(WritesParameters(entry_)),
       state_bytes_(entry_.variables),
       output_data_(entry_.outputs.size()),
       outputs_(entry_.outputs.size()) {
-  FindStretches();
-  for (const manifest::Step& step : entry_.steps) assigned_.reserve(step.symbols.size());
+  FindSegments();
+  for (const manifest::Step& step : entry_.steps) assigned_.reserve(SymbolsBoundBy(step).size());
   for (const manifest::State& state : entry_.states) state_shapes_.emplace_back(state.shape.size());
   for (const manifest::Port& port : entry_.outputs) {
     output_buffers_.push_back(port.buffer);
@@ -70,28 +86,28 @@ Context::Context(std::shared_ptr<Workspace> workspace, const manifest::EntryPoin
   }
 }
 
-void Context::FindStretches(const std::set<size_t>& left_out) {
+void Context::FindSegments(const std::set<size_t>& left_out) {
   const std::vector<manifest::Step>& steps = entry_.steps;
   std::set<size_t> bounds = {steps.size()};
   for (size_t position = 0; position < steps.size(); ++position) {
-    if (steps[position].kind != kKernel || left_out.contains(position)) {
+    if (!steps[position].Is<KernelStep>() || left_out.contains(position)) {
       bounds.insert({position, position + 1});
     }
-    if (steps[position].kind == kJump) bounds.insert(steps[position].target);
+    if (const auto* jump = steps[position].As<manifest::JumpStep>()) bounds.insert(jump->target);
   }
-  for (size_t begin = 0; begin < steps.size(); begin = stretches_[begin].end) {
+  for (size_t begin = 0; begin < steps.size(); begin = segments_[begin].end) {
     const size_t end = *bounds.upper_bound(begin);
     std::set<manifest::BufferId> buffers;
     for (const manifest::Step& step : std::span(steps).subspan(begin, end - begin)) {
-      // The destination of a copy has no place until the copy makes one.
-      buffers.insert(step.buffers.begin(), step.buffers.end() - (step.kind == kCopy ? 1 : 0));
-      if (!step.library_call) continue;
-      for (const manifest::Operand& operand : step.library_call->operands) {
-        buffers.insert(operand.buffer);
-      }
+      std::ranges::copy(BuffersToPlace(step), std::inserter(buffers, buffers.end()));
     }
-    stretches_[begin] = {end, {buffers.begin(), buffers.end()}, left_out.contains(begin)};
+    segments_[begin] = {end, {buffers.begin(), buffers.end()}, left_out.contains(begin)};
   }
+}
+
+LibraryUse Context::UseOfLibrary(size_t position) const {
+  const auto* kernel = entry_.steps[position].As<KernelStep>();
+  return kernel != nullptr ? device_.UseOfLibrary(*kernel) : LibraryUse();
 }
 
 Result<std::span<const TensorView>> Context::Run(std::span<const TensorView> inputs,
@@ -170,36 +186,33 @@ Status Context::ZeroStates() {
 
 Status Context::RunSteps(std::span<std::chrono::nanoseconds> step_times) {
   std::ranges::fill(step_times, std::chrono::nanoseconds(0));
-  const bool timed = !step_times.empty() || observer_ != nullptr;
-  for (size_t position = 0, next = 0; position < stretches_.size(); position = next) {
-    const Stretch& stretch = stretches_[position];
-    next = stretch.end;
-    if (stretch.is_left_out) continue;
+  for (Cursor at{.step_times = step_times}; at.position < segments_.size(); at.position = at.next) {
+    const Segment& segment = segments_[at.position];
+    const manifest::Step& step = entry_.steps[at.position];
+    at.next = segment.end;
+    if (segment.is_left_out) continue;
     // Only copies replace states, and no other kind of step follows those.
-    if (poller() != nullptr && entry_.steps[position].kind != kCopy) {
-      INGOT_RETURN_IF_ERROR(poller()->Poll());
-    }
-    if (!stretch.buffers.empty()) INGOT_RETURN_IF_ERROR(placement_.Place(stretch.buffers));
-    if (entry_.steps[position].kind == kKernel) {
-      INGOT_RETURN_IF_ERROR(RunKernels(position, stretch.end, step_times));
-      continue;
-    }
+    if (poller() != nullptr && !step.Is<CopyStep>()) INGOT_RETURN_IF_ERROR(poller()->Poll());
+    if (!segment.buffers.empty()) INGOT_RETURN_IF_ERROR(placement_.Place(segment.buffers));
+    // Kernels are timed one by one, as the segment runs.
+    const bool timed = !step.Is<KernelStep>() && (!step_times.empty() || observer_ != nullptr);
     const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
-    INGOT_RETURN_IF_ERROR(RunHostStep(position, next));
+    INGOT_RETURN_IF_ERROR(
+        std::visit([&](const auto& action) { return Execute(action, at); }, step.action));
     if (!timed) continue;
     const Observer::Interval time{start, Clock::now()};
-    if (!step_times.empty()) step_times[position] += time.end - time.begin;
-    if (observer_ != nullptr) observer_->OnStep(position, binding_.values(), time);
+    if (!step_times.empty()) step_times[at.position] += time.end - time.begin;
+    if (observer_ != nullptr) observer_->OnStep(at.position, binding_.values(), time);
   }
   return {};
 }
 
-Status Context::RunKernels(size_t begin, size_t end,
-                           std::span<std::chrono::nanoseconds> step_times) {
-  KernelRun run{entry_.steps,         begin,      end,       binding_.values(),
-                placement_.buffers(), step_times, observer_, poller()};
+// Runs the whole segment that starts with the step.
+Status Context::Execute(const KernelStep& step, Cursor& at) {
+  KernelRun run{entry_.steps,         at.position,   at.next,   binding_.values(),
+                placement_.buffers(), at.step_times, observer_, poller()};
   if (observer_ == nullptr && !collectives_.need_progress()) return device_.RunKernels(run);
-  for (; run.begin < end; ++run.begin) {
+  for (; run.begin < at.next; ++run.begin) {
     run.end = run.begin + 1;
     const Clock::time_point start = observer_ != nullptr ? Clock::now() : Clock::time_point();
     INGOT_RETURN_IF_ERROR(device_.RunKernels(run));
@@ -209,53 +222,56 @@ Status Context::RunKernels(size_t begin, size_t end,
   return {};
 }
 
-Status Context::StartCollective(size_t position) {
-  const manifest::Step& step = entry_.steps[position];
-  const auto buffer = [&](size_t i) -> comm::Collectives::Buffer {
-    return {placement_.buffers()[step.buffers[i]], binding_.value(step.dimensions[i])};
-  };
-  INGOT_RETURN_IF_ERROR(collectives_.Start(position, buffer(0), buffer(1)));
+Status Context::Execute(const manifest::ReadStep& step, Cursor& at) {
+  const Bytes scalar = placement_.buffers()[step.buffer];
+  if (scalar.size() < sizeof(int64_t)) {
+    return BadInput("the bundle reads an i64 from a buffer of {} bytes", scalar.size());
+  }
+  INGOT_ASSIGN_OR_RETURN(const int64_t value, device_.ReadInteger(scalar.data()));
+  return binding_.BindInner(at.position, std::span(&value, 1));
+}
+
+Status Context::Execute(const manifest::AssignStep& step, Cursor& at) {
+  LookUp(step.values, assigned_);
+  return binding_.BindInner(at.position, assigned_);
+}
+
+Status Context::Execute(const manifest::JumpStep& step, Cursor& at) {
+  if (binding_.value(step.condition) == 0) at.next = step.target;
+  return {};
+}
+
+Status Context::Execute(const manifest::CheckStep& step, Cursor& at) {
+  return binding_.value(step.condition) == 0 ? Status() : BadInput("{}", step.message);
+}
+
+Status Context::Execute(const manifest::CollectiveStep& step, Cursor& at) {
+  const std::span<const Bytes> buffers = placement_.buffers();
+  INGOT_RETURN_IF_ERROR(
+      collectives_.Start(at.position, {buffers[step.source], binding_.value(step.source_rows)},
+                         {buffers[step.result], binding_.value(step.result_rows)}));
   // Memory that a later step may grow, and so move, cannot be left to a running collective.
   const bool may_move = binding_.has_inner_symbols() ||
-                        entry_.buffers[step.buffers[0]].kind == manifest::Buffer::Kind::kVariable;
-  return may_move ? collectives_.Await(position) : Status();
+                        entry_.buffers[step.source].kind == manifest::Buffer::Kind::kVariable;
+  return may_move ? collectives_.Await(at.position) : Status();
 }
 
-Status Context::RunHostStep(size_t position, size_t& next) {
-  const manifest::Step& step = entry_.steps[position];
-  switch (step.kind) {
-    case kCopy:
-      return Copy(position);
-    case kRead:
-      return Read(position);
-    case kAssign:
-      LookUp(step.dimensions, assigned_);
-      return binding_.BindInner(position, assigned_);
-    case kJump:
-      if (binding_.value(step.condition) == 0) next = step.target;
-      return {};
-    case kCollective:
-      return StartCollective(position);
-    case kAwait:
-      return collectives_.Await(step.target);
-    default:
-      return binding_.value(step.condition) == 0 ? Status() : BadInput("{}", step.checks.front());
-  }
+Status Context::Execute(const manifest::AwaitStep& step, Cursor& at) {
+  return collectives_.Await(step.start);
 }
 
-Status Context::Copy(size_t position) {
-  const manifest::Step& step = entry_.steps[position];
-  const Bytes& from = placement_.buffers()[step.buffers[0]];
+Status Context::Execute(const CopyStep& step, Cursor& at) {
+  const Bytes& from = placement_.buffers()[step.from];
   if (from.empty()) return {};
-  const manifest::Buffer& to = entry_.buffers[step.buffers[1]];
+  const manifest::Buffer& to = entry_.buffers[step.to];
   if (to.kind == manifest::Buffer::Kind::kParameter) return CopyToParameter(step);
   const int64_t offset = binding_.value(to.offset);
   if (offset < state_bytes_[to.source] && !std::exchange(replacing_states_, true)) {
-    INGOT_RETURN_IF_ERROR(PrepareToReplaceStates(position));
+    INGOT_RETURN_IF_ERROR(PrepareToReplaceStates(at.position));
   }
   INGOT_ASSIGN_OR_RETURN(const auto room, placement_.MakeRoom(to.source, offset, std::ssize(from)));
   // Growing moves a source that lies in the same variable.
-  INGOT_RETURN_IF_ERROR(placement_.Place(std::span(step.buffers).first(1)));
+  INGOT_RETURN_IF_ERROR(placement_.Place(std::span(&step.from, 1)));
   return device_.Copy(from, room.data());
 }
 
@@ -264,8 +280,9 @@ Status Context::PrepareToReplaceStates(size_t position) {
   INGOT_RETURN_IF_ERROR(device_.AwaitChecks());
   INGOT_RETURN_IF_ERROR(ShapeOutputs());
   for (const manifest::Step& step : std::span(entry_.steps).subspan(position)) {
-    if (step.kind != kCopy) break;
-    const manifest::Buffer& to = entry_.buffers[step.buffers[1]];
+    const auto* copy = step.As<CopyStep>();
+    if (copy == nullptr) break;
+    const manifest::Buffer& to = entry_.buffers[copy->to];
     if (to.kind != manifest::Buffer::Kind::kVariable) continue;
     const int64_t bytes = std::max<int64_t>(binding_.value(to.bytes), 0);
     INGOT_RETURN_IF_ERROR(
@@ -274,23 +291,14 @@ Status Context::PrepareToReplaceStates(size_t position) {
   return {};
 }
 
-Status Context::CopyToParameter(const manifest::Step& step) {
-  INGOT_RETURN_IF_ERROR(placement_.Place(std::span(step.buffers).last(1)));
-  const Bytes from = placement_.buffers()[step.buffers[0]];
-  const Bytes to = placement_.buffers()[step.buffers[1]];
+Status Context::CopyToParameter(const CopyStep& step) {
+  INGOT_RETURN_IF_ERROR(placement_.Place(std::span(&step.to, 1)));
+  const Bytes from = placement_.buffers()[step.from];
+  const Bytes to = placement_.buffers()[step.to];
   if (from.size() != to.size()) {
     return BadInput("the bundle copies {} bytes to a parameter of {}", from.size(), to.size());
   }
   return device_.Copy(from, const_cast<std::byte*>(to.data()));
-}
-
-Status Context::Read(size_t position) {
-  const Bytes scalar = placement_.buffers()[entry_.steps[position].buffers[0]];
-  if (scalar.size() < sizeof(int64_t)) {
-    return BadInput("the bundle reads an i64 from a buffer of {} bytes", scalar.size());
-  }
-  INGOT_ASSIGN_OR_RETURN(const int64_t value, device_.ReadInteger(scalar.data()));
-  return binding_.BindInner(position, std::span(&value, 1));
 }
 
 Status Context::ShapeOutputs() {

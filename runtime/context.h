@@ -40,7 +40,7 @@ class Context {
   const manifest::EntryPoint& entry_point() const { return entry_; }
   comm::Group& group() const { return workspace_->group(); }
   int threads() const { return device_.threads(); }
-  LibraryUse UseOfLibrary(size_t step) const { return device_.UseOfLibrary(entry_.steps[step]); }
+  LibraryUse UseOfLibrary(size_t position) const;
 
   // Checks the inputs, runs the model and returns its outputs, which hold until the next call in
   // the workspace. An output that is just an input may stay in that input's memory. `step_times`,
@@ -57,7 +57,7 @@ class Context {
                                           std::span<std::chrono::nanoseconds> step_times = {});
 
   // Has later calls pass over the steps at these positions, on which no result of interest depends.
-  void LeaveOut(const std::set<size_t>& positions) { FindStretches(positions); }
+  void LeaveOut(const std::set<size_t>& positions) { FindSegments(positions); }
 
   // Makes calls report to `observer`, until it is set to null.
   void set_observer(Observer* observer) { observer_ = observer; }
@@ -73,29 +73,39 @@ class Context {
 
  private:
   // What runs with no decision in between: kernel steps, or one step of another kind.
-  struct Stretch {
+  struct Segment {
     size_t end = 0;
     std::vector<manifest::BufferId> buffers;  // Those that it needs in place.
     bool is_left_out = false;
   };
 
+  // Where a call is in the list of steps.
+  struct Cursor {
+    size_t position = 0;
+    size_t next = 0;  // The end of the segment, unless a jump changes it.
+    std::span<std::chrono::nanoseconds> step_times;
+  };
+
   Context(std::shared_ptr<Workspace> workspace, const manifest::EntryPoint& entry);
   static Result<std::unique_ptr<Context>> Create(std::shared_ptr<Workspace> workspace,
                                                  const manifest::EntryPoint& entry);
-  void FindStretches(const std::set<size_t>& left_out = {});
+  void FindSegments(const std::set<size_t>& left_out = {});
 
   Status Bind(std::span<const TensorView> inputs);
   Status AgreeOnBinding(const Status& bound);
   Status RunBound(std::span<std::chrono::nanoseconds> step_times);
   Status ZeroStates();
   Status RunSteps(std::span<std::chrono::nanoseconds> step_times);
-  Status RunKernels(size_t begin, size_t end, std::span<std::chrono::nanoseconds> step_times);
-  Status StartCollective(size_t position);
-  Status RunHostStep(size_t position, size_t& next);
-  Status Copy(size_t position);
+  Status Execute(const manifest::KernelStep& step, Cursor& at);
+  Status Execute(const manifest::ReadStep& step, Cursor& at);
+  Status Execute(const manifest::AssignStep& step, Cursor& at);
+  Status Execute(const manifest::JumpStep& step, Cursor& at);
+  Status Execute(const manifest::CheckStep& step, Cursor& at);
+  Status Execute(const manifest::CollectiveStep& step, Cursor& at);
+  Status Execute(const manifest::AwaitStep& step, Cursor& at);
+  Status Execute(const manifest::CopyStep& step, Cursor& at);
   Status PrepareToReplaceStates(size_t position);
-  Status CopyToParameter(const manifest::Step& step);
-  Status Read(size_t position);
+  Status CopyToParameter(const manifest::CopyStep& step);
   Status ShapeOutputs();
   Status FetchOutputs();
   Poller* poller() const { return writes_parameters_ ? nullptr : workspace_->poller(); }
@@ -108,7 +118,7 @@ class Context {
   PortShares shares_;
   Placement placement_;
   comm::Collectives collectives_;
-  std::vector<Stretch> stretches_;  // By the position of the first step.
+  std::vector<Segment> segments_;  // By the position of the first step.
   std::vector<int64_t> assigned_;
   Observer* observer_ = nullptr;
   RandomInputs random_;

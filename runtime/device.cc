@@ -29,7 +29,7 @@ Status CheckAbi(const manifest::Program& program, uint32_t version) {
                   program.kernel_abi, version);
 }
 
-Status FaultError(const manifest::Step& step, const KernelFault& fault) {
+Status FaultError(const manifest::KernelStep& step, const KernelFault& fault) {
   if (fault.check < 1 || fault.check > std::ssize(step.checks)) {
     return Failed("a kernel reported the unknown check {}", fault.check);
   }

@@ -58,6 +58,10 @@ struct KernelRun {
   std::span<std::chrono::nanoseconds> step_times;  // By position, to add to. Empty if untimed.
   Observer* observer = nullptr;                    // To tell what each thread does.
   Poller* poller = nullptr;  // For a device whose kernels run on the caller's thread.
+
+  const manifest::KernelStep& step(size_t position) const {
+    return *steps[position].As<manifest::KernelStep>();
+  }
 };
 
 // What came of offering a step to a library.
@@ -75,7 +79,7 @@ class Device {
   virtual int threads() const { return 1; }
 
   // As of the last time that the step was launched by itself.
-  virtual LibraryUse UseOfLibrary(const manifest::Step& step) const { return {}; }
+  virtual LibraryUse UseOfLibrary(const manifest::KernelStep& step) const { return {}; }
 
   // An empty block, which must not outlive the device.
   virtual std::unique_ptr<Memory> NewMemory() = 0;
@@ -137,7 +141,7 @@ class LoadedProgram {
 Status CheckAbi(const manifest::Program& program, uint32_t version);
 
 // The error for what a kernel of `step` reported.
-Status FaultError(const manifest::Step& step, const KernelFault& fault);
+Status FaultError(const manifest::KernelStep& step, const KernelFault& fault);
 
 }  // namespace ingot
 

@@ -87,11 +87,11 @@ TEST_P(HostStepsTest, TheEndsOfACopyMayOverlap) {
 
 TEST_P(HostStepsTest, ASizeThatNoStepUsesMayBeNonsense) {
   manifest::Program program = LoopProgram();
-  const auto left = program.entry_points[0].steps[3].condition;
+  const auto left = program.entry_points[0].steps[3].As<manifest::JumpStep>()->condition;
   auto huge = Define(program, manifest::Expression::Kind::kAdd, left, TestExpression::kCycles);
   for (int i = 0; i < 2; ++i) huge = Define(program, manifest::Expression::Kind::kMul, huge, huge);
   manifest::EntryPoint& entry = program.entry_points[0];
-  entry.buffers[entry.steps[4].buffers.back()].bytes = entry.arena_bytes = huge;
+  entry.buffers[ResultsOf(entry.steps[4]).front()].bytes = entry.arena_bytes = huge;
   Load(program);
   EXPECT_EQ(Call(1, 0, {0}), "");
   EXPECT_THAT(Call(1, 0, {1}), HasSubstr("out of memory"));

@@ -65,7 +65,7 @@ TEST_F(ModelTest, NamesAKernelThatTheCodeLacks) {
 TEST_F(ModelTest, ModelsLoadedTogetherKeepTheirOwnCode) {
   const auto first = *Model::Load(WriteTestBundle());
   const auto second = *Model::Load(WriteTestBundle());
-  const manifest::Step& step = first->entry_point().steps[0];
+  const auto& step = *first->entry_point().steps[0].As<manifest::KernelStep>();
   EXPECT_NE(dynamic_cast<const CpuProgram&>(first->loaded()).kernel(step),
             dynamic_cast<const CpuProgram&>(second->loaded()).kernel(step));
 }

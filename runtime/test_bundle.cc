@@ -13,7 +13,6 @@ namespace {
 
 using enum manifest::Expression::Kind;
 using enum manifest::Buffer::Kind;
-using enum manifest::Step::Kind;
 using E = TestExpression;
 using manifest::BufferId;
 using manifest::ExpressionId;
@@ -32,17 +31,22 @@ ExpressionId AddSymbol(manifest::EntryPoint& entry, const manifest::Symbol& symb
 }
 
 manifest::Step Apply(BufferId from, BufferId to, ExpressionId rows) {
-  return {0, {from, kBias, to}, {}, rows, E::kSixteen, E::kCycles, "loop", {"sum"}};
+  return {manifest::KernelStep{0, {from, kBias, to}, {}, {}, {rows, E::kSixteen, E::kCycles}},
+          "loop",
+          {"sum"}};
 }
 
 manifest::Step Take(BufferId table, ExpressionId size, ExpressionId rows) {
-  return {1, {table, kRows, kY}, {size}, rows, E::kZero, E::kCycles, "loop", {"take"}, {"take"}};
+  return {
+      manifest::KernelStep{1, {table, kRows, kY}, {size}, {"take"}, {rows, E::kZero, E::kCycles}},
+      "loop",
+      {"take"}};
 }
 
-manifest::Step Copy(BufferId from, BufferId to) { return {.buffers = {from, to}, .kind = kCopy}; }
+manifest::Step Copy(BufferId from, BufferId to) { return {manifest::CopyStep{from, to}}; }
 
 manifest::Step ReadFirstRow(manifest::SymbolId symbol) {
-  return {.buffers = {kRows}, .nodes = {"first"}, .kind = kRead, .symbols = {symbol}};
+  return {manifest::ReadStep{kRows, symbol}, "read", {"first"}};
 }
 
 }  // namespace
@@ -101,16 +105,15 @@ manifest::Program LoopProgram() {
   const BufferId next = Add(entry.buffers, {kVariable, 1, done_bytes, E::kSumBytes});
   entry.outputs = {{"last", ElementType::kF32, {E::kN, E::kFour}, last},
                    {"all", ElementType::kF32, {done, E::kN, E::kFour}, all}};
-  entry.steps = {
-      ReadFirstRow(2),
-      {.checks = {"thirteen is unlucky"}, .kind = kCheck, .condition = lucky},
-      Copy(kX, last),
-      {.kind = kJump, .condition = left, .target = 9},
-      Apply(last, kSum, E::kN),
-      Copy(kSum, last),
-      Copy(last, next),
-      {.dimensions = {plus(left, -1), plus(done, 1)}, .kind = kAssign, .symbols = {2, 3}},
-      {.kind = kJump, .condition = E::kZero, .target = 3}};
+  entry.steps = {ReadFirstRow(2),
+                 {manifest::CheckStep{lucky, "thirteen is unlucky"}},
+                 Copy(kX, last),
+                 {manifest::JumpStep{.condition = left, .target = 9}},
+                 Apply(last, kSum, E::kN),
+                 Copy(kSum, last),
+                 Copy(last, next),
+                 {manifest::AssignStep{{2, 3}, {plus(left, -1), plus(done, 1)}}},
+                 {manifest::JumpStep{.condition = E::kZero, .target = 3}}};
   return program;
 }
 

@@ -30,7 +30,7 @@ class WorkspaceTest : public ::testing::TestWithParam<bool> {
     UseDoubles();
     manifest::Program program = GetParam() ? OnGpu(TestProgram()) : TestProgram();
     manifest::EntryPoint& predict = program.entry_points[0];
-    const manifest::BufferId bias = predict.steps[0].buffers[1];
+    const manifest::BufferId bias = predict.steps[0].As<manifest::KernelStep>()->buffers[1];
     const manifest::SectionId initial = predict.buffers[bias].source;
     predict.buffers[bias] = {manifest::Buffer::Kind::kParameter, kBias, E::kZero, E::kSixteen};
 
@@ -38,8 +38,9 @@ class WorkspaceTest : public ::testing::TestWithParam<bool> {
     step.name = "step";
     const manifest::BufferId copy = step.buffers.size();
     step.buffers.push_back({manifest::Buffer::Kind::kParameter, kCopy, E::kZero, E::kSixteen});
-    step.steps[0].buffers.back() = step.steps[1].buffers.front() = bias;
-    step.steps.push_back({.buffers = {bias, copy}, .kind = manifest::Step::Kind::kCopy});
+    step.steps[0].As<manifest::KernelStep>()->buffers.back() =
+        step.steps[1].As<manifest::KernelStep>()->buffers.front() = bias;
+    step.steps.push_back({manifest::CopyStep{bias, copy}});
     program.entry_points.push_back(step);
 
     const manifest::Training training{

@@ -3,6 +3,7 @@
 import json
 import signal
 import socket
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -123,6 +124,36 @@ def test_synchronous_training_matches_one_device(ingot, bundles, model, servers,
     check_same(run, expected)
     assert run.summary.keys() == expected.summary.keys()
     assert run.summary["eval_loss"] == pytest.approx(expected.summary["eval_loss"], rel=1e-4)
+
+
+@pytest.mark.parametrize("flags", ["--accumulate 3 --separate-batches", "--staleness 2"])
+def test_a_bundle_that_lacks_batch_norms_momentum_matches_one_device(ingot, flags):
+    """The file is `noisy()`, from a compiler that, like that of 0.1.0, recorded no momentum."""
+    bundle = Path(__file__).parent / "compatibility" / "without_momentum" / "model.ingot"
+    common = ("--epochs", 2, "--batch-size", 12)
+    with Servers(ingot, bundle, *common, *flags.split()) as job:
+        job.start(workers=3)
+        run = job.result()
+    assert "does not record batch norm's momentum" in run.stderr
+    alone = () if "--staleness" in flags else flags.split()
+    check_same(run, one_device(ingot, bundle, *common, *alone))
+
+
+def test_statistics_follow_overlapping_steps_with_their_own_momenta(ingot):
+    g = Graph()
+    x = g.MatMul(g.input("x", ["batch", FEATURES]), g.weight(FEATURES, CLASSES))
+    for momentum in (0.99, 0.5, 0.0):
+        stored = [g.constant(np.full(CLASSES, value, np.float32)) for value in (1, 0, 2, 3)]
+        x = g.BatchNormalization(x, *stored, momentum=momentum)
+    bundle = compile_for_training(ingot, g.model(y=x), "sgd")
+    training = json.loads(ingot.call("inspect", bundle, "--json").stdout)["training"]
+    momenta = [each["momentum"] for each in training["parameters"] if "momentum" in each]
+    assert sorted(momenta) == pytest.approx([0, 0, 0.5, 0.5, 0.99, 0.99])
+    # With weights that stand still, staleness changes nothing but where the statistics start.
+    flags = ("--steps", 40, "--batch-size", 8, "--lr", 0)
+    with Servers(ingot, bundle, *flags, "--staleness", 2) as job:
+        job.start(workers=3)
+        check_same(job.result(), one_device(ingot, bundle, *flags))
 
 
 def test_servers_share_weights_larger_than_a_grpc_message(ingot):

@@ -36,7 +36,7 @@ class Backend {
 
   // Says how the kernel is launched, in a `step` that has its buffers.
   virtual void DescribeLaunch(KernelOp kernel, ExpressionTable& expressions,
-                              manifest::Step& step) const = 0;
+                              manifest::KernelStep& step) const = 0;
   // Writes what the workers made of `program`'s kernels to `bundle`, and refers `program` to it.
   virtual Status AddCode(std::span<const std::string> objects, BundleWriter& bundle,
                          manifest::Program& program) const = 0;

@@ -40,11 +40,11 @@ class CpuBackend : public Backend {
   }
 
   void DescribeLaunch(KernelOp kernel, ExpressionTable& expressions,
-                      manifest::Step& step) const override {
+                      manifest::KernelStep& step) const override {
     const cpu::Launch launch = cpu::Emitter::For(kernel, target_)->launch();
-    step.tasks = expressions.Of(launch.tasks);
-    step.scratch_bytes = expressions.Of(launch.scratch_bytes);
-    step.cycles = expressions.Of(launch.cycles);
+    step.cpu.tasks = expressions.Of(launch.tasks);
+    step.cpu.scratch_bytes = expressions.Of(launch.scratch_bytes);
+    step.cpu.cycles = expressions.Of(launch.cycles);
   }
 
   Status AddCode(std::span<const std::string> objects, BundleWriter& bundle,

@@ -29,13 +29,13 @@ class CudaBackend : public Backend {
   }
 
   void DescribeLaunch(KernelOp kernel, ExpressionTable& expressions,
-                      manifest::Step& step) const override {
+                      manifest::KernelStep& step) const override {
     const cuda::Launch launch = cuda::Emitter::For(kernel)->launch();
-    step.grid = {expressions.Of(launch.blocks), expressions.Of(1), expressions.Of(1)};
-    step.block = {static_cast<uint32_t>(launch.threads), 1, 1};
-    step.shared_bytes = expressions.Of(launch.shared_bytes);
-    step.library_call = DescribeLibraryCall(kernel, step.buffers, expressions);
-    if (step.library_call) step.library_call->tf32 = precision_ == Precision::kTf32;
+    step.cuda.grid = {expressions.Of(launch.blocks), expressions.Of(1), expressions.Of(1)};
+    step.cuda.block = {static_cast<uint32_t>(launch.threads), 1, 1};
+    step.cuda.shared_bytes = expressions.Of(launch.shared_bytes);
+    step.cuda.library_call = DescribeLibraryCall(kernel, step.buffers, expressions);
+    if (step.cuda.library_call) step.cuda.library_call->tf32 = precision_ == Precision::kTf32;
   }
 
   Status AddCode(std::span<const std::string> objects, BundleWriter& bundle,

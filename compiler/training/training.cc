@@ -4,6 +4,7 @@
 #include "compiler/frontend/builder/compiled_in.h"
 #include "compiler/training/layer_axes.h"
 #include "compiler/training/loss.h"
+#include "compiler/training/momentum.h"
 #include "compiler/training/optimizer.h"
 #include "formats/manifest/training_abi.h"
 
@@ -118,8 +119,7 @@ class Assembler {
     if (weights_.empty()) return BadInput("the loss depends on no weight that could be trained");
 
     for (const Parameter& weight : weights_) variables_[weight.name] = weight;
-    for (const std::string& name : model_.statistics)
-      variables_[name] = Describe(name, Role::kStatistic);
+    AddStatistics(graph, loss);
     for (const auto& [name, variable] : variables_) {
       if (!IsCompiledIn(*model_.training.graph.module, name) &&
           !IsCompiledIn(*model_.inference.module, name))
@@ -141,6 +141,19 @@ class Assembler {
     return BadInput(
         "'{}' is {}, in which small updates are lost; export the model in f32, or --freeze it",
         name, Name(weights_.back().type));
+  }
+
+  void AddStatistics(const EntryBuilder& graph, const Loss& loss) {
+    const std::map<std::string, double> momenta = FindMomenta(
+        graph.function(), model_.statistics, NextStatistics(graph), {loss.output, loss.slope});
+    std::string& free_statistic = description_.free_statistic;
+    for (const std::string& name : model_.statistics) {
+      if (free_statistic.empty() && !momenta.contains(name)) free_statistic = name;
+    }
+    for (const std::string& name : model_.statistics) {
+      variables_[name] = Describe(name, Role::kStatistic);
+      if (free_statistic.empty()) variables_[name].momentum = momenta.at(name);
+    }
   }
 
   void FindImages(const EntryBuilder& graph) {

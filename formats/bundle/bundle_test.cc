@@ -15,45 +15,43 @@
 namespace ingot {
 namespace {
 
+using manifest::AssignStep;
 using manifest::Buffer;
+using manifest::CheckStep;
+using manifest::CopyStep;
 using manifest::EntryPoint;
+using manifest::JumpStep;
+using manifest::KernelStep;
 using manifest::Manifest;
+using manifest::ReadStep;
 using ::testing::HasSubstr;
-using enum manifest::Step::Kind;
 using enum manifest::Expression::Kind;
 
-manifest::Step HostStep(manifest::Step::Kind kind) {
-  return {.buffers = {2, 3},
-          .dimensions = {1},
-          .checks = {"bad"},
-          .kind = kind,
-          .symbols = {1},
-          .condition = 2,
-          .target = 5};
-}
+KernelStep& Launch(EntryPoint& entry) { return *entry.steps[0].As<KernelStep>(); }
 
 // Uses every field, and two sections.
 Manifest SampleManifest() {
-  const EntryPoint entry{.name = "predict",
-                         .symbols = {{"n", 1, 9}, {"i", 0, 7, true}},
-                         .expressions = {{kSymbol, 0}, {kConstant, -4}, {kMax, 0, 1, 0}},
-                         .requirements = {{2, "n is even"}},
-                         .buffers = {{Buffer::Kind::kInput},
-                                     {Buffer::Kind::kWeight, 1},
-                                     {Buffer::Kind::kArena, 0, 1, 2},
-                                     {Buffer::Kind::kVariable}},
-                         .inputs = {{"not UTF-8: \xff", ElementType::kI64, {0}, 0}},
-                         .outputs = {{"y", ElementType::kBF16, {2, 0}, 2}},
-                         .frozen_inputs = {"w"},
-                         .steps = {{1, {0, 1, 2}, {0}, 2, 1, 2, "loop", {"a", "b"}, {"b"}},
-                                   HostStep(kCopy),
-                                   HostStep(kAssign),
-                                   HostStep(kJump),
-                                   HostStep(kCheck)},
-                         .arena_bytes = 2,
-                         .peak_live_bytes = 1,
-                         .variables = 1,
-                         .states = {{"s", ElementType::kF32, {2}, {0}, 0}}};
+  const EntryPoint entry{
+      .name = "predict",
+      .symbols = {{"n", 1, 9}, {"i", 0, 7, true}},
+      .expressions = {{kSymbol, 0}, {kConstant, -4}, {kMax, 0, 1, 0}},
+      .requirements = {{2, "n is even"}},
+      .buffers = {{Buffer::Kind::kInput},
+                  {Buffer::Kind::kWeight, 1},
+                  {Buffer::Kind::kArena, 0, 1, 2},
+                  {Buffer::Kind::kVariable}},
+      .inputs = {{"not UTF-8: \xff", ElementType::kI64, {0}, 0}},
+      .outputs = {{"y", ElementType::kBF16, {2, 0}, 2}},
+      .frozen_inputs = {"w"},
+      .steps = {{KernelStep{1, {0, 1, 2}, {0}, {"b"}, {2, 1, 2}}, "loop", {"a", "b"}},
+                {CopyStep{2, 3}},
+                {AssignStep{{1}, {1}}},
+                {JumpStep{2, 5}},
+                {CheckStep{2, "bad"}}},
+      .arena_bytes = 2,
+      .peak_live_bytes = 1,
+      .variables = 1,
+      .states = {{"s", ElementType::kF32, {2}, {0}, 0}}};
   return {"test", {{"cpu:x86-64-v2", 1, 0, {"k0", "k1"}, {entry}, {{{"a"}, "crash", "split"}}}}};
 }
 
@@ -153,8 +151,6 @@ TEST_F(BundleTest, WritesNothingForAnInvalidManifest) {
   EXPECT_FALSE(std::filesystem::exists(path_));
 }
 
-TEST(ManifestTest, RefusesMalformedBytes) { EXPECT_FALSE(manifest::Decode("\x12\x7f").ok()); }
-
 TEST(ManifestTest, NamesEachInvalidId) {
   const std::vector<std::pair<const char*, void (*)(EntryPoint&)>> cases = {
       {"expression 0", [](EntryPoint& e) { e.expressions[0].value = -1; }},
@@ -166,27 +162,28 @@ TEST(ManifestTest, NamesEachInvalidId) {
       {"input 0", [](EntryPoint& e) { e.inputs[0].type = ElementType{8}; }},
       {"output 0", [](EntryPoint& e) { e.outputs[0].buffer = 4; }},
       {"output 0", [](EntryPoint& e) { e.outputs[0].shape[1] = 3; }},
-      {"kernel 2", [](EntryPoint& e) { e.steps[0].kernel = 2; }},
-      {"step 0", [](EntryPoint& e) { e.steps[0].buffers[2] = 4; }},
-      {"no result in the arena", [](EntryPoint& e) { e.steps[0].buffers[2] = 3; }},
+      {"kernel 2", [](EntryPoint& e) { Launch(e).kernel = 2; }},
+      {"step 0", [](EntryPoint& e) { Launch(e).buffers[2] = 4; }},
+      {"no result in the arena", [](EntryPoint& e) { Launch(e).buffers[2] = 3; }},
       {"buffer 3", [](EntryPoint& e) { e.buffers[3].source = 1; }},
       {"state 0", [](EntryPoint& e) { e.states[0].variable = 1; }},
       {"state 0", [](EntryPoint& e) { e.states[0].next_shape = {}; }},
       {"shares its variable", [](EntryPoint& e) { e.states.push_back(e.states[0]); }},
       {"9 variables", [](EntryPoint& e) { e.variables = 9; }},
-      {"not in a variable", [](EntryPoint& e) { e.steps[1].buffers[1] = 2; }},
-      {"2 buffers", [](EntryPoint& e) { e.steps[1].kind = kRead; }},
-      {"not inner", [](EntryPoint& e) { e.steps[2].symbols = {0}; }},
-      {"0 dimensions", [](EntryPoint& e) { e.steps[2].dimensions = {}; }},
-      {"step 6", [](EntryPoint& e) { e.steps[3].target = 6; }},
-      {"step 3", [](EntryPoint& e) { e.steps[3].condition = 3; }},
-      {"0 checks", [](EntryPoint& e) { e.steps[4].checks = {}; }},
+      {"not in a variable", [](EntryPoint& e) { e.steps[1].As<CopyStep>()->to = 2; }},
+      {"buffer 4", [](EntryPoint& e) { e.steps[1] = {ReadStep{4, 1}}; }},
+      {"not inner", [](EntryPoint& e) { e.steps[2].As<AssignStep>()->symbols = {0}; }},
+      {"0 values", [](EntryPoint& e) { e.steps[2].As<AssignStep>()->values = {}; }},
+      {"step 6", [](EntryPoint& e) { e.steps[3].As<JumpStep>()->target = 6; }},
+      {"step 3", [](EntryPoint& e) { e.steps[3].As<JumpStep>()->condition = 3; }},
+      {"no message", [](EntryPoint& e) { e.steps[4].As<CheckStep>()->message = ""; }},
       {"uses an inner symbol", [](EntryPoint& e) { e.symbols[0].inner = true; }},
-      {"step 0", [](EntryPoint& e) { e.steps[0].dimensions[0] = 3; }},
-      {"step 0", [](EntryPoint& e) { e.steps[0].cycles = 3; }},
-      {"step 0", [](EntryPoint& e) { e.steps[0].operations = 3; }},
-      {"step 0", [](EntryPoint& e) { e.steps[0].traffic.assign(e.steps[0].buffers.size(), 3); }},
-      {"traffic of 9 buffers", [](EntryPoint& e) { e.steps[0].traffic.resize(9); }},
+      {"step 0", [](EntryPoint& e) { Launch(e).dimensions[0] = 3; }},
+      {"step 0", [](EntryPoint& e) { Launch(e).cpu.cycles = 3; }},
+      {"step 0", [](EntryPoint& e) { Launch(e).profile.operations = 3; }},
+      {"step 0",
+       [](EntryPoint& e) { Launch(e).profile.traffic.assign(Launch(e).buffers.size(), 3); }},
+      {"traffic of 9 buffers", [](EntryPoint& e) { Launch(e).profile.traffic.resize(9); }},
       {"bounds 10..9", [](EntryPoint& e) { e.symbols[0].min = 10; }},
       {"not a dimension of any input", [](EntryPoint& e) { e.inputs[0].shape = {2}; }},
       {"expression 3", [](EntryPoint& e) { e.arena_bytes = 3; }},

@@ -1,4 +1,4 @@
-// Between manifest.h and the bytes of manifest.proto.
+// Converts between a manifest and the protocol buffer that a bundle stores.
 
 #ifndef INGOT_FORMATS_MANIFEST_MANIFEST_CODEC_H_
 #define INGOT_FORMATS_MANIFEST_MANIFEST_CODEC_H_

@@ -156,76 +156,82 @@ class EntryPointValidator {
   }
 
   Status Check(const Step& step) const {
-    for (const BufferId buffer : step.buffers) {
+    for (const BufferId buffer : BuffersOf(step)) {
       INGOT_RETURN_IF_ERROR(CheckId("buffer", buffer, entry_.buffers.size()));
     }
-    for (const SymbolId symbol : step.symbols) {
+    for (const SymbolId symbol : SymbolsBoundBy(step)) {
       INGOT_RETURN_IF_ERROR(CheckId("symbol", symbol, entry_.symbols.size()));
       if (!entry_.symbols[symbol].inner) return BadInput("symbol {} is not inner", symbol);
     }
-    INGOT_RETURN_IF_ERROR(CheckExpressions(step.dimensions));
-    if (step.library_call) INGOT_RETURN_IF_ERROR(Check(*step.library_call).At("library call"));
-    switch (step.kind) {
-      case Step::Kind::kKernel:
-        return CheckKernel(step);
-      case Step::Kind::kCopy:
-        INGOT_RETURN_IF_ERROR(CheckCount("buffers", step.buffers.size(), 2));
-        if (Writes(step, Buffer::Kind::kVariable)) return {};
-        return BadInput("it copies to a buffer that is not in a variable");
-      case Step::Kind::kRead:
-        INGOT_RETURN_IF_ERROR(CheckCount("buffers", step.buffers.size(), 1));
-        return CheckCount("symbols", step.symbols.size(), 1);
-      case Step::Kind::kAssign:
-        return CheckCount("dimensions", step.dimensions.size(), step.symbols.size());
-      case Step::Kind::kJump:
-        INGOT_RETURN_IF_ERROR(CheckExpressions({step.condition}));
-        return step.target == entry_.steps.size()
-                   ? Status()
-                   : CheckId("step", step.target, entry_.steps.size());
-      case Step::Kind::kCheck:
-        INGOT_RETURN_IF_ERROR(CheckExpressions({step.condition}));
-        return CheckCount("checks", step.checks.size(), 1);
-      case Step::Kind::kCollective:
-        INGOT_RETURN_IF_ERROR(CheckCount("buffers", step.buffers.size(), 2));
-        INGOT_RETURN_IF_ERROR(CheckCount("dimensions", step.dimensions.size(), 2));
-        if (entry_.buffers[step.buffers[1]].kind != Buffer::Kind::kArena) {
-          return BadInput("it has no result in the arena");
-        }
-        return step.collective ? CheckType(step.collective->type)
-                               : BadInput("it has no collective");
-      case Step::Kind::kAwait:
-        return CheckId("step", step.target, entry_.steps.size());
-    }
-    return BadInput("its kind is unknown");
+    return std::visit([this](const auto& action) { return CheckAction(action); }, step.action);
   }
 
-  // Whether the step's last buffer is of that kind, or a parameter, which any step may write.
-  bool Writes(const Step& step, Buffer::Kind kind) const {
-    const Buffer::Kind written = entry_.buffers[step.buffers.back()].kind;
-    return written == kind || written == Buffer::Kind::kParameter;
-  }
-
-  Status CheckKernel(const Step& step) const {
+  Status CheckAction(const KernelStep& step) const {
     INGOT_RETURN_IF_ERROR(CheckId("kernel", step.kernel, program_.kernels.size()));
-    if (step.buffers.empty() || !Writes(step, Buffer::Kind::kArena)) {
+    const auto is_writable = [&](BufferId id) { return IsParameterOr(Buffer::Kind::kArena, id); };
+    if (step.buffers.empty() || !std::ranges::all_of(step.results(), is_writable)) {
       return BadInput("it has no result in the arena");
     }
-    if (!step.traffic.empty() && step.traffic.size() != step.buffers.size()) {
-      return BadInput("it counts the traffic of {} buffers, and has {}", step.traffic.size(),
+    const std::vector<ExpressionId>& traffic = step.profile.traffic;
+    if (!traffic.empty() && traffic.size() != step.buffers.size()) {
+      return BadInput("it counts the traffic of {} buffers, and has {}", traffic.size(),
                       step.buffers.size());
     }
-    INGOT_RETURN_IF_ERROR(CheckExpressions({step.operations}));
-    INGOT_RETURN_IF_ERROR(CheckExpressions(step.traffic));
-    if (CudaArchitecture(program_.target)) return CheckLaunch(step);
-    return CheckExpressions({step.tasks, step.scratch_bytes, step.cycles});
+    INGOT_RETURN_IF_ERROR(CheckExpressions(step.dimensions));
+    INGOT_RETURN_IF_ERROR(CheckExpressions({step.profile.operations}));
+    INGOT_RETURN_IF_ERROR(CheckExpressions(traffic));
+    if (const auto& call = step.cuda.library_call) {
+      INGOT_RETURN_IF_ERROR(Check(*call).At("library call"));
+    }
+    if (CudaArchitecture(program_.target)) return Check(step.cuda);
+    return CheckExpressions({step.cpu.tasks, step.cpu.scratch_bytes, step.cpu.cycles});
   }
 
-  Status CheckLaunch(const Step& step) const {
-    if (step.grid.size() != 3 || step.block.size() != 3) {
+  Status CheckAction(const CopyStep& step) const {
+    if (IsParameterOr(Buffer::Kind::kVariable, step.to)) return {};
+    return BadInput("it copies to a buffer that is not in a variable");
+  }
+
+  Status CheckAction(const ReadStep& step) const { return {}; }
+
+  Status CheckAction(const AssignStep& step) const {
+    INGOT_RETURN_IF_ERROR(CheckExpressions(step.values));
+    return CheckCount("values", step.values.size(), step.symbols.size());
+  }
+
+  Status CheckAction(const JumpStep& step) const {
+    INGOT_RETURN_IF_ERROR(CheckExpressions({step.condition}));
+    const size_t end = entry_.steps.size();
+    return step.target == end ? Status() : CheckId("step", step.target, end);
+  }
+
+  Status CheckAction(const CheckStep& step) const {
+    if (step.message.empty()) return BadInput("it has no message");
+    return CheckExpressions({step.condition});
+  }
+
+  Status CheckAction(const CollectiveStep& step) const {
+    INGOT_RETURN_IF_ERROR(CheckExpressions({step.source_rows, step.result_rows}));
+    if (entry_.buffers[step.result].kind != Buffer::Kind::kArena) {
+      return BadInput("it has no result in the arena");
+    }
+    return CheckType(step.collective.type);
+  }
+
+  Status CheckAction(const AwaitStep& step) const {
+    return CheckId("step", step.start, entry_.steps.size());
+  }
+
+  bool IsParameterOr(Buffer::Kind kind, BufferId id) const {
+    return entry_.buffers[id].kind == kind || entry_.buffers[id].kind == Buffer::Kind::kParameter;
+  }
+
+  Status Check(const CudaLaunch& launch) const {
+    if (launch.grid.size() != 3 || launch.block.size() != 3) {
       return BadInput("its grid and block do not have three axes");
     }
-    INGOT_RETURN_IF_ERROR(CheckExpressions(step.grid));
-    return CheckExpressions({step.shared_bytes});
+    INGOT_RETURN_IF_ERROR(CheckExpressions(launch.grid));
+    return CheckExpressions({launch.shared_bytes});
   }
 
   Status Check(const LibraryCall& call) const {

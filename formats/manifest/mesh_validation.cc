@@ -42,21 +42,20 @@ Status CheckCollective(const Collective& collective, const Mesh& mesh) {
 
 // Each collective is awaited once, and control flows straight from its start to there.
 Status CheckAwaits(const std::vector<Step>& steps) {
-  using enum Step::Kind;
   std::set<size_t> targets;
   for (const Step& step : steps) {
-    if (step.kind == kJump) targets.insert(step.target);
+    if (const auto* jump = step.As<JumpStep>()) targets.insert(jump->target);
   }
   std::set<size_t> running;
   INGOT_RETURN_IF_ERROR(CheckEach("step", steps, [&](const Step& step) {
     const size_t position = &step - steps.data();
-    if (!running.empty() && (step.kind == kJump || step.kind == kRead || step.kind == kAssign ||
-                             targets.contains(position))) {
+    if (!running.empty() &&
+        (step.Is<JumpStep>() || !SymbolsBoundBy(step).empty() || targets.contains(position))) {
       return BadInput("the collective of step {} must be awaited first", *running.begin());
     }
-    if (step.kind == kCollective) running.insert(position);
-    if (step.kind == kAwait && running.erase(step.target) == 0) {
-      return BadInput("step {} is no running collective", step.target);
+    if (step.Is<CollectiveStep>()) running.insert(position);
+    if (const auto* await = step.As<AwaitStep>(); await && running.erase(await->start) == 0) {
+      return BadInput("step {} is no running collective", await->start);
     }
     return Status();
   }));
@@ -111,9 +110,10 @@ Status CheckOnMesh(const EntryPoint& entry, const Mesh& mesh, size_t section_cou
     return CheckShares(buffer.shares, buffer.kind == Buffer::Kind::kWeight, mesh, section_count);
   }));
   INGOT_RETURN_IF_ERROR(CheckEach("step", entry.steps, [&](const Step& step) {
-    if (step.kind != Step::Kind::kCollective || !step.collective) return Status();
+    const auto* start = step.As<CollectiveStep>();
+    if (start == nullptr) return Status();
     if (mesh.ranks() == 1) return BadInput("it is a collective, and there is one device");
-    return CheckCollective(*step.collective, mesh);
+    return CheckCollective(start->collective, mesh);
   }));
   return CheckAwaits(entry.steps);
 }

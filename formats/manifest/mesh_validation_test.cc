@@ -14,7 +14,6 @@ namespace {
 
 using ::testing::HasSubstr;
 using enum Expression::Kind;
-using enum Step::Kind;
 
 // Section 0 is the code, and the next four are the shares of a weight.
 Manifest SampleManifest() {
@@ -29,13 +28,10 @@ Manifest SampleManifest() {
                   {Buffer::Kind::kParameter, 0, 2, 2}},
       .inputs = {{"x", ElementType::kF32, {0}, 0, {{.digit = 1}}}},
       .outputs = {{"y", ElementType::kF32, {0}, 2, {{.digit = 0}}}},
-      .steps = {{.buffers = {1, 2},
-                 .dimensions = {2, 2},
-                 .kind = kCollective,
-                 .collective =
-                     Collective{
-                         Collective::Kind::kPermute, ElementType::kF16, {0, 1}, {1, 0}, "why"}},
-                {.kind = kAwait, .target = 0}},
+      .steps =
+          {{CollectiveStep{
+               1, 2, 2, 2, {Collective::Kind::kPermute, ElementType::kF16, {0, 1}, {1, 0}, "why"}}},
+           {AwaitStep{0}}},
       .arena_bytes = 0,
       .layouts = {{"input", "x", "f32[n/a.1]"}}};
   const Training training{
@@ -43,6 +39,8 @@ Manifest SampleManifest() {
           {"m", Parameter::Role::kOptimizer, ElementType::kF32, {5}, 0, {{.extent = 5}}}}};
   return {"test", {{"cpu:x86-64-v2", 1, 0, {}, {entry}}}, training, {{"a", 4}}};
 }
+
+CollectiveStep& Start(EntryPoint& entry) { return *entry.steps[0].As<CollectiveStep>(); }
 
 TEST(MeshValidationTest, NamesEachFault) {
   ASSERT_EQ(Validate(SampleManifest(), 5).message(), "");
@@ -55,16 +53,15 @@ TEST(MeshValidationTest, NamesEachFault) {
       {"digit 2 of 2", [](Manifest&, EntryPoint& e) { e.outputs[0].cuts[0].digit = 2; }},
       {"depends on the rank", [](Manifest&, EntryPoint& e) { e.outputs[0].shape = {1}; }},
       {"the one symbol", [](Manifest&, EntryPoint& e) { e.symbols[0].rank = true; }},
-      {"no collective", [](Manifest&, EntryPoint& e) { e.steps[0].collective.reset(); }},
-      {"in the arena", [](Manifest&, EntryPoint& e) { e.steps[0].buffers[1] = 0; }},
-      {"1 dimensions", [](Manifest&, EntryPoint& e) { e.steps[0].dimensions.pop_back(); }},
-      {"digit 2", [](Manifest&, EntryPoint& e) { e.steps[0].collective->digits[0] = 2; }},
-      {"its sources", [](Manifest&, EntryPoint& e) { e.steps[0].collective->sources = {1, 9}; }},
-      {"cannot sum f16", [](Manifest&, EntryPoint& e) { e.steps[0].collective->kind = {}; }},
+      {"in the arena", [](Manifest&, EntryPoint& e) { Start(e).result = 0; }},
+      {"expression 3", [](Manifest&, EntryPoint& e) { Start(e).result_rows = 3; }},
+      {"digit 2", [](Manifest&, EntryPoint& e) { Start(e).collective.digits[0] = 2; }},
+      {"its sources", [](Manifest&, EntryPoint& e) { Start(e).collective.sources = {1, 9}; }},
+      {"cannot sum f16", [](Manifest&, EntryPoint& e) { Start(e).collective.kind = {}; }},
       {"never awaited", [](Manifest&, EntryPoint& e) { e.steps.pop_back(); }},
       {"no running", [](Manifest&, EntryPoint& e) { e.steps.push_back(e.steps[1]); }},
       {"awaited first",
-       [](Manifest&, EntryPoint& e) { e.steps.push_back({.kind = kJump, .target = 1}); }},
+       [](Manifest&, EntryPoint& e) { e.steps.push_back({JumpStep{.target = 1}}); }},
       {"does not fit", [](Manifest& m, EntryPoint&) { m.training->parameters[0].shape = {6}; }},
       {"has no shares", [](Manifest& m, EntryPoint&) { m.training->parameters[0].role = {}; }},
   };

@@ -26,7 +26,7 @@ int64_t Moved(const Mesh& mesh, int64_t rank, std::span<const DigitId> from,
 Status Collectives::Open(const manifest::EntryPoint& entry, Engine* engine) {
   engine_ = engine;
   for (size_t position = 0; position < entry.steps.size(); ++position) {
-    if (entry.steps[position].kind != manifest::Step::Kind::kCollective) continue;
+    if (!entry.steps[position].Is<manifest::CollectiveStep>()) continue;
     Route& route = routes_[position] = MakeRoute(entry.steps[position]);
     INGOT_ASSIGN_OR_RETURN(route.channel, engine_->Open(route.members));
   }
@@ -34,7 +34,7 @@ Status Collectives::Open(const manifest::EntryPoint& entry, Engine* engine) {
 }
 
 Collectives::Route Collectives::MakeRoute(const manifest::Step& step) const {
-  const manifest::Collective& collective = *step.collective;
+  const manifest::Collective& collective = step.As<manifest::CollectiveStep>()->collective;
   const Mesh& mesh = group_.mesh();
   Route route{&collective, std::string(Name(collective.kind)),
               mesh.Group(group_.rank(), collective.digits)};

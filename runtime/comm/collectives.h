@@ -32,7 +32,7 @@ class Collectives {
   // All ranks call it. `engine` may be null if there is no collective.
   Status Open(const manifest::EntryPoint& entry, Engine* engine);
 
-  // Both take the position of a kCollective step. Await does nothing if that is over.
+  // Both take the position of a CollectiveStep. Await does nothing if that is over.
   Status Start(size_t position, Buffer source, Buffer result);
   Status Await(size_t position);
 

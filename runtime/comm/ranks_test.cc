@@ -54,12 +54,9 @@ class ProgramBuilder {
     entry().buffers = {{kInput}, {kArena, 0, Number(0), entry().arena_bytes}};
     entry().inputs = {{"x", ElementType::kF32, {kRows, kColumns}, 0, from.cuts()}};
     entry().outputs = {{"y", ElementType::kF32, {kRows, kColumns}, 1, to.cuts()}};
-    entry().steps = {{.buffers = {0, 1},
-                      .dimensions = {Part(kRows, from.rows), Part(kRows, to.rows)},
-                      .nodes = {"n"},
-                      .kind = manifest::Step::Kind::kCollective,
-                      .collective = collective},
-                     {.kind = manifest::Step::Kind::kAwait, .target = 0}};
+    const manifest::CollectiveStep start{0, 1, Part(kRows, from.rows), Part(kRows, to.rows),
+                                         collective};
+    entry().steps = {{.action = start, .nodes = {"n"}}, {manifest::AwaitStep{0}}};
     return program_;
   }
 
@@ -182,7 +179,8 @@ TEST_P(RanksTest, AllToAll) {
   const Mesh three({{"a", 3}});
   manifest::Program program =
       ProgramBuilder(three).Exchange({.kind = kAllToAll, .digits = {0}}, {{}, {0}}, {{0}});
-  program.entry_points[0].steps[0].dimensions[1] = program.entry_points[0].inputs[0].shape[1];
+  program.entry_points[0].steps[0].As<manifest::CollectiveStep>()->result_rows =
+      program.entry_points[0].inputs[0].shape[1];
   Run(three, program, [](Context& context, int rank) {
     const std::vector<float> uneven = *Call(context, 4, 4, Counting(16));
     const std::vector<float> empty = *Call(context, 2, 2, Counting(4));
@@ -214,7 +212,8 @@ TEST_P(RanksTest, KernelsRunWhileACollectiveDoes) {
   manifest::Program program = TestProgram();
   manifest::EntryPoint& entry = program.entry_points[0];
   const manifest::Step apply = entry.steps[0];
-  const auto [x, bias, first] = std::tuple(apply.buffers[0], apply.buffers[1], apply.buffers[2]);
+  const std::vector<manifest::BufferId> buffers = BuffersOf(apply);
+  const auto [x, bias, first] = std::tuple(buffers[0], buffers[1], buffers[2]);
   const auto add_buffer = [&] {
     entry.buffers.push_back({kArena, 0, entry.arena_bytes, E::kSumBytes});
     entry.arena_bytes = Define(program, kAdd, entry.arena_bytes, E::kSumBytes);
@@ -223,15 +222,12 @@ TEST_P(RanksTest, KernelsRunWhileACollectiveDoes) {
   const manifest::BufferId sum = add_buffer();
   const manifest::BufferId meanwhile = add_buffer();
   entry.steps = {apply,
-                 {.buffers = {first, sum},
-                  .dimensions = {E::kN, E::kN},
-                  .kind = manifest::Step::Kind::kCollective,
-                  .collective = Collective{.digits = {0}}},
+                 {manifest::CollectiveStep{first, sum, E::kN, E::kN, {.digits = {0}}}},
                  apply,
-                 {.kind = manifest::Step::Kind::kAwait, .target = 1},
+                 {manifest::AwaitStep{1}},
                  apply};
-  entry.steps[2].buffers = {x, bias, meanwhile};
-  entry.steps[4].buffers = {sum, bias, first};
+  entry.steps[2].As<manifest::KernelStep>()->buffers = {x, bias, meanwhile};
+  entry.steps[4].As<manifest::KernelStep>()->buffers = {sum, bias, first};
   entry.inputs.pop_back();
   entry.buffers[1] = entry.buffers[0];
   entry.symbols[1] = {.name = "rank", .max = 1, .rank = true};
@@ -257,8 +253,7 @@ TEST_P(RanksTest, AStateHoldsAShare) {
   entry.buffers = {{kInput},
                    {kVariable, 1, Constant(program, 0), bytes},
                    {kVariable, 0, Constant(program, 0), bytes}};
-  entry.steps = {{.buffers = {2, 1}, .kind = manifest::Step::Kind::kCopy},
-                 {.buffers = {0, 2}, .kind = manifest::Step::Kind::kCopy}};
+  entry.steps = {{manifest::CopyStep{2, 1}}, {manifest::CopyStep{0, 2}}};
   Run(two_, program, [](Context& context, int rank) {
     const int64_t count = rank == 0 ? 6 : 0;
     EXPECT_EQ(*Call(context, 2, 3, Counting(6, 5)), Counting(count, 0));

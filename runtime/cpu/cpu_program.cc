@@ -35,11 +35,9 @@ class CpuDevice final : public Device {
  public:
   CpuDevice(const CpuProgram& program, std::unique_ptr<ThreadPool> pool)
       : program_(program), pool_(std::move(pool)), faults_(pool_->size()) {
-    for (const manifest::EntryPoint& entry : program.program().entry_points) {
-      for (const manifest::Step& step : entry.steps) {
-        buffers_.resize(std::max(buffers_.size(), step.buffers.size()));
-        dimensions_.resize(std::max(dimensions_.size(), step.dimensions.size()));
-      }
+    for (const manifest::KernelStep* step : KernelStepsOf(program.program())) {
+      buffers_.resize(std::max(buffers_.size(), step->buffers.size()));
+      dimensions_.resize(std::max(dimensions_.size(), step->dimensions.size()));
     }
   }
 
@@ -84,11 +82,11 @@ class CpuDevice final : public Device {
   };
 
   Status RunKernel(size_t position, const KernelRun& run) {
-    const manifest::Step& step = run.steps[position];
-    const int64_t tasks = run.values[step.tasks];
+    const manifest::KernelStep& step = run.step(position);
+    const int64_t tasks = run.values[step.cpu.tasks];
     if (tasks <= 0) return {};
-    if (run.values[step.scratch_bytes] > scratch_stride_) {
-      INGOT_RETURN_IF_ERROR(ReserveScratch(run.values[step.scratch_bytes]));
+    if (run.values[step.cpu.scratch_bytes] > scratch_stride_) {
+      INGOT_RETURN_IF_ERROR(ReserveScratch(run.values[step.cpu.scratch_bytes]));
     }
     // The ABI has one pointer type. Kernels write only to their result, never to a weight.
     std::ranges::transform(step.buffers, buffers_.begin(),
@@ -96,7 +94,8 @@ class CpuDevice final : public Device {
     std::ranges::transform(step.dimensions, dimensions_.begin(),
                            [&](auto id) { return run.values[id]; });
 
-    const int64_t rounds = run.poller != nullptr ? CountRounds(tasks, run.values[step.cycles]) : 1;
+    const int64_t rounds =
+        run.poller != nullptr ? CountRounds(tasks, run.values[step.cpu.cycles]) : 1;
     const int64_t per_round = (tasks - 1) / rounds + 1;
     for (int64_t first = 0; first < tasks; first += per_round) {
       if (run.poller != nullptr) INGOT_RETURN_IF_ERROR(run.poller->Poll());
@@ -113,7 +112,7 @@ class CpuDevice final : public Device {
   }
 
   void RunTasks(size_t position, const KernelRun& run, int64_t first, int64_t tasks) {
-    const manifest::Step& step = run.steps[position];
+    const manifest::KernelStep& step = run.step(position);
     // Captured by value, so that the other threads fetch one cache line to start.
     const auto call = [kernel = program_.kernel(step), buffers = buffers_.data(),
                        dimensions = dimensions_.data(), scratch = scratch_.bytes().data(),
@@ -122,7 +121,7 @@ class CpuDevice final : public Device {
       kernel(buffers, dimensions, scratch + thread * stride, &faults[thread].fault, first + begin,
              first + end);
     };
-    if (threads() == 1 || tasks == 1 || run.values[step.cycles] < kMinParallelCycles) {
+    if (threads() == 1 || tasks == 1 || run.values[step.cpu.cycles] < kMinParallelCycles) {
       call(0, 0, tasks);
     } else if (run.observer == nullptr) {
       pool_->Run(tasks, call);
@@ -144,7 +143,7 @@ class CpuDevice final : public Device {
     return {};
   }
 
-  Status TakeFault(const manifest::Step& step) {
+  Status TakeFault(const manifest::KernelStep& step) {
     const auto faulted = std::ranges::find_if(
         faults_, [](const ThreadFault& thread) { return thread.fault.check != 0; });
     if (faulted == faults_.end()) return {};

@@ -22,7 +22,7 @@ class CpuProgram final : public LoadedProgram {
   static Result<std::unique_ptr<CpuProgram>> Load(const Bundle& bundle,
                                                   const manifest::Program& program);
 
-  Kernel kernel(const manifest::Step& step) const { return kernels_[step.kernel]; }
+  Kernel kernel(const manifest::KernelStep& step) const { return kernels_[step.kernel]; }
 
   Bytes weight(manifest::SectionId section) const override { return weights_.at(section).bytes; }
   Result<std::unique_ptr<Device>> OpenDevice(int threads) const override;

@@ -35,12 +35,8 @@ class CudaDevice final : public Device {
   ~CudaDevice() override { std::ignore = stream_->Wait(); }
 
   Status Start(const manifest::Program& program) {
-    for (const manifest::EntryPoint& entry : program.entry_points) {
-      for (const manifest::Step& step : entry.steps) {
-        if (step.kind == manifest::Step::Kind::kKernel && !step.checks.empty()) {
-          step_faults_.checked[&step] = nullptr;
-        }
-      }
+    for (const manifest::KernelStep* step : KernelStepsOf(program)) {
+      if (!step->checks.empty()) step_faults_.checked[step] = nullptr;
     }
     const size_t bytes = (step_faults_.checked.size() + 1) * sizeof(KernelFault);
     INGOT_RETURN_IF_ERROR(faults_.Reserve(bytes, "index checks"));
@@ -53,7 +49,7 @@ class CudaDevice final : public Device {
     return libraries_.Start();
   }
 
-  LibraryUse UseOfLibrary(const manifest::Step& step) const override {
+  LibraryUse UseOfLibrary(const manifest::KernelStep& step) const override {
     return libraries_.use(step);
   }
   std::unique_ptr<Memory> NewMemory() override { return std::make_unique<DeviceMemory>(*stream_); }
@@ -108,8 +104,7 @@ class CudaDevice final : public Device {
 
   Status RunKernels(const KernelRun& run) override {
     const auto& checked = step_faults_.checked;
-    if (checked.lower_bound(&run.steps[run.begin]) !=
-        checked.upper_bound(&run.steps[run.end - 1])) {
+    if (checked.lower_bound(&run.step(run.begin)) != checked.upper_bound(&run.step(run.end - 1))) {
       checks_pending_ = true;
     }
     return launcher_.Run(run);

@@ -147,7 +147,8 @@ TEST_F(CudaDeviceTest, ABadIndexIsAnErrorInAGraphToo) {
 
 TEST_F(CudaDeviceTest, GrantsSharedMemoryUpToTheGpusLimit) {
   manifest::Program program = OnGpu(TestProgram());
-  program.entry_points[0].steps[0].shared_bytes = TestExpression::kSumBytes;
+  program.entry_points[0].steps[0].As<manifest::KernelStep>()->cuda.shared_bytes =
+      TestExpression::kSumBytes;
   ASSERT_EQ(Load({program}), "");
   ExpectRightAnswer(227 * 64, 1);
   EXPECT_THAT(Call(227 * 64 + 1, 0, {}),
@@ -156,7 +157,7 @@ TEST_F(CudaDeviceTest, GrantsSharedMemoryUpToTheGpusLimit) {
 
 TEST_F(CudaDeviceTest, RefusesAGridBeyondTheLimit) {
   manifest::Program program = OnGpu(TestProgram());
-  program.entry_points[0].steps[0].grid[1] = TestExpression::kN;
+  program.entry_points[0].steps[0].As<manifest::KernelStep>()->cuda.grid[1] = TestExpression::kN;
   ASSERT_EQ(Load({program}), "");
   EXPECT_THAT(Call(65'536, 0, {}), HasSubstr("a grid of 65536x65536x1"));
 }

@@ -67,9 +67,10 @@ Status CudaProgram::AllowSharedMemory() {
   std::set<CUfunction> users;
   for (const manifest::EntryPoint& entry : program().entry_points) {
     for (const manifest::Step& step : entry.steps) {
-      const bool none = step.kind != manifest::Step::Kind::kKernel ||
-                        entry.expressions[step.shared_bytes] == manifest::Expression();
-      if (!none) users.insert(kernel(step));
+      const auto* launch = step.As<manifest::KernelStep>();
+      if (launch && entry.expressions[launch->cuda.shared_bytes] != manifest::Expression()) {
+        users.insert(kernel(*launch));
+      }
     }
   }
   const Driver& driver = gpu_->driver();
@@ -112,12 +113,9 @@ Status CudaProgram::LoadLibraries() {
     return BadInput("INGOT_CUDA_LIBRARIES takes all, none, cublaslt or cudnn, not '{}'", allowed);
   }
   for (size_t i = 0; i < libraries_.size(); ++i) {
-    int64_t steps = 0;
-    for (const manifest::EntryPoint& entry : program().entry_points) {
-      steps += std::ranges::count_if(entry.steps, [&](const manifest::Step& step) {
-        return step.library_call && LibraryFor(*step.library_call) == i;
-      });
-    }
+    const int64_t steps = std::ranges::count_if(KernelStepsOf(program()), [&](const auto* step) {
+      return step->cuda.library_call && LibraryFor(*step->cuda.library_call) == i;
+    });
     if (steps == 0 || (allowed != "all" && allowed != kNames[i])) continue;
     Result<std::unique_ptr<Library>> library = i == 0 ? LoadCublasLt(gpu_->driver()) : LoadCudnn();
     if (library.ok()) {

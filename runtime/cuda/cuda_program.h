@@ -24,7 +24,7 @@ class CudaProgram final : public LoadedProgram {
   static Result<std::unique_ptr<LoadedProgram>> Load(const Bundle& bundle, int ordinal);
 
   const Gpu& gpu() const { return *gpu_; }
-  CUfunction kernel(const manifest::Step& step) const { return kernels_[step.kernel]; }
+  CUfunction kernel(const manifest::KernelStep& step) const { return kernels_[step.kernel]; }
   const PerLibrary<Library>& libraries() const { return libraries_; }  // Null where absent.
 
   Bytes weight(manifest::SectionId section) const override { return weights_.at(section); }

@@ -30,13 +30,13 @@ Launcher::Dependencies Launcher::FindDependencies(const KernelRun& run) {
   std::set<manifest::BufferId> buffers;
   const auto add = [](auto& set, const auto& ids) { set.insert(ids.begin(), ids.end()); };
   for (size_t position = run.begin; position < run.end; ++position) {
-    const manifest::Step& step = run.steps[position];
+    const manifest::KernelStep& step = run.step(position);
     add(buffers, step.buffers);
     add(values, step.dimensions);
-    add(values, step.grid);
-    values.insert(step.shared_bytes);
-    if (!step.library_call) continue;
-    for (const manifest::Operand& operand : step.library_call->operands) {
+    add(values, step.cuda.grid);
+    values.insert(step.cuda.shared_bytes);
+    if (!step.cuda.library_call) continue;
+    for (const manifest::Operand& operand : step.cuda.library_call->operands) {
       buffers.insert(operand.buffer);
       values.insert(operand.offset);
       add(values, operand.sizes);
@@ -47,7 +47,7 @@ Launcher::Dependencies Launcher::FindDependencies(const KernelRun& run) {
 }
 
 Digest Launcher::GraphKey(const KernelRun& run) {
-  const manifest::Step* first = &run.steps[run.begin];
+  const manifest::KernelStep* first = &run.step(run.begin);
   const auto [known, added] = dependencies_.try_emplace(first);
   if (added) known->second = FindDependencies(run);
   words_.assign({reinterpret_cast<uintptr_t>(first)});
@@ -60,7 +60,7 @@ Digest Launcher::GraphKey(const KernelRun& run) {
 
 Status Launcher::EnqueueEach(const KernelRun& run) {
   for (size_t position = run.begin; position < run.end; ++position) {
-    INGOT_RETURN_IF_ERROR(Enqueue(run.steps[position], run));
+    INGOT_RETURN_IF_ERROR(Enqueue(position, run));
   }
   return {};
 }
@@ -69,7 +69,7 @@ Status Launcher::RunTimed(const KernelRun& run) {
   const size_t count = run.end - run.begin;
   INGOT_RETURN_IF_ERROR(Record(0));
   for (size_t i = 0; i < count; ++i) {
-    INGOT_RETURN_IF_ERROR(Enqueue(run.steps[run.begin + i], run));
+    INGOT_RETURN_IF_ERROR(Enqueue(run.begin + i, run));
     INGOT_RETURN_IF_ERROR(Record(i + 1));
   }
   INGOT_RETURN_IF_ERROR(stream_.Wait());
@@ -97,22 +97,23 @@ Status Launcher::Record(size_t event) {
                           "record a CUDA event");
 }
 
-Status Launcher::Enqueue(const manifest::Step& step, const KernelRun& run) {
+Status Launcher::Enqueue(size_t position, const KernelRun& run) {
+  const manifest::KernelStep& step = run.step(position);
   INGOT_ASSIGN_OR_RETURN(const bool taken, libraries_.Enqueue(step, run));
   if (taken) return {};
   const Status status = Launch(step, run);
-  return status.ok() ? status : status.At("node " + QuoteFirstFew(step.nodes));
+  return status.ok() ? status : status.At("node " + QuoteFirstFew(run.steps[position].nodes));
 }
 
-Status Launcher::Launch(const manifest::Step& step, const KernelRun& run) {
+Status Launcher::Launch(const manifest::KernelStep& step, const KernelRun& run) {
   std::array<int64_t, 3> grid{};
-  std::ranges::transform(step.grid, grid.begin(), [&](auto id) { return run.values[id]; });
+  std::ranges::transform(step.cuda.grid, grid.begin(), [&](auto id) { return run.values[id]; });
   if (std::ranges::min(grid) <= 0) return {};
   if (!std::ranges::equal(grid, kMaxCudaGrid, std::less_equal())) {
     return BadInput("these inputs need a grid of {} blocks, and a GPU allows {}; use smaller ones",
                     Join(grid, "x"), Join(kMaxCudaGrid, "x"));
   }
-  const int64_t shared_bytes = run.values[step.shared_bytes];
+  const int64_t shared_bytes = run.values[step.cuda.shared_bytes];
   if (shared_bytes < 0 || shared_bytes > stream_.gpu().max_shared_bytes()) {
     return BadInput(
         "its kernel needs {} bytes of shared memory, and {} has {}; compile it with --target {}{}",
@@ -128,11 +129,11 @@ Status Launcher::Launch(const manifest::Step& step, const KernelRun& run) {
       DeviceAddress(step.checks.empty() ? faults_.unchecked : faults_.checked.at(&step)));
   parameters_.clear();
   for (uint64_t& word : words_) parameters_.push_back(&word);
-  return stream_.Enqueued(
-      stream_.driver().LaunchKernel(program_.kernel(step), grid[0], grid[1], grid[2], step.block[0],
-                                    step.block[1], step.block[2], shared_bytes, stream_.handle(),
-                                    parameters_.data(), /*extra=*/nullptr),
-      "launch its kernel");
+  return stream_.Enqueued(stream_.driver().LaunchKernel(
+                              program_.kernel(step), grid[0], grid[1], grid[2], step.cuda.block[0],
+                              step.cuda.block[1], step.cuda.block[2], shared_bytes,
+                              stream_.handle(), parameters_.data(), /*extra=*/nullptr),
+                          "launch its kernel");
 }
 
 }  // namespace ingot::cuda

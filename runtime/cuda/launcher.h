@@ -23,7 +23,7 @@ namespace ingot::cuda {
 
 // Where on the device each step's kernel reports an index out of range.
 struct StepFaults {
-  std::map<const manifest::Step*, const KernelFault*> checked;
+  std::map<const manifest::KernelStep*, const KernelFault*> checked;
   const KernelFault* unchecked = nullptr;  // The steps that check nothing share this.
 };
 
@@ -47,15 +47,15 @@ class Launcher {
   Status EnqueueEach(const KernelRun& run);
   Status RunTimed(const KernelRun& run);
   Status Record(size_t event);
-  Status Enqueue(const manifest::Step& step, const KernelRun& run);
-  Status Launch(const manifest::Step& step, const KernelRun& run);
+  Status Enqueue(size_t position, const KernelRun& run);
+  Status Launch(const manifest::KernelStep& step, const KernelRun& run);
 
   const CudaProgram& program_;
   Stream& stream_;
   LibrarySteps& libraries_;
   const StepFaults& faults_;
 
-  std::map<const manifest::Step*, Dependencies> dependencies_;  // By the run's first step.
+  std::map<const manifest::KernelStep*, Dependencies> dependencies_;  // By the run's first step.
   GraphCache graphs_;
   std::vector<Gpu::Owned<CUevent>> events_;
 

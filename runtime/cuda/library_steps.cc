@@ -27,8 +27,8 @@ Status LibrarySteps::Start() {
   return {};
 }
 
-Result<bool> LibrarySteps::Enqueue(const manifest::Step& step, const KernelRun& run) {
-  const std::optional<manifest::LibraryCall>& form = step.library_call;
+Result<bool> LibrarySteps::Enqueue(const manifest::KernelStep& step, const KernelRun& run) {
+  const std::optional<manifest::LibraryCall>& form = step.cuda.library_call;
   if (!form || planners_[LibraryFor(*form)] == nullptr) return false;
   bool spoiled_capture = false;
   const Status status = Offer(*form, run, spoiled_capture);

@@ -27,9 +27,9 @@ class LibrarySteps {
   Status Start();
 
   // Returns whether a library took the step. If none did, the step's kernel is to run.
-  Result<bool> Enqueue(const manifest::Step& step, const KernelRun& run);
+  Result<bool> Enqueue(const manifest::KernelStep& step, const KernelRun& run);
 
-  LibraryUse use(const manifest::Step& step) const {
+  LibraryUse use(const manifest::KernelStep& step) const {
     return uses_.contains(&step) ? uses_.at(&step) : LibraryUse();
   }
 
@@ -46,7 +46,7 @@ class LibrarySteps {
   PerLibrary<Planner> planners_;
   std::map<Digest, Result<std::unique_ptr<Plan>>> plans_;  // Refusals are kept too.
   std::vector<std::unique_ptr<Plan>> retired_;  // They failed, and earlier work may still use them.
-  std::map<const manifest::Step*, LibraryUse> uses_;
+  std::map<const manifest::KernelStep*, LibraryUse> uses_;
 };
 
 }  // namespace ingot::cuda

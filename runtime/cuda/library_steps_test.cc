@@ -211,8 +211,10 @@ class LibraryStepsTest : public ::testing::Test {
       return ids;
     };
     const manifest::ExpressionId zero = Constant(program, 0);
-    manifest::Step step{
-        .kernel = 2, .buffers = {0}, .tasks = Constant(program, 1), .library_call = call_};
+    manifest::KernelStep step{.kernel = 2,
+                              .buffers = {0},
+                              .cpu = {.tasks = Constant(program, 1)},
+                              .cuda = {.library_call = call_}};
     inputs_.clear();
     for (auto& [role, operand] : operands_) {
       constexpr std::array kNames = {"result", "lhs", "rhs", "value", "bias", "residual"};
@@ -221,8 +223,9 @@ class LibraryStepsTest : public ::testing::Test {
       const int64_t bytes = operand.count * ByteSize(type_);
       const manifest::BufferId buffer = entry.buffers.size();
       const manifest::Port port = {name, type_, constants({operand.count}), buffer};
-      step.library_call->operands.push_back({role, buffer, type_, Constant(program, operand.offset),
-                                             constants(operand.sizes), constants(operand.strides)});
+      step.cuda.library_call->operands.push_back(
+          {role, buffer, type_, Constant(program, operand.offset), constants(operand.sizes),
+           constants(operand.strides)});
       if (role == kResult) {
         entry.arena_bytes = Constant(program, bytes);
         entry.buffers.push_back({manifest::Buffer::Kind::kArena, 0, zero, entry.arena_bytes});
@@ -236,7 +239,7 @@ class LibraryStepsTest : public ::testing::Test {
                            std::as_bytes(std::span(operand.storage)).first(bytes)});
       }
     }
-    entry.steps = {step, step};
+    entry.steps = {{step}, {step}};
     return OnGpu(program);
   }
 

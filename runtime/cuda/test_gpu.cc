@@ -59,8 +59,10 @@ manifest::Program OnGpu(manifest::Program program, int architecture) {
   program.kernels.emplace_back("do_nothing");
   const manifest::ExpressionId one = Constant(program, 1);
   for (manifest::Step& step : program.entry_points[0].steps) {
-    step.grid = {step.tasks, one, one};
-    step.block = {4, 1, 1};
+    auto* kernel = step.As<manifest::KernelStep>();
+    if (kernel == nullptr) continue;
+    kernel->cuda.grid = {kernel->cpu.tasks, one, one};
+    kernel->cuda.block = {4, 1, 1};
   }
   return program;
 }

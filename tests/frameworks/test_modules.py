@@ -1,5 +1,6 @@
 """`ingot.compile(module)` takes PyTorch's steps, or refuses."""
 
+import json
 import random
 
 import ingot
@@ -8,6 +9,7 @@ import torch
 import transformers
 from torch import nn
 
+from tests.command import Ingot
 from tests.frameworks import modules
 from tests.frameworks.following import Case, assert_close, first, follow
 from tests.frameworks.modules import Net, between_layers, head, layer, sequence, tokens, vectors
@@ -16,6 +18,29 @@ from tests.frameworks.modules import Net, between_layers, head, layer, sequence,
 @pytest.mark.parametrize("name", modules.CASES)
 def test_follows_pytorch(name, tmp_path):
     follow(modules.CASES[name](), tmp_path)
+
+
+def read_by_the_model():
+    def forward(self, x):
+        return self.head(self.norm(x) + self.norm.running_mean.clone())
+
+    return Case(Net(forward, norm=nn.BatchNorm1d(modules.WIDTH), head=head()), vectors)
+
+
+@pytest.mark.parametrize(
+    ("case", "expected"),
+    [
+        (modules.CASES["batch_norm_called_twice"], [1, 0.7**2, 0.7**2]),
+        (modules.CASES["vq_vae_with_moving_averages"], None),
+        (read_by_the_model, None),
+    ],
+)
+def test_records_momenta_only_for_plain_moving_averages(case, expected, tmp_path):
+    report = Ingot(tmp_path).call("inspect", case().compile(tmp_path / "model.ingot"), "--json")
+    parameters = json.loads(report.stdout)["training"]["parameters"]
+    momenta = [each.get("momentum") for each in parameters if each["role"] == "statistics"]
+    assert momenta
+    assert momenta == (pytest.approx(expected) if expected else [None] * len(momenta))
 
 
 class ClipGradient(torch.autograd.Function):

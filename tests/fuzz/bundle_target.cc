@@ -60,11 +60,12 @@ manifest::Program CudaProgram() {
   program.fallbacks = {{{"sum"}, "a cause", "a remedy"}};
   const std::vector<manifest::ExpressionId> three = {E::kN, E::kFour, E::kFour};
   for (manifest::Step& step : program.entry_points[0].steps) {
-    step.grid = three;
-    step.block = {32, 1, 1};
-    step.library_call.emplace();
+    manifest::CudaLaunch& launch = step.As<manifest::KernelStep>()->cuda;
+    launch.grid = three;
+    launch.block = {32, 1, 1};
+    launch.library_call.emplace();
     for (const manifest::Operand::Role role : {kResult, kLhs, kRhs}) {
-      step.library_call->operands.push_back({.role = role, .sizes = three, .strides = three});
+      launch.library_call->operands.push_back({.role = role, .sizes = three, .strides = three});
     }
   }
   return program;

@@ -30,8 +30,8 @@ struct Memory {
   std::shared_ptr<std::byte> bytes;
 };
 
-Status Launch(EmulatedKernel kernel, const manifest::Step& step, std::span<const Memory> buffers,
-              std::span<const int64_t> values) {
+Status Launch(EmulatedKernel kernel, const manifest::KernelStep& step,
+              std::span<const Memory> buffers, std::span<const int64_t> values) {
   KernelFault fault;
   std::vector<uint64_t> words;
   std::vector<uint64_t> sizes;
@@ -45,11 +45,12 @@ Status Launch(EmulatedKernel kernel, const manifest::Step& step, std::span<const
   std::vector<void*> parameters;
   for (uint64_t& word : words) parameters.push_back(&word);
   std::array<unsigned, 3> grid{};
-  std::ranges::transform(step.grid, grid.begin(), [&](auto id) { return values[id]; });
+  std::ranges::transform(step.cuda.grid, grid.begin(), [&](auto id) { return values[id]; });
 
-  if (const char* violation = kernel(grid.data(), step.block.data(), values[step.shared_bytes],
-                                     parameters.data(), sizes.data())) {
-    return Failed("a {} kernel: {}", step.anchor, violation);
+  if (const char* violation =
+          kernel(grid.data(), step.cuda.block.data(), values[step.cuda.shared_bytes],
+                 parameters.data(), sizes.data())) {
+    return Failed("{}", violation);
   }
   return fault.check == 0 ? Status() : BadInput("index {} is out of range", fault.index);
 }
@@ -89,8 +90,11 @@ Result<std::vector<HostTensor>> EmulatedProgram::Run(
     if (buffer.kind == kWeight) std::ranges::copy(bundle_.ReadSection(buffer.source)->bytes, bytes);
   }
   for (const manifest::Step& step : entry.steps) {
-    void* kernel = dlsym(kernels_, ("ingot_emulate_" + program.kernels[step.kernel]).c_str());
-    INGOT_RETURN_IF_ERROR(Launch(reinterpret_cast<EmulatedKernel>(kernel), step, buffers, values));
+    const auto& launch = std::get<manifest::KernelStep>(step.action);
+    void* kernel = dlsym(kernels_, ("ingot_emulate_" + program.kernels[launch.kernel]).c_str());
+    const Status status = Launch(reinterpret_cast<EmulatedKernel>(kernel), launch, buffers, values);
+    if (status.code() == StatusCode::kFailed) return status.At("a " + step.anchor + " kernel");
+    INGOT_RETURN_IF_ERROR(status);
   }
 
   std::vector<HostTensor> outputs;

@@ -77,21 +77,23 @@ Result<OutputBytes> RunGuarded(const Model& model, std::span<const TensorView> i
     std::ranges::copy(contents, buffers.back().bytes().begin());
   }
 
-  for (const manifest::Step& step : entry.steps) {
+  for (const auto& [action, anchor, nodes] : entry.steps) {
+    const auto& step = std::get<manifest::KernelStep>(action);
     std::vector<void*> pointers;
     for (const auto id : step.buffers) pointers.push_back(buffers[id].bytes().data());
     std::vector<int64_t> dimensions;
     for (const auto id : step.dimensions) dimensions.push_back(values[id]);
-    const GuardedBuffer scratch(values[step.scratch_bytes], kBufferAlignment, end);
+    const GuardedBuffer scratch(values[step.cpu.scratch_bytes], kBufferAlignment, end);
     KernelFault fault;
-    for (int64_t task = values[step.tasks]; task-- > 0;) {
+    for (int64_t task = values[step.cpu.tasks]; task-- > 0;) {
       std::ranges::fill(scratch.bytes(), kPoison);
       program.kernel(step)(pointers.data(), dimensions.data(), scratch.bytes().data(), &fault, task,
                            task + 1);
     }
     if (fault.check != 0) return BadInput("index {} is out of range", fault.index);
-    if (!scratch.SurroundingsAreIntact() || !buffers[step.buffers.back()].SurroundingsAreIntact()) {
-      return Failed("a {} kernel wrote outside its result or its scratch memory", step.anchor);
+    const auto is_intact = [&](auto id) { return buffers[id].SurroundingsAreIntact(); };
+    if (!scratch.SurroundingsAreIntact() || !std::ranges::all_of(step.results(), is_intact)) {
+      return Failed("a {} kernel wrote outside its result or its scratch memory", anchor);
     }
   }
 

@@ -82,6 +82,7 @@ Json TrainingJson(const manifest::Training& training) {
          {"role", std::ranges::find(kRoles, parameter.role, &RoleName::role)->name},
          {"type", Name(parameter.type)},
          {"shape", parameter.shape}});
+    if (parameter.momentum) parameters.back()["momentum"] = *parameter.momentum;
   }
   return json;
 }

@@ -37,13 +37,15 @@ std::vector<Traffic> ListTraffic(const manifest::EntryPoint& entry, const Mesh& 
                                  std::span<const int64_t> values) {
   std::vector<Traffic> list;
   for (const manifest::Step& step : entry.steps) {
-    if (step.kind != manifest::Step::Kind::kCollective || !step.collective) continue;
-    const auto bytes = [&](size_t i) -> uint64_t {
-      return std::max<int64_t>(values[entry.buffers[step.buffers[i]].bytes], 0);
+    const auto* start = step.As<manifest::CollectiveStep>();
+    if (start == nullptr) continue;
+    const auto bytes = [&](manifest::BufferId id) -> uint64_t {
+      return std::max<int64_t>(values[entry.buffers[id].bytes], 0);
     };
-    const int64_t members = mesh.GroupSize(step.collective->digits);
-    list.push_back({step, *step.collective, members, bytes(0),
-                    SentBytes(step.collective->kind, bytes(0), bytes(1), members)});
+    const int64_t members = mesh.GroupSize(start->collective.digits);
+    list.push_back(
+        {step, start->collective, members, bytes(start->source),
+         SentBytes(start->collective.kind, bytes(start->source), bytes(start->result), members)});
   }
   return list;
 }

@@ -9,7 +9,6 @@ namespace ingot {
 namespace {
 
 using Id = BufferTable::Id;
-using Kind = manifest::Step::Kind;
 using mlir::Operation;
 using mlir::Value;
 using mlir::func::FuncOp;
@@ -30,42 +29,45 @@ std::vector<Id> StepWriter::Write(FuncOp function, manifest::ExpressionId base) 
 
 void StepWriter::Write(KernelOp kernel) {
   if (!kernels_.positions.contains(kernel)) return;
-  manifest::Step& step = Add(Kind::kKernel, stringifyAnchor(kernel.getAnchor()), kernel);
-  step.kernel = kernels_.positions.at(kernel);
+  manifest::KernelStep step{.kernel = kernels_.positions.at(kernel)};
   for (const Value operand : kernel.getInputs()) step.buffers.push_back(buffers_.Of(operand));
   step.buffers.push_back(buffers_.Of(kernel));
   for (const Dim& symbol : SymbolsIn(kernel)) step.dimensions.push_back(expressions_.Of(symbol));
   backend_.DescribeLaunch(kernel, expressions_, step);
-  step.nodes = NodesOf(kernel);
   for (Operation* check : ChecksOf(kernel)) step.checks.push_back(NodeList(check));
 
   const KernelWork work = WorkOf(kernel);
-  step.operations = expressions_.Of(work.operations);
-  for (const Dim& bytes : work.traffic) step.traffic.push_back(expressions_.Of(bytes));
-  step.result = std::format("{}{}", Name(ElementOf(kernel)), ToString(ShapeOf(kernel)));
-  step.stop = kernel.getStop().value_or("").str();
+  step.profile.operations = expressions_.Of(work.operations);
+  for (const Dim& bytes : work.traffic) step.profile.traffic.push_back(expressions_.Of(bytes));
+  step.profile.result = std::format("{}{}", Name(ElementOf(kernel)), ToString(ShapeOf(kernel)));
+  step.profile.stop = kernel.getStop().value_or("").str();
+  entry_.steps.push_back(
+      {std::move(step), stringifyAnchor(kernel.getAnchor()).str(), NodesOf(kernel)});
 }
 
 void StepWriter::Write(CollectiveOp collective) {
   const auto digits = [](llvm::ArrayRef<int64_t> numbers) {
     return std::vector<DigitId>(numbers.begin(), numbers.end());
   };
-  started_[collective] = entry_.steps.size();
-  manifest::Step& step =
-      Add(Kind::kCollective, stringifyExchange(collective.getKind()), collective);
-  for (const Value tensor : {collective.getInput(), collective.getResult()}) {
-    step.buffers.push_back(buffers_.Of(tensor));
-    step.dimensions.push_back(expressions_.Of(RankOf(tensor) > 0 ? ShapeOf(tensor)[0] : 1));
-  }
+  const auto rows = [&](Value tensor) {
+    return expressions_.Of(RankOf(tensor) > 0 ? ShapeOf(tensor)[0] : 1);
+  };
+  manifest::CollectiveStep step{};
+  step.source = buffers_.Of(collective.getInput());
+  step.source_rows = rows(collective.getInput());
+  step.result = buffers_.Of(collective.getResult());
+  step.result_rows = rows(collective.getResult());
   // The two enumerations list their kinds in one order.
   step.collective = {static_cast<manifest::Collective::Kind>(collective.getKind()),
                      ElementOf(collective), digits(collective.getDigits()),
                      digits(collective.getSources().value_or(llvm::ArrayRef<int64_t>())),
                      collective.getCause().str()};
+  started_[collective] = Add(collective, std::move(step));
+  entry_.steps.back().anchor = stringifyExchange(collective.getKind());
 }
 
 void StepWriter::Write(AwaitOp await) {
-  Add(Kind::kAwait, "await", await).target = started_.at(await.getInput().getDefiningOp());
+  Add(await, manifest::AwaitStep{started_.at(await.getInput().getDefiningOp())});
 }
 
 void StepWriter::Write(AppendOp append) {
@@ -84,15 +86,12 @@ void StepWriter::Write(RequireOp require) {
     entry_.requirements.push_back({expressions_.Of(zero), text});
     return;
   }
-  manifest::Step& step = Add(Kind::kCheck, "check", require);
-  step.condition = expressions_.Of(zero);
-  step.checks = {text};
+  Add(require, manifest::CheckStep{expressions_.Of(zero), text});
 }
 
 void StepWriter::Write(ReadOp read) {
-  manifest::Step& step = Add(Kind::kRead, "read", read);
-  step.buffers = {buffers_.Of(read.getInput())};
-  step.symbols = {expressions_.DeclareInner(read.getSymbol().front())};
+  Add(read, manifest::ReadStep{buffers_.Of(read.getInput()),
+                               expressions_.DeclareInner(read.getSymbol().front())});
 }
 
 void StepWriter::Write(IfOp branch) {
@@ -111,9 +110,9 @@ void StepWriter::Write(IfOp branch) {
     }
   };
   const std::vector<FuncOp> functions = CalleesOf(branch);
-  const size_t to_second = JumpUnless(branch, branch.getCondition().front());
+  const uint32_t to_second = JumpUnless(branch, branch.getCondition().front());
   write_branch(functions[0]);
-  const size_t to_end = JumpUnless(branch, 0);
+  const uint32_t to_end = JumpUnless(branch, 0);
   Land(to_second);
   write_branch(functions[1]);
   Land(to_end);
@@ -132,7 +131,7 @@ void StepWriter::Write(WhileOp loop) {
     buffers_.Set(loop.getResult(position), buffers_.InVariable(variable, loop.getResult(position)));
     Copy(loop, buffers_.Of(input), buffers_.Of(argument));
   }
-  const size_t test = JumpUnless(loop, loop.getCondition().front());
+  const uint32_t test = JumpUnless(loop, loop.getCondition().front());
   Write(body, buffers_.StartOf(loop));
   Assign(loop, loop.getSymbols(), loop.getValues());
   JumpUnless(loop, 0, test);
@@ -170,28 +169,30 @@ std::vector<Id> StepWriter::Return(FuncOp function) {
   return results;
 }
 
-manifest::Step& StepWriter::Add(Kind kind, std::string_view anchor, Operation* op) {
-  return entry_.steps.emplace_back(manifest::Step{
-      .anchor = std::string(anchor), .nodes = NodeNames(op->getLoc()), .kind = kind});
+uint32_t StepWriter::Add(Operation* op, manifest::Step::Action action) {
+  manifest::Step& step = entry_.steps.emplace_back(manifest::Step{std::move(action)});
+  step.anchor = KindName(step);
+  step.nodes = NodeNames(op->getLoc());
+  return entry_.steps.size() - 1;
 }
 
-void StepWriter::Copy(Operation* op, Id from, Id to) {
-  Add(Kind::kCopy, "copy", op).buffers = {from, to};
-}
+void StepWriter::Copy(Operation* op, Id from, Id to) { Add(op, manifest::CopyStep{from, to}); }
 
 void StepWriter::Assign(Operation* op, Dims symbols, Dims values) {
-  manifest::Step& step = Add(Kind::kAssign, "assign", op);
+  manifest::AssignStep step;
   for (const auto [symbol, value] : llvm::zip(symbols, values)) {
     step.symbols.push_back(expressions_.DeclareInner(symbol));
-    step.dimensions.push_back(expressions_.Of(value));
+    step.values.push_back(expressions_.Of(value));
   }
+  Add(op, std::move(step));
 }
 
-size_t StepWriter::JumpUnless(Operation* op, const Dim& condition, size_t target) {
-  manifest::Step& step = Add(Kind::kJump, "jump", op);
-  step.condition = expressions_.Of(condition);
-  step.target = target;
-  return entry_.steps.size() - 1;
+uint32_t StepWriter::JumpUnless(Operation* op, const Dim& condition, uint32_t target) {
+  return Add(op, manifest::JumpStep{expressions_.Of(condition), target});
+}
+
+void StepWriter::Land(uint32_t jump) {
+  entry_.steps[jump].As<manifest::JumpStep>()->target = entry_.steps.size();
 }
 
 }  // namespace ingot

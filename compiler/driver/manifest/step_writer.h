@@ -38,12 +38,14 @@ class StepWriter {
   void Write(WhileOp loop);
   std::vector<BufferTable::Id> Return(mlir::func::FuncOp function);
 
-  manifest::Step& Add(manifest::Step::Kind kind, std::string_view anchor, mlir::Operation* op);
+  // Appends a step of the host, and gives its position.
+  uint32_t Add(mlir::Operation* op, manifest::Step::Action action);
   void Copy(mlir::Operation* op, BufferTable::Id from, BufferTable::Id to);
   void Assign(mlir::Operation* op, Dims symbols, Dims values);
   // Gives the step's position, for Land.
-  size_t JumpUnless(mlir::Operation* op, const Dim& condition, size_t target = 0);
-  void Land(size_t jump) { entry_.steps[jump].target = entry_.steps.size(); }
+  uint32_t JumpUnless(mlir::Operation* op, const Dim& condition, uint32_t target = 0);
+  // Makes the jump at that position lead to the next step that is added.
+  void Land(uint32_t jump);
 
   manifest::EntryPoint& entry_;
   ExpressionTable& expressions_;

@@ -34,13 +34,20 @@ class CrewStepper final : public Stepper, private StateHolder {
              .staleness = options_.staleness};
     INGOT_ASSIGN_OR_RETURN(plan_.start, batches.FindStart());
     plan_.grain = FindGrain(trainer_, feed);
-    if (options_.staleness == 0 && plan_.grain == plan_.samples_per_step && plan_.grain > 1) {
+    const bool has_momenta = HasMomenta(trainer_.training());
+    if (!has_momenta && trainer_.training().free_statistic.empty()) {
+      // The staleness is only an upper bound, so the job may run with none.
+      plan_.staleness = 0;
+      options_.note(
+          "this bundle does not record batch norm's momentum, so only one worker is busy at a "
+          "time; to use more, compile it again");
+    } else if (options_.staleness == 0 && plan_.grain == plan_.samples_per_step &&
+               plan_.grain > 1) {
       options_.note(std::format(
           "{}, so only one worker is busy at a time{}",
           feed.mixing.empty() ? "this bundle's batches cannot be split" : feed.mixing,
-          trainer_.training().free_statistic.empty()
-              ? "; to use more, give --staleness, or --accumulate with --separate-batches"
-              : ""));
+          has_momenta ? "; to use more, give --staleness, or --accumulate with --separate-batches"
+                      : ""));
     }
     seed_ = feed.seed;
     return plan_.samples_per_epoch;

@@ -24,7 +24,7 @@ std::set<size_t> ForeignSteps(const manifest::EntryPoint& apply,
     const manifest::Step& step = apply.steps[position];
     bool uses_own = false;
     bool updates_other = false;
-    for (const manifest::BufferId id : step.buffers) {
+    for (const manifest::BufferId id : BuffersOf(step)) {
       const manifest::Buffer& buffer = apply.buffers[id];
       if (buffer.kind != manifest::Buffer::Kind::kParameter) continue;
       const Parameter& parameter = parameters[buffer.source];
@@ -32,7 +32,7 @@ std::set<size_t> ForeignSteps(const manifest::EntryPoint& apply,
       const bool is_single =
           std::ranges::all_of(parameter.shape, [](int64_t size) { return size == 1; });
       uses_own |= held[buffer.source];
-      updates_other |= step.kind == manifest::Step::Kind::kCopy ||
+      updates_other |= step.Is<manifest::CopyStep>() ||
                        (parameter.role != Parameter::Role::kGradient && !is_single);
     }
     if (updates_other && !uses_own) foreign.insert(position);

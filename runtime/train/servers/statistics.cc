@@ -1,5 +1,7 @@
 #include "runtime/train/servers/statistics.h"
 
+#include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <span>
 
@@ -46,6 +48,26 @@ Status WriteStatistics(const Statistics& statistics, Workspace& workspace) {
                               element = static_cast<Element>(*next++);
                             return workspace.parameters().Write(position, std::as_bytes(elements));
                           });
+}
+
+bool HasMomenta(const manifest::Training& training) {
+  return std::ranges::all_of(training.parameters, [](const Parameter& parameter) {
+    return parameter.role != Parameter::Role::kStatistic || parameter.momentum;
+  });
+}
+
+Drift Drift::Of(const manifest::Training& training, int calls, const Statistics& before,
+                const Statistics& after) {
+  Drift drift;
+  for (const Parameter& parameter : training.parameters) {
+    if (parameter.role != Parameter::Role::kStatistic) continue;
+    const int64_t count = *TensorBytes(parameter.type, parameter.shape) / ByteSize(parameter.type);
+    drift.kept.insert(drift.kept.end(), count, std::pow(parameter.momentum.value_or(0), calls));
+  }
+  for (size_t i = 0; i < after.size(); ++i) {
+    drift.added.push_back(after[i] - drift.kept[i] * before[i]);
+  }
+  return drift;
 }
 
 Status Drift::Move(Statistics& statistics) const {

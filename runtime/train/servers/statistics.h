@@ -1,8 +1,11 @@
 // Running statistics, moved by batches that different workers ran on.
 //
-// A batch takes each number s to kept * s + added, where `kept` is its layer's momentum. Such maps
-// compose, so a server that follows them in the batches' order gets what one device would, whatever
-// values the workers started from.
+// A batch takes each number s to kept * s + added, where `kept` is the momentum that the compiler
+// has recorded. Such maps compose, so a server that follows them in the batches' order gets what
+// one device would, whatever values the workers started from.
+//
+// Without momenta, a worker takes a whole step from the latest statistics, and `kept` is zero: its
+// results replace them.
 
 #ifndef INGOT_RUNTIME_TRAIN_SERVERS_STATISTICS_H_
 #define INGOT_RUNTIME_TRAIN_SERVERS_STATISTICS_H_
@@ -20,10 +23,17 @@ using Statistics = std::vector<double>;
 Result<Statistics> ReadStatistics(Workspace& workspace);
 Status WriteStatistics(const Statistics& statistics, Workspace& workspace);
 
-// What some batches do to them.
+// Whether each statistic has a momentum. If not, steps must be neither split nor overlapped.
+bool HasMomenta(const manifest::Training& training);
+
+// What some batches do to the statistics.
 struct Drift {
   Statistics kept;
   Statistics added;
+
+  // That of `calls` calls which took the statistics from `before` to `after`.
+  static Drift Of(const manifest::Training& training, int calls, const Statistics& before,
+                  const Statistics& after);
 
   Status Move(Statistics& statistics) const;
 };

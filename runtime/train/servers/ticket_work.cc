@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <cmath>
 #include <utility>
 
 #include "base/text/units.h"
@@ -13,14 +12,11 @@ namespace {
 
 using manifest::Parameter;
 
-// Far above the rounding of a statistic, and well within the range of f16.
-constexpr double kProbe = 4096;
-
 }  // namespace
 
 int64_t FindGrain(const Trainer& trainer, const Feed& feed) {
   const manifest::Training& training = trainer.training();
-  if (!training.free_statistic.empty()) return feed.batch_size * feed.batches_per_step;
+  if (!HasMomenta(training)) return feed.batch_size * feed.batches_per_step;
   if (!training.in_training || !feed.mixing.empty()) return feed.batch_size;
   const RowBounds rows = trainer.rows();
   return rows.fixed() && feed.batch_size % rows.max == 0 ? rows.max : 1;
@@ -41,7 +37,6 @@ Result<Report> TicketWork::Do(const Ticket& ticket) {
   Workspace& workspace = trainer_->workspace();
   trainer_->set_steps(ticket.step - 1);
   INGOT_ASSIGN_OR_RETURN(const Statistics before, ReadStatistics(workspace));
-  if (momenta_.size() != before.size()) INGOT_RETURN_IF_ERROR(MeasureMomenta(ticket, before));
   INGOT_RETURN_IF_ERROR(ClearSums());
 
   Report report;
@@ -57,11 +52,7 @@ Result<Report> TicketWork::Do(const Ticket& ticket) {
   }
 
   INGOT_ASSIGN_OR_RETURN(const Statistics after, ReadStatistics(workspace));
-  for (size_t i = 0; i < after.size(); ++i) {
-    const double kept = std::pow(momenta_[i], calls);
-    report.drift.kept.push_back(kept);
-    report.drift.added.push_back(after[i] - kept * before[i]);
-  }
+  report.drift = Drift::Of(trainer_->training(), calls, before, after);
   return report;
 }
 
@@ -71,26 +62,6 @@ Result<data::Batch> TicketWork::Read(const Ticket& ticket, int64_t first) {
       std::min({ticket.end - first, batch_size - first % batch_size, trainer_->rows().max});
   const std::atomic<bool> cancelled = false;
   return batches_.Make({ticket.start.epoch, ticket.start.sample + first}, cancelled, most);
-}
-
-// The momenta are constants in the bundle's code. They show in what one batch makes of two starts.
-Status TicketWork::MeasureMomenta(const Ticket& ticket, const Statistics& start) {
-  // Then a ticket is a whole step, whose results simply replace the statistics.
-  if (!trainer_->training().free_statistic.empty()) {
-    momenta_.assign(start.size(), 0);
-    return {};
-  }
-  Workspace& workspace = trainer_->workspace();
-  INGOT_ASSIGN_OR_RETURN(const data::Batch batch, Read(ticket, ticket.begin));
-  const auto run_from = [&](double value) -> Result<Statistics> {
-    INGOT_RETURN_IF_ERROR(WriteStatistics(Statistics(start.size(), value), workspace));
-    INGOT_RETURN_IF_ERROR(trainer_->AddGradients(Views(batch.tensors), ticket.begin).status());
-    return ReadStatistics(workspace);
-  };
-  INGOT_ASSIGN_OR_RETURN(const Statistics low, run_from(0));
-  INGOT_ASSIGN_OR_RETURN(const Statistics high, run_from(kProbe));
-  for (size_t i = 0; i < start.size(); ++i) momenta_.push_back((high[i] - low[i]) / kProbe);
-  return WriteStatistics(start, workspace);
 }
 
 Status TicketWork::ClearSums() {

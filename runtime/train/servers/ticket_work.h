@@ -36,12 +36,10 @@ class TicketWork {
 
   // Of as many of the ticket's samples, from `first` on, as one call takes.
   Result<data::Batch> Read(const Ticket& ticket, int64_t first);
-  Status MeasureMomenta(const Ticket& ticket, const Statistics& start);
   Status ClearSums();
 
   Trainer* trainer_;
   data::BatchMaker batches_;
-  Statistics momenta_;  // What one call keeps of each running statistic.
 };
 
 }  // namespace ingot::train::servers

@@ -14,19 +14,19 @@ using manifest::Step;
 constexpr std::string_view kFactsMarker = "{{facts}}";
 
 Json StepJson(const Step& step, std::span<const int64_t> values) {
-  constexpr std::array kKinds = {"kernel", "copy",  "read",       "assign",
-                                 "jump",   "check", "collective", "await"};
-  Json json = {{"kind", kKinds[static_cast<size_t>(step.kind)]},
+  Json json = {{"kind", KindName(step)},
                {"anchor", step.anchor},
                {"nodes", step.nodes},
-               {"buffers", step.buffers},
-               {"target", step.target}};
-  if (step.kind != Step::Kind::kKernel) return json;
+               {"buffers", BuffersOf(step)}};
+  if (const auto* jump = step.As<manifest::JumpStep>()) json["target"] = jump->target;
+  if (const auto* await = step.As<manifest::AwaitStep>()) json["target"] = await->start;
+  const auto* kernel = step.As<manifest::KernelStep>();
+  if (kernel == nullptr) return json;
   double bytes = 0;
-  for (const manifest::ExpressionId id : step.traffic) bytes += values[id];
-  json.update({{"result", step.result},
-               {"stop", step.stop},
-               {"operations", values[step.operations]},
+  for (const manifest::ExpressionId id : kernel->profile.traffic) bytes += values[id];
+  json.update({{"result", kernel->profile.result},
+               {"stop", kernel->profile.stop},
+               {"operations", values[kernel->profile.operations]},
                {"bytes", bytes}});
   return json;
 }

@@ -1,7 +1,6 @@
 #include "tools/command/profile/step_report.h"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 
 #include "base/system/cpu_target.h"
@@ -13,19 +12,18 @@ namespace {
 
 // What did a step's work: a kernel, a library or the host.
 std::string Performer(const Context& context, size_t position) {
-  constexpr std::array kHostSteps = {"", "copy", "read", "assign", "jump", "check"};
-  const std::vector<manifest::Step>& steps = context.entry_point().steps;
-  const manifest::Step& step = steps[position];
-  if (step.kind == manifest::Step::Kind::kCollective)
-    return std::string(Name(step.collective->kind));
-  if (step.kind == manifest::Step::Kind::kAwait) {
-    return std::format("await {} of step {}", Name(steps[step.target].collective->kind),
-                       step.target);
+  const manifest::Step& step = context.entry_point().steps[position];
+  if (const auto* start = step.As<manifest::CollectiveStep>()) {
+    return std::string(Name(start->collective.kind));
   }
-  if (step.kind != manifest::Step::Kind::kKernel) return kHostSteps[static_cast<size_t>(step.kind)];
+  if (const auto* await = step.As<manifest::AwaitStep>()) {
+    return std::format("await {} of step {}", Performer(context, await->start), await->start);
+  }
+  const auto* kernel = step.As<manifest::KernelStep>();
+  if (kernel == nullptr) return std::string(KindName(step));
   const LibraryUse use = context.UseOfLibrary(position);
   if (!use.library.empty() && use.refusal.empty()) return std::string(use.library);
-  return context.model().program().kernels[step.kernel];
+  return context.model().program().kernels[kernel->kernel];
 }
 
 // Why a library left a step to its kernel, or nothing.

@@ -42,13 +42,13 @@ class Recorder final : public Observer {
   void OnStep(size_t position, std::span<const int64_t> values, Interval time) override {
     const Step& step = entry_.steps[position];
     Add(0, Slice::Kind::kStep, position, 0, time);
-    if (step.kind == Step::Kind::kCollective) {
+    if (const auto* start = step.As<manifest::CollectiveStep>()) {
       // Slices on one track must not cross, so each running collective takes the first free one.
       const auto free = std::ranges::find_if(running_, [](const auto& slot) { return !slot; });
       (free != running_.end() ? *free : running_.emplace_back()) =
-          Running{position, values[entry_.buffers[step.buffers[0]].bytes], time.begin};
-    } else if (step.kind == Step::Kind::kAwait) {
-      EndCollective(step.target, time.end);
+          Running{position, values[entry_.buffers[start->source].bytes], time.begin};
+    } else if (const auto* await = step.As<manifest::AwaitStep>()) {
+      EndCollective(await->start, time.end);
     }
   }
 
@@ -147,10 +147,11 @@ Json Describe(const Context& context, const Slice& slice) {
   const Step& step = entry.steps[slice.position];
   Json arguments = {{"step", slice.position}};
   if (slice.kind == Slice::Kind::kCollective) {
+    const manifest::Collective& collective = step.As<manifest::CollectiveStep>()->collective;
     arguments.update({{"bytes", slice.amount},
-                      {"axes", context.group().mesh().NameOf(step.collective->digits)},
-                      {"cause", step.collective->cause}});
-    return {{"name", Name(step.collective->kind)}, {"cat", "collective"}, {"args", arguments}};
+                      {"axes", context.group().mesh().NameOf(collective.digits)},
+                      {"cause", collective.cause}});
+    return {{"name", Name(collective.kind)}, {"cat", "collective"}, {"args", arguments}};
   }
   const std::string name =
       step.nodes.empty() ? step.anchor : std::format("{}: {}", step.anchor, step.nodes.front());
@@ -160,7 +161,7 @@ Json Describe(const Context& context, const Slice& slice) {
   }
   arguments["nodes"] = step.nodes;
   return {{"name", name},
-          {"cat", step.kind == Step::Kind::kKernel ? "kernel" : "host"},
+          {"cat", step.Is<manifest::KernelStep>() ? "kernel" : "host"},
           {"args", arguments}};
 }
 

@@ -65,7 +65,7 @@ Gains MatchUnfused(const manifest::EntryPoint& fused, const Timings& fused_timin
   std::vector<double> medians;
   for (size_t position = 0; position < fused.steps.size(); ++position) {
     medians.push_back(Quantile(fused_timings.steps[position], 0.5));
-    if (fused.steps[position].kind != Step::Kind::kKernel || medians.back() == 0) continue;
+    if (!fused.steps[position].Is<manifest::KernelStep>() || medians.back() == 0) continue;
     for (const std::string& node : fused.steps[position].nodes)
       steps_by_node[node].push_back(position);
   }
@@ -73,7 +73,7 @@ Gains MatchUnfused(const manifest::EntryPoint& fused, const Timings& fused_timin
   Gains gains{.call = GainOf(fused_timings.calls, unfused_timings.calls)};
   std::map<size_t, Samples> matched;
   for (size_t position = 0; position < unfused.steps.size(); ++position) {
-    if (unfused.steps[position].kind != Step::Kind::kKernel) continue;
+    if (!unfused.steps[position].Is<manifest::KernelStep>()) continue;
     const Samples& samples = unfused_timings.steps[position];
     const std::vector<size_t> matches = BestMatches(unfused.steps[position], steps_by_node);
     if (matches.empty()) gains.unmatched_ms += Quantile(samples, 0.5);

@@ -14,16 +14,16 @@ class Counter final : public Observer {
   explicit Counter(const manifest::EntryPoint& entry) : entry_(entry), steps_(entry.steps.size()) {}
 
   void OnStep(size_t position, std::span<const int64_t> values, Interval time) override {
-    const manifest::Step& step = entry_.steps[position];
+    const auto* step = entry_.steps[position].As<manifest::KernelStep>();
     StepWork& work = steps_[position];
     ++work.calls;
-    if (step.kind != manifest::Step::Kind::kKernel || step.traffic.empty()) return;
+    if (step == nullptr || step->profile.traffic.empty()) return;
     const auto value = [&](manifest::ExpressionId id) { return std::max<double>(values[id], 0); };
-    work.operations += value(step.operations);
+    work.operations += value(step->profile.operations);
     double touched = 0;
-    for (size_t i = 0; i < step.traffic.size(); ++i) {
-      const Buffer& buffer = entry_.buffers[step.buffers[i]];
-      const double bytes = value(step.traffic[i]);
+    for (size_t i = 0; i < step->profile.traffic.size(); ++i) {
+      const Buffer& buffer = entry_.buffers[step->buffers[i]];
+      const double bytes = value(step->profile.traffic[i]);
       touched += bytes;
       if (buffer.kind != Buffer::Kind::kWeight) {
         work.other_bytes += bytes;

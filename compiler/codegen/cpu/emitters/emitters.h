@@ -10,7 +10,7 @@
 
 namespace ingot::cpu {
 
-// What the runtime must know to call a kernel; see manifest::Step.
+// What the runtime must know to call a kernel; see manifest::CpuLaunch.
 struct Launch {
   Dim tasks;
   Dim scratch_bytes;
