@@ -14,15 +14,15 @@
 
 #include "base/status.h"
 #include "formats/tensors/tensor.h"
-#include "runtime/binding.h"
 #include "runtime/comm/collectives.h"
 #include "runtime/device.h"
+#include "runtime/execution/binding.h"
+#include "runtime/execution/placement.h"
+#include "runtime/execution/port_shares.h"
+#include "runtime/execution/random_inputs.h"
 #include "runtime/model.h"
 #include "runtime/observer.h"
-#include "runtime/placement.h"
 #include "runtime/poller.h"
-#include "runtime/port_shares.h"
-#include "runtime/random_inputs.h"
 #include "runtime/workspace.h"
 
 namespace ingot {

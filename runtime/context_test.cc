@@ -8,7 +8,7 @@
 #include <numeric>
 #include <thread>
 
-#include "runtime/test_bundle.h"
+#include "runtime/testing/test_bundle.h"
 
 namespace {
 std::atomic<int64_t> allocations = 0;

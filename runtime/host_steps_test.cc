@@ -6,9 +6,9 @@
 #include <cmath>
 
 #include "runtime/context.h"
-#include "runtime/cuda/test_gpu.h"
-#include "runtime/test_bundle.h"
-#include "runtime/test_caller.h"
+#include "runtime/cuda/testing/test_gpu.h"
+#include "runtime/testing/test_bundle.h"
+#include "runtime/testing/test_caller.h"
 
 namespace ingot {
 namespace {
@@ -17,11 +17,11 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
-// The parameter says whether to run on the doubles of a GPU.
+// The parameter says whether to run on the mocks of a GPU.
 class HostStepsTest : public ::testing::TestWithParam<bool>, public TestCaller {
  protected:
   void Load(const manifest::Program& program) {
-    UseDoubles();
+    UseMocks();
     context =
         *Context::Create(*Model::Load(WriteGpuBundle({GetParam() ? OnGpu(program) : program})), 2);
   }

@@ -7,7 +7,7 @@
 
 #include "base/system/cpu_level.h"
 #include "runtime/cpu/cpu_program.h"
-#include "runtime/test_bundle.h"
+#include "runtime/testing/test_bundle.h"
 
 namespace ingot {
 namespace {

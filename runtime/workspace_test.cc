@@ -8,9 +8,9 @@
 #include <array>
 
 #include "runtime/context.h"
-#include "runtime/cuda/test_gpu.h"
-#include "runtime/test_bundle.h"
-#include "runtime/test_caller.h"
+#include "runtime/cuda/testing/test_gpu.h"
+#include "runtime/testing/test_bundle.h"
+#include "runtime/testing/test_caller.h"
 
 namespace ingot {
 namespace {
@@ -22,12 +22,12 @@ using E = TestExpression;
 
 enum : uint8_t { kBias, kCopy, kHuge };
 
-// The parameter says whether to run on the doubles of a GPU.
+// The parameter says whether to run on the mocks of a GPU.
 class WorkspaceTest : public ::testing::TestWithParam<bool> {
  protected:
   // The bias of TestProgram is a parameter. `step` adds 2*x to it in place, and then copies it.
   void Load(int64_t bias_size = 4) {
-    UseDoubles();
+    UseMocks();
     manifest::Program program = GetParam() ? OnGpu(TestProgram()) : TestProgram();
     manifest::EntryPoint& predict = program.entry_points[0];
     const manifest::BufferId bias = predict.steps[0].As<manifest::KernelStep>()->buffers[1];

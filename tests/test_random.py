@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.cuda import doubles
+from tests.cuda import mocks
 from tests.cuda.emulated_bundle import EmulatedBundle
 from tests.graph import Graph, f32, i64
 
@@ -166,7 +166,7 @@ def test_a_cuda_graph_replays_with_new_numbers(ingot):
     bundle = EmulatedBundle(ingot, model)
     bundle.install(libraries=False)
     assert all_differ(ingot.run_calls(bundle.path, [X] * 4))
-    assert "replay" in doubles.events(ingot.environment)
+    assert "replay" in mocks.events(ingot.environment)
 
 
 def test_a_trainer_draws_anew_in_evaluation_and_prediction(ingot):

@@ -1,4 +1,4 @@
-"""What ranks read, agree on and write as they train, on CPUs and on the doubles of GPUs."""
+"""What ranks read, agree on and write as they train, on CPUs and on the mocks of GPUs."""
 
 import json
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests import training
-from tests.cuda import doubles
+from tests.cuda import mocks
 from tests.cuda.emulated_bundle import EmulatedBundle
 from tests.graph import f32
 from tests.training import compile_for_training, samples, train
@@ -51,7 +51,7 @@ def test_checkpoints_by_time_have_a_shard_from_each_rank(ingot):
 def on_gpus(ingot):
     bundle = EmulatedBundle(ingot, training.linear(), *TRAINING, "--devices", 2)
     bundle.install(libraries=True)
-    ingot.environment["INGOT_DOUBLE_GPUS"] = "90 90"
+    ingot.environment["INGOT_MOCK_GPUS"] = "90 90"
     return bundle.path
 
 
@@ -61,14 +61,14 @@ def test_two_gpus_train_and_resume_as_one_cpu_does(ingot, on_gpus):
     flags += ("--checkpoint-dir", "saved")
     train(ingot, on_gpus, data, *flags, "--steps", 2)
     assert_alike(train(ingot, on_gpus, data, *flags, "--steps", 7), expected)
-    assert "nccl AllReduce" in doubles.events(ingot.environment)
+    assert "nccl AllReduce" in mocks.events(ingot.environment)
 
 
 def test_each_rank_needs_a_gpu_of_its_own(ingot, on_gpus):
     command = ("bench", on_gpus, "--entry", "step", "--runs", 2)
     assert ingot.report(*command)["devices"] == 2
     assert "a GPU of its own" in ingot.call(*command, "--device", 1, status=2).stderr
-    ingot.environment["INGOT_DOUBLE_GPUS"] = "90"
+    ingot.environment["INGOT_MOCK_GPUS"] = "90"
     assert "there is no GPU 1" in ingot.call(*command, status=2).stderr
     ingot.environment["DEVICE_ID"] = "5"
     assert "there is no GPU 5" in ingot.call(*command, status=2).stderr

@@ -193,7 +193,7 @@ def test_the_saved_model_is_the_trained_one(ingot):
     reference.assert_close(ingot.evaluate(saved, inputs), reference.evaluate(trained, inputs))
 
 
-def test_on_the_doubles_of_a_gpu(ingot):
+def test_on_the_mocks_of_a_gpu(ingot):
     flags = ("--loss", "softmax-cross-entropy", "--optimizer", "sgd")
     bundle, data = EmulatedBundle(ingot, training.linear(), *flags), samples(20)
     bundle.run({"x": data["x"]})

@@ -36,7 +36,7 @@ inline constexpr std::string_view kOwnLoss = "output:";
 inline constexpr std::string_view kLabels = "labels";
 inline constexpr std::string_view kAttentionMask = "attention_mask";
 
-// What the names of the added ports start with, but for the label's.
+// What the names of the added ports start with, except the label's.
 inline constexpr std::string_view kPrefix = "ingot.";
 
 // For MSE and binary cross-entropy, of the output's type and shape. For cross-entropy, i64 class

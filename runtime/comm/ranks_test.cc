@@ -9,8 +9,8 @@
 
 #include "runtime/comm/test_ranks.h"
 #include "runtime/context.h"
-#include "runtime/cuda/test_gpu.h"
-#include "runtime/test_bundle.h"
+#include "runtime/cuda/testing/test_gpu.h"
+#include "runtime/testing/test_bundle.h"
 
 namespace ingot::comm {
 namespace {
@@ -106,15 +106,15 @@ Result<std::vector<float>> Call(Context& context, int64_t rows, int64_t columns,
   return std::vector(y.begin(), y.end());
 }
 
-// The parameter says whether to run on the doubles of GPUs.
+// The parameter says whether to run on the mocks of GPUs.
 class RanksTest : public ::testing::TestWithParam<bool> {
  protected:
   using Body = std::function<void(Context& context, int rank)>;
 
   static void Run(const Mesh& mesh, manifest::Program program, const Body& body) {
     if (GetParam()) {
-      UseDoubles();
-      setenv("INGOT_DOUBLE_GPUS", "90 90 90 90 90 90 90 90", 1);
+      UseMocks();
+      setenv("INGOT_MOCK_GPUS", "90 90 90 90 90 90 90 90", 1);
       program = OnGpu(program);
     }
     const std::string path = WriteGpuBundle({program}, {}, mesh.axes());
@@ -306,7 +306,7 @@ INSTANTIATE_TEST_SUITE_P(On, NcclTest, ::testing::Values(true));
 
 TEST_P(NcclTest, AnErrorOfTheNetworkAbortsEveryCommunicator) {
   Run(two_, ProgramBuilder(two_).Exchange({.digits = {0}}, {}, {}), [](Context& context, int rank) {
-    setenv("INGOT_DOUBLE_FAULT", "network", 1);
+    setenv("INGOT_MOCK_FAULT", "network", 1);
     EXPECT_THAT(Call(context, 2, 1, Counting(2)).status().message(),
                 HasSubstr("all_reduce for node 'n': NCCL: "));
     EXPECT_GE(CountEvents("nccl abort"), 1);

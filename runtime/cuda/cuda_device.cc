@@ -4,11 +4,11 @@
 #include <cstring>
 
 #include "runtime/cuda/cuda_program.h"
+#include "runtime/cuda/driver/memory.h"
+#include "runtime/cuda/driver/stream.h"
 #include "runtime/cuda/launcher.h"
-#include "runtime/cuda/library_steps.h"
-#include "runtime/cuda/memory.h"
-#include "runtime/cuda/nccl_engine.h"
-#include "runtime/cuda/stream.h"
+#include "runtime/cuda/libraries/library_steps.h"
+#include "runtime/cuda/nccl/nccl_engine.h"
 
 namespace ingot::cuda {
 namespace {

@@ -1,4 +1,4 @@
-// The module on the driver's double: choosing a GPU, graphs, faults and deadlines.
+// The module on the driver's mock: choosing a GPU, graphs, faults and deadlines.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -7,9 +7,9 @@
 #include <thread>
 
 #include "runtime/context.h"
-#include "runtime/cuda/test_gpu.h"
-#include "runtime/test_bundle.h"
-#include "runtime/test_caller.h"
+#include "runtime/cuda/testing/test_gpu.h"
+#include "runtime/testing/test_bundle.h"
+#include "runtime/testing/test_caller.h"
 
 namespace ingot {
 namespace {
@@ -21,7 +21,7 @@ using enum DeviceChoice::Kind;
 
 class CudaDeviceTest : public ::testing::Test, public TestCaller {
  protected:
-  CudaDeviceTest() { UseDoubles(); }
+  CudaDeviceTest() { UseMocks(); }
 
   // Returns the error's message.
   std::string Load(const std::vector<manifest::Program>& programs = {OnGpu(TestProgram())},
@@ -42,7 +42,7 @@ class CudaDeviceTest : public ::testing::Test, public TestCaller {
 };
 
 TEST_F(CudaDeviceTest, TakesTheLatestArchitectureThatTheGpuRuns) {
-  setenv("INGOT_DOUBLE_GPUS", "90 89 86 120", 1);
+  setenv("INGOT_MOCK_GPUS", "90 89 86 120", 1);
   const std::vector programs = {OnGpu(TestProgram(), 80), OnGpu(TestProgram(), 90),
                                 OnGpu(TestProgram(), 89)};
   for (const auto& [gpu, target] :
@@ -65,7 +65,7 @@ TEST_F(CudaDeviceTest, SaysWhichOfCpuAndGpuItTakesAndWhy) {
   ASSERT_EQ(Load(both, {kCpu}), "");
   EXPECT_EQ(loaded().device_name(), "CPU");
 
-  setenv("INGOT_DOUBLE_GPUS", "", 1);
+  setenv("INGOT_MOCK_GPUS", "", 1);
   ASSERT_EQ(Load(both), "");
   EXPECT_THAT(loaded().notes(),
               ElementsAre(AllOf(HasSubstr("running cpu:"), HasSubstr("CUDA_ERROR_NO_DEVICE"))));
@@ -75,10 +75,10 @@ TEST_F(CudaDeviceTest, SaysWhichOfCpuAndGpuItTakesAndWhy) {
 }
 
 TEST_F(CudaDeviceTest, RefusesAnOldDriver) {
-  setenv("INGOT_DOUBLE_DRIVER", "11080", 1);
+  setenv("INGOT_MOCK_DRIVER", "11080", 1);
   EXPECT_THAT(Load(), AllOf(HasSubstr("only CUDA 11.8"), HasSubstr("525 or later")));
   EXPECT_EQ(code, StatusCode::kBadInput);
-  setenv("INGOT_DOUBLE_DRIVER", "12000", 1);
+  setenv("INGOT_MOCK_DRIVER", "12000", 1);
   EXPECT_EQ(Load(), "");
 }
 
@@ -89,11 +89,11 @@ TEST_F(CudaDeviceTest, NamesAKernelThatTheCubinLacks) {
 }
 
 TEST_F(CudaDeviceTest, TooLittleMemoryIsAFailureAndNeverAReasonToUseTheCpu) {
-  setenv("INGOT_DOUBLE_MEMORY", "100", 1);
+  setenv("INGOT_MOCK_MEMORY", "100", 1);
   EXPECT_THAT(Load({TestProgram(), OnGpu(TestProgram())}),
               HasSubstr("256B is needed for the weights"));
   EXPECT_EQ(code, StatusCode::kFailed);
-  setenv("INGOT_DOUBLE_MEMORY", "3145728", 1);
+  setenv("INGOT_MOCK_MEMORY", "3145728", 1);
   ASSERT_EQ(Load(), "");
   EXPECT_THAT(Call(1 << 17, 0, {0}),
               AllOf(HasSubstr("2M is needed for the arena"), HasSubstr("of 3M is free")));
@@ -129,7 +129,7 @@ TEST_F(CudaDeviceTest, ForgetsGraphsThatItHasNotUsedForLong) {
 }
 
 TEST_F(CudaDeviceTest, LaunchesStepByStepWhereCaptureFails) {
-  setenv("INGOT_DOUBLE_FAULT", "capture", 1);
+  setenv("INGOT_MOCK_FAULT", "capture", 1);
   ASSERT_EQ(Load(), "");
   for (const float x : {1, 2, 3}) ExpectRightAnswer(5, x);
   EXPECT_EQ(CountEvents("replay"), 0);
@@ -164,7 +164,7 @@ TEST_F(CudaDeviceTest, RefusesAGridBeyondTheLimit) {
 
 TEST_F(CudaDeviceTest, ReportsAnErrorOfTheGpu) {
   ASSERT_EQ(Load(), "");
-  setenv("INGOT_DOUBLE_FAULT", "crash", 1);
+  setenv("INGOT_MOCK_FAULT", "crash", 1);
   EXPECT_THAT(Call(1, 0, {0}), HasSubstr("CUDA_ERROR_ILLEGAL_ADDRESS"));
   EXPECT_EQ(code, StatusCode::kFailed);
 }
@@ -175,7 +175,7 @@ TEST_F(CudaDeviceTest, AGpuThatHangsEndsInADeadline) {
     setenv("INGOT_CUDA_TIMEOUT", "30ms", 1);
     Load({OnGpu(LoopProgram())});
     Call(1, 0, {1});
-    setenv("INGOT_DOUBLE_FAULT", "hang", 1);
+    setenv("INGOT_MOCK_FAULT", "hang", 1);
     std::fputs((Call(1, 0, {1}) + '\n').c_str(), stderr);
     Call(1, 0, {1});
     context.reset();

@@ -7,9 +7,9 @@
 #include "base/text/units.h"
 #include "base/version.h"
 #include "formats/abi/cuda_abi.h"
-#include "runtime/cuda/cublas_lt.h"
 #include "runtime/cuda/cuda_device.h"
-#include "runtime/cuda/cudnn.h"
+#include "runtime/cuda/libraries/cublas_lt.h"
+#include "runtime/cuda/libraries/cudnn.h"
 #include "runtime/cuda/module.h"
 
 namespace ingot::cuda {

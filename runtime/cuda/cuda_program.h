@@ -10,10 +10,10 @@
 #include "base/status.h"
 #include "formats/bundle/bundle.h"
 #include "formats/manifest/manifest.h"
-#include "runtime/cuda/gpu.h"
-#include "runtime/cuda/library.h"
-#include "runtime/cuda/memory.h"
-#include "runtime/cuda/stream.h"
+#include "runtime/cuda/driver/gpu.h"
+#include "runtime/cuda/driver/memory.h"
+#include "runtime/cuda/driver/stream.h"
+#include "runtime/cuda/libraries/library.h"
 #include "runtime/device.h"
 
 namespace ingot::cuda {

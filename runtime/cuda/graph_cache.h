@@ -8,7 +8,7 @@
 #include <map>
 
 #include "base/hash.h"
-#include "runtime/cuda/gpu.h"
+#include "runtime/cuda/driver/gpu.h"
 
 namespace ingot::cuda {
 

@@ -14,9 +14,9 @@
 #include "formats/abi/kernel_abi.h"
 #include "formats/manifest/manifest.h"
 #include "runtime/cuda/cuda_program.h"
+#include "runtime/cuda/driver/stream.h"
 #include "runtime/cuda/graph_cache.h"
-#include "runtime/cuda/library_steps.h"
-#include "runtime/cuda/stream.h"
+#include "runtime/cuda/libraries/library_steps.h"
 #include "runtime/device.h"
 
 namespace ingot::cuda {

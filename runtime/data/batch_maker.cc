@@ -7,8 +7,8 @@
 #include "base/system/limits.h"
 #include "base/text/join.h"
 #include "base/text/units.h"
-#include "runtime/data/image_folder.h"
 #include "runtime/data/parallel.h"
+#include "runtime/data/sources/image_folder.h"
 
 namespace ingot::data {
 namespace {
@@ -129,7 +129,8 @@ Status BatchMaker::CheckMaskCanBeMade(size_t mask) {
     };
     worker.workspace.geometry.reset();
     const Value value = ValueOf(feature.twin, worker);
-    if (decoder->decoder->Decode(value, order.DrawAt(i), worker.workspace, std::cref(place)).ok())
+    if (decoder->decoder->Decode(value, order.AugmentationAt(i), worker.workspace, std::cref(place))
+            .ok())
       sequences.push_back(std::move(sample));
   }
   if (sequences.empty() || !MayBePadded(sequences)) return {};
@@ -190,7 +191,7 @@ Status BatchMaker::ReadSample(const EpochOrder& order, int64_t position, int64_t
                               Worker& worker, Batch& batch) {
   const int64_t index = options_.skip + (options_.shuffle ? order.Shuffled(position) : position);
   INGOT_RETURN_IF_ERROR(dataset_.Read(index, worker.record));
-  const Draw draw = order.DrawAt(position);
+  const Augmentation augmentation = order.AugmentationAt(position);
   worker.workspace.geometry.reset();
   for (const auto& [feature, decoder] : decoders_) {
     const auto place = [&](ElementType type, const Shape& shape) {
@@ -198,7 +199,7 @@ Status BatchMaker::ReadSample(const EpochOrder& order, int64_t position, int64_t
       return PlaceFor(feature, row, type, shape, batch);
     };
     const Status status =
-        decoder->Decode(ValueOf(feature, worker), draw, worker.workspace, std::cref(place));
+        decoder->Decode(ValueOf(feature, worker), augmentation, worker.workspace, std::cref(place));
     if (status.ok()) continue;
     size_t source = feature;
     while (worker.record.values[source].is_absent) source = options_.features[source].twin;

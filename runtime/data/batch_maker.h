@@ -12,9 +12,9 @@
 #include "base/status.h"
 #include "runtime/data/batches.h"
 #include "runtime/data/buffer_pool.h"
-#include "runtime/data/dataset.h"
-#include "runtime/data/decoder.h"
+#include "runtime/data/decoders/decoder.h"
 #include "runtime/data/padding.h"
+#include "runtime/data/sources/dataset.h"
 
 namespace ingot::data {
 

@@ -18,7 +18,7 @@
 #include "formats/tensors/tensor_file.h"
 #include "runtime/data/batch_maker.h"
 #include "runtime/data/order.h"
-#include "runtime/data/test_files.h"
+#include "runtime/data/testing/test_files.h"
 
 namespace ingot::data {
 namespace {
@@ -252,7 +252,7 @@ TEST(ArraysTest, EveryWayOfStoringThemReadsAlike) {
   std::vector<float> expected(30);
   std::iota(expected.begin(), expected.end(), 0);
   for (const char* name : {"stored", "deflated", "foreign"}) {
-    BatchOptions options = InOrder({std::format("runtime/data/testdata/{}.npz", name)});
+    BatchOptions options = InOrder({std::format("runtime/data/testing/testdata/{}.npz", name)});
     options.features.push_back({"input", "x", ElementType::kF32, {2, 3}});
     options.batch_size = 5;
     ASSERT_EQ(IdsOf(options), Range(0, 5));
@@ -261,7 +261,7 @@ TEST(ArraysTest, EveryWayOfStoringThemReadsAlike) {
 }
 
 TEST(ArraysTest, ALargeOneIsRewrittenInParts) {
-  BatchOptions options = InOrder({"runtime/data/testdata/large.npz"});
+  BatchOptions options = InOrder({"runtime/data/testing/testdata/large.npz"});
   options.features = {{"x", "x", ElementType::kF32, {1000}}};
   options.batch_size = 2500;
   const std::vector<float> x = ValuesOf<float>(ReadAll(options)->at(0).tensors[0]);

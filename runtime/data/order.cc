@@ -20,7 +20,7 @@ double Fraction(uint64_t bits) { return static_cast<double>(bits >> 11) * 0x1p-5
 EpochOrder::EpochOrder(uint64_t seed, int64_t epoch, int64_t size) : size_(size) {
   const uint64_t key = Random(Random(seed, 0), epoch);
   uint64_t taken = 0;
-  draw_key_ = Random(key, taken++);
+  augmentation_key_ = Random(key, taken++);
   for (Round& round : rounds_) round = {Random(key, taken++) % size_, Random(key, taken++)};
 }
 
@@ -36,8 +36,8 @@ int64_t EpochOrder::Shuffled(int64_t position) const {
   return place;
 }
 
-Draw EpochOrder::DrawAt(int64_t position) const {
-  const uint64_t key = Random(draw_key_, position);
+Augmentation EpochOrder::AugmentationAt(int64_t position) const {
+  const uint64_t key = Random(augmentation_key_, position);
   return {Fraction(Random(key, 0)), Fraction(Random(key, 1)), Random(key, 2) % 2 == 1};
 }
 

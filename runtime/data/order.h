@@ -9,8 +9,8 @@
 
 namespace ingot::data {
 
-// The chances that one sample's crop and flip take.
-struct Draw {
+// The random choices for one sample's crop and flip.
+struct Augmentation {
   double top = 0;  // Uniform in [0, 1), as is `left`.
   double left = 0;
   bool flip = false;
@@ -22,7 +22,7 @@ class EpochOrder {
 
   // A permutation of [0, size).
   int64_t Shuffled(int64_t position) const;
-  Draw DrawAt(int64_t position) const;
+  Augmentation AugmentationAt(int64_t position) const;
 
  private:
   struct Round {
@@ -31,7 +31,7 @@ class EpochOrder {
   };
 
   uint64_t size_;
-  uint64_t draw_key_;
+  uint64_t augmentation_key_;
   std::array<Round, 64> rounds_;
 };
 

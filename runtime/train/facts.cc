@@ -8,7 +8,7 @@
 #include "base/files/file.h"
 #include "base/files/glob.h"
 #include "base/text/join.h"
-#include "runtime/data/image_folder.h"
+#include "runtime/data/sources/image_folder.h"
 
 namespace ingot::train {
 namespace {

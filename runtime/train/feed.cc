@@ -6,7 +6,7 @@
 #include "base/text/join.h"
 #include "base/text/units.h"
 #include "formats/manifest/training_abi.h"
-#include "runtime/data/image_folder.h"
+#include "runtime/data/sources/image_folder.h"
 #include "runtime/train/features.h"
 #include "runtime/train/own_rows.h"
 #include "runtime/train/padding_check.h"

@@ -12,7 +12,7 @@
 #include "formats/tensors/tensor_file.h"
 #include "runtime/checkpoint/directory.h"
 #include "runtime/comm/test_ranks.h"
-#include "runtime/test_bundle.h"
+#include "runtime/testing/test_bundle.h"
 
 namespace ingot::train {
 namespace {

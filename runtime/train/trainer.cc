@@ -7,7 +7,7 @@
 
 #include "base/hash.h"
 #include "formats/manifest/training_abi.h"
-#include "runtime/binding.h"
+#include "runtime/execution/binding.h"
 #include "runtime/train/labels.h"
 
 namespace ingot::train {

@@ -1,6 +1,6 @@
-"""A model that `ingot` compiles for CUDA, and runs on the doubles with its kernels emulated."""
+"""A model that `ingot` compiles for CUDA, and runs on the mocks with its kernels emulated."""
 
-from tests.cuda import doubles
+from tests.cuda import mocks
 from tests.cuda.emulation.build import build
 
 
@@ -14,7 +14,7 @@ class EmulatedBundle:
         self._kernels = build(self.sources, ingot.new_path(".so"))
 
     def install(self, libraries):
-        self._ingot.environment |= doubles.environment(
+        self._ingot.environment |= mocks.environment(
             self._ingot.folder,
             kernels=[self._kernels],
             gpus=[self._architecture],
@@ -32,7 +32,7 @@ class EmulatedBundle:
 
     def work(self):
         """What the last run did: the name of a library, or "kernel", for each step."""
-        events = [event.split() for event in doubles.events(self._ingot.environment)]
+        events = [event.split() for event in mocks.events(self._ingot.environment)]
         return [
             "kernel" if verb == "launch" else rest[0].lower()
             for verb, *rest in events

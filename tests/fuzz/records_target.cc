@@ -4,7 +4,7 @@
 
 #include "base/files/file.h"
 #include "formats/tensorflow/tfrecord.h"
-#include "runtime/data/test_files.h"
+#include "runtime/data/testing/test_files.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/target.h"
 

@@ -13,8 +13,8 @@
 #include "base/files/file.h"
 #include "formats/tensors/npy.h"
 #include "formats/tensors/tensor_file.h"
-#include "runtime/cuda/test_gpu.h"
-#include "runtime/test_bundle.h"
+#include "runtime/cuda/testing/test_gpu.h"
+#include "runtime/testing/test_bundle.h"
 
 namespace ingot {
 namespace {
@@ -113,16 +113,15 @@ TEST_F(CommandTest, SaysWhetherItRunsOnTheGpuOrTheCpu) {
   fs::copy_file("runtime/cuda/libingot_cuda.so", folder_ / "lib/libingot_cuda.so");
   ExpectError("cp x.npy libcuda.so.1 && INGOT_CUDA_PATH=. " + run + " --device 0", 2,
               "driver 525 or later");
-  const std::string on_doubles = std::format(
-      "INGOT_CUDA_PATH={0}/tests/cuda/doubles "
-      "INGOT_EMULATED_KERNELS={0}/runtime/cuda/test_emulation.so ",
+  const std::string on_mocks = std::format(
+      "INGOT_CUDA_PATH={0}/tests/cuda/mocks "
+      "INGOT_EMULATED_KERNELS={0}/runtime/cuda/testing/test_emulation.so ",
       fs::current_path().string());
-  const Outcome outcome = Shell(on_doubles + run);
+  const Outcome outcome = Shell(on_mocks + run);
   EXPECT_EQ(outcome.out, "y  f32[1,4]  [9, 12, 15, 18]\n");
   EXPECT_THAT(outcome.err, HasSubstr("note: running cuda:sm_90 on GPU 0"));
-  EXPECT_EQ(json::parse(Output(on_doubles + "INGOT_DEVICE=cpu " + run + " --json"))["device"],
-            "CPU");
-  EXPECT_THAT(Output(on_doubles + "ingot bench both.ingot --dim n=2 --runs 2 --kernels"),
+  EXPECT_EQ(json::parse(Output(on_mocks + "INGOT_DEVICE=cpu " + run + " --json"))["device"], "CPU");
+  EXPECT_THAT(Output(on_mocks + "ingot bench both.ingot --dim n=2 --runs 2 --kernels"),
               AllOf(HasSubstr("take_rows"), HasSubstr("cuda:sm_90, GPU 0")));
   EXPECT_EQ(json::parse(Output("ingot inspect both.ingot --target cuda:sm_90 --json"))["kernels"],
             3);

@@ -9,7 +9,7 @@
 
 #include "base/system/shared_library.h"
 #include "compiler/codegen/cuda/embedded.h"
-#include "runtime/data/jpeg.h"
+#include "runtime/data/images/jpeg.h"
 
 namespace ingot {
 namespace {

@@ -95,7 +95,7 @@ class CallBuilder {
            (!epilogue.residual || AddReshaped(Role::kResidual, epilogue.residual, *result));
   }
 
-  // Such a convolution is a matrix product, for which cuBLASLt has the quicker plans.
+  // Such a convolution is a matmul, for which cuBLASLt has the quicker plans.
   static bool IsPointwise(ConvOp conv) {
     return conv.getGroups() == 1 && llvm::all_of(conv.window(), [](const WindowAxis& axis) {
              return axis.size == 1 && axis.stride == 1 && axis.low + axis.high == 0;

@@ -94,7 +94,7 @@ void Call(void (*kernel)(Parameters...), void** parameters) {
 
 }  // namespace ingot
 
-// Exports the kernel under the name by which the double of the driver looks for it.
+// Exports the kernel under the name by which the mock of the driver looks for it.
 #define EMULATE(name)                                                                        \
   extern "C" [[gnu::visibility("default")]] const char* ingot_emulate_##name(                \
       const unsigned* grid, const unsigned* block, unsigned shared_bytes, void** parameters, \

@@ -38,7 +38,7 @@ function show(id, ...children) {
 const note = (text) => html("p", { class: "note" }, text);
 const link = (text, click) => html("button", { click }, text);
 
-/** The items of a description list, but for those with nothing to say. */
+/** The items of a description list, except those with nothing to say. */
 function terms(descriptions) {
   return Object.entries(descriptions)
     .filter(([, description]) => description)

@@ -79,14 +79,14 @@ Result<StepReport> StepReport::Create(Context& context, std::span<const TensorVi
 
 // A weight is read once in a call, so it comes from wherever all of the weights fit. Any other
 // tensor may still be in the nearest cache that holds what the kernel touches.
-std::optional<StepReport::Standing> StepReport::StandingOf(size_t position) const {
+std::optional<StepReport::Efficiency> StepReport::EfficiencyOf(size_t position) const {
   const StepWork& work = work_.steps[position];
   const double seconds = times_[position].median / 1e3;
   if (!roofline_ || work.bytes() == 0 || seconds == 0) return std::nullopt;
   const double compute = work.operations / roofline_->operations_per_second;
   const double memory = std::max(work.weight_bytes / roofline_->BandwidthAt(work_.weight_footprint),
                                  work.bytes() / roofline_->BandwidthAt(work.footprint));
-  return Standing{std::max(compute, memory) / seconds, compute >= memory ? "compute" : "memory"};
+  return Efficiency{std::max(compute, memory) / seconds, compute >= memory ? "compute" : "memory"};
 }
 
 Json StepReport::StepJson(size_t position) const {
@@ -107,8 +107,8 @@ Json StepReport::StepJson(size_t position) const {
                  {"gflops", Rate(work.operations, time.median)},
                  {"gb_per_s", Rate(work.bytes(), time.median)}});
   }
-  if (const std::optional<Standing> standing = StandingOf(position)) {
-    json.update({{"roofline_share", standing->share}, {"bound", standing->bound}});
+  if (const std::optional<Efficiency> efficiency = EfficiencyOf(position)) {
+    json.update({{"roofline_share", efficiency->share}, {"bound", efficiency->bound}});
   }
   if (gains_ && gains_->steps[position]) json.update(GainJson(*gains_->steps[position]));
   if (const std::string refusal = Refusal(*context_, position); !refusal.empty()) {
@@ -136,7 +136,7 @@ TableRow StepReport::StepRow(size_t position, double total_ms) const {
   const auto rate = [&](double amount) {
     return amount > 0 ? std::format("{:.1f}", Rate(amount, time.median)) : "";
   };
-  const std::optional<Standing> standing = StandingOf(position);
+  const std::optional<Efficiency> efficiency = EfficiencyOf(position);
   TableRow row = {std::to_string(position),
                   step.anchor,
                   Performer(*context_, position),
@@ -145,8 +145,8 @@ TableRow StepReport::StepRow(size_t position, double total_ms) const {
                   Percent(total_ms > 0 ? time.median / total_ms : 0),
                   rate(work.operations),
                   rate(work.bytes()),
-                  standing ? Percent(standing->share) : "",
-                  standing ? standing->bound : ""};
+                  efficiency ? Percent(efficiency->share) : "",
+                  efficiency ? efficiency->bound : ""};
   if (gains_)
     row.push_back(gains_->steps[position] ? GainText(gains_->steps[position]->ratio) : "");
   row.push_back(NodesText(step.nodes));

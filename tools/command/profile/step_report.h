@@ -34,13 +34,13 @@ class StepReport {
   void AddSummary(std::vector<TableRow>& rows) const;
 
  private:
-  struct Standing {
+  struct Efficiency {
     double share;       // The least time that the roofline allows, over the median.
     const char* bound;  // Which limit gives that time.
   };
 
   explicit StepReport(const Context& context) : context_(&context) {}
-  std::optional<Standing> StandingOf(size_t position) const;
+  std::optional<Efficiency> EfficiencyOf(size_t position) const;
   Json StepJson(size_t position) const;
   TableRow StepRow(size_t position, double total_ms) const;
 

@@ -11,7 +11,7 @@
 #include "formats/manifest/manifest.h"
 #include "formats/tensors/tensor.h"
 #include "ops/model.h"
-#include "runtime/random_inputs.h"
+#include "runtime/execution/random_inputs.h"
 
 namespace ingot {
 

@@ -1,0 +1,126 @@
+// The state behind the driver's mock: contexts, memory and streams.
+//
+// It is as late and as strict as a GPU may be. Work runs only once its stream is polled, and until
+// then the host cannot touch the device's memory, so a missing wait or a stray read shows.
+
+#ifndef INGOT_TESTS_CUDA_MOCKS_MACHINE_H_
+#define INGOT_TESTS_CUDA_MOCKS_MACHINE_H_
+
+#include <cuda.h>
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string_view>
+#include <vector>
+
+#include "tests/cuda/mocks/rules.h"
+
+namespace ingot::mocks {
+
+using Work = std::vector<std::function<void()>>;
+
+}  // namespace ingot::mocks
+
+struct CUctx_st {
+  int device = 0;
+  int architecture = 0;
+  int references = 0;
+};
+
+struct CUstream_st {
+  std::deque<std::function<bool()>> pending;  // Each says whether it is done.
+  std::optional<ingot::mocks::Work> captured;
+  bool polled = false;
+};
+
+namespace ingot::mocks {
+
+// For one block, from the CUDA programming guide's table of compute capabilities.
+inline int MaxSharedBytes(int architecture) {
+  if (architecture == 80 || architecture == 87) return 163 << 10;
+  return architecture == 90 || architecture == 100 ? 227 << 10 : 99 << 10;
+}
+
+// Allocations, by their addresses.
+class Ranges {
+ public:
+  // How many bytes lie between `address` and the end of its allocation, or zero outside any.
+  uint64_t BytesFrom(const void* address) const;
+  uint64_t total() const;
+
+  std::map<const char*, uint64_t> sizes;
+};
+
+class Machine final : public DriverServices {
+ public:
+  // Locks the machine for the length of one call.
+  class Access {
+   public:
+    Machine* operator->() const { return &machine_; }
+
+   private:
+    Machine& machine_ = Instance();
+    std::scoped_lock<std::recursive_mutex> lock_{machine_.mutex_};
+  };
+
+  static Machine& Instance();
+
+  void RequireUncaptured(std::string_view call) override;
+  void RequireOnDevice(const void* address, uint64_t bytes, std::string_view what) override;
+  void Enqueue(CUstream stream, std::function<void()> work) override;
+  void EnqueueUntilDone(CUstream stream, std::function<bool()> work) override;
+  int CurrentDevice() override { return CurrentContext("NCCL").device; }
+  bool IsCapturing(CUstream stream) override;
+
+  CUctx_st& CurrentContext(std::string_view call) const;
+  // Runs all of its work, or until `reached` is set. Returns false if some work must wait.
+  bool Run(CUstream stream, const bool* reached = nullptr);
+  // What the calls that free memory do first, with no deadline.
+  void Synchronize(std::string_view call);
+
+  // Handles of every kind, so that one that is stale or leaks shows.
+  template <typename T>
+  T* Create(T object) {
+    CurrentContext("creating a handle");
+    T* handle = new T(std::move(object));
+    handles.insert(handle);
+    return handle;
+  }
+  template <typename T>
+  T& Use(T* handle) const {
+    Require(handles.contains(handle), "a handle is null or has been destroyed");
+    return *handle;
+  }
+  template <typename T>
+  CUresult Destroy(T* handle) {
+    delete &Use(handle);
+    handles.erase(handle);
+    return CUDA_SUCCESS;
+  }
+
+  static thread_local CUcontext current;
+  static thread_local CUstream capturing;
+
+  bool initialized = false;
+  std::vector<int> architectures;  // Of each GPU.
+  std::map<CUdevice, CUctx_st> contexts;
+  std::set<const void*> handles;
+  std::set<CUstream> streams;
+  Ranges device_memory;
+  Ranges pinned_memory;
+
+ private:
+  void Protect(int access) const;
+
+  std::recursive_mutex mutex_;
+  int running_ = 0;  // A stream that waits for another runs that.
+};
+
+}  // namespace ingot::mocks
+
+#endif  // INGOT_TESTS_CUDA_MOCKS_MACHINE_H_
