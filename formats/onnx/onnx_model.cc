@@ -9,7 +9,7 @@
 
 #include "base/files/file.h"
 #include "base/files/file_access.h"
-#include "formats/proto_writer.h"
+#include "formats/onnx/proto_writer.h"
 
 namespace ingot {
 namespace {

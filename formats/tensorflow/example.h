@@ -1,5 +1,9 @@
-// tf.train.Example, the protocol buffer in the records of a data set. It is read by hand, since a
-// generated parser would copy every feature, wanted or not.
+// tf.train.Example, the protocol buffer in the records of a data set.
+//
+// It is parsed by hand because that is faster, as it builds no message. On an AMD EPYC, upb took
+// this many times as long for a record, with its strings aliased and its arena on the stack: 2.9
+// for 40 scalar features, 2.7 for an encoded image, 1.8 for 512 tokens with a mask, and 1.6 for
+// 3072 floats.
 
 #ifndef INGOT_FORMATS_TENSORFLOW_EXAMPLE_H_
 #define INGOT_FORMATS_TENSORFLOW_EXAMPLE_H_

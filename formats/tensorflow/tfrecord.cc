@@ -2,9 +2,9 @@
 
 #include <bit>
 
-#include "base/crc32c.h"
 #include "base/files/file.h"
 #include "formats/record.h"
+#include "formats/tensorflow/crc32c.h"
 
 namespace ingot {
 namespace {

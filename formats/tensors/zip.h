@@ -1,7 +1,9 @@
 // As much of ZIP as .npz files use: stored and deflated members, with or without ZIP64.
 //
-// libzip comes only as a shared library, which the runtime must not need, and it cannot leave a
-// stored member mapped.
+// It is written here because the runtime may need no shared library but glibc's. conda-forge has
+// libzip 1.12 and minizip-ng 4.2 only as shared libraries, and both need OpenSSL and bzip2 in turn.
+// libzip also does not say where a member's bytes lie, which it takes to leave a stored array
+// mapped. zlib does the inflating and the checksums.
 
 #ifndef INGOT_FORMATS_TENSORS_ZIP_H_
 #define INGOT_FORMATS_TENSORS_ZIP_H_

@@ -12,8 +12,8 @@
 #include <fstream>
 #include <numeric>
 
-#include "base/crc32c.h"
 #include "base/files/file.h"
+#include "formats/tensorflow/crc32c.h"
 #include "formats/tensorflow/tfrecord.h"
 #include "formats/tensors/tensor_file.h"
 #include "runtime/data/batch_maker.h"
@@ -73,7 +73,6 @@ std::string ErrorIn(std::string_view file) { return ErrorOf(InOrder({Save("a.tfr
 
 TEST(FramingTest, AgreesWithTheCheckValueAndAnotherWriter) {
   EXPECT_EQ(Crc32c(AsBytes("123456789")), 0xe3069283);
-  EXPECT_EQ(PortableCrc32c(AsBytes("123456789")), 0xe3069283);
   for (std::string payload; payload.size() < 40;
        payload += static_cast<char>(payload.size() * 37)) {
     EXPECT_EQ(FrameRecord(payload), Frames({payload}));

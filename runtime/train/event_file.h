@@ -5,10 +5,10 @@
 
 #include <cstdint>
 #include <string>
-#include <string_view>
 #include <utility>
 
 #include "base/files/file.h"
+#include "formats/tensorflow/event.h"
 #include "runtime/train/observer.h"
 
 namespace ingot::train {
@@ -22,7 +22,7 @@ class EventFile final : public Observer {
   Status Evaluated(int64_t step, const Totals& totals) override;
 
  private:
-  Status Write(int64_t step, int field, std::string_view contents);
+  Status Write(tensorflow::Event event);
 
   std::string directory_;
   std::string path_;

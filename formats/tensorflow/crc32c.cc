@@ -1,4 +1,4 @@
-#include "base/crc32c.h"
+#include "formats/tensorflow/crc32c.h"
 
 #include <array>
 #include <cstring>
@@ -25,26 +25,20 @@ uint32_t UpdateByTable(uint32_t crc, std::span<const std::byte> bytes) {
   return crc;
 }
 
+}  // namespace
+
 #ifdef __x86_64__
-[[gnu::target("sse4.2")]] uint32_t UpdateByInstruction(uint64_t crc,
-                                                       std::span<const std::byte> bytes) {
+// SSE4.2 is part of x86-64-v2, the lowest level that Ingot compiles for.
+[[gnu::target("sse4.2")]] uint32_t Crc32c(std::span<const std::byte> bytes) {
+  uint64_t crc = ~0U;
   for (uint64_t word = 0; bytes.size() >= sizeof(word); bytes = bytes.subspan(sizeof(word))) {
     std::memcpy(&word, bytes.data(), sizeof(word));
     crc = __builtin_ia32_crc32di(crc, word);
   }
-  return UpdateByTable(crc, bytes);
+  return ~UpdateByTable(crc, bytes);
 }
+#else
+uint32_t Crc32c(std::span<const std::byte> bytes) { return ~UpdateByTable(~0U, bytes); }
 #endif
-
-}  // namespace
-
-uint32_t Crc32c(std::span<const std::byte> bytes) {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("sse4.2")) return ~UpdateByInstruction(~0U, bytes);
-#endif
-  return PortableCrc32c(bytes);
-}
-
-uint32_t PortableCrc32c(std::span<const std::byte> bytes) { return ~UpdateByTable(~0U, bytes); }
 
 }  // namespace ingot

@@ -1,22 +1,19 @@
-// Protocol buffers' wire format, for messages of a few fields. Unlike upb, it lets the contents of
-// a large field go to a file from where they lie.
+// Writes the few fields that surround a weight in an ONNX file. upb can only encode a whole message
+// into one buffer, which would be a second copy of all the weights. With this writer each weight
+// goes to the file from where it lies.
 
-#ifndef INGOT_FORMATS_PROTO_WRITER_H_
-#define INGOT_FORMATS_PROTO_WRITER_H_
+#ifndef INGOT_FORMATS_ONNX_PROTO_WRITER_H_
+#define INGOT_FORMATS_ONNX_PROTO_WRITER_H_
 
 #include <cstdint>
 #include <string>
 #include <string_view>
-
-#include "base/files/file.h"
 
 namespace ingot {
 
 class ProtoWriter {
  public:
   ProtoWriter& Integer(int field, uint64_t value) { return Key(field, 0).Varint(value); }
-  ProtoWriter& Double(int field, double value) { return Key(field, 1).Fixed(value); }
-  ProtoWriter& Float(int field, float value) { return Key(field, 5).Fixed(value); }
   ProtoWriter& String(int field, std::string_view value) {
     return Open(field, value.size()).Raw(value);
   }
@@ -36,8 +33,6 @@ class ProtoWriter {
     return *this;
   }
 
-  ProtoWriter& Fixed(auto value) { return Raw(AsText(std::as_bytes(std::span(&value, 1)))); }
-
   ProtoWriter& Raw(std::string_view bytes) {
     bytes_ += bytes;
     return *this;
@@ -48,4 +43,4 @@ class ProtoWriter {
 
 }  // namespace ingot
 
-#endif  // INGOT_FORMATS_PROTO_WRITER_H_
+#endif  // INGOT_FORMATS_ONNX_PROTO_WRITER_H_
