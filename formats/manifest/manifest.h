@@ -1,6 +1,5 @@
 // What a bundle says about itself. This file and step.h are the only definition of the manifest, in
-// memory and as the protocol buffer that a bundle stores; formats/protobuf/field.h has the
-// notation.
+// memory and as the protocol buffer that a bundle stores. protobuf/field.h has the notation.
 //
 // To add a field, give it a number that its struct has never used. Older bundles lack it and read
 // as zero there, so zero must mean what those bundles meant. Strings need not be UTF-8, since the
@@ -76,14 +75,14 @@ struct Cut {
 struct Buffer {
   enum class Kind : uint8_t { kInput, kWeight, kArena, kVariable, kParameter };
   INGOT_FIELD(1, Kind, kind) = Kind::kArena;
-  INGOT_FIELD(2, uint32_t,
-              source) = 0;  // The weight's section, or the position of any other but the arena.
+  // The weight's section, or the position of any other but the arena.
+  INGOT_FIELD(2, uint32_t, source) = 0;
   INGOT_FIELD(3, ExpressionId, offset) = 0;  // Into the arena or the variable, in bytes.
   INGOT_FIELD(4, ExpressionId, bytes) = 0;
   // Of a weight that differs among the ranks: the section of each, in place of `source`.
   INGOT_FIELD(5, std::vector<SectionId>, shares);
-  INGOT_FIELD(6, std::string,
-              prepared);  // Of a weight: its name among the results of the entry point's `recipe`.
+  // Of a weight: its name among the results of the entry point's `recipe`.
+  INGOT_FIELD(6, std::string, prepared);
 
   bool operator==(const Buffer&) const = default;
 };
@@ -115,9 +114,8 @@ struct State {
 
 // How a tensor is divided, for people to read.
 struct TensorLayout {
-  INGOT_FIELD(
-      1, std::string,
-      kind);  // "input", "output", "state", "weight" or "node", which stands for its result.
+  // "input", "output", "state", "weight" or "node", which stands for its result.
+  INGOT_FIELD(1, std::string, kind);
   INGOT_FIELD(2, std::string, name);
   INGOT_FIELD(3, std::string, layout);  // "f32[batch/data, 768/model]"
 
@@ -132,12 +130,12 @@ struct EntryPoint {
   INGOT_FIELD(5, std::vector<Buffer>, buffers);
   INGOT_FIELD(6, std::vector<Port>, inputs);
   INGOT_FIELD(7, std::vector<Port>, outputs);
-  INGOT_FIELD(8, std::vector<std::string>,
-              frozen_inputs);  // Inputs of the model that became constants.
+  // Inputs of the model that became constants.
+  INGOT_FIELD(8, std::vector<std::string>, frozen_inputs);
   INGOT_FIELD(9, std::vector<Step>, steps);
   INGOT_FIELD(10, ExpressionId, arena_bytes) = 0;
-  INGOT_FIELD(11, ExpressionId,
-              peak_live_bytes) = 0;  // The floor for `arena_bytes`: the most that is alive at once.
+  // The floor for `arena_bytes`: the most that is alive at once.
+  INGOT_FIELD(11, ExpressionId, peak_live_bytes) = 0;
   INGOT_FIELD(12, uint32_t, variables) = 0;  // How many there are.
   INGOT_FIELD(13, std::vector<State>, states);
   INGOT_FIELD(14, std::vector<TensorLayout>, layouts);  // Empty on one device.
@@ -164,8 +162,8 @@ struct Program {
   INGOT_FIELD(4, std::vector<std::string>, kernels);  // The symbols that it exports.
   INGOT_FIELD(5, std::vector<EntryPoint>, entry_points);
   INGOT_FIELD(6, std::vector<Fallback>, fallbacks);
-  INGOT_FIELD(7, std::vector<SectionId>,
-              cubins);  // For CUDA, in place of `code`: one for each of `kernels`.
+  // For CUDA, in place of `code`: one for each of `kernels`.
+  INGOT_FIELD(7, std::vector<SectionId>, cubins);
 
   bool operator==(const Program&) const = default;
 };
@@ -194,8 +192,8 @@ struct Parameter {
   INGOT_FIELD(2, Role, role) = Role::kWeight;
   INGOT_FIELD(3, ElementType, type) = ElementType::kF32;
   INGOT_FIELD(4, std::vector<int64_t>, shape);
-  INGOT_FIELD(5, SectionId,
-              initial) = 0;  // Holds its first value. The last two roles start as zeros instead.
+  // Holds its first value. The last two roles start as zeros instead.
+  INGOT_FIELD(5, SectionId, initial) = 0;
   // If there are cuts, a rank stores only its share, and has a section of its own for `initial`.
   INGOT_FIELD(6, std::vector<Cut>, cuts);
   INGOT_FIELD(7, std::vector<SectionId>, shares);
@@ -245,16 +243,16 @@ struct Training {
   // The bundles of Ingot 0.1.0 lack the rest.
   INGOT_FIELD(8, std::optional<BatchUse>, in_training);
   INGOT_FIELD(9, std::optional<BatchUse>, in_evaluation);
-  INGOT_FIELD(10, bool,
-              class_axis_is_certain) = false;  // Otherwise dense labels have to bear it out.
+  // Otherwise dense labels have to bear it out.
+  INGOT_FIELD(10, bool, class_axis_is_certain) = false;
   INGOT_FIELD(11, std::string, tokens);  // For the next-token loss, the input that it predicts.
   INGOT_FIELD(12, std::vector<ImageInput>, images);
   // A statistic that is not just a moving average or a count, if there is one.
   INGOT_FIELD(13, std::string, free_statistic);
-  INGOT_FIELD(14, std::string,
-              settings);  // The further flags of `compile` that decide a step's result.
-  INGOT_FIELD(15, std::string,
-              step_graphs);  // A digest of the file's own graphs for training, if it has any.
+  // The further flags of `compile` that decide a step's result.
+  INGOT_FIELD(14, std::string, settings);
+  // A digest of the file's own graphs for training, if it has any.
+  INGOT_FIELD(15, std::string, step_graphs);
 
   bool operator==(const Training&) const = default;
 };
@@ -264,10 +262,10 @@ struct Initializer {
   INGOT_FIELD(1, std::string, name);
   INGOT_FIELD(2, ElementType, type) = ElementType::kF32;
   INGOT_FIELD(3, std::vector<int64_t>, shape);
-  INGOT_FIELD(4, std::string,
-              checksum);  // Of the only value that it can have, if no other takes effect.
-  INGOT_FIELD(5, std::string,
-              digest);  // Of the value that it has in this bundle. Ingot 0.1.0 leaves it empty.
+  // Of the only value that it can have, if no other takes effect.
+  INGOT_FIELD(4, std::string, checksum);
+  // Of the value that it has in this bundle. Ingot 0.1.0 leaves it empty.
+  INGOT_FIELD(5, std::string, digest);
   INGOT_FIELD(6, std::vector<std::string>, aliases);  // The other names of a tied weight.
   INGOT_FIELD(7, bool, is_internal) = false;  // Whether the source module's state_dict lacks it.
 
@@ -279,8 +277,8 @@ struct Manifest {
   INGOT_FIELD(2, std::vector<Program>, programs);
   INGOT_FIELD(3, std::optional<Training>, training);
   INGOT_FIELD(4, std::vector<MeshAxis>, mesh);  // Empty for one device.
-  INGOT_FIELD(5, std::string,
-              model);  // A digest of the graph as imported, without its weights' values.
+  // A digest of the graph as imported, without its weights' values.
+  INGOT_FIELD(5, std::string, model);
   INGOT_FIELD(6, std::vector<Initializer>, initializers);
 
   bool operator==(const Manifest&) const = default;

@@ -89,11 +89,11 @@ struct Collective {
   };
 
   INGOT_FIELD(1, Kind, kind) = Kind::kAllReduce;
-  INGOT_FIELD(2, ElementType,
-              type) = ElementType::kF32;  // Of a sum: a float or an integer of 32 or 64 bits.
+  // Of a sum: a float or an integer of 32 or 64 bits.
+  INGOT_FIELD(2, ElementType, type) = ElementType::kF32;
   INGOT_FIELD(3, std::vector<DigitId>, digits);
-  INGOT_FIELD(4, std::vector<DigitId>,
-              sources);  // For kPermute: `digits` in another order, with the same radices.
+  // For kPermute: `digits` in another order, with the same radices.
+  INGOT_FIELD(4, std::vector<DigitId>, sources);
   INGOT_FIELD(5, std::string, cause);  // Why the program needs it.
 
   bool operator==(const Collective&) const = default;

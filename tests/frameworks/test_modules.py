@@ -31,6 +31,7 @@ def read_by_the_model():
     ("case", "expected"),
     [
         (modules.CASES["batch_norm_called_twice"], [1, 0.7**2, 0.7**2]),
+        (modules.CASES["resnet_block"], [1, 0.9, 0.9] * 3),
         (modules.CASES["vq_vae_with_moving_averages"], None),
         (read_by_the_model, None),
     ],

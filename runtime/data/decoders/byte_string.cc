@@ -46,8 +46,8 @@ Status InDoubt(std::string_view doubt, const Feature& feature) {
       feature.input);
 }
 
-// Whether the length of the string is all that speaks for `interpretation`, and something else
-// against it.
+// Whether the length of the string is all that speaks for `interpretation`, while something else
+// speaks against it.
 Status CheckBeyondDoubt(const Elements& elements, const Interpretation& interpretation,
                         const Feature& feature) {
   const std::string_view text = AsText(elements.bytes);
