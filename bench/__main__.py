@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bench.accuracy import check, onnx_release, published, vendor
-from bench.compiling import compile_time, cuda, sdxl
+from bench.compiling import compile_time, cuda, same_code, sdxl
 from bench.harness import avx2, peer
 from bench.harness.report import Report
 from bench.inference import decode, dynamic, limits, precision, speed, start_up, tuning
@@ -107,6 +107,11 @@ def _parse(words: list[str]) -> argparse.Namespace:
     _add_subset(flags, "--models", zoo.MODELS)
     _add_subset(flags, "--exporter", zoo.EXPORTERS)
 
+    flags = add_benchmark("same-code", "compare this build's bundles with another build's")
+    flags.add_argument("other", type=Path, metavar="INGOT", help="the other build's command")
+    _add_subset(flags, "--groups", same_code.GROUPS)
+    flags.add_argument("-k", default="", metavar="REGEX", help="only the cases that match")
+
     add_benchmark("sdxl", "compile the full-size SDXL UNet, which takes 11 GB of disk")
     add_benchmark("scaling", "only the part of `compile` that times generated graphs")
 
@@ -161,6 +166,10 @@ def _run(flags: argparse.Namespace, scratch: Path) -> Report:
             }
             return race[flags.benchmark](
                 thread_counts=flags.threads, rounds=flags.rounds, scratch=scratch
+            )
+        case "same-code":
+            return same_code.run(
+                other=flags.other, groups=flags.groups, pattern=flags.k, scratch=scratch
             )
         case "sdxl":
             return sdxl.run(scratch)

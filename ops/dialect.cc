@@ -25,7 +25,10 @@ namespace ingot {
 
 void IngotDialect::initialize() {
   addTypes<TensorType>();
-  addAttributes<DimsAttr>();
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "ops/attributes.cc.inc"
+      >();
   addOperations<
 #define GET_OP_LIST
 #include "ops/ops.cc.inc"

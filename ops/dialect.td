@@ -13,6 +13,9 @@ def IngotDialect : Dialect {
   let cppNamespace = "::ingot";
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
+  let hasRegionArgAttrVerify = 1;
+  let hasRegionResultAttrVerify = 1;
 }
 
 def Tensor : TypeDef<IngotDialect, "Tensor"> {

@@ -5,27 +5,34 @@
 namespace ingot {
 
 std::string ArgumentName(mlir::func::FuncOp function, unsigned position) {
-  const auto name = function.getArgAttrOfType<mlir::StringAttr>(position, kNameAttribute);
+  const auto name = kNameAttribute.OfArgument(function, position);
   return name ? name.str() : std::format("input{}", position);
 }
 
 std::string ResultName(mlir::func::FuncOp function, unsigned position) {
-  const auto name = function.getResultAttrOfType<mlir::StringAttr>(position, kNameAttribute);
+  const auto name = kNameAttribute.OfResult(function, position);
   return name ? name.str() : std::format("output{}", position);
 }
 
+mlir::DictionaryAttr PortNamed(std::string_view name, mlir::MLIRContext* context) {
+  mlir::Builder builder(context);
+  return builder.getDictionaryAttr(
+      builder.getNamedAttr(kNameAttribute.name, builder.getStringAttr(name)));
+}
+
 std::optional<unsigned> NextOf(mlir::func::FuncOp function, unsigned argument) {
-  const auto next = function.getArgAttrOfType<mlir::IntegerAttr>(argument, kNextAttribute);
+  const auto next = kNextAttribute.OfArgument(function, argument);
   return next ? std::optional<unsigned>(next.getInt()) : std::nullopt;
 }
 
 std::optional<unsigned> ParameterOf(mlir::func::FuncOp function, unsigned argument) {
-  const auto position = function.getArgAttrOfType<mlir::IntegerAttr>(argument, kParameterAttribute);
+  const auto position = kParameterAttribute.OfArgument(function, argument);
   return position ? std::optional<unsigned>(position.getInt()) : std::nullopt;
 }
 
 void SetNext(mlir::func::FuncOp function, unsigned argument, unsigned result) {
-  function.setArgAttr(argument, kNextAttribute, mlir::Builder(function).getI64IntegerAttr(result));
+  kNextAttribute.SetOnArgument(function, argument,
+                               mlir::Builder(function).getI64IntegerAttr(result));
 }
 
 void UpdateType(mlir::func::FuncOp function) {
@@ -82,9 +89,20 @@ std::vector<Dim> SymbolsIn(mlir::Operation* op) {
   return symbols;
 }
 
+bool IsCompiledIn(mlir::ModuleOp module, std::string_view weight) {
+  const mlir::DictionaryAttr names = kCompiledInAttribute.Of(module);
+  return names && names.contains(weight);
+}
+
+void MarkCompiledIn(mlir::ModuleOp module, std::string_view weight) {
+  mlir::NamedAttrList names(kCompiledInAttribute.Of(module));
+  names.set(weight, mlir::UnitAttr::get(module.getContext()));
+  kCompiledInAttribute.Set(module, names.getDictionary(module.getContext()));
+}
+
 std::map<std::string, Dim> DerivedSymbols(mlir::ModuleOp module) {
   std::map<std::string, Dim> derived;
-  if (const auto pairs = module->getAttrOfType<mlir::ArrayAttr>(kDerivedAttribute)) {
+  if (const auto pairs = kDerivedAttribute.Of(module)) {
     for (const DimsAttr pair : pairs.getAsRange<DimsAttr>()) {
       derived.emplace(pair.dims()[0].AsSymbol()->name, pair.dims()[1]);
     }

@@ -9,6 +9,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "ops/attribute_keys.h"
 #include "ops/ops.h"
 
 namespace ingot {
@@ -17,34 +18,22 @@ inline constexpr llvm::StringLiteral kPredictFunction = "predict";
 // Has no arguments, and computes the weights that @predict reads from those of the model.
 inline constexpr llvm::StringLiteral kPrepareFunction = "prepare";
 
-inline constexpr llvm::StringLiteral kNameAttribute = "ingot.name";
-// On an argument: the position of the result that takes its place in the next call. In @predict
-// such an argument is a state, and neither it nor that result is seen by the caller.
-inline constexpr llvm::StringLiteral kNextAttribute = "ingot.next";
-// On an argument of @predict: its position among a training bundle's parameters. It is no input,
-// and no state either: its next value, if it has one, is seen by every entry point.
-inline constexpr llvm::StringLiteral kParameterAttribute = "ingot.parameter";
-// On @predict: the names of the model's inputs that became constants.
-inline constexpr llvm::StringLiteral kFrozenAttribute = "ingot.frozen";
-// On the module: the path of the ONNX file that holds its weights.
-inline constexpr llvm::StringLiteral kSourceAttribute = "ingot.source";
-
-// The rest are set by the pass `shard`.
-// On the module: pairs of a symbol and the expression that it stands for, over other symbols.
-inline constexpr llvm::StringLiteral kDerivedAttribute = "ingot.derived";
-// On an argument or a result of @predict that is a rank's share: the shape of the whole, and the
-// four numbers of each manifest::Cut.
-inline constexpr llvm::StringLiteral kWholeAttribute = "ingot.whole";
-inline constexpr llvm::StringLiteral kCutsAttribute = "ingot.cuts";
-// On @predict: the three texts of each manifest::TensorLayout.
-inline constexpr llvm::StringLiteral kLayoutsAttribute = "ingot.layouts";
 // The name of the symbol that holds the rank's number. It starts with kRankPrefix.
 inline constexpr std::string_view kRankSymbol = "#rank";
 
 // By name. Each expression uses only symbols that are not derived.
 std::map<std::string, Dim> DerivedSymbols(mlir::ModuleOp module);
 
+// See kCompiledInAttribute.
+bool IsCompiledIn(mlir::ModuleOp module, std::string_view weight);
+void MarkCompiledIn(mlir::ModuleOp module, std::string_view weight);
+
 struct Graph {
+  Graph Clone() const { return {module.get().clone(), weights}; }
+  mlir::func::FuncOp predict() const {
+    return module.get().lookupSymbol<mlir::func::FuncOp>(kPredictFunction);
+  }
+
   mlir::OwningOpRef<mlir::ModuleOp> module;
   Weights weights;
 };
@@ -56,6 +45,9 @@ inline void LoadGraphDialects(mlir::MLIRContext& context) {
 // Text that gives none has the names "input0", "output0", ...
 std::string ArgumentName(mlir::func::FuncOp function, unsigned position);
 std::string ResultName(mlir::func::FuncOp function, unsigned position);
+
+// The attributes of an argument or a result that has only a name.
+mlir::DictionaryAttr PortNamed(std::string_view name, mlir::MLIRContext* context);
 
 std::optional<unsigned> NextOf(mlir::func::FuncOp function, unsigned argument);
 std::optional<unsigned> ParameterOf(mlir::func::FuncOp function, unsigned argument);

@@ -1,5 +1,6 @@
-// Every family of operations.
+// The attributes, and every family of operations.
 
+include "ops/attributes.td"
 include "ops/data_movement/assembly_ops.td"
 include "ops/program/control_ops.td"
 include "ops/program/gradient_op.td"

@@ -29,7 +29,7 @@ bool IsContiguous(const Index& index, const Shape& shape, const Dim& position) {
 
 mlir::Value DemandOf(KernelOp kernel) {
   MapOp select = DefiningMap(kernel.Yielded(), Fn::kSelect);
-  return select && select->hasAttr(kOnDemandAttribute) ? select.getOperand(0) : mlir::Value();
+  return select && kOnDemandAttribute.Of(select) ? select.getOperand(0) : mlir::Value();
 }
 
 int64_t Typical(const Dim& dim) {

@@ -5,6 +5,7 @@
 
 #include <vector>
 
+#include "ops/attribute_keys.h"
 #include "ops/ops.h"
 
 namespace ingot {
@@ -20,12 +21,7 @@ std::vector<ElementSource> ReadsOf(mlir::Operation* op, const Index& index);
 // Whether stepping `position` moves `index` through a tensor of `shape` one element at a time.
 bool IsContiguous(const Index& index, const Shape& shape, const Dim& position);
 
-// Marks a `select` between a contraction and zero, whose condition is the same all along the last
-// axis and whose readers ignore the zeros. A kernel that ends in it may skip those rows, and leave
-// them unwritten.
-inline constexpr llvm::StringLiteral kOnDemandAttribute = "on_demand";
-
-// The condition of such a `select` if `kernel` ends in one, and otherwise null.
+// The condition of the `select` that ends `kernel`, if that has kOnDemandAttribute; otherwise null.
 mlir::Value DemandOf(KernelOp kernel);
 
 // A size to plan by: the value at middling values of the symbols, and at least 1.

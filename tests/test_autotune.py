@@ -37,15 +37,16 @@ def test_a_short_budget_keeps_what_it_found(ingot):
     assert ingot.run(bundle, {"x": normal(40, 200)})["y"].shape == (40, 140)
 
 
-@pytest.mark.parametrize("limits", ["16, 1, 1, 1", "96, 24, 16, 0", "4608, 1024, 1, 1"])
+@pytest.mark.parametrize(
+    "limits", [(16, 1, 1, "true"), (96, 24, 16, "false"), (4608, 1024, 1, "true")], ids=str
+)
 def test_any_blocking_gives_the_same_bits(ingot, limits):
+    blocking = "#ingot.blocking<depth = {}, rows = {}, tiles = {}, prefetch = {}>".format(*limits)
     inputs, folder = {"x": normal(40, 200)}, ingot.new_path("")
     plain = ingot.run(ingot.compile(two_layers(), "--dump-ir", folder), inputs)
     text = min(folder.glob("*.mlir")).read_text()
     lines = [
-        line.replace(" : (", f" {{blocking = array<i64: {limits}>}} : (")
-        if ".dot" in line
-        else line
+        line.replace(" : (", f" {{ingot.blocking = {blocking}}} : (") if ".dot" in line else line
         for line in text.splitlines(keepends=True)
     ]
     assert "".join(lines) != text

@@ -102,6 +102,38 @@ def test_auto_fits_the_memory_with_no_more_traffic_than_megatron(ingot):
     assert ingot.compile(model, "--strategy", "plan.json").read_bytes() == bundle.read_bytes()
 
 
+def four_bit_layer(g, x, rows, columns):
+    integers = np.random.default_rng(rows).integers(0, 256, (columns, rows // 32, 16), np.uint8)
+    sizes = {"K": rows, "N": columns, "bits": 4, "block_size": 32}
+    scales = normal(columns * rows // 32) / 100
+    return g.MatMulNBits(x, integers, scales, domain="com.microsoft", **sizes)
+
+
+def integer_layer(g, x, rows, columns):
+    integers = np.random.default_rng(rows).integers(-127, 127, (rows, columns), np.int8)
+    return g.DynamicQuantizeMatMul(x, integers, normal(columns) / 2000, domain="com.microsoft")
+
+
+def fused_layer(g, x, rows, columns):
+    weight = g.weight(columns, rows, deviation=0.03)
+    return g.FusedMatMul(x, weight, transB=1, alpha=0.5, domain="com.microsoft")
+
+
+@pytest.mark.parametrize("layer", [four_bit_layer, integer_layer, fused_layer])
+def test_auto_shards_quantized_and_vendor_matmuls(ingot, layer):
+    g = Graph()
+    hidden = g.Relu(layer(g, g.input("x", [1, 1024]), 1024, 2048))
+    model, inputs = g.model(y=layer(g, hidden, 2048, 1024)), {"x": normal(1, 1024)}
+    whole = ingot.compile(model)
+    flags = ("--devices", 2, "--parallel", "auto", "--save-strategy", "plan.json")
+    bundle = ingot.compile(model, *flags)
+    sizes = [ingot.report("inspect", each)["weight_bytes_per_device"] for each in (bundle, whole)]
+    assert sizes[0] < 0.55 * sizes[1]
+    actual, expected = (ingot.run(each, inputs)["y"] for each in (bundle, whole))
+    np.testing.assert_allclose(actual, expected, atol=1e-4 * abs(expected).max())
+    assert ingot.compile(model, "--strategy", "plan.json").read_bytes() == bundle.read_bytes()
+
+
 def test_a_saved_plan_for_training_compiles_to_the_same_bundle(ingot):
     model, _, _ = transformer()
     flags = ("--mesh", "a=2,b=3", "--parallel", "auto", "--device-memory", "9M")

@@ -5,13 +5,14 @@
 namespace ingot {
 
 Result<std::unique_ptr<Backend>> Backend::For(std::string_view target, Precision precision) {
-  if (const std::optional<CpuTarget> cpu = CpuTargetNamed(target)) {
-    return MakeCpuBackend(*cpu, precision);
-  }
-  if (const std::optional<int> architecture = CudaArchitecture(target)) {
-    return MakeCudaBackend(*architecture, precision);
-  }
-  return BadInput("there is no target '{}'", target);
+  const std::optional<TargetDescription> description = TargetDescription::Named(target);
+  if (!description) return BadInput("there is no target '{}'", target);
+  const std::optional<int> architecture = CudaArchitecture(target);
+  INGOT_ASSIGN_OR_RETURN(std::unique_ptr<Backend> backend,
+                         architecture ? MakeCudaBackend(*architecture, precision)
+                                      : MakeCpuBackend(*CpuTargetNamed(target)));
+  backend->description_ = *description;
+  return backend;
 }
 
 }  // namespace ingot

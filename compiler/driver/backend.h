@@ -11,7 +11,7 @@
 
 #include "base/system/cpu_target.h"
 #include "compiler/driver/manifest/expression_table.h"
-#include "compiler/passes/passes.h"
+#include "compiler/passes/pipeline.h"
 #include "formats/bundle/bundle_writer.h"
 #include "formats/manifest/manifest.h"
 
@@ -26,7 +26,7 @@ class Backend {
 
   // The target, and whatever else a kernel's code depends on: the start of each request.
   virtual std::string toolchain() const = 0;
-  virtual PassOptions pass_options(bool optimize) const = 0;
+  const TargetDescription& description() const { return description_; }
 
   // The target's name, less any extension that no kernel of `functions` uses.
   virtual std::string LeastTarget(std::string_view target,
@@ -45,9 +45,12 @@ class Backend {
                             const std::string& directory) const {
     return {};
   }
+
+ private:
+  TargetDescription description_;
 };
 
-std::unique_ptr<Backend> MakeCpuBackend(CpuTarget target, Precision precision);
+std::unique_ptr<Backend> MakeCpuBackend(CpuTarget target);
 Result<std::unique_ptr<Backend>> MakeCudaBackend(int architecture, Precision precision);
 
 }  // namespace ingot

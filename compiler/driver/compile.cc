@@ -4,25 +4,21 @@
 #include <chrono>
 
 #include "base/files/file.h"
-#include "base/files/file_watch.h"
 #include "base/hash.h"
 #include "base/version.h"
 #include "compiler/driver/distribution.h"
-#include "compiler/driver/load_graph.h"
+#include "compiler/driver/ir_dump.h"
 #include "compiler/driver/manifest/entry_point.h"
-#include "compiler/driver/run_passes.h"
-#include "compiler/driver/weights/preparation.h"
 #include "compiler/driver/weights/recipe.h"
 #include "compiler/driver/weights/weight_sections.h"
 #include "formats/bundle/bundle_writer.h"
 #include "formats/manifest/training_abi.h"
+#include "ops/evaluator/preparation.h"
 
 namespace ingot {
 namespace {
 
 using mlir::func::FuncOp;
-
-Graph Copy(const Graph& graph) { return {mlir::ModuleOp(*graph.module).clone(), graph.weights}; }
 
 // The one that does the most work.
 const Graph& MainOf(const std::vector<Graph>& entry_points) {
@@ -45,20 +41,12 @@ Digest DigestOf(const Graph& graph) {
   return Hash(text);
 }
 
-// Weights stay in these files until the bundle is written.
-FileWatch WatchModel(const std::string& path) {
-  FileWatch watch;
-  watch.Add(path);
-  for (const std::string& file : FilesOfWeights(path)) watch.Add(file);
-  return watch;
-}
-
 class Compilation {
  public:
   Compilation(const CompileOptions& options, Pool& pool) : options_(options), pool_(pool) {}
 
-  // Reads the model unless a `graph` is given.
-  Result<CompileReport> Run(const Graph* graph) {
+  // `file` is null if `graph` is not.
+  Result<CompileReport> Run(ModelFile* file, const Graph* graph) {
     std::vector<std::unique_ptr<Backend>> backends;
     for (const std::string& target : options_.targets) {
       INGOT_ASSIGN_OR_RETURN(backends.emplace_back(), Backend::For(target, options_.precision));
@@ -67,21 +55,17 @@ class Compilation {
     if (options_.dump_directory) {
       INGOT_RETURN_IF_ERROR(CreateDumpDirectory(*options_.dump_directory));
     }
-    const FileWatch model_files = graph == nullptr ? WatchModel(options_.model) : FileWatch();
-    mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
     manifest::Manifest manifest{.producer = std::format("ingot {}", kVersion)};
-    INGOT_ASSIGN_OR_RETURN(distribution_, Distribution::Create(options_, context));
-    INGOT_ASSIGN_OR_RETURN(TrainingGraphs graphs, Load(graph, context));
-    const std::vector<Graph>& entry_points = graphs.entry_points;
-    report_.warnings = std::move(graphs.warnings);
-    report_.note = std::move(graphs.note);
+    INGOT_ASSIGN_OR_RETURN(distribution_, Distribution::Create(options_, file));
+    INGOT_ASSIGN_OR_RETURN(ImportedModel model,
+                           file != nullptr ? Import(*file) : ImportedModel{graph->Clone()});
+    INGOT_ASSIGN_OR_RETURN(const std::vector<Graph> entry_points, EntryPointsOf(model, manifest));
     manifest.model = DigestOf(MainOf(entry_points)).Hex();
-    recipes_ = RecipeWriter(graphs.initializers);
+    recipes_ = RecipeWriter(model.initializers);
     EndPhase("import");
 
-    if (options_.training) manifest.training = graphs.description;
-    INGOT_RETURN_IF_ERROR(distribution_->Settle(MainOf(entry_points), *backends.front(),
-                                                manifest.training, report_.warnings));
+    INGOT_RETURN_IF_ERROR(distribution_->Settle(
+        MainOf(entry_points), model.nodes, *backends.front(), manifest.training, report_.warnings));
     if (distribution_->strategy() != nullptr) {
       manifest.mesh = distribution_->mesh().axes();
       report_.devices = distribution_->mesh().ranks();
@@ -89,7 +73,7 @@ class Compilation {
     }
     if (manifest.training) {
       INGOT_RETURN_IF_ERROR(
-          WriteTraining(graphs, distribution_->mesh(), *manifest.training, bundle));
+          WriteTraining(model, distribution_->mesh(), *manifest.training, bundle));
       report_.parameters = manifest.training->parameters;
       EndPhase("weights");
     }
@@ -101,12 +85,8 @@ class Compilation {
         manifest.programs.push_back(std::move(program));
       }
     }
-    if (!graphs.initializers.empty()) {
-      INGOT_ASSIGN_OR_RETURN(const InitializerRoles roles,
-                             ReadOnnxRoles(options_.model, options_.training.has_value(), context));
-      manifest.initializers = recipes_.Describe(manifest.training, roles);
-    }
-    INGOT_RETURN_IF_ERROR(model_files.CheckUnchanged());
+    manifest.initializers = recipes_.Describe(manifest.training, model.roles);
+    if (file != nullptr) INGOT_RETURN_IF_ERROR(file->CheckUnchanged());
     INGOT_RETURN_IF_ERROR(bundle.Finish(manifest));
     EndPhase("bundle");
     std::ranges::stable_sort(report_.kernel_times, std::greater(), &KernelTime::time);
@@ -114,19 +94,24 @@ class Compilation {
   }
 
  private:
-  // For inference there is one entry point, and the initializers of an ONNX file.
-  Result<TrainingGraphs> Load(const Graph* graph, mlir::MLIRContext& context) {
+  Result<ImportedModel> Import(ModelFile& file) const {
     const ImportOptions import = distribution_->ImportOptionsWithMarks();
-    if (options_.training)
-      return BuildTraining(options_.model, import, *options_.training, context);
-    TrainingGraphs graphs;
-    INGOT_ASSIGN_OR_RETURN(
-        graphs.entry_points.emplace_back(),
-        graph != nullptr ? Copy(*graph) : LoadGraph(options_.model, import, context));
-    if (graph != nullptr || options_.model.ends_with(".mlir")) return graphs;
-    INGOT_ASSIGN_OR_RETURN(graphs.initializers,
-                           ReadOnnxInitializers(options_.model, import, context));
-    return graphs;
+    if (!options_.training) return file.Import(import);
+    if (!import.states.empty()) return BadInput("--state cannot be used with --loss");
+    return file.ImportForTraining(import, options_.training->freezing);
+  }
+
+  Result<std::vector<Graph>> EntryPointsOf(ImportedModel& model, manifest::Manifest& manifest) {
+    if (!model.training) {
+      std::vector<Graph> graphs;
+      graphs.push_back(std::move(model.inference));
+      return graphs;
+    }
+    INGOT_ASSIGN_OR_RETURN(TrainingGraphs graphs, BuildTraining(model, *options_.training));
+    manifest.training = std::move(graphs.description);
+    report_.warnings = model.training->warnings;
+    report_.note = model.training->note;
+    return std::move(graphs.entry_points);
   }
 
   Result<manifest::Program> CompileProgram(const std::vector<Graph>& entry_points,
@@ -136,15 +121,16 @@ class Compilation {
     if (dump_directory && options_.targets.size() > 1) {
       *dump_directory += "/" + target.substr(target.find(':') + 1);
     }
-    PassOptions pass_options = PassOptionsFor(options_, backend);
-    pass_options.strategy = distribution_->strategy();
+    PipelineOptions pipeline = PipelineOptionsFor(options_, backend);
+    pipeline.strategy = distribution_->strategy();
     std::vector<Graph> graphs;
     std::vector<FuncOp> functions;
     for (const Graph& entry_point : entry_points) {
-      mlir::ModuleOp module = *graphs.emplace_back(Copy(entry_point)).module;
+      mlir::ModuleOp module = *graphs.emplace_back(entry_point.Clone()).module;
       std::optional<std::string> folder = dump_directory;
       if (folder && entry_points.size() > 1) *folder += "/" + module.getName()->str();
-      INGOT_RETURN_IF_ERROR(RunPasses(module, pass_options, folder));
+      INGOT_RETURN_IF_ERROR(folder ? RunPipelineWithDumps(module, pipeline, *folder)
+                                   : RunPipeline(module, pipeline));
       INGOT_RETURN_IF_ERROR(CheckPreparation(module.lookupSymbol<FuncOp>(kPrepareFunction)));
       llvm::append_range(functions, RunningFunctions(module));
     }
@@ -213,12 +199,12 @@ Seconds CompileReport::TotalTime() const {
   return total;
 }
 
-Result<CompileReport> Compile(const CompileOptions& options, Pool& pool) {
-  return Compilation(options, pool).Run(nullptr);
+Result<CompileReport> Compile(ModelFile& model, const CompileOptions& options, Pool& pool) {
+  return Compilation(options, pool).Run(&model, nullptr);
 }
 
 Result<CompileReport> Compile(const Graph& graph, const CompileOptions& options, Pool& pool) {
-  return Compilation(options, pool).Run(&graph);
+  return Compilation(options, pool).Run(nullptr, &graph);
 }
 
 }  // namespace ingot

@@ -11,15 +11,13 @@
 #include "compiler/driver/kernels/autotune.h"
 #include "compiler/driver/kernels/kernel_set.h"
 #include "compiler/driver/parallel_options.h"
-#include "compiler/frontend/onnx/onnx_importer.h"
+#include "compiler/frontend/model_file.h"
 #include "compiler/pool/pool.h"
 #include "compiler/training/training.h"
 
 namespace ingot {
 
 struct CompileOptions {
-  // An ONNX file, or the graph dialect as text.
-  std::string model;
   // The bundle, which appears whole or not at all.
   std::string output;
   ImportOptions import;
@@ -29,7 +27,7 @@ struct CompileOptions {
   // The bundle holds a program for each, by its full name: "cpu:x86-64-v3", "cuda:sm_90".
   std::vector<std::string> targets;
   Precision precision = Precision::kF32;
-  int64_t weight_bits = 0;  // As in PassOptions.
+  int64_t weight_bits = 0;  // As in PipelineOptions.
   bool winograd = true;
   // How long to spend on timing other blockings of CPU kernels, if any.
   std::optional<Seconds> tuning_budget;
@@ -42,11 +40,12 @@ struct CompileOptions {
 };
 
 // All but the strategy.
-inline PassOptions PassOptionsFor(const CompileOptions& options, const Backend& backend) {
-  PassOptions passes = backend.pass_options(options.optimize);
-  passes.weight_bits = options.weight_bits;
-  passes.winograd = options.winograd;
-  return passes;
+inline PipelineOptions PipelineOptionsFor(const CompileOptions& options, const Backend& backend) {
+  return {.target = backend.description(),
+          .optimize = options.optimize,
+          .precision = options.precision,
+          .weight_bits = options.weight_bits,
+          .winograd = options.winograd};
 }
 
 struct Phase {
@@ -77,8 +76,8 @@ struct CompileReport {
   std::string note;  // For the summary.
 };
 
-Result<CompileReport> Compile(const CompileOptions& options, Pool& pool);
-// The same, with `graph` in place of the options' model.
+Result<CompileReport> Compile(ModelFile& model, const CompileOptions& options, Pool& pool);
+// The same, for inference on one device, of a graph that is at hand.
 Result<CompileReport> Compile(const Graph& graph, const CompileOptions& options, Pool& pool);
 
 }  // namespace ingot

@@ -12,18 +12,9 @@ namespace {
 
 class CpuBackend : public Backend {
  public:
-  CpuBackend(CpuTarget target, Precision precision) : target_{target}, precision_(precision) {}
+  explicit CpuBackend(CpuTarget target) : target_{target} {}
 
   std::string toolchain() const override { return Name(target_); }
-
-  PassOptions pass_options(bool optimize) const override {
-    return {.optimize = optimize,
-            .precision = precision_,
-            .vector_bytes = target_.vector_bytes(),
-            .vector_registers = target_.vector_registers(),
-            .multiplies_bytes = target_.vnni || target_.amx,
-            .multiplies_bf16 = target_.bf16 || target_.amx};
-  }
 
   std::string LeastTarget(std::string_view,
                           std::span<const mlir::func::FuncOp> functions) const override {
@@ -57,13 +48,12 @@ class CpuBackend : public Backend {
 
  private:
   cpu::Target target_;
-  Precision precision_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> MakeCpuBackend(CpuTarget target, Precision precision) {
-  return std::make_unique<CpuBackend>(target, precision);
+std::unique_ptr<Backend> MakeCpuBackend(CpuTarget target) {
+  return std::make_unique<CpuBackend>(target);
 }
 
 }  // namespace ingot

@@ -24,10 +24,6 @@ class CudaBackend : public Backend {
 
   std::string toolchain() const override { return toolchain_; }
 
-  PassOptions pass_options(bool optimize) const override {
-    return {.optimize = optimize, .precision = precision_, .for_cuda = true};
-  }
-
   void DescribeLaunch(KernelOp kernel, ExpressionTable& expressions,
                       manifest::KernelStep& step) const override {
     const cuda::Launch launch = cuda::Emitter::For(kernel)->launch();

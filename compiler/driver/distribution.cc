@@ -1,8 +1,6 @@
 #include "compiler/driver/distribution.h"
 
 #include "base/text/units.h"
-#include "compiler/driver/run_passes.h"
-#include "compiler/frontend/onnx/onnx_importer.h"
 #include "compiler/passes/sharding/propagation.h"
 #include "compiler/passes/sharding/search.h"
 
@@ -17,14 +15,6 @@ using sharding::Layout;
 // The search goes by an estimate of memory, which each round corrects by what the last plan took.
 constexpr int kMostRounds = 4;
 constexpr double kMargin = 0.97;
-
-// The search hands over its plan as the layouts at these places, from which the rest follows. Rows
-// that a table gives in slices may be gathered at once, which their readers' layouts would not say.
-Marking MarkingForSearch(std::string_view type) {
-  if (type == "Gather") return Marking::kInputsAndOutputs;
-  constexpr std::array kProducts = {"Conv", "ConvTranspose", "Einsum", "Gemm", "MatMul"};
-  return std::ranges::count(kProducts, type) > 0 ? Marking::kInputs : Marking::kNone;
-}
 
 // The sum of a weight's gradients lies as the optimiser's state for that weight does.
 void LayOutGradients(const std::vector<Parameter>& parameters,
@@ -48,13 +38,13 @@ void LayOutGradients(const std::vector<Parameter>& parameters,
 }  // namespace
 
 Result<std::unique_ptr<Distribution>> Distribution::Create(const CompileOptions& options,
-                                                           mlir::MLIRContext& context) {
+                                                           const ModelFile* file) {
   std::unique_ptr<Distribution> distribution(new Distribution(options));
-  INGOT_RETURN_IF_ERROR(distribution->ReadRequest(context));
+  INGOT_RETURN_IF_ERROR(distribution->ReadRequest(file));
   return distribution;
 }
 
-Status Distribution::ReadRequest(mlir::MLIRContext& context) {
+Status Distribution::ReadRequest(const ModelFile* file) {
   if (parallel_.strategy_file) {
     INGOT_ASSIGN_OR_RETURN(request_, sharding::ReadStrategyFile(*parallel_.strategy_file));
   }
@@ -62,16 +52,10 @@ Status Distribution::ReadRequest(mlir::MLIRContext& context) {
     INGOT_ASSIGN_OR_RETURN(request_.nodes.emplace_back(), sharding::ParseShardFlag(text));
   }
   INGOT_RETURN_IF_ERROR(ChooseMesh());
-  if (parallel_.mode == Mode::kData) return {};
-  if (options_.model.ends_with(".mlir")) {
-    return BadInput("strategies name the nodes of an ONNX file; {} can only have --parallel data",
-                    options_.model);
-  }
-  if (parallel_.mode == Mode::kAuto) return {};
+  if (parallel_.mode != Mode::kSemiAuto || file == nullptr) return {};
 
   // The model's own annotations come first, so that the user's override them.
-  INGOT_ASSIGN_OR_RETURN(const auto annotations,
-                         ReadOnnxSlices(options_.model, mesh().ranks(), context));
+  INGOT_ASSIGN_OR_RETURN(const auto annotations, file->Annotations(mesh().ranks()));
   std::map<std::string, sharding::NodeRequest> annotated;
   for (const auto& [node, is_output, position, counts] : annotations) {
     annotated.insert({node, {"the model's sharding annotation", node, {}, {}, false}});
@@ -97,12 +81,11 @@ Status Distribution::ChooseMesh() {
   return {};
 }
 
-ImportOptions Distribution::ImportOptionsWithMarks() {
+ImportOptions Distribution::ImportOptionsWithMarks() const {
   ImportOptions options = options_.import;
-  if (parallel_.mode == Mode::kData) return options;
-  options.marks = [this](const std::string& node, std::string_view type) {
-    subject_.nodes.insert(node);
-    if (parallel_.mode == Mode::kAuto) return MarkingForSearch(type);
+  options.marks_for_search = parallel_.mode == Mode::kAuto;
+  if (parallel_.mode != Mode::kSemiAuto) return options;
+  options.marks = [this](const std::string& node) {
     const sharding::NodeRequest* asked = request_.For(node);
     if (asked == nullptr) return Marking::kNone;
     return asked->outputs.empty() ? Marking::kInputs : Marking::kInputsAndOutputs;
@@ -110,19 +93,25 @@ ImportOptions Distribution::ImportOptionsWithMarks() {
   return options;
 }
 
-Status Distribution::Settle(const Graph& main, const Backend& backend,
-                            std::optional<manifest::Training>& training,
+Status Distribution::Settle(const Graph& main, const std::set<std::string>& nodes,
+                            const Backend& backend, std::optional<manifest::Training>& training,
                             std::vector<std::string>& warnings) {
   Prepare(main, backend, training);
+  subject_.nodes = nodes;
   if (parallel_.mode == Mode::kSemiAuto) {
     INGOT_RETURN_IF_ERROR(sharding::Resolve(request_, subject_, strategy_, warnings));
   }
   if (strategy() != nullptr) {
     const mlir::OwningOpRef<mlir::ModuleOp> copy = subject_.module.clone();
-    RunPassesBeforeSharding(*copy, PassOptionsFor(options_, backend));
+    INGOT_RETURN_IF_ERROR(RunPasses(*copy, [&](mlir::PassManager& passes) {
+      AddPassesBeforeSharding(passes, PipelineOptionsFor(options_, backend));
+    }));
     const auto function = copy.get().lookupSymbol<FuncOp>(kPredictFunction);
-    parallel_.mode == Mode::kAuto ? SearchWithinMemory(function, training)
-                                  : Complete(function, training);
+    if (parallel_.mode == Mode::kAuto) {
+      INGOT_RETURN_IF_ERROR(SearchWithinMemory(function, training));
+    } else {
+      Complete(function, training);
+    }
     const Dim batch = sharding::Plan(function, mesh()).batch();
     if (parallel_.mode == Mode::kData && batch.range().max < mesh().ranks()) {
       warnings.push_back(
@@ -140,8 +129,7 @@ Status Distribution::Settle(const Graph& main, const Backend& backend,
 void Distribution::Prepare(const Graph& main, const Backend& backend,
                            const std::optional<manifest::Training>& training) {
   backend_ = &backend;
-  workload_ = PassOptionsFor(options_, backend).for_cuda ? sharding::Workload::OnGpus()
-                                                         : sharding::Workload::OnCpus();
+  workload_.device = backend.description().costs;
   for (const auto& [name, range] : options_.import.dims) workload_.sizes[name] = range.max;
   strategy_.cuts_optimizer_state = parallel_.shard_optimizer;
 
@@ -158,20 +146,22 @@ void Distribution::Prepare(const Graph& main, const Backend& backend,
   }
 }
 
-void Distribution::SearchWithinMemory(FuncOp function,
-                                      std::optional<manifest::Training>& training) {
+Status Distribution::SearchWithinMemory(FuncOp function,
+                                        std::optional<manifest::Training>& training) {
   const sharding::Strategy blank = strategy_;
   std::optional<double> budget;
   for (int round = 0; round < kMostRounds; ++round) {
     strategy_ = blank;
     const double estimate = sharding::Search(function, workload_, budget, strategy_).bytes;
     Complete(function, training);
-    if (!parallel_.device_memory || (budget && estimate > *budget)) return;
-    const uint64_t needed = Measure(training).use.total();
-    if (needed <= *parallel_.device_memory) return;
+    if (!parallel_.device_memory || (budget && estimate > *budget)) break;
+    INGOT_ASSIGN_OR_RETURN(const DeviceMemory memory, Measure(training));
+    const uint64_t needed = memory.use.total();
+    if (needed <= *parallel_.device_memory) break;
     budget = kMargin * estimate * static_cast<double>(*parallel_.device_memory) /
              static_cast<double>(needed);
   }
+  return {};
 }
 
 // All entry points share the parameters, so these keep the layouts that they get in the main one.
@@ -194,17 +184,18 @@ void Distribution::Complete(FuncOp function, std::optional<manifest::Training>& 
   }
 }
 
-DeviceMemory Distribution::Measure(const std::optional<manifest::Training>& training) const {
+Result<DeviceMemory> Distribution::Measure(
+    const std::optional<manifest::Training>& training) const {
   const mlir::OwningOpRef<mlir::ModuleOp> copy = mlir::ModuleOp(subject_.module).clone();
-  PassOptions options = PassOptionsFor(options_, *backend_);
+  PipelineOptions options = PipelineOptionsFor(options_, *backend_);
   options.strategy = strategy();
-  std::ignore = RunPasses(*copy, options);  // Only dumps can fail.
+  INGOT_RETURN_IF_ERROR(RunPipeline(*copy, options));
   return MeasureMemory(*copy, training, mesh(), workload_, *backend_);
 }
 
 Status Distribution::CheckMemory(const std::optional<manifest::Training>& training) const {
   if (!parallel_.device_memory) return {};
-  const DeviceMemory memory = Measure(training);
+  INGOT_ASSIGN_OR_RETURN(const DeviceMemory memory, Measure(training));
   if (memory.use.total() <= *parallel_.device_memory) return {};
   const bool is_searched = parallel_.mode == Mode::kAuto;
   return BadInput(

@@ -17,33 +17,34 @@ namespace ingot {
 
 class Distribution {
  public:
-  // Reads what the flags, a strategy file and the model's annotations ask for.
+  // Reads what the flags, a strategy file and the annotations of `file`, if there is one, ask for.
   static Result<std::unique_ptr<Distribution>> Create(const CompileOptions& options,
-                                                      mlir::MLIRContext& context);
+                                                      const ModelFile* file);
 
   const Mesh& mesh() const { return strategy_.mesh; }
   // Null on one device.
   const sharding::Strategy* strategy() const { return mesh().ranks() > 1 ? &strategy_ : nullptr; }
 
   // The model must be imported with these, so that its nodes have marks.
-  ImportOptions ImportOptionsWithMarks();
+  ImportOptions ImportOptionsWithMarks() const;
 
   // Plans by `main`, as `backend` will compile it, and gives `training`'s parameters their cuts. It
   // is an error if that does not fit the memory of a device.
-  Status Settle(const Graph& main, const Backend& backend,
+  Status Settle(const Graph& main, const std::set<std::string>& nodes, const Backend& backend,
                 std::optional<manifest::Training>& training, std::vector<std::string>& warnings);
 
  private:
   explicit Distribution(const CompileOptions& options)
       : options_(options), parallel_(options.parallel) {}
 
-  Status ReadRequest(mlir::MLIRContext& context);
+  Status ReadRequest(const ModelFile* file);
   Status ChooseMesh();
   void Prepare(const Graph& main, const Backend& backend,
                const std::optional<manifest::Training>& training);
-  void SearchWithinMemory(mlir::func::FuncOp function, std::optional<manifest::Training>& training);
+  Status SearchWithinMemory(mlir::func::FuncOp function,
+                            std::optional<manifest::Training>& training);
   void Complete(mlir::func::FuncOp function, std::optional<manifest::Training>& training);
-  DeviceMemory Measure(const std::optional<manifest::Training>& training) const;
+  Result<DeviceMemory> Measure(const std::optional<manifest::Training>& training) const;
   Status CheckMemory(const std::optional<manifest::Training>& training) const;
 
   const CompileOptions& options_;

@@ -52,7 +52,7 @@ Graph CutAfter(const Graph& graph, Operation* last) {
   predict.removeResAttrsAttr();
   UpdateType(predict);
   for (const unsigned argument : llvm::seq(predict.getNumArguments())) {
-    predict.removeArgAttr(argument, kNextAttribute);
+    predict.removeArgAttr(argument, kNextAttribute.name);
   }
   llvm::DenseSet<Operation*> reached;
   FindReached(predict, reached);

@@ -1,4 +1,4 @@
-// What the user can say about a model's inputs.
+// What the user can say about a model as it is imported.
 
 #ifndef INGOT_COMPILER_FRONTEND_IMPORT_OPTIONS_H_
 #define INGOT_COMPILER_FRONTEND_IMPORT_OPTIONS_H_
@@ -27,8 +27,11 @@ struct ImportOptions {
   std::map<std::string, Sizes> shapes;     // --shape: shapes of inputs. A size of -1 stays open.
   Weights bound;                           // --bind: inputs that become constants.
   std::vector<StatePattern> states;        // --state: outputs that are the next call's inputs.
-                                           // Asked of each node, with its name and type.
-  std::function<Marking(const std::string&, std::string_view)> marks;
+
+  // For a strategy that the user gives: which marks the node of this name gets.
+  std::function<Marking(const std::string&)> marks;
+  // For a strategy that is searched for: marks every node that multiplies or reads a table.
+  bool marks_for_search = false;
 };
 
 // What the user says about what is to be trained. The globs are over the names of initializers.

@@ -30,8 +30,7 @@ EntryBuilder::EntryBuilder(std::string_view name, const Graph& model, ParameterT
   }
   for (const Value draw : open.draws) open_.draws.push_back(copies_.lookup(draw));
   for (const mlir::BlockArgument argument : function_.getArguments()) {
-    const auto input =
-        function_.getArgAttrOfType<mlir::StringAttr>(argument.getArgNumber(), kNameAttribute);
+    const auto input = kNameAttribute.OfArgument(function_, argument.getArgNumber());
     if (!input || input.getValue().starts_with(training::kPrefix) || RankOf(argument) == 0)
       continue;
     data_inputs_.push_back({input.str(), argument});
@@ -56,7 +55,7 @@ void EntryBuilder::Start(std::string_view name) {
 
 Term EntryBuilder::AddArgument(std::string_view name, TensorType type) {
   const unsigned position = function_.getNumArguments();
-  const auto attributes = getDictionaryAttr(getNamedAttr(kNameAttribute, getStringAttr(name)));
+  const auto attributes = PortNamed(name, getContext());
   std::ignore = function_.insertArgument(position, type, attributes, getLoc());
   return {*this, function_.getArgument(position)};
 }
@@ -73,8 +72,8 @@ Term EntryBuilder::Parameter(const manifest::Parameter& parameter) {
   if (!argument) {
     const Shape shape(parameter.shape.begin(), parameter.shape.end());
     argument = AddArgument(parameter.name, TensorType::get(getContext(), parameter.type, shape));
-    function_.setArgAttr(function_.getNumArguments() - 1, kParameterAttribute,
-                         getI64IntegerAttr(position));
+    kParameterAttribute.SetOnArgument(function_, function_.getNumArguments() - 1,
+                                      getI64IntegerAttr(position));
   }
   return {*this, argument};
 }
@@ -105,7 +104,7 @@ Graph EntryBuilder::Finish() && {
   llvm::SmallVector<mlir::DictionaryAttr> names;
   llvm::SmallVector<Value> values;
   for (const auto& [name, value] : results_) {
-    names.push_back(getDictionaryAttr(getNamedAttr(kNameAttribute, getStringAttr(name))));
+    names.push_back(PortNamed(name, getContext()));
     values.push_back(value);
   }
   create<mlir::func::ReturnOp>(values);

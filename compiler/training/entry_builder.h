@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/frontend/builder/open_values.h"
+#include "compiler/frontend/open_values.h"
 #include "formats/manifest/manifest.h"
 #include "mlir/IR/IRMapping.h"
 #include "ops/model.h"

@@ -1,12 +1,12 @@
 #include "compiler/training/training.h"
 
 #include "base/text/join.h"
-#include "compiler/frontend/builder/compiled_in.h"
 #include "compiler/training/layer_axes.h"
 #include "compiler/training/loss.h"
 #include "compiler/training/momentum.h"
 #include "compiler/training/optimizer.h"
 #include "formats/manifest/training_abi.h"
+#include "ops/model.h"
 
 namespace ingot {
 namespace {
@@ -52,10 +52,10 @@ GradientOp AddGradient(Value output, Value seed, const std::vector<Value>& input
 
 class Assembler {
  public:
-  Assembler(TrainableModel model, const TrainingOptions& options, mlir::MLIRContext& context)
-      : model_(std::move(model)),
+  Assembler(const ImportedModel& imported, const TrainingOptions& options)
+      : imported_(imported),
+        model_(*imported.training),
         options_(options),
-        context_(context),
         description_{.loss = options.loss,
                      .optimizer = options.optimizer,
                      .remainder = model_.remainder,
@@ -77,14 +77,12 @@ class Assembler {
         use->ignores_filler = false;
       }
     }
-    return TrainingGraphs{std::move(entry_points),        std::move(description_),
-                          std::move(model_.initializers), std::move(model_.skeleton),
-                          std::move(model_.warnings),     std::move(model_.note)};
+    return TrainingGraphs{std::move(entry_points), std::move(description_)};
   }
 
  private:
   Parameter Describe(const std::string& name, Role role) const {
-    const HostTensor& tensor = model_.initializers.at(name);
+    const HostTensor& tensor = imported_.initializers.at(name);
     return {name, role, tensor.type(), tensor.sizes()};
   }
 
@@ -122,11 +120,11 @@ class Assembler {
     AddStatistics(graph, loss);
     for (const auto& [name, variable] : variables_) {
       if (!IsCompiledIn(*model_.training.graph.module, name) &&
-          !IsCompiledIn(*model_.inference.module, name))
+          !IsCompiledIn(*imported_.inference.module, name))
         continue;
       return BadInput("'{}' also decides a shape, so training cannot change it; --freeze it", name);
     }
-    for (const auto& [name, tensor] : model_.initializers) {
+    for (const auto& [name, tensor] : imported_.initializers) {
       table_.PositionOf(variables_.contains(name) ? variables_.at(name)
                                                   : Describe(name, Role::kConstant));
     }
@@ -135,7 +133,8 @@ class Assembler {
 
   Status AddWeight(const std::string& name) {
     weights_.push_back(Describe(name, Role::kWeight));
-    weight_names_[name] = model_.aliases[name];
+    if (imported_.roles.aliases.contains(name))
+      weight_names_[name] = imported_.roles.aliases.at(name);
     weight_names_[name].push_back(name);
     if (ByteSize(weights_.back().type) >= 4) return {};
     return BadInput(
@@ -218,7 +217,7 @@ class Assembler {
   }
 
   Result<Graph> Predict() {
-    EntryBuilder graph(kPredictFunction, model_.inference, table_);
+    EntryBuilder graph(kPredictFunction, imported_.inference, table_);
     UseParameters(graph);
     for (const auto& [name, value] : graph.model_outputs()) graph.Output(name, value);
     return std::move(graph).Finish();
@@ -265,7 +264,7 @@ class Assembler {
   }
 
   Result<Graph> Apply() {
-    EntryBuilder graph(training::kApply, context_, table_);
+    EntryBuilder graph(training::kApply, *imported_.inference.module.get().getContext(), table_);
     INGOT_ASSIGN_OR_RETURN(const Optimizer optimize, AddOptimizer(options_, weight_names_, graph));
     Term squares(graph, graph.Scalar(kF64, 0));
     for (const Parameter& weight : weights_) {
@@ -289,9 +288,9 @@ class Assembler {
     return std::move(graph).Finish();
   }
 
-  TrainableModel model_;
+  const ImportedModel& imported_;
+  const TrainableModel& model_;
   const TrainingOptions& options_;
-  mlir::MLIRContext& context_;
   manifest::Training description_;
   ParameterTable table_;
   std::vector<Parameter> weights_;
@@ -301,13 +300,8 @@ class Assembler {
 
 }  // namespace
 
-Result<TrainingGraphs> BuildTraining(const std::string& path, const ImportOptions& import,
-                                     const TrainingOptions& options, mlir::MLIRContext& context) {
-  if (path.ends_with(".mlir")) return BadInput("--loss applies to ONNX files, not to {}", path);
-  if (!import.states.empty()) return BadInput("--state cannot be used with --loss");
-  INGOT_ASSIGN_OR_RETURN(TrainableModel model,
-                         ImportOnnxToTrain(path, import, options.freezing, context));
-  return Assembler(std::move(model), options, context).Assemble();
+Result<TrainingGraphs> BuildTraining(const ImportedModel& model, const TrainingOptions& options) {
+  return Assembler(model, options).Assemble();
 }
 
 }  // namespace ingot

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/frontend/onnx/onnx_importer.h"
+#include "compiler/frontend/model_file.h"
 #include "formats/manifest/manifest.h"
 
 namespace ingot {
@@ -35,16 +35,10 @@ struct TrainingOptions {
 struct TrainingGraphs {
   // Each module bears the name of its entry point. See formats/manifest/training_abi.h.
   std::vector<Graph> entry_points;
-  // Lacks only its sections, which are to hold the next two.
-  manifest::Training description;
-  Weights initializers;
-  std::optional<std::string> skeleton;
-  std::vector<std::string> warnings;
-  std::string note;
+  manifest::Training description;  // Lacks only its sections.
 };
 
-Result<TrainingGraphs> BuildTraining(const std::string& path, const ImportOptions& import,
-                                     const TrainingOptions& options, mlir::MLIRContext& context);
+Result<TrainingGraphs> BuildTraining(const ImportedModel& model, const TrainingOptions& options);
 
 }  // namespace ingot
 

@@ -1,29 +1,30 @@
 // Models, as ONNX or as text: the importer, every pass, and the preparation of small weights.
 
-#include "compiler/driver/load_graph.h"
-#include "compiler/driver/weights/preparation.h"
-#include "compiler/passes/passes.h"
+#include "compiler/frontend/open_model.h"
+#include "compiler/passes/pipeline.h"
 #include "mlir/IR/Verifier.h"
 #include "ops/evaluator/evaluator.h"
+#include "ops/evaluator/preparation.h"
 #include "tests/fuzz/harness.h"
 #include "tests/fuzz/target.h"
 
 namespace ingot::fuzz {
 namespace {
 
-using mlir::MLIRContext;
-
 constexpr size_t kSeedsForEachText = 12;
 // Larger weights are within the limits, and only slow.
 constexpr double kMostEvaluatedSteps = 1e5;
 
-Result<Graph> Load(std::string_view input, MLIRContext& context) {
-  return LoadGraph(Save(input.starts_with("module") ? "model.mlir" : "model.onnx", input), {},
-                   context);
-}
+struct Loaded {
+  std::unique_ptr<ModelFile> file;
+  Graph graph;
+};
 
-void RequireValid(mlir::ModuleOp module, std::string_view stage) {
-  Require(mlir::succeeded(mlir::verify(module)), std::format("the graph is valid after {}", stage));
+Result<Loaded> Load(std::string_view input) {
+  INGOT_ASSIGN_OR_RETURN(
+      auto file, OpenModel(Save(input.starts_with("module") ? "model.mlir" : "model.onnx", input)));
+  INGOT_ASSIGN_OR_RETURN(ImportedModel model, file->Import({}));
+  return Loaded{std::move(file), std::move(model.inference)};
 }
 
 bool Prepares(const Graph& graph) {
@@ -41,31 +42,27 @@ bool Prepares(const Graph& graph) {
 std::vector<std::string> Seeds() {
   std::vector<std::string> seeds = GeneratedSeeds("model");
   for (size_t i = 0, models = seeds.size(); i < models; i += kSeedsForEachText) {
-    MLIRContext context(MLIRContext::Threading::DISABLED);
-    Result<Graph> graph = Load(seeds[i], context);
-    if (!graph.ok()) continue;
-    (*graph->module)->removeAttr(kSourceAttribute);
+    const Result<Loaded> loaded = Load(seeds[i]);
+    if (!loaded.ok()) continue;
+    mlir::ModuleOp module = *loaded->graph.module;
+    module->removeAttr(kSourceAttribute.name);
     llvm::raw_string_ostream text(seeds.emplace_back());
-    graph->module->print(text);
+    module.print(text);
   }
   return seeds;
 }
 
 bool Accepts(std::string_view input) {
-  MLIRContext context(MLIRContext::Threading::DISABLED);
-  const Result<Graph> graph = Load(input, context);
-  if (!Accepted(graph.status())) return false;
-  RequireValid(*graph->module, "loading");
+  const Result<Loaded> loaded = Load(input);
+  if (!Accepted(loaded.status())) return false;
+  const Graph& graph = loaded->graph;
+  Require(mlir::succeeded(mlir::verify(*graph.module)), "the graph is valid as it is imported");
   // The input's length stands in for the flags.
-  const PassOptions options{.optimize = input.size() % 8 != 0,
-                            .precision = input.size() % 5 == 0 ? Precision::kBF16 : Precision::kF32,
-                            .for_cuda = input.size() % 3 == 0};
-  for (const Pass& pass : Pipeline()) {
-    if (pass.is_optimization && !options.optimize) continue;
-    for (const auto function : RunningFunctions(*graph->module)) pass.Run(function, options);
-    RequireValid(*graph->module, pass.name);
-  }
-  return Prepares(*graph);
+  const PipelineOptions options{
+      .target = input.size() % 3 == 0 ? *TargetDescription::Named("cuda:sm_90") : DefaultTarget(),
+      .optimize = input.size() % 8 != 0,
+      .precision = input.size() % 5 == 0 ? Precision::kBF16 : Precision::kF32};
+  return Accepted(RunPipeline(*graph.module, options)) && Prepares(graph);
 }
 
 }  // namespace ingot::fuzz

@@ -13,6 +13,7 @@
 #include "base/files/file.h"
 #include "compiler/codegen/kernel_source.h"
 #include "compiler/driver/compile.h"
+#include "compiler/frontend/open_model.h"
 #include "mlir/IR/Verifier.h"
 #include "ops/evaluator/evaluator.h"
 #include "runtime/context.h"
@@ -64,14 +65,10 @@ struct Batch {
   Trial trial;
 };
 
-Status CheckPasses(const Batch& batch, const PassOptions& options) {
+Status CheckPasses(const Batch& batch, const PipelineOptions& options) {
   mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp(*batch.module).clone();
+  INGOT_RETURN_IF_ERROR(RunPipeline(*module, options));
   auto function = module->lookupSymbol<FuncOp>(kPredictFunction);
-  for (const Pass& pass : Pipeline()) {
-    if (pass.is_optimization && !options.optimize) continue;
-    pass.Run(function, options);
-    if (failed(mlir::verify(*module))) return Failed("the graph is not valid after {}", pass.name);
-  }
   for (const auto& [name, anchor] : batch.trial.anchors) {
     if (llvm::none_of(function.getOps<KernelOp>(), [&](KernelOp kernel) {
           return kernel.getAnchor() == anchor && llvm::is_contained(NodesOf(kernel), name);
@@ -214,21 +211,19 @@ Status CheckRounds(Trial& trial, auto&... runners) {
 // `folder` is for the check's own files.
 Status Check(Batch& batch, const std::string& target, bool optimize, const std::string& folder) {
   INGOT_ASSIGN_OR_RETURN(const auto backend, Backend::For(target));
-  INGOT_RETURN_IF_ERROR(CheckPasses(batch, backend->pass_options(optimize)));
-  CompileOptions options{.model = folder + "/model.mlir",
-                         .output = folder + "/model.ingot",
-                         .targets = {target},
-                         .optimize = optimize,
-                         .strict = true};
+  INGOT_RETURN_IF_ERROR(CheckPasses(batch, {backend->description(), optimize}));
+  CompileOptions options{
+      .output = folder + "/model.ingot", .targets = {target}, .optimize = optimize, .strict = true};
   if (target == kCuda) options.dump_directory = folder;
-  INGOT_RETURN_IF_ERROR(WriteFile(options.model, AsBytes(batch.Text())));
+  INGOT_RETURN_IF_ERROR(WriteFile(folder + "/model.mlir", AsBytes(batch.Text())));
+  INGOT_ASSIGN_OR_RETURN(const auto file, OpenModel(folder + "/model.mlir"));
   PoolOptions workers{.worker_command = {"tools/ingot-worker"}, .attempts = 1};
   // NVRTC takes most of the time, and nothing here runs what it makes.
   if (target == kCuda && FromEnvironment("INGOT_TEST_NVRTC", 0) == 0) {
     workers.worker_command.emplace_back("cuda");
   }
   Pool pool(workers);
-  INGOT_RETURN_IF_ERROR(Compile(options, pool).status());
+  INGOT_RETURN_IF_ERROR(Compile(*file, options, pool).status());
 
   if (target == kCuda) {
     INGOT_ASSIGN_OR_RETURN(const auto program, EmulatedProgram::Build(options.output, folder));

@@ -5,6 +5,7 @@
 #include "base/text/join.h"
 #include "base/text/printable.h"
 #include "compiler/driver/compile.h"
+#include "compiler/frontend/open_model.h"
 #include "compiler/pool/sizing.h"
 #include "tools/command/program.h"
 #include "tools/command/report.h"
@@ -153,12 +154,13 @@ CLI::App* AddCompileCommand(CLI::App& app, CompileFlags& flags) {
 Result<std::string> RunCompileCommand(const CompileFlags& flags) {
   INGOT_ASSIGN_OR_RETURN(const PoolSize size, ChoosePoolSize(flags.jobs));
   INGOT_ASSIGN_OR_RETURN(PoolOptions pool_options, ParsePoolFlags(flags, size.workers));
-  INGOT_RETURN_IF_ERROR(CheckCompileOutputs(flags));
   INGOT_ASSIGN_OR_RETURN(const CompileOptions options, ParseCompileFlags(flags));
+  INGOT_ASSIGN_OR_RETURN(const auto model, OpenModel(flags.model.path, flags.model.weights));
+  INGOT_RETURN_IF_ERROR(CheckCompileOutputs(flags, *model));
 
   std::cerr << std::format("ingot: compiling with {}\n", size.Describe());
   Pool pool(std::move(pool_options));
-  INGOT_ASSIGN_OR_RETURN(const CompileReport report, Compile(options, pool));
+  INGOT_ASSIGN_OR_RETURN(const CompileReport report, Compile(*model, options, pool));
   PrintWarnings(report);
   std::cerr << Summary(report, pool.statistics());
   if (flags.json) return JsonText(ReportJson(report, pool.statistics(), size));

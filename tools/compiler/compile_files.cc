@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "compiler/driver/load_graph.h"
+#include "compiler/frontend/model_file.h"
 
 namespace ingot {
 namespace {
@@ -32,9 +32,10 @@ std::vector<std::string> FilesThatADumpMayReplace(const std::string& directory) 
 
 }  // namespace
 
-Status CheckCompileOutputs(const CompileFlags& flags, std::vector<NamedPath> inputs) {
+Status CheckCompileOutputs(const CompileFlags& flags, const ModelFile& model,
+                           std::vector<NamedPath> inputs) {
   inputs.push_back({"the model", flags.model.path});
-  for (const std::string& path : FilesOfWeights(flags.model.path)) {
+  for (const std::string& path : model.weight_files()) {
     inputs.push_back({"the model's weights", path});
   }
   for (const std::string& binding : flags.model.bindings) {

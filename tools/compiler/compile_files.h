@@ -10,8 +10,11 @@
 
 namespace ingot {
 
+class ModelFile;
+
 // `inputs` are those that the command reads besides what `flags` name.
-Status CheckCompileOutputs(const CompileFlags& flags, std::vector<NamedPath> inputs = {});
+Status CheckCompileOutputs(const CompileFlags& flags, const ModelFile& model,
+                           std::vector<NamedPath> inputs = {});
 
 }  // namespace ingot
 

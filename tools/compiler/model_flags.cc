@@ -86,9 +86,11 @@ Result<ImportOptions> ParseImportOptions(const ModelFlags& flags) {
 }  // namespace
 
 void AddModelFlags(CLI::App& command, ModelFlags& flags) {
-  command.add_option("MODEL", flags.path, "An ONNX file, or a .mlir file from --dump-ir")
+  command.add_option("MODEL", flags.path, "An ONNX file, or Ingot's IR as a .mlir file")
       ->required()
       ->type_name("");
+  command.add_option("--weights", flags.weights, "The weights of a .mlir file")
+      ->type_name("FILE.safetensors");
   AddRepeatable(command, "--target", flags.targets, "TARGET",
                 "cpu (this machine; default), cpu:x86-64-v2, -v3, -v4, cpu:aarch64, cuda:sm_80, "
                 "cuda:sm_90, ... Repeat for several");
@@ -114,8 +116,7 @@ void AddModelFlags(CLI::App& command, ModelFlags& flags) {
 }
 
 Result<CompileOptions> ParseModelFlags(const ModelFlags& flags) {
-  CompileOptions options{
-      .model = flags.path, .winograd = !flags.no_winograd, .optimize = flags.level > 0};
+  CompileOptions options{.winograd = !flags.no_winograd, .optimize = flags.level > 0};
   INGOT_ASSIGN_OR_RETURN(options.targets, ParseTargets(flags.targets));
   INGOT_ASSIGN_OR_RETURN(options.precision, ParsePrecision(flags.precision));
   if (flags.quantization) {

@@ -16,6 +16,7 @@ struct CompileOptions;
 
 struct ModelFlags {
   std::string path;
+  std::optional<std::string> weights;
   std::vector<std::string> targets;
   std::vector<std::string> dims;      // NAME=SIZE or NAME=MIN..MAX
   std::vector<std::string> shapes;    // NAME=SIZE,SIZE,...

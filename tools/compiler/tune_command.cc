@@ -8,6 +8,7 @@
 #include <iostream>
 
 #include "compiler/driver/compile.h"
+#include "compiler/frontend/open_model.h"
 #include "compiler/pool/sizing.h"
 #include "tools/command/program.h"
 #include "tools/command/report.h"
@@ -46,13 +47,13 @@ uint64_t OwnPeakMemory() {
   return kibibytes << 10;
 }
 
-Result<std::vector<Trial>> Measure(const CompileOptions& options, PoolOptions pool_options,
-                                   int rounds) {
+Result<std::vector<Trial>> Measure(ModelFile& model, const CompileOptions& options,
+                                   PoolOptions pool_options, int rounds) {
   // A first compile brings the model and LLVM into memory, and shows how much work there is.
   pool_options.workers = DefaultPoolSize(FindLimits()).workers;
   INGOT_ASSIGN_OR_RETURN(const CompileReport first, [&] {
     Pool pool(pool_options);
-    return Compile(options, pool);
+    return Compile(model, options, pool);
   }());
   const uint64_t own_memory = OwnPeakMemory();
 
@@ -63,7 +64,7 @@ Result<std::vector<Trial>> Measure(const CompileOptions& options, PoolOptions po
     for (Trial& trial : trials) {
       pool_options.workers = trial.workers;
       Pool pool(pool_options);
-      INGOT_ASSIGN_OR_RETURN(const CompileReport report, Compile(options, pool));
+      INGOT_ASSIGN_OR_RETURN(const CompileReport report, Compile(model, options, pool));
       trial.time = std::min(trial.time, report.TotalTime());
       trial.kernel_time = std::min(trial.kernel_time, report.TimeOf(kKernelPhase));
       trial.memory = std::max(trial.memory, own_memory + pool.statistics().peak_memory);
@@ -128,7 +129,9 @@ Result<std::string> RunTuneCommand(const TuneFlags& flags) {
   INGOT_ASSIGN_OR_RETURN(const PoolOptions pool_options, ParseWorkerFlags(flags.worker));
   INGOT_ASSIGN_OR_RETURN(CompileOptions options, ParseModelFlags(flags.model));
   options.output = "/dev/null";
-  INGOT_ASSIGN_OR_RETURN(const std::vector<Trial> trials, Measure(options, pool_options, rounds));
+  INGOT_ASSIGN_OR_RETURN(const auto model, OpenModel(flags.model.path, flags.model.weights));
+  INGOT_ASSIGN_OR_RETURN(const std::vector<Trial> trials,
+                         Measure(*model, options, pool_options, rounds));
   return flags.json ? JsonText(TrialsJson(trials)) : TrialsText(trials);
 }
 

@@ -5,7 +5,8 @@
 
 #include <string>
 
-#include "compiler/codegen/cpu/target.h"
+#include "compiler/codegen/access.h"
+#include "compiler/target/cpu.h"
 #include "ops/ops.h"
 
 namespace ingot::cpu {

@@ -3,7 +3,8 @@
 #ifndef INGOT_COMPILER_CODEGEN_CPU_KERNEL_TIMING_H_
 #define INGOT_COMPILER_CODEGEN_CPU_KERNEL_TIMING_H_
 
-#include "compiler/codegen/cpu/target.h"
+#include "compiler/codegen/access.h"
+#include "compiler/target/cpu.h"
 #include "ops/ops.h"
 
 namespace ingot::cpu {

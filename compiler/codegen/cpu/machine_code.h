@@ -6,7 +6,8 @@
 #include <string>
 
 #include "base/status.h"
-#include "compiler/codegen/cpu/target.h"
+#include "compiler/codegen/access.h"
+#include "compiler/target/cpu.h"
 
 namespace llvm {
 class Module;

@@ -45,40 +45,30 @@ void IfLookedUp(Code& code, mlir::Operation* op, mlir::ValueRange indices, const
   });
 }
 
-Val Elements::Compute(Value tensor, const Index& index) {
-  Val& elements = computed_[{tensor.getAsOpaquePointer(), index}];
-  if (elements.name.empty()) elements = ComputeOnce(tensor, index);
-  return elements;
-}
-
 Val Elements::ComputeIf(Dims guards, Value tensor, const Index& index, const Val& otherwise) {
   return Choose({{tensor, index, Join({guards})}}, otherwise);
 }
 
-void Elements::Provide(Value tensor, const Index& index, const Val& elements) {
-  computed_[{tensor.getAsOpaquePointer(), index}] = elements;
+Val Elements::ZeroOf(ElementType type) { return Zero(type); }
+
+Val Elements::Scalar(const HostTensor& scalar) { return Constant(scalar); }
+
+Val Elements::ValueOf(const Dim& dim) {
+  if (!dim.DependsOn(lane_)) return code_.Define(ElementType::kI64, 1, code_.Of(dim));
+  return LaneByLane(ElementType::kI64, [&](Elements& single) { return single.ValueOf(dim); });
 }
 
-Val Elements::ComputeOnce(Value tensor, const Index& index) {
-  const ElementType type = ElementOf(tensor);
-  // Only code that never runs asks for an element of an empty tensor.
-  if (Product(ShapeOf(tensor)) == 0) return Zero(type);
-  if (auto operand = mlir::dyn_cast<mlir::BlockArgument>(tensor)) {
-    return Load(Code::Operand(operand.getArgNumber()), type, Linearize(index, ShapeOf(tensor)));
-  }
-  mlir::Operation* op = tensor.getDefiningOp();
-  if (auto map = mlir::dyn_cast<MapOp>(op)) {
-    const auto compute = [&](Value input) { return Compute(input, index); };
-    return Apply(code_, map.getFn(), type, llvm::map_to_vector(map.getInputs(), compute));
-  }
-  if (auto move = mlir::dyn_cast<IndexMapOp>(op)) return Choose(move.Sources(index), Zero(type));
-  if (auto gather = mlir::dyn_cast<GatherOp>(op)) return Gather(gather, index);
-  if (auto dim = mlir::dyn_cast<DimOp>(op)) {
-    return code_.Define(type, 1, code_.Of(dim.getValue()[0]));
-  }
-  if (!mlir::isa<IotaOp>(op)) return Constant(*SplatOf(tensor));
-  if (!index[0].DependsOn(lane_)) return code_.Define(type, 1, code_.Of(index[0]));
-  return LaneByLane(type, [&](Elements& single) { return single.Compute(tensor, index); });
+Val Elements::Load(mlir::BlockArgument operand, const Dim& offset) {
+  return Load(Code::Operand(operand.getArgNumber()), ElementOf(operand), offset);
+}
+
+Val Elements::Apply(MapOp map, llvm::ArrayRef<Val> operands) {
+  return cuda::Apply(code_, map.getFn(), ElementOf(map), operands);
+}
+
+Val Elements::Round(const Val& elements, ElementType type) {
+  if (elements.type == type) return elements;
+  return code_.Define(type, elements.lanes, Narrowed(type, elements.Lane()));
 }
 
 bool Elements::IsVector(const Dim& offset) const {
@@ -105,17 +95,12 @@ Val Elements::Stored(const Index& index) {
   return Load(Code::kResult, ElementOf(code_.kernel()), Linearize(index, ShapeOf(code_.kernel())));
 }
 
-Val Elements::Choose(llvm::ArrayRef<ElementSource> sources, const Val& otherwise) {
-  if (sources.empty()) return otherwise;
+Val Elements::Branch(Dims guards, Sources sources, const Val& otherwise) {
   const ElementSource& source = sources.front();
-  std::vector<Dim> open;
-  for (const Dim& guard : source.guards) {
-    if (IsKnownAtMost(guard, -1)) return Choose(sources.drop_front(), otherwise);
-    if (IsKnownAtMost(0, guard)) continue;
-    // A boundary between whole vectors leaves the lanes out of the quotient.
-    open.push_back(guard.DependsOn(lane_) ? FloorDiv(guard, lanes_) : guard);
-  }
-  if (open.empty()) return Compute(source.tensor, source.index);
+  // A boundary between whole vectors leaves the lanes out of the quotient.
+  const auto open = llvm::map_to_vector(guards, [&](const Dim& guard) {
+    return guard.DependsOn(lane_) ? FloorDiv(guard, lanes_) : guard;
+  });
   if (llvm::any_of(open, [&](const Dim& guard) { return guard.DependsOn(lane_); })) {
     return LaneByLane(otherwise.type,
                       [&](Elements& single) { return single.Choose(sources, otherwise); });
@@ -147,25 +132,13 @@ Val Elements::Gather(GatherOp op, const Index& index) {
 }
 
 Val Elements::Follow(Value anchor, const Index& index, const Val& elements, Value end) {
-  const ElementType type = ElementOf(anchor);
-  Val latest = elements.type == type
-                   ? elements
-                   : code_.Define(type, elements.lanes, Narrowed(type, elements.Lane()));
-  llvm::DenseMap<Value, Val> reached;
-  for (const auto& [tensor, place] : TraceEpilogue(anchor, index, end)) {
-    if (tensor != anchor) {
-      latest = tensor.getDefiningOp<MapOp>() ? Compute(tensor, place)
-                                             : reached.at(tensor.getDefiningOp()->getOperand(0));
-    }
-    Provide(tensor, place, reached[tensor] = latest);
-  }
-  return latest;
+  return WalkEpilogue(anchor, index, elements, end).second;
 }
 
 void Elements::Finish(Value anchor, const Index& index, const Val& elements) {
   const Value result = code_.kernel().Yielded();
-  const Val finished = Follow(anchor, index, elements, result);
-  const Dim offset = Linearize(TraceEpilogue(anchor, index, result).back().index, ShapeOf(result));
+  const auto [place, finished] = WalkEpilogue(anchor, index, elements, result);
+  const Dim offset = Linearize(place, ShapeOf(result));
   if (IsVector(offset)) {
     return code_.Store(Code::kResult, offset - lane_, code_.Spread(finished, lanes_));
   }

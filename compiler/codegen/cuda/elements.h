@@ -1,5 +1,5 @@
-// Emits the pointwise operations of a kernel: those that an anchor's operands are made of, and its
-// epilogue. Emitters place the threads, and ask for a vector of elements at a time.
+// CUDA's side of the element walk. Emitters place the threads, and ask for a vector of elements at
+// a time.
 //
 // There are no masks: a vector lies wholly inside its tensor. Where its lanes differ in a guard or
 // in a looked-up index, they are computed one by one.
@@ -7,15 +7,12 @@
 #ifndef INGOT_COMPILER_CODEGEN_CUDA_ELEMENTS_H_
 #define INGOT_COMPILER_CODEGEN_CUDA_ELEMENTS_H_
 
-#include <map>
-#include <utility>
-
 #include "compiler/codegen/cuda/code.h"
+#include "compiler/codegen/element_walk.h"
 
 namespace ingot::cuda {
 
-// Remembers what it has emitted, so it must not outlive the scope that it is made in.
-class Elements {
+class Elements final : public ElementWalk<Val> {
  public:
   Elements(Code& code, int64_t lanes) : code_(code), lanes_(lanes), lane_(Code::Lane(lanes)) {}
 
@@ -23,11 +20,9 @@ class Elements {
   Dim Along(const Dim& vector) const { return vector * lanes_ + lane_; }
 
   // The elements of `tensor` at `index`.
-  Val Compute(mlir::Value tensor, const Index& index);
+  Val Compute(mlir::Value tensor, const Index& index) { return Walk(tensor, index); }
   // The same where no guard is negative, and `otherwise` elsewhere.
   Val ComputeIf(Dims guards, mlir::Value tensor, const Index& index, const Val& otherwise);
-  // Says that the elements of `tensor` at `index` are at hand.
-  void Provide(mlir::Value tensor, const Index& index, const Val& elements);
 
   // Takes the elements of `anchor` at `index` through its epilogue as far as `end`, and gives the
   // elements of that. They may arrive as their compute type.
@@ -38,11 +33,16 @@ class Elements {
   Val Stored(const Index& index);
 
  private:
-  Val ComputeOnce(mlir::Value tensor, const Index& index);
-  Val Load(std::string_view base, ElementType type, const Dim& offset);
-  Val Choose(llvm::ArrayRef<ElementSource> sources, const Val& otherwise);
-  Val Gather(GatherOp op, const Index& index);
+  Val ZeroOf(ElementType type) override;
+  Val Scalar(const HostTensor& scalar) override;
+  Val ValueOf(const Dim& dim) override;
+  Val Load(mlir::BlockArgument operand, const Dim& offset) override;
+  Val Apply(MapOp map, llvm::ArrayRef<Val> operands) override;
+  Val Round(const Val& elements, ElementType type) override;
+  Val Gather(GatherOp op, const Index& index) override;
+  Val Branch(Dims guards, Sources sources, const Val& otherwise) override;
 
+  Val Load(std::string_view base, ElementType type, const Dim& offset);
   // Whether the lanes at `offset` are neighbours, and aligned as a whole.
   bool IsVector(const Dim& offset) const;
   Val LaneByLane(ElementType type, llvm::function_ref<Val(Elements&)> compute);
@@ -50,7 +50,6 @@ class Elements {
   Code& code_;
   int64_t lanes_;
   Dim lane_;
-  std::map<std::pair<const void*, Index>, Val> computed_;
 };
 
 Val Zero(ElementType type);

@@ -28,7 +28,7 @@ class KernelCompiler {
     GroupKernels();
     INGOT_RETURN_IF_ERROR(RunNewJobs());
     if (strict) INGOT_RETURN_IF_ERROR(CheckForFailure("--strict allows no fallback"));
-    SplitFailures();
+    INGOT_RETURN_IF_ERROR(SplitFailures());
     INGOT_RETURN_IF_ERROR(RunNewJobs());
     MakeFailuresPlain();
     INGOT_RETURN_IF_ERROR(RunNewJobs());
@@ -75,20 +75,21 @@ class KernelCompiler {
     return outcomes_.at(group.job.request).failure;
   }
 
-  void SplitFailures() {
-    llvm::MapVector<mlir::func::FuncOp, std::vector<KernelOp>> fusions;
+  Status SplitFailures() {
+    llvm::MapVector<mlir::ModuleOp, std::vector<KernelOp>> fusions;
     for (const EqualKernels& group : groups_) {
       if (!FailureOf(group) || !IsFusion(group.kernels.front())) continue;
       RecordFallback(group, "split into one kernel per operation");
       for (const KernelOp kernel : group.kernels) {
-        fusions[kernel->getParentOfType<mlir::func::FuncOp>()].push_back(kernel);
+        fusions[kernel->getParentOfType<mlir::ModuleOp>()].push_back(kernel);
       }
     }
-    if (fusions.empty()) return;
-    for (const auto& [function, kernels] : fusions) {
-      SplitFusions(function, kernels, backend_.pass_options(/*optimize=*/false));
+    if (fusions.empty()) return {};
+    for (const auto& [module, kernels] : fusions) {
+      INGOT_RETURN_IF_ERROR(SplitFusions(module, kernels, backend_.description()));
     }
     GroupKernels();
+    return {};
   }
 
   void MakeFailuresPlain() {

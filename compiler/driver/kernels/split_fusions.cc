@@ -13,8 +13,8 @@ bool IsFusion(KernelOp kernel) {
   return llvm::count_if(kernel.getBody()->without_terminator(), needs_kernel) > 1;
 }
 
-void SplitFusions(mlir::func::FuncOp function, llvm::ArrayRef<KernelOp> fusions,
-                  PassOptions options) {
+Status SplitFusions(mlir::ModuleOp module, llvm::ArrayRef<KernelOp> fusions,
+                    const TargetDescription& target) {
   // The products of attention have yet to be packed. Other contractions have been, so they stay in
   // their kernels until that is done.
   std::vector<KernelOp> packed;
@@ -25,15 +25,16 @@ void SplitFusions(mlir::func::FuncOp function, llvm::ArrayRef<KernelOp> fusions,
       packed.push_back(kernel);
     }
   }
-  PackOperands(function, options);
+  INGOT_RETURN_IF_ERROR(RunPasses(module, [&](mlir::PassManager& passes) {
+    passes.addPass(createPackOperands({.target = target, .keeps_quantized = false}));
+  }));
   for (const KernelOp kernel : packed) Inline(kernel);
-  RemoveUnused(function);
-
-  options.optimize = false;
-  FuseProducers(function, options);
-  RemoveUnused(function);
-  UpdateInPlace(function, options);
-  PlanMemory(function, options);
+  for (const mlir::func::FuncOp function : RunningFunctions(module)) RemoveUnused(function);
+  return RunPasses(module, [&](mlir::PassManager& passes) {
+    passes.addPass(createFuseProducers({.target = target, .optimize = false}));
+    passes.addPass(createUpdateInPlace());
+    passes.addPass(createPlanMemory());
+  });
 }
 
 }  // namespace ingot

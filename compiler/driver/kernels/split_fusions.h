@@ -3,7 +3,7 @@
 #ifndef INGOT_COMPILER_DRIVER_KERNELS_SPLIT_FUSIONS_H_
 #define INGOT_COMPILER_DRIVER_KERNELS_SPLIT_FUSIONS_H_
 
-#include "compiler/passes/passes.h"
+#include "compiler/passes/pipeline.h"
 
 namespace ingot {
 
@@ -11,9 +11,9 @@ namespace ingot {
 bool IsFusion(KernelOp kernel);
 
 // Gives each operation in `fusions` a kernel of its own, and plans memory anew. The other kernels
-// keep their source, but no KernelOp in `function` stays valid.
-void SplitFusions(mlir::func::FuncOp function, llvm::ArrayRef<KernelOp> fusions,
-                  PassOptions options);
+// keep their source, but no KernelOp in `module` stays valid.
+Status SplitFusions(mlir::ModuleOp module, llvm::ArrayRef<KernelOp> fusions,
+                    const TargetDescription& target);
 
 }  // namespace ingot
 

@@ -4,17 +4,10 @@
 #include "formats/abi/kernel_abi.h"
 
 namespace ingot {
-namespace {
 
 using manifest::Buffer;
 using manifest::ExpressionId;
 using mlir::Value;
-
-llvm::ArrayRef<int64_t> Numbers(mlir::Operation* op, llvm::StringRef attribute) {
-  return op->getAttrOfType<mlir::DenseI64ArrayAttr>(attribute);
-}
-
-}  // namespace
 
 BufferTable::Id BufferTable::Of(Value value) const { return ids_.at(StorageOf(value)); }
 
@@ -49,7 +42,7 @@ void BufferTable::AddFunction(mlir::func::FuncOp function, ExpressionId base) {
        !stack.empty();) {
     const int64_t number = stack.back();
     mlir::Operation* writer = writers[number];
-    const llvm::ArrayRef<int64_t> supports = Numbers(writer, kAboveAttribute);
+    const llvm::ArrayRef<int64_t> supports = kAboveAttribute.Of(writer).asArrayRef();
     const auto open =
         llvm::find_if(supports, [&](int64_t support) { return !frame.ends[support]; });
     if (open != supports.end()) {
@@ -60,7 +53,7 @@ void BufferTable::AddFunction(mlir::func::FuncOp function, ExpressionId base) {
     if (frame.ends[number]) continue;
     const Value result = writer->getResult(0);
     const ExpressionId offset = StartOf(writer);
-    const auto replaced = writer->getAttrOfType<mlir::IntegerAttr>(kOverwritesAttribute);
+    const auto replaced = kOverwritesAttribute.Of(writer);
     Set(result, replaced ? Of(function.getArgument(replaced.getInt()))
                          : Add(result, {.kind = Buffer::Kind::kArena, .offset = offset}));
     const Dim room = CeilDiv(ArenaBytesOf(writer), kBufferAlignment) * kBufferAlignment;
@@ -72,7 +65,7 @@ void BufferTable::AddFunction(mlir::func::FuncOp function, ExpressionId base) {
 ExpressionId BufferTable::StartOf(mlir::Operation* op) {
   const Frame& frame = frames_.at(op->getParentOp());
   ExpressionId start = frame.base;
-  for (const int64_t support : Numbers(op, kAboveAttribute)) {
+  for (const int64_t support : kAboveAttribute.Of(op).asArrayRef()) {
     start = expressions_.Larger(start, *frame.ends[support]);
   }
   return start;
@@ -94,7 +87,7 @@ std::set<Dim> LiveBytes(mlir::func::FuncOp function) {
   std::set<Dim> totals;
   Dim alive = 0;
   for (int64_t step = 0; mlir::Operation* writer : WritersOf(function)) {
-    Dim& at_last_use = freed[Numbers(writer, kAliveAttribute).back()];
+    Dim& at_last_use = freed[kLifetimeAttribute.Of(writer).getLast()];
     at_last_use = at_last_use + ArenaBytesOf(writer);
     alive = alive + ArenaBytesOf(writer);
     totals.insert(alive);

@@ -5,22 +5,22 @@
 namespace ingot {
 namespace {
 
-std::vector<manifest::Cut> CutsOf(mlir::DictionaryAttr port) {
-  const auto attribute = port ? port.getAs<mlir::DenseI64ArrayAttr>(kCutsAttribute) : nullptr;
+std::vector<manifest::Cut> CutsOf(ShardingAttr sharding) {
+  if (!sharding) return {};
   std::vector<manifest::Cut> cuts;
-  for (int64_t i = 0; attribute && i < attribute.size(); i += 4) {
-    cuts.push_back({static_cast<uint32_t>(attribute[i]), attribute[i + 1], attribute[i + 2],
-                    static_cast<DigitId>(attribute[i + 3])});
+  for (const SplitAttr split : sharding.getSplits()) {
+    cuts.push_back({static_cast<uint32_t>(split.getAxis()), split.getStride(), split.getExtent(),
+                    static_cast<DigitId>(split.getSubAxis())});
   }
   return cuts;
 }
 
 std::vector<manifest::TensorLayout> LayoutsOf(mlir::func::FuncOp function) {
-  const auto texts = function->getAttrOfType<mlir::ArrayAttr>(kLayoutsAttribute);
-  const auto text = [&](size_t i) { return mlir::cast<mlir::StringAttr>(texts[i]).str(); };
+  const mlir::ArrayAttr notes = kLayoutsAttribute.Of(function);
+  if (!notes) return {};
   std::vector<manifest::TensorLayout> layouts;
-  for (size_t i = 0; texts && i < texts.size(); i += 3) {
-    layouts.push_back({text(i), text(i + 1), text(i + 2)});
+  for (const LayoutNoteAttr note : notes.getAsRange<LayoutNoteAttr>()) {
+    layouts.push_back({note.getKind().str(), note.getLabel().str(), note.getText().str()});
   }
   return layouts;
 }
@@ -34,10 +34,9 @@ manifest::EntryPoint DescribeEntryPoint(mlir::func::FuncOp function, const Backe
   const manifest::ExpressionId zero =
       expressions.Of(0);  // What a field that is never set refers to.
   BufferTable buffers(entry, expressions, weights);
-  const auto sizes_of = [&](mlir::Value value, mlir::DictionaryAttr port) {
-    const DimsAttr whole = port ? port.getAs<DimsAttr>(kWholeAttribute) : nullptr;
+  const auto sizes_of = [&](mlir::Value value, ShardingAttr sharding) {
     std::vector<manifest::ExpressionId> sizes;
-    for (const Dim& size : whole ? whole.dims() : ShapeOf(value))
+    for (const Dim& size : sharding ? sharding.getWhole().dims() : ShapeOf(value))
       sizes.push_back(expressions.Of(size));
     return sizes;
   };
@@ -45,7 +44,7 @@ manifest::EntryPoint DescribeEntryPoint(mlir::func::FuncOp function, const Backe
   // A body may know tighter bounds than the bundle does, so symbols are met first where they are
   // bound.
   for (const mlir::BlockArgument argument : function.getArguments()) {
-    sizes_of(argument, function.getArgAttrDict(argument.getArgNumber()));
+    sizes_of(argument, kShardingAttribute.OfArgument(function, argument.getArgNumber()));
   }
   for (const Dim& symbol : InnerSymbols(function)) expressions.DeclareInner(symbol);
 
@@ -54,23 +53,24 @@ manifest::EntryPoint DescribeEntryPoint(mlir::func::FuncOp function, const Backe
   for (const auto [position, argument] : llvm::enumerate(function.getArguments())) {
     const std::string name = ArgumentName(function, position);
     const std::optional<unsigned> next = NextOf(function, position);
-    const mlir::DictionaryAttr port = function.getArgAttrDict(position);
+    const ShardingAttr sharding = kShardingAttribute.OfArgument(function, position);
     if (next) is_kept[*next] = true;
     if (const std::optional<unsigned> parameter = ParameterOf(function, position)) {
       buffers.AddParameter(argument, *parameter);
     } else if (next) {
       const uint32_t variable = buffers.NewVariable();
       buffers.Set(argument, buffers.InVariable(variable, argument));
-      entry.states.push_back({name, ElementOf(argument), sizes_of(argument, port),
-                              sizes_of(results[*next], function.getResultAttrDict(*next)), variable,
-                              CutsOf(port)});
+      entry.states.push_back(
+          {name, ElementOf(argument), sizes_of(argument, sharding),
+           sizes_of(results[*next], kShardingAttribute.OfResult(function, *next)), variable,
+           CutsOf(sharding)});
     } else {
       buffers.AddInput(argument, entry.inputs.size());
-      entry.inputs.push_back({name, ElementOf(argument), sizes_of(argument, port),
-                              buffers.Of(argument), CutsOf(port)});
+      entry.inputs.push_back({name, ElementOf(argument), sizes_of(argument, sharding),
+                              buffers.Of(argument), CutsOf(sharding)});
     }
   }
-  if (const auto frozen = function->getAttrOfType<mlir::ArrayAttr>(kFrozenAttribute)) {
+  if (const auto frozen = kFrozenAttribute.Of(function)) {
     for (const llvm::StringRef name : frozen.getAsValueRange<mlir::StringAttr>()) {
       entry.frozen_inputs.push_back(name.str());
     }
@@ -80,9 +80,9 @@ manifest::EntryPoint DescribeEntryPoint(mlir::func::FuncOp function, const Backe
       StepWriter(entry, expressions, buffers, backend, kernels).Write(function, zero);
   for (const auto [position, result, place] : llvm::enumerate(results, places)) {
     if (is_kept[position]) continue;
-    const mlir::DictionaryAttr port = function.getResultAttrDict(position);
+    const ShardingAttr sharding = kShardingAttribute.OfResult(function, position);
     entry.outputs.push_back({ResultName(function, position), ElementOf(result),
-                             sizes_of(result, port), place, CutsOf(port)});
+                             sizes_of(result, sharding), place, CutsOf(sharding)});
   }
   for (const Dim& bytes : LiveBytes(function)) {
     entry.peak_live_bytes = expressions.Larger(entry.peak_live_bytes, expressions.Of(bytes));

@@ -3,19 +3,17 @@
 #include "base/files/file.h"
 #include "base/hash.h"
 #include "base/text/join.h"
-#include "compiler/frontend/builder/compiled_in.h"
 #include "compiler/passes/rewrite.h"
 #include "llvm/ADT/BitVector.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/Parser/Parser.h"
+#include "ops/model.h"
 
 namespace ingot {
 namespace {
 
 using mlir::func::FuncOp;
 
-// The data of tensors, by name.
-constexpr llvm::StringLiteral kTablesAttribute = "ingot.tables";
 constexpr size_t kMostTableBytes = 16 << 10;
 
 // Leaves the results that depend on a weight for which `is_source` holds, and what they need.
@@ -78,9 +76,9 @@ Status RecipeWriter::Write(const Graph& graph, manifest::EntryPoint& entry, Bund
       tables.set(name, builder.getStringAttr(data));
     }
   }
-  (*recipe)->setAttr(kTablesAttribute, tables.getDictionary(builder.getContext()));
-  if (const mlir::Attribute derived = whole->getAttr(kDerivedAttribute)) {
-    (*recipe)->setAttr(kDerivedAttribute, derived);
+  kTablesAttribute.Set(*recipe, tables.getDictionary(builder.getContext()));
+  if (const mlir::ArrayAttr derived = kDerivedAttribute.Of(whole)) {
+    kDerivedAttribute.Set(*recipe, derived);
   }
   std::string text;
   llvm::raw_string_ostream stream(text);
@@ -117,8 +115,7 @@ Result<Graph> ReadRecipe(std::string_view text, const Weights& given, mlir::MLIR
   // The parser reads up to a null.
   Graph graph{mlir::parseSourceString<mlir::ModuleOp>(std::string(text), &context), given};
   FuncOp prepare = graph.module ? graph.module->lookupSymbol<FuncOp>(kPrepareFunction) : FuncOp();
-  const auto tables =
-      prepare ? (*graph.module)->getAttrOfType<mlir::DictionaryAttr>(kTablesAttribute) : nullptr;
+  const auto tables = prepare ? kTablesAttribute.Of(*graph.module) : nullptr;
   if (!tables) return BadInput("the bundle is from another release of Ingot; compile it again");
 
   KeepDependents(prepare, [&](std::string_view name) { return given.contains(name); });

@@ -13,7 +13,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/frontend/onnx/onnx_importer.h"
+#include "compiler/frontend/imported_model.h"
 #include "formats/bundle/bundle_writer.h"
 #include "ops/model.h"
 

@@ -118,16 +118,16 @@ Result<WeightSections> WriteWeights(const Graph& graph, const Mesh& mesh, Bundle
   return sections;
 }
 
-Status WriteTraining(const TrainingGraphs& training, const Mesh& mesh,
-                     manifest::Training& description, BundleWriter& bundle) {
+Status WriteTraining(const ImportedModel& model, const Mesh& mesh, manifest::Training& description,
+                     BundleWriter& bundle) {
   for (manifest::Parameter& parameter : description.parameters) {
     if (!parameter.in_model()) continue;
     INGOT_RETURN_IF_ERROR(
-        WriteParameter(training.initializers.at(parameter.name).bytes(), mesh, parameter, bundle));
+        WriteParameter(model.initializers.at(parameter.name).bytes(), mesh, parameter, bundle));
   }
-  if (!training.skeleton) return {};
+  if (!model.training->skeleton) return {};
   INGOT_ASSIGN_OR_RETURN(description.onnx.emplace_back(),
-                         bundle.AddSection(AsBytes(*training.skeleton)));
+                         bundle.AddSection(AsBytes(*model.training->skeleton)));
   return {};
 }
 

@@ -5,7 +5,7 @@
 
 #include "base/shapes/mesh.h"
 #include "compiler/driver/manifest/buffer_table.h"
-#include "compiler/training/training.h"
+#include "compiler/frontend/imported_model.h"
 #include "formats/bundle/bundle_writer.h"
 
 namespace ingot {
@@ -19,8 +19,8 @@ Status WriteParameter(std::span<const std::byte> whole, const Mesh& mesh,
                       manifest::Parameter& parameter, BundleWriter& bundle);
 
 // Gives `description`, whose parameters have their cuts, the sections of `training`.
-Status WriteTraining(const TrainingGraphs& training, const Mesh& mesh,
-                     manifest::Training& description, BundleWriter& bundle);
+Status WriteTraining(const ImportedModel& model, const Mesh& mesh, manifest::Training& description,
+                     BundleWriter& bundle);
 
 }  // namespace ingot
 

@@ -2,7 +2,7 @@
 
 #include "compiler/frontend/builder/rejection.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend {
 namespace {
 
 // Gives each head of the queries its own copy of the keys or values that its group shares.
@@ -75,4 +75,4 @@ Value Rotate(Value x, Value cos, Value sin, const Dim& pairs, bool interleaved, 
   return graph.Cast(graph.Concat(parts, 3), ElementOf(x));
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend

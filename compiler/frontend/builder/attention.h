@@ -12,7 +12,7 @@
 #include "compiler/frontend/builder/builder.h"
 #include "ops/term.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend {
 
 inline constexpr double kMaskedOut = -std::numeric_limits<double>::infinity();
 
@@ -33,6 +33,6 @@ Term Mix(Value weights, Value values, Builder& graph);
 // sines are broadcast to [batch, positions, pairs].
 Value Rotate(Value x, Value cos, Value sin, const Dim& pairs, bool interleaved, Builder& graph);
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend
 
 #endif  // INGOT_COMPILER_FRONTEND_BUILDER_ATTENTION_H_

@@ -2,7 +2,7 @@
 
 #include "compiler/frontend/builder/limits.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend {
 namespace {
 
 // Enough for a weight that is dequantised, reshaped and transposed.
@@ -79,4 +79,4 @@ void Body::Return(const Values& results) {
   UpdateType(function_);
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend

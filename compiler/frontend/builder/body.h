@@ -13,7 +13,7 @@
 #include "mlir/IR/IRMapping.h"
 #include "ops/model.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend {
 
 class Body final : public Builder {
  public:
@@ -46,6 +46,6 @@ class Body final : public Builder {
   mlir::IRMapping captured_;
 };
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend
 
 #endif  // INGOT_COMPILER_FRONTEND_BUILDER_BODY_H_

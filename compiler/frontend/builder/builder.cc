@@ -7,7 +7,7 @@
 #include "llvm/ADT/StringExtras.h"
 #include "ops/term.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend {
 namespace {
 
 constexpr int64_t kMostListedIntegers = 64;
@@ -277,4 +277,4 @@ Value Builder::PositionsOf(Value mask) {
   return SliceAxis(Scatter(std::nullopt, zeros, {places}, Iota(length), 0), 0, 1, count);
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend

@@ -12,11 +12,11 @@
 #include <utility>
 
 #include "compiler/frontend/builder/dim_solver.h"
-#include "compiler/frontend/builder/open_values.h"
 #include "compiler/frontend/builder/value_folder.h"
+#include "compiler/frontend/open_values.h"
 #include "ops/term.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend {
 
 using Value = mlir::Value;
 using Values = std::vector<Value>;
@@ -31,7 +31,7 @@ struct Behaviour {
   Value call_number;
   // The running statistics that training updates, each with its next value once that is known.
   llvm::DenseMap<Value, Value> statistics;
-  // Whether a running variance divides by n - 1, as PyTorch's does, and not by n, as ONNX's does.
+  // Whether a running variance divides by n - 1, as PyTorch's does, and not by n.
   bool has_unbiased_variance = false;
   // Set in the main function of a graph that a loss is taken from.
   std::optional<OpenValues> open;
@@ -183,6 +183,6 @@ HostTensor ListTensor(ElementType type, const std::vector<T>& list) {
   return tensor;
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend
 
 #endif  // INGOT_COMPILER_FRONTEND_BUILDER_BUILDER_H_

@@ -7,7 +7,7 @@
 #include "compiler/frontend/builder/rejection.h"
 #include "ops/term.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend {
 namespace {
 
 constexpr int64_t kMostListedSizes = 1 << 16;
@@ -151,4 +151,4 @@ Dim Builder::Settle(const Dim& symbol) {
   return size;
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend

@@ -3,7 +3,7 @@
 #include "compiler/frontend/builder/limits.h"
 #include "compiler/frontend/builder/rejection.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend {
 namespace {
 
 // One spelling of a size that two branches have, if the caller knows one that suits both.
@@ -232,4 +232,4 @@ Values Repeat(Builder& graph, const Loop& loop, IterationBuilder iterate) {
   return LoopBuilder(graph, loop).Build(iterate);
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend

@@ -8,7 +8,7 @@
 
 #include "compiler/frontend/builder/body.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend {
 
 using BranchBuilder = llvm::function_ref<Values(Body& body, bool truth)>;
 
@@ -35,6 +35,6 @@ using IterationBuilder =
 // The last carried values, then those that are joined, and then the stacks.
 Values Repeat(Builder& graph, const Loop& loop, IterationBuilder iterate);
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend
 
 #endif  // INGOT_COMPILER_FRONTEND_BUILDER_CONTROL_FLOW_H_

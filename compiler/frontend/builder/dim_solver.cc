@@ -7,7 +7,7 @@
 
 #include "compiler/frontend/builder/rejection.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend {
 namespace {
 
 // The default bound is a convention and no fact about the model, so nothing may be deduced from it.
@@ -233,4 +233,4 @@ bool DimSolver::IsNegativeWithin(const Dim& dim, const std::string& name, Dim::R
   return IsKnownAtMost(within, -1);
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend

@@ -22,7 +22,7 @@
 
 #include "base/shapes/dim.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend {
 
 // A measure of how involved an expression is. A constant has none.
 int64_t CountAtoms(const Dim& dim);
@@ -100,6 +100,6 @@ class DimSolver {
   int64_t outer_version_ = 0;  // That of the outer solver, when this one was made.
 };
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend
 
 #endif  // INGOT_COMPILER_FRONTEND_BUILDER_DIM_SOLVER_H_

@@ -3,7 +3,7 @@
 #include "compiler/frontend/builder/rejection.h"
 #include "gtest/gtest.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend {
 namespace {
 
 class DimSolverTest : public testing::Test {
@@ -71,4 +71,4 @@ TEST_F(DimSolverTest, RejectsWhatCannotHold) {
 }
 
 }  // namespace
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend

@@ -1,6 +1,6 @@
 #include "compiler/frontend/builder/interpolation.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend {
 
 Term FoldInside(std::string_view mode, Term positions, const Dim& size) {
   if (mode == "edge") return Clamp(positions, 0.0, size - 1);
@@ -73,4 +73,4 @@ Value Interpolate(Value image, const Values& leading, const std::vector<Taps>& t
   return graph.Reduce(Fn::kAdd, terms, AxisRange(RankOf(leading.front()), RankOf(terms) - 1));
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend

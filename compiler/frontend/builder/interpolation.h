@@ -9,7 +9,7 @@
 #include "compiler/frontend/builder/builder.h"
 #include "ops/term.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend {
 
 // Brings integer positions inside an axis. `mode` is "edge", "wrap", "reflect" (about the outermost
 // elements) or "symmetric" (about the edges).
@@ -42,6 +42,6 @@ Value WeighNeighbours(Value image, const Values& leading, const std::vector<Taps
 Value Interpolate(Value image, const Values& leading, const std::vector<Taps>& taps,
                   Builder& graph);
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend
 
 #endif  // INGOT_COMPILER_FRONTEND_BUILDER_INTERPOLATION_H_

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <utility>
 
-namespace ingot::onnx {
+namespace ingot::frontend {
 
 std::optional<Fraction> SimplestFraction(double value) {
   constexpr double kLargest = 1 << 30;
@@ -47,4 +47,4 @@ std::optional<Dim> TruncatingDiv(const Dim& dividend, const Dim& divisor) {
   return std::nullopt;
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend

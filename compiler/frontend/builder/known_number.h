@@ -8,7 +8,7 @@
 
 #include "base/shapes/dim.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend {
 
 struct Fraction {
   int64_t numerator;
@@ -44,6 +44,6 @@ Dim Choose(const Dim& indicator, const Dim& a, const Dim& b);
 // Rounds towards zero. The divisor's sign must be known.
 std::optional<Dim> TruncatingDiv(const Dim& dividend, const Dim& divisor);
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend
 
 #endif  // INGOT_COMPILER_FRONTEND_BUILDER_KNOWN_NUMBER_H_

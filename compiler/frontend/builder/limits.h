@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-namespace ingot::onnx {
+namespace ingot::frontend {
 
 inline constexpr int64_t kMostAxes = 32;
 inline constexpr int64_t kMostElements = int64_t{1} << 48;
@@ -25,6 +25,6 @@ inline constexpr int64_t kMostIterations = int64_t{1} << 40;
 // Of calls and branches.
 inline constexpr int64_t kMostNesting = 64;
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend
 
 #endif  // INGOT_COMPILER_FRONTEND_BUILDER_LIMITS_H_

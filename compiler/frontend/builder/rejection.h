@@ -1,4 +1,4 @@
-// How the importer gives up on a model. ImportOnnx turns the exception into a Status.
+// How a front end gives up on a model. The exception never leaves it.
 
 #ifndef INGOT_COMPILER_FRONTEND_BUILDER_REJECTION_H_
 #define INGOT_COMPILER_FRONTEND_BUILDER_REJECTION_H_
@@ -9,7 +9,7 @@
 
 #include "base/status.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend {
 
 class Rejection : public std::runtime_error {
  public:
@@ -27,6 +27,18 @@ T ValueOrReject(Result<T> result) {
   return *std::move(result);
 }
 
-}  // namespace ingot::onnx
+// Turns what `import` throws into a status.
+template <typename Import>
+Result<std::invoke_result_t<Import>> CatchRejection(const std::string& path, Import import) {
+  try {
+    return import();
+  } catch (const Rejection& rejection) {
+    return BadInput("{}", rejection.what());
+  } catch (const std::exception& error) {
+    return Failed("cannot import '{}': {}", path, error.what());
+  }
+}
+
+}  // namespace ingot::frontend
 
 #endif  // INGOT_COMPILER_FRONTEND_BUILDER_REJECTION_H_

@@ -3,15 +3,15 @@
 #include <cmath>
 #include <utility>
 
-#include "compiler/frontend/builder/compiled_in.h"
 #include "compiler/frontend/builder/dim_solver.h"
 #include "compiler/frontend/builder/limits.h"
 #include "compiler/frontend/builder/rejection.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "ops/evaluator/evaluator.h"
+#include "ops/model.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend {
 namespace {
 
 using mlir::Value;
@@ -320,4 +320,4 @@ Element ValueFolder::Derive(ReduceOp op, const Index& index, int reach) const {
   return total;
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend

@@ -12,7 +12,7 @@
 #include "llvm/ADT/DenseMap.h"
 #include "ops/ops.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend {
 
 class ValueFolder {
  public:
@@ -47,6 +47,6 @@ class ValueFolder {
   double spent_ = 0;  // Of kMostFoldingCost.
 };
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend
 
 #endif  // INGOT_COMPILER_FRONTEND_BUILDER_VALUE_FOLDER_H_

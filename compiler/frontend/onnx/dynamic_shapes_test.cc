@@ -5,7 +5,7 @@
 #include "compiler/frontend/onnx/testing/expectations.h"
 #include "gmock/gmock.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 using testing::ElementsAre;
@@ -59,7 +59,7 @@ TEST(DynamicShapesTest, ALabelIsAHint) {
       .Node("Concat", {"cache", "x"}, {"all"}, {{"axis", 1}})
       .Node("Add", {"all", "mask"}, {"y"})
       .Output("y");
-  const ImportedModel imported = Import(model);
+  const EvaluatedModel imported = Import(model);
   EXPECT_EQ(imported.Signature(),
             "(f32[1, past + seq], f32[1, past], f32[1, seq]) -> (f32[1, past + seq])");
   Weights inputs = {
@@ -87,7 +87,7 @@ TEST(DynamicShapesTest, APositionTableBoundsTheSequence) {
       .Node("Slice", {"table", "zero", "end"}, {"positions"})
       .Node("Add", {"x", "positions"}, {"y"})
       .Output("y");
-  const ImportedModel imported = Import(model);
+  const EvaluatedModel imported = Import(model);
   EXPECT_EQ(imported.Signature(), "(f32[seq<0:16>]) -> (f32[seq<0:16>])");
   EXPECT_THAT(imported.Text(), Not(HasSubstr("require")));
 }
@@ -116,7 +116,7 @@ TEST(DynamicShapesTest, WindowsRaiseTheLowerBound) {
 TEST(DynamicShapesTest, DivisibilityIsCheckedAtRunTime) {
   ModelWriter model;
   model.Input("x", {"n"}).Ints("shape", {-1, 2}).Node("Reshape", {"x", "shape"}, {"y"}).Output("y");
-  const ImportedModel imported = Import(model);
+  const EvaluatedModel imported = Import(model);
   EXPECT_EQ(imported.Signature(), "(f32[n]) -> (f32[div(n, 2), 2])");
   EXPECT_THAT(FirstOutput(imported, {{"x", Counting({4})}}), ElementsAre(0, 1, 2, 3));
   EXPECT_FALSE(imported.Run({{"x", Counting({5})}}).ok());
@@ -165,7 +165,7 @@ TEST(DynamicShapesTest, SlicesClampAtEverySize) {
         ModelWriter model;
         model.Input("x", {"n"}).Ints("start", {start}).Ints("end", {end}).Ints("step", {step});
         model.Node("Slice", {"x", "start", "end", "", "step"}, {"y"}).Output("y");
-        const ImportedModel imported = Import(model);
+        const EvaluatedModel imported = Import(model);
         for (int64_t n = 0; n < 6; ++n) {
           const int64_t limit = step > 0 ? n : n - 1;
           const int64_t first =
@@ -185,4 +185,4 @@ TEST(DynamicShapesTest, SlicesClampAtEverySize) {
 }
 
 }  // namespace
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

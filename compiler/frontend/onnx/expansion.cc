@@ -3,7 +3,7 @@
 #include "compiler/frontend/builder/limits.h"
 #include "compiler/frontend/builder/rejection.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 class NodeCounter {
@@ -43,4 +43,4 @@ class NodeCounter {
 
 void CheckExpansion(const Model& model) { NodeCounter(model).Count(model.graph, 1); }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

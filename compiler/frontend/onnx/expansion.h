@@ -6,12 +6,12 @@
 
 #include "compiler/frontend/onnx/file/onnx_model.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 // Rejects a model with a function that calls itself, or with too many nodes once calls are
 // expanded.
 void CheckExpansion(const Model& model);
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_EXPANSION_H_

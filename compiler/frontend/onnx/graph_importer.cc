@@ -11,7 +11,7 @@
 #include "compiler/frontend/onnx/schemas.h"
 #include "compiler/frontend/onnx/training/gradient_operators.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 Expander FindExpander(const NodeDef& node) {
@@ -47,13 +47,13 @@ Outputs KeepNarrowType(std::string_view type, const Node& node, Outputs outputs)
 }
 
 // Running statistics stay as they are, since they are known by their values.
-void Mark(Operands& operands, int64_t first, const NodeDef& node, const std::string& name,
-          Builder& graph) {
+void MarkAll(Operands& operands, int64_t first, const NodeDef& node, const std::string& name,
+             Builder& graph) {
   for (auto [position, operand] : llvm::enumerate(operands)) {
     auto* tensor = std::get_if<Value>(&operand);
     if (tensor == nullptr || graph.behaviour().statistics.contains(*tensor)) continue;
-    *tensor = graph.create<MarkOp>(TypeOf(*tensor), *tensor, name, first + position,
-                                   node.inputs.size(), AxisRange(0, RankOf(*tensor)));
+    *tensor =
+        Mark(*tensor, name, first + static_cast<int64_t>(position), std::ssize(node.inputs), graph);
   }
 }
 
@@ -87,8 +87,7 @@ struct Scope {
 
 class GraphImporter {
  public:
-  GraphImporter(const Model& model, const ImportOptions& options)
-      : model_(model), options_(options) {}
+  GraphImporter(const Model& model, NodeMarks& marks) : model_(model), marks_(marks) {}
 
   Operands Import(Scope& scope) {
     if (++nesting_ > kMostNesting) {
@@ -118,8 +117,8 @@ class GraphImporter {
     for (const std::string_view input : definition.inputs) {
       inputs.push_back(input.empty() ? Operand() : Lookup(input, scope));
     }
-    const Marking marking = options_.marks ? options_.marks(name, definition.type) : Marking::kNone;
-    if (marking != Marking::kNone) Mark(inputs, 0, definition, name, scope.builder);
+    const Marking marking = marks_.Of(name);
+    if (marking != Marking::kNone) MarkAll(inputs, 0, definition, name, scope.builder);
     const auto import_subgraph = [&](const GraphDef& graph, Builder& builder,
                                      const Operands& given) {
       Scope inner{graph, scope.frame, builder, &scope};
@@ -135,7 +134,7 @@ class GraphImporter {
     scope.doubts.Follow(definition, node, expanded);
     Operands& outputs = expanded.operands;
     if (marking == Marking::kInputsAndOutputs) {
-      Mark(outputs, std::ssize(definition.inputs), definition, name, scope.builder);
+      MarkAll(outputs, std::ssize(definition.inputs), definition, name, scope.builder);
     }
     for (const auto [position, output] : llvm::enumerate(definition.outputs)) {
       if (output.empty()) continue;
@@ -199,7 +198,7 @@ class GraphImporter {
   }
 
   const Model& model_;
-  const ImportOptions& options_;
+  NodeMarks& marks_;
   int64_t nesting_ = 0;
   int64_t nodes_ = 0;
   bool located_ = false;  // Whether the rejection in flight names its node.
@@ -266,13 +265,12 @@ const OperatorTable& AllOperators() {
   return kAll;
 }
 
-std::vector<NamedValue> ImportGraph(const Model& model, const ImportOptions& options,
-                                    const std::map<std::string_view, Value>& inputs,
+std::vector<NamedValue> ImportGraph(const Model& model, const GraphInputs& inputs, NodeMarks& marks,
                                     Builder& graph) {
   if (model.graph.outputs.empty()) Reject("the model has no outputs");
   const Frame frame{.opsets = model.opsets};
   Scope scope{model.graph, frame, graph, nullptr, {inputs.begin(), inputs.end()}};
-  const Operands operands = GraphImporter(model, options).Import(scope);
+  const Operands operands = GraphImporter(model, marks).Import(scope);
   std::vector<NamedValue> outputs;
   for (const auto [name, operand] : llvm::zip(model.graph.outputs, operands)) {
     if (const auto* tensor = std::get_if<Value>(&operand)) {
@@ -309,4 +307,4 @@ void CheckOperators(const Model& model) {
   if (!list.empty()) Reject("the model has unsupported operators:{}", list);
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

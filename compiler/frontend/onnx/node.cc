@@ -4,7 +4,7 @@
 
 #include "base/text/join.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 template <typename T>
@@ -211,4 +211,4 @@ int64_t Positive(int64_t value, std::string_view name) {
   return value;
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -22,7 +22,7 @@
 #include "compiler/frontend/onnx/sequence.h"
 #include "ops/term.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 // A tensor of a narrow type, in that type's carrier.
 struct Narrow {
@@ -147,6 +147,6 @@ Sizes DistinctAxes(Sizes axes, int64_t rank);
 // Checks a count or an extent that is an attribute.
 int64_t Positive(int64_t value, std::string_view name);
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_NODE_H_

@@ -14,11 +14,11 @@
 #include "compiler/frontend/onnx/file/onnx_model.h"
 #include "compiler/frontend/onnx/file/tensor_reader.h"
 #include "compiler/frontend/onnx/file/upb_views.h"
-#include "compiler/frontend/onnx/testing/imported_model.h"
+#include "compiler/frontend/onnx/testing/evaluated_model.h"
 #include "formats/tensors/tensor_file.h"
 #include "gtest/gtest.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 // A case that fails in one of these ways needs more of ONNX than the importer claims.
@@ -124,9 +124,9 @@ Status Compare(const HostTensor& actual, const HostTensor& expected) {
 
 // Some sizes must be fixed, such as the length of a list of axes. So this leaves inputs as they
 // are, from the last, as far as needed.
-Result<ImportedModel> ImportDynamic(const std::string& bytes, size_t inputs) {
+Result<EvaluatedModel> ImportDynamic(const std::string& bytes, size_t inputs) {
   for (size_t count = inputs;; --count) {
-    Result<ImportedModel> model = ImportedModel::FromBytes(WithDynamicSizes(bytes, count));
+    Result<EvaluatedModel> model = EvaluatedModel::FromBytes(WithDynamicSizes(bytes, count));
     if (!Mentions(model.status(), "fixed") || count == 0) return model;
   }
 }
@@ -134,7 +134,7 @@ Result<ImportedModel> ImportDynamic(const std::string& bytes, size_t inputs) {
 Status RunCase(const Case& files, bool dynamic) {
   const std::string& model = files.at("model");
   INGOT_ASSIGN_OR_RETURN(const Weights inputs, InputsOf(files));
-  INGOT_ASSIGN_OR_RETURN(const ImportedModel imported,
+  INGOT_ASSIGN_OR_RETURN(const EvaluatedModel imported,
                          ImportDynamic(model, dynamic ? inputs.size() : 0));
   INGOT_ASSIGN_OR_RETURN(const std::vector<HostTensor> outputs, imported.Run(inputs));
   for (size_t i = 0; files.contains(std::format("output_{}", i)); ++i) {
@@ -177,8 +177,8 @@ TEST(OperatorCasesTest, PassAsTheyAre) {
 TEST(OperatorCasesTest, ImportWithEveryDefaultSpeltOut) {
   int imported = 0;
   for (const auto& [name, files] : Cases()) {
-    if (!files.contains("defaults") || !ImportedModel::FromBytes(files.at("model")).ok()) continue;
-    const Status status = ImportedModel::FromBytes(files.at("defaults")).status();
+    if (!files.contains("defaults") || !EvaluatedModel::FromBytes(files.at("model")).ok()) continue;
+    const Status status = EvaluatedModel::FromBytes(files.at("defaults")).status();
     EXPECT_TRUE(status.ok()) << name << ": " << status.message();
     ++imported;
   }
@@ -200,4 +200,4 @@ TEST(OperatorCasesTest, PassWithDynamicSizes) {
 }
 
 }  // namespace
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

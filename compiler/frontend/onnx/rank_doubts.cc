@@ -5,7 +5,7 @@
 #include "compiler/frontend/builder/known_number.h"
 #include "compiler/frontend/onnx/file/node_order.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 // Whether the node broadcasts all of its inputs against each other.
@@ -70,4 +70,4 @@ void RankDoubts::Check(const Names& values) {
   graph_.setLoc(location);
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

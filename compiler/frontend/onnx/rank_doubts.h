@@ -14,7 +14,7 @@
 
 #include "compiler/frontend/onnx/operators/operators.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 // Those of the values of one graph.
 class RankDoubts {
@@ -41,6 +41,6 @@ class RankDoubts {
   std::map<std::string_view, std::vector<Doubt>> doubts_;
 };
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_RANK_DOUBTS_H_

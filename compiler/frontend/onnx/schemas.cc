@@ -5,7 +5,7 @@
 
 #include "compiler/frontend/builder/rejection.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 struct Schema {
@@ -61,4 +61,4 @@ void CheckSchema(const NodeDef& node, const Opsets& opsets) {
       opset, domain, meant->version, nearest->version);
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

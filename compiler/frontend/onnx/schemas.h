@@ -9,11 +9,11 @@
 
 #include "compiler/frontend/onnx/file/onnx_model.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 // Rejects a node unless, under these opsets, it means a version that is implemented.
 void CheckSchema(const NodeDef& node, const Opsets& opsets);
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_SCHEMAS_H_

@@ -3,7 +3,7 @@
 #include "compiler/frontend/builder/limits.h"
 #include "compiler/frontend/onnx/node.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 std::string JoinMark(const std::string& origin, int64_t axis) {
@@ -67,4 +67,4 @@ std::optional<int64_t> AxisToJoin(const std::string& origin, const DimSolver& so
   return std::nullopt;
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -8,7 +8,7 @@
 
 #include "compiler/frontend/builder/builder.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 // The rows of one tensor, if there is one, and then some more items. Only the rows may be of a
 // number that is not fixed.
@@ -34,6 +34,6 @@ struct Sequence {
 // import has found that it must.
 std::optional<int64_t> AxisToJoin(const std::string& origin, const DimSolver& solver);
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_SEQUENCE_H_

@@ -10,7 +10,7 @@
 #include "compiler/frontend/builder/rejection.h"
 #include "compiler/frontend/onnx/file/tensor_reader.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 // Some converters write these labels for every dimension that they do not know.
@@ -209,4 +209,4 @@ Signature ReadSignature(const GraphDef& graph, const ImportOptions& options, Dim
   return SignatureReader(graph, options).Read(solver);
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -40,10 +40,18 @@ void Expand(GradientOp request) {
 
 }  // namespace
 
-void Differentiate(mlir::func::FuncOp function, const PassOptions&) {
-  const auto requests = llvm::to_vector(function.getOps<GradientOp>());
-  for (const GradientOp request : requests) Expand(request);
-  if (!requests.empty()) MergeEqual(function);
-}
+#define GEN_PASS_DEF_DIFFERENTIATE
+#include "compiler/passes/passes.h.inc"
+
+struct DifferentiatePass : impl::DifferentiateBase<DifferentiatePass> {
+  void Rewrite(mlir::func::FuncOp function) override {
+    const auto requests = llvm::to_vector(function.getOps<GradientOp>());
+    for (GradientOp request : requests) {
+      if (const Status path = request.CheckPath(); !path.ok()) return Fail(path);
+      Expand(request);
+    }
+    if (!requests.empty()) MergeEqual(function);
+  }
+};
 
 }  // namespace ingot

@@ -7,7 +7,7 @@
 #include <random>
 #include <set>
 
-#include "compiler/passes/passes.h"
+#include "compiler/passes/pipeline.h"
 #include "mlir/IR/Verifier.h"
 #include "ops/evaluator/evaluator.h"
 #include "ops/term.h"
@@ -27,9 +27,11 @@ class Sample : public GraphBuilder {
  public:
   Sample(mlir::MLIRContext& context, uint64_t seed)
       : GraphBuilder(mlir::UnknownLoc::get(&context), &context),
+        module_(mlir::ModuleOp::create(getLoc())),
         function_(create<mlir::func::FuncOp>("f", getFunctionType({}, {}))),
         random_(seed) {
-    setInsertionPointToStart(function_->addEntryBlock());
+    module_->push_back(function_);
+    setInsertionPointToStart(function_.addEntryBlock());
   }
 
   int64_t Between(int64_t min, int64_t max) {
@@ -79,10 +81,11 @@ class Sample : public GraphBuilder {
     llvm::SmallVector<Value> results(request.getGradients());
     results.push_back(sum);
     auto end = create<mlir::func::ReturnOp>(results);
-    UpdateType(*function_);
+    UpdateType(function_);
     ASSERT_TRUE(request.CheckPath().ok());
-    Differentiate(*function_, {});
-    ASSERT_TRUE(succeeded(mlir::verify(*function_)));
+    const Status status = RunPasses(
+        *module_, [](mlir::PassManager& passes) { passes.addPass(createDifferentiate()); });
+    ASSERT_TRUE(status.ok()) << status.message();
 
     for (size_t input = 0; input < inputs.size(); ++input) {
       const HostTensor gradient = Evaluate(end.getOperand(input));
@@ -109,7 +112,8 @@ class Sample : public GraphBuilder {
     return *evaluator.Evaluate(value);
   }
 
-  mlir::OwningOpRef<mlir::func::FuncOp> function_;
+  mlir::OwningOpRef<mlir::ModuleOp> module_;
+  mlir::func::FuncOp function_;
   std::mt19937_64 random_;
   Weights weights_;
   std::vector<HostTensor> tensors_;

@@ -18,7 +18,7 @@
 
 #include "compiler/passes/fusion/library_epilogue.h"
 #include "compiler/passes/fusion/outline.h"
-#include "compiler/passes/layout/compact_weights.h"
+#include "compiler/passes/lowering/compact_weights.h"
 #include "compiler/passes/passes.h"
 #include "ops/reads.h"
 
@@ -67,8 +67,8 @@ bool ComputesNothing(Operation* op) {
 }
 
 bool GivesPanels(Operation* op) {
-  while (IsView(op) && !op->hasAttr(kWidensAttribute)) op = op->getOperand(0).getDefiningOp();
-  return op != nullptr && (mlir::isa<UnpackOp>(op) || op->hasAttr(kWidensAttribute));
+  while (IsView(op) && !kWidensAttribute.Of(op)) op = op->getOperand(0).getDefiningOp();
+  return op != nullptr && (mlir::isa<UnpackOp>(op) || kWidensAttribute.Of(op));
 }
 
 // How the emitter of `anchor` reads one of its operands.
@@ -89,7 +89,7 @@ Read AnchorRead(Operation* anchor, mlir::OpOperand& operand, Anchor kind) {
 
 class Group {
  public:
-  Group(Operation* root, const Order& order, const PassOptions& options)
+  Group(Operation* root, const Order& order, const FuseProducersOptions& options)
       : order_(order), kind_(AnchorOf(root)), options_(options) {
     members_.push_back(root);
     auto kernel = mlir::dyn_cast<KernelOp>(root);
@@ -152,7 +152,8 @@ class Group {
   // Derives the reads of `op`'s operands from those of its result.
   void Trace(Operation* op) {
     if (!IsPointwise(op)) {
-      is_for_library_ = options_.for_cuda && kind_ == Anchor::kContraction && LibraryWins(op);
+      is_for_library_ =
+          options_.target.has_libraries && kind_ == Anchor::kContraction && LibraryWins(op);
       for (mlir::OpOperand& operand : op->getOpOperands()) {
         AddRead(operand.get(), AnchorRead(op, operand, kind_));
       }
@@ -211,7 +212,7 @@ class Group {
 
   const Order& order_;
   Anchor kind_;
-  const PassOptions& options_;
+  const FuseProducersOptions& options_;
   bool is_for_library_ = false;
   std::vector<Operation*> members_;
   llvm::DenseSet<Operation*> private_;  // Members that nothing outside the group reads.
@@ -222,18 +223,26 @@ class Group {
 
 }  // namespace
 
-void FuseProducers(mlir::func::FuncOp function, const PassOptions& options) {
-  Order order(function);
-  Refusals refusals;
-  for (Operation* op = function.front().getTerminator()->getPrevNode(); op != nullptr;
-       op = op->getPrevNode()) {
-    if (!mlir::isa<GraphOp>(op) || mlir::isa<WeightOp, ReshapeOp, AppendOp>(op)) continue;
-    const llvm::StringRef stop = StopOf(op, refusals);
-    refusals.erase(op);  // A later operation may get its address.
-    KernelOp kernel = order.Outline(Group(op, order, options).Grow(refusals), AnchorOf(op));
-    if (options.optimize && !kernel.getStop()) kernel.setStop(stop);
-    op = kernel;
+#define GEN_PASS_DEF_FUSEPRODUCERS
+#include "compiler/passes/passes.h.inc"
+
+struct FuseProducersPass : impl::FuseProducersBase<FuseProducersPass> {
+  using FuseProducersBase::FuseProducersBase;
+
+  void Rewrite(mlir::func::FuncOp function) override {
+    const FuseProducersOptions options{target, optimize};
+    Order order(function);
+    Refusals refusals;
+    for (Operation* op = function.front().getTerminator()->getPrevNode(); op != nullptr;
+         op = op->getPrevNode()) {
+      if (!mlir::isa<GraphOp>(op) || mlir::isa<WeightOp, ReshapeOp, AppendOp>(op)) continue;
+      const llvm::StringRef stop = StopOf(op, refusals);
+      refusals.erase(op);  // A later operation may get its address.
+      KernelOp kernel = order.Outline(Group(op, order, options).Grow(refusals), AnchorOf(op));
+      if (options.optimize && !kernel.getStop()) kernel.setStop(stop);
+      op = kernel;
+    }
   }
-}
+};
 
 }  // namespace ingot

@@ -1,7 +1,7 @@
 // A kernel takes in what produces its operands, unless that would repeat work.
 //
 // RUN: ingot-opt %s --fuse-producers | FileCheck %s
-// RUN: ingot-opt %s --fuse-producers --O0 | FileCheck %s --check-prefix=O0
+// RUN: ingot-opt %s --fuse-producers=optimize=false | FileCheck %s --check-prefix=O0
 
 // CHECK-LABEL: @chain
 // CHECK-NEXT: ingot.kernel reduction(%arg0) {stop = "the result is an output"}

@@ -1,4 +1,4 @@
-// RUN: ingot-opt %s --cuda --fuse-epilogues --fuse-producers | FileCheck %s
+// RUN: ingot-opt %s --fuse-epilogues=target=cuda:sm_90 --fuse-producers=target=cuda:sm_90 | FileCheck %s
 
 // CHECK-LABEL: @large
 // CHECK: ingot.kernel loop

@@ -1,9 +1,4 @@
-// Gives each reader its own copy of a shift or a scaling, such as x - mean, of a tensor that is in
-// memory for other readers anyway. Fusion then takes each copy in, and the result is never stored.
-// In training it would otherwise stay in memory from the forward pass to the backward one. The same
-// goes for a table made from a row and a column, such as one-hot labels.
-//
-// These functions round alike in every kernel, so the copies agree to the bit.
+// Gives each reader its own copy of a cheap operation. passes.td has an example.
 
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewrite.h"
@@ -24,14 +19,19 @@ bool IsCheaperThanMemory(MapOp op) {
 
 }  // namespace
 
-void Recompute(mlir::func::FuncOp function, const PassOptions&) {
-  for (MapOp op : llvm::filter_to_vector(function.getOps<MapOp>(), IsCheaperThanMemory)) {
-    const llvm::SetVector<Operation*> readers(op->user_begin(), op->user_end());
-    if (readers.size() < 2 || !llvm::all_of(readers, llvm::IsaPred<MapOp>)) continue;
-    for (Operation* reader : readers) {
-      reader->replaceUsesOfWith(op, mlir::OpBuilder(reader).clone(*op)->getResult(0));
+#define GEN_PASS_DEF_RECOMPUTE
+#include "compiler/passes/passes.h.inc"
+
+struct RecomputePass : impl::RecomputeBase<RecomputePass> {
+  void Rewrite(mlir::func::FuncOp function) override {
+    for (MapOp op : llvm::filter_to_vector(function.getOps<MapOp>(), IsCheaperThanMemory)) {
+      const llvm::SetVector<Operation*> readers(op->user_begin(), op->user_end());
+      if (readers.size() < 2 || !llvm::all_of(readers, llvm::IsaPred<MapOp>)) continue;
+      for (Operation* reader : readers) {
+        reader->replaceUsesOfWith(op, mlir::OpBuilder(reader).clone(*op)->getResult(0));
+      }
     }
   }
-}
+};
 
 }  // namespace ingot

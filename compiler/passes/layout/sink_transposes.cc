@@ -1,9 +1,4 @@
-// Chooses layouts, by moving transposes down the graph until they meet and cancel.
-//
-// Convolution and pooling are channels-last, so the importer wraps each in a pair of transposes.
-// An operation that can work in any layout takes its operand from before the transpose, and
-// transposes its own result instead. In the end, whole networks run channels-last, and a transpose
-// remains only where the layout matters, to be fused into whatever reads it.
+// Moves transposes down the graph until they cancel. passes.td has an example.
 
 #include <numeric>
 
@@ -109,17 +104,22 @@ TransposeOp FindTranspose(mlir::Operation* op, Constants& constants) {
 
 }  // namespace
 
-void SinkTransposes(mlir::func::FuncOp function, const PassOptions&) {
-  Constants constants;
-  RewriteInOrder(function, [&](mlir::Operation* op, GraphBuilder& graph) -> Value {
-    const TransposeOp transpose = FindTranspose(op, constants);
-    if (!transpose) return {};
-    return llvm::TypeSwitch<mlir::Operation*, Value>(op)
-        .Case<MapOp, MarkOp, ConcatOp, PadOp, SliceOp, GatherOp, ReduceOp, ReshapeOp>(
-            Sinker(graph, transpose))
-        .Default(Value());
-  });
-  MergeEqual(function);
-}
+#define GEN_PASS_DEF_SINKTRANSPOSES
+#include "compiler/passes/passes.h.inc"
+
+struct SinkTransposesPass : impl::SinkTransposesBase<SinkTransposesPass> {
+  void Rewrite(mlir::func::FuncOp function) override {
+    Constants constants;
+    RewriteInOrder(function, [&](mlir::Operation* op, GraphBuilder& graph) -> Value {
+      const TransposeOp transpose = FindTranspose(op, constants);
+      if (!transpose) return {};
+      return llvm::TypeSwitch<mlir::Operation*, Value>(op)
+          .Case<MapOp, MarkOp, ConcatOp, PadOp, SliceOp, GatherOp, ReduceOp, ReshapeOp>(
+              Sinker(graph, transpose))
+          .Default(Value());
+    });
+    MergeEqual(function);
+  }
+};
 
 }  // namespace ingot

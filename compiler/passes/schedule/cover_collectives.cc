@@ -1,9 +1,4 @@
-// Finds work for a rank that would otherwise wait for a collective as soon as it has started it.
-//
-// The last product that the collective does not need is put off until it has started. In a backward
-// pass that is a weight's gradient, which then hides the sum that the next layer waits for, and
-// lets one rank fall behind by as much without holding up the others. Going back no further than
-// that keeps few more tensors alive.
+// Moves a matmul to where it can run during a collective. passes.td has an example.
 
 #include "compiler/passes/passes.h"
 #include "llvm/ADT/DenseSet.h"
@@ -58,14 +53,19 @@ std::vector<Operation*> FindCover(CollectiveOp collective, Operation* fence) {
 
 }  // namespace
 
-void CoverCollectives(mlir::func::FuncOp function, const PassOptions&) {
-  Operation* fence = nullptr;
-  for (CollectiveOp collective : llvm::to_vector(function.getOps<CollectiveOp>())) {
-    if (!IsPressing(collective)) continue;
-    const std::vector<Operation*> cover = FindCover(collective, fence);
-    for (Operation* op : cover) op->moveAfter(collective);
-    fence = cover.empty() ? collective : cover.front();
+#define GEN_PASS_DEF_COVERCOLLECTIVES
+#include "compiler/passes/passes.h.inc"
+
+struct CoverCollectivesPass : impl::CoverCollectivesBase<CoverCollectivesPass> {
+  void Rewrite(mlir::func::FuncOp function) override {
+    Operation* fence = nullptr;
+    for (CollectiveOp collective : llvm::to_vector(function.getOps<CollectiveOp>())) {
+      if (!IsPressing(collective)) continue;
+      const std::vector<Operation*> cover = FindCover(collective, fence);
+      for (Operation* op : cover) op->moveAfter(collective);
+      fence = cover.empty() ? collective : cover.front();
+    }
   }
-}
+};
 
 }  // namespace ingot

@@ -1,6 +1,4 @@
-// Gives the result of each kernel and collective a place in the arena. Outputs live to the end.
-//
-// The plan says which buffer rests on which, so one plan serves every value of the symbols.
+// Gives each result a place in the arena. passes.td has an example.
 
 #include "compiler/passes/schedule/plan_memory.h"
 
@@ -38,38 +36,43 @@ std::vector<mlir::Operation*> WritersOf(mlir::func::FuncOp function) {
   return writers;
 }
 
-void PlanMemory(mlir::func::FuncOp function, const PassOptions&) {
-  std::vector<Lifetime> lifetimes;
-  llvm::DenseMap<mlir::Value, int64_t> numbers;
-  std::vector<std::pair<mlir::Operation*, int64_t>> calls;
-  int64_t stage = 0;
-  for (mlir::Operation& op : function.front()) {
-    if (mlir::isa<ReshapeOp>(op)) continue;
-    // What the runtime does between two kernels counts as a part of the second.
-    const int64_t step = std::ssize(lifetimes);
-    for (const mlir::Value operand : op.getOperands()) {
-      const auto number = numbers.find(StorageOf(operand));
-      if (number != numbers.end()) lifetimes[number->second].last = step;
-    }
-    if (mlir::isa<KernelOp, CollectiveOp>(op)) {
-      if (!op.hasAttr(kOverwritesAttribute)) numbers[op.getResult(0)] = step;
-      lifetimes.push_back({TypicalBytes(&op), step, step, stage});
-    }
-    if (mlir::isa<IfOp, WhileOp>(op)) calls.emplace_back(&op, step);
-    if (MayBindSymbols(&op)) ++stage;
-  }
+#define GEN_PASS_DEF_PLANMEMORY
+#include "compiler/passes/passes.h.inc"
 
-  mlir::Builder builder(function);
-  for (const auto& [writer, lifetime, supports] :
-       llvm::zip(WritersOf(function), lifetimes, PlanArena(lifetimes))) {
-    writer->setAttr(kAliveAttribute, builder.getDenseI64ArrayAttr({lifetime.first, lifetime.last}));
-    writer->setAttr(kAboveAttribute, builder.getDenseI64ArrayAttr(supports));
+struct PlanMemoryPass : impl::PlanMemoryBase<PlanMemoryPass> {
+  void Rewrite(mlir::func::FuncOp function) override {
+    std::vector<Lifetime> lifetimes;
+    llvm::DenseMap<mlir::Value, int64_t> numbers;
+    std::vector<std::pair<mlir::Operation*, int64_t>> calls;
+    int64_t stage = 0;
+    for (mlir::Operation& op : function.front()) {
+      if (mlir::isa<ReshapeOp>(op)) continue;
+      // What the runtime does between two kernels counts as a part of the second.
+      const int64_t step = std::ssize(lifetimes);
+      for (const mlir::Value operand : op.getOperands()) {
+        const auto number = numbers.find(StorageOf(operand));
+        if (number != numbers.end()) lifetimes[number->second].last = step;
+      }
+      if (mlir::isa<KernelOp, CollectiveOp>(op)) {
+        if (!kOverwritesAttribute.Of(&op)) numbers[op.getResult(0)] = step;
+        lifetimes.push_back({TypicalBytes(&op), step, step, stage});
+      }
+      if (mlir::isa<IfOp, WhileOp>(op)) calls.emplace_back(&op, step);
+      if (MayBindSymbols(&op)) ++stage;
+    }
+
+    mlir::Builder builder(function);
+    for (const auto& [writer, lifetime, supports] :
+         llvm::zip(WritersOf(function), lifetimes, PlanArena(lifetimes))) {
+      kLifetimeAttribute.Set(writer, builder.getAttr<LifetimeAttr>(lifetime.first, lifetime.last));
+      kAboveAttribute.Set(writer, builder.getDenseI64ArrayAttr(supports));
+    }
+    for (const auto [call, step] : calls) {
+      const auto alive = llvm::filter_to_vector(
+          llvm::seq(step), [&](int64_t number) { return lifetimes[number].last >= step; });
+      kAboveAttribute.Set(call, builder.getDenseI64ArrayAttr(alive));
+    }
   }
-  for (const auto [call, step] : calls) {
-    const auto alive = llvm::filter_to_vector(
-        llvm::seq(step), [&](int64_t number) { return lifetimes[number].last >= step; });
-    call->setAttr(kAboveAttribute, builder.getDenseI64ArrayAttr(alive));
-  }
-}
+};
 
 }  // namespace ingot

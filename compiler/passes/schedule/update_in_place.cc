@@ -1,8 +1,4 @@
-// Lets the kernel that computes a parameter's next value write it over the present one.
-//
-// That needs each element to depend on the parameter's same element alone, and all other readers to
-// have run. The kernel moves to the first place where they have, so a gradient is applied while it
-// is in the cache, and is then forgotten. Any other next value is copied at the end of the call.
+// Writes a parameter's next value over its present one. passes.td has an example.
 
 #include "compiler/passes/passes.h"
 #include "compiler/passes/schedule/plan_memory.h"
@@ -60,25 +56,30 @@ bool MoveAfterReaders(KernelOp kernel, Value parameter,
 
 }  // namespace
 
-void UpdateInPlace(mlir::func::FuncOp function, const PassOptions&) {
-  Operation* end = function.front().getTerminator();
-  llvm::DenseMap<Value, mlir::BlockArgument> successors;
-  for (const mlir::BlockArgument parameter : function.getArguments()) {
-    const std::optional<unsigned> next = NextOf(function, parameter.getArgNumber());
-    if (next && ParameterOf(function, parameter.getArgNumber())) {
-      successors.try_emplace(StorageOf(end->getOperand(*next)), parameter);
+#define GEN_PASS_DEF_UPDATEINPLACE
+#include "compiler/passes/passes.h.inc"
+
+struct UpdateInPlacePass : impl::UpdateInPlaceBase<UpdateInPlacePass> {
+  void Rewrite(mlir::func::FuncOp function) override {
+    Operation* end = function.front().getTerminator();
+    llvm::DenseMap<Value, mlir::BlockArgument> successors;
+    for (const mlir::BlockArgument parameter : function.getArguments()) {
+      const std::optional<unsigned> next = NextOf(function, parameter.getArgNumber());
+      if (next && ParameterOf(function, parameter.getArgNumber())) {
+        successors.try_emplace(StorageOf(end->getOperand(*next)), parameter);
+      }
+    }
+    llvm::DenseMap<Value, KernelOp> overwriters;
+    for (KernelOp kernel : llvm::to_vector(function.getOps<KernelOp>())) {
+      const mlir::BlockArgument parameter = successors.lookup(kernel);
+      if (parameter && CanOverwrite(kernel, parameter) &&
+          MoveAfterReaders(kernel, parameter, overwriters)) {
+        overwriters[parameter] = kernel;
+        kOverwritesAttribute.Set(
+            kernel, mlir::Builder(function).getI64IntegerAttr(parameter.getArgNumber()));
+      }
     }
   }
-  llvm::DenseMap<Value, KernelOp> overwriters;
-  for (KernelOp kernel : llvm::to_vector(function.getOps<KernelOp>())) {
-    const mlir::BlockArgument parameter = successors.lookup(kernel);
-    if (parameter && CanOverwrite(kernel, parameter) &&
-        MoveAfterReaders(kernel, parameter, overwriters)) {
-      overwriters[parameter] = kernel;
-      kernel->setAttr(kOverwritesAttribute,
-                      mlir::Builder(function).getI64IntegerAttr(parameter.getArgNumber()));
-    }
-  }
-}
+};
 
 }  // namespace ingot

@@ -2,7 +2,7 @@
 
 // CHECK-LABEL: @waits_for_the_last_reader
 // CHECK: ingot.map exp
-// CHECK: ingot.kernel loop(%arg0, %arg1) {overwrites = 0 : i64,
+// CHECK: ingot.kernel loop(%arg0, %arg1) {ingot.overwrites = 0 : i64,
 // CHECK: ingot.map sub
 func.func @waits_for_the_last_reader(
     %w: !ingot.tensor<f32[4]> {ingot.parameter = 0, ingot.next = 0}, %g: !ingot.tensor<f32[4]>)

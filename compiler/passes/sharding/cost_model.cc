@@ -42,7 +42,7 @@ CostModel::CostModel(const Plan& plan, const Workload& workload)
     const Plan::Node& node = plan[id];
     Entry& entry = entries_[id];
     if (node.result) entry.result_bytes = Measure(BytesOf(node.result));
-    entry.whole_seconds = Work(node) / workload.flops;
+    entry.whole_seconds = Work(node) / workload.device.flops;
     entry.last_reader = node.is_output ? plan.ids().size() - 1 : id;
     for (const Plan::Edge& edge : node.out) {
       const bool is_alias = IsAlias(plan[edge.to].op);
@@ -150,7 +150,7 @@ void CostModel::Update(Plan::NodeId id) {
     const double bytes = Measure(BytesOf(operand)).least *
                          Fraction(node.division.LayoutOf(static_cast<int64_t>(position))).least;
     entry.resident_bytes += bytes / static_cast<double>(operand.getNumUses());
-    if (IsProduct(node.op)) entry.seconds += bytes / workload_.memory_bandwidth;
+    if (IsProduct(node.op)) entry.seconds += bytes / workload_.device.memory_bandwidth;
   }
 }
 
@@ -179,8 +179,9 @@ double CostModel::Travel(const Layout& from, DigitSet summed, const Layout& to,
     const double result = bytes * Fraction(move.after).typical;
     const double rounds = move.kind == Exchange::kAllReduce ? 2 : 1;
     const double sent = rounds * std::max(source, result) * (group - 1) / group;
-    seconds += workload_.latency * std::log2(group) + sent / workload_.link_bandwidth +
-               (source + result) / workload_.memory_bandwidth;
+    seconds += workload_.device.latency * std::log2(group) +
+               sent / workload_.device.link_bandwidth +
+               (source + result) / workload_.device.memory_bandwidth;
   }
   return seconds;
 }

@@ -6,18 +6,13 @@
 #include <vector>
 
 #include "compiler/passes/sharding/plan.h"
+#include "compiler/target/description.h"
 
 namespace ingot::sharding {
 
-// What a plan is judged for. Only the ratios of these figures matter.
+// What a plan is judged for.
 struct Workload {
-  static Workload OnCpus() { return {1e11, 1e10, 5e9, 2e-5}; }
-  static Workload OnGpus() { return {5e13, 2e12, 1e11, 1e-5}; }
-
-  double flops;
-  double memory_bandwidth;  // In bytes per second, as the next is.
-  double link_bandwidth;
-  double latency;  // Of a collective between two ranks, in seconds.
+  DeviceCosts device;
   // Sizes that the user has bounded. Time is judged at middling values of the others, and memory at
   // their least.
   SymbolValues sizes;

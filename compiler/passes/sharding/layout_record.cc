@@ -14,24 +14,22 @@ std::string NameOf(mlir::Operation* op) {
   return names.empty() ? op->getName().stripDialect().str() : std::format("'{}'", names.back());
 }
 
-std::vector<std::pair<llvm::StringRef, mlir::Attribute>> PortAttributes(Value whole,
-                                                                        const Layout& layout) {
-  if (layout.empty()) return {};
-  Sizes numbers;
-  for (const Cut& cut : layout.cuts()) {
+ShardingAttr ShardingOf(Value whole, const Layout& layout) {
+  mlir::Builder builder(whole.getContext());
+  const auto splits = llvm::map_to_vector(layout.cuts(), [&](const Cut& cut) {
     const int64_t extent = cut.extent.is_constant() ? cut.extent.constant() : 0;
-    numbers.insert(numbers.end(), {cut.axis, cut.stride.constant(), extent, cut.digit});
-  }
-  return {{kWholeAttribute, DimsAttr::get(whole.getContext(), ShapeOf(whole))},
-          {kCutsAttribute, mlir::DenseI64ArrayAttr::get(whole.getContext(), numbers)}};
+    return builder.getAttr<SplitAttr>(cut.axis, cut.stride.constant(), extent, cut.digit);
+  });
+  return builder.getAttr<ShardingAttr>(builder.getAttr<DimsAttr>(ShapeOf(whole)), splits);
 }
 
 }  // namespace
 
 void LayoutRecord::Argument(unsigned position, const Layout& layout) {
   const Value whole = function_.getArgument(position);
-  for (const auto& [name, value] : PortAttributes(whole, layout))
-    function_.setArgAttr(position, name, value);
+  if (!layout.empty()) {
+    kShardingAttribute.SetOnArgument(function_, position, ShardingOf(whole, layout));
+  }
   const char* kind = NextOf(function_, position) ? "state" : "input";
   Describe(ParameterOf(function_, position) ? "weight" : kind, ArgumentName(function_, position),
            Text(whole, layout));
@@ -39,8 +37,9 @@ void LayoutRecord::Argument(unsigned position, const Layout& layout) {
 
 void LayoutRecord::Result(unsigned position, const Layout& layout, bool is_output) {
   const Value whole = function_.front().getTerminator()->getOperand(position);
-  for (const auto& [name, value] : PortAttributes(whole, layout))
-    function_.setResultAttr(position, name, value);
+  if (!layout.empty()) {
+    kShardingAttribute.SetOnResult(function_, position, ShardingOf(whole, layout));
+  }
   if (is_output) Describe("output", ResultName(function_, position), Text(whole, layout));
 }
 
@@ -61,8 +60,7 @@ void LayoutRecord::Operation(mlir::Operation* op, const Layout& layout, DigitSet
 }
 
 void LayoutRecord::Finish() {
-  function_->setAttr(kLayoutsAttribute, mlir::Builder(function_).getStrArrayAttr(
-                                            llvm::to_vector_of<llvm::StringRef>(texts_)));
+  kLayoutsAttribute.Set(function_, mlir::ArrayAttr::get(function_.getContext(), notes_));
 }
 
 std::string LayoutRecord::Cause(Value value, const Layout& from, DigitSet summed,
@@ -80,11 +78,13 @@ std::string LayoutRecord::Text(Value whole, const Layout& layout, DigitSet summe
                      summed == 0 ? "" : " in terms over " + mesh_.NameOf(DigitsIn(summed)));
 }
 
-void LayoutRecord::Describe(const std::string& kind, const std::string& name, std::string text,
-                            bool replaces) {
-  const auto [place, is_new] = places_.try_emplace({kind, name}, texts_.size());
-  if (is_new) texts_.insert(texts_.end(), {kind, name, ""});
-  if (is_new || replaces) texts_[place->second + 2] = std::move(text);
+void LayoutRecord::Describe(const std::string& kind, const std::string& name,
+                            const std::string& text, bool replaces) {
+  const auto [place, is_new] = places_.try_emplace({kind, name}, notes_.size());
+  if (!is_new && !replaces) return;
+  mlir::Builder builder(function_);
+  (is_new ? notes_.emplace_back() : notes_[place->second]) = builder.getAttr<LayoutNoteAttr>(
+      builder.getStringAttr(kind), builder.getStringAttr(name), builder.getStringAttr(text));
 }
 
 std::string CauseOfCombining(mlir::Operation* op) {

@@ -32,12 +32,12 @@ class LayoutRecord {
 
  private:
   std::string Text(mlir::Value whole, const Layout& layout, DigitSet summed = 0) const;
-  void Describe(const std::string& kind, const std::string& name, std::string text,
+  void Describe(const std::string& kind, const std::string& name, const std::string& text,
                 bool replaces = false);
 
   mlir::func::FuncOp function_;
   const Mesh& mesh_;
-  std::vector<std::string> texts_;
+  std::vector<mlir::Attribute> notes_;
   std::map<std::pair<std::string, std::string>, size_t> places_;  // In those, by kind and name.
   std::set<std::string> heavy_;  // The nodes that an anchor has described.
 };

@@ -180,6 +180,18 @@ Layout WantedOf(const Plan& plan, const Plan::Node& node) {
   return own.LayoutOf(kResult);
 }
 
+// Every rank is given the whole of an input, so a split that no reader wants would only have to be
+// gathered again. One is left over where a region has been replaced by a better one.
+Layout UsedPartOf(const Plan& plan, const Plan::Node& input) {
+  const Layout found = input.division.LayoutOf(kResult);
+  Layout used = found;
+  for (const Cut& cut : found.cuts()) {
+    const auto wants = [&](const Plan::Edge& edge) { return plan.Wanted(edge, cut.digit).has_value(); };
+    if (!input.out.empty() && llvm::none_of(input.out, wants) && used.By(cut.digit) != nullptr) used.Remove(cut.digit);
+  }
+  return used;
+}
+
 void Record(const Plan& plan, Strategy& strategy) {
   for (const NodeId id : plan.ids()) {
     const Plan::Node& node = plan[id];
@@ -189,7 +201,7 @@ void Record(const Plan& plan, Strategy& strategy) {
     } else if (node.parameter) {
       strategy.parameters[*node.parameter] = node.division.LayoutOf(kResult);
     } else if (node.op == nullptr && !NextOf(plan.function(), id) && RankOf(node.result) > 0) {
-      strategy.inputs[ArgumentName(plan.function(), id)] = node.division.LayoutOf(kResult);
+      strategy.inputs[ArgumentName(plan.function(), id)] = UsedPartOf(plan, node);
     }
   }
 }

@@ -11,6 +11,7 @@
 #include "compiler/passes/sharding/layout_record.h"
 #include "compiler/passes/sharding/propagation.h"
 #include "compiler/passes/sharding/resharder.h"
+#include "compiler/passes/sharding/strategy_options.h"
 
 namespace ingot {
 namespace {
@@ -214,18 +215,43 @@ class Partitioner {
 
 }  // namespace
 
-void Shard(FuncOp function, const PassOptions& options) {
-  if (options.strategy != nullptr && function.getName() == kPredictFunction) {
-    Plan plan(function, options.strategy->mesh);
-    Propagate(plan, *options.strategy);
-    Partitioner(plan).Run();
-  } else if (function.getOps<MarkOp>().empty()) {
-    return;
+#define GEN_PASS_DEF_SHARD
+#include "compiler/passes/passes.h.inc"
+
+struct ShardPass : impl::ShardBase<ShardPass> {
+  using ShardBase::ShardBase;
+
+  void Rewrite(FuncOp function) override {
+    const bool is_main = function.getName() == kPredictFunction;
+    if (is_main && strategy != nullptr) {
+      Partition(function, *strategy);
+    } else if (is_main && !mesh.empty()) {
+      const Result<Strategy> given =
+          StrategyOfOptions(function, {mesh, {inputs.begin(), inputs.end()}, search, target});
+      if (!given.ok()) return Fail(given.status());
+      Partition(function, *given);
+    } else if (function.getOps<MarkOp>().empty()) {
+      return;
+    }
+    RewriteInOrder(function, [](Operation* op, GraphBuilder&) {
+      return mlir::isa<MarkOp>(op) ? op->getOperand(0) : Value();
+    });
+    MergeEqual(function);
   }
-  RewriteInOrder(function, [](Operation* op, GraphBuilder&) {
-    return mlir::isa<MarkOp>(op) ? op->getOperand(0) : Value();
-  });
-  MergeEqual(function);
+
+  static void Partition(FuncOp function, const Strategy& strategy) {
+    Plan plan(function, strategy.mesh);
+    Propagate(plan, strategy);
+    Partitioner(plan).Run();
+  }
+
+  const Strategy* strategy = nullptr;
+};
+
+std::unique_ptr<mlir::Pass> CreateShard(const Strategy* strategy) {
+  auto pass = std::make_unique<ShardPass>();
+  pass->strategy = strategy;
+  return pass;
 }
 
 }  // namespace ingot

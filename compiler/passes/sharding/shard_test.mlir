@@ -1,8 +1,8 @@
-// RUN: ingot-opt --devices=2 --shard %s | FileCheck %s
+// RUN: ingot-opt --shard=mesh=ranks=2 %s | FileCheck %s
 
 // A mean is a sum over the count of all ranks. Terms that meet are added before they travel.
 // CHECK-LABEL: func.func @predict
-// CHECK-SAME: !ingot.tensor<f32["(n)/ranks"<0:4>, 4]> {ingot.cuts = array<i64: 0, 1, 0, 0>
+// CHECK-SAME: !ingot.tensor<f32["(n)/ranks"<0:4>, 4]> {ingot.sharding = #ingot.sharding<<[n<0:7>, 4]> by <axis = 0, stride = 1, extent = 0, sub_axis = 0>>
 // CHECK: %[[SUM:.*]] = ingot.reduce add %arg0 over [0] : (f32["(n)/ranks"<0:4>, 4]) -> f32[4]
 // CHECK: ingot.dim <[n<0:7>]>
 // CHECK: %[[MEAN:.*]] = ingot.map div %[[SUM]]

@@ -51,7 +51,7 @@ void Shares::Declare(mlir::ModuleOp module) const {
   llvm::SmallVector<mlir::Attribute> pairs;
   for (const auto& [name, pair] : derived_)
     pairs.push_back(DimsAttr::get(module.getContext(), pair));
-  module->setAttr(kDerivedAttribute, mlir::ArrayAttr::get(module.getContext(), pairs));
+  kDerivedAttribute.Set(module, mlir::ArrayAttr::get(module.getContext(), pairs));
 }
 
 Dim Shares::Coordinate(DigitId digit) const {

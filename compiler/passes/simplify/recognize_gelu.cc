@@ -90,8 +90,11 @@ Value Recognize(mlir::Operation* op, GraphBuilder& graph) {
 
 }  // namespace
 
-void RecognizeGelu(mlir::func::FuncOp function, const PassOptions&) {
-  RewriteInOrder(function, Recognize);
-}
+#define GEN_PASS_DEF_RECOGNIZEGELU
+#include "compiler/passes/passes.h.inc"
+
+struct RecognizeGeluPass : impl::RecognizeGeluBase<RecognizeGeluPass> {
+  void Rewrite(mlir::func::FuncOp function) override { RewriteInOrder(function, Recognize); }
+};
 
 }  // namespace ingot

@@ -83,21 +83,26 @@ Value Recognize(MapOp op, Value deviation, Value variance, GraphBuilder& graph) 
 
 }  // namespace
 
-void RecognizeNormalization(mlir::func::FuncOp function, const PassOptions&) {
-  RewriteInOrder(function, [](mlir::Operation* op, GraphBuilder& graph) -> Value {
-    if (MapOp quotient = DefiningMap(op->getResult(0), Fn::kDiv)) {
-      return Recognize(quotient, op->getOperand(0), UnderRoot(RowStatistic(op->getOperand(1))),
-                       graph);
-    }
-    MapOp product = DefiningMap(op->getResult(0), Fn::kMul);
-    for (int side = 0; product && side < 2; ++side) {
-      const Value variance = UnderInverseRoot(RowStatistic(op->getOperand(1 - side)));
-      if (const Value found = Recognize(product, op->getOperand(side), variance, graph)) {
-        return found;
+#define GEN_PASS_DEF_RECOGNIZENORMALIZATION
+#include "compiler/passes/passes.h.inc"
+
+struct RecognizeNormalizationPass : impl::RecognizeNormalizationBase<RecognizeNormalizationPass> {
+  void Rewrite(mlir::func::FuncOp function) override {
+    RewriteInOrder(function, [](mlir::Operation* op, GraphBuilder& graph) -> Value {
+      if (MapOp quotient = DefiningMap(op->getResult(0), Fn::kDiv)) {
+        return Recognize(quotient, op->getOperand(0), UnderRoot(RowStatistic(op->getOperand(1))),
+                         graph);
       }
-    }
-    return {};
-  });
-}
+      MapOp product = DefiningMap(op->getResult(0), Fn::kMul);
+      for (int side = 0; product && side < 2; ++side) {
+        const Value variance = UnderInverseRoot(RowStatistic(op->getOperand(1 - side)));
+        if (const Value found = Recognize(product, op->getOperand(side), variance, graph)) {
+          return found;
+        }
+      }
+      return {};
+    });
+  }
+};
 
 }  // namespace ingot

@@ -1,5 +1,4 @@
-// Applies each operation's own folds, and merges equal operations. A graph that comes as text may
-// be fused already; it is taken apart, to be fused for the target at hand.
+// Folds operations and merges equal ones. passes.td has an example.
 
 #include "compiler/passes/fusion/outline.h"
 #include "compiler/passes/passes.h"
@@ -7,11 +6,16 @@
 
 namespace ingot {
 
-void Simplify(mlir::func::FuncOp function, const PassOptions&) {
-  function.walk(Inline);
-  RemoveUnused(function);
-  RewriteInOrder(function, [](mlir::Operation*, GraphBuilder&) { return mlir::Value(); });
-  MergeEqual(function);
-}
+#define GEN_PASS_DEF_SIMPLIFY
+#include "compiler/passes/passes.h.inc"
+
+struct SimplifyPass : impl::SimplifyBase<SimplifyPass> {
+  void Rewrite(mlir::func::FuncOp function) override {
+    function.walk(Inline);
+    RemoveUnused(function);
+    RewriteInOrder(function, [](mlir::Operation*, GraphBuilder&) { return mlir::Value(); });
+    MergeEqual(function);
+  }
+};
 
 }  // namespace ingot

@@ -6,7 +6,6 @@
 #include "base/files/temporary_directory.h"
 #include "base/text/join.h"
 #include "compiler/driver/graph_cuts.h"
-#include "compiler/driver/load_graph.h"
 #include "compiler/passes/rewrite.h"
 #include "ops/evaluator/interpreter.h"
 #include "tools/command/flags.h"
@@ -21,10 +20,6 @@ using Tensors = std::vector<Tensor>;
 
 // The second call reads what the first wrote, and the third what the second added to it.
 constexpr size_t kSeededCallsWithState = 3;
-
-FuncOp PredictOf(const Graph& graph) {
-  return graph.module.get().lookupSymbol<FuncOp>(kPredictFunction);
-}
 
 ElementType CoarsestType(const Graph& graph, Precision precision) {
   // TF32 has as many digits as f16.
@@ -45,7 +40,7 @@ ElementType CoarsestType(const Graph& graph, Precision precision) {
 
 // `arguments` are the inputs and the states, in any order, and have been checked by a context.
 Result<HostTensors> RunReference(const Graph& graph, const Tensors& arguments) {
-  FuncOp predict = PredictOf(graph);
+  FuncOp predict = graph.predict();
   HostTensors ordered;
   for (const unsigned position : llvm::seq(predict.getNumArguments())) {
     const auto& [name, type, shape, data] =
@@ -78,9 +73,10 @@ std::optional<Difference> FirstMismatch(const std::vector<Difference>& differenc
 
 class Verifier {
  public:
-  Verifier(VerifyOptions options, const Graph& graph, Pool& pool)
+  Verifier(VerifyOptions options, ModelFile& model, const Graph& graph, Pool& pool)
       : options_(std::move(options)),
         parallel_(std::exchange(options_.compile.parallel, {})),
+        model_(model),
         graph_(graph),
         pool_(pool) {}
 
@@ -102,18 +98,18 @@ class Verifier {
                              WithRandomInputs(report.inputs, context->random()));
       INGOT_ASSIGN_OR_RETURN(const auto actual, Call(*context, inputs));
       if (call == 0) {
-        INGOT_ASSIGN_OR_RETURN(states, FreshStates(PredictOf(graph_), report.inputs));
+        INGOT_ASSIGN_OR_RETURN(states, FreshStates(graph_.predict(), report.inputs));
       }
       llvm::append_range(arguments_.emplace_back(inputs), states);
       calls.push_back(inputs);
       INGOT_ASSIGN_OR_RETURN(expected, RunReference(graph_, arguments_.back()));
-      report.outputs = CompareAll(PredictOf(graph_), actual, expected);
+      report.outputs = CompareAll(graph_.predict(), actual, expected);
       if (const std::optional<Difference> mismatch = FirstMismatch(report.outputs)) {
         INGOT_ASSIGN_OR_RETURN(const std::optional<Fault> fault, FindFault());
         report.fault = fault.value_or(Fault{.call = call, .difference = *mismatch});
         return report;
       }
-      INGOT_ASSIGN_OR_RETURN(states, NextStates(PredictOf(graph_), expected));
+      INGOT_ASSIGN_OR_RETURN(states, NextStates(graph_.predict(), expected));
     }
     if (!parallel_.empty()) INGOT_RETURN_IF_ERROR(CheckRanks(calls, expected, report));
     return report;
@@ -126,10 +122,10 @@ class Verifier {
     INGOT_ASSIGN_OR_RETURN(const TemporaryDirectory folder, TemporaryDirectory::Create());
     options_.run.bundle = options_.compile.output = folder.PathOf("model.ingot");
     options_.compile.parallel = parallel_;
-    INGOT_ASSIGN_OR_RETURN(const CompileReport compiled, Compile(options_.compile, pool_));
+    INGOT_ASSIGN_OR_RETURN(const CompileReport compiled, Compile(model_, options_.compile, pool_));
     INGOT_ASSIGN_OR_RETURN(const Tensors actual, RunOnRanks(options_.run, calls));
     report.devices = compiled.devices;
-    report.outputs = CompareAll(PredictOf(graph_), Views(actual), expected);
+    report.outputs = CompareAll(graph_.predict(), Views(actual), expected);
     if (const std::optional<Difference> mismatch = FirstMismatch(report.outputs)) {
       report.fault = Fault{.call = calls.size() - 1, .difference = *mismatch};
     }
@@ -148,7 +144,7 @@ class Verifier {
 
   Result<Tensors> InputsOf(size_t call, const manifest::EntryPoint& entry,
                            const Tensors& states) const {
-    if (IsSeeded()) return SeededInputs(PredictOf(graph_), entry, states, call);
+    if (IsSeeded()) return SeededInputs(graph_.predict(), entry, states, call);
     RunFlags flags = options_.run;
     if (CountCalls(entry) > 1) flags.input_archives = {options_.run.input_archives[call]};
     return ReadInputs(flags, entry);
@@ -186,11 +182,11 @@ class Verifier {
 
   Result<std::optional<Difference>> MismatchAfter(mlir::Operation* last, const Tensors& arguments) {
     const Graph cut = CutAfter(graph_, last);
-    if (PredictOf(cut).getNumResults() == 0) return std::nullopt;
+    if (cut.predict().getNumResults() == 0) return std::nullopt;
     INGOT_ASSIGN_OR_RETURN(const std::unique_ptr<Context> context, Build(cut));
     INGOT_ASSIGN_OR_RETURN(const auto actual, Call(*context, arguments));
     INGOT_ASSIGN_OR_RETURN(const HostTensors expected, RunReference(cut, arguments));
-    return FirstMismatch(CompareAll(PredictOf(cut), actual, expected));
+    return FirstMismatch(CompareAll(cut.predict(), actual, expected));
   }
 
   // A wrong state shows only in a later call, so the search starts from the first.
@@ -221,6 +217,7 @@ class Verifier {
 
   VerifyOptions options_;
   ParallelOptions parallel_;  // Only the last check uses these.
+  ModelFile& model_;
   const Graph& graph_;
   Pool& pool_;
   std::vector<Tensors> arguments_;  // Of each call so far: its inputs and the reference's states.
@@ -228,19 +225,19 @@ class Verifier {
 
 }  // namespace
 
-Result<VerifyReport> Verify(const VerifyOptions& options, Pool& pool) {
-  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  INGOT_ASSIGN_OR_RETURN(const Graph graph,
-                         LoadGraph(options.compile.model, options.compile.import, context));
-  for (const FuncOp function : RunningFunctions(*graph.module)) {
-    RemoveUnused(function);
-    // The reference has the same rounded weights, so that only faults show.
-    QuantizeWeights(function, {.weight_bits = options.compile.weight_bits});
-  }
+Result<VerifyReport> Verify(ModelFile& model, const VerifyOptions& options, Pool& pool) {
+  INGOT_ASSIGN_OR_RETURN(const ImportedModel imported, model.Import(options.compile.import));
+  const Graph& graph = imported.inference;
+  for (const FuncOp function : RunningFunctions(*graph.module)) RemoveUnused(function);
+  // The reference has the same rounded weights, so that only faults show.
+  INGOT_RETURN_IF_ERROR(RunPasses(*graph.module, [&](mlir::PassManager& passes) {
+    const int64_t bits = options.compile.weight_bits;
+    if (bits != 0) passes.addPass(createQuantizeWeights({bits}));
+  }));
   VerifyOptions settled = options;
   settled.run.seed = options.run.seed.value_or("0");
   settled.tolerance.coarsest = CoarsestType(graph, options.compile.precision);
-  return Verifier(std::move(settled), graph, pool).Run();
+  return Verifier(std::move(settled), model, graph, pool).Run();
 }
 
 }  // namespace ingot

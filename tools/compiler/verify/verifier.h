@@ -39,7 +39,7 @@ struct VerifyReport {
   std::optional<Fault> fault;
 };
 
-Result<VerifyReport> Verify(const VerifyOptions& options, Pool& pool);
+Result<VerifyReport> Verify(ModelFile& model, const VerifyOptions& options, Pool& pool);
 
 }  // namespace ingot
 

@@ -5,6 +5,7 @@
 
 #include "base/text/join.h"
 #include "base/text/units.h"
+#include "compiler/frontend/open_model.h"
 #include "compiler/pool/sizing.h"
 #include "tools/command/files_read.h"
 #include "tools/command/program.h"
@@ -106,15 +107,17 @@ Result<std::string> RunVerifyCommand(const VerifyFlags& flags) {
       return BadInput("--rtol and --atol take a number that is not negative, not {}", tolerance);
     }
   }
-  INGOT_RETURN_IF_ERROR(CheckCompileOutputs(flags.compile, FilesRead(flags.run)));
   INGOT_ASSIGN_OR_RETURN(const PoolSize size, ChoosePoolSize(flags.compile.jobs));
   INGOT_ASSIGN_OR_RETURN(PoolOptions pool_options, ParsePoolFlags(flags.compile, size.workers));
   VerifyOptions options{.run = flags.run,
                         .tolerance = {flags.relative_tolerance, flags.absolute_tolerance}};
   INGOT_ASSIGN_OR_RETURN(options.compile, ParseCompileFlags(flags.compile));
+  INGOT_ASSIGN_OR_RETURN(const auto model,
+                         OpenModel(flags.compile.model.path, flags.compile.model.weights));
+  INGOT_RETURN_IF_ERROR(CheckCompileOutputs(flags.compile, *model, FilesRead(flags.run)));
 
   Pool pool(std::move(pool_options));
-  INGOT_ASSIGN_OR_RETURN(const VerifyReport report, Verify(options, pool));
+  INGOT_ASSIGN_OR_RETURN(const VerifyReport report, Verify(*model, options, pool));
   std::string text = flags.compile.json ? JsonText(ReportJson(report)) : ReportText(report);
   if (!report.fault) return text;
   std::cout << text << std::flush;

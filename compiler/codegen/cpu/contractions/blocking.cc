@@ -6,7 +6,6 @@
 namespace ingot::cpu {
 namespace {
 
-constexpr llvm::StringLiteral kLimitsAttribute = "blocking";
 // The most of the left-hand side that a block may hold for one chunk, for each 256 rows allowed.
 constexpr int64_t kBlockBytes = 512 << 10;
 // A right-hand side up to this size is soon read, and then stays in the cache.
@@ -21,23 +20,21 @@ Dim EvenPart(const Dim& total, int64_t most) {
 }  // namespace
 
 BlockingLimits BlockingLimits::Of(KernelOp kernel) {
-  const auto given =
-      AnchorsOf(kernel).front()->getAttrOfType<mlir::DenseI64ArrayAttr>(kLimitsAttribute);
-  if (!given || given.size() != 4) return {};
-  const auto within = [&](int position, int64_t least) {
-    return std::clamp<int64_t>(given[position], least, 1 << 16);
+  const BlockingAttr given = kBlockingAttribute.Of(AnchorsOf(kernel).front());
+  if (!given) return {};
+  const auto within = [](int64_t value, int64_t least) {
+    return std::clamp<int64_t>(value, least, 1 << 16);
   };
-  return {within(0, 16), within(1, 1), within(2, 1), given[3] != 0};
+  return {within(given.getDepth(), 16), within(given.getRows(), 1), within(given.getTiles(), 1),
+          given.getPrefetch()};
 }
 
 void BlockingLimits::ImposeOn(KernelOp kernel) const {
   mlir::Operation* anchor = AnchorsOf(kernel).front();
-  anchor->removeAttr(kLimitsAttribute);
+  anchor->removeAttr(kBlockingAttribute.name);
   if (*this == BlockingLimits()) return;
-  anchor->setAttr(kLimitsAttribute,
-                  mlir::DenseI64ArrayAttr::get(kernel.getContext(),
-                                               {deepest_chunk, tallest_block, tiles_per_task,
-                                                static_cast<int64_t>(prefetches)}));
+  kBlockingAttribute.Set(anchor, BlockingAttr::get(kernel.getContext(), deepest_chunk,
+                                                   tallest_block, tiles_per_task, prefetches));
 }
 
 Blocking::Blocking(const MatrixProduct& product, const Tile& tile, const BlockingLimits& limits)

@@ -48,46 +48,35 @@ Elements Elements::Restricted(Val mask) const {
 }
 
 Val Elements::Compute(Value tensor, const Index& index) {
-  return Emit(tensor, index).Spread(lanes_.count);
+  return Walk(tensor, index).Spread(lanes_.count);
 }
 
 Val Elements::ComputeIf(Dims guards, Value tensor, const Index& index, Val otherwise) {
-  return EmitSources({{tensor, index, Join({guards})}}, otherwise).Spread(lanes_.count);
+  return Choose({{tensor, index, Join({guards})}}, otherwise).Spread(lanes_.count);
 }
 
-Val Elements::Emit(Value tensor, const Index& index) {
-  Val& elements = emitted_[{tensor.getAsOpaquePointer(), index}];
-  if (!elements) elements = EmitOnce(tensor, index);
-  return elements;
+Val Elements::Scalar(const HostTensor& scalar) { return EmitScalar(code_, scalar); }
+
+Val Elements::Load(mlir::BlockArgument operand, const Dim& offset) {
+  const Address base = code_.Buffer(operand.getArgNumber(), ElementOf(operand));
+  const bool may_stray = lanes_.mask && offset.DependsOn(position_);
+  if (!may_stray && !code_.IsVector(InLanes(offset))) {
+    return code_.Load(code_.At(base, InLanes(offset)));
+  }
+  return LoadOperand(code_, kernel_, operand, AddressOfLanes(base, offset), lanes_);
 }
 
-Val Elements::EmitOnce(Value tensor, const Index& index) {
-  const ElementType type = ElementOf(tensor);
-  // Only code that never runs asks for an element of an empty tensor.
-  if (Product(ShapeOf(tensor)) == 0) return code_.Number(type, 0);
-  if (auto operand = mlir::dyn_cast<mlir::BlockArgument>(tensor)) {
-    const Address base = code_.Buffer(operand.getArgNumber(), type);
-    const Dim offset = Linearize(index, ShapeOf(tensor));
-    const bool may_stray = lanes_.mask && offset.DependsOn(position_);
-    if (!may_stray && !code_.IsVector(InLanes(offset))) {
-      return code_.Load(code_.At(base, InLanes(offset)));
-    }
-    return LoadOperand(code_, kernel_, tensor, AddressOfLanes(base, offset), lanes_);
-  }
-  mlir::Operation* op = tensor.getDefiningOp();
-  if (auto map = mlir::dyn_cast<MapOp>(op)) {
-    if (const Val centered = EmitCenteredNibbles(map, index)) return centered;
-    return EmitMap(code_, map, llvm::map_to_vector(map.getInputs(), [&](Value input) {
-                     return Emit(input, index);
-                   }));
-  }
-  if (auto move = mlir::dyn_cast<IndexMapOp>(op)) {
-    return EmitSources(move.Sources(index), code_.Number(type, 0));
-  }
-  if (auto gather = mlir::dyn_cast<GatherOp>(op)) return EmitGather(gather, index);
-  if (auto dim = mlir::dyn_cast<DimOp>(op)) return code_.Evaluate(dim.getValue()[0]);
-  if (mlir::isa<IotaOp>(op)) return code_.Evaluate(InLanes(index[0]));
-  return EmitScalar(code_, *SplatOf(tensor));
+Val Elements::Apply(MapOp map, llvm::ArrayRef<Val> operands) {
+  return EmitMap(code_, map, operands);
+}
+
+Val Elements::Round(const Val& elements, ElementType type) {
+  return RoundTo(elements, type, code_.target());
+}
+
+Val Elements::WalkMap(MapOp map, const Index& index) {
+  const Val centered = EmitCenteredNibbles(map, index);
+  return centered ? centered : ElementWalk::WalkMap(map, index);
 }
 
 Val Elements::EmitCenteredNibbles(MapOp map, const Index& index) {
@@ -107,13 +96,10 @@ Val Elements::EmitCenteredNibbles(MapOp map, const Index& index) {
                        zero ? zero->Get<double>(0) : 0);
 }
 
-Val Elements::EmitSources(llvm::ArrayRef<ElementSource> sources, Val otherwise) {
-  if (sources.empty()) return otherwise;
+Val Elements::Branch(Dims guards, Sources sources, const Val& otherwise) {
   const ElementSource& source = sources.front();
   Val holds;
-  for (const Dim& guard : source.guards) {
-    if (IsKnownAtMost(guard, -1)) return EmitSources(sources.drop_front(), otherwise);
-    if (IsKnownAtMost(0, guard)) continue;
+  for (const Dim& guard : guards) {
     // A boundary between whole vectors leaves the lanes out of the quotient.
     const Dim coarse = FloorDiv(InLanes(guard), lanes_.count);
     holds =
@@ -121,13 +107,12 @@ Val Elements::EmitSources(llvm::ArrayRef<ElementSource> sources, Val otherwise) 
                                             ? InLanes(guard)
                                             : coarse));
   }
-  if (!holds) return Emit(source.tensor, source.index);
 
   const auto first = [&](Val mask) {
-    return State{Restricted(mask).Emit(source.tensor, source.index)};
+    return State{Restricted(mask).Walk(source.tensor, source.index)};
   };
   const auto rest = [&](Val mask) {
-    return State{Restricted(mask).EmitSources(sources.drop_front(), otherwise)};
+    return State{Restricted(mask).Choose(sources.drop_front(), otherwise)};
   };
   if (holds.lanes() == 1) {
     return code_.If(
@@ -148,7 +133,7 @@ Elements::LookedUp Elements::LookUp(mlir::Operation* op, mlir::ValueRange indice
   Index looked_up;
   Val failed = code_.Integer(0, ElementType::kBool);
   for (const auto [part, extent] : llvm::zip(indices, extents)) {
-    const Val given = Emit(part, index);
+    const Val given = Walk(part, index);
     const Val size = code_.Evaluate(extent);
     const Val negative = Less(given, 0);
     const Val wrapped = Select(negative, given + size, given);
@@ -165,33 +150,18 @@ Elements::LookedUp Elements::LookUp(mlir::Operation* op, mlir::ValueRange indice
   return {looked_up, failed};
 }
 
-Val Elements::EmitGather(GatherOp op, const Index& index) {
+Val Elements::Gather(GatherOp op, const Index& index) {
   const auto [looked_up, failed] = LookUp(op, op.getIndices(), op.LookupIndex(index),
                                           Dims(ShapeOf(op.getInput())).subspan(op.getAxis()));
   return code_.If(
       failed, [&] { return State{code_.Number(ElementOf(op), 0)}; },
       [&] {
-        return State{Restricted(lanes_.mask).Emit(op.getInput(), op.InputIndex(index, looked_up))};
+        return State{Restricted(lanes_.mask).Walk(op.getInput(), op.InputIndex(index, looked_up))};
       })[0];
 }
 
-Elements::Placed Elements::Forward(Value anchor, const Index& index, Val elements, Value end) {
-  llvm::DenseMap<Value, Val> reached;
-  const std::vector<Placement> trace = TraceEpilogue(anchor, index, end);
-  reached[anchor] = RoundTo(elements, ElementOf(anchor), code_.target());
-  for (const auto& [tensor, place] : llvm::drop_begin(trace)) {
-    mlir::Operation* op = tensor.getDefiningOp();
-    const auto operands = llvm::map_to_vector(op->getOperands(), [&](Value input) {
-      return reached.contains(input) ? reached.at(input) : Emit(input, place);
-    });
-    auto map = mlir::dyn_cast<MapOp>(op);
-    reached[tensor] = map ? EmitMap(code_, map, operands) : operands.front();
-  }
-  return {trace.back().index, reached.at(end)};
-}
-
 Val Elements::Follow(Value anchor, const Index& index, Val elements, Value end) {
-  return Forward(anchor, index, elements, end).elements;
+  return WalkEpilogue(anchor, index, elements, end).second;
 }
 
 Address Elements::AddressInResult(const Index& index) {
@@ -200,11 +170,10 @@ Address Elements::AddressInResult(const Index& index) {
 }
 
 void Elements::Finish(Value anchor, const Index& index, Val elements) {
-  const Placed placed = Forward(anchor, index, elements, kernel_.Yielded());
-  const Dim first =
-      InLanes(Linearize(placed.index, ShapeOf(kernel_))) - code_.LaneNumbers(lanes_.count);
-  StoreResult(code_, kernel_, AddressInResult(placed.index), first,
-              placed.elements.Spread(lanes_.count), lanes_.mask);
+  const auto [place, finished] = WalkEpilogue(anchor, index, elements, kernel_.Yielded());
+  const Dim first = InLanes(Linearize(place, ShapeOf(kernel_))) - code_.LaneNumbers(lanes_.count);
+  StoreResult(code_, kernel_, AddressInResult(place), first, finished.Spread(lanes_.count),
+              lanes_.mask);
 }
 
 Val Elements::Stored(const Index& index) {

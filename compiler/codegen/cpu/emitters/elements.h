@@ -1,20 +1,18 @@
-// Emits the pointwise operations of a kernel: those that an anchor's operands are made of, and its
-// epilogue. Emitters supply the loops, and ask for a vector of elements at a time.
+// The CPU's side of the element walk. Emitters supply the loops, and ask for a vector of elements
+// at a time. Lanes that lie outside their tensor are masked off.
 
 #ifndef INGOT_COMPILER_CODEGEN_CPU_EMITTERS_ELEMENTS_H_
 #define INGOT_COMPILER_CODEGEN_CPU_EMITTERS_ELEMENTS_H_
 
-#include <map>
-#include <utility>
 #include <vector>
 
 #include "compiler/codegen/cpu/language/code.h"
+#include "compiler/codegen/element_walk.h"
 #include "ops/ops.h"
 
 namespace ingot::cpu {
 
-// Remembers what it has emitted, so it must not outlive the loop body or branch that it is made in.
-class Elements {
+class Elements final : public ElementWalk<Val> {
  public:
   // One element at a time.
   Elements(Code& code, KernelOp kernel) : Elements(code, kernel, {}, 1) {}
@@ -28,11 +26,6 @@ class Elements {
   Val Compute(mlir::Value tensor, const Index& index);
   // The same where no guard is negative, and `otherwise` elsewhere.
   Val ComputeIf(Dims guards, mlir::Value tensor, const Index& index, Val otherwise);
-  // Supplies elements that have been computed some other way.
-  void Provide(mlir::Value tensor, const Index& index, Val elements) {
-    emitted_[{tensor.getAsOpaquePointer(), index}] = elements;
-  }
-
   // The positions that `indices` hold at `index`, on axes of `extents`. One out of range is
   // reported as a fault of `op`, and sets `failed`; nothing may then be accessed through them.
   struct LookedUp {
@@ -50,20 +43,20 @@ class Elements {
   Val Stored(const Index& index);
 
  private:
-  struct Placed {
-    Index index;
-    Val elements;
-  };
+  // These give a scalar where all lanes are the same.
+  Val WalkMap(MapOp map, const Index& index) override;
+  Val ZeroOf(ElementType type) override { return code_.Number(type, 0); }
+  Val Scalar(const HostTensor& scalar) override;
+  Val ValueOf(const Dim& dim) override { return code_.Evaluate(InLanes(dim)); }
+  Val Load(mlir::BlockArgument operand, const Dim& offset) override;
+  Val Apply(MapOp map, llvm::ArrayRef<Val> operands) override;
+  Val Round(const Val& elements, ElementType type) override;
+  Val Gather(GatherOp op, const Index& index) override;
+  Val Branch(Dims guards, Sources sources, const Val& otherwise) override;
 
-  // Gives a scalar where all lanes are the same.
-  Val Emit(mlir::Value tensor, const Index& index);
-  Val EmitOnce(mlir::Value tensor, const Index& index);
-  Val EmitSources(llvm::ArrayRef<ElementSource> sources, Val otherwise);
   // Null unless `map` is four bits of an integer less a constant, and the processor has a short
   // way.
   Val EmitCenteredNibbles(MapOp map, const Index& index);
-  Val EmitGather(GatherOp op, const Index& index);
-  Placed Forward(mlir::Value anchor, const Index& index, Val elements, mlir::Value end);
 
   Dim InLanes(const Dim& dim);
   // An address for Code::Load or Code::Store: of the first lane if the rest follow, else of each.
@@ -75,7 +68,6 @@ class Elements {
   KernelOp kernel_;
   Lanes lanes_;
   Dim position_;
-  std::map<std::pair<const void*, Index>, Val> emitted_;
 };
 
 }  // namespace ingot::cpu

@@ -11,8 +11,9 @@
 #include <vector>
 
 #include "base/shapes/dim_shape.h"
+#include "compiler/codegen/access.h"
 #include "compiler/codegen/cpu/language/val.h"
-#include "compiler/codegen/cpu/target.h"
+#include "compiler/target/cpu.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace ingot::cpu {

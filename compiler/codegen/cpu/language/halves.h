@@ -3,8 +3,9 @@
 #ifndef INGOT_COMPILER_CODEGEN_CPU_LANGUAGE_HALVES_H_
 #define INGOT_COMPILER_CODEGEN_CPU_LANGUAGE_HALVES_H_
 
+#include "compiler/codegen/access.h"
 #include "compiler/codegen/cpu/language/val.h"
-#include "compiler/codegen/cpu/target.h"
+#include "compiler/target/cpu.h"
 
 namespace ingot::cpu {
 

@@ -1,17 +1,12 @@
 #include "compiler/frontend/onnx/file/data_files.h"
 
 #include <filesystem>
-#include <memory>
 #include <set>
 #include <string_view>
 
-#include "base/files/file.h"
-#include "compiler/frontend/builder/limits.h"
 #include "compiler/frontend/onnx/file/upb_views.h"
-#include "compiler/frontend/onnx/onnx-ml.upb.h"
 
-namespace ingot {
-namespace onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 using Locations = std::set<std::string>;
@@ -58,34 +53,22 @@ void Collect(const onnx_FunctionProto* function, Locations& locations) {
   }
 }
 
-Locations LocationsIn(std::string_view bytes) {
-  const std::unique_ptr<upb_Arena, decltype(&upb_Arena_Free)> arena(upb_Arena_New(),
-                                                                    upb_Arena_Free);
-  const onnx_ModelProto* model = onnx_ModelProto_parse_ex(
-      bytes.data(), bytes.size(), nullptr,
-      upb_DecodeOptions_MaxDepth(12 * kMostNesting) | kUpb_DecodeOption_AliasString, arena.get());
-  if (model == nullptr) return {};
+}  // namespace
+
+std::vector<std::string> ExternalDataFiles(const onnx_ModelProto* model, const std::string& path) {
+  namespace fs = std::filesystem;
   Locations locations;
   Collect(onnx_ModelProto_graph(model), locations);
   for (const auto* each : Repeated(onnx_ModelProto_functions, model)) Collect(each, locations);
-  return locations;
-}
 
-}  // namespace
-}  // namespace onnx
-
-std::vector<std::string> ExternalDataFiles(const std::string& model_path) {
-  namespace fs = std::filesystem;
-  const Result<MappedFile> file = MappedFile::Open(model_path);
-  if (!file.ok() || file->bytes().empty() || file->bytes().size() > INT32_MAX) return {};
   std::error_code ignored;
-  const fs::path real_path = fs::canonical(model_path, ignored);
+  const fs::path real_path = fs::canonical(path, ignored);
   std::vector<std::string> paths;
-  for (const std::string& location : onnx::LocationsIn(AsText(file->bytes()))) {
-    paths.push_back(fs::path(model_path).parent_path() / location);
+  for (const std::string& location : locations) {
+    paths.push_back(fs::path(path).parent_path() / location);
     paths.push_back(real_path.parent_path() / location);
   }
   return paths;
 }
 
-}  // namespace ingot
+}  // namespace ingot::frontend::onnx

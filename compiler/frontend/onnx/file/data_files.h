@@ -6,12 +6,13 @@
 #include <string>
 #include <vector>
 
-namespace ingot {
+#include "compiler/frontend/onnx/onnx-ml.upb.h"
 
-// Each path at which the model's external data may lie, whether or not the graph reads it. A file
-// that is not a model has none; importing it gives the reason.
-std::vector<std::string> ExternalDataFiles(const std::string& model_path);
+namespace ingot::frontend::onnx {
 
-}  // namespace ingot
+// Each path at which the model's external data may lie, whether or not the graph reads it.
+std::vector<std::string> ExternalDataFiles(const onnx_ModelProto* model, const std::string& path);
+
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_FILE_DATA_FILES_H_

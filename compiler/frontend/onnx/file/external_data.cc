@@ -4,7 +4,7 @@
 #include <system_error>
 #include <utility>
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 namespace fs = std::filesystem;
@@ -73,4 +73,4 @@ Result<std::shared_ptr<const MappedFile>> ExternalData::Open(std::string_view lo
   return files_[std::string(location)] = std::make_shared<const MappedFile>(std::move(file));
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -13,7 +13,7 @@
 #include "base/files/file.h"
 #include "base/status.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 // A model may not name just any file. Data is sought beside the model's path as given, and then
 // beside each link that leads on to the file. Its real path must lie under one of those folders,
@@ -31,6 +31,6 @@ class ExternalData {
   std::map<std::string, std::shared_ptr<const MappedFile>, std::less<>> files_;
 };
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_FILE_EXTERNAL_DATA_H_

@@ -8,7 +8,7 @@
 #include "formats/file_kind.h"
 #include "formats/varint.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 // Whether the outermost fields are like a model's, and stop inside one or before the opsets.
@@ -75,4 +75,4 @@ std::string_view DiagnoseModelFile(std::string_view contents) {
   return "not an ONNX model, or one that is damaged or nested too deeply";
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

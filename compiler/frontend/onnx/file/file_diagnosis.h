@@ -5,13 +5,13 @@
 
 #include <string_view>
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 bool IsGitLfsPointer(std::string_view contents);
 
 // Completes the sentence "The file is ...", for contents that did not parse as a model.
 std::string_view DiagnoseModelFile(std::string_view contents);
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_FILE_FILE_DIAGNOSIS_H_

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <limits>
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 using enum NarrowType::Kind;
@@ -67,4 +67,4 @@ const NarrowType* FindNarrowType(int64_t number) {
   return found != kNarrowTypes.end() ? &*found : nullptr;
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -9,7 +9,7 @@
 
 #include "ops/evaluator/host_tensor.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 struct NarrowType {
   enum class Kind : uint8_t {
@@ -42,6 +42,6 @@ struct NarrowType {
 // Null if the type is not a narrow one.
 const NarrowType* FindNarrowType(int64_t number);
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_FILE_NARROW_TYPE_H_

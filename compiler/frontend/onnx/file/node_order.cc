@@ -6,7 +6,7 @@
 
 #include "compiler/frontend/builder/rejection.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 // The position of the node that makes each value.
@@ -86,4 +86,4 @@ void OrderNodes(GraphDef& graph) {
   graph.nodes = std::move(ordered);
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

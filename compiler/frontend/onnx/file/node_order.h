@@ -5,7 +5,7 @@
 
 #include "compiler/frontend/onnx/file/onnx_model.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 // The node's inputs, and then what its subgraphs read from outside.
 Names ValuesRead(const NodeDef& node);
@@ -14,6 +14,6 @@ Names ValuesRead(const NodeDef& node);
 // Rejects a cycle, and a value that is defined twice.
 void OrderNodes(GraphDef& graph);
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_FILE_NODE_ORDER_H_

@@ -8,12 +8,13 @@
 #include "base/shapes/dim.h"
 #include "compiler/frontend/builder/limits.h"
 #include "compiler/frontend/builder/rejection.h"
+#include "compiler/frontend/onnx/file/data_files.h"
 #include "compiler/frontend/onnx/file/file_diagnosis.h"
 #include "compiler/frontend/onnx/file/node_order.h"
 #include "compiler/frontend/onnx/file/tensor_reader.h"
 #include "compiler/frontend/onnx/file/upb_views.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 constexpr std::string_view kKindKey = "pkg.torch.export.graph_signature.InputSpec.kind";
@@ -222,6 +223,7 @@ Model ReadModel(const std::string& path) {
               .opsets = ReadOpsets(Repeated(onnx_ModelProto_opset_import, proto), {}),
               .file = bytes,
               .storage = storage,
+              .data_files = ExternalDataFiles(proto, path),
               .producer = View(onnx_ModelProto_producer_name(proto)),
               .metadata = ReadEntries(Repeated(onnx_ModelProto_metadata_props, proto))};
   model.metadata.merge(
@@ -248,4 +250,4 @@ Model ReadModel(const std::string& path) {
   return model;
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -17,7 +17,7 @@
 #include "compiler/frontend/onnx/file/narrow_type.h"
 #include "ops/evaluator/host_tensor.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 struct GraphDef;
 
@@ -106,6 +106,7 @@ struct Model {
   Opsets opsets;
   std::string_view file;
   std::shared_ptr<const void> storage;
+  std::vector<std::string> data_files;
   std::map<std::string_view, int64_t> configurations;  // The number of devices in each.
   std::string_view producer;
   std::map<std::string_view, std::string_view> metadata;  // The model's and its main graph's.
@@ -115,6 +116,6 @@ struct Model {
 // Rejects a file that is not an ONNX model, saying what it is instead.
 Model ReadModel(const std::string& path);
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_FILE_ONNX_MODEL_H_

@@ -12,7 +12,7 @@
 #include "compiler/frontend/onnx/file/upb_views.h"
 #include "formats/tensors/element_list.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 Status CheckSizes(const Sizes& sizes) {
@@ -164,4 +164,4 @@ Result<HostTensor> TensorReader::ReadExternal(const onnx_TensorProto* proto, Ele
   return HostTensor(type, sizes, contents.data() + offset, file);
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -15,7 +15,7 @@
 #include "compiler/frontend/onnx/onnx-ml.upb.h"
 #include "ops/evaluator/host_tensor.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 // The error names a type that ONNX has and Ingot lacks.
 Result<ElementType> ElementTypeFromOnnx(int64_t number);
@@ -39,6 +39,6 @@ class TensorReader {
   std::shared_ptr<const void> storage_;
 };
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_FILE_TENSOR_READER_H_

@@ -10,7 +10,7 @@
 
 #include "compiler/frontend/onnx/onnx-ml.upb.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 inline std::string_view View(upb_StringView text) { return {text.data, text.size}; }
 
@@ -31,6 +31,6 @@ std::span<Item> Mutable(Item* (*field)(Message*, size_t*), Message* message) {
   return {items, size};
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_FILE_UPB_VIEWS_H_

@@ -6,7 +6,7 @@
 #include "compiler/frontend/onnx/operators/conversion.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 // With three axes, an input has its heads side by side.
@@ -155,4 +155,4 @@ OperatorTable AttentionOperators() {
   return {{"Attention", Attention}, {"RotaryEmbedding", RotaryEmbedding}};
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -3,7 +3,7 @@
 #include "compiler/frontend/builder/known_number.h"
 #include "compiler/frontend/builder/limits.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 // Every size is a sum over all of them, and reasoning about such sums soon gets slow.
 constexpr size_t kMostUnknownAxes = 8;
@@ -124,4 +124,4 @@ Value AxisMover::Back(Value moved) {
                         Join({same ? shape_ : axis_.SetIn(shape_, shape[2]), shape.subspan(3)}));
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

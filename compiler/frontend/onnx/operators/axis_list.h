@@ -8,7 +8,7 @@
 
 #include "compiler/frontend/onnx/node.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 class AxisList {
  public:
@@ -58,6 +58,6 @@ class AxisMover {
   Dim length_;
 };
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_AXIS_LIST_H_

@@ -7,7 +7,7 @@
 #include "compiler/frontend/builder/control_flow.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 template <typename T>
@@ -228,4 +228,4 @@ OperatorTable ClassicalOperators() {
   };
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

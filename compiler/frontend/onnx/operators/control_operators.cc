@@ -3,7 +3,7 @@
 #include "compiler/frontend/builder/control_flow.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 // A loop that carries a sequence is unrolled if it is no longer than this.
@@ -256,4 +256,4 @@ Outputs Scan(const Node& node, Builder& graph) {
 
 OperatorTable ControlOperators() { return {{"If", If}, {"Loop", LoopOperator}, {"Scan", Scan}}; }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -5,7 +5,7 @@
 
 #include "compiler/frontend/onnx/file/tensor_reader.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 using enum NarrowType::Kind;
@@ -103,4 +103,4 @@ Operand Convert(const Node& node, Term x, const NumberType& type, Builder& graph
   return Carrying(x.As(type.carrier), type.narrow);
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -5,7 +5,7 @@
 
 #include "compiler/frontend/onnx/node.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 struct NumberType {
   static NumberType Numbered(int64_t number);
@@ -22,6 +22,6 @@ Term Stashed(const Node& node, Term x, std::string_view attribute = "stash_type"
 // As Cast does, under the node's attributes `saturate` and `round_mode`.
 Operand Convert(const Node& node, Term x, const NumberType& type, Builder& graph);
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_CONVERSION_H_

@@ -5,7 +5,7 @@
 
 #include "compiler/frontend/onnx/operators/operators.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 // The first output of the operator `type`, given these inputs and the attributes of `node`.
 inline Term Delegate(std::string_view type, const Node& node, const Values& inputs,
@@ -14,6 +14,6 @@ inline Term Delegate(std::string_view type, const Node& node, const Values& inpu
   return {graph, std::get<Value>(outputs.operands.front())};
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_DELEGATION_H_

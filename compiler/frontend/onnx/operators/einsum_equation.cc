@@ -5,7 +5,7 @@
 
 #include "compiler/frontend/builder/rejection.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 constexpr std::string_view kEllipsis = "...";
@@ -69,4 +69,4 @@ EinsumEquation ParseEinsumEquation(std::string_view text, std::span<const int64_
   return equation;
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 // A character for each axis. Those that an ellipsis covers get characters that are not letters.
 struct EinsumEquation {
@@ -20,6 +20,6 @@ struct EinsumEquation {
 // Rejects an equation that is malformed or does not suit operands of these ranks.
 EinsumEquation ParseEinsumEquation(std::string_view text, std::span<const int64_t> ranks);
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_EINSUM_EQUATION_H_

@@ -8,7 +8,7 @@
 #include "compiler/frontend/onnx/operators/conversion.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 using enum Fn;
@@ -357,4 +357,4 @@ OperatorTable ElementwiseOperators() {
   };
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -4,7 +4,7 @@
 #include "compiler/frontend/onnx/operators/delegation.h"
 #include "compiler/frontend/onnx/operators/window_geometry.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 // Adds the input at `position`, if there is one.
@@ -188,4 +188,4 @@ OperatorTable FusedOperators() {
   };
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -3,7 +3,7 @@
 #include "compiler/frontend/builder/control_flow.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 // The position of the first greatest element of each row, with the last axis kept.
@@ -113,4 +113,4 @@ Outputs NonMaxSuppression(const Node& node, Builder& graph) {
 
 OperatorTable GreedyOperators() { return {{"Det", Det}, {"NonMaxSuppression", NonMaxSuppression}}; }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

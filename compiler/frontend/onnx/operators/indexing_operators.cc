@@ -3,7 +3,7 @@
 #include "compiler/frontend/builder/interpolation.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 Outputs Gather(const Node& node, Builder& graph) {
@@ -179,4 +179,4 @@ OperatorTable IndexingOperators() {
   };
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

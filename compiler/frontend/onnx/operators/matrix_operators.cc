@@ -6,7 +6,7 @@
 #include "compiler/frontend/onnx/operators/einsum_equation.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 // [batch..., rows, k] times [batch..., k, n], with the batch axes broadcast.
@@ -162,4 +162,4 @@ Outputs Einsum(const Node& node, Builder& graph) {
 
 OperatorTable MatrixOperators() { return {{"Einsum", Einsum}, {"Gemm", Gemm}, {"MatMul", MatMul}}; }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

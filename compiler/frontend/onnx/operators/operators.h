@@ -15,7 +15,7 @@
 #include "compiler/frontend/builder/limits.h"
 #include "compiler/frontend/onnx/node.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 // A node's results. It is an error for the model to name one that is left out.
 struct Outputs {
@@ -61,6 +61,6 @@ OperatorTable WindowOperators();
 // All of the above.
 const OperatorTable& AllOperators();
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_OPERATORS_H_

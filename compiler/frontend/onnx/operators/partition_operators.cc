@@ -7,7 +7,7 @@
 #include "compiler/frontend/onnx/operators/axis_list.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 // Counts a negative position from the end of the axis.
@@ -198,4 +198,4 @@ OperatorTable PartitionOperators() {
   };
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

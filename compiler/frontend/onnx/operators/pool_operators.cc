@@ -6,7 +6,7 @@
 #include "compiler/frontend/onnx/operators/operators.h"
 #include "compiler/frontend/onnx/operators/window_geometry.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 Term Pool(Fn fn, Value image, const Geometry& geometry, Builder& graph) {
@@ -167,4 +167,4 @@ OperatorTable PoolOperators() {
   };
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

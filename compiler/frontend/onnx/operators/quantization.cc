@@ -4,7 +4,7 @@
 
 #include "compiler/frontend/onnx/operators/delegation.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 using enum ElementType;
@@ -127,4 +127,4 @@ Term IntegerConv(const Node& node, const Centered& image, const Centered& filter
   return ExactProduct("Conv", node, image, filter, Dims(ShapeOf(filter.values)).subspan(1), graph);
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -6,7 +6,7 @@
 #include "compiler/frontend/onnx/node.h"
 #include "compiler/frontend/onnx/operators/conversion.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 // A scale or a zero point, shaped to broadcast against a tensor of `rank` axes. A vector lies along
 // `axis`, and one that is omitted is 0.
@@ -46,6 +46,6 @@ struct Centered {
 Term IntegerMatMul(const Node& node, const Centered& a, const Centered& b, Builder& graph);
 Term IntegerConv(const Node& node, const Centered& image, const Centered& filter, Builder& graph);
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_QUANTIZATION_H_

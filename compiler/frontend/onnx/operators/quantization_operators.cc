@@ -5,7 +5,7 @@
 #include "compiler/frontend/onnx/operators/quantization.h"
 #include "compiler/frontend/onnx/operators/window_geometry.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 using enum ElementType;
@@ -180,4 +180,4 @@ OperatorTable QuantizationOperators() {
   };
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

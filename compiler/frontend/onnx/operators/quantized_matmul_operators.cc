@@ -4,7 +4,7 @@
 #include "compiler/frontend/onnx/operators/quantization.h"
 #include "compiler/frontend/onnx/operators/window_geometry.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 using enum ElementType;
@@ -152,4 +152,4 @@ OperatorTable QuantizedProductOperators() {
   };
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -8,7 +8,7 @@
 #include "compiler/frontend/onnx/file/tensor_reader.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 Term Bits(uint64_t bits, Builder& graph) {
@@ -142,4 +142,4 @@ OperatorTable RandomOperators() {
   };
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

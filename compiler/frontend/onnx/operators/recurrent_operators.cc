@@ -7,7 +7,7 @@
 #include "compiler/frontend/builder/control_flow.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 enum Input : uint8_t { kX, kW, kR, kBias, kLengths, kFirstState, kPeepholes = 7 };
@@ -251,4 +251,4 @@ Outputs Lstm(const Node& node, Builder& graph) {
 
 OperatorTable RecurrentOperators() { return {{"GRU", Gru}, {"LSTM", Lstm}, {"RNN", Rnn}}; }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -7,7 +7,7 @@
 #include "compiler/frontend/onnx/operators/axis_list.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 using enum Fn;
@@ -199,4 +199,4 @@ OperatorTable ReductionOperators() {
   };
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -7,7 +7,7 @@
 #include "compiler/frontend/builder/known_number.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 // An axis grows by the factor numerator / denominator, to `size`.
@@ -239,4 +239,4 @@ Outputs Resize(const Node& node, Builder& graph) {
 
 OperatorTable ResizeOperators() { return {{"Resize", Resize}, {"Upsample", Resize}}; }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

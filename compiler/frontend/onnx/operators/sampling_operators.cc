@@ -7,7 +7,7 @@
 #include "compiler/frontend/onnx/operators/operators.h"
 #include "compiler/frontend/onnx/operators/window_geometry.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 // A grid's coordinates run from -1 to 1: between the centres of the outermost pixels if the corners
@@ -189,4 +189,4 @@ OperatorTable SamplingOperators() {
   };
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -3,7 +3,7 @@
 #include "compiler/frontend/builder/control_flow.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 Outputs TopK(const Node& node, Builder& graph) {
@@ -103,4 +103,4 @@ OperatorTable SelectionOperators() {
   };
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -2,7 +2,7 @@
 
 #include "compiler/frontend/onnx/operators/operators.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 constexpr int64_t kMostItems = 1 << 16;
@@ -168,4 +168,4 @@ OperatorTable SequenceOperators() {
   };
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

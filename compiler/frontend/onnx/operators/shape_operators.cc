@@ -9,7 +9,7 @@
 #include "compiler/frontend/onnx/operators/conversion.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 Outputs Constant(const Node& node, Builder& graph) {
@@ -271,4 +271,4 @@ OperatorTable ShapeOperators() {
   };
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

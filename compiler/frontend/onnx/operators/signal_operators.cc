@@ -9,7 +9,7 @@
 #include "compiler/frontend/onnx/operators/axis_list.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 using std::numbers::pi;
@@ -198,4 +198,4 @@ OperatorTable SignalOperators() {
   };
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -2,7 +2,7 @@
 
 #include "compiler/frontend/onnx/operators/operators.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 // `scores` are log-probabilities, with the classes on the last axis.
@@ -115,4 +115,4 @@ OperatorTable TrainingOperators() {
   };
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -4,7 +4,7 @@
 #include "compiler/frontend/builder/attention.h"
 #include "compiler/frontend/onnx/operators/delegation.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 struct Heads {
@@ -286,4 +286,4 @@ OperatorTable VendorAttentionOperators() {
   };
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

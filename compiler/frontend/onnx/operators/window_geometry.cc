@@ -4,7 +4,7 @@
 
 #include "compiler/frontend/builder/limits.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 std::string_view AutoPad(const Node& node) {
@@ -118,4 +118,4 @@ Term TapPositions(const Window& window, Dims windows, Dims taps, int64_t axis, B
   return start * Dim(window[axis].stride) + tap * Dim(window[axis].dilation);
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -8,7 +8,7 @@
 
 #include "compiler/frontend/onnx/node.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 // An image with its channels moved from axis 1 to the end, and back.
 Value ChannelsLast(Value image, Builder& graph);
@@ -45,6 +45,6 @@ Value PadDynamically(Value image, Fn fn, const Geometry& geometry, Builder& grap
 // broadcasts to [windows on each axis..., taps on each axis...].
 Term TapPositions(const Window& window, Dims windows, Dims taps, int64_t axis, Builder& graph);
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_WINDOW_GEOMETRY_H_

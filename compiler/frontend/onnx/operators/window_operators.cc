@@ -8,7 +8,7 @@
 #include "compiler/frontend/onnx/operators/operators.h"
 #include "compiler/frontend/onnx/operators/window_geometry.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 // The window of a convolution, whose filter is input 1.
@@ -330,4 +330,4 @@ OperatorTable WindowOperators() {
   };
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

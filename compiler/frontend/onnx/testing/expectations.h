@@ -8,17 +8,17 @@
 #include <vector>
 
 #include "compiler/frontend/builder/rejection.h"
-#include "compiler/frontend/onnx/testing/imported_model.h"
+#include "compiler/frontend/onnx/testing/evaluated_model.h"
 #include "compiler/frontend/onnx/testing/model_writer.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 // GoogleTest reports the exception with which a failure leaves these.
-inline ImportedModel Import(const ModelWriter& model, const ImportOptions& options = {}) {
-  return ValueOrReject(ImportedModel::FromBytes(model.Serialize(), options));
+inline EvaluatedModel Import(const ModelWriter& model, const ImportOptions& options = {}) {
+  return ValueOrReject(EvaluatedModel::FromBytes(model.Serialize(), options));
 }
 
-inline std::vector<double> FirstOutput(const ImportedModel& model, const Weights& inputs) {
+inline std::vector<double> FirstOutput(const EvaluatedModel& model, const Weights& inputs) {
   const HostTensor output = ValueOrReject(model.Run(inputs))[0];
   std::vector<double> elements(output.count());
   for (int64_t i = 0; i < output.count(); ++i) elements[i] = output.Get<double>(i);
@@ -26,12 +26,12 @@ inline std::vector<double> FirstOutput(const ImportedModel& model, const Weights
 }
 
 // Empty unless the import ends with bad input.
-inline std::string ErrorOf(const Result<ImportedModel>& model) {
+inline std::string ErrorOf(const Result<EvaluatedModel>& model) {
   return model.status().code() == StatusCode::kBadInput ? model.status().message() : "";
 }
 
 inline std::string ErrorOf(const ModelWriter& model, const ImportOptions& options = {}) {
-  return ErrorOf(ImportedModel::FromBytes(model.Serialize(), options));
+  return ErrorOf(EvaluatedModel::FromBytes(model.Serialize(), options));
 }
 
 inline HostTensor Floats(const std::vector<double>& elements) {
@@ -45,6 +45,6 @@ inline HostTensor Counting(const Sizes& sizes) {
   return MakeTensor(ElementType::kF32, sizes, elements);
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_TESTING_EXPECTATIONS_H_

@@ -6,7 +6,7 @@
 #include "base/files/file.h"
 #include "compiler/frontend/onnx/file/upb_views.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 HostTensor MakeTensor(ElementType type, Sizes sizes, const std::vector<double>& elements) {
   HostTensor tensor(type, std::move(sizes));
@@ -152,4 +152,4 @@ std::string ModelWriter::Serialize() const {
   return {bytes, size};
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -12,7 +12,7 @@
 #include "compiler/frontend/onnx/onnx-ml.upb.h"
 #include "ops/evaluator/host_tensor.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 HostTensor MakeTensor(ElementType type, Sizes sizes, const std::vector<double>& elements);
 
@@ -55,6 +55,6 @@ class ModelWriter {
   onnx_GraphProto* graph_;
 };
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_TESTING_MODEL_WRITER_H_

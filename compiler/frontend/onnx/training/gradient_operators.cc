@@ -1,6 +1,6 @@
 #include "compiler/frontend/onnx/training/gradient_operators.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 Outputs StopGradient(const Node& node, Builder&) {
@@ -26,4 +26,4 @@ const OperatorTable& GradientOperators() {
   return kOperators;
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

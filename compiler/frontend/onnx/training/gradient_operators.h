@@ -8,7 +8,7 @@
 
 #include "compiler/frontend/onnx/operators/operators.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 inline constexpr std::string_view kOwnDomain = "ai.ingot";
 
@@ -16,6 +16,6 @@ inline constexpr std::string_view kOwnDomain = "ai.ingot";
 // gradient.
 const OperatorTable& GradientOperators();
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_TRAINING_GRADIENT_OPERATORS_H_

@@ -6,7 +6,7 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 // Attention masks are made of this number or a lower one. No weight comes near it.
@@ -77,4 +77,4 @@ bool AreTransposes(const HostTensor& a, const HostTensor& b) {
   return llvm::all_of(llvm::seq(a.count()), agree) && !IsUniform(a);
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

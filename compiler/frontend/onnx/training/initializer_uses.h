@@ -8,7 +8,7 @@
 
 #include "compiler/frontend/onnx/file/onnx_model.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 // How the nodes of a graph use one initializer, directly or through Identity and Transpose.
 struct Uses {
@@ -30,6 +30,6 @@ bool IsMaskToAdd(const HostTensor& tensor);
 bool IsMaskToMultiply(const HostTensor& tensor);
 bool AreTransposes(const HostTensor& a, const HostTensor& b);
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_TRAINING_INITIALIZER_USES_H_

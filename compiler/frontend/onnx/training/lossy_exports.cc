@@ -8,7 +8,7 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 using llvm::StringRef;
@@ -214,4 +214,4 @@ void RejectLossyExport(const Model& model, const Freezing& freezing) {
   }
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -7,11 +7,11 @@
 #include "compiler/frontend/import_options.h"
 #include "compiler/frontend/onnx/file/onnx_model.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 // Rejects a file that shows one, and names the route that keeps the whole model.
 void RejectLossyExport(const Model& model, const Freezing& freezing);
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_TRAINING_LOSSY_EXPORTS_H_

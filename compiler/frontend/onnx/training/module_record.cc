@@ -5,7 +5,7 @@
 #include "compiler/frontend/builder/rejection.h"
 #include "compiler/frontend/onnx/training/initializer_uses.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 constexpr std::string_view kRecordKey = "ingot.module";
@@ -79,4 +79,4 @@ ImportOptions OptionsFor(const Model& model, const ModuleRecord& record, ImportO
   return options;
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -13,7 +13,7 @@
 #include "compiler/frontend/import_options.h"
 #include "compiler/frontend/onnx/file/onnx_model.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 // The names of the graphs in `training_info`. Their values' names start with that and a slash.
 inline constexpr std::string_view kTrainingGraph = "training";
@@ -44,6 +44,6 @@ Model WithAlgorithm(const Model& model, std::string_view name);
 // its other graphs.
 ImportOptions OptionsFor(const Model& model, const ModuleRecord& record, ImportOptions options);
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_TRAINING_MODULE_RECORD_H_

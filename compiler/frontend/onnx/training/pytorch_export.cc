@@ -5,7 +5,7 @@
 #include "compiler/frontend/onnx/training/initializer_uses.h"
 #include "llvm/ADT/StringExtras.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 constexpr std::string_view kSignatureKey = "pkg.torch.export.ExportedProgram.graph_signature";
@@ -81,4 +81,4 @@ std::map<std::string, std::vector<std::string>> FindTiedNames(const Model& model
   return tied;
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -11,7 +11,7 @@
 
 #include "compiler/frontend/onnx/file/onnx_model.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 inline bool IsFromPyTorch(const Model& model) { return model.producer == "pytorch"; }
 
@@ -43,6 +43,6 @@ void RestoreStoppedGradients(GraphDef& graph);
 // other, by that one, where there is no doubt about the two.
 std::map<std::string, std::vector<std::string>> FindTiedNames(const Model& model);
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_TRAINING_PYTORCH_EXPORT_H_

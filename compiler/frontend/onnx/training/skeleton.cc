@@ -8,7 +8,7 @@
 #include "compiler/frontend/onnx/file/upb_views.h"
 #include "compiler/frontend/onnx/training/module_record.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 // Unless other nodes read what it gives in training alone.
@@ -158,4 +158,4 @@ Skeleton MakeSkeleton(const Model& model, const Weights& parameters, const Weigh
   return skeleton;
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -9,7 +9,7 @@
 
 #include "compiler/frontend/onnx/file/onnx_model.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 struct Skeleton {
   // The model's file without the parameters, and with its nodes set for inference. Nothing if it
@@ -22,6 +22,6 @@ struct Skeleton {
 // `bound` are the inputs that --bind has made constants.
 Skeleton MakeSkeleton(const Model& model, const Weights& parameters, const Weights& bound);
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_TRAINING_SKELETON_H_

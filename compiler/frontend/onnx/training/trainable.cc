@@ -7,7 +7,7 @@
 #include "compiler/frontend/onnx/training/pytorch_export.h"
 #include "llvm/ADT/STLExtras.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 using Aliases = std::map<std::string, std::vector<std::string>>;
@@ -213,4 +213,4 @@ Trainable FindTrainable(const Model& model, const ModuleRecord& record, const Fr
   return trainable;
 }
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx

@@ -12,7 +12,7 @@
 #include "compiler/frontend/onnx/file/onnx_model.h"
 #include "compiler/frontend/onnx/training/module_record.h"
 
-namespace ingot::onnx {
+namespace ingot::frontend::onnx {
 
 struct Trainable {
   std::set<std::string> weights;
@@ -25,6 +25,6 @@ struct Trainable {
 Trainable FindTrainable(const Model& model, const Freezing& freezing);
 Trainable FindTrainable(const Model& model, const ModuleRecord& record, const Freezing& freezing);
 
-}  // namespace ingot::onnx
+}  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_TRAINING_TRAINABLE_H_

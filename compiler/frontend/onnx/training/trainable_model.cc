@@ -1,5 +1,6 @@
-// Imports a model in the forms that a training bundle is made from.
+#include "compiler/frontend/onnx/training/trainable_model.h"
 
+#include "compiler/frontend/builder/rejection.h"
 #include "compiler/frontend/onnx/model_importer.h"
 #include "compiler/frontend/onnx/training/lossy_exports.h"
 #include "compiler/frontend/onnx/training/module_record.h"
@@ -7,28 +8,27 @@
 #include "compiler/frontend/onnx/training/skeleton.h"
 #include "compiler/frontend/onnx/training/trainable.h"
 
-namespace ingot {
-namespace onnx {
+namespace ingot::frontend::onnx {
 namespace {
 
 using enum Behaviour::Mode;
 
 // Has all but the graphs.
-TrainableModel Describe(const Model& model, const ImportOptions& options, Trainable trainable) {
+ImportedModel Describe(const Model& model, const ImportOptions& options, Trainable trainable) {
   for (const auto& [name, tensor] : options.bound) {
     trainable.weights.erase(name);
     trainable.statistics.erase(name);
   }
-  TrainableModel result{.initializers = InitializersOf(model, options),
-                        .weights = trainable.weights,
+  const Weights initializers = InitializersOf(model, options);
+  TrainableModel result{.weights = trainable.weights,
                         .named_weights = trainable.named,
                         .statistics = trainable.statistics,
                         .warnings = trainable.warnings};
-  Skeleton skeleton = MakeSkeleton(model, result.initializers, options.bound);
+  Skeleton skeleton = MakeSkeleton(model, initializers, options.bound);
   result.skeleton = std::move(skeleton.file);
   result.remainder = std::move(skeleton.remainder);
   result.step_graphs = std::move(skeleton.step_graphs);
-  return result;
+  return {.initializers = initializers, .training = std::move(result)};
 }
 
 Purpose PurposeFor(const Model& model, const TrainableModel& trainable) {
@@ -39,11 +39,11 @@ Purpose PurposeFor(const Model& model, const TrainableModel& trainable) {
 }
 
 // The file has one graph, in which batch norm and dropout are switched between their two modes.
-TrainableModel ImportOneGraph(const Model& model, const ImportOptions& options,
-                              const Freezing& freezing, mlir::MLIRContext& context) {
+ImportedModel ImportOneGraph(const Model& model, const ImportOptions& options,
+                             const Freezing& freezing, ImportContext& context) {
   if (!freezing.as_exported) RejectLossyExport(model, freezing);
-  TrainableModel result = Describe(model, options, FindTrainable(model, freezing));
-  result.aliases = FindTiedNames(model);
+  ImportedModel imported = Describe(model, options, FindTrainable(model, freezing));
+  TrainableModel& result = *imported.training;
   if (IsFromPyTorch(model) && !freezing.as_exported) {
     result.note =
         "a plain export does not record requires_grad, no_grad, or dropout that it has switched "
@@ -51,7 +51,7 @@ TrainableModel ImportOneGraph(const Model& model, const ImportOptions& options,
   }
   Purpose purpose = PurposeFor(model, result);
   purpose.mode = kInference;
-  result.inference = Import(model, options, purpose, context).graph;
+  imported.inference = Import(model, options, purpose, context).graph;
   purpose.has_loss = true;
   result.evaluation = Import(model, options, purpose, context);
 
@@ -60,13 +60,13 @@ TrainableModel ImportOneGraph(const Model& model, const ImportOptions& options,
   purpose.mode = kTraining;
   purpose.statistics = result.statistics;
   result.training = Import(training, options, purpose, context);
-  return result;
+  return imported;
 }
 
 // The outputs lose the prefix of their names, and the statistics' next values come last.
 StepGraph ImportAlgorithm(const Model& file, std::string_view name, const ModuleRecord& record,
                           const ImportOptions& options, const Purpose& purpose,
-                          const std::set<std::string>& statistics, mlir::MLIRContext& context) {
+                          const std::set<std::string>& statistics, ImportContext& context) {
   Model model = WithAlgorithm(file, name);
   const auto& updates = file.algorithms.at(name).updates;
   Names& outputs = model.graph.outputs;
@@ -80,20 +80,20 @@ StepGraph ImportAlgorithm(const Model& file, std::string_view name, const Module
   }
   for (const auto [position, output] : llvm::enumerate(outputs)) {
     const std::string_view plain = output.substr(output.find('/') + 1);
-    function.setResultAttr(position, kNameAttribute, mlir::StringAttr::get(&context, plain));
+    kNameAttribute.SetOnResult(function, position, mlir::StringAttr::get(&context.mlir, plain));
   }
   return result;
 }
 
 // The file has a graph for each mode, whose nodes do as they say.
-TrainableModel ImportModule(const Model& model, const ModuleRecord& record,
-                            const ImportOptions& options, const Freezing& freezing,
-                            mlir::MLIRContext& context) {
+ImportedModel ImportModule(const Model& model, const ModuleRecord& record,
+                           const ImportOptions& options, const Freezing& freezing,
+                           ImportContext& context) {
   if (!model.algorithms.contains(kTrainingGraph)) {
     Reject("the file has lost its graph for training; write it again with ingot.export");
   }
-  TrainableModel result = Describe(model, options, FindTrainable(model, record, freezing));
-  result.aliases = record.aliases;
+  ImportedModel imported = Describe(model, options, FindTrainable(model, record, freezing));
+  TrainableModel& result = *imported.training;
   result.reads_batch_size = record.reads_batch_size;
   for (const std::string& name : result.statistics) {
     if (!record.averages.contains(name)) result.free_statistic = name;
@@ -101,7 +101,7 @@ TrainableModel ImportModule(const Model& model, const ModuleRecord& record,
   Purpose purpose = PurposeFor(model, result);
   purpose.variables.merge(FloatsOfState(model, record));
   const ImportOptions main_options = OptionsFor(model, record, options);
-  result.inference = Import(model, main_options, purpose, context).graph;
+  imported.inference = Import(model, main_options, purpose, context).graph;
   purpose.has_loss = true;
   result.evaluation =
       model.algorithms.contains(kEvaluationGraph)
@@ -109,19 +109,16 @@ TrainableModel ImportModule(const Model& model, const ModuleRecord& record,
           : Import(model, main_options, purpose, context);
   result.training =
       ImportAlgorithm(model, kTrainingGraph, record, options, purpose, result.statistics, context);
-  return result;
+  return imported;
 }
 
 }  // namespace
-}  // namespace onnx
 
-Result<TrainableModel> ImportOnnxToTrain(const std::string& path, const ImportOptions& options,
-                                         const Freezing& freezing, mlir::MLIRContext& context) {
-  return onnx::Guarded(path, context, [&](const onnx::Model& model) {
-    const std::optional<onnx::ModuleRecord> record = onnx::ModuleRecord::Of(model);
-    return record ? onnx::ImportModule(model, *record, options, freezing, context)
-                  : onnx::ImportOneGraph(model, options, freezing, context);
-  });
+ImportedModel ImportTrainable(const Model& model, const ImportOptions& options,
+                              const Freezing& freezing, ImportContext& context) {
+  const std::optional<ModuleRecord> record = ModuleRecord::Of(model);
+  return record ? ImportModule(model, *record, options, freezing, context)
+                : ImportOneGraph(model, options, freezing, context);
 }
 
-}  // namespace ingot
+}  // namespace ingot::frontend::onnx

@@ -1,0 +1,14 @@
+// The front end for ONNX. docs/operators.md says what it accepts.
+
+#ifndef INGOT_COMPILER_FRONTEND_ONNX_ONNX_FILE_H_
+#define INGOT_COMPILER_FRONTEND_ONNX_ONNX_FILE_H_
+
+#include "compiler/frontend/model_file.h"
+
+namespace ingot::frontend::onnx {
+
+Result<std::unique_ptr<ModelFile>> OpenOnnx(const std::string& path);
+
+}  // namespace ingot::frontend::onnx
+
+#endif  // INGOT_COMPILER_FRONTEND_ONNX_ONNX_FILE_H_

@@ -1,0 +1,17 @@
+// Chooses the front end for a file.
+
+#ifndef INGOT_COMPILER_FRONTEND_OPEN_MODEL_H_
+#define INGOT_COMPILER_FRONTEND_OPEN_MODEL_H_
+
+#include "compiler/frontend/model_file.h"
+
+namespace ingot {
+
+// A name that ends in .mlir is the graph dialect as text, and any other an ONNX file. `weights` is
+// a safetensors file for the former.
+Result<std::unique_ptr<ModelFile>> OpenModel(const std::string& path,
+                                             const std::optional<std::string>& weights = {});
+
+}  // namespace ingot
+
+#endif  // INGOT_COMPILER_FRONTEND_OPEN_MODEL_H_

@@ -1,0 +1,118 @@
+// Makes two kernels of a long reduction with few results. passes.td has an example.
+
+#include "compiler/passes/passes.h"
+#include "compiler/passes/rewrite.h"
+#include "ops/reads.h"
+
+namespace ingot {
+namespace {
+
+using mlir::Value;
+
+constexpr int64_t kWantedBlocks = 512;
+constexpr int64_t kLeastElementsPerBlock = 8192;
+// With fewer, the second launch would cost more than it saves.
+constexpr int64_t kLeastParts = 8;
+// Where the last axis is kept, a block has about this many results.
+constexpr int64_t kColumnsPerBlock = 32;
+// A product with more results than this has enough blocks.
+constexpr int64_t kLargestSplitProduct = 1 << 19;
+// On a CPU: the rows in a part, and the terms in a part that is one run.
+constexpr int64_t kRowsPerPart = 32;
+constexpr int64_t kTermsPerRun = 8192;
+
+bool KeepsLastAxis(ReduceOp op) { return op.getAxes().back() != RankOf(op.getInput()) - 1; }
+
+// The largest divisor of `size` from `least` to `most`, or 1.
+int64_t Divisor(const Dim& size, int64_t least, int64_t most) {
+  if (!size.is_constant()) return 1;
+  for (int64_t divisor = std::min(most, size.constant()); divisor >= least; --divisor) {
+    if (size.constant() % divisor == 0) return divisor;
+  }
+  return 1;
+}
+
+// Cuts the reduced axis number `which` into `parts` of `size`. The first step keeps those apart,
+// and with `keeps_outer` the reduced axes before it too.
+Value Split(ReduceOp op, size_t which, const Dim& parts, const Dim& size, bool keeps_outer,
+            GraphBuilder& graph) {
+  Sizes first = op.getAxes();
+  const int64_t axis = first[which];
+  Shape shape = ShapeOf(op.getInput());
+  shape[axis] = size;
+  shape.insert(shape.begin() + axis, parts);
+  for (int64_t& later : llvm::drop_begin(first, which)) ++later;
+  Sizes second = {axis - static_cast<int64_t>(which)};
+  if (keeps_outer) {
+    second = op.getAxes().take_front(which + 1);
+    first.erase(first.begin(), first.begin() + static_cast<int64_t>(which));
+  }
+
+  // The totals of the parts must not be rounded to a half type.
+  const Value terms = graph.Widen(graph.Reshape(op.getInput(), shape));
+  const Value partial = graph.Reduce(op.getFn(), terms, first, op.getMean());
+  return graph.Cast(graph.Reduce(op.getFn(), partial, second, op.getMean()), ElementOf(op));
+}
+
+Value SplitAmongBlocks(ReduceOp op, GraphBuilder& graph) {
+  const int64_t blocks =
+      Typical(CeilDiv(Product(ShapeOf(op)), KeepsLastAxis(op) ? kColumnsPerBlock : 1));
+  const int64_t wanted =
+      std::min(kWantedBlocks, Typical(Product(ShapeOf(op.getInput()))) / kLeastElementsPerBlock);
+  for (const auto [which, axis] : llvm::enumerate(op.getAxes())) {
+    const Dim& size = ShapeOf(op.getInput())[axis];
+    const int64_t parts = Divisor(size, kLeastParts, wanted / blocks);
+    if (parts > 1)
+      return Split(op, which, parts, FloorDiv(size, parts), /*keeps_outer=*/false, graph);
+  }
+  return {};
+}
+
+// A product over several axes, as a filter's gradient is, takes the first of them as a batch.
+Value SplitAmongBlocks(DotOp op, GraphBuilder& graph) {
+  const int64_t summed = std::ssize(op.depth());
+  if (summed == 1 || Typical(Product(ShapeOf(op))) > kLargestSplitProduct) return {};
+  const int64_t axis = std::ssize(op.batch());
+  const Value lhs = graph.MoveAxis(op.getLhs(), RankOf(op.getLhs()) - summed, axis);
+  return graph.Reduce(Fn::kAdd, graph.Dot(lhs, op.getRhs(), summed - 1), {axis});
+}
+
+// A part is the innermost of the reduced positions.
+Value SplitAmongThreads(ReduceOp op, GraphBuilder& graph) {
+  if (!KeepsLastAxis(op) && Typical(Product(ShapeOf(op))) >= kLeastParts) return {};
+  const Shape& shape = ShapeOf(op.getInput());
+  const Shape reduced = Permute(shape, op.getAxes());
+  const int64_t wanted = KeepsLastAxis(op) ? kRowsPerPart : kTermsPerRun;
+  if (Typical(Product(reduced)) < kLeastParts * wanted) return {};
+  size_t which = reduced.size() - 1;
+  while (Typical(Product(Dims(reduced).subspan(which))) < wanted) --which;
+  const int64_t inner = Typical(Product(Dims(reduced).subspan(which + 1)));
+  const int64_t taken =
+      Divisor(reduced[which], CeilDiv(wanted, 2 * inner).constant(), 2 * wanted / inner);
+  if (taken * inner > 1) {
+    return Split(op, which, FloorDiv(reduced[which], taken), taken, /*keeps_outer=*/true, graph);
+  }
+  return which > 0 ? Split(op, which, 1, reduced[which], /*keeps_outer=*/true, graph) : Value();
+}
+
+}  // namespace
+
+#define GEN_PASS_DEF_SPLITREDUCTIONS
+#include "compiler/passes/passes.h.inc"
+
+struct SplitReductionsPass : impl::SplitReductionsBase<SplitReductionsPass> {
+  using SplitReductionsBase::SplitReductionsBase;
+
+  void Rewrite(mlir::func::FuncOp function) override {
+    const bool on_blocks = target.workers == TargetDescription::Workers::kThreadBlocks;
+    RewriteInOrder(function, [&](mlir::Operation* op, GraphBuilder& graph) -> Value {
+      if (auto reduce = mlir::dyn_cast<ReduceOp>(op)) {
+        return on_blocks ? SplitAmongBlocks(reduce, graph) : SplitAmongThreads(reduce, graph);
+      }
+      auto dot = mlir::dyn_cast<DotOp>(op);
+      return dot && on_blocks ? SplitAmongBlocks(dot, graph) : Value();
+    });
+  }
+};
+
+}  // namespace ingot

@@ -1,0 +1,87 @@
+#include "compiler/passes/pipeline.h"
+
+#include "mlir/IR/Verifier.h"
+#include "mlir/Pass/PassInstrumentation.h"
+
+namespace ingot {
+namespace {
+
+class FailedPassRecorder : public mlir::PassInstrumentation {
+ public:
+  explicit FailedPassRecorder(std::string& name) : name_(name) {}
+
+  void runAfterPassFailed(mlir::Pass* pass, mlir::Operation*) override {
+    name_ = pass->getArgument();
+  }
+
+ private:
+  std::string& name_;
+};
+
+}  // namespace
+
+void AddPassesBeforeSharding(mlir::OpPassManager& passes, const PipelineOptions& options) {
+  passes.addPass(createSimplify());
+  passes.addPass(createGrowInPlace());
+  if (options.optimize) {
+    passes.addPass(createRecognizeNormalization());
+    passes.addPass(createRecognizeGelu());
+    passes.addPass(createExposePadding());
+    passes.addPass(createSinkTransposes());
+    if (options.precision != Precision::kF32) passes.addPass(createFoldBatchNorm());
+  }
+  if (options.weight_bits != 0) passes.addPass(createQuantizeWeights({options.weight_bits}));
+  if (options.precision == Precision::kF16)
+    passes.addPass(createLowerPrecision({ElementType::kF16}));
+  if (options.precision == Precision::kBF16) {
+    passes.addPass(createLowerPrecision({ElementType::kBF16}));
+  }
+  // Layouts and types are settled by now, so the backward pass inherits them.
+  passes.addPass(createDifferentiate());
+}
+
+void AddPipeline(mlir::OpPassManager& passes, const PipelineOptions& options) {
+  const TargetDescription& target = options.target;
+  AddPassesBeforeSharding(passes, options);
+  passes.addPass(CreateShard(options.strategy));
+
+  // These follow, so that gradients and sharding rules see only the plain form of a contraction.
+  if (options.optimize) {
+    passes.addPass(createBucketCollectives());
+    if (target.has_integer_matmul) passes.addPass(createMultiplyIntegers({target}));
+    if (target.has_winograd && options.winograd) passes.addPass(createWinograd({target}));
+    passes.addPass(createRecognizeAttention());
+    passes.addPass(createSplitReductions({target}));
+  }
+  passes.addPass(createPackOperands({.target = target, .keeps_quantized = options.optimize}));
+  passes.addPass(createHoistConstants());
+
+  if (options.optimize) {
+    passes.addPass(createRecompute());
+    passes.addPass(createFuseEpilogues({target}));
+  }
+  passes.addPass(createFuseProducers({.target = target, .optimize = options.optimize}));
+
+  if (options.optimize) passes.addPass(createCoverCollectives());
+  passes.addPass(createOverlapCollectives());
+  passes.addPass(createUpdateInPlace());
+  passes.addPass(createPlanMemory());
+}
+
+Status RunPasses(mlir::ModuleOp module, llvm::function_ref<void(mlir::PassManager&)> add) {
+  mlir::MLIRContext* context = module.getContext();
+  std::string error;
+  context->printOpOnDiagnostic(false);
+  const mlir::ScopedDiagnosticHandler handler(context, [&](mlir::Diagnostic& diagnostic) {
+    if (error.empty()) error = diagnostic.str();
+  });
+  std::string failed_pass;
+  mlir::PassManager passes(context);
+  passes.addInstrumentation(std::make_unique<FailedPassRecorder>(failed_pass));
+  add(passes);
+  if (succeeded(passes.run(module))) return {};
+  if (succeeded(mlir::verify(module))) return BadInput("{}", error);
+  return Failed("the graph is not valid after the pass {}: {}", failed_pass, error);
+}
+
+}  // namespace ingot

@@ -1,0 +1,111 @@
+// Runs matmuls and convolutions in f16 or bf16. passes.td has an example.
+
+#include <cmath>
+
+#include "compiler/passes/passes.h"
+#include "compiler/passes/precision/exact_sums.h"
+#include "compiler/passes/rewrite.h"
+
+namespace ingot {
+namespace {
+
+using mlir::Operation;
+using mlir::Value;
+using enum Fn;
+
+bool IsF32(Value value) { return ElementOf(value) == ElementType::kF32; }
+
+class Narrower {
+ public:
+  explicit Narrower(ElementType half)
+      : half_(half),
+        least_(half == ElementType::kF16 ? 0x1p-14 : 0x1p-126),
+        greatest_(half == ElementType::kF16 ? 0x1.ffcp15 : 0x1.fep127) {}
+
+  Value operator()(Operation* op, GraphBuilder& graph) {
+    if (op->getNumResults() != 1 || !IsF32(op->getResult(0))) return {};
+    const bool multiplies = mlir::isa<DotOp, ConvOp>(op);
+    if (multiplies && MustBeExact(op->getResult(0))) return {};
+    const auto is_narrow = [&](Value operand) { return narrow_.contains(operand); };
+    if (!multiplies && !(llvm::any_of(op->getOperands(), is_narrow) && StaysInRange(op))) return {};
+
+    llvm::SmallVector<Value> operands;
+    for (const Value operand : op->getOperands()) {
+      if (is_narrow(operand)) {
+        operands.push_back(narrow_.at(operand));
+      } else if (IsF32(operand)) {
+        operands.push_back(graph.Cast(multiplies ? operand : Saturate(operand, graph), half_));
+      } else {
+        operands.push_back(operand);
+      }
+    }
+    Operation* copy = graph.clone(*op);
+    copy->setOperands(operands);
+    Value result = copy->getResult(0);
+    result.setType(TensorType::get(graph.getContext(), half_, ShapeOf(result)));
+    const Value wide = graph.Cast(result, ElementType::kF32);
+    narrow_[wide] = result;
+    return wide;
+  }
+
+ private:
+  bool StaysInRange(Operation* op) const {
+    if (auto reduce = mlir::dyn_cast<ReduceOp>(op)) {
+      return reduce.getMean() || reduce.getFn() == kMax || reduce.getFn() == kMin;
+    }
+    if (auto pool = mlir::dyn_cast<PoolOp>(op)) return pool.getFn() == kMax;
+    if (auto softmax = mlir::dyn_cast<SoftmaxOp>(op)) return !softmax.getLog();
+    auto map = mlir::dyn_cast<MapOp>(op);
+    if (!map) return mlir::isa<IndexMapOp, GatherOp, NormalizeOp>(op);
+
+    const Fn fn = map.getFn();
+    const Value last = map.getInputs().back();
+    if (fn == kMul || fn == kDiv) {
+      return (fn == kMul ? map.getOperand(0) != last : SplatOf(last).has_value()) &&
+             llvm::all_of(map.getInputs(), [&](Value input) { return Fits(input, greatest_); });
+    }
+    return llvm::is_contained({kAdd, kSub, kMax, kMin, kNeg, kAbs, kSelect, kTanh, kErf, kSigmoid,
+                               kGelu, kGeluTanh},
+                              fn) &&
+           llvm::all_of(map.getInputs(), [&](Value input) { return Fits(input, INFINITY); });
+  }
+
+  // False for a constant that would vanish, as an epsilon may, or that passes `limit`.
+  bool Fits(Value value, double limit) const {
+    const std::optional<HostTensor> splat = SplatOf(value);
+    const double size = splat ? std::abs(splat->Get<double>(0)) : 0;
+    return size == 0 || (size >= least_ && size <= limit);
+  }
+
+  // Masks are often the lowest f32. As infinities they would make NaN of a row that is all masked.
+  Value Saturate(Value value, GraphBuilder& graph) const {
+    const Value capped = graph.Map(kMin, {value, graph.Splat(value, greatest_)});
+    const Value clamped = graph.Map(kMax, {capped, graph.Splat(value, -greatest_)});
+    const Value is_finite =
+        graph.Map(kLess, {graph.Map(kAbs, {value}), graph.Splat(value, INFINITY)});
+    return graph.Map(kSelect, {is_finite, clamped, value});
+  }
+
+  ElementType half_;
+  double least_;  // Of the half type's normal numbers.
+  double greatest_;
+  // For each f32 value that only widens one of the half type, that one.
+  llvm::DenseMap<Value, Value> narrow_;
+};
+
+}  // namespace
+
+#define GEN_PASS_DEF_LOWERPRECISION
+#include "compiler/passes/passes.h.inc"
+
+struct LowerPrecisionPass : impl::LowerPrecisionBase<LowerPrecisionPass> {
+  using LowerPrecisionBase::LowerPrecisionBase;
+
+  void Rewrite(mlir::func::FuncOp function) override {
+    Narrower narrower(half);
+    RewriteInOrder(function, narrower);
+    MergeEqual(function);
+  }
+};
+
+}  // namespace ingot
