@@ -74,9 +74,11 @@ def _with_dumps(text: str) -> str:
         _compile(source, Path(folder))
 
         def fill(dump: re.Match[str]) -> str:
-            (path,) = Path(folder).glob(dump["name"])
-            shown = _shell(dump["filter"] or "cat", path.read_text())
-            return dump["kept"] + (_abridged(shown) if path.suffix == ".mlir" else shown)
+            files = "".join(path.read_text() for path in sorted(Path(folder).glob(dump["name"])))
+            shown = _shell(dump["filter"] or "cat", files)
+            if not shown:
+                raise ValueError(f"there is nothing to show of {dump['name']}")
+            return dump["kept"] + (_abridged(shown) if dump["name"].endswith(".mlir") else shown)
 
         return _DUMP.sub(fill, text)
 

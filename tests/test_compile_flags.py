@@ -95,6 +95,12 @@ def test_dump_ir_shows_the_graph_after_each_pass(ingot, tmp_path):
     assert "first_layer" in dumps[0]
 
 
+def test_a_second_dump_replaces_the_first(ingot, tmp_path):
+    for flags in ((), ("--precision", "bf16"), ("-O0",)):
+        ingot.compile(MODEL, "--dump-ir", tmp_path / "ir", *flags)
+    assert len(list((tmp_path / "ir").glob("*-plan-memory.mlir"))) == 1
+
+
 def test_dumped_graph_compiles(ingot, tmp_path):
     ingot.compile(MODEL, "--dump-ir", tmp_path / "ir")
     assert_runs(ingot, ingot.compile(min((tmp_path / "ir").glob("*.mlir"))), 3)

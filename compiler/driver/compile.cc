@@ -52,9 +52,6 @@ class Compilation {
       INGOT_ASSIGN_OR_RETURN(backends.emplace_back(), Backend::For(target, options_.precision));
     }
     INGOT_ASSIGN_OR_RETURN(BundleWriter bundle, BundleWriter::Create(options_.output));
-    if (options_.dump_directory) {
-      INGOT_RETURN_IF_ERROR(CreateDumpDirectory(*options_.dump_directory));
-    }
     manifest::Manifest manifest{.producer = std::format("ingot {}", kVersion)};
     INGOT_ASSIGN_OR_RETURN(distribution_, Distribution::Create(options_, file));
     INGOT_ASSIGN_OR_RETURN(ImportedModel model,
@@ -197,6 +194,14 @@ Seconds CompileReport::TotalTime() const {
   Seconds total{};
   for (const Phase& phase : phases) total += phase.time;
   return total;
+}
+
+Status CheckBeforeOpening(const CompileOptions& options) {
+  for (const std::string& target : options.targets) {
+    INGOT_RETURN_IF_ERROR(Backend::For(target).status());
+  }
+  INGOT_RETURN_IF_ERROR(BundleWriter::Create(options.output).status());
+  return options.dump_directory ? CreateDumpDirectory(*options.dump_directory) : Status();
 }
 
 Result<CompileReport> Compile(ModelFile& model, const CompileOptions& options, Pool& pool) {

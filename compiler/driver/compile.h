@@ -76,6 +76,9 @@ struct CompileReport {
   std::string note;  // For the summary.
 };
 
+// Finds the faults that have nothing to do with the model, which may take long to read.
+Status CheckBeforeOpening(const CompileOptions& options);
+
 Result<CompileReport> Compile(ModelFile& model, const CompileOptions& options, Pool& pool);
 // The same, for inference on one device, of a graph that is at hand.
 Result<CompileReport> Compile(const Graph& graph, const CompileOptions& options, Pool& pool);

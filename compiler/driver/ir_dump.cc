@@ -10,6 +10,15 @@ namespace {
 
 Status Dump(mlir::ModuleOp module, const std::string& directory, size_t number,
             std::string_view name) {
+  // A compile with other flags may have given this pass another number.
+  const std::string suffix = std::format("-{}.mlir", name);
+  std::error_code ignored;
+  for (const auto& file : std::filesystem::directory_iterator(directory, ignored)) {
+    const std::string other = file.path().filename();
+    if (other.find_first_not_of("0123456789") == 2 && other.substr(2) == suffix) {
+      std::filesystem::remove(file, ignored);
+    }
+  }
   std::string text;
   llvm::raw_string_ostream stream(text);
   module.print(stream, mlir::OpPrintingFlags().enableDebugInfo().useLocalScope());

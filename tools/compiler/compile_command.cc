@@ -155,6 +155,7 @@ Result<std::string> RunCompileCommand(const CompileFlags& flags) {
   INGOT_ASSIGN_OR_RETURN(const PoolSize size, ChoosePoolSize(flags.jobs));
   INGOT_ASSIGN_OR_RETURN(PoolOptions pool_options, ParsePoolFlags(flags, size.workers));
   INGOT_ASSIGN_OR_RETURN(const CompileOptions options, ParseCompileFlags(flags));
+  INGOT_RETURN_IF_ERROR(CheckBeforeOpening(options));
   INGOT_ASSIGN_OR_RETURN(const auto model, OpenModel(flags.model.path, flags.model.weights));
   INGOT_RETURN_IF_ERROR(CheckCompileOutputs(flags, *model));
 

@@ -20,6 +20,11 @@ def Differentiate : GraphPass<"differentiate"> {
     `ingot-opt --differentiate` gives:
 
     ```mlir
+    func.func @predict(%arg0: f32[8, 3], %arg1: f32[3, 4], %arg2: f32[8, 4]) -> f32[3, 4] {
+      %0 = ingot.transpose %arg0 [1, 0] : (f32[8, 3]) -> f32[3, 8]
+      %1 = ingot.dot %0, %arg2 : (f32[3, 8], f32[8, 4]) -> f32[3, 4]
+      return %1 : f32[3, 4]
+    }
     ```
   }];
 }

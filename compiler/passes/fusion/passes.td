@@ -26,6 +26,14 @@ def Recompute : GraphPass<"recompute"> {
     `ingot-opt --recompute` gives:
 
     ```mlir
+    func.func @predict(%arg0: f32[8, 4], %arg1: f32[1, 4]) -> (f32[8, 4], f32[8, 4]) {
+      %0 = ingot.broadcast %arg1 : (f32[1, 4]) -> f32[8, 4]
+      %1 = ingot.map sub %arg0, %0 : (f32[8, 4], f32[8, 4]) -> f32[8, 4]
+      %2 = ingot.map exp %1 : (f32[8, 4]) -> f32[8, 4]
+      %3 = ingot.map sub %arg0, %0 : (f32[8, 4], f32[8, 4]) -> f32[8, 4]
+      %4 = ingot.map mul %3, %arg0 : (f32[8, 4], f32[8, 4]) -> f32[8, 4]
+      return %2, %4 : f32[8, 4], f32[8, 4]
+    }
     ```
   }];
 }
@@ -49,6 +57,15 @@ def FuseEpilogues : GraphPass<"fuse-epilogues"> {
     `ingot-opt --fuse-epilogues` gives:
 
     ```mlir
+    func.func @predict(%arg0: f32[8, 3], %arg1: f32[3, 4]) -> f32[8, 4] {
+      %0 = ingot.kernel contraction(%arg0, %arg1) {stop = "the result is an output"} : (f32[8, 3], f32[3, 4]) -> f32[8, 4] {
+      ^bb0(%arg2: f32[8, 3], %arg3: f32[3, 4]):
+        %1 = ingot.dot %arg2, %arg3 : (f32[8, 3], f32[3, 4]) -> f32[8, 4]
+        %2 = ingot.map tanh %1 : (f32[8, 4]) -> f32[8, 4]
+        ingot.yield %2 : f32[8, 4]
+      }
+      return %0 : f32[8, 4]
+    }
     ```
   }];
   let options = [kTargetOption];
@@ -71,6 +88,15 @@ def FuseProducers : GraphPass<"fuse-producers"> {
     `ingot-opt --fuse-producers` gives:
 
     ```mlir
+    func.func @predict(%arg0: f32[8, 4]) -> f32[8] {
+      %0 = ingot.kernel reduction(%arg0) {stop = "the result is an output"} : (f32[8, 4]) -> f32[8] {
+      ^bb0(%arg1: f32[8, 4]):
+        %1 = ingot.map exp %arg1 : (f32[8, 4]) -> f32[8, 4]
+        %2 = ingot.reduce add %1 over [1] : (f32[8, 4]) -> f32[8]
+        ingot.yield %2 : f32[8]
+      }
+      return %0 : f32[8]
+    }
     ```
   }];
   let options = [

@@ -21,6 +21,12 @@ def ExposePadding : GraphPass<"expose-padding"> {
     `ingot-opt --expose-padding` gives:
 
     ```mlir
+    func.func @predict(%arg0: f32[1, 8, 3], %arg1: f32[3, 3, 16]) -> f32[1, 8, 16] {
+      %0 = ingot.constant(array<f64: 0.000000e+00>) : f32[]
+      %1 = ingot.pad %arg0, %0 low <[0, 1, 0]> high <[0, 1, 0]> : (f32[1, 8, 3], f32[]) -> f32[1, 10, 3]
+      %2 = ingot.conv %1, %arg1 groups 1 strides [1] dilations [1] low [0] high [0] : (f32[1, 10, 3], f32[3, 3, 16]) -> f32[1, 8, 16]
+      return %2 : f32[1, 8, 16]
+    }
     ```
   }];
 }
@@ -45,6 +51,10 @@ def SinkTransposes : GraphPass<"sink-transposes"> {
     `ingot-opt --sink-transposes` gives:
 
     ```mlir
+    func.func @predict(%arg0: f32[1, 8, 3]) -> f32[1, 8, 3] {
+      %0 = ingot.map tanh %arg0 : (f32[1, 8, 3]) -> f32[1, 8, 3]
+      return %0 : f32[1, 8, 3]
+    }
     ```
   }];
 }

@@ -24,6 +24,17 @@ def MultiplyIntegers : GraphPass<"multiply-integers"> {
     `ingot-opt --multiply-integers` gives:
 
     ```mlir
+    func.func @predict(%arg0: u8[2, 8]) -> f32[2, 4] {
+      %0 = ingot.weight "w" : i8[8, 4]
+      %1 = ingot.weight "scale" : f32[1, 4]
+      %2 = ingot.map cast %arg0 : (u8[2, 8]) -> i16[2, 8]
+      %3 = ingot.map cast %0 : (i8[8, 4]) -> i16[8, 4]
+      %4 = ingot.dot %2, %3 : (i16[2, 8], i16[8, 4]) -> i32[2, 4]
+      %5 = ingot.map cast %4 : (i32[2, 4]) -> f32[2, 4]
+      %6 = ingot.broadcast %1 : (f32[1, 4]) -> f32[2, 4]
+      %7 = ingot.map mul %5, %6 : (f32[2, 4], f32[2, 4]) -> f32[2, 4]
+      return %7 : f32[2, 4]
+    }
     ```
   }];
   let options = [kTargetOption];
@@ -45,9 +56,15 @@ def Winograd : GraphPass<"winograd"> {
     }
     ```
 
-    `ingot-opt --winograd | grep -E "conv|tiles|dot|on_demand"` gives:
+    `ingot-opt --winograd | grep -E "conv|tiles|dot|on_demand" | sed 's/ {[lm].*}//'` gives:
 
     ```mlir
+    %131 = ingot.conv %arg0, %0 groups 1 strides [1, 1] dilations [1, 1] low [1, 1] high [1, 1] : (f32[1, 28, 28, 64], f32[3, 3, 64, 64]) -> f32[1, 28, 28, 64]
+    %136 = ingot.map select %133, %131, %135 {on_demand} : (bool[1, 28, 28, 64], f32[1, 28, 28, 64], f32[1, 28, 28, 64]) -> f32[1, 28, 28, 64]
+    %139 = ingot.to_tiles %138 : (f32[1, 3, 3, 4096]) -> f32[36, 1, 1, 1, 4096]
+    %142 = ingot.to_tiles %arg0 : (f32[1, 28, 28, 64]) -> f32[36, 1, 7, 7, 64]
+    %143 = ingot.dot %142, %141 : (f32[36, 1, 7, 7, 64], f32[36, 64, 64]) -> f32[36, 1, 7, 7, 64]
+    %144 = ingot.from_tiles %143 : (f32[36, 1, 7, 7, 64]) -> f32[1, 28, 28, 64]
     ```
   }];
   let options = [kTargetOption];
@@ -75,6 +92,16 @@ def RecognizeAttention : GraphPass<"recognize-attention"> {
     `ingot-opt --recognize-attention` gives:
 
     ```mlir
+    func.func @predict(%arg0: f32[2, 5, 8], %arg1: f32[2, 8, 5], %arg2: f32[2, 5, 8]) -> f32[2, 5, 8] {
+      %0 = ingot.kernel attention(%arg0, %arg1, %arg2) : (f32[2, 5, 8], f32[2, 8, 5], f32[2, 5, 8]) -> f32[2, 5, 8] {
+      ^bb0(%arg3: f32[2, 5, 8], %arg4: f32[2, 8, 5], %arg5: f32[2, 5, 8]):
+        %1 = ingot.dot %arg3, %arg4 : (f32[2, 5, 8], f32[2, 8, 5]) -> f32[2, 5, 5]
+        %2 = ingot.softmax %1 : (f32[2, 5, 5]) -> f32[2, 5, 5]
+        %3 = ingot.dot %2, %arg5 : (f32[2, 5, 5], f32[2, 5, 8]) -> f32[2, 5, 8]
+        ingot.yield %3 : f32[2, 5, 8]
+      }
+      return %0 : f32[2, 5, 8]
+    }
     ```
   }];
 }
@@ -97,6 +124,12 @@ def SplitReductions : GraphPass<"split-reductions"> {
     `ingot-opt --split-reductions=target=cuda:sm_90` gives:
 
     ```mlir
+    func.func @predict(%arg0: f32[131072]) -> f32[] {
+      %0 = ingot.reshape %arg0 : (f32[131072]) -> f32[16, 8192]
+      %1 = ingot.reduce add %0 over [1] : (f32[16, 8192]) -> f32[16]
+      %2 = ingot.reduce add %1 over [0] : (f32[16]) -> f32[]
+      return %2 : f32[]
+    }
     ```
   }];
   let options = [kTargetOption];
@@ -119,6 +152,12 @@ def PackOperands : GraphPass<"pack-operands"> {
     `ingot-opt --pack-operands` gives:
 
     ```mlir
+    func.func @predict(%arg0: f32[8, 5], %arg1: f32[5, 128]) -> f32[8, 128] {
+      %0 = ingot.pack %arg1 {batch_rank = 0 : i64, groups = 1 : i64, width = 64 : i64} : (f32[5, 128]) -> f32[1, 2, 5, 64]
+      %1 = ingot.unpack %0 {batch_rank = 0 : i64} : (f32[1, 2, 5, 64]) -> f32[5, 128]
+      %2 = ingot.dot %arg0, %1 : (f32[8, 5], f32[5, 128]) -> f32[8, 128]
+      return %2 : f32[8, 128]
+    }
     ```
   }];
   let options = [
@@ -150,6 +189,16 @@ def HoistConstants : GraphPass<"hoist-constants"> {
     `ingot-opt --hoist-constants` gives:
 
     ```mlir
+    func.func @prepare() -> (f32[4] {ingot.name = "prepared.0"}) {
+      %0 = ingot.weight "w" : f32[4]
+      %1 = ingot.map sqrt %0 : (f32[4]) -> f32[4]
+      return %1 : f32[4]
+    }
+    func.func @predict(%arg0: f32[4]) -> f32[4] {
+      %0 = ingot.weight "prepared.0" : f32[4]
+      %1 = ingot.map mul %arg0, %0 : (f32[4], f32[4]) -> f32[4]
+      return %1 : f32[4]
+    }
     ```
   }];
 }

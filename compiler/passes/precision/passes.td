@@ -28,6 +28,14 @@ def FoldBatchNorm : GraphPass<"fold-batch-norm"> {
     `ingot-opt --fold-batch-norm` gives:
 
     ```mlir
+    func.func @predict(%arg0: f32[8, 3]) -> f32[8, 4] {
+      %0 = ingot.weight "w" : f32[3, 4]
+      %1 = ingot.weight "scale" : f32[1, 4]
+      %2 = ingot.broadcast %1 : (f32[1, 4]) -> f32[3, 4]
+      %3 = ingot.map mul %0, %2 : (f32[3, 4], f32[3, 4]) -> f32[3, 4]
+      %4 = ingot.dot %arg0, %3 : (f32[8, 3], f32[3, 4]) -> f32[8, 4]
+      return %4 : f32[8, 4]
+    }
     ```
   }];
 }
@@ -47,9 +55,19 @@ def QuantizeWeights : GraphPass<"quantize-weights"> {
     }
     ```
 
-    `ingot-opt --quantize-weights=bits=8` gives:
+    `ingot-opt --quantize-weights=bits=8 | grep -A9 round` gives:
 
     ```mlir
+      %24 = ingot.map round %23 : (f32[1, 32, 4]) -> f32[1, 32, 4]
+      %25 = ingot.map cast %24 : (f32[1, 32, 4]) -> i8[1, 32, 4]
+      %26 = ingot.reshape %25 : (i8[1, 32, 4]) -> i8[32, 4]
+      %27 = ingot.map cast %26 : (i8[32, 4]) -> f32[32, 4]
+      %28 = ingot.reshape %21 : (f32[1, 1, 4]) -> f32[1, 4]
+      %29 = ingot.broadcast %28 : (f32[1, 4]) -> f32[32, 4]
+      %30 = ingot.map mul %27, %29 : (f32[32, 4], f32[32, 4]) -> f32[32, 4]
+      %31 = ingot.dot %arg0, %30 : (f32[1, 32], f32[32, 4]) -> f32[1, 4]
+      return %31 : f32[1, 4]
+    }
     ```
   }];
   let options = [
@@ -81,6 +99,15 @@ def LowerPrecision : GraphPass<"lower-precision"> {
     `ingot-opt --lower-precision=type=f16` gives:
 
     ```mlir
+    func.func @predict(%arg0: f32[8, 3], %arg1: f32[3, 4]) -> f32[8, 4] {
+      %0 = ingot.map cast %arg0 : (f32[8, 3]) -> f16[8, 3]
+      %1 = ingot.map cast %arg1 : (f32[3, 4]) -> f16[3, 4]
+      %2 = ingot.dot %0, %1 : (f16[8, 3], f16[3, 4]) -> f16[8, 4]
+      %3 = ingot.map tanh %2 : (f16[8, 4]) -> f16[8, 4]
+      %4 = ingot.map cast %3 : (f16[8, 4]) -> f32[8, 4]
+      %5 = ingot.map exp %4 : (f32[8, 4]) -> f32[8, 4]
+      return %5 : f32[8, 4]
+    }
     ```
   }];
   let options = [

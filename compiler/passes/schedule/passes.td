@@ -23,6 +23,9 @@ def CoverCollectives : GraphPass<"cover-collectives"> {
     `ingot-opt --fuse-producers --cover-collectives | grep -E "dot|collective"` gives:
 
     ```mlir
+    %0 = ingot.collective all_reduce %arg0 over [0] {cause = ""} : (f32[2, 2]) -> f32[2, 2]
+      %3 = ingot.dot %arg1, %arg1 : (f32[2, 2], f32[2, 2]) -> f32[2, 2]
+      %3 = ingot.dot %arg1, %arg2 : (f32[2, 2], f32[2, 2]) -> f32[2, 2]
     ```
   }];
 }
@@ -46,6 +49,13 @@ def OverlapCollectives : GraphPass<"overlap-collectives"> {
     `ingot-opt --overlap-collectives` gives:
 
     ```mlir
+    func.func @predict(%arg0: f32[4], %arg1: f32[4]) -> f32[4] {
+      %0 = ingot.collective all_reduce %arg0 over [0] {cause = ""} : (f32[4]) -> f32[4]
+      %1 = ingot.map exp %arg1 : (f32[4]) -> f32[4]
+      %2 = ingot.await %0 of %arg0 : (f32[4], f32[4]) -> f32[4]
+      %3 = ingot.map add %2, %1 : (f32[4], f32[4]) -> f32[4]
+      return %3 : f32[4]
+    }
     ```
   }];
 }
@@ -69,6 +79,7 @@ def UpdateInPlace : GraphPass<"update-in-place"> {
     `ingot-opt --fuse-producers --update-in-place | grep ingot.kernel` gives:
 
     ```mlir
+    %0 = ingot.kernel loop(%arg0, %arg1) {ingot.overwrites = 0 : i64, stop = "the result is an output"} : (f32[4], f32[4]) -> f32[4] {
     ```
   }];
 }
@@ -88,9 +99,12 @@ def PlanMemory : GraphPass<"plan-memory"> {
     }
     ```
 
-    `ingot-opt --fuse-producers --plan-memory | grep ingot.kernel` gives:
+    `ingot-opt --fuse-producers --plan-memory | grep ingot.kernel | sed 's/, stop.*/}/'` gives:
 
     ```mlir
+    %0 = ingot.kernel row(%arg0) {ingot.above = array<i64>, ingot.lifetime = #ingot.lifetime<0 to 1>}
+    %1 = ingot.kernel row(%0) {ingot.above = array<i64: 0, 2>, ingot.lifetime = #ingot.lifetime<1 to 2>}
+    %2 = ingot.kernel row(%1) {ingot.above = array<i64>, ingot.lifetime = #ingot.lifetime<2 to 3>}
     ```
   }];
 }

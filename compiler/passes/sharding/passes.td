@@ -20,9 +20,11 @@ def Shard : GraphPass<"shard"> {
     }
     ```
 
-    `ingot-opt --shard="mesh=model=2 inputs=x[1,model],w[model,1]"` gives:
+    `ingot-opt --shard="mesh=model=2 inputs=x[1,model],w[model,1]" | grep -E "dot|collective"` gives:
 
     ```mlir
+    %0 = ingot.dot %arg0, %arg1 : (f32[8, 3], f32[3, 4]) -> f32[8, 4]
+    %1 = ingot.collective all_reduce %0 over [0] {cause = "'fc' gives f32[8, 4] in terms over model, and the end of the call takes f32[8, 4]"} : (f32[8, 4]) -> f32[8, 4]
     ```
   }];
   let options = [
@@ -54,6 +56,13 @@ def BucketCollectives : GraphPass<"bucket-collectives"> {
     `ingot-opt --bucket-collectives` gives:
 
     ```mlir
+    func.func @predict(%arg0: f32[3], %arg1: f32[5]) -> (f32[3], f32[5]) {
+      %0 = ingot.concat %arg0, %arg1 along 0 : (f32[3], f32[5]) -> f32[8]
+      %1 = ingot.collective all_reduce %0 over [0] {cause = "a bucket of 2; in the first, "} : (f32[8]) -> f32[8]
+      %2 = ingot.slice %1 from <[0]> by [1] : (f32[8]) -> f32[3]
+      %3 = ingot.slice %1 from <[3]> by [1] : (f32[8]) -> f32[5]
+      return %2, %3 : f32[3], f32[5]
+    }
     ```
   }];
 }

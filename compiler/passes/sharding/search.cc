@@ -186,8 +186,11 @@ Layout UsedPartOf(const Plan& plan, const Plan::Node& input) {
   const Layout found = input.division.LayoutOf(kResult);
   Layout used = found;
   for (const Cut& cut : found.cuts()) {
-    const auto wants = [&](const Plan::Edge& edge) { return plan.Wanted(edge, cut.digit).has_value(); };
-    if (!input.out.empty() && llvm::none_of(input.out, wants) && used.By(cut.digit) != nullptr) used.Remove(cut.digit);
+    const auto wants = [&](const Plan::Edge& edge) {
+      return plan.Wanted(edge, cut.digit).has_value();
+    };
+    if (!input.out.empty() && llvm::none_of(input.out, wants) && used.By(cut.digit) != nullptr)
+      used.Remove(cut.digit);
   }
   return used;
 }

@@ -23,6 +23,11 @@ def Simplify : GraphPass<"simplify"> {
     `ingot-opt --simplify` gives:
 
     ```mlir
+    func.func @predict(%arg0: f32[2, 3]) -> f32[2, 3] {
+      %0 = ingot.map exp %arg0 : (f32[2, 3]) -> f32[2, 3]
+      %1 = ingot.map add %0, %0 : (f32[2, 3], f32[2, 3]) -> f32[2, 3]
+      return %1 : f32[2, 3]
+    }
     ```
   }];
 }
@@ -47,6 +52,10 @@ def GrowInPlace : GraphPass<"grow-in-place"> {
     `ingot-opt --grow-in-place` gives:
 
     ```mlir
+    func.func @predict(%arg0: f32[past, 4] {ingot.next = 0 : i64}, %arg1: f32[1, 4]) -> f32[past + 1, 4] {
+      %0 = ingot.append %arg1 to %arg0 : (f32[past, 4], f32[1, 4]) -> f32[past + 1, 4]
+      return %0 : f32[past + 1, 4]
+    }
     ```
   }];
 }
@@ -73,6 +82,10 @@ def RecognizeNormalization : GraphPass<"recognize-normalization"> {
     `ingot-opt --recognize-normalization` gives:
 
     ```mlir
+    func.func @predict(%arg0: f32[4]) -> f32[4] {
+      %0 = ingot.normalize %arg0 {epsilon = 2.500000e-01 : f64} : (f32[4]) -> f32[4]
+      return %0 : f32[4]
+    }
     ```
   }];
 }
@@ -100,6 +113,10 @@ def RecognizeGelu : GraphPass<"recognize-gelu"> {
     `ingot-opt --recognize-gelu` gives:
 
     ```mlir
+    func.func @predict(%arg0: f32[]) -> f32[] {
+      %0 = ingot.map gelu %arg0 : (f32[]) -> f32[]
+      return %0 : f32[]
+    }
     ```
   }];
 }
