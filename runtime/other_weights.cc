@@ -11,7 +11,6 @@
 #include <vector>
 
 #include "base/files/file.h"
-#include "base/files/temporary_directory.h"
 #include "base/system/installation.h"
 #include "base/text/printable.h"
 
@@ -75,14 +74,6 @@ Status WriteWithWeights(const std::string& bundle, const std::string& weights,
     notes.emplace_back(&report[begin]);
   }
   return {};
-}
-
-Result<BundleFile> OpenWithWeights(const std::string& bundle, const std::string& weights,
-                                   std::vector<std::string>& notes) {
-  INGOT_ASSIGN_OR_RETURN(const TemporaryDirectory folder, TemporaryDirectory::Create());
-  const std::string output = folder.PathOf("reweighted.ingot");
-  INGOT_RETURN_IF_ERROR(WriteWithWeights(bundle, weights, output, notes));
-  return BundleFile::Open(output, BundleFile::Access::kMap);
 }
 
 }  // namespace ingot

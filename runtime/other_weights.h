@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "base/status.h"
-#include "formats/bundle/bundle_file.h"
 
 namespace ingot {
 
@@ -18,10 +17,6 @@ namespace ingot {
 // user should know of which values were taken.
 Status WriteWithWeights(const std::string& bundle, const std::string& weights,
                         const std::string& output, std::vector<std::string>& notes);
-
-// The same, into a file under TMPDIR that has no name, so that it is safe to map.
-Result<BundleFile> OpenWithWeights(const std::string& bundle, const std::string& weights,
-                                   std::vector<std::string>& notes);
 
 }  // namespace ingot
 

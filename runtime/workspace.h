@@ -24,9 +24,9 @@ class Workspace {
       std::shared_ptr<const Model> model, int threads = 0,
       std::shared_ptr<comm::Group> group = std::make_shared<comm::Group>());
 
-  // A fresh one for the same model, on one device and as many threads.
+  // A fresh one for the same model, in the same group and with as many threads.
   Result<std::shared_ptr<Workspace>> MakeAnother() const {
-    return Create(model_, device_->threads());
+    return Create(model_, device_->threads(), group_);
   }
 
   const Model& model() const { return *model_; }
@@ -37,7 +37,7 @@ class Workspace {
   Memory& arena() const { return *arena_; }
   ParameterStore& parameters() { return parameters_; }
 
-  // For the calls that write no parameter, on one device. It may be null.
+  // For the calls that write no parameter. It may be null.
   Poller* poller() const { return poller_; }
   void set_poller(Poller* poller) { poller_ = poller; }
 

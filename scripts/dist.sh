@@ -33,6 +33,7 @@ build() {
     [//tools:ingot]=bin
     [//tools:ingot-opt]=bin
     [//tools:ingot-compiler]=libexec
+    [//tools:ingot-rank]=libexec
     [//tools:ingot-reweight]=libexec
     [//tools:ingot-worker]=libexec
     [//runtime/comm:libingot_ucc.so]=lib

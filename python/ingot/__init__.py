@@ -19,7 +19,7 @@ except ImportError as error:
         "use `./dev python`, or for 3.10 and 3.11 install the wheel that `./dev package` makes"
     ) from error
 
-from ._command import train
+from ._command import Progress, train
 from ._compile import compile
 from ._errors import BadInputError, DeadlineError, Error, FailedError
 from ._export import export
@@ -37,6 +37,7 @@ __all__ = [
     "Metrics",
     "Model",
     "Port",
+    "Progress",
     "Trainer",
     "compile",
     "export",

@@ -3,12 +3,12 @@
 import json
 import logging
 import os
-import re
 import subprocess
+import tempfile
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ._errors import BadInputError, error_for
 from ._types import PathLike
@@ -16,12 +16,19 @@ from ._types import PathLike
 PROGRAM = str(Path(__file__).resolve().parent / "bin" / "ingot")
 
 
+class Progress(NamedTuple):
+    """How far `compile` or `train` has come."""
+
+    task: str
+    """"compile", which counts kernels, or "train" or "evaluate", which count training steps."""
+    done: int
+    total: int
+    metrics: dict[str, float | None]
+    """A step's epoch, loss and learning_rate, or an evaluation's loss, accuracy and auc."""
+
+
 def _word(value: object) -> str:
     return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 def listed(numbers: Iterable[Any]) -> str:
@@ -32,7 +39,7 @@ def flags_for(options: Mapping[str, object]) -> list[str]:
     """`batch_size=8` is `--batch-size=8`. A list repeats its flag, and a dict gives NAME=VALUE."""
     words = []
     for name, value in options.items():
-        flag = _flag(name)
+        flag = "--" + name.replace("_", "-")
         if value is True:
             words.append(flag)
         elif isinstance(value, Mapping):
@@ -44,24 +51,55 @@ def flags_for(options: Mapping[str, object]) -> list[str]:
     return words
 
 
-def _run(words: list[str]) -> subprocess.CompletedProcess[bytes]:
-    pipe = subprocess.PIPE
-    # The command stops, and saves its work, if this process dies.
-    environment = os.environ | {"INGOT_PARENT_PID": str(os.getpid())}
-    with subprocess.Popen(
-        words, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, env=environment
-    ) as process:
+def _run(arguments: list[str], listen: Callable[[dict[str, Any]], None]) -> bytes:
+    """Passes on the events of base/text/events.h, raises the error, and returns the output."""
+    errors = []
+    reader, writer = os.pipe()
+    with (
+        open(reader, "rb") as events,
+        open(writer, "wb") as their_end,
+        tempfile.TemporaryFile() as stdout,
+        tempfile.TemporaryFile() as stderr,
+        subprocess.Popen(
+            [PROGRAM, *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+            pass_fds=[writer],
+            # The command stops, and saves its work, if this process dies.
+            env=os.environ | {"INGOT_EVENTS_FD": str(writer), "INGOT_PARENT_PID": str(os.getpid())},
+        ) as process,
+    ):
+        their_end.close()
+
+        def follow(listener: Callable[[dict[str, Any]], None]) -> None:
+            for line in events:
+                # A process that is killed may leave half a line.
+                if not (line.startswith(b'{"event"') and line.endswith(b"}\n")):
+                    continue
+                event = json.loads(line)
+                if event["event"] == "error":
+                    errors.append(event["message"])
+                else:
+                    listener(event)
+            process.wait()
+
         try:
-            stdout, stderr = process.communicate()
+            follow(listen)
         except BaseException as interruption:
-            # On Ctrl-C, `subprocess.run` would kill `train` as it saves its work.
+            # `train` saves its work before it stops, and its error says where.
             process.terminate()
-            last_words = process.communicate()[1].partition(b"ingot: error: ")[2].strip()
-            if last_words and isinstance(interruption, KeyboardInterrupt):
-                # They say where that work is.
-                interruption.args += (last_words.decode(errors="replace"),)
+            follow(lambda _: None)
+            if isinstance(interruption, KeyboardInterrupt):
+                interruption.args += tuple(errors)
             raise
-    return subprocess.CompletedProcess(words, process.returncode, stdout, stderr)
+        if process.returncode != 0:
+            stderr.seek(0)
+            crash = f"`ingot {arguments[0]}` ended with status {process.returncode}\n".encode()
+            message = errors[0].encode() if errors else crash + stderr.read()
+            raise error_for(process.returncode, message.strip())
+        stdout.seek(0)
+        return stdout.read()
 
 
 def check_switches(subcommand: str, options: Mapping[str, object]) -> None:
@@ -69,49 +107,61 @@ def check_switches(subcommand: str, options: Mapping[str, object]) -> None:
     unset = [name for name, value in options.items() if value is False]
     if not unset:
         return
-    known = re.findall(r"--[\w-]+", _run([PROGRAM, subcommand, "--help"]).stdout.decode())
+    known: list[str] = []
+    _run([subcommand, "--help"], lambda event: known.extend(event["names"]))
     for name in unset:
-        if _flag(name) not in known:
+        if name.replace("_", "-") not in known:
             raise BadInputError(
-                f"{name}=False would have no effect, since `ingot {subcommand}` has no flag "
-                f"{_flag(name)}; see `ingot {subcommand} --help`"
+                f"{name}=False would have no effect, since `ingot.{subcommand}` has no option "
+                f"{name}; `ingot {subcommand} --help` lists them"
             )
 
 
-def log_note(note: str, weights: object) -> None:
-    """A note on the named `weights` says what was taken, which a user must see without asking."""
-    is_on_weights = weights is not None and f"'{_word(weights)}'" in note
-    logging.getLogger("ingot").log(logging.WARNING if is_on_weights else logging.INFO, note)
+def log_note(note: str, subject: str | None = None) -> None:
+    """A note on other weights says what was taken, which a user must see without asking."""
+    logging.getLogger("ingot").log(logging.WARNING if subject == "weights" else logging.INFO, note)
 
 
 def call(
-    subcommand: str, subject: PathLike, flags: Iterable[str], weights: object = None
+    subcommand: str,
+    subject: PathLike,
+    flags: Iterable[str],
+    progress: Callable[[Progress], object] | None,
 ) -> dict[str, Any]:
     """Returns the command's report, logs its notes, gives its warnings and raises its error."""
+
+    def listen(event: dict[str, Any]) -> None:
+        kind = event["event"]
+        if kind == "warning":
+            # It points at the line that called `compile` or `train`.
+            warnings.warn(event["message"], stacklevel=6)
+        elif kind in ("note", "weights"):
+            log_note(event["message"], kind)
+        elif kind in ("progress", "evaluation") and progress:
+            task = subcommand if kind == "progress" else "evaluate"
+            progress(Progress(task, event["done"], event["total"], event.get("metrics", {})))
+
     path = os.fspath(subject)
-    words = [PROGRAM, subcommand, f"./{path}" if path.startswith("-") else path, "--json", *flags]
-    result = _run(words)
-    # A name may hold these words too, but never at the start of a line.
-    before, _, error = (b"\n" + result.stderr).partition(b"\ningot: error: ")
-    for line in before.decode(errors="replace").splitlines():
-        if line.startswith("ingot: warning: "):
-            warnings.warn(line.removeprefix("ingot: warning: "), stacklevel=3)
-        elif line.startswith("ingot: note: "):
-            log_note(line.removeprefix("ingot: note: "), weights)
-    if result.returncode != 0:
-        silent = b"`ingot %s` ended with status %d" % (subcommand.encode(), result.returncode)
-        raise error_for(result.returncode, (error or silent + before).strip())
+    arguments = [subcommand, f"./{path}" if path.startswith("-") else path, "--json", *flags]
     # Under a launcher, only rank 0 reports.
-    return json.loads(result.stdout or b"{}")
+    return json.loads(_run(arguments, listen) or b"{}")
 
 
-def train(bundle: PathLike, data: PathLike | list[PathLike], **options: object) -> dict[str, Any]:
+def train(
+    bundle: PathLike,
+    data: PathLike | list[PathLike],
+    *,
+    progress: Callable[[Progress], object] | None = None,
+    **options: object,
+) -> dict[str, Any]:
     """Runs `ingot train` to its end, on all of the bundle's ranks, and returns its summary.
 
     Each option is a flag of that command: `epochs=3`, `checkpoint_dir="ckpt"`, `no_shuffle=True`.
+    `progress` is called after each step and each evaluation. If it raises an exception, the run
+    saves its work and stops.
     """
     check_switches("train", options)
     for name in ("mean", "std"):
         if isinstance(numbers := options.get(name), Iterable) and not isinstance(numbers, str):
             options[name] = listed(numbers)
-    return call("train", bundle, flags_for({"data": data, **options}), options.get("weights"))
+    return call("train", bundle, flags_for({"data": data, **options}), progress)

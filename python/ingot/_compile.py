@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ._command import call, check_switches, flags_for, listed
+from ._command import Progress, call, check_switches, flags_for, listed
 from ._errors import BadInputError
 from ._export import is_module, write_module
 from ._types import DynamicAxes, Inputs, PathLike
@@ -69,6 +69,7 @@ def compile(
     example_inputs: Inputs | None = None,
     dynamic_axes: DynamicAxes | None = None,
     output_names: Sequence[str] | None = None,
+    progress: Callable[[Progress], object] | None = None,
     **options: object,
 ) -> Path:
     """Writes a bundle, as `ingot compile` does, and returns its path.
@@ -87,6 +88,7 @@ def compile(
             a loss that is a callable a "label".
         dynamic_axes: For a module: names for the axes that may vary, as `{"x": {0: "batch"}}`.
         output_names: For a module: what to call its results.
+        progress: Is called as kernels are compiled. An exception from it stops the compile.
         options: Any other flag of the command: `precision="bf16"`, `devices=2`, `strict=True`.
     """
     check_switches("compile", options)
@@ -123,5 +125,10 @@ def compile(
             "class_weights": None if class_weights is None else listed(class_weights),
             "optimizer": optimizer,
         }
-        call("compile", path, [*flags_for(named), *flags_for(options), f"-O{int(optimize)}"])
+        call(
+            "compile",
+            path,
+            [*flags_for(named), *flags_for(options), f"-O{int(optimize)}"],
+            progress,
+        )
     return Path(output)

@@ -2,7 +2,7 @@
 
 
 class Error(Exception):
-    """Its text is what the command would print."""
+    """Its text is what the command would print, with Python's names for the options."""
 
 
 class FailedError(Error, RuntimeError):

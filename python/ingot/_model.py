@@ -31,6 +31,10 @@ def _checked_seed(seed: int | None) -> int | None:
     return int(seed)
 
 
+def _duration(value: float | str | None) -> str | None:
+    return value if value is None or isinstance(value, str) else f"{value:f}s"
+
+
 class Model:
     """A loaded bundle, which any number of threads may share. `load` makes one."""
 
@@ -42,7 +46,13 @@ class Model:
         self.outputs = [Port(*port) for port in native.outputs()]
         self.states = [Port(*port) for port in native.states()]
         self.target = native.target()
-        self.notes = native.notes()
+        self.notes = [note for note, _ in native.notes()]
+        self.devices = native.devices()
+        self.rank = native.rank()
+        """The rank that a launcher has given this process, or else 0."""
+        ids = {rank: native.process_id(rank) for rank in range(self.devices)}
+        self.process_ids = {rank: pid for rank, pid in ids.items() if pid}
+        """The process of each rank that this model has started."""
         # States belong to one sequence of calls, so a model that has any keeps to one context.
         # Any other has at least two, so that one long call does not hold up all the rest.
         count = 1 if self.states else max(native.concurrency(threads), 2)
@@ -54,7 +64,7 @@ class Model:
         """Returns each output by its name. It reads the inputs where they lie, without the GIL.
 
         Calls from several threads run at once, as many as the processors have room for, and the
-        others wait. If the model has states, all take turns.
+        others wait. If the model has states or is for several devices, all take turns.
         """
         return self._run(inputs, None)
 
@@ -97,8 +107,20 @@ def load(
     device: str | int | None = None,
     weights: PathLike | None = None,
     seed: int | None = None,
+    coordinator: str | None = None,
+    timeout: float | str | None = None,
+    connect_timeout: float | str | None = None,
+    collective_timeout: float | str | None = None,
+    token_file: PathLike | None = None,
+    tls_ca: PathLike | None = None,
+    tls_cert: PathLike | None = None,
+    tls_key: PathLike | None = None,
 ) -> Model:
     """Loads a bundle, which holds native code and is to be trusted like an executable.
+
+    A bundle for N devices runs as N processes, called ranks, which this starts. Under a launcher it
+    starts only this process's rank. Each of the launcher's processes then makes the same calls with
+    the same whole inputs, and each gets the whole outputs. A lost rank is a `DeadlineError`.
 
     Args:
         bundle: Its path, or its bytes.
@@ -106,15 +128,32 @@ def load(
         device: "cpu" or a GPU's number. By default INGOT_DEVICE, or else the best present.
         weights: A safetensors file or a checkpoint, whose values replace the bundle's weights.
         seed: Makes random operators repeatable. Each call still draws new numbers.
+        coordinator: Where rank 0 listens, as "HOST:PORT". By default, as the launcher says.
+        timeout: A rank that is silent for this long is lost. Seconds, or a text such as "2m".
+        connect_timeout: How long to wait for all ranks to join.
+        collective_timeout: How long to wait for a rank that is alive but slow.
+        token_file: The secret that admits a process to the job.
+        tls_ca: An authority by which to check rank 0, which then needs `tls_cert` and `tls_key`.
     """
     seed = _checked_seed(seed)
+    job = {
+        "coordinator": coordinator,
+        "timeout": _duration(timeout),
+        "connect_timeout": _duration(connect_timeout),
+        "collective_timeout": _duration(collective_timeout),
+        "token_file": token_file,
+        "tls_ca": tls_ca,
+        "tls_cert": tls_cert,
+        "tls_key": tls_key,
+    }
     native = _native.Model(
         bundle if isinstance(bundle, bytes) else encode_path(bundle),
         isinstance(bundle, bytes),
         None if device is None else str(device),
         None if weights is None else encode_path(weights),
+        {name: encode_path(value) for name, value in job.items() if value is not None},
+        log_note,
     )
-    model = Model(native, threads, seed)
-    for note in model.notes:
-        log_note(note, weights)
-    return model
+    for note, subject in native.notes():
+        log_note(note, subject)
+    return Model(native, threads, seed)

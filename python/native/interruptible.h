@@ -19,11 +19,19 @@ class Interruptible {
 
   // Runs the handlers of any signals, and `check`. If it returns true, an exception is set.
   bool ShouldStop() {
+    if (has_raised_) return true;
     // Only the main thread runs handlers, so the others need not wait for the GIL.
     if (check_.is_none() && syscall(SYS_gettid) != getpid()) return false;
     return released_.WithGil([&] {
       if (PyErr_CheckSignals() != 0) return true;
       return !check_.is_none() && !nanobind::steal(PyObject_CallNoArgs(check_.ptr())).is_valid();
+    });
+  }
+
+  // Calls a function of Python's. If that raises an exception, the work stops at its next check.
+  void Notify(nanobind::handle function, const char* text) {
+    has_raised_ = has_raised_ || released_.WithGil([&] {
+      return !nanobind::steal(PyObject_CallFunction(function.ptr(), "s", text)).is_valid();
     });
   }
 
@@ -34,6 +42,7 @@ class Interruptible {
 
  private:
   nanobind::handle check_;
+  bool has_raised_ = false;
   WithoutGil released_;
 };
 

@@ -38,19 +38,50 @@ void MakeTrainer(PythonTrainer* self, const Model& model, int threads) {
 
 std::string Text(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
-// `source` is a path, or with `in_memory` the bundle itself.
+// `source` is a path, or with `in_memory` the bundle itself. `job` has bytes for some of the texts
+// of ingot_job_options, by their names.
 void LoadModel(Model* self, const nb::bytes& source, bool in_memory,
-               const std::optional<std::string>& device, const std::optional<nb::bytes>& weights) {
+               const std::optional<std::string>& device, const std::optional<nb::bytes>& weights,
+               const nb::dict& job, const nb::callable& note) try {
+  struct Listener {
+    Interruptible* call;
+    nb::handle note;
+  } listener = {nullptr, note};
+  const auto text = [&](const char* name) {
+    return job.contains(name) ? nb::cast<nb::bytes>(job[name]).c_str() : nullptr;
+  };
+  const ingot_job_options job_options = {
+      .size = sizeof(job_options),
+      .coordinator = text("coordinator"),
+      .timeout = text("timeout"),
+      .connect_timeout = text("connect_timeout"),
+      .collective_timeout = text("collective_timeout"),
+      .token_file = text("token_file"),
+      .tls_ca = text("tls_ca"),
+      .tls_cert = text("tls_cert"),
+      .tls_key = text("tls_key"),
+      .interrupt =
+          [](void* data) { return Interruptible::Callback(static_cast<Listener*>(data)->call); },
+      .note =
+          [](const char* message, void* data) {
+            const Listener& given = *static_cast<Listener*>(data);
+            given.call->Notify(given.note, message);
+          },
+      .data = &listener};
   const LoadOptions options = {device ? device->c_str() : nullptr,
-                               weights ? weights->c_str() : nullptr};
+                               weights ? weights->c_str() : nullptr, &job_options};
   const char* data = source.c_str();
   const size_t size = source.size();
-  const WithoutGil released;
+  Interruptible call(Py_None);
+  listener.call = &call;
   if (in_memory) {
     new (self) Model(data, size, options);
   } else {
     new (self) Model(data, options);
   }
+} catch (const Error&) {
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  throw;
 }
 
 nb::list Describe(const std::vector<const ingot_port*>& ports) {
@@ -139,18 +170,25 @@ void Define(nb::module_& module) {
   // A model may well be alive when the interpreter ends.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(RaiseInPython);
+  ingot_set_spelling(INGOT_SPELL_PYTHON);
   module.attr("VERSION") = ingot_version();
 
   nb::class_<Model>(module, "Model")
-      .def("__init__", LoadModel, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none())
+      .def("__init__", LoadModel, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(),
+           nb::arg(), nb::arg())
       .def("inputs", [](const Model& self) { return Describe(self.inputs()); })
       .def("outputs", [](const Model& self) { return Describe(self.outputs()); })
       .def("states", [](const Model& self) { return Describe(self.states()); })
       .def("target", &Model::target)
+      .def("devices", &Model::devices)
+      .def("rank", &Model::rank)
+      .def("process_id", &Model::process_id)
       .def("concurrency", &Model::Concurrency)
       .def("notes", [](const Model& self) {
         nb::list notes;
-        for (const char* note : self.notes()) notes.append(note);
+        for (const char* note : self.notes()) {
+          notes.append(nb::make_tuple(note, ingot_model_note_subject(self.get(), notes.size())));
+        }
         return notes;
       });
 

@@ -3,8 +3,8 @@
 #include <exception>
 #include <new>
 
-#include "base/text/printable.h"
 #include "base/version.h"
+#include "runtime/api/spelling.h"
 
 struct ingot_error {
   ingot::Status status;
@@ -30,8 +30,7 @@ Status CheckPresent(std::string_view function, std::initializer_list<Required> a
 }
 
 ingot_error* ToError(const Status& status) {
-  return status.ok() ? nullptr
-                     : new ingot_error{{status.code(), PrintableMessage(status.message())}};
+  return status.ok() ? nullptr : new ingot_error{{status.code(), ForCaller(status.message())}};
 }
 
 ingot_error* CurrentError() noexcept try {

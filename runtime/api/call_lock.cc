@@ -1,6 +1,7 @@
 #include "runtime/api/call_lock.h"
 
 #include <ctime>
+#include <optional>
 
 namespace ingot::api {
 namespace {
@@ -25,7 +26,8 @@ Status CallLock::SetCallback(ingot_interrupt_callback callback, void* data) {
 
 Status CallLock::Poll() {
   if (CoarseNow() < next_pause_) return {};
-  const ForkGuard::Pause pause;
+  std::optional<ForkGuard::Pause> pause;
+  if (holds_guard_) pause.emplace();
   in_callback_ = std::this_thread::get_id();
   const bool stop = callback_ != nullptr && callback_(callback_data_) != 0;
   in_callback_ = std::thread::id();

@@ -44,6 +44,9 @@ class CallLock final : public Poller {
 
   // For the body of Run.
   Status SetCallback(ingot_interrupt_callback callback, void* data);
+  // For a body that suspends its guard throughout, so that Poll has none to suspend.
+  void ExpectNoGuard() { holds_guard_ = false; }
+
   Status Poll() override;
 
  private:
@@ -58,6 +61,7 @@ class CallLock final : public Poller {
   // The generation of the process whose thread holds the lock, so that a child may take it over.
   std::atomic<uint64_t> holder_ = 0;
   std::atomic<std::thread::id> in_callback_;
+  bool holds_guard_ = true;
   std::chrono::nanoseconds next_pause_{};
   ingot_interrupt_callback callback_ = nullptr;
   void* callback_data_ = nullptr;

@@ -49,3 +49,14 @@ INGOT_1.1 {
     ingot_model_concurrency;
     ingot_trainer_set_interrupt_callback;
 } INGOT_1.0;
+
+INGOT_1.2 {
+  global:
+    ingot_job_load;
+    ingot_job_load_memory;
+    ingot_model_devices;
+    ingot_model_note_subject;
+    ingot_model_process_id;
+    ingot_model_rank;
+    ingot_set_spelling;
+} INGOT_1.1;

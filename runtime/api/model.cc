@@ -5,32 +5,32 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
-#include <filesystem>
 #include <optional>
 #include <utility>
 
 #include "base/system/limits.h"
-#include "base/text/printable.h"
 #include "formats/abi/cuda_abi.h"
 #include "formats/manifest/expression.h"
 #include "formats/manifest/random_abi.h"
 #include "runtime/api/boundary.h"
-#include "runtime/other_weights.h"
-#include "runtime/settings.h"
+#include "runtime/api/spelling.h"
+#include "runtime/job/loader.h"
 
 namespace ingot::api {
 namespace {
 
-// That of the first release. It stays as it is when fields are added.
-constexpr size_t kLeastOptionsSize = offsetof(ingot_load_options, weights) + sizeof(const char*);
+// Those of the release that brought each struct. They stay as they are when fields are added.
+constexpr size_t kLeastLoadOptions = offsetof(ingot_load_options, weights) + sizeof(const char*);
+constexpr size_t kLeastJobOptions = offsetof(ingot_job_options, data) + sizeof(void*);
 constexpr size_t kMostOptionsSize = 4096;
 
 // A caller may have been built with an older header, or a newer one.
-Result<ingot_load_options> ReadOptions(const ingot_load_options* given) {
-  ingot_load_options options{};
+template <typename Options>
+Result<Options> ReadOptions(const Options* given, std::string_view type, size_t least) {
+  Options options{};
   if (given == nullptr) return options;
-  if (given->size < kLeastOptionsSize || given->size > kMostOptionsSize) {
-    return BadInput("the options' size is {}; set it to sizeof(ingot_load_options)", given->size);
+  if (given->size < least || given->size > kMostOptionsSize) {
+    return BadInput("the options' size is {}; set it to sizeof({})", given->size, type);
   }
   const Bytes bytes(reinterpret_cast<const std::byte*>(given), given->size);
   const size_t known = std::min(bytes.size(), sizeof(options));
@@ -42,60 +42,87 @@ Result<ingot_load_options> ReadOptions(const ingot_load_options* given) {
   return options;
 }
 
-// Messages call the file at `path` by `name`.
-Status Load(const std::string& path, const std::string& name, BundleFile::Access access,
-            const ingot_load_options* given, ingot_model*& result) {
-  const ForkGuard guard;
-  INGOT_ASSIGN_OR_RETURN(const ingot_load_options options, ReadOptions(given));
-  std::optional<std::string> device_text;
-  if (options.device != nullptr) device_text = options.device;
-  INGOT_ASSIGN_OR_RETURN(const auto device, NamedDevice(device_text, "the option 'device'"));
+std::optional<std::string> Given(const char* text) {
+  return text != nullptr ? std::optional<std::string>(text) : std::nullopt;
+}
 
-  INGOT_ASSIGN_OR_RETURN(BundleFile file, BundleFile::Open(path, access));
-  INGOT_ASSIGN_OR_RETURN(Bundle bundle, Bundle::OpenIndex(name, std::move(file)));
-  if (const int64_t devices = bundle.mesh().ranks(); devices > 1) {
-    return BadInput(
-        "'{}' is compiled for {} devices, and the library drives one; use `ingot run` or `ingot "
-        "train`, or compile it for one",
-        name, devices);
-  }
-  std::vector<std::string> notes;
-  if (options.weights != nullptr) {
-    INGOT_ASSIGN_OR_RETURN(file, OpenWithWeights(path, options.weights, notes));
-    INGOT_ASSIGN_OR_RETURN(bundle, Bundle::OpenIndex(name, std::move(file)));
-  }
-  INGOT_RETURN_IF_ERROR(bundle.SelectRank(0, Bundle::Purpose::kRun));
+Result<std::shared_ptr<job::RemoteModel>> StartRanks(job::OpenedBundle opened, const char* device,
+                                                     const ingot_job_options& given) {
+  struct CallbackPoller final : Poller {
+    explicit CallbackPoller(const ingot_job_options& options) : options(options) {}
+    Status Poll() override {
+      if (options.interrupt == nullptr || options.interrupt(options.data) == 0) return {};
+      return {StatusCode::kDeadline, "the call was interrupted"};
+    }
+    const ingot_job_options& options;
+  } poller(given);
+  const auto note = [&](std::string_view text) {
+    if (given.note != nullptr) given.note(ForCaller(text).c_str(), given.data);
+  };
+  const job::GivenOptions options = {.coordinator = Given(given.coordinator),
+                                     .timeout = Given(given.timeout),
+                                     .connect_timeout = Given(given.connect_timeout),
+                                     .collective_timeout = Given(given.collective_timeout),
+                                     .token_file = Given(given.token_file),
+                                     .tls_ca = Given(given.tls_ca),
+                                     .tls_cert = Given(given.tls_cert),
+                                     .tls_key = Given(given.tls_key)};
+  // Other hosts may take minutes to come, and a fork need not wait for them.
+  const ForkGuard::Pause pause;
+  return job::RemoteModel::Load(std::move(opened), {Given(device), options, &poller, note});
+}
 
-  auto model = std::make_unique<ingot_model>();
-  INGOT_ASSIGN_OR_RETURN(model->loaded,
-                         Model::Load(std::move(bundle), device.value_or(DeviceChoice())));
-  model->notes = model->loaded->loaded().notes();
-  model->notes.insert(model->notes.end(), notes.begin(), notes.end());
-  for (std::string& note : model->notes) note = PrintableMessage(note);
-  const manifest::EntryPoint& entry = model->loaded->entry_point();
+void DescribePorts(ingot_model& model) {
+  const manifest::EntryPoint& entry = model.program->entry_points.front();
   const auto describe = [&](const auto& declared, std::deque<Port>& ports) {
     for (const auto& each : declared) ports.emplace_back(entry, each.name, each.type, each.shape);
   };
-  describe(CallerInputs(entry), model->inputs);
-  describe(entry.outputs, model->outputs);
-  describe(entry.states, model->states);
+  describe(CallerInputs(entry), model.inputs);
+  describe(entry.outputs, model.outputs);
+  describe(entry.states, model.states);
+}
+
+Status Load(job::BundleSource source, const ingot_load_options* given,
+            const ingot_job_options* given_job, ingot_model*& result) {
+  const ForkGuard guard;
+  INGOT_ASSIGN_OR_RETURN(const auto options,
+                         ReadOptions(given, "ingot_load_options", kLeastLoadOptions));
+  INGOT_ASSIGN_OR_RETURN(const auto job_options,
+                         ReadOptions(given_job, "ingot_job_options", kLeastJobOptions));
+  source.weights = Given(options.weights);
+  INGOT_ASSIGN_OR_RETURN(job::OpenedBundle opened, job::OpenBundle(source));
+  const std::vector<std::string> weight_notes = opened.notes;
+
+  auto model = std::make_unique<ingot_model>();
+  model->devices = static_cast<int>(opened.bundle.mesh().ranks());
+  if (model->devices == 1) {
+    INGOT_ASSIGN_OR_RETURN(model->local,
+                           job::LoadModel(std::move(opened.bundle), Given(options.device), {}));
+    model->program = &model->local->program();
+    model->notes = model->local->loaded().notes();
+  } else {
+    INGOT_ASSIGN_OR_RETURN(model->remote,
+                           StartRanks(std::move(opened), options.device, job_options));
+    model->program = &model->remote->program();
+    model->notes = model->remote->notes();
+  }
+  model->device_notes = model->notes.size();
+  model->notes.insert(model->notes.end(), weight_notes.begin(), weight_notes.end());
+  for (std::string& note : model->notes) note = ForCaller(note);
+  DescribePorts(*model);
   result = model.release();
   return {};
 }
 
 // A file in memory has the alignment of any other, and another process can read it.
-Status LoadMemory(Bytes bytes, const ingot_load_options* options, ingot_model*& result) {
+Status LoadMemory(const void* data, size_t bytes, const ingot_load_options* options,
+                  const ingot_job_options* job, ingot_model*& result) {
   const FileDescriptor file(memfd_create("ingot-bundle", MFD_CLOEXEC));
-  if (!file.valid() || !file.WriteAll(bytes)) {
-    return Failed("cannot copy the bundle's {} bytes: {}", bytes.size(), std::strerror(errno));
+  if (!file.valid() || !file.WriteAll({static_cast<const std::byte*>(data), bytes})) {
+    return Failed("cannot copy the bundle's {} bytes: {}", bytes, std::strerror(errno));
   }
-  const std::string process = std::filesystem::read_symlink("/proc/self");
-  return Load(std::format("/proc/{}/fd/{}", process, file.get()), "(memory)",
-              BundleFile::Access::kMap, options, result);
-}
-
-Result<int> ThreadsOfContext(int asked) {
-  return asked != 0 ? asked : DefaultThreads(AvailableCpus());
+  return Load({.path = job::PathOf(file), .name = "(memory)", .access = BundleFile::Access::kMap},
+              options, job, result);
 }
 
 const ingot_port* PortAt(const ingot_model* model, std::deque<Port> ingot_model::* ports,
@@ -118,11 +145,6 @@ Port::Port(const manifest::EntryPoint& entry, const std::string& name, ElementTy
            sizes_.data(), dimensions_.data()};
 }
 
-Result<std::shared_ptr<Workspace>> OpenWorkspace(const ingot_model& model, int threads) {
-  INGOT_ASSIGN_OR_RETURN(threads, ThreadsOfContext(threads));
-  return Workspace::Create(model.loaded, threads);
-}
-
 }  // namespace ingot::api
 
 using ingot::api::Guarded;
@@ -130,27 +152,49 @@ using ingot::api::PortAt;
 
 ingot_error* ingot_model_load(const char* path, const ingot_load_options* options,
                               ingot_model** model) {
-  return Guarded(__func__, {{"path", path}, {"model", model}}, [&] {
-    return ingot::api::Load(path, path, ingot::BundleFile::Access::kCopy, options, *model);
-  });
+  return Guarded(__func__, {{"path", path}, {"model", model}},
+                 [&] { return ingot::api::Load({path}, options, nullptr, *model); });
 }
 
 ingot_error* ingot_model_load_memory(const void* data, size_t bytes,
                                      const ingot_load_options* options, ingot_model** model) {
-  return Guarded(__func__, {{"data", data}, {"model", model}}, [&] {
-    return ingot::api::LoadMemory({static_cast<const std::byte*>(data), bytes}, options, *model);
-  });
+  return Guarded(__func__, {{"data", data}, {"model", model}},
+                 [&] { return ingot::api::LoadMemory(data, bytes, options, nullptr, *model); });
+}
+
+ingot_error* ingot_job_load(const char* path, const ingot_load_options* options,
+                            const ingot_job_options* job, ingot_model** model) {
+  return Guarded(__func__, {{"path", path}, {"model", model}},
+                 [&] { return ingot::api::Load({path}, options, job, *model); });
+}
+
+ingot_error* ingot_job_load_memory(const void* data, size_t bytes,
+                                   const ingot_load_options* options, const ingot_job_options* job,
+                                   ingot_model** model) {
+  return Guarded(__func__, {{"data", data}, {"model", model}},
+                 [&] { return ingot::api::LoadMemory(data, bytes, options, job, *model); });
 }
 
 void ingot_model_free(ingot_model* model) { ingot::api::Free(model); }
 
 ingot_error* ingot_model_concurrency(const ingot_model* model, int threads, int* contexts) {
   return Guarded(__func__, {{"model", model}, {"contexts", contexts}}, [&] {
-    INGOT_ASSIGN_OR_RETURN(const int each, ingot::api::ThreadsOfContext(threads));
-    const bool on_gpu = ingot::CudaArchitecture(model->loaded->program().target).has_value();
-    *contexts = on_gpu ? 1 : std::max(ingot::AvailableCpus() / std::max(each, 1), 1);
+    const int cpus = ingot::AvailableCpus();
+    INGOT_ASSIGN_OR_RETURN(const int each, ingot::job::ChooseThreads(threads, {.cpus = cpus}));
+    const bool takes_turns = model->devices > 1 || ingot::CudaArchitecture(model->program->target);
+    *contexts = takes_turns ? 1 : std::max(cpus / std::max(each, 1), 1);
     return ingot::Status();
   });
+}
+
+int ingot_model_devices(const ingot_model* model) { return model != nullptr ? model->devices : 0; }
+
+int ingot_model_rank(const ingot_model* model) {
+  return model != nullptr && model->remote ? model->remote->rank() : 0;
+}
+
+int ingot_model_process_id(const ingot_model* model, int rank) {
+  return model != nullptr && model->remote ? model->remote->ProcessOf(rank) : 0;
 }
 
 size_t ingot_model_input_count(const ingot_model* model) {
@@ -178,9 +222,14 @@ const ingot_port* ingot_model_state(const ingot_model* model, size_t index) {
 }
 
 const char* ingot_model_target(const ingot_model* model) {
-  return model != nullptr ? model->loaded->program().target.c_str() : nullptr;
+  return model != nullptr ? model->program->target.c_str() : nullptr;
 }
 
 const char* ingot_model_note(const ingot_model* model, size_t index) {
   return model != nullptr && index < model->notes.size() ? model->notes[index].c_str() : nullptr;
+}
+
+const char* ingot_model_note_subject(const ingot_model* model, size_t index) {
+  if (ingot_model_note(model, index) == nullptr) return nullptr;
+  return index < model->device_notes ? "device" : "weights";
 }

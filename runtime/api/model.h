@@ -12,8 +12,8 @@
 
 #include "base/status.h"
 #include "runtime/api/include/ingot.h"
+#include "runtime/job/remote/remote_model.h"
 #include "runtime/model.h"
-#include "runtime/workspace.h"
 
 namespace ingot::api {
 
@@ -33,17 +33,19 @@ class Port {
   ingot_port port_;
 };
 
-// `threads` is as for ingot_context_create.
-Result<std::shared_ptr<Workspace>> OpenWorkspace(const ingot_model& model, int threads);
-
 }  // namespace ingot::api
 
 struct ingot_model {
-  std::shared_ptr<const ingot::Model> loaded;
+  // The first for one device, or else the second.
+  std::shared_ptr<const ingot::Model> local;
+  std::shared_ptr<ingot::job::RemoteModel> remote;
+  const ingot::manifest::Program* program = nullptr;
+  int devices = 1;
   std::deque<ingot::api::Port> inputs;
   std::deque<ingot::api::Port> outputs;
   std::deque<ingot::api::Port> states;
-  std::vector<std::string> notes;
+  std::vector<std::string> notes;  // Those on the device, and then those on other weights.
+  size_t device_notes = 0;
 };
 
 #endif  // INGOT_RUNTIME_API_MODEL_H_

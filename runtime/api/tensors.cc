@@ -29,20 +29,13 @@ Result<std::span<const TensorView>> CallTensors::TakeInputs(const ingot_tensor* 
   return std::span<const TensorView>(inputs_);
 }
 
-Status CallTensors::Run(Context& context, const ingot_tensor* inputs, size_t count,
-                        const ingot_tensor** outputs) {
-  const auto views = TakeInputs(inputs, count);
+void CallTensors::SetOutputs(std::span<const TensorView> outputs) {
   outputs_.clear();
-  INGOT_RETURN_IF_ERROR(views.status());
-  INGOT_ASSIGN_OR_RETURN(const std::span<const TensorView> results, context.Run(*views));
-  for (const TensorView& result : results) {
-    outputs_.push_back({context.entry_point().outputs[outputs_.size()].name.c_str(),
-                        static_cast<ingot_type>(result.type),
-                        static_cast<int32_t>(result.shape.size()), result.shape.data(),
-                        result.data.data(), result.data.size()});
+  for (const TensorView& output : outputs) {
+    outputs_.push_back({output.name.begin(), static_cast<ingot_type>(output.type),
+                        static_cast<int32_t>(output.shape.size()), output.shape.data(),
+                        output.data.data(), output.data.size()});
   }
-  if (outputs != nullptr) *outputs = outputs_.data();
-  return {};
 }
 
 }  // namespace ingot::api

@@ -10,7 +10,6 @@
 #include "base/status.h"
 #include "formats/tensors/tensor.h"
 #include "runtime/api/include/ingot.h"
-#include "runtime/context.h"
 
 namespace ingot::api {
 
@@ -22,9 +21,9 @@ class CallTensors {
  public:
   Result<std::span<const TensorView>> TakeInputs(const ingot_tensor* inputs, size_t count);
 
-  // As ingot_context_run.
-  Status Run(Context& context, const ingot_tensor* inputs, size_t count,
-             const ingot_tensor** outputs);
+  // Each name ends in a null.
+  void SetOutputs(std::span<const TensorView> outputs);
+
   // Empty unless the last run succeeded.
   std::span<const ingot_tensor> outputs() const { return outputs_; }
 

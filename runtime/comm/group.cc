@@ -53,11 +53,18 @@ Result<std::shared_ptr<Group>> Group::Join(std::shared_ptr<Membership> membershi
   group->mesh_ = std::move(mesh);
   group->membership_ = std::move(membership);
   INGOT_RETURN_IF_ERROR(ConfineListeners(*group->membership_));
-  INGOT_ASSIGN_OR_RETURN(group->engine_, OpenUccEngine(*group->membership_));
-  std::vector<int64_t> ranks(group->size());
-  std::iota(ranks.begin(), ranks.end(), 0);
-  INGOT_ASSIGN_OR_RETURN(group->everyone_, group->engine_->Open(ranks));
+  INGOT_RETURN_IF_ERROR(group->Reconnect());
   return group;
+}
+
+Status Group::Reconnect() {
+  everyone_.reset();
+  INGOT_ASSIGN_OR_RETURN(engine_, OpenUccEngine(*membership_));
+  std::vector<int64_t> ranks(size());
+  std::iota(ranks.begin(), ranks.end(), 0);
+  INGOT_ASSIGN_OR_RETURN(everyone_, engine_->Open(ranks));
+  abandoned_ = {};
+  return {};
 }
 
 Status Group::Agree(const Status& mine, std::string_view what, std::span<uint64_t> counts) {
@@ -96,6 +103,19 @@ Status Group::Run(const Transfer& transfer) {
   if (status.ok()) status = Await(*membership_, transfer.what, [&] { return everyone_->Test(); });
   if (!status.ok()) Abandon(status);
   return status;
+}
+
+Status Group::Broadcast(std::span<std::byte> bytes, std::string_view what) {
+  if (size() == 1) return {};
+  const std::vector<int64_t> zeros(size());
+  std::vector<int64_t> sent(size(), is_leader() ? std::ssize(bytes) : 0);
+  std::vector<int64_t> received = zeros;
+  sent.front() = 0;
+  received.front() = is_leader() ? 0 : std::ssize(bytes);
+  return Run({.kind = Transfer::Kind::kAllToAll,
+              .source = {bytes.data(), sent.back(), sent, zeros},
+              .result = {bytes.data(), received.front(), received, zeros},
+              .what = what});
 }
 
 void Group::Abandon(const Status& cause) {

@@ -48,10 +48,15 @@ class Group {
 
   // Carries out a transfer of the host's memory among all ranks.
   Status Run(const Transfer& transfer);
+  // Gives all ranks the leader's `bytes`.
+  Status Broadcast(std::span<std::byte> bytes, std::string_view what);
 
   // For a rank that fails alone, and so is out of step with the others. Every later call fails.
   void Abandon(const Status& cause);
   bool is_abandoned() const { return !abandoned_.ok(); }
+  // Starts afresh with a new engine, once every rank has stopped using the old one. The channels
+  // that were opened on that are of no more use.
+  Status Reconnect();
 
  private:
   std::shared_ptr<Membership> membership_;

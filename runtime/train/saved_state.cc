@@ -42,13 +42,17 @@ Status WriteCheckpoint(Trainer& trainer, const Progress& progress, const std::st
                        int64_t keep) {
   if (keep < 1) return BadInput("at least one checkpoint must be kept, not {}", keep);
   Checkpoint state;
-  INGOT_ASSIGN_OR_RETURN(state.header, DescribeModel(trainer.bundle()));
-  state.header.seed = trainer.seed();
-  progress.WriteTo(state.header);
-  INGOT_ASSIGN_OR_RETURN(state.tensors, TrainerState(trainer).CopyPart());
-  INGOT_ASSIGN_OR_RETURN(Directory opened, Directory::Open(directory));
-  INGOT_RETURN_IF_ERROR(CheckContinues(opened, state.header));
-  return opened.Add(state, keep);
+  INGOT_ASSIGN_OR_RETURN(state.tensors, GatherState(trainer));
+  const auto write = [&]() -> Status {
+    INGOT_ASSIGN_OR_RETURN(state.header, DescribeModel(trainer.bundle()));
+    state.header.seed = trainer.seed();
+    progress.WriteTo(state.header);
+    INGOT_ASSIGN_OR_RETURN(Directory opened, Directory::Open(directory));
+    INGOT_RETURN_IF_ERROR(CheckContinues(opened, state.header));
+    return opened.Add(state, keep);
+  };
+  comm::Group& group = trainer.group();
+  return group.Agree(group.is_leader() ? write() : Status(), "the writing of a checkpoint");
 }
 
 Result<Progress> RestoreCheckpoint(Trainer& trainer, const std::string& path) {

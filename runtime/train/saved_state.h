@@ -14,6 +14,7 @@ namespace ingot::train {
 
 // Returns when it is on the disk, and no more than `keep` remain. A directory is refused if a
 // restore from it would then give another checkpoint, or if it has those of another model or run.
+// All ranks call it. The leader writes the whole, since one writer can replace a checkpoint safely.
 Status WriteCheckpoint(Trainer& trainer, const Progress& progress, const std::string& directory,
                        int64_t keep);
 

@@ -213,6 +213,10 @@ Status CheckFinite(const Trainer& trainer) {
   return trainer.group().Agree(check(), "the check of the weights");
 }
 
+Result<std::vector<Tensor>> GatherState(const Trainer& trainer) {
+  return Collect(trainer, DealState(trainer.training().parameters, /*ranks=*/1));
+}
+
 Status SaveWeights(const Trainer& trainer, const std::string& path) {
   Owners owners;
   for (size_t position = 0; position < trainer.training().parameters.size(); ++position) {

@@ -38,6 +38,9 @@ Status CheckFinite(const Trainer& trainer, const manifest::Parameter& parameter,
 // The same for the trainer's whole state. All ranks call it.
 Status CheckFinite(const Trainer& trainer);
 
+// The whole state on the leader, and nothing on the others. All ranks call it.
+Result<std::vector<Tensor>> GatherState(const Trainer& trainer);
+
 // Writes all of the model's parameters, as .safetensors or into the model as .onnx. All ranks call
 // it, and the leader writes.
 Status SaveWeights(const Trainer& trainer, const std::string& path);

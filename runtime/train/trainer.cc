@@ -137,6 +137,10 @@ Status Trainer::DropBatches() {
   return {};
 }
 
+void Trainer::CloseContexts() {
+  for (auto& [entry_point, context] : contexts_) context.reset();
+}
+
 Result<Totals> Trainer::AddGradients(std::span<const TensorView> batch, int64_t first) {
   return CallOnBatch(training::kGradients, batch, first);
 }

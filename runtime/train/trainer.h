@@ -80,6 +80,8 @@ class Trainer {
 
   // Forgets the batches that are accumulated.
   Status DropBatches();
+  // Comes after the group has connected anew. The parameters and the accumulated batches stay.
+  void CloseContexts();
 
   // For a step that several processes take together. The first adds to the sums of the gradients,
   // as Accumulate would after `first` of the step's samples. The second checks the loss of a step

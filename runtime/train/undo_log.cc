@@ -1,6 +1,7 @@
 #include "runtime/train/undo_log.h"
 
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <utility>
 
@@ -31,6 +32,7 @@ Status UndoLog::Accumulate(Trainer& trainer, std::span<const TensorView> batch) 
   if (const Status status = trainer.Accumulate(batch); !status.ok()) {
     return trainer.runs() == runs ? status : Undo(trainer, status);
   }
+  INGOT_RETURN_IF_ERROR(trainer.group().Agree({}, "the end of a batch"));
   Record(trainer, batch, std::nullopt);
   return {};
 }
@@ -41,6 +43,8 @@ Result<Totals> UndoLog::Step(Trainer& trainer, std::span<const TensorView> batch
   const int64_t runs = trainer.runs();
   Result<Totals> totals = trainer.Step(batch, hyperparameters);
   if (!totals.ok()) return trainer.runs() == runs ? totals : Undo(trainer, totals.status());
+  // No rank counts a step that another may yet fail.
+  INGOT_RETURN_IF_ERROR(trainer.group().Agree({}, "the end of a step"));
   progress_.AddStep(totals->loss());
   Record(trainer, batch, hyperparameters);
   if (!*is_active_ || (room_ >= 0 && progress_.steps - backed_up_.steps < kStepsPerBackup)) {
@@ -52,12 +56,16 @@ Result<Totals> UndoLog::Step(Trainer& trainer, std::span<const TensorView> batch
 
 Status UndoLog::Check(Trainer& trainer) {
   const Status finite = CheckFinite(trainer);
-  return finite.ok() || !is_active_.has_value() ? finite : Undo(trainer, finite);
+  return finite.ok() ? finite : Undo(trainer, finite);
 }
 
 Status UndoLog::Begin(const Trainer& trainer) {
   if (is_active_.has_value()) return {};
-  const bool fits = Backup::Fits(trainer);
+  // Shards may differ in size, and all ranks must take their backups at the same steps.
+  std::array<uint64_t, 2> sums = {Backup::Fits(trainer) ? 0U : 1U, Backup::SizeFor(trainer)};
+  INGOT_RETURN_IF_ERROR(trainer.group().Agree({}, "the first backup", sums));
+  const bool fits = sums[0] == 0;
+  most_room_ = static_cast<int64_t>(std::max(sums[1] / trainer.group().size(), kLeastRoom));
   if (fits) INGOT_RETURN_IF_ERROR(BackUp(trainer));
   is_active_ = fits;
   return {};
@@ -67,7 +75,7 @@ Status UndoLog::BackUp(const Trainer& trainer) {
   INGOT_RETURN_IF_ERROR(backup_.Take(trainer));
   backed_up_ = progress_;
   calls_.clear();
-  room_ = static_cast<int64_t>(std::max(Backup::SizeFor(trainer), kLeastRoom));
+  room_ = most_room_;
   return {};
 }
 
@@ -83,6 +91,7 @@ void UndoLog::Record(const Trainer& trainer, std::span<const TensorView> batch,
 }
 
 Status UndoLog::Undo(Trainer& trainer, Status cause) {
+  if (trainer.group().is_abandoned() || !is_active_.has_value()) return cause;
   const auto with = [&](std::string_view outcome) {
     return Status(cause.code(), std::format("{}; {}", cause.message(), outcome));
   };

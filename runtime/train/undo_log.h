@@ -17,7 +17,7 @@
 
 namespace ingot::train {
 
-// Each call takes the same trainer, which nothing else may train.
+// Each call takes the same trainer, which nothing else may train. All ranks make the same calls.
 class UndoLog {
  public:
   UndoLog() = default;
@@ -34,6 +34,10 @@ class UndoLog {
   // Comes before a save. A state that is not finite is such an error.
   Status Check(Trainer& trainer);
 
+  // Goes back, and returns the error to report. The functions above do this themselves, unless the
+  // error has abandoned the trainer's group. It is then due once that has connected anew.
+  Status Undo(Trainer& trainer, Status cause);
+
  private:
   struct Call {
     std::vector<Tensor> batch;
@@ -47,7 +51,6 @@ class UndoLog {
   Status BackUp(const Trainer& trainer);
   void Record(const Trainer& trainer, std::span<const TensorView> batch,
               const std::optional<Hyperparameters>& hyperparameters);
-  Status Undo(Trainer& trainer, Status cause);
   Status ReplayTo(Trainer& trainer, int64_t steps);
 
   Progress progress_;
@@ -56,6 +59,7 @@ class UndoLog {
   Progress backed_up_;
   std::vector<Call> calls_;  // Since the backup, or as many of them as `room_` has allowed.
   int64_t room_ = 0;         // In bytes.
+  int64_t most_room_ = 0;
 };
 
 }  // namespace ingot::train

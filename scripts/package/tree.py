@@ -19,6 +19,7 @@ _THE_REST = {
     "lib/libingot_ucc.so": "$ORIGIN/ingot",
     "lib/libturbojpeg.so.0": None,
     "libexec/ingot-compiler": f"$ORIGIN/../{_PRIVATE}",
+    "libexec/ingot-rank": None,
     "libexec/ingot-reweight": f"$ORIGIN/../{_PRIVATE}",
     "libexec/ingot-worker": f"$ORIGIN/../{_PRIVATE}",
 }

@@ -172,7 +172,7 @@ std::string Report(const BenchFlags& flags, const Context& context,
 }
 
 // Null without --unfused.
-Result<std::unique_ptr<Context>> OpenUnfused(const BenchFlags& flags, const Rank& rank,
+Result<std::unique_ptr<Context>> OpenUnfused(const BenchFlags& flags, const job::Rank& rank,
                                              const std::shared_ptr<Workspace>& fused,
                                              std::string_view entry) {
   if (!flags.unfused) return nullptr;
@@ -187,7 +187,7 @@ Result<std::unique_ptr<Context>> OpenUnfused(const BenchFlags& flags, const Rank
   return OpenContext(flags.run, workspace, entry);
 }
 
-Result<std::string> BenchRank(const BenchFlags& flags, Bundle bundle, const Rank& rank) {
+Result<std::string> BenchRank(const BenchFlags& flags, Bundle bundle, const job::Rank& rank) {
   const Clock::time_point start = Clock::now();
   INGOT_ASSIGN_OR_RETURN(const std::shared_ptr<Workspace> workspace,
                          OpenWorkspace(flags.run, std::move(bundle), rank));
@@ -238,7 +238,7 @@ Result<std::string> Bench(const BenchFlags& flags) {
   std::vector<NamedPath> inputs = FilesRead(flags.run);
   inputs.push_back({"--unfused", flags.unfused});
   INGOT_RETURN_IF_ERROR(RefuseOverwriting(inputs, {{"--trace", flags.trace}}));
-  return OnEachRank(flags.run, "bench", std::bind_front(BenchRank, std::cref(flags)));
+  return OnEachRank(flags.run, /*trains=*/false, std::bind_front(BenchRank, std::cref(flags)));
 }
 
 }  // namespace ingot

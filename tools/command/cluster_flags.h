@@ -7,8 +7,9 @@
 #include <set>
 #include <string>
 
+#include "base/option.h"
 #include "base/text/join.h"
-#include "tools/command/cluster_options.h"
+#include "runtime/job/launch/options.h"
 
 namespace ingot {
 
@@ -29,15 +30,15 @@ inline comm::Settings SharedSettings(const CLI::App& command) {
       continue;
     }
     if (option->get_expected() == 0 || joint_paths.contains(name)) {
-      settings[name] = "given";
+      settings[Option(name.substr(2))] = "given";
     } else if (!path_forms.contains(option->get_type_name())) {
-      settings[name] = Join(option->results(), " ");
+      settings[Option(name.substr(2))] = Join(option->results(), " ");
     }
   }
   return settings;
 }
 
-inline void AddClusterFlags(CLI::App& command, ClusterFlags& flags) {
+inline void AddClusterFlags(CLI::App& command, job::GivenOptions& flags) {
   const auto add = [&](const char* name, std::optional<std::string>& target, const char* form,
                        const char* help) {
     const auto keep = [&target](const std::string& given) { target = given; };

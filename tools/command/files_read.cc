@@ -21,7 +21,7 @@ std::vector<NamedPath> WeightFilesRead(const std::string& weights) {
 }
 
 std::vector<NamedPath> FilesRead(const RunFlags& flags) {
-  std::vector<NamedPath> files = FilesRead(flags.cluster);
+  std::vector<NamedPath> files = job::FilesRead(flags.cluster);
   files.push_back({"the bundle", flags.bundle});
   if (flags.weights) std::ranges::move(WeightFilesRead(*flags.weights), std::back_inserter(files));
   std::ranges::move(InputFilesRead(flags), std::back_inserter(files));

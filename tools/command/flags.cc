@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/system/limits.h"
+#include "base/text/events.h"
 #include "base/text/integer.h"
 #include "base/text/join.h"
 #include "base/text/printable.h"
@@ -10,32 +11,14 @@
 #include "formats/manifest/random_abi.h"
 #include "formats/tensors/tensor_file.h"
 #include "runtime/cpu/thread_pool.h"
-#include "runtime/other_weights.h"
-#include "runtime/settings.h"
-#include "tools/command/supervisor.h"
+#include "runtime/job/loader.h"
 
 namespace ingot {
 namespace {
 
-Result<int> ThreadCount(const RunFlags& flags, const Rank& rank) {
+Result<int> ThreadCount(const RunFlags& flags, const job::Rank& rank) {
   if (flags.threads) return ParseCount(*flags.threads, "--threads", ThreadPool::kMaxThreads);
-  return DefaultThreads(rank.cpus);
-}
-
-// The GPU to use if the bundle has code for one and the user names no device.
-Result<int> DefaultGpu(const Rank& rank) {
-  if (!rank.membership) return 0;
-  const std::optional<std::string> variable = EnvironmentVariable("DEVICE_ID");
-  if (!variable) return rank.membership->local_rank();
-  if (const std::optional<int> gpu = ParseGpu(*variable)) return *gpu;
-  return BadInput("DEVICE_ID takes a GPU's number, not '{}'", *variable);
-}
-
-Result<DeviceChoice> ChooseDevice(const RunFlags& flags, const Rank& rank) {
-  INGOT_ASSIGN_OR_RETURN(const auto named, NamedDevice(flags.device, "--device"));
-  if (named) return *named;
-  INGOT_ASSIGN_OR_RETURN(const int gpu, DefaultGpu(rank));
-  return DeviceChoice{.gpu = gpu};
+  return job::ChooseThreads(0, rank);
 }
 
 // Names and paths may both hold '=', so the model's own names decide where NAME=FILE splits.
@@ -58,27 +41,33 @@ std::string DimensionsText(const manifest::EntryPoint& entry) {
 }  // namespace
 
 Result<Bundle> OpenBundle(const RunFlags& flags, BundleFile::Access access) {
-  std::vector<std::string> notes;
-  INGOT_ASSIGN_OR_RETURN(BundleFile file, flags.weights
-                                              ? OpenWithWeights(flags.bundle, *flags.weights, notes)
-                                              : BundleFile::Open(flags.bundle, access));
-  // A supervisor has printed them already.
-  if (!IsSupervised()) std::ranges::for_each(notes, PrintNote);
-  return Bundle::OpenIndex(flags.bundle, std::move(file));
+  INGOT_ASSIGN_OR_RETURN(job::OpenedBundle opened,
+                         job::OpenBundle({flags.bundle, flags.bundle, flags.weights, access}));
+  // A supervisor has shown them already.
+  if (IsSupervised()) opened.notes.clear();
+  for (const std::string& note : opened.notes) {
+    if (!SendMessage("weights", note)) PrintNote(note);
+  }
+  return std::move(opened.bundle);
+}
+
+Result<std::string> OnEachRank(const RunFlags& flags, bool trains, const RankBody& body) {
+  // Mapping starts sooner. If the file is then overwritten, a run fails and can be repeated, but
+  // training would lose its work.
+  using enum BundleFile::Access;
+  INGOT_ASSIGN_OR_RETURN(Bundle bundle, OpenBundle(flags, trains ? kCopy : kMap));
+  return OnEachRank(std::move(bundle), flags.cluster, trains, body);
 }
 
 Result<std::shared_ptr<Workspace>> OpenWorkspace(const RunFlags& flags, Bundle bundle,
-                                                 const Rank& rank,
+                                                 const job::Rank& rank,
                                                  std::shared_ptr<comm::Group> group) {
   INGOT_ASSIGN_OR_RETURN(const int threads, ThreadCount(flags, rank));
-  INGOT_ASSIGN_OR_RETURN(const DeviceChoice device, ChooseDevice(flags, rank));
-  if (!group && rank.membership) {
-    INGOT_ASSIGN_OR_RETURN(group, comm::Group::Join(rank.membership, bundle.mesh()));
+  if (!group) {
+    INGOT_ASSIGN_OR_RETURN(group, job::JoinGroup(rank, bundle.mesh()));
   }
-  if (!group) group = std::make_shared<comm::Group>();
-  INGOT_RETURN_IF_ERROR(bundle.SelectRank(group->rank(), Bundle::Purpose::kRun));
   INGOT_ASSIGN_OR_RETURN(std::shared_ptr<const Model> model,
-                         Model::Load(std::move(bundle), device));
+                         job::LoadModel(std::move(bundle), flags.device, rank));
   for (const std::string& note : model->loaded().notes()) {
     if (group->is_leader()) PrintNote(note);
   }
@@ -86,7 +75,7 @@ Result<std::shared_ptr<Workspace>> OpenWorkspace(const RunFlags& flags, Bundle b
 }
 
 Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags, Bundle bundle,
-                                             const Rank& rank) {
+                                             const job::Rank& rank) {
   INGOT_ASSIGN_OR_RETURN(const std::shared_ptr<Workspace> workspace,
                          OpenWorkspace(flags, std::move(bundle), rank));
   return OpenContext(flags, workspace, workspace->model().entry_point().name);

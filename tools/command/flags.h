@@ -15,7 +15,7 @@
 #include "formats/manifest/manifest.h"
 #include "formats/tensors/tensor.h"
 #include "runtime/context.h"
-#include "tools/command/ranks.h"
+#include "tools/command/ranks/ranks.h"
 #include "tools/command/subcommands.h"
 
 namespace ingot {
@@ -24,12 +24,15 @@ namespace ingot {
 Result<Bundle> OpenBundle(const RunFlags& flags,
                           BundleFile::Access access = BundleFile::Access::kCopy);
 
+// Opens the bundle, and gives it its ranks as in ranks.h.
+Result<std::string> OnEachRank(const RunFlags& flags, bool trains, const RankBody& body);
+
 // Joins the other ranks, if there are any, and loads the bundle: on as many threads as --threads,
 // INGOT_THREADS or the rank's part of the cores say, and on the device that --device, INGOT_DEVICE,
 // DEVICE_ID or the local rank names. The model's notes go to the leader's standard error. A
 // second bundle takes the `group` that the first has joined.
 Result<std::shared_ptr<Workspace>> OpenWorkspace(const RunFlags& flags, Bundle bundle,
-                                                 const Rank& rank,
+                                                 const job::Rank& rank,
                                                  std::shared_ptr<comm::Group> group = nullptr);
 
 // With the seed of --seed, which the ranks must agree on.
@@ -38,7 +41,7 @@ Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags,
                                              std::string_view entry_point);
 // Both of these, for `predict`.
 Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags, Bundle bundle,
-                                             const Rank& rank);
+                                             const job::Rank& rank);
 // For a bundle that is compiled for one device.
 Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags);
 

@@ -12,10 +12,11 @@
 #include "tools/command/compiler_program.h"
 #include "tools/command/files_read.h"
 #include "tools/command/program.h"
+#include "tools/command/ranks/ranks.h"
 #include "tools/command/report.h"
 #include "tools/command/run_flags.h"
 #include "tools/command/subcommands.h"
-#include "tools/command/train_flags.h"
+#include "tools/command/train/train_flags.h"
 
 namespace ingot {
 namespace {
@@ -133,6 +134,7 @@ Result<std::string> Reweight(const RunFlags& flags, const std::string& output) {
 
 // Returns the text for standard output.
 Result<std::string> Dispatch(int argc, char** argv) {
+  FollowSupervisor();
   CLI::App app("Ingot compiles ONNX models ahead of time, and runs them.", "ingot");
   app.set_version_flag("--version", std::format("ingot {}", kVersion));
   app.require_subcommand(0, 1);

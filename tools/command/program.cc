@@ -14,6 +14,9 @@
 #include <sstream>
 #include <tuple>
 
+#include "base/option.h"
+#include "base/text/events.h"
+#include "base/text/json.h"
 #include "base/text/printable.h"
 
 namespace ingot {
@@ -51,17 +54,43 @@ Status RefuseEmptyValues(std::span<char* const> words) {
     if (word.empty() && words[i - 1][0] != '-') return BadInput("argument {} is empty", i);
     if (word.empty()) return BadInput("{}: the value '' is empty", words[i - 1]);
     if (word.starts_with("--") && word.find('=') == word.size() - 1) {
-      return BadInput("{}: the value '' is empty", word.substr(0, word.size() - 1));
+      return BadInput("{}: the value '' is empty", Option(word.substr(2, word.size() - 3)));
     }
   }
   return {};
+}
+
+// CLI11 words its own errors. They begin with the flag at fault, and those about two flags hold
+// nothing else that the user has typed.
+std::string WithOptionsMarked(const CLI::ParseError& error) {
+  const bool names_two = error.get_name() == "RequiresError" || error.get_name() == "ExcludesError";
+  std::string text = error.what();
+  for (size_t at = text.find("--"); at != std::string::npos; at = text.find("--", at)) {
+    const size_t end =
+        std::min(text.find_first_not_of("-abcdefghijklmnopqrstuvwxyz0123456789", at), text.size());
+    const std::string option = Option(text.substr(at + 2, end - at - 2));
+    text.replace(at, end - at, option);
+    if (!names_two) break;
+    at += option.size();
+  }
+  return text;
+}
+
+void SendOptionNames(const CLI::App& app) {
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands()) {
+    for (const CLI::Option* option : command->get_options()) {
+      std::ranges::copy(option->get_lnames(), std::back_inserter(names));
+    }
+  }
+  SendEvent({{"event", "options"}, {"names", names}});
 }
 
 Status Main(Result<std::string> (*dispatch)(int, char**), int argc, char** argv) try {
   HandleFileSignals();
   FollowParent();
   INGOT_ASSIGN_OR_RETURN(const std::string result, dispatch(argc, argv));
-  const std::string text = PrintableLines(result);
+  const std::string text = PrintableLines(SpellOptions(result));
   const bool written =
       std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
   // A reader that has seen enough, such as `head`, is no failure.
@@ -93,12 +122,19 @@ std::optional<Result<std::string>> ParseFlags(CLI::App& app, int argc, char** ar
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help_or_version) {
+    SendOptionNames(app);
     std::ostringstream text;
     app.exit(help_or_version, text);
     return text.str();
   } catch (const CLI::ParseError& error) {
     const std::vector<CLI::App*> chosen = app.get_subcommands();
-    return BadInput("{}; see `ingot {}--help`", error.what(),
+    // A keyword that Python does not know has become a flag with its value, such as `--speed=2`.
+    if (const auto extra = app.remaining(/*recurse=*/true);
+        EventDescriptor() >= 0 && !extra.empty() && extra.front().starts_with("--")) {
+      return BadInput("there is no option {}",
+                      Option(extra.front().substr(2, extra.front().find('=') - 2)));
+    }
+    return BadInput("{}; see `ingot {}--help`", WithOptionsMarked(error),
                     chosen.empty() ? "" : chosen.front()->get_name() + " ");
   }
   return std::nullopt;

@@ -129,11 +129,12 @@ Result<std::string> Run(const RunFlags& flags, const std::vector<std::string>& o
   outputs.reserve(output_paths.size());
   for (const std::string& path : output_paths) outputs.push_back({"-o", path});
   INGOT_RETURN_IF_ERROR(RefuseOverwriting(FilesRead(flags), outputs));
-  return OnEachRank(flags, "run", [&](Bundle bundle, const Rank& rank) -> Result<std::string> {
-    INGOT_ASSIGN_OR_RETURN(const std::unique_ptr<Context> context,
-                           OpenContext(flags, std::move(bundle), rank));
-    return RunCalls(flags, calls, output_paths, *context);
-  });
+  return OnEachRank(flags, /*trains=*/false,
+                    [&](Bundle bundle, const job::Rank& rank) -> Result<std::string> {
+                      INGOT_ASSIGN_OR_RETURN(const std::unique_ptr<Context> context,
+                                             OpenContext(flags, std::move(bundle), rank));
+                      return RunCalls(flags, calls, output_paths, *context);
+                    });
 }
 
 }  // namespace ingot

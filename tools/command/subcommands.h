@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "tools/command/cluster_options.h"
+#include "runtime/job/launch/options.h"
 
 namespace ingot {
 
@@ -22,7 +22,7 @@ struct RunFlags {
   std::optional<std::string> device;
   std::optional<std::string> seed;  // Of random operators. `train` has its own.
   bool json = false;
-  ClusterFlags cluster;
+  job::GivenOptions cluster;
 };
 
 struct BenchFlags {

@@ -4,11 +4,11 @@
  * pointers, and stores results only on success. A query of a null handle gives NULL or zero.
  * Handles may be freed in any order, and freeing NULL does nothing.
  *
- * A forked child may use all handles for a CPU, even one that another thread was using: `fork`
+ * A forked child may use all handles for one CPU, even one that another thread was using: `fork`
  * waits until each call has ended or could be interrupted, and in the child it has not happened.
  *
- * Later releases add functions, and fields at the end of ingot_load_options and ingot_port. They
- * change nothing that is here.
+ * Later releases add functions, and fields at the end of ingot_load_options, ingot_job_options and
+ * ingot_port. They change nothing that is here.
  */
 
 #ifndef INGOT_H_
@@ -35,13 +35,18 @@ enum {
   INGOT_OK = 0,
   INGOT_FAILED = 1,    /* The request was sound, and the work failed. */
   INGOT_BAD_INPUT = 2, /* The caller gave something wrong. */
-  INGOT_DEADLINE = 3   /* A device did not finish in time, or a call was interrupted. */
+  INGOT_DEADLINE = 3   /* A rank was lost, a deadline passed, or a call was interrupted. */
 };
 
 int ingot_error_code(const ingot_error* error);
-/* What the command would print. It is empty for NULL. */
+/* What the command would print, except for the names of options. It is empty for NULL. */
 const char* ingot_error_message(const ingot_error* error);
 void ingot_error_free(ingot_error* error);
+
+/* How this process's errors and notes name an option from now on: by default as this header does,
+ * such as ingot_load_options.device, or else as Python's keyword, device=. */
+enum { INGOT_SPELL_C = 0, INGOT_SPELL_PYTHON = 1 };
+void ingot_set_spelling(int spelling);
 
 /* ---- Tensors ---- */
 
@@ -119,6 +124,8 @@ const ingot_port* ingot_model_state(const ingot_model* model, size_t index);
 const char* ingot_model_target(const ingot_model* model);
 /* What a user should know of that choice, such as why a GPU is not in use. */
 const char* ingot_model_note(const ingot_model* model, size_t index);
+/* What that note is about: "device", or "weights" if it says which other weights were taken. */
+const char* ingot_model_note_subject(const ingot_model* model, size_t index);
 
 /* How many contexts of `threads` threads can run at once without competing for the device. It is at
  * least 1. `threads` is as for ingot_context_create. */
@@ -219,6 +226,55 @@ ingot_error* ingot_trainer_save_checkpoint(ingot_trainer* trainer, const char* d
 /* Takes the weights, the optimiser's state, the step and the seed from a checkpoint, or from the
  * newest in a directory. An error changes nothing. */
 ingot_error* ingot_trainer_restore(ingot_trainer* trainer, const char* path);
+
+/* ---- Several devices ---- */
+
+/* A bundle for N devices runs as N processes, called ranks, and all functions above serve it.
+ * Loading it starts the ranks as children, which end when the model, its contexts and its trainers
+ * are freed, or when this process dies. Under a launcher such as torchrun, mpirun or srun it starts
+ * only this process's rank. Each of the launcher's processes must then make the same calls in the
+ * same order, with the same whole tensors, and each gets the whole outputs.
+ *
+ * What differs from one device:
+ * - Calls on one model take turns, their tensors are copied, and `threads` is for each rank.
+ * - A rank that is lost fails that call and all later ones with INGOT_DEADLINE. Load the model
+ *   again, and restore a trainer from a checkpoint.
+ * - A run that is interrupted, or that fails after its inputs were accepted, loses the context's
+ *   states. The context then refuses to run until they are reset.
+ * - On GPUs a run is not interrupted, and a call that fails in a kernel ends the ranks.
+ * - Neither a forked child nor an interrupt callback may use the model's contexts and trainers. */
+
+/* Zero all of it, and set `size`. Each text is as for the command's flag of that name, and by
+ * default its variable, such as INGOT_CONNECT_TIMEOUT. A bundle for one device ignores them. */
+typedef struct ingot_job_options {
+  size_t size;             /* sizeof(ingot_job_options) */
+  const char* coordinator; /* "node0:29600" */
+  const char* timeout;     /* "60s" */
+  const char* connect_timeout;
+  const char* collective_timeout;
+  const char* token_file;
+  const char* tls_ca;
+  const char* tls_cert;
+  const char* tls_key;
+  /* Both are called with `data`, on the caller's thread, while the load waits for the ranks. A note
+   * says which of them are missing. */
+  ingot_interrupt_callback interrupt;
+  void (*note)(const char* text, void* data);
+  void* data;
+} ingot_job_options;
+
+/* As ingot_model_load and ingot_model_load_memory, which are these with a `job` of NULL. */
+ingot_error* ingot_job_load(const char* path, const ingot_load_options* options,
+                            const ingot_job_options* job, ingot_model** model);
+ingot_error* ingot_job_load_memory(const void* data, size_t bytes,
+                                   const ingot_load_options* options, const ingot_job_options* job,
+                                   ingot_model** model);
+
+int ingot_model_devices(const ingot_model* model);
+/* The rank that a launcher has given this process, or else 0. */
+int ingot_model_rank(const ingot_model* model);
+/* The process of a rank that this model has started, or else 0. */
+int ingot_model_process_id(const ingot_model* model, int rank);
 
 /* NOLINTEND(modernize-use-using, readability-identifier-naming) */
 

@@ -73,6 +73,7 @@ const Element* Data(const ingot_tensor& tensor) {
 struct LoadOptions {
   const char* device = nullptr;
   const char* weights = nullptr;
+  const ingot_job_options* job = nullptr;
 };
 
 class Model {
@@ -80,14 +81,14 @@ class Model {
   explicit Model(const std::string& path, const LoadOptions& options = {}) {
     const ingot_load_options plain = {sizeof(plain), options.device, options.weights};
     ingot_model* model = nullptr;
-    Check(ingot_model_load(path.c_str(), &plain, &model));
+    Check(ingot_job_load(path.c_str(), &plain, options.job, &model));
     handle_.reset(model);
   }
 
   Model(const void* data, size_t bytes, const LoadOptions& options = {}) {
     const ingot_load_options plain = {sizeof(plain), options.device, options.weights};
     ingot_model* model = nullptr;
-    Check(ingot_model_load_memory(data, bytes, &plain, &model));
+    Check(ingot_job_load_memory(data, bytes, &plain, options.job, &model));
     handle_.reset(model);
   }
 
@@ -97,6 +98,9 @@ class Model {
   std::vector<const ingot_port*> states() const { return List(ingot_model_state); }
   std::vector<const char*> notes() const { return List(ingot_model_note); }
   const char* target() const { return ingot_model_target(get()); }
+  int devices() const { return ingot_model_devices(get()); }
+  int rank() const { return ingot_model_rank(get()); }
+  int process_id(int rank) const { return ingot_model_process_id(get(), rank); }
 
   int Concurrency(int threads = 0) const {
     int contexts = 0;

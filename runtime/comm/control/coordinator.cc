@@ -56,6 +56,11 @@ void Coordinator::Receive(Line& line, const wire::Report& report, Time now) {
   if (report.has_contribution()) Contribute(rank, report.contribution());
   if (report.has_finished()) Finish(rank, FromWire(report.finished()));
   if (report.has_failed()) Fail(rank, FromWire(report.failed()), now);
+  if (report.has_aborted_call()) {
+    wire::Notice notice;
+    notice.set_aborted_call(report.aborted_call());
+    Broadcast(notice);
+  }
 }
 
 void Coordinator::Closed(Line& line, Time now) {

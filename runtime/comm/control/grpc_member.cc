@@ -108,7 +108,20 @@ class GrpcMember final : public Member, private CoordinatorCall::Listener {
   // The verdict never changes once the flag is set.
   Status Check() override {
     activity_.NotePoll();
-    return has_verdict_ ? verdict_->status : Status();
+    if (has_verdict_) return verdict_->status;
+    return is_call_aborted() ? Failed("another rank has aborted the call") : Status();
+  }
+
+  void BeginCall(uint64_t number) override { call_number_ = number; }
+  bool is_call_aborted() const override {
+    return call_number_ != 0 && call_number_ == aborted_call_;
+  }
+
+  void AbortCall() override {
+    wire::Report report;
+    report.set_aborted_call(call_number_);
+    const Lock lock(mutex_);
+    Send(std::move(report));
   }
 
   Status Diagnose(const Status& symptom) override {
@@ -258,6 +271,7 @@ class GrpcMember final : public Member, private CoordinatorCall::Listener {
     if (notice.has_formed()) formed_ = notice.formed();
     if (notice.has_note()) options_.note(notice.note());
     if (notice.has_verdict()) Conclude(FromWire(notice.verdict()));
+    if (notice.aborted_call() > aborted_call_) aborted_call_ = notice.aborted_call();
     if (notice.has_come_back()) ending_.emplace(StatusCode::kDeadline, "it is starting again");
     if (notice.has_exchanged()) {
       const auto& values = notice.exchanged().values();
@@ -307,6 +321,8 @@ class GrpcMember final : public Member, private CoordinatorCall::Listener {
   const wire::Hello hello_;
   Activity activity_;
   std::atomic<bool> has_verdict_ = false;
+  std::atomic<uint64_t> call_number_ = 0;
+  std::atomic<uint64_t> aborted_call_ = 0;  // The latest.
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -77,6 +77,13 @@ class Member : public Membership {
   // Success waits for the other ranks, and so does kDeadline, which stands for an orderly stop.
   // Any other `outcome` fails the job.
   virtual Verdict Leave(const Status& outcome) = 0;
+
+  // For a job that outlives a failed call. All ranks give a call the same number, from 1. Once any
+  // rank has aborted it, Check fails on each until that rank ends the call.
+  virtual void BeginCall(uint64_t number) = 0;
+  virtual void AbortCall() = 0;
+  virtual bool is_call_aborted() const = 0;
+  void EndCall() { BeginCall(0); }
 };
 
 }  // namespace ingot::comm
