@@ -12,7 +12,8 @@ BATCH = samples(8)
 SCRIPT = """if True:
     import numpy, ingot
     x = numpy.load("x.npy")
-    print(ingot.load(ingot.compile("model.onnx", "python.ingot")).run({"x": x})["y"].tolist())
+    bundles = [ingot.compile("model.onnx", f"python{n}.ingot", devices=n) for n in (1, 2)]
+    print([ingot.load(bundle).run({"x": x})["y"].tolist() for bundle in bundles])
 """
 
 
@@ -44,4 +45,6 @@ def check_command(call, folder):
 
 def check_python(call):
     """`call` runs Python likewise."""
-    assert np.array(json.loads(call("-c", SCRIPT))) == outputs(WEIGHTS)
+    on_one, on_two = json.loads(call("-c", SCRIPT))
+    assert np.array(on_one) == outputs(WEIGHTS)
+    assert np.array(on_two) == outputs(WEIGHTS)

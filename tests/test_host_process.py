@@ -51,12 +51,12 @@ def counters(tmp_path_factory):
 
 @pytest.fixture
 def alarm():
-    """Sets a handler, for a signal that comes in 20 ms."""
+    """Sets a handler, for a signal that comes in 20 ms or as asked."""
     before = signal.getsignal(signal.SIGALRM)
 
-    def arm(handler):
+    def arm(handler, seconds=0.02):
         signal.signal(signal.SIGALRM, handler)
-        signal.setitimer(signal.ITIMER_REAL, 0.02)
+        signal.setitimer(signal.ITIMER_REAL, seconds)
 
     yield arm
     signal.setitimer(signal.ITIMER_REAL, 0)

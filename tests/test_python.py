@@ -229,9 +229,9 @@ def test_a_script_for_onnx_runtime_needs_one_other_import(bundle):
 
 
 def test_options_that_would_be_ignored_are_refused(bundle, tmp_path):
-    with pytest.raises(api.BadInputError, match="no flag --shuffle"):
+    with pytest.raises(api.BadInputError, match="no option shuffle;"):
         api.train(bundle, "data.npz", shuffle=False)
-    with pytest.raises(api.BadInputError, match="no flag --cache;"):
+    with pytest.raises(api.BadInputError, match="no option cache;"):
         api.compile(linear(), tmp_path / "m.ingot", strict=False, cache=False)
     with pytest.raises(api.BadInputError, match="for a PyTorch module"):
         api.compile(linear(), tmp_path / "m.ingot", dynamic_axes={"x": {1: "n"}})

@@ -87,8 +87,6 @@ def test_several_ranks_train_through_the_command(ingot, tmp_path):
     trainer = api.Trainer(api.load(compile_for_training(ingot, linear(), "sgd")))
     trainer.step(BATCH)
     assert summary["loss"] == pytest.approx(trainer.step(BATCH).loss)
-    with pytest.raises(api.BadInputError, match="compiled for 2 devices"):
-        api.load(bundle)
 
 
 def test_the_commands_notes_are_logged(ingot, tmp_path, caplog):

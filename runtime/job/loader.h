@@ -30,7 +30,7 @@ struct OpenedBundle {
   Bundle bundle;
   std::vector<std::string> notes;  // On which of the other weights were taken.
   BundleSource source;             // Gives another process the same bundle, while this lives.
-  FileDescriptor reweighted;
+  FileDescriptor reweighted{-1};
 };
 
 Result<OpenedBundle> OpenBundle(const BundleSource& source);
