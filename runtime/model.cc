@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/option.h"
 #include "base/system/cpu_target.h"
 #include "base/text/join.h"
 #include "formats/abi/cuda_abi.h"
@@ -23,9 +24,9 @@ Result<const manifest::Program*> ChooseProgram(const manifest::Manifest& manifes
     obstacle = "needs instructions that this processor lacks: " + Join(missing, ", ");
   }
   INGOT_ASSIGN_OR_RETURN(const CpuLevel host, HostCpuLevel());
-  return BadInput("it is compiled for {}, which {}; compile it with --target {}",
+  return BadInput("it is compiled for {}, which {}; compile it with {}",
                   Join(manifest.programs, " and ", &manifest::Program::target), obstacle,
-                  Name(host));
+                  Option(std::format("target {}", Name(host))));
 }
 
 Result<const manifest::EntryPoint*> FindEntryPoint(const manifest::Program& program,
@@ -57,9 +58,10 @@ Status Model::LoadBest(DeviceChoice choice) {
   const bool has_cuda = std::ranges::any_of(programs, for_cuda);
   const bool has_cpu = !std::ranges::all_of(programs, for_cuda);
   if ((choice.kind == kGpu && !has_cuda) || (choice.kind == kCpu && !has_cpu)) {
-    return BadInput("it is compiled for {}; to run it on {}, compile it with --target {}",
+    return BadInput("it is compiled for {}; to run it on {}, compile it with {}",
                     Join(programs, " and ", &manifest::Program::target),
-                    has_cpu ? "a GPU" : "the CPU", has_cpu ? "cuda:sm_90 or the like" : "cpu");
+                    has_cpu ? "a GPU" : "the CPU",
+                    has_cpu ? Option("target cuda:sm_90") + " or the like" : Option("target cpu"));
   }
   if (choice.kind == kCpu || !has_cuda) return LoadOnCpu();
 
@@ -68,9 +70,8 @@ Status Model::LoadBest(DeviceChoice choice) {
   if (on_gpu.ok()) {
     loaded_ = *std::move(on_gpu);
     if (may_use_cpu) {
-      loaded_->AddNote(
-          std::format("running {} on {}, since it is present; --device cpu asks for the CPU",
-                      program().target, loaded_->device_name()));
+      loaded_->AddNote(std::format("running {} on {}, since it is present; {} asks for the CPU",
+                                   program().target, loaded_->device_name(), Option("device cpu")));
     }
     return {};
   }

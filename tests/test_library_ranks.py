@@ -167,7 +167,7 @@ def test_mistakes_are_those_of_one_device(ingot, tmp_path):
             errors.append(repr(raised.value))
         assert errors[0] == errors[1]
     assert_same_weights(*trainers, tmp_path)
-    with pytest.raises(api.BadInputError, match="^device takes a GPU's number"):
+    with pytest.raises(api.BadInputError, match="^device= takes a GPU's number"):
         api.load(for_training(ingot, 2, linear), device="best")
 
 
@@ -185,7 +185,9 @@ def counter(ingot):
     g = Graph()
     x = g.input("x", [2])
     total = g.Add(g.input("past", [2]), g.Mul(x, spin(g, f32([1]), g.input("count", [], np.int64))))
-    return ingot.compile(g.model(y=g.Abs(total), next=total), "--state", "past=next", "--devices", 2)
+    return ingot.compile(
+        g.model(y=g.Abs(total), next=total), "--state", "past=next", "--devices", 2
+    )
 
 
 def count(iterations):

@@ -51,7 +51,10 @@ def test_train_names_keywords(ingot, options, complaint):
     [
         ({"dims": {"--x": 1}}, "dims: the model has no dynamic dimension '--x'"),
         ({"precision": "f8"}, "precision: 'f8' is not one of"),
-        ({"loss": "mse", "quantize": "int8"}, "quantize= is for inference, and cannot be used with"),
+        (
+            {"loss": "mse", "quantize": "int8"},
+            "quantize= is for inference, and cannot be used with",
+        ),
         ({"optimizer": "sgd"}, "optimizer= requires loss="),
     ],
 )

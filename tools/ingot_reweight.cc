@@ -5,8 +5,8 @@
 #include <iostream>
 
 #include "compiler/driver/weights/reweight.h"
-#include "runtime/train/pretrained.h"
-#include "runtime/train/weight_source.h"
+#include "runtime/train/weights/pretrained.h"
+#include "runtime/train/weights/weight_source.h"
 
 namespace ingot {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "runtime/comm/listeners.h"
 #include "runtime/comm/outcomes.h"
-#include "runtime/comm/ucc_loader.h"
+#include "runtime/comm/ucc/loader.h"
 #include "runtime/comm/waiting.h"
 
 namespace ingot::comm {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/option.h"
 #include "base/text/join.h"
 #include "base/text/units.h"
 #include "base/version.h"
@@ -23,9 +24,9 @@ Result<const manifest::Program*> ChooseProgram(const manifest::Manifest& manifes
       if (CudaArchitecture(program.target) == architecture) return &program;
     }
   }
-  return BadInput("{} is sm_{}, and the bundle has code for {}; compile it with --target {}{}",
-                  gpu.name(), present, Join(manifest.programs, " and ", &manifest::Program::target),
-                  kCudaTargetPrefix, present);
+  return BadInput("{} is sm_{}, and the bundle has code for {}; compile it with {}", gpu.name(),
+                  present, Join(manifest.programs, " and ", &manifest::Program::target),
+                  Option(std::format("target {}{}", kCudaTargetPrefix, present)));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/option.h"
 #include "base/text/join.h"
 #include "formats/abi/cuda_abi.h"
 
@@ -116,9 +117,9 @@ Status Launcher::Launch(const manifest::KernelStep& step, const KernelRun& run) 
   const int64_t shared_bytes = run.values[step.cuda.shared_bytes];
   if (shared_bytes < 0 || shared_bytes > stream_.gpu().max_shared_bytes()) {
     return BadInput(
-        "its kernel needs {} bytes of shared memory, and {} has {}; compile it with --target {}{}",
-        shared_bytes, stream_.gpu().name(), stream_.gpu().max_shared_bytes(), kCudaTargetPrefix,
-        stream_.gpu().architecture());
+        "its kernel needs {} bytes of shared memory, and {} has {}; compile it with {}",
+        shared_bytes, stream_.gpu().name(), stream_.gpu().max_shared_bytes(),
+        Option(std::format("target {}{}", kCudaTargetPrefix, stream_.gpu().architecture())));
   }
   words_.clear();
   for (const manifest::BufferId id : step.buffers) {

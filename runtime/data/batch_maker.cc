@@ -4,6 +4,7 @@
 #include <chrono>
 #include <utility>
 
+#include "base/option.h"
 #include "base/system/limits.h"
 #include "base/text/join.h"
 #include "base/text/units.h"
@@ -34,15 +35,17 @@ Status Allocate(int64_t samples, ElementType type, const Shape& shape, BufferPoo
 Status Unlike(ElementType type, Sizes shape, ElementType first_type, Sizes first_shape,
               const Feature& feature) {
   const bool could_pad = type == first_type && shape.size() == first_shape.size();
+  std::string advice;
+  if (could_pad) {
+    advice =
+        std::format("; the model is not known to ignore padding, so say what to pad with, as in {}",
+                    Option(std::format("pad {}=0", feature.input)));
+  }
+  if (could_pad && feature.is_convolved) {
+    advice += std::format(", or compile it with {} for images of one size", Option("dim"));
+  }
   return BadInput("it gives {}, and the first sample of its batch gave {}{}", TypeText(type, shape),
-                  TypeText(first_type, first_shape),
-                  could_pad ? std::format("; the model is not known to ignore padding, so say what "
-                                          "to pad with, as in --pad {}=0{}",
-                                          feature.input,
-                                          feature.is_convolved
-                                              ? ", or compile it with --dim for images of one size"
-                                              : "")
-                            : "");
+                  TypeText(first_type, first_shape), advice);
 }
 
 std::span<std::byte> RowOf(const Tensor& tensor, int64_t row) {
@@ -99,7 +102,7 @@ Result<BatchMaker> BatchMaker::Open(BatchOptions options) {
   }
   maker.options_ = std::move(options);
   if (maker.samples_per_epoch() == 0) {
-    return BadInput("--drop-last leaves none of the {}, since a batch has {}",
+    return BadInput("{} leaves none of the {}, since a batch has {}", Option("drop-last"),
                     FormatCount(maker.records(), "record"), maker.options_.batch_size);
   }
   for (size_t feature = 0; feature < unpadded.size(); ++feature) {
@@ -135,10 +138,11 @@ Status BatchMaker::CheckMaskCanBeMade(size_t mask) {
   }
   if (sequences.empty() || !MayBePadded(sequences)) return {};
   return BadInput(
-      "{0} has no '{1}', and its samples may be padded already, since they have one length or end "
-      "in repeats; store their mask, name it with --feature {1}=KEY, or give --mask {1} if every "
-      "position is real",
-      QuoteFirstFew(options_.globs), feature.input);
+      "{} has no '{}', and its samples may be padded already, since they have one length or end in "
+      "repeats; store their mask, name it with {}, or give {} if every position is real",
+      QuoteFirstFew(options_.globs), feature.input,
+      Option(std::format("feature {}=KEY", feature.input)),
+      Option(std::format("mask {}", feature.input)));
 }
 
 Result<Position> BatchMaker::FindStart() const {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/hash.h"
+#include "base/option.h"
 #include "base/text/join.h"
 #include "formats/manifest/expression.h"
 #include "formats/manifest/random_abi.h"
@@ -108,9 +109,9 @@ Status Binding::MatchNames(std::span<const TensorView> inputs) {
     }
     if (std::ranges::count(entry_.frozen_inputs, given.name) > 0) {
       return BadInput(
-          "input '{0}' was frozen into a constant at compile time; leave it out, or compile with "
-          "--bind {0}=FILE.npy to give it another value",
-          given.name);
+          "input '{}' was frozen into a constant at compile time; leave it out, or compile with {} "
+          "to give it another value",
+          given.name, Option(std::format("bind {}=FILE.npy", given.name)));
     }
     return BadInput("unknown input '{}': the model takes {}", given.name, InputsText(entry_));
   }
@@ -152,10 +153,11 @@ Status Binding::BindSymbols(size_t position) {
                                             symbols_[id], binders_[id]->kind, binders_[id]->name));
     }
     if (size < symbol.min || size > symbol.max) {
-      return Mismatch(position,
-                      std::format("{0} is {1}, outside its bounds {2}..{3}; compile with --dim "
-                                  "{0}=MIN..MAX to change them",
-                                  symbol.name, size, symbol.min, symbol.max));
+      return Mismatch(
+          position,
+          std::format("{} is {}, outside its bounds {}..{}; compile with {} to change them",
+                      symbol.name, size, symbol.min, symbol.max,
+                      Option(std::format("dim {}=MIN..MAX", symbol.name))));
     }
     binders_[id] = &declared;
     if (std::exchange(symbols_[id], size) != size) outer_values_current_ = false;

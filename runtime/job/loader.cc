@@ -61,10 +61,9 @@ std::string PathOf(const FileDescriptor& file) {
 Result<Launch> FindLaunch(const Bundle& bundle) {
   INGOT_ASSIGN_OR_RETURN(Launch launch, DetectLaunch(EnvironmentVariable));
   if (launch.size == 1 || launch.size == bundle.mesh().ranks()) return launch;
-  return BadInput(
-      "'{0}' is compiled for {1}, and {2} gives {3} ranks; compile it with " INGOT_OPTION(
-          "devices {3}"),
-      bundle.path(), FormatCount(bundle.mesh().ranks(), "device"), launch.size_source, launch.size);
+  return BadInput("'{}' is compiled for {}, and {} gives {} ranks; compile it with {}",
+                  bundle.path(), FormatCount(bundle.mesh().ranks(), "device"), launch.size_source,
+                  launch.size, Option(std::format("devices {}", launch.size)));
 }
 
 Result<std::shared_ptr<comm::Group>> JoinGroup(const Rank& rank, const Mesh& mesh) {

@@ -51,7 +51,7 @@ Result<comm::MemberOptions> MemberOptionsFor(const Launch& launch, const Options
   INGOT_ASSIGN_OR_RETURN(member.place, PlaceOf(launch, options.coordinator));
   INGOT_RETURN_IF_ERROR(DefaultToUsersToken(member.security));
   member.settings["Ingot's version"] = kVersion;
-  member.settings["the digest of the bundle and " INGOT_OPTION("weights")] = bundle.digest().Hex();
+  member.settings["the digest of the bundle and " + Option("weights")] = bundle.digest().Hex();
   // It sets the pace of the heartbeats, by which the others judge.
   member.settings[INGOT_OPTION("timeout")] = FormatDuration(options.deadlines.silence);
   return member;

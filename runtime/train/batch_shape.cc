@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "base/option.h"
 #include "formats/manifest/expression.h"
 #include "formats/manifest/training_abi.h"
 #include "runtime/train/added_inputs.h"
@@ -30,9 +31,9 @@ Result<RowBounds> FindRowBounds(const manifest::EntryPoint& entry) {
     }
     if (port.shape.empty() || bounds.min > bounds.max) {
       return BadInput(
-          "training needs the batch along axis 0 of every input, and '{0}' is {1}; if it is the "
-          "same for all samples, compile with --bind {0}=FILE.npy",
-          port.name, TypeText(entry, port));
+          "training needs the batch along axis 0 of every input, and '{}' is {}; if it is the same "
+          "for all samples, compile with {}",
+          port.name, TypeText(entry, port), Option(std::format("bind {}=FILE.npy", port.name)));
     }
   }
   return bounds;

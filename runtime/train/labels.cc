@@ -7,6 +7,7 @@
 #include <numeric>
 #include <optional>
 
+#include "base/option.h"
 #include "base/shapes/element_values.h"
 #include "formats/manifest/training_abi.h"
 
@@ -137,8 +138,8 @@ Status CheckClassAxis(std::span<const TensorView> batch, const manifest::Trainin
     if (sum == 0 || std::abs(sum - 1) < 0.01) continue;
     return BadInput(
         "the labels are {}, and sum to {:.3g} along axis {}, which was taken for that of the "
-        "classes; compile the model with --class-axis",
-        TypeText(labels->type, labels->shape), sum, axis);
+        "classes; compile the model with {}",
+        TypeText(labels->type, labels->shape), sum, axis, Option("class-axis"));
   }
   return {};
 }

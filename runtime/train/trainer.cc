@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/hash.h"
+#include "base/option.h"
 #include "formats/manifest/training_abi.h"
 #include "runtime/execution/binding.h"
 #include "runtime/train/labels.h"
@@ -76,8 +77,8 @@ std::optional<double> Totals::accuracy() const {
 Result<Trainer> Trainer::Create(std::shared_ptr<Workspace> workspace) {
   const Model& model = workspace->model();
   if (!model.bundle().manifest().training) {
-    return BadInput(
-        "the bundle is for inference; to train the model, compile it with --loss and --optimizer");
+    return BadInput("the bundle is for inference; to train the model, compile it with {} and {}",
+                    Option("loss"), Option("optimizer"));
   }
   INGOT_ASSIGN_OR_RETURN(const manifest::EntryPoint* step,
                          FindEntryPoint(model.program(), training::kStep));
@@ -148,9 +149,9 @@ Result<Totals> Trainer::AddGradients(std::span<const TensorView> batch, int64_t 
 Status Trainer::CountStep(const Totals& totals) {
   if (!std::isfinite(totals.loss_sum)) {
     return Failed(
-        "the loss is {} at step {}; lower --lr, try --clip-norm or --warmup, or look for such "
-        "values in the data",
-        std::isnan(totals.loss_sum) ? "NaN" : "infinite", steps_ + 1);
+        "the loss is {} at step {}; lower {}, try {} or {}, or look for such values in the data",
+        std::isnan(totals.loss_sum) ? "NaN" : "infinite", steps_ + 1, Option("lr"),
+        Option("clip-norm"), Option("warmup"));
   }
   ++steps_;
   evaluated_ = 0;

@@ -3,20 +3,22 @@
 #include <algorithm>
 #include <iterator>
 
+#include "base/option.h"
 #include "runtime/checkpoint/directory.h"
-#include "runtime/train/pretrained.h"
+#include "runtime/train/weights/pretrained.h"
 
 namespace ingot {
 
 std::vector<NamedPath> WeightFilesRead(const std::string& weights) {
   std::vector<NamedPath> files;
   for (const std::string& file : checkpoint::Directory::FilesIn(weights)) {
-    files.push_back({"--weights", file});
+    files.push_back({INGOT_OPTION("weights"), file});
   }
   if (const auto pretrained = train::ListPretrainedFiles(weights); pretrained.ok()) {
-    for (const std::string& file : *pretrained) files.push_back({"--weights", file});
+    for (const std::string& file : *pretrained) files.push_back({INGOT_OPTION("weights"), file});
   }
-  if (files.empty() || weights.ends_with(".json")) files.push_back({"--weights", weights});
+  if (files.empty() || weights.ends_with(".json"))
+    files.push_back({INGOT_OPTION("weights"), weights});
   return files;
 }
 
@@ -30,11 +32,12 @@ std::vector<NamedPath> FilesRead(const RunFlags& flags) {
 
 std::vector<NamedPath> InputFilesRead(const RunFlags& flags) {
   std::vector<NamedPath> files;
-  for (const std::string& path : flags.input_archives) files.push_back({"--inputs", path});
+  for (const std::string& path : flags.input_archives)
+    files.push_back({INGOT_OPTION("inputs"), path});
   // Names and paths may both hold '=', so the path may begin after any of them.
   for (const std::string& argument : flags.named_inputs) {
     for (size_t at = argument.find('='); at != std::string::npos; at = argument.find('=', at + 1)) {
-      files.push_back({"--input", argument.substr(at + 1)});
+      files.push_back({INGOT_OPTION("input"), argument.substr(at + 1)});
     }
   }
   return files;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/option.h"
 #include "base/system/limits.h"
 #include "base/text/events.h"
 #include "base/text/integer.h"
@@ -17,7 +18,8 @@ namespace ingot {
 namespace {
 
 Result<int> ThreadCount(const RunFlags& flags, const job::Rank& rank) {
-  if (flags.threads) return ParseCount(*flags.threads, "--threads", ThreadPool::kMaxThreads);
+  if (flags.threads)
+    return ParseCount(*flags.threads, INGOT_OPTION("threads"), ThreadPool::kMaxThreads);
   return job::ChooseThreads(0, rank);
 }
 
@@ -84,13 +86,14 @@ Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags, Bundle bundl
 Result<std::unique_ptr<Context>> OpenContext(const RunFlags& flags,
                                              std::shared_ptr<Workspace> workspace,
                                              std::string_view entry_point) {
-  INGOT_RETURN_IF_ERROR(
-      workspace->group().CheckSame("their flags", {{"--seed", flags.seed.value_or("none")}}));
+  INGOT_RETURN_IF_ERROR(workspace->group().CheckSame(
+      "their flags", {{INGOT_OPTION("seed"), flags.seed.value_or("none")}}));
   INGOT_ASSIGN_OR_RETURN(std::unique_ptr<Context> context,
                          Context::Create(std::move(workspace), entry_point));
   if (!flags.seed) return context;
   const std::optional<uint64_t> seed = ParseInteger<uint64_t>(*flags.seed);
-  if (!seed) return BadInput("--seed takes a whole number from 0, not '{}'", *flags.seed);
+  if (!seed)
+    return BadInput("{} takes a whole number from 0, not '{}'", Option("seed"), *flags.seed);
   context->random().Seed(*seed);
   return context;
 }
@@ -105,14 +108,16 @@ Result<std::vector<Tensor>> ReadInputs(const RunFlags& flags, const manifest::En
   for (const std::string& path : flags.input_archives) {
     INGOT_ASSIGN_OR_RETURN(std::vector<Tensor> tensors, ReadTensors(path));
     if (tensors.size() == 1 && tensors[0].name.empty()) {
-      return BadInput("'{0}' holds one tensor with no name; give it as --input NAME={0}", path);
+      return BadInput("'{}' holds one tensor with no name; give it as {}", path,
+                      Option(std::format("input NAME={}", path)));
     }
     std::ranges::move(tensors, std::back_inserter(inputs));
   }
   for (const std::string& argument : flags.named_inputs) {
     const size_t separator = FindSeparator(argument, entry);
     if (separator == std::string::npos) {
-      return BadInput("--input takes NAME=FILE.npy, not '{}'; the model's inputs are: {}", argument,
+      return BadInput("{} takes NAME=FILE.npy, not '{}'; the model's inputs are: {}",
+                      Option("input"), argument,
                       Join(CallerInputs(entry), ", ", &manifest::Port::name));
     }
     INGOT_ASSIGN_OR_RETURN(inputs.emplace_back(), ReadTensor(argument.substr(separator + 1),
@@ -128,17 +133,17 @@ Result<std::vector<int64_t>> ApplyDimensions(std::span<const std::string> dimens
     const size_t separator = argument.rfind('=');
     const std::optional<int64_t> size = ParseInteger<int64_t>(argument.substr(separator + 1));
     if (separator == std::string::npos || !size) {
-      return BadInput("--dim takes NAME=SIZE, not '{}'", argument);
+      return BadInput("{} takes NAME=SIZE, not '{}'", Option("dim"), argument);
     }
     const std::string name = argument.substr(0, separator);
     const auto symbol = std::ranges::find(entry.symbols, name, &manifest::Symbol::name);
     if (symbol == entry.symbols.end() || symbol->rank) {
-      return BadInput("--dim {}: the bundle has no dynamic dimension '{}'; it has {}", argument,
-                      name, DimensionsText(entry));
+      return BadInput("{}: the bundle has no dynamic dimension '{}'; it has {}",
+                      Option(std::format("dim {}", argument)), name, DimensionsText(entry));
     }
     if (*size < symbol->min || *size > symbol->max) {
-      return BadInput("--dim {}: the bundle is compiled for {}={}..{}", argument, name, symbol->min,
-                      symbol->max);
+      return BadInput("{}: the bundle is compiled for {}={}..{}",
+                      Option(std::format("dim {}", argument)), name, symbol->min, symbol->max);
     }
     sizes[symbol - entry.symbols.begin()] = *size;
   }

@@ -12,9 +12,9 @@ Result<Address> Address::Parse(std::string_view text, std::string_view source) {
   std::string_view host = text.substr(0, colon);
   const bool is_bracketed = host.starts_with('[') && host.ends_with(']');
   if (is_bracketed) host = host.substr(1, host.size() - 2);
-  const auto is_allowed = [&](unsigned char letter) {
-    return std::isalnum(letter) || letter == '.' || letter == '-' || letter == '_' ||
-           (is_bracketed && letter == ':');
+  const auto is_allowed = [&](unsigned char message) {
+    return std::isalnum(message) || message == '.' || message == '-' || message == '_' ||
+           (is_bracketed && message == ':');
   };
   if (colon != std::string_view::npos && !host.empty() && std::ranges::all_of(host, is_allowed)) {
     const Result<int> port = ParseCount(text.substr(colon + 1), source, kMaxPort);

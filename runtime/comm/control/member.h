@@ -45,8 +45,8 @@ struct Place {
 // What all ranks must agree on, by names that an error can show: "--lr", "bundle".
 using Settings = std::map<std::string, std::string>;
 
-// How a job ended. All ranks that the coordinator can reach get the same, but for
-// where each says that it stood itself.
+// How a job ended. All ranks that the coordinator can reach get the same, except
+// for where each says that it stood itself.
 struct Verdict {
   Status status;
   int rank = -1;         // The one at fault, if that is known.

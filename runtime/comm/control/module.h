@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "runtime/comm/control/member.h"
-#include "runtime/comm/control/switchboard.h"
+#include "runtime/comm/control/messaging/messenger.h"
 
 namespace ingot::comm {
 
@@ -16,8 +16,7 @@ struct GrpcModule {
   std::string_view version;  // Ingot's.
 
   Result<std::unique_ptr<Member>> (*create_member)(MemberOptions options);
-  Result<std::unique_ptr<Switchboard>> (*create_switchboard)(const Security& security,
-                                                             Seconds silence);
+  Result<std::unique_ptr<Messenger>> (*create_messenger)(const Security& security, Seconds silence);
 };
 
 }  // namespace ingot::comm

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <vector>
 
+#include "base/option.h"
 #include "base/text/units.h"
 
 namespace ingot::comm {
@@ -55,7 +56,8 @@ Result<std::unique_ptr<grpc::Server>> Transport::StartServer(grpc::Service& serv
                                                              const Address& address,
                                                              bool is_on_one_host) const {
   if (has_authority() && (security_.certificate.empty() || security_.key.empty())) {
-    return BadInput("with --tls-ca, the process that listens needs --tls-cert and --tls-key");
+    return BadInput("with {}, the process that listens needs {} and {}", Option("tls-ca"),
+                    Option("tls-cert"), Option("tls-key"));
   }
   const Address local =
       is_on_one_host || address.IsLoopback() ? Loopback(address) : Address{"::", address.port};
@@ -67,7 +69,9 @@ Result<std::unique_ptr<grpc::Server>> Transport::StartServer(grpc::Service& serv
   builder.RegisterService(&service);
   if (std::unique_ptr<grpc::Server> server = builder.BuildAndStart()) return server;
   return BadInput("cannot listen on {}: the port is in use or not allowed{}", local.ToString(),
-                  has_authority() ? ", or --tls-key does not fit --tls-cert" : "");
+                  has_authority() ? std::format(", or {} does not fit {}", Option("tls-key"),
+                                                Option("tls-cert"))
+                                  : "");
 }
 
 // The handshake has proved that the client holds the key of the certificate that it presents.
@@ -105,10 +109,11 @@ Status Transport::WrongToken(const Address& address) const {
   const std::string copying =
       file.empty() ? "" : std::format("copy '{}' to each host with `scp -p`, or ", file);
   return BadInput(
-      "{} refuses this job token{}; {}give all of a job's processes the same INGOT_JOB_TOKEN or "
-      "--token-file",
-      address.ToString(), has_authority() ? "" : ", or has a TLS certificate that needs --tls-ca",
-      copying);
+      "{} refuses this job token{}; {}give all of a job's processes the same INGOT_JOB_TOKEN or {}",
+      address.ToString(),
+      has_authority() ? ""
+                      : std::format(", or has a TLS certificate that needs {}", Option("tls-ca")),
+      copying, Option("token-file"));
 }
 
 Status Transport::ExplainFailure(const grpc::Status& failure, const Address& address) const {
@@ -122,9 +127,9 @@ Status Transport::ExplainFailure(const grpc::Status& failure, const Address& add
   if (says("certificate verify failed")) {
     if (!has_authority()) return WrongToken(address);
     return BadInput(
-        "the certificate of {} has expired, or --tls-ca did not sign it; give --tls-ca to all of a "
-        "job's processes or to none",
-        address.ToString());
+        "the certificate of {0} has expired, or {1} did not sign it; give {1} to all of a job's "
+        "processes or to none",
+        address.ToString(), Option("tls-ca"));
   }
   if (says("is not in peer certificate")) {
     return BadInput("the certificate of {} is not for '{}'", address.ToString(), address.host);

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "base/option.h"
+
 namespace ingot::cuda {
 
 Result<std::unique_ptr<Gpu>> Gpu::Open(int ordinal) {
@@ -10,9 +12,9 @@ Result<std::unique_ptr<Gpu>> Gpu::Open(int ordinal) {
   INGOT_RETURN_IF_ERROR(driver.Check(driver.DeviceGetCount(&count), "count the GPUs"));
   if (ordinal >= count) {
     return BadInput(
-        "there is no GPU {}: the driver shows {}, numbered from 0; check --device and "
+        "there is no GPU {}: the driver shows {}, numbered from 0; check {} and "
         "CUDA_VISIBLE_DEVICES",
-        ordinal, FormatCount(count, "GPU"));
+        ordinal, FormatCount(count, "GPU"), Option("device"));
   }
   std::unique_ptr<Gpu> gpu(new Gpu(driver));
   if (const std::optional<std::string> text = EnvironmentVariable("INGOT_CUDA_TIMEOUT")) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/option.h"
 #include "base/text/units.h"
 
 namespace ingot::cuda {
@@ -14,8 +15,9 @@ Status OutOfMemory(const Gpu& gpu, uint64_t size, std::string_view purpose) {
   gpu.driver().MemGetInfo(&free, &total);
   return Failed(
       "out of memory on {}: {} is needed for the {}, and {} of {} is free; end other work on it, "
-      "choose another with --device, or use smaller inputs or --precision f16",
-      gpu.name(), FormatSize(size), purpose, FormatSize(free), FormatSize(total));
+      "choose another with {}, or use smaller inputs or {}",
+      gpu.name(), FormatSize(size), purpose, FormatSize(free), FormatSize(total), Option("device"),
+      Option("precision f16"));
 }
 
 }  // namespace

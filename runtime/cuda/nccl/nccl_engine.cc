@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/option.h"
 #include "runtime/comm/outcomes.h"
 #include "runtime/comm/waiting.h"
 #include "runtime/cuda/nccl/nccl_api.h"
@@ -105,10 +106,10 @@ class NcclEngine final : public comm::Engine {
     })));
     if (state != ncclInvalidUsage)
       return GiveUpOn(comm::Explain(membership_, kStarting, nccl_.Check(state)));
-    return GiveUpOn(BadInput(
-        "NCCL refuses to start on {}; each rank needs a GPU of its own, so check --device and "
-        "DEVICE_ID. NCCL_DEBUG=WARN shows more",
-        gpu().name()));
+    return GiveUpOn(
+        BadInput("NCCL refuses to start on {}; each rank needs a GPU of its own, so check {} and "
+                 "DEVICE_ID. NCCL_DEBUG=WARN shows more",
+                 gpu().name(), Option("device")));
   }
 
   // Whether none is in progress. A failed transfer may never end, and shows only here.

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/files/file.h"
+#include "base/option.h"
 #include "base/text/numbers.h"
 #include "formats/tensorflow/example.h"
 
@@ -41,9 +42,8 @@ bool SeemsToBeIntegers(std::span<const std::byte> bytes) {
 }
 
 Status InDoubt(std::string_view doubt, const Feature& feature) {
-  return BadInput(
-      "{}; say what it holds with --stored-type {}=TYPE, which is text, u8, i32, f32, ...", doubt,
-      feature.input);
+  return BadInput("{}; say what it holds with {}, which is text, u8, i32, f32, ...", doubt,
+                  Option(std::format("stored-type {}=TYPE", feature.input)));
 }
 
 // Whether the length of the string is all that speaks for `interpretation`, while something else

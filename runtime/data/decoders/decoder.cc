@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/files/file.h"
+#include "base/option.h"
 #include "formats/file_kind.h"
 #include "runtime/data/decoders/decoding_plan.h"
 #include "runtime/data/images/jpeg.h"
@@ -77,9 +78,10 @@ class NumberDecoder final : public Decoder {
     const float most = feature_.scale == 1 ? 1 : 1.001F;
     for (float& number : numbers) {
       if (!(number >= 0 && number <= most)) {
-        return BadInput(
-            "the label {} is not from 0 to 1{}", number,
-            number > 1 ? std::format("; --scale {}=X would multiply it", feature_.input) : "");
+        return BadInput("the label {} is not from 0 to 1{}", number,
+                        number > 1 ? std::format("; {} would multiply it",
+                                                 Option(std::format("scale {}=X", feature_.input)))
+                                   : "");
       }
       number = std::min(number, 1.0F);
     }
@@ -171,17 +173,19 @@ Status CheckPixelOrder(const Value& stored, const Feature& feature, const ImageS
   const bool is_in_doubt = stored.raw || (shape.channels_first && feature.is_convolved);
   if (!is_in_doubt || (shape.channels != 3 && shape.channels != 4)) return {};
   return BadInput(
-      "it is {}, which does not say how its pixels are ordered; give --stored-shape {}x{}x{} if "
-      "the channels of each pixel lie together, or {}x{}x{} if each channel is a plane",
-      stored.Describe(), shape.height, shape.width, shape.channels, shape.channels, shape.height,
-      shape.width);
+      "it is {}, which does not say how its pixels are ordered; give {} if the channels of each "
+      "pixel lie together, or {}x{}x{} if each channel is a plane",
+      stored.Describe(),
+      Option(std::format("stored-shape {}x{}x{}", shape.height, shape.width, shape.channels)),
+      shape.channels, shape.height, shape.width);
 }
 
 Status CheckUnits(std::span<const float> pixels, const ImageOptions& options) {
   if (!options.expects_fractions || pixels.empty() || std::ranges::max(pixels) <= 1) return {};
   return BadInput(
-      "its pixels go up to 255, and --mean or --std is for pixels from 0 to 1; multiply their "
-      "numbers by 255");
+      "its pixels go up to 255, and {} or {} is for pixels from 0 to 1; multiply their numbers by "
+      "255",
+      Option("mean"), Option("std"));
 }
 
 Status Misfit(const Value& value, const Feature& feature) {
@@ -192,7 +196,9 @@ Status Misfit(const Value& value, const Feature& feature) {
                   is_image ? std::string(*kind) : value.Describe(), feature.input,
                   InputText(feature.type, feature.shape),
                   count && !value.shape ? std::format(", a count of {}", *count) : "",
-                  value.raw && !is_image ? "; --stored-type can say what the bytes hold" : "");
+                  value.raw && !is_image
+                      ? std::format("; {} can say what the bytes hold", Option("stored-type"))
+                      : "");
 }
 
 }  // namespace ingot::data

@@ -4,6 +4,7 @@
 #include <functional>
 #include <iterator>
 
+#include "base/option.h"
 #include "base/text/join.h"
 
 namespace ingot::data {
@@ -92,10 +93,10 @@ Result<Selection> FindImages(const Selection& all, const ImageOptions& options) 
     images = Where(inputs, [](const Feature& each) { return IsFloat(each.type); });
   if (images.empty()) images = inputs;
   if (images.size() != 1) {
-    return BadInput(
-        "the flags for images could apply to any of {}; name each image with --image INPUT",
-        Join(images.empty() ? all : images, ", ",
-             [](const Feature* each) { return std::format("'{}'", each->input); }));
+    return BadInput("the flags for images could apply to any of {}; name each image with {}",
+                    Join(images.empty() ? all : images, ", ",
+                         [](const Feature* each) { return std::format("'{}'", each->input); }),
+                    Option("image INPUT"));
   }
   // An autoencoder's target is the image itself.
   return Where(all, [image = images[0]](const Feature& each) {
@@ -119,7 +120,7 @@ Result<DecodingPlan> PlanImage(const Feature& feature, const ImageOptions& optio
   };
   if (needs_pixels ||
       (MayBeImage(feature) && (has_several(options.mean) || has_several(options.deviation)))) {
-    return AskForLayout("--image", feature);
+    return AskForLayout(INGOT_OPTION("image"), feature);
   }
   return DecodingPlan{.gets_options = true};
 }
@@ -144,8 +145,8 @@ Result<DecodingPlan> PlanOther(const Feature& feature, const ImageShape* image,
                                const ImageOptions& options) {
   const Layouts likely = LikelyLayouts(feature);
   if (feature.role == Role::kMap && image == nullptr) {
-    return BadInput("--map {}: there is no image for it to follow; name one with --image",
-                    feature.input);
+    return BadInput("{}: there is no image for it to follow; name one with {}",
+                    Option(std::format("map {}", feature.input)), Option("image"));
   }
   if (image != nullptr && feature.role != Role::kPlain) {
     Layouts alike = AllLayouts(feature);
@@ -160,19 +161,19 @@ Result<DecodingPlan> PlanOther(const Feature& feature, const ImageShape* image,
     }
     if (alike.size() == 1) return DecodingPlan{Kind::kMap, alike[0]};
     if (feature.role == Role::kMap || (!alike.empty() && options.moves_pixels()))
-      return AskForLayout("--map", feature);
+      return AskForLayout(INGOT_OPTION("map"), feature);
     if (options.moves_pixels() && MayHavePixels(feature, *image)) {
       return BadInput(
-          "input {0}, which is not the size of the image; give --map {1} if it covers the image "
-          "and "
-          "is to move with it, or --plain {1} if it is to stay as it is",
-          Describe(feature), feature.input);
+          "input {}, which is not the size of the image; give {} if it covers the image and is to "
+          "move with it, or {} if it is to stay as it is",
+          Describe(feature), Option(std::format("map {}", feature.input)),
+          Option(std::format("plain {}", feature.input)));
     }
     if (options.moves_pixels() && MayHoldCoordinates(feature)) {
       return BadInput(
-          "input {0}, which may be coordinates, and those cannot be resized, cropped or flipped "
-          "with the image; give --plain {1} if it is to stay as it is",
-          Describe(feature), feature.input);
+          "input {}, which may be coordinates, and those cannot be resized, cropped or flipped "
+          "with the image; give {} if it is to stay as it is",
+          Describe(feature), Option(std::format("plain {}", feature.input)));
     }
   }
   return MayBeImage(feature) && likely.size() == 1 ? DecodingPlan{Kind::kImage, likely[0]}

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/option.h"
 #include "base/text/join.h"
 #include "runtime/data/decoders/decoder.h"
 
@@ -37,9 +38,9 @@ class ImageDecoder final : public Decoder {
     }
     if (options_.random_crop && input_.height == kAnySize && input_.width == kAnySize) {
       return BadInput(
-          "--random-crop cuts to the size of input '{}', which takes any; compile the model with "
-          "--dim for that size",
-          feature_.input);
+          "{} cuts to the size of input '{}', which takes any; compile the model with {} for that "
+          "size",
+          Option("random-crop"), feature_.input, Option("dim"));
     }
     if (!is_fixed()) return {};
     INGOT_RETURN_IF_ERROR(Expand("mean", options_.mean, input_, fixed_mean_));
@@ -67,8 +68,8 @@ class ImageDecoder final : public Decoder {
     if (!shape || value.raw) return Misfit(value, feature_);
     if (is_flat && !as_told) {
       if (input_.height == kAnySize && input_.width == kAnySize) {
-        return BadInput("it is {}, which does not say its size; give --stored-shape",
-                        stored.Describe());
+        return BadInput("it is {}, which does not say its size; give {}", stored.Describe(),
+                        Option("stored-shape"));
       }
       INGOT_RETURN_IF_ERROR(CheckPixelOrder(stored, feature_, *shape));
     }
@@ -186,10 +187,11 @@ class ImageDecoder final : public Decoder {
         shape.height * shape.width < options_.least_centre * resized.height * resized.width;
     if (loses_too_much && options_.stored_shape.empty()) {
       return BadInput(
-          "it has {}x{} pixels, and input '{}' takes {}x{}; give --resize {} to scale it down, or "
-          "--random-crop to train on parts of it",
+          "it has {}x{} pixels, and input '{}' takes {}x{}; give {} to scale it down, or {} to "
+          "train on parts of it",
           resized.height, resized.width, feature_.input, shape.height, shape.width,
-          std::min(shape.height, shape.width));
+          Option(std::format("resize {}", std::min(shape.height, shape.width))),
+          Option("random-crop"));
     }
     const auto offset = [&](double slack, double step, double chance) {
       const double places = std::floor(slack / step);

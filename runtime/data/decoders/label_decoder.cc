@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/option.h"
 #include "runtime/data/decoders/decoder.h"
 
 namespace ingot::data {
@@ -69,7 +70,9 @@ class LabelDecoder final : public Decoder {
       const bool is_marker = index < 0 || index == UINT8_MAX;
       return BadInput("the label {} is out of range: the model has {} classes, from 0 to {}{}",
                       index, classes_.count, classes_.count - 1,
-                      is_marker ? std::format("; to skip it, give --ignore-label {}", index) : "");
+                      is_marker ? std::format("; to skip it, give {}",
+                                              Option(std::format("ignore-label {}", index)))
+                                : "");
     }
     return {};
   }
@@ -81,7 +84,8 @@ class LabelDecoder final : public Decoder {
                     InputText(ElementType::kF32, dense_shape_),
                     feature_.shape.empty()
                         ? ""
-                        : "; if the classes lie along another axis, compile with --class-axis");
+                        : std::format("; if the classes lie along another axis, compile with {}",
+                                      Option("class-axis")));
   }
 
   Feature feature_;

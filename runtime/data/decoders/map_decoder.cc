@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/option.h"
 #include "runtime/data/decoders/decoder.h"
 
 namespace ingot::data {
@@ -169,7 +170,8 @@ class MapDecoder final : public Decoder {
     return BadInput(
         "it is {}, and input '{}' needs {} to cover its image{}", value.Describe(), feature_.input,
         InputText(feature_.type, SampleShape(feature_, layouts[0].first)),
-        feature_.classes ? "; if the classes lie along another axis, compile with --class-axis"
+        feature_.classes ? std::format("; if the classes lie along another axis, compile with {}",
+                                       Option("class-axis"))
                          : "");
   }
 
@@ -189,9 +191,10 @@ class MapDecoder final : public Decoder {
       return shape.channels != 3 && shape.channels != 4;
     if (!all([](double value) { return value == std::floor(value); })) return false;
     return BadInput(
-        "its floats are all whole numbers; give --map {0}:nearest if they are classes, or --map "
-        "{0}:linear if resizing may blend them",
-        feature_.input);
+        "its floats are all whole numbers; give {} if they are classes, or {} if resizing may "
+        "blend them",
+        Option(std::format("map {}:nearest", feature_.input)),
+        Option(std::format("map {}:linear", feature_.input)));
   }
 
   Feature feature_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/option.h"
 #include "base/text/join.h"
 
 namespace ingot::data {
@@ -26,8 +27,8 @@ Status WrongKind(std::string_view kind) {
 Status MissingFeature(const std::string& key, std::vector<std::string> names) {
   if (names.empty()) return BadInput("it has no feature '{}', nor any other", key);
   std::ranges::sort(names);
-  return BadInput("it has no feature '{}', only '{:.600}'; choose with --feature INPUT=KEY", key,
-                  Join(names, "', '"));
+  return BadInput("it has no feature '{}', only '{:.600}'; choose with {}", key,
+                  Join(names, "', '"), Option("feature INPUT=KEY"));
 }
 
 }  // namespace ingot::data

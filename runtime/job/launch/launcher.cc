@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/hash.h"
+#include "base/option.h"
 #include "base/shapes/mesh.h"
 #include "base/text/integer.h"
 #include "base/text/units.h"
@@ -177,9 +178,8 @@ Result<Launch> DetectLaunch(const Environment& environment) {
 Result<comm::Place> PlaceOf(const Launch& launch, const std::optional<comm::Address>& coordinator) {
   if (!coordinator && !launch.first_host && !launch.is_on_one_host) {
     return BadInput(
-        "{} makes this one of {} ranks, and nothing says where rank 0 is; give all of them "
-        "--coordinator HOST:PORT",
-        launch.size_source, launch.size);
+        "{} makes this one of {} ranks, and nothing says where rank 0 is; give all of them {}",
+        launch.size_source, launch.size, Option("coordinator HOST:PORT"));
   }
   const comm::Address derived = {launch.first_host.value_or(comm::kLoopback), launch.port};
   return comm::Place{.rank = launch.rank,

@@ -87,8 +87,8 @@ Result<comm::Security> ReadSecurity(const GivenOptions& given) {
   INGOT_RETURN_IF_ERROR(SetToPem({given, &GivenOptions::tls_cert}, security.certificate));
   INGOT_RETURN_IF_ERROR(SetToPem({given, &GivenOptions::tls_key}, security.key));
   if (security.authority.empty() && !(security.certificate.empty() && security.key.empty())) {
-    return BadInput(
-        "--tls-cert and --tls-key need --tls-ca, by which the other processes check them");
+    return BadInput("{} and {} need {}, by which the other processes check them",
+                    Option("tls-cert"), Option("tls-key"), Option("tls-ca"));
   }
   return security;
 }

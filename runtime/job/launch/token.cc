@@ -8,6 +8,7 @@
 #include <random>
 
 #include "base/files/private_file.h"
+#include "base/option.h"
 #include "base/text/units.h"
 
 namespace ingot::job {
@@ -41,8 +42,8 @@ Result<std::string> ReadOrMakeToken(const fs::path& path) {
 Status NoToken(const Status& cause, std::string_view remedy) {
   return BadInput(
       "the job needs a secret, and {}; {}, or give all of the job's processes the same "
-      "INGOT_JOB_TOKEN or --token-file",
-      cause.message(), remedy);
+      "INGOT_JOB_TOKEN or {}",
+      cause.message(), remedy, Option("token-file"));
 }
 
 }  // namespace

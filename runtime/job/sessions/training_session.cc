@@ -5,8 +5,8 @@
 
 #include "runtime/train/hyperparameters.h"
 #include "runtime/train/labels.h"
-#include "runtime/train/saved_state.h"
-#include "runtime/train/snapshot.h"
+#include "runtime/train/state/saved_state.h"
+#include "runtime/train/state/snapshot.h"
 
 namespace ingot::job {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "runtime/job/sessions/inference_session.h"
 #include "runtime/job/sessions/session.h"
+#include "runtime/train/state/undo_log.h"
 #include "runtime/train/trainer.h"
-#include "runtime/train/undo_log.h"
 
 namespace ingot::job {
 

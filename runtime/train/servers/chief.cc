@@ -6,22 +6,27 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/train/feed.h"
-#include "runtime/train/servers/crew.h"
+#include "base/option.h"
+#include "runtime/train/feed/feed.h"
+#include "runtime/train/loop/stepper.h"
+#include "runtime/train/servers/gradient_worker.h"
 #include "runtime/train/servers/roles.h"
-#include "runtime/train/servers/ticket_work.h"
-#include "runtime/train/snapshot.h"
-#include "runtime/train/stepper.h"
+#include "runtime/train/servers/scheduler.h"
+#include "runtime/train/state/snapshot.h"
 
 namespace ingot::train::servers {
 namespace {
 
 // The state of all servers goes through the chief, so only the chief needs the checkpoints' disk.
-class CrewStepper final : public Stepper, private StateHolder {
+class ServerStepper final : public Stepper, private StateHolder {
  public:
-  CrewStepper(const Options& options, Trainer& trainer, std::span<const Allotment> allotments,
-              Shard& shard, Crew& crew)
-      : options_(options), trainer_(trainer), allotments_(allotments), shard_(shard), crew_(crew) {}
+  ServerStepper(const Options& options, Trainer& trainer, std::span<const Partition> partitions,
+                Shard& shard, Scheduler& scheduler)
+      : options_(options),
+        trainer_(trainer),
+        partitions_(partitions),
+        shard_(shard),
+        scheduler_(scheduler) {}
 
   StateHolder& state() override { return *this; }
   Seconds input_wait() const override { return input_wait_; }
@@ -46,7 +51,8 @@ class CrewStepper final : public Stepper, private StateHolder {
       options_.note(std::format(
           "{}, so only one worker is busy at a time{}",
           feed.mixing.empty() ? "this bundle's batches cannot be split" : feed.mixing,
-          has_momenta ? "; to use more, give --staleness, or --accumulate with --separate-batches"
+          has_momenta ? std::format("; to use more, give {}, or {} with {}", Option("staleness"),
+                                    Option("accumulate"), Option("separate-batches"))
                       : ""));
     }
     seed_ = feed.seed;
@@ -55,11 +61,11 @@ class CrewStepper final : public Stepper, private StateHolder {
 
   void Begin(int64_t last_step) override {
     plan_.last_step = last_step;
-    crew_.BeginWork(plan_, seed_);
+    scheduler_.BeginWork(plan_, seed_);
   }
 
   Result<bool> Prepare() override {
-    INGOT_ASSIGN_OR_RETURN(step_, crew_.AwaitStep());
+    INGOT_ASSIGN_OR_RETURN(step_, scheduler_.AwaitStep());
     return step_.has_value();
   }
 
@@ -69,7 +75,7 @@ class CrewStepper final : public Stepper, private StateHolder {
     for (Report& report : step_->reports) {
       taken.totals += report.totals;
       drifts.push_back(std::move(report.drift));
-      input_wait_ += Seconds(report.reading_seconds) / std::max<int64_t>(crew_.workers(), 1);
+      input_wait_ += Seconds(report.reading_seconds) / std::max<int64_t>(scheduler_.workers(), 1);
     }
     INGOT_RETURN_IF_ERROR(trainer_.CountStep(taken.totals));
 
@@ -83,7 +89,7 @@ class CrewStepper final : public Stepper, private StateHolder {
     INGOT_RETURN_IF_ERROR(shard_.MoveStatistics(drifts));
     INGOT_RETURN_IF_ERROR(AskAll({order}).status());
     is_intact_ = true;
-    crew_.Advance();
+    scheduler_.Advance();
     return taken;
   }
 
@@ -98,12 +104,12 @@ class CrewStepper final : public Stepper, private StateHolder {
   std::vector<Tensor> BackedUpTensors() const override { return backup_; }
   Status Revert() override { return Failed("the steps of parameter servers cannot be repeated"); }
   bool may_be_stranded() const override { return true; }
-  bool is_stranded() const override { return crew_.loss().has_value(); }
+  bool is_stranded() const override { return scheduler_.loss().has_value(); }
 
   Status FetchWeights() override {
     INGOT_ASSIGN_OR_RETURN(const std::vector<Message> replies, AskAll({servers::FetchWeights()}));
     for (size_t server = 0; server < replies.size(); ++server) {
-      INGOT_RETURN_IF_ERROR(allotments_[server].weights.Write(replies[server].parcel.bytes,
+      INGOT_RETURN_IF_ERROR(partitions_[server].weights.Write(replies[server].bucket.bytes,
                                                               trainer_.workspace().parameters()));
     }
     return {};
@@ -114,13 +120,13 @@ class CrewStepper final : public Stepper, private StateHolder {
     INGOT_ASSIGN_OR_RETURN(const std::vector<Message> replies, AskAll({FetchState()}));
     std::vector<Tensor> tensors;
     for (size_t server = 0; server < replies.size(); ++server) {
-      const SharedBytes& parcel = replies[server].parcel;
-      INGOT_RETURN_IF_ERROR(allotments_[server].state.Check(parcel.bytes));
-      for (const Parcel::Slot& slot : allotments_[server].state.slots()) {
+      const SharedBytes& bucket = replies[server].bucket;
+      INGOT_RETURN_IF_ERROR(partitions_[server].state.Check(bucket.bytes));
+      for (const Bucket::Slot& slot : partitions_[server].state.slots()) {
         const manifest::Parameter& parameter = trainer_.training().parameters[slot.position];
-        INGOT_RETURN_IF_ERROR(train::CheckFinite(trainer_, parameter, slot.In(parcel.bytes)));
+        INGOT_RETURN_IF_ERROR(train::CheckFinite(trainer_, parameter, slot.In(bucket.bytes)));
         tensors.push_back({parameter.name, parameter.type, parameter.shape,
-                           parcel.Slice(slot.offset, slot.bytes)});
+                           bucket.Slice(slot.offset, slot.bytes)});
       }
     }
     return tensors;
@@ -133,26 +139,26 @@ class CrewStepper final : public Stepper, private StateHolder {
       return Status();
     };
     const auto request = [&](int server) -> Result<Message> {
-      INGOT_ASSIGN_OR_RETURN(const SharedBytes parcel, allotments_[server].state.Pack(copy));
-      return Message{servers::Restore(), parcel};
+      INGOT_ASSIGN_OR_RETURN(const SharedBytes bucket, partitions_[server].state.Pack(copy));
+      return Message{servers::Restore(), bucket};
     };
     trainer_.set_steps(steps);
-    return crew_.AskServers(request).status();
+    return scheduler_.AskServers(request).status();
   }
 
   Result<std::vector<Message>> AskAll(const Message& request) {
-    return crew_.AskServers([&](int) { return request; });
+    return scheduler_.AskServers([&](int) { return request; });
   }
 
   const Options& options_;
   Trainer& trainer_;
-  std::span<const Allotment> allotments_;
+  std::span<const Partition> partitions_;
   Shard& shard_;
-  Crew& crew_;
+  Scheduler& scheduler_;
 
-  Tickets::Plan plan_;
+  WorkQueue::Plan plan_;
   uint64_t seed_ = 0;
-  std::optional<Crew::Step> step_;
+  std::optional<Scheduler::Step> step_;
   bool is_intact_ = true;
   std::vector<Tensor> backup_;
   Seconds input_wait_{};
@@ -171,38 +177,38 @@ Result<Summary> BeChief(const Options& options, Trainer& trainer, const Job& job
                         std::span<Observer* const> observers) {
   if (const std::string& name = trainer.training().free_statistic;
       !name.empty() && options.staleness > 0) {
-    return BadInput(
-        "--staleness: the model updates '{}' from its last value, so its steps cannot overlap",
-        name);
+    return BadInput("{}: the model updates '{}' from its last value, so its steps cannot overlap",
+                    Option("staleness"), name);
   }
   INGOT_ASSIGN_OR_RETURN(const Feed feed, TrainingFeed(trainer, job));
   INGOT_ASSIGN_OR_RETURN(Node node, Node::Open(options, 0, trainer.bundle()));
   INGOT_RETURN_IF_ERROR(node.AddWorkSettings(trainer.bundle(), job, feed));
-  const std::vector<Allotment> allotments =
-      Allot(trainer.training().parameters, options.servers.size());
+  const std::vector<Partition> partitions =
+      PartitionParameters(trainer.training().parameters, options.servers.size());
 
   std::optional<Status> loss;
   for (int restarts = 0;; ++restarts) {
     INGOT_ASSIGN_OR_RETURN(const auto workspace, trainer.workspace().MakeAnother());
-    INGOT_ASSIGN_OR_RETURN(Shard shard, Shard::Create(workspace, allotments.front()));
-    Crew crew(options, node, shard);
-    CrewStepper stepper(options, trainer, allotments, shard, crew);
+    INGOT_ASSIGN_OR_RETURN(Shard shard, Shard::Create(workspace, partitions.front()));
+    Scheduler scheduler(options, node, shard);
+    ServerStepper stepper(options, trainer, partitions, shard, scheduler);
     trainer.set_steps(0);
-    const Status assembled = crew.Assemble(loss);
+    const Status assembled = scheduler.Assemble(loss);
     Result<Summary> outcome = assembled.ok() ? Train(trainer, stepper, job, observers) : assembled;
 
-    loss = crew.loss();
+    loss = scheduler.loss();
     if (loss && restarts < options.max_restarts.value_or(INT32_MAX)) {
       options.note(std::format("lost {}; the job goes back to {} once it has all its servers",
                                loss->message(),
                                job.checkpoints ? "its last checkpoint" : "step 1"));
-      crew.Dismiss({*loss, /*is_loss=*/true});
+      scheduler.Finish({*loss, /*is_loss=*/true});
       continue;
     }
     if (loss)
       outcome = Status(StatusCode::kDeadline,
-                       "--max-restarts is used up, and the job has lost " + loss->message());
-    crew.Dismiss({Announcement(outcome)});
+                       std::format("{} is used up, and the job has lost ", Option("max-restarts")) +
+                           loss->message());
+    scheduler.Finish({Announcement(outcome)});
     return outcome;
   }
 }

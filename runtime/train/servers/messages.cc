@@ -17,7 +17,7 @@ using Head = decltype(Message::head);
 // clang-format off
 auto Fields(Hello& m)           { return std::tie(m.from, m.to, m.process, m.settings, m.attempt); }
 auto Fields(Welcome& m)         { return std::tie(m.attempt, m.seed); }
-auto Fields(Ticket& m)          { return std::tie(m.serial, m.step, m.start, m.begin, m.end); }
+auto Fields(WorkItem& m)          { return std::tie(m.serial, m.step, m.start, m.begin, m.end); }
 auto Fields(Push& m)            { return std::tie(m.step, m.serial); }
 auto Fields(Measure& m)         { return std::tie(m.serials); }
 auto Fields(Apply& m)           { return std::tie(m.step, m.serials, m.hyperparameters, m.norm); }
@@ -66,21 +66,21 @@ std::vector<Head> AllKinds(std::index_sequence<kIndices...>) {
 
 }  // namespace
 
-comm::Letter Encode(const Message& message) {
+comm::WireMessage Encode(const Message& message) {
   Head head = message.head;
   Json list = Json::array({head.index()});
   std::visit([&](auto& kind) { Append(kind, list); }, head);
-  comm::Letter letter = {.body = message.parcel};
-  Json::to_msgpack(list, letter.head);
-  return letter;
+  comm::WireMessage wire = {.body = message.bucket};
+  Json::to_msgpack(list, wire.head);
+  return wire;
 }
 
-Result<Message> Decode(const comm::Letter& letter) try {
+Result<Message> Decode(const comm::WireMessage& wire) try {
   static const std::vector<Head> kKinds =
       AllKinds(std::make_index_sequence<std::variant_size_v<Head>>());
-  const Json list = Json::from_msgpack(letter.head);
+  const Json list = Json::from_msgpack(wire.head);
   size_t next = 0;
-  Message message = {kKinds.at(list.at(next++).get<size_t>()), letter.body};
+  Message message = {kKinds.at(list.at(next++).get<size_t>()), wire.body};
   std::visit([&](auto& kind) { Take(list, next, kind); }, message.head);
   return message;
 } catch (const std::exception&) {

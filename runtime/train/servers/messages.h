@@ -1,11 +1,11 @@
 // What servers and workers tell each other.
 //
-// All greet server 0, the *chief*. It hands a worker a Ticket; the worker fetches weights from
+// All greet server 0, the *chief*. It hands a worker a WorkItem; the worker fetches weights from
 // every server, pushes gradients to every server, and reports to the chief once all have them. When
-// a step's reports are in, the chief tells the other servers which tickets to apply. So a worker
+// a step's reports are in, the chief tells the other servers which work items to apply. So a worker
 // that is lost half-way counts nowhere.
 //
-// An *attempt* lasts until a server is lost. All lines then end, so no message outlives its
+// An *attempt* lasts until a server is lost. All connections then end, so no message outlives its
 // attempt.
 
 #ifndef INGOT_RUNTIME_TRAIN_SERVERS_MESSAGES_H_
@@ -19,10 +19,10 @@
 
 #include "base/status.h"
 #include "formats/tensors/tensor.h"
-#include "runtime/comm/control/switchboard.h"
+#include "runtime/comm/control/messaging/messenger.h"
 #include "runtime/train/added_inputs.h"
 #include "runtime/train/servers/statistics.h"
-#include "runtime/train/servers/tickets.h"
+#include "runtime/train/servers/work_queue.h"
 #include "runtime/train/trainer.h"
 
 namespace ingot::train::servers {
@@ -32,7 +32,7 @@ inline constexpr int kWorker = -1;  // In the place of a server's index.
 // What processes must agree on, by names that an error can show.
 using Settings = std::map<std::string, std::string>;
 
-// Opens a line. The answer is a Welcome, when the time has come, or a Verdict.
+// Opens a connection. The answer is a Welcome, when the time has come, or a Verdict.
 struct Hello {
   int from = kWorker;
   int to = 0;
@@ -49,7 +49,7 @@ struct Welcome {
 // To the chief, from one that is welcomed and has set itself up.
 struct Ready {};
 
-// Requests to a server, about the parcels of its allotment. Each gets one Reply.
+// Requests to a server, about the buckets of its partition. Each gets one Reply.
 struct FetchWeights {};
 struct FetchState {};
 struct Restore {};  // With the state.
@@ -71,24 +71,24 @@ struct Reply {  // With what was fetched.
   double norm = 0;
 };
 
-// A worker's answer to its Ticket.
+// A worker's answer to its WorkItem.
 struct Report {
   Totals totals;
   Drift drift;
   double reading_seconds = 0;
 };
 
-// How the job or the attempt ends, why a Hello is refused, or why a ticket cannot be done.
+// How the job or the attempt ends, why a Hello is refused, or why a work item cannot be done.
 struct Verdict {
   Status status;
   bool is_loss = false;  // Another attempt follows.
 };
 
 struct Message {
-  std::variant<Hello, Welcome, Ready, Ticket, FetchWeights, FetchState, Restore, Push, Measure,
+  std::variant<Hello, Welcome, Ready, WorkItem, FetchWeights, FetchState, Restore, Push, Measure,
                Apply, Reply, Report, Verdict>
       head;
-  SharedBytes parcel;
+  SharedBytes bucket;
 
   template <typename Kind>
   const Kind* As() const {
@@ -96,8 +96,8 @@ struct Message {
   }
 };
 
-comm::Letter Encode(const Message& message);
-Result<Message> Decode(const comm::Letter& letter);
+comm::WireMessage Encode(const Message& message);
+Result<Message> Decode(const comm::WireMessage& message);
 
 }  // namespace ingot::train::servers
 

@@ -1,4 +1,4 @@
-// What all processes of a job do alike: messages, greetings, patience and parting.
+// What all processes of a job do alike: messages, greetings, deadlines and leaving.
 
 #ifndef INGOT_RUNTIME_TRAIN_SERVERS_NODE_H_
 #define INGOT_RUNTIME_TRAIN_SERVERS_NODE_H_
@@ -14,7 +14,7 @@
 #include "base/status.h"
 #include "base/text/units.h"
 #include "formats/bundle/bundle.h"
-#include "runtime/comm/control/switchboard.h"
+#include "runtime/comm/control/messaging/messenger.h"
 #include "runtime/data/batches.h"
 #include "runtime/train/job.h"
 #include "runtime/train/servers/messages.h"
@@ -22,7 +22,7 @@
 
 namespace ingot::train::servers {
 
-using comm::LineId;
+using comm::ConnectionId;
 using Time = std::chrono::time_point<std::chrono::steady_clock, Seconds>;
 
 inline Time Now() { return std::chrono::steady_clock::now(); }
@@ -31,14 +31,14 @@ inline Time Now() { return std::chrono::steady_clock::now(); }
 inline constexpr Seconds kLongestPause = std::chrono::milliseconds(500);
 
 struct Event {
-  LineId line = 0;
-  Result<Message> message;  // An error is the end of the line.
+  ConnectionId connection = 0;
+  Result<Message> message;  // An error is the end of the connection.
 };
 
 // A wait for processes to join, which --connect-timeout ends.
-class Patience {
+class JoinDeadline {
  public:
-  explicit Patience(const Options& options) : options_(&options) {}
+  explicit JoinDeadline(const Options& options) : options_(&options) {}
 
   // Says from time to time who is `missing`, and gives an error at the deadline.
   Status Check(std::string_view missing);
@@ -60,32 +60,35 @@ class Node {
   // "server 1 (node1:7001)"
   std::string NameServer(int index) const;
 
-  void Send(LineId line, const Message& message) { switchboard_->Send(line, Encode(message)); }
-  void HangUp(LineId line) { switchboard_->HangUp(line); }
-  bool IsLively(LineId line) { return switchboard_->IsLively(line); }
+  void Send(ConnectionId connection, const Message& message) {
+    messenger_->Send(connection, Encode(message));
+  }
+  void Disconnect(ConnectionId connection) { messenger_->Disconnect(connection); }
+  bool IsResponsive(ConnectionId connection) { return messenger_->IsResponsive(connection); }
 
   // Waits only briefly, so that the caller can look at its deadlines.
   std::optional<Event> Poll();
 
-  // Opens a line to a server, and says hello.
-  LineId Greet(int server, uint64_t attempt = 0);
+  // Opens a connection to a server, and says hello.
+  ConnectionId Greet(int server, uint64_t attempt = 0);
   // Refuses one who has come to the wrong server, or with other settings, and shows both sides.
   Status CheckHello(const Hello& hello) const;
 
   // Makes attempts, with growing pauses while they do not get as far as joining, until one ends in
   // anything but a loss. An attempt polls `wait` until it has joined, and then calls `joined`.
-  struct Entrance {
+  struct JoinHooks {
     std::function<Status(int server)> wait;
     std::function<void()> joined;
   };
-  Status Persist(const std::function<Verdict(const Entrance&)>& attempt);
+  Status RetryAfterLoss(const std::function<Verdict(const JoinHooks&)>& attempt);
 
-  // What the end of a line to a server means.
+  // What the end of a connection to a server means.
   Verdict Loss(int server, const Status& why) const;
 
-  // Tells `lines` the verdict, gives them a moment to hang up, and hangs up on the rest. Those who
-  // call before `stay_until` hear it too.
-  void Conclude(const Verdict& verdict, std::span<const LineId> lines, Time stay_until = {});
+  // Tells `connections` the verdict, gives them a moment to hang up, and disconnects the rest.
+  // Those who call before `stay_until` hear it too.
+  void Conclude(const Verdict& verdict, std::span<const ConnectionId> connections,
+                Time stay_until = {});
 
  private:
   Node(const Options& options, int index) : options_(&options), index_(index) {}
@@ -94,7 +97,7 @@ class Node {
   int index_;
   Settings settings_;
   Settings work_settings_;
-  std::unique_ptr<comm::Switchboard> switchboard_;
+  std::unique_ptr<comm::Messenger> messenger_;
 };
 
 // "server 1 (node1, pid 812)", "a worker (node2, pid 77)"

@@ -15,8 +15,8 @@
 #include "runtime/comm/control/address.h"
 #include "runtime/comm/control/member.h"
 #include "runtime/train/job.h"
-#include "runtime/train/loop.h"
-#include "runtime/train/observer.h"
+#include "runtime/train/logs/observer.h"
+#include "runtime/train/loop/loop.h"
 #include "runtime/train/trainer.h"
 
 namespace ingot::train::servers {

@@ -68,35 +68,35 @@ double SumOfSquares(ElementType type, Bytes values) {
 
 }  // namespace
 
-Result<Shard> Shard::Create(std::shared_ptr<Workspace> workspace, Allotment allotment) {
+Result<Shard> Shard::Create(std::shared_ptr<Workspace> workspace, Partition partition) {
   Shard shard;
-  workspace->parameters().HoldOnly(allotment.held);
+  workspace->parameters().HoldOnly(partition.held);
   INGOT_ASSIGN_OR_RETURN(shard.apply_, Context::Create(workspace, training::kApply));
   shard.workspace_ = std::move(workspace);
   shard.apply_->LeaveOut(ForeignSteps(shard.apply_->entry_point(),
-                                      shard.manifest().training->parameters, allotment.held));
-  shard.allotment_ = std::move(allotment);
+                                      shard.manifest().training->parameters, partition.held));
+  shard.partition_ = std::move(partition);
   return shard;
 }
 
 bool Shard::IsForWorkers(const Message& message) const {
   return message.As<FetchWeights>() != nullptr ||
-         (message.As<Push>() != nullptr && allotment_.gradients.Check(message.parcel.bytes).ok());
+         (message.As<Push>() != nullptr && partition_.gradients.Check(message.bucket.bytes).ok());
 }
 
 Result<Message> Shard::Answer(const Message& request) {
   ParameterStore& store = workspace_->parameters();
   Message answer = {Reply()};
   if (request.As<FetchWeights>() != nullptr) {
-    INGOT_ASSIGN_OR_RETURN(answer.parcel, CurrentWeights());
+    INGOT_ASSIGN_OR_RETURN(answer.bucket, CurrentWeights());
   } else if (request.As<FetchState>() != nullptr) {
-    INGOT_ASSIGN_OR_RETURN(answer.parcel, allotment_.state.Read(store));
+    INGOT_ASSIGN_OR_RETURN(answer.bucket, partition_.state.Read(store));
   } else if (request.As<Restore>() != nullptr) {
     weights_.reset();
-    INGOT_RETURN_IF_ERROR(allotment_.state.Write(request.parcel.bytes, store));
+    INGOT_RETURN_IF_ERROR(partition_.state.Write(request.bucket.bytes, store));
   } else if (const auto* push = request.As<Push>()) {
-    INGOT_RETURN_IF_ERROR(allotment_.gradients.Check(request.parcel.bytes));
-    pushed_[push->serial] = {push->step, request.parcel};
+    INGOT_RETURN_IF_ERROR(partition_.gradients.Check(request.bucket.bytes));
+    pushed_[push->serial] = {push->step, request.bucket};
   } else if (const auto* measure = request.As<Measure>()) {
     INGOT_ASSIGN_OR_RETURN(const SharedBytes sum, Sum(measure->serials));
     answer.head = Reply{NormOfMean(sum.bytes)};
@@ -117,7 +117,7 @@ Status Shard::MoveStatistics(std::span<const Drift> drifts) {
 
 Result<SharedBytes> Shard::CurrentWeights() {
   if (!weights_) {
-    INGOT_ASSIGN_OR_RETURN(weights_, allotment_.weights.Read(workspace_->parameters()));
+    INGOT_ASSIGN_OR_RETURN(weights_, partition_.weights.Read(workspace_->parameters()));
   }
   return *weights_;
 }
@@ -132,7 +132,7 @@ Result<SharedBytes> Shard::Sum(std::span<const int64_t> serials) const {
   return SharedBytes::Make(first.bytes.size(), [&](std::span<std::byte> sum) {
     std::ranges::copy(first.bytes, sum.begin());
     for (const int64_t serial : serials.subspan(1)) {
-      for (const Parcel::Slot& slot : allotment_.gradients.slots()) {
+      for (const Bucket::Slot& slot : partition_.gradients.slots()) {
         Add(manifest().training->parameters[slot.position].type,
             slot.In(pushed_.at(serial).gradients.bytes), slot.In(sum));
       }
@@ -143,7 +143,7 @@ Result<SharedBytes> Shard::Sum(std::span<const int64_t> serials) const {
 double Shard::NormOfMean(Bytes sum) const {
   double squares = 0;
   double count = 0;
-  for (const Parcel::Slot& slot : allotment_.gradients.slots()) {
+  for (const Bucket::Slot& slot : partition_.gradients.slots()) {
     const Parameter& parameter = manifest().training->parameters[slot.position];
     const double own = SumOfSquares(parameter.type, slot.In(sum));
     if (parameter.name == training::kSumOfCounts) {
@@ -157,8 +157,8 @@ double Shard::NormOfMean(Bytes sum) const {
 
 Status Shard::Update(const Apply& order) {
   INGOT_ASSIGN_OR_RETURN(const SharedBytes sum, Sum(order.serials));
-  INGOT_RETURN_IF_ERROR(allotment_.gradients.Write(sum.bytes, workspace_->parameters()));
-  // With them go those of tickets that were revoked.
+  INGOT_RETURN_IF_ERROR(partition_.gradients.Write(sum.bytes, workspace_->parameters()));
+  // With them go those of work items that were requeued.
   std::erase_if(pushed_, [&](const auto& entry) { return entry.second.step <= order.step; });
   weights_.reset();
 

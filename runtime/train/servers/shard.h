@@ -12,8 +12,8 @@
 #include "base/status.h"
 #include "runtime/context.h"
 #include "runtime/train/added_inputs.h"
-#include "runtime/train/servers/allotment.h"
 #include "runtime/train/servers/messages.h"
+#include "runtime/train/servers/partition.h"
 #include "runtime/workspace.h"
 
 namespace ingot::train::servers {
@@ -21,7 +21,7 @@ namespace ingot::train::servers {
 class Shard {
  public:
   // `workspace` is fresh, and the shard's alone.
-  static Result<Shard> Create(std::shared_ptr<Workspace> workspace, Allotment allotment);
+  static Result<Shard> Create(std::shared_ptr<Workspace> workspace, Partition partition);
 
   // Whether it is a request that a worker may make, and sound.
   bool IsForWorkers(const Message& message) const;
@@ -40,16 +40,16 @@ class Shard {
   Shard() = default;
 
   Result<SharedBytes> CurrentWeights();
-  // The sum of some tickets' gradients, added in their order so that timing changes no bit.
+  // The sum of some work items' gradients, added in their order so that timing changes no bit.
   Result<SharedBytes> Sum(std::span<const int64_t> serials) const;
   double NormOfMean(Bytes sum) const;
   Status Update(const Apply& order);
   const manifest::Manifest& manifest() const { return workspace_->model().bundle().manifest(); }
 
   std::shared_ptr<Workspace> workspace_;
-  Allotment allotment_;
+  Partition partition_;
   std::unique_ptr<Context> apply_;
-  std::map<int64_t, Pushed> pushed_;    // By the ticket's serial.
+  std::map<int64_t, Pushed> pushed_;    // By the work item's serial.
   std::optional<SharedBytes> weights_;  // A copy that all workers are sent until the next change.
 };
 

@@ -7,10 +7,11 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/train/feed.h"
+#include "base/option.h"
+#include "runtime/train/feed/feed.h"
+#include "runtime/train/servers/gradient_worker.h"
 #include "runtime/train/servers/node.h"
 #include "runtime/train/servers/roles.h"
-#include "runtime/train/servers/ticket_work.h"
 
 namespace ingot::train::servers {
 namespace {
@@ -22,7 +23,7 @@ class Worker {
         node_(node),
         trainer_(trainer),
         feed_(std::move(feed)),
-        allotments_(Allot(trainer.training().parameters, options.servers.size())) {}
+        partitions_(PartitionParameters(trainer.training().parameters, options.servers.size())) {}
 
   int64_t samples() const { return samples_; }
 
@@ -30,68 +31,69 @@ class Worker {
   Status OpenData(uint64_t seed) {
     if (work_ && work_->seed() == seed) return {};
     feed_.seed = seed;
-    INGOT_ASSIGN_OR_RETURN(work_, TicketWork::Open(trainer_, feed_));
+    INGOT_ASSIGN_OR_RETURN(work_, GradientWorker::Open(trainer_, feed_));
     return {};
   }
 
-  Verdict Attempt(const Node::Entrance& entrance) {
+  Verdict Attempt(const Node::JoinHooks& hooks) {
     verdict_.reset();
-    Status status = Join(entrance);
-    while (status.ok()) status = DoTicket();
-    for (const LineId line : std::exchange(lines_, {})) node_.HangUp(line);
+    Status status = Join(hooks);
+    while (status.ok()) status = DoWorkItem();
+    for (const ConnectionId connection : std::exchange(connections_, {}))
+      node_.Disconnect(connection);
     return verdict_.value_or(Verdict{status});
   }
 
  private:
   using Watch = std::function<Status(int server)>;
 
-  Status Join(const Node::Entrance& entrance) {
-    lines_ = {node_.Greet(0)};
-    INGOT_ASSIGN_OR_RETURN(const std::vector<Message> first, Await<Welcome>(0, 1, entrance.wait));
+  Status Join(const Node::JoinHooks& hooks) {
+    connections_ = {node_.Greet(0)};
+    INGOT_ASSIGN_OR_RETURN(const std::vector<Message> first, Await<Welcome>(0, 1, hooks.wait));
     const Welcome welcome = *first.front().As<Welcome>();
     INGOT_RETURN_IF_ERROR(OpenData(welcome.seed));
     for (int server = 1; server < servers(); ++server)
-      lines_.push_back(node_.Greet(server, welcome.attempt));
-    INGOT_RETURN_IF_ERROR(Await<Welcome>(1, servers(), entrance.wait).status());
-    entrance.joined();
-    node_.Send(lines_[0], {Ready()});
+      connections_.push_back(node_.Greet(server, welcome.attempt));
+    INGOT_RETURN_IF_ERROR(Await<Welcome>(1, servers(), hooks.wait).status());
+    hooks.joined();
+    node_.Send(connections_[0], {Ready()});
     return {};
   }
 
-  Status DoTicket() {
+  Status DoWorkItem() {
     // A spare worker may be idle for the whole job. The chief's silence ends this wait.
     const Watch idle = [&](int) { return options_.check_stop(); };
-    INGOT_ASSIGN_OR_RETURN(const std::vector<Message> tickets, Await<Ticket>(0, 1, idle));
-    const Ticket ticket = *tickets.front().As<Ticket>();
+    INGOT_ASSIGN_OR_RETURN(const std::vector<Message> items, Await<WorkItem>(0, 1, idle));
+    const WorkItem item = *items.front().As<WorkItem>();
 
     INGOT_RETURN_IF_ERROR(PullWeights());
-    const Result<Report> report = work_->Do(ticket);
+    const Result<Report> report = work_->Do(item);
     // Any other worker would fail on the same records, so that is for the chief to end the job on.
     if (report.status().code() == StatusCode::kBadInput) {
-      node_.Send(lines_[0], {Verdict{report.status().At(std::format("step {}", ticket.step))}});
+      node_.Send(connections_[0], {Verdict{report.status().At(std::format("step {}", item.step))}});
       return {};
     }
     INGOT_RETURN_IF_ERROR(report.status());
-    INGOT_RETURN_IF_ERROR(PushGradients(ticket));
-    node_.Send(lines_[0], {*report});
+    INGOT_RETURN_IF_ERROR(PushGradients(item));
+    node_.Send(connections_[0], {*report});
     samples_ += report->totals.samples;
     return {};
   }
 
   Status PullWeights() {
-    for (const LineId line : lines_) node_.Send(line, {FetchWeights()});
+    for (const ConnectionId connection : connections_) node_.Send(connection, {FetchWeights()});
     INGOT_ASSIGN_OR_RETURN(const std::vector<Message> replies, AwaitReplies());
     for (int server = 0; server < servers(); ++server) {
       INGOT_RETURN_IF_ERROR(
-          allotments_[server].weights.Write(replies[server].parcel.bytes, store()));
+          partitions_[server].weights.Write(replies[server].bucket.bytes, store()));
     }
     return {};
   }
 
-  Status PushGradients(const Ticket& ticket) {
+  Status PushGradients(const WorkItem& item) {
     for (int server = 0; server < servers(); ++server) {
-      INGOT_ASSIGN_OR_RETURN(const SharedBytes sums, allotments_[server].gradients.Read(store()));
-      node_.Send(lines_[server], {Push{ticket.step, ticket.serial}, sums});
+      INGOT_ASSIGN_OR_RETURN(const SharedBytes sums, partitions_[server].gradients.Read(store()));
+      node_.Send(connections_[server], {Push{item.step, item.serial}, sums});
     }
     return AwaitReplies().status();
   }
@@ -101,7 +103,8 @@ class Worker {
     return Await<Reply>(0, servers(), [&](int server) {
       if (Now() < deadline) return options_.check_stop();
       return End(node_.Loss(
-          server, {StatusCode::kDeadline, "it is alive, but --collective-timeout has passed"}));
+          server, {StatusCode::kDeadline,
+                   std::format("it is alive, but {} has passed", Option("collective-timeout"))}));
     });
   }
 
@@ -116,7 +119,7 @@ class Worker {
       INGOT_RETURN_IF_ERROR(watch(*awaited.begin()));
       const std::optional<Event> event = node_.Poll();
       if (!event) continue;
-      const int server = std::ranges::find(lines_, event->line) - lines_.begin();
+      const int server = std::ranges::find(connections_, event->connection) - connections_.begin();
       if (!event->message.ok()) return End(node_.Loss(server, event->message.status()));
       const Message& message = *event->message;
       if (const auto* verdict = message.As<Verdict>()) return End(*verdict);
@@ -134,18 +137,18 @@ class Worker {
     return Failed("the attempt is over");
   }
 
-  int servers() const { return static_cast<int>(allotments_.size()); }
+  int servers() const { return static_cast<int>(partitions_.size()); }
   ParameterStore& store() const { return trainer_.workspace().parameters(); }
 
   const Options& options_;
   Node& node_;
   Trainer& trainer_;
   data::BatchOptions feed_;
-  const std::vector<Allotment> allotments_;
-  std::optional<TicketWork> work_;
+  const std::vector<Partition> partitions_;
+  std::optional<GradientWorker> work_;
   int64_t samples_ = 0;
 
-  std::vector<LineId> lines_;  // By server.
+  std::vector<ConnectionId> connections_;  // By server.
   std::optional<Verdict> verdict_;
 };
 
@@ -159,7 +162,7 @@ Result<int64_t> BeWorker(const Options& options, Trainer& trainer, const Job& jo
   INGOT_RETURN_IF_ERROR(PlanPadding(trainer, job, feed));
   Worker worker(options, node, trainer, feed);
   INGOT_RETURN_IF_ERROR(worker.OpenData(job.seed.value_or(0)));
-  INGOT_RETURN_IF_ERROR(node.Persist(std::bind_front(&Worker::Attempt, &worker)));
+  INGOT_RETURN_IF_ERROR(node.RetryAfterLoss(std::bind_front(&Worker::Attempt, &worker)));
   return worker.samples();
 }
 

@@ -6,6 +6,7 @@
 #include <ranges>
 #include <set>
 
+#include "base/option.h"
 #include "base/text/numbers.h"
 #include "base/text/units.h"
 #include "formats/tensors/tensor_file.h"
@@ -23,7 +24,7 @@ Result<std::vector<int64_t>> ParseStoredShape(std::string_view text) {
     shape.push_back(size.ok() ? *size : 0);
   }
   if (shape.size() == 3 && std::ranges::min(shape) > 0) return shape;
-  return BadInput("--stored-shape takes three sizes, as in 256x256x3, not '{}'", text);
+  return BadInput("{} takes three sizes, as in 256x256x3, not '{}'", Option("stored-shape"), text);
 }
 
 Result<double> ParseFlagNumber(std::string_view text, std::string_view flag) {
@@ -35,7 +36,8 @@ Status SetStoredType(const std::string& text, InputOptions& options) {
   options.stored.is_text = text == "text";
   options.stored.type = ElementTypeNamed(text);
   if (options.stored.is_text || options.stored.type) return {};
-  return BadInput("--stored-type takes text, or a type such as u8, i32 or f32, not '{}'", text);
+  return BadInput("{} takes text, or a type such as u8, i32 or f32, not '{}'",
+                  Option("stored-type"), text);
 }
 
 // Reads the flags that name inputs.
@@ -80,7 +82,8 @@ class InputFlags {
       const auto channels_first = take(":CHW", ":HWC");
       InputOptions& options = Of(input, flag);
       if (options.role != Role::kUntold)
-        return BadInput("--image, --map and --plain name input '{}' twice", input);
+        return BadInput("{}, {} and {} name input '{}' twice", Option("image"), Option("map"),
+                        Option("plain"), input);
       options.role = role;
       options.channels_first = channels_first;
       options.takes_nearest = takes_nearest;
@@ -107,26 +110,30 @@ Status ReadInputFlags(const DataFlags& flags, train::Job& job) {
     return Status();
   };
   const auto set_scale = [](const std::string& text, InputOptions& options) {
-    INGOT_ASSIGN_OR_RETURN(options.scale, ParseFlagNumber(text, "--scale"));
+    INGOT_ASSIGN_OR_RETURN(options.scale, ParseFlagNumber(text, INGOT_OPTION("scale")));
     return Status();
   };
   const auto set_padding = [](const std::string& text, InputOptions& options) {
-    INGOT_ASSIGN_OR_RETURN(options.padding, ParseFlagNumber(text, "--pad"));
+    INGOT_ASSIGN_OR_RETURN(options.padding, ParseFlagNumber(text, INGOT_OPTION("pad")));
     return Status();
   };
   InputFlags inputs(job);
   InputOptions images;
-  INGOT_RETURN_IF_ERROR(inputs.ReadValues("--feature", "INPUT=KEY", flags.features, set_key));
   INGOT_RETURN_IF_ERROR(
-      inputs.ReadValues("--stored-type", "INPUT=TYPE", flags.stored_types, SetStoredType));
-  INGOT_RETURN_IF_ERROR(inputs.ReadValues("--pad", "INPUT=X", flags.paddings, set_padding));
+      inputs.ReadValues(INGOT_OPTION("feature"), "INPUT=KEY", flags.features, set_key));
+  INGOT_RETURN_IF_ERROR(inputs.ReadValues(INGOT_OPTION("stored-type"), "INPUT=TYPE",
+                                          flags.stored_types, SetStoredType));
   INGOT_RETURN_IF_ERROR(
-      inputs.ReadValues("--stored-shape", "", flags.stored_shapes, set_shape, &images));
-  INGOT_RETURN_IF_ERROR(inputs.ReadValues("--scale", "", flags.scales, set_scale, &images));
-  INGOT_RETURN_IF_ERROR(inputs.ReadRoles("--image", flags.images, Role::kImage));
-  INGOT_RETURN_IF_ERROR(inputs.ReadRoles("--map", flags.maps, Role::kMap));
-  INGOT_RETURN_IF_ERROR(inputs.ReadRoles("--plain", flags.plain, Role::kPlain));
-  for (const std::string& input : flags.masks) inputs.Of(input, "--mask").is_mask = true;
+      inputs.ReadValues(INGOT_OPTION("pad"), "INPUT=X", flags.paddings, set_padding));
+  INGOT_RETURN_IF_ERROR(
+      inputs.ReadValues(INGOT_OPTION("stored-shape"), "", flags.stored_shapes, set_shape, &images));
+  INGOT_RETURN_IF_ERROR(
+      inputs.ReadValues(INGOT_OPTION("scale"), "", flags.scales, set_scale, &images));
+  INGOT_RETURN_IF_ERROR(inputs.ReadRoles(INGOT_OPTION("image"), flags.images, Role::kImage));
+  INGOT_RETURN_IF_ERROR(inputs.ReadRoles(INGOT_OPTION("map"), flags.maps, Role::kMap));
+  INGOT_RETURN_IF_ERROR(inputs.ReadRoles(INGOT_OPTION("plain"), flags.plain, Role::kPlain));
+  for (const std::string& input : flags.masks)
+    inputs.Of(input, INGOT_OPTION("mask")).is_mask = true;
   job.images.stored_shape = images.stored.shape;
   job.images.scale = images.scale;
   return {};
@@ -143,7 +150,7 @@ Result<Tensor> ReadStatistic(const std::string& text, std::string_view name,
       std::ranges::all_of(*typed, [](double each) { return each > 0 && each < 1; });
   const auto numbers = std::make_shared<std::vector<double>>(*std::move(typed));
   if (name == "std" && std::ranges::min(*numbers) <= 0)
-    return BadInput("--std takes positive numbers, not '{}'", text);
+    return BadInput("{} takes positive numbers, not '{}'", Option("std"), text);
   return Tensor{std::string(name),
                 ElementType::kF64,
                 {std::ssize(*numbers)},
@@ -160,16 +167,16 @@ Status ApplyDataFlags(const DataFlags& flags, const manifest::Training& training
   if (flags.deviation) {
     if (job.images.scale != 1) {
       return BadInput(
-          "--std divides and --scale multiplies, both after --mean; give one, in the units of the "
-          "stored pixels");
+          "{} divides and {} multiplies, both after {}; give one, in the units of the stored "
+          "pixels",
+          Option("std"), Option("scale"), Option("mean"));
     }
     INGOT_ASSIGN_OR_RETURN(job.images.deviation,
                            ReadStatistic(*flags.deviation, "std", job.images));
   }
   if (flags.ignored_label && training.classes == 0) {
-    return BadInput(
-        "--ignore-label is for softmax-cross-entropy and next-token, and the bundle's loss is {}",
-        training.loss);
+    return BadInput("{} is for softmax-cross-entropy and next-token, and the bundle's loss is {}",
+                    Option("ignore-label"), training.loss);
   }
   job.ignored_label = flags.ignored_label.value_or(job.ignored_label);
   return {};

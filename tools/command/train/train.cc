@@ -7,16 +7,17 @@
 #include <future>
 #include <memory>
 
+#include "base/option.h"
 #include "base/system/limits.h"
 #include "base/text/events.h"
 #include "base/text/join.h"
 #include "base/text/printable.h"
 #include "base/text/progress.h"
 #include "base/text/units.h"
-#include "runtime/train/event_file.h"
-#include "runtime/train/loop.h"
+#include "runtime/train/logs/event_file.h"
+#include "runtime/train/logs/step_log.h"
+#include "runtime/train/loop/loop.h"
 #include "runtime/train/servers/roles.h"
-#include "runtime/train/step_log.h"
 #include "tools/command/flags.h"
 #include "tools/command/ranks/last_save.h"
 #include "tools/command/ranks/stop_signals.h"
@@ -38,7 +39,7 @@ std::string EvaluationText(const Totals& totals) {
 }
 
 // Stops the run on a signal, and learns what it has saved.
-class Lifeline final : public train::Observer {
+class StopObserver final : public train::Observer {
  public:
   bool WantsToStop() override { return !StopSignal().empty(); }
   void Saved(std::string_view where) override { where_ = where; }
@@ -121,7 +122,8 @@ class Console final : public train::Observer {
           {"accuracy", OrNull(totals.accuracy())},
           {"auc", OrNull(totals.ranking.Auc())}});
     if (!std::isfinite(totals.loss())) {
-      PrintWarning("the evaluation's loss is not finite; look for such values in --eval-data");
+      PrintWarning(std::format("the evaluation's loss is not finite; look for such values in {}",
+                               Option("eval-data")));
     }
     return {};
   }
@@ -196,8 +198,10 @@ std::string SummaryText(const Summary& summary, const train::Monitor& monitor) {
 
 Status Stopped(const Summary& summary, const train::Job& job) {
   const std::string_view cause = StopSignal().empty() ? "a signal to another rank" : StopSignal();
-  const std::string_view loss =
-      job.checkpoints || job.save ? "" : "; with no --checkpoint-dir or --save, nothing is saved";
+  const std::string loss = job.checkpoints || job.save
+                               ? ""
+                               : std::format("; with no {} or {}, nothing is saved",
+                                             Option("checkpoint-dir"), Option("save"));
   return {StatusCode::kDeadline,
           std::format("stopped by {} after step {}{}", cause, summary.steps, loss)};
 }
@@ -213,7 +217,7 @@ Result<train::Trainer> OpenTrainer(const TrainFlags& flags, Bundle bundle, const
 // Gives `run` the job and the observers that the flags ask for, and reports how it went.
 Result<std::string> Observe(
     const TrainFlags& flags, const train::Trainer& trainer, int cpus, Console& console,
-    Lifeline& lifeline,
+    StopObserver& stop_observer,
     const std::function<Result<Summary>(const train::Job&, std::span<train::Observer* const>)>&
         run) {
   INGOT_ASSIGN_OR_RETURN(train::Job job, MakeJob(flags, trainer.training()));
@@ -222,7 +226,7 @@ Result<std::string> Observe(
 
   std::optional<train::EventFile> events;
   std::optional<train::StepLog> log;
-  std::vector<train::Observer*> observers = {&lifeline};
+  std::vector<train::Observer*> observers = {&stop_observer};
   if (trainer.group().is_leader()) {
     observers.push_back(&console);
     if (flags.tensorboard) observers.push_back(&events.emplace(*flags.tensorboard));
@@ -230,8 +234,8 @@ Result<std::string> Observe(
   }
 
   const Result<Summary> summary = run(job, observers);
-  if (!summary.ok()) return lifeline.WithWhereSaved(summary.status(), job);
-  if (summary->stopped) return lifeline.WithWhereSaved(Stopped(*summary, job), job);
+  if (!summary.ok()) return stop_observer.WithWhereSaved(summary.status(), job);
+  if (summary->stopped) return stop_observer.WithWhereSaved(Stopped(*summary, job), job);
   return flags.run.json ? JsonText(SummaryJson(*summary, trainer.workspace()))
                         : SummaryText(*summary, job.monitor);
 }
@@ -242,11 +246,11 @@ Result<std::string> TrainRank(const TrainFlags& flags, Bundle bundle, const job:
   std::promise<LastSave> last_save;
   ExpectLastSave(last_save.get_future());
   Console console;
-  Lifeline lifeline;
+  StopObserver stop_observer;
   Result<std::string> text = Observe(
-      flags, *trainer, rank.cpus, console, lifeline,
+      flags, *trainer, rank.cpus, console, stop_observer,
       [&](const auto& job, auto observers) { return train::Train(*trainer, job, observers); });
-  last_save.set_value(lifeline.MakeLastSave(trainer));
+  last_save.set_value(stop_observer.MakeLastSave(trainer));
   return text;
 }
 
@@ -256,16 +260,16 @@ Result<std::string> TrainWithServers(const TrainFlags& flags) {
   options.note = std::bind_front(&Console::Note, &console);
   INGOT_ASSIGN_OR_RETURN(Bundle bundle, OpenBundle(flags.run));
   if (const int64_t devices = bundle.mesh().ranks(); devices > 1) {
-    return BadInput("--servers takes a bundle for one device, and '{}' is compiled for {}",
-                    flags.run.bundle, devices);
+    return BadInput("{} takes a bundle for one device, and '{}' is compiled for {}",
+                    Option("servers"), flags.run.bundle, devices);
   }
   const job::Rank alone = {.cpus = AvailableCpus()};
   INGOT_ASSIGN_OR_RETURN(train::Trainer trainer, OpenTrainer(flags, std::move(bundle), alone));
 
   const std::optional<int64_t> index = flags.servers.index;
   if (index == 0) {
-    Lifeline lifeline;
-    return Observe(flags, trainer, alone.cpus, console, lifeline,
+    StopObserver stop_observer;
+    return Observe(flags, trainer, alone.cpus, console, stop_observer,
                    [&](const auto& job, auto observers) {
                      return train::servers::BeChief(options, trainer, job, observers);
                    });

@@ -4,6 +4,7 @@
 
 #include "base/files/glob.h"
 #include "base/files/overwrite.h"
+#include "base/option.h"
 #include "base/text/join.h"
 #include "base/text/units.h"
 #include "formats/manifest/training_abi.h"
@@ -23,9 +24,8 @@ Status SetOptimizer(const TrainFlags& flags, const std::string& optimizer,
   values.learning_rate =
       flags.learning_rate.value_or(train::DefaultHyperparameters(optimizer).learning_rate);
   if (!adam && (flags.beta1 || flags.beta2 || flags.epsilon)) {
-    return BadInput(
-        "--beta1, --beta2 and --epsilon are for adam and adamw, and the bundle's optimiser is {}",
-        optimizer);
+    return BadInput("{}, {} and {} are for adam and adamw, and the bundle's optimiser is {}",
+                    Option("beta1"), Option("beta2"), Option("epsilon"), optimizer);
   }
   values.beta1 = flags.beta1.value_or(values.beta1);
   values.beta2 = flags.beta2.value_or(values.beta2);
@@ -38,30 +38,35 @@ Status SetOptimizer(const TrainFlags& flags, const std::string& optimizer,
   values.momentum = 0;
   const double momentum = flags.momentum.value_or(0);
   if (momentum == 0 || (adam && momentum == values.beta1)) return {};
-  return BadInput("--momentum {} would have no effect on the bundle's optimiser, {}; {}", momentum,
-                  optimizer, adam ? "use --beta1" : "compile the model with --optimizer momentum");
+  return BadInput("{} would have no effect on the bundle's optimiser, {}; {}",
+                  Option(std::format("momentum {}", momentum)), optimizer,
+                  adam ? std::format("use {}", Option("beta1"))
+                       : std::format("compile the model with {}", Option("optimizer momentum")));
 }
 
 Status SetSchedule(const TrainFlags& flags, double peak, Schedule& schedule) {
   const auto name = std::ranges::find(Schedule::kDecayNames, flags.schedule);
   if (name == Schedule::kDecayNames.end()) {
-    return BadInput("--schedule takes one of {}, not '{}'", Join(Schedule::kDecayNames, ", "),
-                    flags.schedule);
+    return BadInput("{} takes one of {}, not '{}'", Option("schedule"),
+                    Join(Schedule::kDecayNames, ", "), flags.schedule);
   }
   schedule.decay = static_cast<Schedule::Decay>(name - Schedule::kDecayNames.begin());
   const bool stepwise = schedule.decay == Schedule::Decay::kStep;
-  if (stepwise && !flags.decay_every) return BadInput("--schedule step needs --decay-every N");
+  if (stepwise && !flags.decay_every)
+    return BadInput("{} needs {}", Option("schedule step"), Option("decay-every N"));
   if (!stepwise && (flags.decay_every || flags.decay_factor)) {
-    return BadInput("--decay-every and --decay-factor need --schedule step");
+    return BadInput("{} and {} need {}", Option("decay-every"), Option("decay-factor"),
+                    Option("schedule step"));
   }
   schedule.decay_every = flags.decay_every.value_or(schedule.decay_every);
   schedule.decay_factor = flags.decay_factor.value_or(schedule.decay_factor);
   schedule.min_rate = flags.min_rate.value_or(0);
   if (schedule.min_rate > 0 && schedule.decay == Schedule::Decay::kConstant) {
-    return BadInput("--min-lr needs --schedule step, cosine or linear");
+    return BadInput("{} needs {}, cosine or linear", Option("min-lr"), Option("schedule step"));
   }
   if (schedule.min_rate <= peak) return {};
-  return BadInput("--min-lr {} is above the learning rate, {}", schedule.min_rate, peak);
+  return BadInput("{} is above the learning rate, {}",
+                  Option(std::format("min-lr {}", schedule.min_rate)), peak);
 }
 
 Status SetCheckpoints(const TrainFlags& flags, train::CheckpointPolicy& policy) {
@@ -70,9 +75,9 @@ Status SetCheckpoints(const TrainFlags& flags, train::CheckpointPolicy& policy) 
   if (!flags.checkpoint_every) return {};
   const std::string& every = *flags.checkpoint_every;
   if (every.find_first_not_of("-0123456789") == std::string::npos) {
-    INGOT_ASSIGN_OR_RETURN(policy.every_steps, ParseCount(every, "--checkpoint-every"));
+    INGOT_ASSIGN_OR_RETURN(policy.every_steps, ParseCount(every, INGOT_OPTION("checkpoint-every")));
   } else {
-    INGOT_ASSIGN_OR_RETURN(policy.every, ParseDuration(every, "--checkpoint-every"));
+    INGOT_ASSIGN_OR_RETURN(policy.every, ParseDuration(every, INGOT_OPTION("checkpoint-every")));
   }
   return {};
 }
@@ -82,24 +87,25 @@ Status SetMonitor(const TrainFlags& flags, const manifest::Training& training,
   using train::Monitor;
   if (!flags.monitor) return {};
   if (!monitor.is_active())
-    return BadInput("--monitor needs --keep-best, --save-best or --patience");
+    return BadInput("{} needs {}, {} or {}", Option("monitor"), Option("keep-best"),
+                    Option("save-best"), Option("patience"));
   const auto name = std::ranges::find(Monitor::kMetricNames, *flags.monitor);
   if (name == Monitor::kMetricNames.end()) {
-    return BadInput("--monitor takes one of {}, not '{}'", Join(Monitor::kMetricNames, ", "),
-                    *flags.monitor);
+    return BadInput("{} takes one of {}, not '{}'", Option("monitor"),
+                    Join(Monitor::kMetricNames, ", "), *flags.monitor);
   }
   monitor.metric = static_cast<Monitor::Metric>(name - Monitor::kMetricNames.begin());
   if (monitor.metric == Monitor::Metric::kLoss || training.loss == training::kBinaryCrossEntropy ||
       (monitor.metric == Monitor::Metric::kAccuracy && training.classes > 0)) {
     return {};
   }
-  return BadInput("--monitor: the bundle's loss, {}, has no {}", training.loss, *name);
+  return BadInput("{}: the bundle's loss, {}, has no {}", Option("monitor"), training.loss, *name);
 }
 
 Result<std::vector<NamedPath>> TrainingInputs(const TrainFlags& flags) {
   std::vector<NamedPath> inputs = FilesRead(flags.run);
-  inputs.push_back({"--mean", flags.data.mean});
-  inputs.push_back({"--std", flags.data.deviation});
+  inputs.push_back({INGOT_OPTION("mean"), flags.data.mean});
+  inputs.push_back({INGOT_OPTION("std"), flags.data.deviation});
   for (const auto* globs : {&flags.job.data, &flags.job.eval_data}) {
     if (globs->empty()) continue;
     INGOT_ASSIGN_OR_RETURN(const std::vector<std::string> files, FindFiles(*globs));
@@ -137,15 +143,20 @@ Result<train::Job> MakeJob(const TrainFlags& flags, const manifest::Training& tr
 Status CheckOutputs(const TrainFlags& flags) {
   const std::optional<std::string>& save = flags.job.save;
   const std::optional<std::string>& best = flags.job.monitor.save;
-  std::vector<NamedPath> files = {{"--log", flags.log}, {"--save", save}, {"--save-best", best}};
-  if (best && best->ends_with(".onnx")) files.push_back({"--save-best's data", *best + ".data"});
-  if (save && save->ends_with(".onnx")) files.push_back({"--save's data", *save + ".data"});
+  std::vector<NamedPath> files = {{INGOT_OPTION("log"), flags.log},
+                                  {INGOT_OPTION("save"), save},
+                                  {INGOT_OPTION("save-best"), best}};
+  if (best && best->ends_with(".onnx"))
+    files.push_back({std::format("{}'s data", Option("save-best")), *best + ".data"});
+  if (save && save->ends_with(".onnx"))
+    files.push_back({std::format("{}'s data", Option("save")), *save + ".data"});
   INGOT_ASSIGN_OR_RETURN(const std::vector<NamedPath> inputs, TrainingInputs(flags));
   INGOT_RETURN_IF_ERROR(RefuseOverwriting(inputs, files));
 
   // The two folders only gain files, and may be one.
-  for (const NamedPath& folder : {NamedPath{"--checkpoint-dir", flags.checkpoint_directory},
-                                  NamedPath{"--tensorboard", flags.tensorboard}}) {
+  for (const NamedPath& folder :
+       {NamedPath{INGOT_OPTION("checkpoint-dir"), flags.checkpoint_directory},
+        NamedPath{INGOT_OPTION("tensorboard"), flags.tensorboard}}) {
     for (const NamedPath& file : files)
       INGOT_RETURN_IF_ERROR(RefuseOverwriting({}, {folder, file}));
   }
