@@ -17,6 +17,7 @@ import pytest
 
 from tests.c_program import ROOT, build_c, output_of
 from tests.cluster import Job, reserve_port, wait_for
+from tests.cuda.emulated_bundle import EmulatedBundle
 from tests.graph import Graph, f32, i64, normal
 from tests.perceptron import SPLIT_PERCEPTRON, perceptron
 from tests.processes import listening_addresses
@@ -419,3 +420,15 @@ def test_a_load_under_a_launcher_says_who_is_missing_and_can_be_stopped(
         with pytest.raises(KeyboardInterrupt):
             alarm(signal.default_int_handler)
             api.load(bundle, coordinator=address)
+
+
+def test_ranks_on_mock_gpus_run_and_end_on_a_fault(ingot, monkeypatch):
+    bundle = EmulatedBundle(ingot, embedding(), "--devices", 2)
+    bundle.install(libraries=False)
+    for name, value in (ingot.environment | {"INGOT_MOCK_GPUS": "90 90"}).items():
+        monkeypatch.setenv(name, value)
+    model, x = api.load(bundle.path), {"x": np.arange(6)}
+    assert model.target == "cuda:sm_90"
+    assert model.run(x)["y"] == close_to(api.load(ingot.compile(embedding())).run(x)["y"])
+    with pytest.raises(api.BadInputError, match="index 10 .* load it again"):
+        model.run({"x": x["x"] * 2})
