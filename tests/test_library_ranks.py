@@ -168,7 +168,7 @@ def test_mistakes_are_those_of_one_device(ingot, tmp_path):
             errors.append(repr(raised.value))
         assert errors[0] == errors[1]
     assert_same_weights(*trainers, tmp_path)
-    with pytest.raises(api.BadInputError, match="^device= takes a GPU's number"):
+    with pytest.raises(api.BadInputError, match=r"^device= takes a GPU's number"):
         api.load(for_training(ingot, 2, linear), device="best")
 
 
@@ -271,8 +271,9 @@ def test_the_host_is_left_alone_and_a_forked_child_is_refused(ingot):
     script = """
         import ctypes, os, signal, sys, ingot, numpy, pytest
         def own_state():
-            status = [line for line in open("/proc/self/status") if line[:6] in ("SigCgt", "SigIgn")]
-            environ, entries = ctypes.POINTER(ctypes.c_char_p).in_dll(ctypes.CDLL(None), "environ"), []
+            status = [row for row in open("/proc/self/status") if row[:6] in ("SigCgt", "SigIgn")]
+            environ = ctypes.POINTER(ctypes.c_char_p).in_dll(ctypes.CDLL(None), "environ")
+            entries = []
             while environ[len(entries)]:
                 entries.append(environ[len(entries)])
             return status, entries, len(os.listdir("/proc/self/task"))

@@ -46,9 +46,25 @@ def test_train_names_keywords(ingot, options, complaint):
     assert complaint in error_of(api.train, bundle, ingot.inputs_file(BATCH), **options)
 
 
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ({"dims": {"--x": 1}}, "dims: the model has no dynamic dimension '--x'"),
+        ({"precision": "f8"}, "precision: 'f8' is not one of"),
+        (
+            {"loss": "mse", "quantize": "int8"},
+            "quantize= is for inference, and cannot be used with",
+        ),
+        ({"optimizer": "sgd"}, "optimizer= requires loss="),
+    ],
+)
+def test_compile_names_keywords(tmp_path, options, complaint):
+    assert complaint in error_of(api.compile, linear(), tmp_path / "m.ingot", **options)
+
+
 def test_compile_reports_progress_and_warns_at_the_callers_line(tmp_path):
     heard = []
-    with pytest.warns(UserWarning, match="ranks add nothing") as caught:
+    with pytest.warns(UserWarning, match='try parallel="auto"') as caught:
         api.compile(linear(batch=1), tmp_path / "m.ingot", devices=2)
     assert caught[0].filename == __file__
     api.compile(noisy(), tmp_path / "m.ingot", no_cache=True, jobs=1, progress=heard.append)

@@ -5,6 +5,7 @@
 
 #include "base/files/file.h"
 #include "base/hash.h"
+#include "base/option.h"
 #include "base/version.h"
 #include "compiler/driver/distribution.h"
 #include "compiler/driver/ir_dump.h"
@@ -94,7 +95,8 @@ class Compilation {
   Result<ImportedModel> Import(ModelFile& file) const {
     const ImportOptions import = distribution_->ImportOptionsWithMarks();
     if (!options_.training) return file.Import(import);
-    if (!import.states.empty()) return BadInput("--state cannot be used with --loss");
+    if (!import.states.empty())
+      return BadInput("{} cannot be used with {}", Option("state"), Option("loss"));
     return file.ImportForTraining(import, options_.training->freezing);
   }
 

@@ -1,6 +1,7 @@
 // A CUDA program is a CUBIN for each kernel. A step may also offer its work to a library.
 
 #include "base/files/file.h"
+#include "base/option.h"
 #include "base/text/join.h"
 #include "compiler/codegen/cuda/emitters.h"
 #include "compiler/codegen/cuda/nvrtc.h"
@@ -62,7 +63,7 @@ Result<std::unique_ptr<Backend>> MakeCudaBackend(int architecture, Precision pre
   INGOT_ASSIGN_OR_RETURN(const cuda::Nvrtc* nvrtc, cuda::Nvrtc::Get());
   const std::vector<int> supported = nvrtc->architectures();
   if (!llvm::is_contained(supported, architecture)) {
-    return BadInput("--target: cannot compile for {}; with NVRTC {}, choose one of {}",
+    return BadInput("{}: cannot compile for {}; with NVRTC {}, choose one of {}", Option("target"),
                     TargetName(architecture), nvrtc->version(), Join(supported, ", ", TargetName));
   }
   return std::unique_ptr<Backend>(std::make_unique<CudaBackend>(

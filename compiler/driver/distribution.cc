@@ -1,5 +1,6 @@
 #include "compiler/driver/distribution.h"
 
+#include "base/option.h"
 #include "base/text/units.h"
 #include "compiler/passes/sharding/propagation.h"
 #include "compiler/passes/sharding/search.h"
@@ -71,11 +72,12 @@ Status Distribution::ReadRequest(const ModelFile* file) {
 Status Distribution::ChooseMesh() {
   const std::optional<Mesh> mesh = parallel_.mesh ? parallel_.mesh : request_.mesh;
   if (mesh && parallel_.devices && mesh->ranks() != *parallel_.devices) {
-    return BadInput("--devices is {}, and the mesh {} has {}", *parallel_.devices, mesh->ToString(),
-                    mesh->ranks());
+    return BadInput("{} is {}, and the mesh {} has {}", Option("devices"), *parallel_.devices,
+                    mesh->ToString(), mesh->ranks());
   }
   if (!mesh && !parallel_.devices && (parallel_.mode != Mode::kData || parallel_.shard_optimizer)) {
-    return BadInput("say how many devices there are, with --devices N or --mesh NAME=SIZE,...");
+    return BadInput("say how many devices there are, with {} or {}", Option("devices N"),
+                    Option("mesh NAME=SIZE,..."));
   }
   strategy_.mesh = mesh.value_or(Mesh({{"ranks", parallel_.devices.value_or(1)}}));
   return {};
@@ -116,9 +118,9 @@ Status Distribution::Settle(const Graph& main, const std::set<std::string>& node
     if (parallel_.mode == Mode::kData && batch.range().max < mesh().ranks()) {
       warnings.push_back(
           std::format("the batch, which is the first axis of the first input, is at most {}, so "
-                      "some of the {} ranks add nothing; give it more with --dim or --shape, or "
-                      "try --parallel auto",
-                      batch.range().max, mesh().ranks()));
+                      "some of the {} ranks add nothing; give it more with {} or {}, or try {}",
+                      batch.range().max, mesh().ranks(), Option("dim"), Option("shape"),
+                      Option("parallel auto")));
     }
   }
   INGOT_RETURN_IF_ERROR(CheckMemory(training));
@@ -199,11 +201,10 @@ Status Distribution::CheckMemory(const std::optional<manifest::Training>& traini
   if (memory.use.total() <= *parallel_.device_memory) return {};
   const bool is_searched = parallel_.mode == Mode::kAuto;
   return BadInput(
-      "the model does not fit --device-memory {}: on {}, {} needs {}; use more devices or smaller "
-      "sizes{}",
-      FormatSize(*parallel_.device_memory), FormatCount(mesh().ranks(), "device"),
-      is_searched ? "the smallest plan found" : "each", memory.Describe(),
-      is_searched ? "" : ", or try --parallel auto");
+      "the model does not fit {}: on {}, {} needs {}; use more devices or smaller sizes{}",
+      Option(std::format("device-memory {}", FormatSize(*parallel_.device_memory))),
+      FormatCount(mesh().ranks(), "device"), is_searched ? "the smallest plan found" : "each",
+      memory.Describe(), is_searched ? "" : std::format(", or try {}", Option("parallel auto")));
 }
 
 }  // namespace ingot

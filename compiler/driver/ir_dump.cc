@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/files/file.h"
+#include "base/option.h"
 #include "mlir/Pass/PassInstrumentation.h"
 
 namespace ingot {
@@ -46,7 +47,8 @@ class Dumper : public mlir::PassInstrumentation {
 Status CreateDumpDirectory(const std::string& directory) {
   std::error_code error;
   std::filesystem::create_directories(directory, error);
-  if (error) return BadInput("--dump-ir: cannot create '{}': {}", directory, error.message());
+  if (error)
+    return BadInput("{}: cannot create '{}': {}", Option("dump-ir"), directory, error.message());
   return {};
 }
 

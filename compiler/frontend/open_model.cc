@@ -1,5 +1,6 @@
 #include "compiler/frontend/open_model.h"
 
+#include "base/option.h"
 #include "compiler/frontend/onnx/onnx_file.h"
 #include "compiler/frontend/text/text_file.h"
 
@@ -10,9 +11,9 @@ Result<std::unique_ptr<ModelFile>> OpenModel(const std::string& path,
   if (path.ends_with(".mlir")) return frontend::OpenText(path, weights, frontend::onnx::OpenOnnx);
   if (weights) {
     return BadInput(
-        "--weights is for a graph in text, and '{}' has its own; compile it as it is, and give the "
-        "bundle other weights when it is loaded",
-        path);
+        "{} is for a graph in text, and '{}' has its own; compile it as it is, and give the bundle "
+        "other weights when it is loaded",
+        Option("weights"), path);
   }
   return frontend::onnx::OpenOnnx(path);
 }

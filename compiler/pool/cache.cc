@@ -21,6 +21,7 @@
 
 #include "base/files/private_file.h"
 #include "base/hash.h"
+#include "base/option.h"
 #include "base/text/units.h"
 
 namespace ingot {
@@ -83,7 +84,8 @@ std::string DefaultDirectory() {
 }  // namespace
 
 Result<CacheOptions> ChooseCacheOptions(const std::optional<std::string>& directory_flag) {
-  if (directory_flag == "") return BadInput("--cache-dir: expected a directory, got ''");
+  if (directory_flag == "")
+    return BadInput("{}: expected a directory, got ''", Option("cache-dir"));
   CacheOptions options{.directory = directory_flag.value_or(DefaultDirectory())};
   if (const std::optional<std::string> size = EnvironmentVariable("INGOT_CACHE_SIZE")) {
     INGOT_ASSIGN_OR_RETURN(options.capacity, ParseSize(*size, "INGOT_CACHE_SIZE"));

@@ -10,6 +10,8 @@
 #include <fstream>
 #include <utility>
 
+#include "base/option.h"
+
 namespace ingot {
 namespace {
 
@@ -68,15 +70,16 @@ std::optional<JobOutcome> Worker::Check(const JobLimits& limits) {
   if (ended) return ExplainDeath(*ended);
   if (memory_ > limits.memory) {
     Kill();
-    return Fail(JobFailure::Cause::kMemory,
-                std::format("the worker used {} of memory, over the cap of {} (--kernel-memory)",
-                            FormatSize(memory_), FormatSize(limits.memory)));
+    return Fail(
+        JobFailure::Cause::kMemory,
+        std::format("the worker used {} of memory, over the cap of {} ({})", FormatSize(memory_),
+                    FormatSize(limits.memory), Option("kernel-memory")));
   }
   if (time_ > limits.deadline) {
     Kill();
     return Fail(JobFailure::Cause::kDeadline,
-                std::format("the worker missed the deadline of {} (--kernel-timeout)",
-                            FormatDuration(limits.deadline)));
+                std::format("the worker missed the deadline of {} ({})",
+                            FormatDuration(limits.deadline), Option("kernel-timeout")));
   }
   return std::nullopt;
 }

@@ -4,6 +4,7 @@
 
 #include "base/files/file.h"
 #include "base/files/glob.h"
+#include "base/option.h"
 #include "base/text/join.h"
 #include "base/text/json.h"
 #include "llvm/ADT/STLExtras.h"
@@ -141,16 +142,18 @@ Result<NodeRequest> ParseShardFlag(std::string_view text) {
   const auto [name, tuples] = StringRef(text).rsplit('=');
   const auto tensors = ParseTuples(tuples);
   if (name.empty() || !tensors) {
-    return BadInput("--shard: '{}' is not NODE=((2,4),(4,1)), with a tuple for each input", text);
+    return BadInput("{}: '{}' is not NODE=((2,4),(4,1)), with a tuple for each input",
+                    Option("shard"), text);
   }
-  return NodeRequest{"--shard", name.str(), *tensors};
+  return NodeRequest{INGOT_OPTION("shard"), name.str(), *tensors};
 }
 
 Result<Request> ReadStrategyFile(const std::string& path) {
   INGOT_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
   const Result<Json> json = ParseJson(text);
   Result<Request> request = json.ok() ? ToRequest(*json, path) : json.status();
-  return request.ok() ? request : request.status().At(std::format("--strategy '{}'", path));
+  return request.ok() ? request
+                      : request.status().At(std::format("{} '{}'", Option("strategy"), path));
 }
 
 // With a line for each node and tensor, which suits an editor better than JSON's usual layouts do.

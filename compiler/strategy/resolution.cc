@@ -5,6 +5,7 @@
 
 #include "compiler/strategy/resolution.h"
 
+#include "base/option.h"
 #include "base/text/join.h"
 #include "base/text/units.h"
 #include "compiler/passes/sharding/layout_text.h"
@@ -248,7 +249,7 @@ Status CheckNames(const Request& request, const Subject& subject) {
   for (const auto& [name, slicing] : request.tensors) {
     if (subject.tensors.contains(name)) continue;
     const auto known = llvm::to_vector_of<std::string, 0>(llvm::make_first_range(subject.tensors));
-    return BadInput("--strategy: there is no input or trained tensor '{}'{}", name,
+    return BadInput("{}: there is no input or trained tensor '{}'{}", Option("strategy"), name,
                     Suggestion(name, known));
   }
   return {};
@@ -321,7 +322,8 @@ Status Resolve(const Request& request, const Subject& subject, Strategy& strateg
   for (const auto& [name, slicing] : request.tensors) {
     const auto& [shape, parameter] = subject.tensors.at(name);
     const Result<Layout> layout = ResolveTensor(slicing, shape, plan);
-    if (!layout.ok()) return layout.status().At(std::format("--strategy: tensor '{}'", name));
+    if (!layout.ok())
+      return layout.status().At(std::format("{}: tensor '{}'", Option("strategy"), name));
     (parameter ? strategy.parameters[*parameter] : strategy.inputs[name]) = *layout;
   }
   return {};

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "base/option.h"
 #include "base/text/join.h"
 #include "compiler/training/layer_axes.h"
 #include "compiler/training/probabilities.h"
@@ -33,14 +34,13 @@ Status CheckLogits(Value logits, bool is_binary, const TrainingOptions& options)
   if (options.freezing.as_exported || !IsMadeOfProbabilities(logits)) return {};
   return BadInput(
       "it is made of probabilities, and the loss takes logits; have the model return those, or end "
-      "in the {} itself, or give a PyTorch callable as the loss. --train-as-exported takes this "
-      "output for logits",
-      is_binary ? "sigmoid" : "softmax");
+      "in the {} itself, or give a PyTorch callable as the loss. {} takes this output for logits",
+      is_binary ? "sigmoid" : "softmax", Option("train-as-exported"));
 }
 
 Status CheckWeights(const TrainingOptions& options, int64_t classes) {
   if (options.class_weights.empty() || std::ssize(options.class_weights) == classes) return {};
-  return BadInput("it has {} classes, and --class-weights gives {}", classes,
+  return BadInput("it has {} classes, and {} gives {}", classes, Option("class-weights"),
                   options.class_weights.size());
 }
 
@@ -148,15 +148,16 @@ Status ChooseClassAxis(Value output, std::optional<int64_t> given,
   }
   if (given && *given < 0) *given += RankOf(output);
   if (given ? !llvm::is_contained(possible, *given) : possible.empty()) {
-    return BadInput("cross-entropy needs an axis of two or more classes after the batch's, {}",
-                    given ? std::format("and --class-axis {} is none", *given)
-                          : "and there is none; for one logit, use binary-cross-entropy");
+    return BadInput(
+        "cross-entropy needs an axis of two or more classes after the batch's, {}",
+        given ? std::format("and {} is none", Option(std::format("class-axis {}", *given)))
+              : "and there is none; for one logit, use binary-cross-entropy");
   }
   std::optional<int64_t> axis = given ? given : FeatureAxis(output);
   if (axis && !llvm::is_contained(possible, *axis)) axis.reset();
   if (!axis && llvm::count(Dims(shape).subspan(1), shape[possible.back()]) > 1) {
-    return BadInput("its classes may lie along axis {}; say which with --class-axis",
-                    Join(possible, " or "));
+    return BadInput("its classes may lie along axis {}; say which with {}", Join(possible, " or "),
+                    Option("class-axis"));
   }
   description.class_axis = axis.value_or(possible.back());
   description.class_axis_is_certain = given || possible.size() == 1;

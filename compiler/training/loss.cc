@@ -1,5 +1,6 @@
 #include "compiler/training/loss.h"
 
+#include "base/option.h"
 #include "base/text/join.h"
 #include "compiler/training/cross_entropy.h"
 #include "compiler/training/splitting.h"
@@ -43,9 +44,8 @@ Result<Loss> AddBuiltInLoss(Term output, const TrainingOptions& options, EntryBu
     return BadInput("its first axis must be the batch, which is an input's first");
   }
   if (std::ranges::count(graph.data_inputs(), training::kLabel, &EntryBuilder::Named::name) > 0) {
-    return BadInput(
-        "the model has an input '{}' of its own; if it computes its loss, use --loss {}NAME",
-        training::kLabel, training::kOwnLoss);
+    return BadInput("the model has an input '{}' of its own; if it computes its loss, use {}",
+                    training::kLabel, Option(std::format("loss {}NAME", training::kOwnLoss)));
   }
   if (options.loss == training::kSquaredError) return MeanSquaredError(output, graph);
   if (options.loss == training::kBinaryCrossEntropy)
@@ -57,18 +57,19 @@ Result<Loss> AddBuiltInLoss(Term output, const TrainingOptions& options, EntryBu
 
 // The position of the output that the loss is, or is taken from.
 Result<size_t> FindOutput(const std::string& loss, llvm::ArrayRef<EntryBuilder::Named> outputs) {
-  if (outputs.empty()) return BadInput("--loss: the model has no output that is a tensor");
+  if (outputs.empty())
+    return BadInput("{}: the model has no output that is a tensor", Option("loss"));
   if (loss.starts_with(training::kOwnLoss)) {
     const std::string name = loss.substr(training::kOwnLoss.size());
     const auto* output = std::ranges::find(outputs, name, &EntryBuilder::Named::name);
     if (output != outputs.end()) return output - outputs.begin();
-    return BadInput("--loss: the model has no output '{}'; it has '{}'", name,
+    return BadInput("{}: the model has no output '{}'; it has '{}'", Option("loss"), name,
                     Join(outputs, "', '", &EntryBuilder::Named::name));
   }
   constexpr std::array kBuiltIn = {training::kCrossEntropy, training::kBinaryCrossEntropy,
                                    training::kNextToken, training::kSquaredError};
   if (llvm::is_contained(kBuiltIn, loss)) return 0;
-  return BadInput("--loss: '{}' is not {} or {}NAME", loss, Join(kBuiltIn, ", "),
+  return BadInput("{}: '{}' is not {} or {}NAME", Option("loss"), loss, Join(kBuiltIn, ", "),
                   training::kOwnLoss);
 }
 
@@ -80,7 +81,7 @@ Result<Loss> AddLoss(const TrainingOptions& options, llvm::ArrayRef<Value> stati
   INGOT_ASSIGN_OR_RETURN(const size_t position, FindOutput(options.loss, outputs));
   const auto& [name, output] = outputs[position];
   const std::string place =
-      std::format("--loss: output '{}' is {}", name, ToString(TypeOf(output)));
+      std::format("{}: output '{}' is {}", Option("loss"), name, ToString(TypeOf(output)));
   if (!IsFloat(ElementOf(output))) return BadInput("{}: a loss needs floats", place);
 
   const bool is_own = options.loss.starts_with(training::kOwnLoss);

@@ -1,6 +1,7 @@
 #include "compiler/training/optimizer.h"
 
 #include "base/files/glob.h"
+#include "base/option.h"
 #include "base/text/join.h"
 #include "formats/manifest/training_abi.h"
 
@@ -125,12 +126,13 @@ Result<Optimizer> AddOptimizer(const TrainingOptions& options, const WeightNames
                                EntryBuilder& graph) {
   const auto* formula = std::ranges::find(kFormulas, options.optimizer, &Formula::name);
   if (formula == kFormulas.end()) {
-    return BadInput("--optimizer: '{}' is not one of {}", options.optimizer,
+    return BadInput("{}: '{}' is not one of {}", Option("optimizer"), options.optimizer,
                     Join(kFormulas, ", ", &Formula::name));
   }
-  INGOT_ASSIGN_OR_RETURN(auto rates, Scales("--lr-scale", options.rate_scales, weights));
+  INGOT_ASSIGN_OR_RETURN(auto rates,
+                         Scales(INGOT_OPTION("lr-scale"), options.rate_scales, weights));
   INGOT_ASSIGN_OR_RETURN(auto decays,
-                         Scales("--weight-decay-scale", options.decay_scales, weights));
+                         Scales(INGOT_OPTION("weight-decay-scale"), options.decay_scales, weights));
 
   graph.Label("optimizer");
   std::map<std::pair<double, double>, Optimizer> groups;

@@ -1,5 +1,6 @@
 #include "compiler/training/training.h"
 
+#include "base/option.h"
 #include "base/text/join.h"
 #include "compiler/training/layer_axes.h"
 #include "compiler/training/loss.h"
@@ -99,7 +100,7 @@ class Assembler {
     INGOT_ASSIGN_OR_RETURN(const Loss loss, AddTrainingLoss(graph));
     GradientOp request = AddGradient(loss.output, loss.slope, candidates, graph);
     if (const Status status = request.CheckPath(); !status.ok()) {
-      return BadInput("{}; --freeze the weights before it", status.message());
+      return BadInput("{}; {} the weights before it", status.message(), Option("freeze"));
     }
     llvm::DenseSet<Value> reached = {loss.output};
     for (mlir::Operation* op : request.Path()) reached.insert_range(op->getOperands());
@@ -109,9 +110,9 @@ class Assembler {
         INGOT_RETURN_IF_ERROR(AddWeight(name));
       } else if (model_.named_weights.contains(name)) {
         return BadInput(
-            "--train: no gradient reaches '{}', since the loss does not depend on it, or only "
-            "through a detach, a comparison or integers",
-            name);
+            "{}: no gradient reaches '{}', since the loss does not depend on it, or only through a "
+            "detach, a comparison or integers",
+            Option("train"), name);
       }
     }
     if (weights_.empty()) return BadInput("the loss depends on no weight that could be trained");
@@ -122,7 +123,8 @@ class Assembler {
       if (!IsCompiledIn(*model_.training.graph.module, name) &&
           !IsCompiledIn(*imported_.inference.module, name))
         continue;
-      return BadInput("'{}' also decides a shape, so training cannot change it; --freeze it", name);
+      return BadInput("'{}' also decides a shape, so training cannot change it; {} it", name,
+                      Option("freeze"));
     }
     for (const auto& [name, tensor] : imported_.initializers) {
       table_.PositionOf(variables_.contains(name) ? variables_.at(name)
@@ -138,8 +140,8 @@ class Assembler {
     weight_names_[name].push_back(name);
     if (ByteSize(weights_.back().type) >= 4) return {};
     return BadInput(
-        "'{}' is {}, in which small updates are lost; export the model in f32, or --freeze it",
-        name, Name(weights_.back().type));
+        "'{}' is {}, in which small updates are lost; export the model in f32, or {} it", name,
+        Name(weights_.back().type), Option("freeze"));
   }
 
   void AddStatistics(const EntryBuilder& graph, const Loss& loss) {
@@ -171,8 +173,8 @@ class Assembler {
           continue;
         return BadInput(
             "'{}' is read in a loop, a recurrent layer or a branch, through which there is no "
-            "gradient; --freeze it",
-            name);
+            "gradient; {} it",
+            name, Option("freeze"));
       }
     }
     return {};

@@ -7,6 +7,7 @@
 
 #include "base/files/file.h"
 #include "base/files/overwrite.h"
+#include "base/option.h"
 #include "base/text/join.h"
 #include "base/text/units.h"
 #include "formats/bundle/bundle.h"
@@ -305,7 +306,7 @@ Result<std::string> Show(const InspectFlags& flags, const Bundle& bundle, const 
       symbols, values,  MemoryOf(entry, bundle.manifest().training, bundle.mesh(), symbols)};
   if (flags.html) {
     const std::string page = Page(bundle.path(), SubjectJson(subject), entry, values, profile);
-    INGOT_RETURN_IF_ERROR(WriteFile(*flags.html, AsBytes(page)));
+    INGOT_RETURN_IF_ERROR(WriteFile(*flags.html, AsBytes(SpellOptions(page))));
   }
   return flags.json ? JsonText(SubjectJson(subject)) : SubjectText(subject);
 }

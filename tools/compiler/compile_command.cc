@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "base/option.h"
 #include "base/text/join.h"
 #include "base/text/printable.h"
 #include "compiler/driver/compile.h"
@@ -132,9 +133,9 @@ Result<CompileOptions> ParseCompileFlags(const CompileFlags& flags) {
   options.dump_directory = flags.dump_directory;
   options.strict = flags.strict;
   if (flags.autotune || flags.tuning_budget) {
-    INGOT_ASSIGN_OR_RETURN(
-        options.tuning_budget,
-        ParseDuration(flags.tuning_budget.value_or(kDefaultTuningBudget), "--autotune-budget"));
+    INGOT_ASSIGN_OR_RETURN(options.tuning_budget,
+                           ParseDuration(flags.tuning_budget.value_or(kDefaultTuningBudget),
+                                         INGOT_OPTION("autotune-budget")));
   }
   return options;
 }

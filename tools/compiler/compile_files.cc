@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "base/option.h"
 #include "compiler/frontend/model_file.h"
 
 namespace ingot {
@@ -39,14 +40,15 @@ Status CheckCompileOutputs(const CompileFlags& flags, const ModelFile& model,
     inputs.push_back({"the model's weights", path});
   }
   for (const std::string& binding : flags.model.bindings) {
-    inputs.push_back({"--bind", binding.substr(binding.find('=') + 1)});
+    inputs.push_back({INGOT_OPTION("bind"), binding.substr(binding.find('=') + 1)});
   }
-  inputs.push_back({"--strategy", flags.parallel.strategy});
-  INGOT_RETURN_IF_ERROR(RefuseOverwriting(
-      inputs, {{"-o", flags.output}, {"--save-strategy", flags.parallel.strategy_output}}));
+  inputs.push_back({INGOT_OPTION("strategy"), flags.parallel.strategy});
+  INGOT_RETURN_IF_ERROR(
+      RefuseOverwriting(inputs, {{INGOT_OPTION("output"), flags.output},
+                                 {INGOT_OPTION("save-strategy"), flags.parallel.strategy_output}}));
   if (!flags.dump_directory) return {};
   for (const std::string& path : FilesThatADumpMayReplace(*flags.dump_directory)) {
-    INGOT_RETURN_IF_ERROR(RefuseOverwriting(inputs, {{"--dump-ir", path}}));
+    INGOT_RETURN_IF_ERROR(RefuseOverwriting(inputs, {{INGOT_OPTION("dump-ir"), path}}));
   }
   return {};
 }

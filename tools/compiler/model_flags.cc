@@ -1,5 +1,6 @@
 #include "tools/compiler/model_flags.h"
 
+#include "base/option.h"
 #include "compiler/driver/compile.h"
 #include "formats/abi/cuda_abi.h"
 #include "formats/tensors/tensor_file.h"
@@ -22,10 +23,9 @@ Result<std::string> ParseTarget(const std::string& name) {
     return std::format("{}{}", kCudaTargetPrefix, *architecture);
   }
   return BadInput(
-      "--target: there is no target '{}'; choose cpu, cpu:x86-64-v2, cpu:x86-64-v3, cpu:x86-64-v4 "
-      "(which may end in +vnni, +bf16 and +amx), cpu:aarch64, or a GPU such as cuda:sm_80 or "
-      "cuda:sm_90",
-      name);
+      "{}: there is no target '{}'; choose cpu, cpu:x86-64-v2, cpu:x86-64-v3, cpu:x86-64-v4 (which "
+      "may end in +vnni, +bf16 and +amx), cpu:aarch64, or a GPU such as cuda:sm_80 or cuda:sm_90",
+      Option("target"), name);
 }
 
 Result<std::vector<std::string>> ParseTargets(std::vector<std::string> names) {
@@ -43,7 +43,7 @@ Result<Precision> ParsePrecision(const std::string& name) {
   if (name == "tf32") return Precision::kTf32;
   if (name == "bf16") return Precision::kBF16;
   if (name == "f16") return Precision::kF16;
-  return BadInput("--precision: '{}' is not one of f32, tf32, bf16 and f16", name);
+  return BadInput("{}: '{}' is not one of f32, tf32, bf16 and f16", Option("precision"), name);
 }
 
 Result<ImportOptions> ParseImportOptions(const ModelFlags& flags) {
@@ -54,7 +54,8 @@ Result<ImportOptions> ParseImportOptions(const ModelFlags& flags) {
     Dim::Range& range = options.dims[name.str()];
     if (min.getAsInteger(10, range.min) || max.getAsInteger(10, range.max) || range.min < 0 ||
         range.max < range.min) {
-      return BadInput("--dim: '{}' is not NAME=SIZE or NAME=MIN..MAX, with 0 <= MIN <= MAX", text);
+      return BadInput("{}: '{}' is not NAME=SIZE or NAME=MIN..MAX, with 0 <= MIN <= MAX",
+                      Option("dim"), text);
     }
   }
   for (const std::string& text : flags.shapes) {
@@ -64,12 +65,12 @@ Result<ImportOptions> ParseImportOptions(const ModelFlags& flags) {
       return !part.getAsInteger(10, sizes.emplace_back()) && sizes.back() >= -1;
     };
     if (name == text || !(value.empty() || llvm::all_of(llvm::split(value, ','), is_size))) {
-      return BadInput("--shape: '{}' is not NAME=SIZE,SIZE,...", text);
+      return BadInput("{}: '{}' is not NAME=SIZE,SIZE,...", Option("shape"), text);
     }
   }
   for (const std::string& text : flags.bindings) {
     const auto [name, path] = StringRef(text).split('=');
-    if (path.empty()) return BadInput("--bind: '{}' is not NAME=FILE.npy", text);
+    if (path.empty()) return BadInput("{}: '{}' is not NAME=FILE.npy", Option("bind"), text);
     INGOT_ASSIGN_OR_RETURN(const Tensor tensor, ReadTensor(path.str(), name));
     options.bound.insert_or_assign(
         name.str(),
@@ -77,7 +78,8 @@ Result<ImportOptions> ParseImportOptions(const ModelFlags& flags) {
   }
   for (const std::string& text : flags.states) {
     const auto [input, output] = StringRef(text).split('=');
-    if (input.empty() || output.empty()) return BadInput("--state: '{}' is not INPUT=OUTPUT", text);
+    if (input.empty() || output.empty())
+      return BadInput("{}: '{}' is not INPUT=OUTPUT", Option("state"), text);
     options.states.push_back({input.str(), output.str()});
   }
   return options;
@@ -121,7 +123,7 @@ Result<CompileOptions> ParseModelFlags(const ModelFlags& flags) {
   INGOT_ASSIGN_OR_RETURN(options.precision, ParsePrecision(flags.precision));
   if (flags.quantization) {
     if (flags.quantization != "int8" && flags.quantization != "int4") {
-      return BadInput("--quantize: '{}' is not int8 or int4", *flags.quantization);
+      return BadInput("{}: '{}' is not int8 or int4", Option("quantize"), *flags.quantization);
     }
     options.weight_bits = flags.quantization == "int8" ? 8 : 4;
   }

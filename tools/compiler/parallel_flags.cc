@@ -1,5 +1,6 @@
 #include "tools/compiler/parallel_flags.h"
 
+#include "base/option.h"
 #include "base/text/units.h"
 #include "compiler/driver/parallel_options.h"
 #include "tools/command/program.h"
@@ -14,10 +15,11 @@ Result<Mode> ParseMode(const ParallelFlags& flags) {
   const std::string name = flags.mode.value_or(has_strategy ? "semi-auto" : "data");
   if (name == "semi-auto") return Mode::kSemiAuto;
   if (name != "data" && name != "auto") {
-    return BadInput("--parallel: '{}' is not one of data, semi-auto and auto", name);
+    return BadInput("{}: '{}' is not one of data, semi-auto and auto", Option("parallel"), name);
   }
   if (has_strategy) {
-    return BadInput("--shard and --strategy are for --parallel semi-auto, not {}", name);
+    return BadInput("{} and {} are for {}, not {}", Option("shard"), Option("strategy"),
+                    Option("parallel semi-auto"), name);
   }
   return name == "data" ? Mode::kData : Mode::kAuto;
 }
@@ -45,20 +47,21 @@ Status ParseParallelFlags(const ParallelFlags& flags, bool trains, ParallelOptio
   INGOT_ASSIGN_OR_RETURN(options.mode, ParseMode(flags));
   if (flags.devices) {
     INGOT_ASSIGN_OR_RETURN(options.devices,
-                           ParseCount(*flags.devices, "--devices", Mesh::kMaxRanks));
+                           ParseCount(*flags.devices, INGOT_OPTION("devices"), Mesh::kMaxRanks));
   }
   if (flags.mesh) {
     const Result<Mesh> mesh = Mesh::Parse(*flags.mesh);
-    if (!mesh.ok()) return mesh.status().At("--mesh");
+    if (!mesh.ok()) return mesh.status().At(INGOT_OPTION("mesh"));
     options.mesh = *mesh;
   }
   if (flags.device_memory) {
     INGOT_ASSIGN_OR_RETURN(options.device_memory,
-                           ParseSize(*flags.device_memory, "--device-memory"));
+                           ParseSize(*flags.device_memory, INGOT_OPTION("device-memory")));
   }
   if (flags.shard_optimizer && (!trains || options.mode == Mode::kAuto)) {
-    return BadInput("--shard-optimizer {}",
-                    trains ? "is what --parallel auto decides by --device-memory" : "needs --loss");
+    if (!trains) return BadInput("{} needs {}", Option("shard-optimizer"), Option("loss"));
+    return BadInput("{} is what {} decides by {}", Option("shard-optimizer"),
+                    Option("parallel auto"), Option("device-memory"));
   }
   options.shards = flags.shards;
   options.strategy_file = flags.strategy;

@@ -1,5 +1,6 @@
 #include "tools/compiler/training_flags.h"
 
+#include "base/option.h"
 #include "base/text/numbers.h"
 #include "compiler/driver/compile.h"
 #include "formats/manifest/training_abi.h"
@@ -24,25 +25,26 @@ Result<std::vector<ScaleByGlob>> ParseScales(std::span<const std::string> given,
 
 Status ParseClassFlags(const TrainingFlags& flags, TrainingOptions& options) {
   if (flags.class_axis && options.loss != training::kCrossEntropy) {
-    return BadInput("--class-axis is for --loss {}", training::kCrossEntropy);
+    return BadInput("{} is for {}", Option("class-axis"),
+                    Option(std::format("loss {}", training::kCrossEntropy)));
   }
   const bool has_classes =
       options.loss != training::kSquaredError && !options.loss.starts_with(training::kOwnLoss);
   if ((flags.class_weights || flags.label_smoothing) && !has_classes) {
-    return BadInput("--class-weights and --label-smoothing would have no effect on --loss {}",
-                    options.loss);
+    return BadInput("{} and {} would have no effect on {}", Option("class-weights"),
+                    Option("label-smoothing"), Option(std::format("loss {}", options.loss)));
   }
   if (flags.class_weights) {
     options.class_weights = ParseNumbers(*flags.class_weights).value_or(std::vector{-1.0});
     if (std::ranges::min(options.class_weights) < 0) {
-      return BadInput(
-          "--class-weights takes numbers that are not negative, as in 1,4.5,2, not '{}'",
-          *flags.class_weights);
+      return BadInput("{} takes numbers that are not negative, as in 1,4.5,2, not '{}'",
+                      Option("class-weights"), *flags.class_weights);
     }
   }
   options.label_smoothing = ParseNumber(flags.label_smoothing.value_or("0")).value_or(-1);
   if (options.label_smoothing >= 0 && options.label_smoothing <= 1) return {};
-  return BadInput("--label-smoothing takes a number from 0 to 1, not '{}'", *flags.label_smoothing);
+  return BadInput("{} takes a number from 0 to 1, not '{}'", Option("label-smoothing"),
+                  *flags.label_smoothing);
 }
 
 }  // namespace
@@ -85,18 +87,20 @@ void AddTrainingFlags(CLI::App& command, TrainingFlags& flags) {
 Status ParseTrainingFlags(const TrainingFlags& flags, CompileOptions& options) {
   if (!flags.loss) return {};
   if (options.precision == Precision::kF16) {
-    return BadInput("--precision f16 is too narrow for gradients; train in bf16");
+    return BadInput("{} is too narrow for gradients; train in bf16", Option("precision f16"));
   }
   if (options.weight_bits != 0)
-    return BadInput("--quantize is for inference, and cannot be used with --loss");
+    return BadInput("{} is for inference, and cannot be used with {}", Option("quantize"),
+                    Option("loss"));
   TrainingOptions training{.loss = *flags.loss,
                            .optimizer = flags.optimizer,
                            .class_axis = flags.class_axis,
                            .freezing = {flags.frozen, flags.trained, flags.as_exported}};
   INGOT_RETURN_IF_ERROR(ParseClassFlags(flags, training));
-  INGOT_ASSIGN_OR_RETURN(training.rate_scales, ParseScales(flags.rate_scales, "--lr-scale"));
+  INGOT_ASSIGN_OR_RETURN(training.rate_scales,
+                         ParseScales(flags.rate_scales, INGOT_OPTION("lr-scale")));
   INGOT_ASSIGN_OR_RETURN(training.decay_scales,
-                         ParseScales(flags.decay_scales, "--weight-decay-scale"));
+                         ParseScales(flags.decay_scales, INGOT_OPTION("weight-decay-scale")));
   options.training = std::move(training);
   return {};
 }

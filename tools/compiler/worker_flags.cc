@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "base/option.h"
 #include "base/system/installation.h"
 #include "base/text/printable.h"
 #include "base/text/units.h"
@@ -50,9 +51,9 @@ void AddWorkerFlags(CLI::App& command, WorkerFlags& flags) {
 Result<PoolOptions> ParseWorkerFlags(const WorkerFlags& flags) {
   PoolOptions options;
   INGOT_RETURN_IF_ERROR(Override(options.limits.deadline, ParseDuration, flags.timeout,
-                                 "--kernel-timeout", "INGOT_KERNEL_TIMEOUT"));
-  INGOT_RETURN_IF_ERROR(Override(options.limits.memory, ParseSize, flags.memory, "--kernel-memory",
-                                 "INGOT_KERNEL_MEMORY"));
+                                 INGOT_OPTION("kernel-timeout"), "INGOT_KERNEL_TIMEOUT"));
+  INGOT_RETURN_IF_ERROR(Override(options.limits.memory, ParseSize, flags.memory,
+                                 INGOT_OPTION("kernel-memory"), "INGOT_KERNEL_MEMORY"));
   INGOT_ASSIGN_OR_RETURN(options.worker_command, WorkerCommand());
   options.warn = PrintWarning;
   return options;

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "base/option.h"
 #include "compiler/codegen/kernel_source.h"
 #include "compiler/driver/kernels/kernel_job.h"
 #include "compiler/driver/kernels/kernel_request.h"
@@ -27,7 +28,9 @@ class KernelCompiler {
   Result<KernelSet> Run(bool strict) && {
     GroupKernels();
     INGOT_RETURN_IF_ERROR(RunNewJobs());
-    if (strict) INGOT_RETURN_IF_ERROR(CheckForFailure("--strict allows no fallback"));
+    if (strict)
+      INGOT_RETURN_IF_ERROR(
+          CheckForFailure(std::format("{} allows no fallback", Option("strict"))));
     INGOT_RETURN_IF_ERROR(SplitFailures());
     INGOT_RETURN_IF_ERROR(RunNewJobs());
     MakeFailuresPlain();

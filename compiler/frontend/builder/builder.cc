@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/option.h"
 #include "compiler/frontend/builder/limits.h"
 #include "compiler/frontend/builder/rejection.h"
 #include "llvm/ADT/StringExtras.h"
@@ -39,7 +40,8 @@ void CheckShape(Dims shape) {
   int64_t room = kMostElements;
   for (const Dim& size : shape) {
     if (CountAtoms(size) > kMostAtoms) {
-      Reject("a size depends on the dynamic dimensions in too involved a way; fix them with --dim");
+      Reject("a size depends on the dynamic dimensions in too involved a way; fix them with {}",
+             Option("dim"));
     }
     room /= std::max<int64_t>(size.range().min, 1);
     if (size.range().max < 0 || room == 0) Reject("the shape {} is impossible", ToString(shape));

@@ -1,5 +1,6 @@
 #include "compiler/frontend/builder/state_pairs.h"
 
+#include "base/option.h"
 #include "compiler/frontend/builder/rejection.h"
 
 namespace ingot::frontend {
@@ -47,23 +48,23 @@ void Pair(mlir::func::FuncOp function, unsigned argument, const std::string& out
   const auto result =
       llvm::find_if(results, [&](unsigned i) { return ResultName(function, i) == output; });
   if (result == results.end()) {
-    Reject("--state: the model has no output '{}' for '{}'", output, input);
+    Reject("{}: the model has no output '{}' for '{}'", Option("state"), output, input);
   }
   for (const unsigned other : llvm::seq(function.getNumArguments())) {
     if (NextOf(function, other) && (other == argument || NextOf(function, other) == *result)) {
-      Reject("--state: '{}' or '{}' is paired twice", input, output);
+      Reject("{}: '{}' or '{}' is paired twice", Option("state"), input, output);
     }
   }
   const auto before = mlir::cast<TensorType>(function.getArgumentTypes()[argument]);
   const auto after = mlir::cast<TensorType>(function.getResultTypes()[*result]);
   if (!CanFollow(before, after)) {
-    Reject("--state: output '{}' is {}, but input '{}' is {}", output, ToString(after), input,
-           ToString(before));
+    Reject("{}: output '{}' is {}, but input '{}' is {}", Option("state"), output, ToString(after),
+           input, ToString(before));
   }
   for (const auto [size, next] : llvm::zip(before.shape(), after.shape())) {
     if (size == next || size.is_constant() || size.range().min == 0) continue;
-    Reject("--state: '{}' would start empty, but the model or --dim needs {} to be at least {}",
-           input, size.ToString(), size.range().min);
+    Reject("{}: '{}' would start empty, but the model or {} needs {} to be at least {}",
+           Option("state"), input, Option("dim"), size.ToString(), size.range().min);
   }
   SetNext(function, argument, *result);
 }
@@ -78,7 +79,7 @@ bool NamesState(std::string_view input, const std::vector<StatePattern>& pattern
 void PairStates(mlir::func::FuncOp function, const std::vector<StatePattern>& patterns) {
   for (const auto& [input, output] : patterns) {
     if (llvm::count(input, '*') != llvm::count(output, '*')) {
-      Reject("--state: '{}' and '{}' must have the same number of *", input, output);
+      Reject("{}: '{}' and '{}' must have the same number of *", Option("state"), input, output);
     }
     bool found = false;
     for (const unsigned argument : llvm::seq(function.getNumArguments())) {
@@ -88,7 +89,7 @@ void PairStates(mlir::func::FuncOp function, const std::vector<StatePattern>& pa
         found = true;
       }
     }
-    if (!found) Reject("--state: no input of the model matches '{}'", input);
+    if (!found) Reject("{}: no input of the model matches '{}'", Option("state"), input);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "base/option.h"
 #include "base/text/join.h"
 
 namespace ingot::frontend::onnx {
@@ -103,9 +104,8 @@ Operands Node::Run(std::string_view attribute, Builder& graph, const Operands& i
 }
 
 void Node::RejectUnknown(size_t position) const {
-  Reject(
-      "input {} ('{}') must be known at compile time; fix what it depends on with --bind or --dim",
-      position, definition_.inputs[position]);
+  Reject("input {} ('{}') must be known at compile time; fix what it depends on with {} or {}",
+         position, definition_.inputs[position], Option("bind"), Option("dim"));
 }
 
 Shape Node::KnownDims(Value value, size_t position) const {

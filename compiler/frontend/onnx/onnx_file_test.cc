@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/files/file.h"
+#include "base/option.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 #include "compiler/frontend/onnx/testing/expectations.h"
 #include "gmock/gmock.h"
@@ -126,7 +127,7 @@ TEST(OptionsTest, ShapesAndBindingsFixLabels) {
 TEST(OptionsTest, AMistakeIsNamed) {
   const ModelWriter model = AddWeight().Input("w", {2});
   EXPECT_EQ(ErrorOf(model, {.dims = {{"m", {1, 1}}}}),
-            "--dim: the model has no dynamic dimension 'm'; it has 'n'");
+            Option("dim") + ": the model has no dynamic dimension 'm'; it has 'n'");
   EXPECT_THAT(ErrorOf(model, {.dims = {{"n", {3, 2}}}}), HasSubstr("3..2 is not a range"));
   EXPECT_THAT(ErrorOf(model, {.shapes = {{"z", {1}}}}), HasSubstr("it has 'x', 'w'"));
   EXPECT_THAT(ErrorOf(model, {.shapes = {{"w", {3}}}}), HasSubstr("the shape [2], not [3]"));

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "base/option.h"
 #include "compiler/frontend/builder/known_number.h"
 #include "compiler/frontend/onnx/file/node_order.h"
 
@@ -62,9 +63,11 @@ void RankDoubts::Check(const Names& values) {
     if (!doubts_.contains(name)) continue;
     for (const Doubt& doubt : doubts_.at(name)) {
       graph_.setLoc(doubt.squeeze);
-      graph_.RequireZero(IndicateEqual(doubt.size, 1),
-                         "a dynamic size not to be 1, since it names no axes and a rank cannot "
-                         "vary; name the axes in the model, or fix the size with --dim");
+      graph_.RequireZero(
+          IndicateEqual(doubt.size, 1),
+          std::format("a dynamic size not to be 1, since it names no axes and a rank cannot vary; "
+                      "name the axes in the model, or fix the size with {}",
+                      Option("dim")));
     }
   }
   graph_.setLoc(location);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 
+#include "base/option.h"
 #include "base/text/join.h"
 #include "compiler/frontend/builder/limits.h"
 #include "compiler/frontend/builder/rejection.h"
@@ -78,8 +79,8 @@ class SignatureReader {
       (IsFrozen(input) ? signature.frozen : fed).push_back(input.name);
       if (input.shape) DeclareLabels(input);
     }
-    CheckNames("--bind", options_.bound, "input", all);
-    CheckNames("--shape", options_.shapes, "input to feed", fed);
+    CheckNames(INGOT_OPTION("bind"), options_.bound, "input", all);
+    CheckNames(INGOT_OPTION("shape"), options_.shapes, "input to feed", fed);
 
     for (const InputDef& input : graph_.inputs) {
       if (!IsFrozen(input)) {
@@ -89,7 +90,7 @@ class SignatureReader {
         CheckBound(input, bound->second);
       }
     }
-    CheckNames("--dim", options_.dims, "dynamic dimension", symbols_);
+    CheckNames(INGOT_OPTION("dim"), options_.dims, "dynamic dimension", symbols_);
     for (const std::string& symbol : symbols_) solver.Declare(symbol, BoundsOf(symbol));
     return signature;
   }
@@ -141,10 +142,10 @@ class SignatureReader {
 
   void CheckBound(const InputDef& input, const HostTensor& tensor) {
     if (DeclaredType(input) != tensor.type()) {
-      Reject("--bind: input '{}' is {}, not {}", input.name, Name(DeclaredType(input)),
+      Reject("{}: input '{}' is {}, not {}", Option("bind"), input.name, Name(DeclaredType(input)),
              Name(tensor.type()));
     }
-    ApplySizes("--bind", input, tensor.sizes());
+    ApplySizes(INGOT_OPTION("bind"), input, tensor.sizes());
   }
 
   FedInput ReadFed(const InputDef& input) {
@@ -153,13 +154,15 @@ class SignatureReader {
     if (const auto given = options_.shapes.find(std::string(input.name));
         given != options_.shapes.end()) {
       const Sizes& sizes = given->second;
-      ApplySizes("--shape", input, sizes);
+      ApplySizes(INGOT_OPTION("shape"), input, sizes);
       if (!shape) shape.emplace(sizes.size());
       for (size_t axis = 0; axis < sizes.size(); ++axis) {
         if (sizes[axis] >= 0) (*shape)[axis].size = sizes[axis];
       }
     }
-    if (!shape) Reject("input '{0}' has no shape; give one with --shape {0}=SIZE,...", input.name);
+    if (!shape)
+      Reject("input '{}' has no shape; give one with {}", input.name,
+             Option(std::format("shape {}=SIZE,...", input.name)));
 
     for (const DeclaredDim& dim : *shape) {
       if (dim.size >= 0) {
@@ -184,12 +187,13 @@ class SignatureReader {
     }
     const auto [min, max] = given->second;
     if (min < 0 || min > max || max > kMostElements) {
-      Reject("--dim: {}..{} is not a range of sizes for '{}'", min, max, symbol);
+      Reject("{}: {}..{} is not a range of sizes for '{}'", Option("dim"), min, max, symbol);
     }
     if (implied == implied_.end()) return {min, max};
     const int64_t size = implied->second;
     if (size < min || size > max) {
-      Reject("--dim: '{}' is {}..{}, but --shape or --bind makes it {}", symbol, min, max, size);
+      Reject("{}: '{}' is {}..{}, but {} or {} makes it {}", Option("dim"), symbol, min, max,
+             Option("shape"), Option("bind"), size);
     }
     return {size, size};
   }

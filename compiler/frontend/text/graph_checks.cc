@@ -1,5 +1,7 @@
 #include "compiler/frontend/text/graph_checks.h"
 
+#include "base/option.h"
+
 namespace ingot::frontend {
 namespace {
 
@@ -90,8 +92,8 @@ Status CheckWeights(FuncOp function, const Weights& weights) {
     const std::string name = weight.getName().str();
     const auto found = weights.find(name);
     if (found == weights.end()) {
-      return BadInput("there is no weight '{}'; give a safetensors file that has it with --weights",
-                      name);
+      return BadInput("there is no weight '{}'; give a safetensors file that has it with {}", name,
+                      Option("weights"));
     }
     const Shape shape(found->second.sizes().begin(), found->second.sizes().end());
     const auto stored = TensorType::get(function.getContext(), found->second.type(), shape);

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/files/file.h"
+#include "base/option.h"
 #include "base/text/printable.h"
 #include "compiler/frontend/builder/rejection.h"
 #include "compiler/frontend/builder/state_pairs.h"
@@ -107,9 +108,9 @@ class TextFile : public ModelFile {
     }
     if (weights) {
       return BadInput(
-          "--weights: {} takes its weights from '{}', and some of those may be in its code; "
-          "remove its ingot.source if that is meant",
-          path(), named.str());
+          "{}: {} takes its weights from '{}', and some of those may be in its code; remove its "
+          "ingot.source if that is meant",
+          Option("weights"), path(), named.str());
     }
     INGOT_ASSIGN_OR_RETURN(original_, open_original(source));
     for (const std::string& file : original_->weight_files()) AddWeightFile(file);
@@ -118,8 +119,8 @@ class TextFile : public ModelFile {
 
   Result<ImportedModel> Import(const ImportOptions& options) override {
     if (!options.dims.empty() || !options.shapes.empty()) {
-      return BadInput("--dim and --shape apply to ONNX files; {} has its shapes in its types",
-                      path());
+      return BadInput("{} and {} apply to ONNX files; {} has its shapes in its types",
+                      Option("dim"), Option("shape"), path());
     }
     ImportedModel model{graph_.Clone()};
     Graph& graph = model.inference;
@@ -147,8 +148,8 @@ class TextFile : public ModelFile {
                                           const Freezing& freezing) override {
     // Such a graph has lost dropout, and takes batch norm's statistics for weights.
     if (original_ || graph_.module->lookupSymbol<FuncOp>(kPrepareFunction)) {
-      return BadInput(
-          "--loss: {} was compiled for inference; train the model that it was dumped from", path());
+      return BadInput("{}: {} was compiled for inference; train the model that it was dumped from",
+                      Option("loss"), path());
     }
     INGOT_ASSIGN_OR_RETURN(ImportedModel model, Import(options));
     INGOT_ASSIGN_OR_RETURN(model.training, DescribeTraining(model, freezing));
@@ -169,7 +170,8 @@ class TextFile : public ModelFile {
 
   Status ApplyOptions(const ImportOptions& options, const Graph& graph) const {
     if (!options.bound.empty()) {
-      return BadInput("--bind applies to ONNX files; make the input a weight in {}", path());
+      return BadInput("{} applies to ONNX files; make the input a weight in {}", Option("bind"),
+                      path());
     }
     return CatchRejection(path(),
                           [&] {

@@ -2,6 +2,7 @@
 
 #include "base/files/glob.h"
 #include "base/hash.h"
+#include "base/option.h"
 #include "base/text/join.h"
 #include "formats/manifest/training_abi.h"
 
@@ -52,8 +53,10 @@ Result<TrainableModel> DescribeTraining(const ImportedModel& model, const Freezi
   for (const auto& [name, tensor] : model.initializers) {
     if (IsFloat(tensor.type()) && !model.roles.unread.contains(name)) floats.insert(name);
   }
-  INGOT_ASSIGN_OR_RETURN(const Names frozen, Matching("--freeze", freezing.frozen, floats));
-  INGOT_ASSIGN_OR_RETURN(const Names named, Matching("--train", freezing.trained, floats));
+  INGOT_ASSIGN_OR_RETURN(const Names frozen,
+                         Matching(INGOT_OPTION("freeze"), freezing.frozen, floats));
+  INGOT_ASSIGN_OR_RETURN(const Names named,
+                         Matching(INGOT_OPTION("train"), freezing.trained, floats));
   std::erase_if(floats, [&](const std::string& name) {
     return frozen.contains(name) && !named.contains(name);
   });

@@ -1,5 +1,6 @@
 // Operators that run subgraphs.
 
+#include "base/option.h"
 #include "compiler/frontend/builder/control_flow.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 
@@ -52,7 +53,8 @@ Outputs If(const Node& node, Builder& graph) {
     const bool truth = HoldsInGeneral(condition);
     graph.Require(
         condition, truth ? 1 : 0,
-        "its other branch for these sizes, which gives another rank; fix them with --dim");
+        std::format("its other branch for these sizes, which gives another rank; fix them with {}",
+                    Option("dim")));
     return follow(graph, truth);
   }
   const auto build = [&](Body& body, bool truth) { return Tensors(follow(body, truth)); };

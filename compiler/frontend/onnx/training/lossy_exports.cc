@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/option.h"
 #include "compiler/frontend/builder/rejection.h"
 #include "compiler/frontend/onnx/training/initializer_uses.h"
 #include "compiler/frontend/onnx/training/pytorch_export.h"
@@ -180,9 +181,8 @@ Sign OfAdapters(const Model& model) {
   for (const std::string_view name : llvm::make_first_range(model.graph.initializers)) {
     if (!StringRef(name).contains("lora_")) continue;
     return std::format(
-        "it has adapters such as '{}', and does not say which weights are frozen, as --freeze "
-        "would",
-        name);
+        "it has adapters such as '{}', and does not say which weights are frozen, as {} would",
+        name, Option("freeze"));
   }
   return std::nullopt;
 }
@@ -190,8 +190,8 @@ Sign OfAdapters(const Model& model) {
 [[noreturn]] void RejectFor(std::string_view sign, std::string_view route) {
   Reject(
       "training this file would train another model than the one it was made from: {}; {}, or give "
-      "--train-as-exported to train the file as it stands",
-      sign, route);
+      "{} to train the file as it stands",
+      sign, route, Option("train-as-exported"));
 }
 
 }  // namespace
@@ -201,7 +201,8 @@ void RejectLossyExport(const Model& model, const Freezing& freezing) {
     Reject(
         "MindSpore exports for inference: it keeps weights, biases and batch norm, and loses "
         "dropout, requires_grad, stop_gradient and batch norm's momentum, which becomes 0.9; if "
-        "the network needs none of those, or --freeze makes up for them, give --train-as-exported");
+        "the network needs none of those, or {} makes up for them, give {}",
+        Option("freeze"), Option("train-as-exported"));
   }
   if (const Sign sign = OfConverter(model)) {
     RejectFor(*sign, model.producer.ends_with("2onnx") ? kFromKeras : kFromElsewhere);

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/option.h"
 #include "compiler/frontend/builder/rejection.h"
 #include "compiler/frontend/onnx/training/initializer_uses.h"
 
@@ -72,7 +73,8 @@ ImportOptions OptionsFor(const Model& model, const ModuleRecord& record, ImportO
     if (!own.contains(name)) continue;
     const auto [min, max] = options.dims.try_emplace(name, bounds).first->second;
     if (min > bounds.max || max < bounds.min) {
-      Reject("--dim: the module was exported for '{}' from {} to {}", name, bounds.min, bounds.max);
+      Reject("{}: the module was exported for '{}' from {} to {}", Option("dim"), name, bounds.min,
+             bounds.max);
     }
     options.dims[name] = {std::max(min, bounds.min), std::min(max, bounds.max)};
   }

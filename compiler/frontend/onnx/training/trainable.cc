@@ -1,6 +1,7 @@
 #include "compiler/frontend/onnx/training/trainable.h"
 
 #include "base/files/glob.h"
+#include "base/option.h"
 #include "base/text/join.h"
 #include "compiler/frontend/builder/rejection.h"
 #include "compiler/frontend/onnx/training/initializer_uses.h"
@@ -37,8 +38,8 @@ std::set<std::string> Matching(std::string_view flag, const std::vector<std::str
 // What --freeze and --train select. The second wins.
 struct Selection {
   Selection(const Freezing& freezing, const GraphDef& graph, const Aliases& aliases)
-      : frozen(Matching("--freeze", freezing.frozen, graph, aliases)),
-        forced(Matching("--train", freezing.trained, graph, aliases)) {
+      : frozen(Matching(INGOT_OPTION("freeze"), freezing.frozen, graph, aliases)),
+        forced(Matching(INGOT_OPTION("train"), freezing.trained, graph, aliases)) {
     for (const std::string& name : forced) frozen.erase(name);
   }
 
@@ -50,13 +51,13 @@ struct Selection {
 void CheckNamed(const Freezing& freezing, const GraphDef& graph, const Aliases& aliases,
                 const Trainable& trainable) {
   for (const std::string& glob : freezing.trained) {
-    const std::set<std::string> names = Matching("--train", {glob}, graph, aliases);
+    const std::set<std::string> names = Matching(INGOT_OPTION("train"), {glob}, graph, aliases);
     const auto changes = [&](const std::string& name) {
       return trainable.named.contains(name) || trainable.statistics.contains(name);
     };
     if (llvm::any_of(names, changes)) continue;
-    Reject("--train '{}' matches only {}, and only parameters of floats can be trained", glob,
-           QuoteFirstFew(std::vector(names.begin(), names.end())));
+    Reject("{} '{}' matches only {}, and only parameters of floats can be trained", Option("train"),
+           glob, QuoteFirstFew(std::vector(names.begin(), names.end())));
   }
 }
 
@@ -95,8 +96,8 @@ class Chooser {
       Reject(
           "'{}' is a running statistic of node '{}', and has other uses too, as it does when an "
           "exporter merges equal tensors or a layer is called twice; write the file with "
-          "ingot.export, or --freeze it",
-          name, use.as_statistic->name);
+          "ingot.export, or {} it",
+          name, use.as_statistic->name, Option("freeze"));
     }
     result_.statistics.insert(name);
   }
@@ -145,12 +146,13 @@ class Chooser {
     });
     if (follows_pytorch_ && !names.empty()) {
       Reject(
-          "the file does not say whether these were parameters or buffers: {}; --train the former "
-          "and --freeze the latter, or write the file with ingot.export",
-          QuoteFirstFew(names));
+          "the file does not say whether these were parameters or buffers: {}; {} the former and "
+          "{} the latter, or write the file with ingot.export",
+          QuoteFirstFew(names), Option("train"), Option("freeze"));
     }
     Warn(names, "these are trained, though no layer takes them as a weight or a bias",
-         "--freeze those that are constants, and --train the others");
+         std::format("{} those that are constants, and {} the others", Option("freeze"),
+                     Option("train")));
   }
 
   void WarnOfShared() {
@@ -160,7 +162,7 @@ class Chooser {
     };
     Warn(Suspects(is_shared),
          "several layers share these, as they do when an exporter merges equal weights",
-         "--train them if they are meant to be shared");
+         std::format("{} them if they are meant to be shared", Option("train")));
   }
 
   // An exporter that transposes a weight also renames it, so that a glob finds only the bias.
@@ -173,7 +175,7 @@ class Chooser {
       return is_trained && of_frozen_biases.contains(name);
     };
     Warn(Suspects(has_frozen_bias), "these are trained, though their biases are frozen",
-         "--freeze them too, or --train them");
+         std::format("{} them too, or {} them", Option("freeze"), Option("train")));
   }
 
   const GraphDef& graph_;
@@ -202,7 +204,7 @@ Trainable FindTrainable(const Model& model, const ModuleRecord& record, const Fr
     if (!tensor.ok() || selection.frozen.contains(name)) continue;
     const bool is_named = selection.forced.contains(name) && record.parameters.contains(name);
     if (updates.contains(name)) {
-      if (is_named) Reject("--train: the module itself updates '{}'", name);
+      if (is_named) Reject("{}: the module itself updates '{}'", Option("train"), name);
       trainable.statistics.insert(name);
     } else if (HoldsFloats(tensor) && (is_named || record.trained.contains(name))) {
       trainable.weights.insert(name);
