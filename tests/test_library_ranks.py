@@ -431,5 +431,5 @@ def test_ranks_on_mock_gpus_run_and_end_on_a_fault(ingot, monkeypatch):
     model, x = api.load(bundle.path), {"x": np.arange(6)}
     assert model.target == "cuda:sm_90"
     assert model.run(x)["y"] == close_to(api.load(ingot.compile(embedding())).run(x)["y"])
-    with pytest.raises(api.BadInputError, match="index 10 .* load it again"):
+    with pytest.raises(api.BadInputError, match=r"index 10 .* load it again"):
         model.run({"x": x["x"] * 2})
