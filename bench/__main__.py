@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from bench import page
 from bench.accuracy import check, onnx_release, published, vendor
 from bench.compiling import compile_time, cuda, same_code, sdxl
 from bench.harness import avx2, peer
@@ -112,6 +113,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
     _add_subset(flags, "--groups", same_code.GROUPS)
     flags.add_argument("-k", default="", metavar="REGEX", help="only the cases that match")
 
+    add_benchmark("page", "run all that docs/performance.md shows, and write its figures")
     add_benchmark("sdxl", "compile the full-size SDXL UNet, which takes 11 GB of disk")
     add_benchmark("scaling", "only the part of `compile` that times generated graphs")
 
@@ -171,6 +173,8 @@ def _run(flags: argparse.Namespace, scratch: Path) -> Report:
             return same_code.run(
                 other=flags.other, groups=flags.groups, pattern=flags.k, scratch=scratch
             )
+        case "page":
+            return page.run()
         case "sdxl":
             return sdxl.run(scratch)
         case "scaling":

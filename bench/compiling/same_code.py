@@ -8,7 +8,6 @@ import re
 import struct
 import subprocess
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,7 +35,6 @@ class Case:
 class Compiled:
     sections: list[bytes]  # Their checksums.
     manifest: bytes
-    seconds: float
 
 
 def _trainable(scratch: Path) -> Iterator[Case]:
@@ -78,15 +76,13 @@ def _cases(group: str, scratch: Path) -> Iterator[Case]:
 def _compile(command: Path, case: Case, target: str, scratch: Path) -> Compiled:
     bundle = scratch / "model.ingot"
     words = [command, "compile", case.model, "-o", bundle, *_TARGETS[target], *case.flags]
-    start = time.perf_counter()
     subprocess.run(words, capture_output=True, text=True, check=True)
-    seconds = time.perf_counter() - start
     # docs/bundle.md describes the header and the table of sections.
     with bundle.open("rb") as file:
         count, _, index = struct.unpack("<12xIQQ", file.read(32))
         file.seek(index)
         sections = [file.read(32)[16:] for _ in range(count)]
-        return Compiled(sections, file.read(), seconds)
+        return Compiled(sections, file.read())
 
 
 def run(*, other: Path, groups: Sequence[str], pattern: str, scratch: Path) -> Report:
@@ -102,13 +98,11 @@ def run(*, other: Path, groups: Sequence[str], pattern: str, scratch: Path) -> R
                     f"{case.name}, {target}",
                     f"{changed} differ" if changed else "same",
                     "same" if before.manifest == after.manifest else "differs",
-                    f"{before.seconds:.1f}",
-                    f"{after.seconds:.1f}",
                 ]
             )
             print(" | ".join(rows[-1]), file=sys.stderr)
-    header = ["case", "sections", "manifest", "other s", "this s"]
+    header = ["case", "sections", "manifest"]
     data = {"cases": [dict(zip(header, row, strict=True)) for row in rows]}
     return Report(
-        table(header, rows), data, bool(rows) and all(row[1:3] == ["same"] * 2 for row in rows)
+        table(header, rows), data, bool(rows) and all(row[1:] == ["same"] * 2 for row in rows)
     )
