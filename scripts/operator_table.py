@@ -9,6 +9,7 @@ import re
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+PAGE = ROOT / "docs" / "operators.md"
 HEADING = "| Family | Operators |\n|---|---|\n"
 FAMILY = re.compile(
     r"^OperatorTable (\w+)Operators\(\) \{(.*?)\}$(?=\n\n)", re.MULTILINE | re.DOTALL
@@ -18,7 +19,7 @@ ENTRY = re.compile(r'\{"([\w.]+)",')
 
 def rows() -> list[str]:
     found = []
-    for source in (ROOT / "compiler" / "import").rglob("*.cc"):
+    for source in (ROOT / "compiler/frontend/onnx").rglob("*.cc"):
         for family, table in FAMILY.findall(source.read_text()):
             title = re.sub(r"\B(?=[A-Z])", " ", family).capitalize()
             operators = " ".join(f"`{name}`" for name in sorted(ENTRY.findall(table)))
@@ -26,12 +27,11 @@ def rows() -> list[str]:
     return sorted(found)
 
 
-def main() -> None:
-    page = ROOT / "docs" / "operators.md"
-    before, rest = page.read_text().split(HEADING)
+def true_text() -> str:
+    before, rest = PAGE.read_text().split(HEADING)
     after = rest[rest.index("\n\n") + 1 :]
-    page.write_text(before + HEADING + "".join(rows()) + after)
+    return before + HEADING + "".join(rows()) + after
 
 
 if __name__ == "__main__":
-    main()
+    PAGE.write_text(true_text())

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from scripts import operator_table
 from tests.c_program import PREFIX, ROOT, TOOLS, output_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -48,6 +49,10 @@ def test_every_command_uses_flags_that_exist(ingot):
     for subcommand, flags in used.items():
         known = re.findall(r"--[\w-]+", ingot.call(*subcommand.split(), "--help").stdout)
         assert flags <= set(known), subcommand
+
+
+def test_the_script_gives_the_table_of_operators():
+    assert operator_table.true_text() == operator_table.PAGE.read_text()
 
 
 def anchors(page):

@@ -33,7 +33,7 @@ struct CompileOptions {
   std::optional<Seconds> tuning_budget;
   // False leaves one kernel per operation.
   bool optimize = true;
-  // Makes a fallback an error.
+  // Makes a fallback an error, and verifies the graph after each pass.
   bool strict = false;
   // Gets the graph after each pass; with several targets or entry points, in a folder for each.
   std::optional<std::string> dump_directory;
@@ -45,7 +45,8 @@ inline PipelineOptions PipelineOptionsFor(const CompileOptions& options, const B
           .optimize = options.optimize,
           .precision = options.precision,
           .weight_bits = options.weight_bits,
-          .winograd = options.winograd};
+          .winograd = options.winograd,
+.verifies_each_pass = options.strict};
 }
 
 struct Phase {

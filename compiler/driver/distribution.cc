@@ -105,9 +105,10 @@ Status Distribution::Settle(const Graph& main, const std::set<std::string>& node
   }
   if (strategy() != nullptr) {
     const mlir::OwningOpRef<mlir::ModuleOp> copy = subject_.module.clone();
-    INGOT_RETURN_IF_ERROR(RunPasses(*copy, [&](mlir::PassManager& passes) {
+    const auto add = [&](mlir::PassManager& passes) {
       AddPassesBeforeSharding(passes, PipelineOptionsFor(options_, backend));
-    }));
+    };
+    INGOT_RETURN_IF_ERROR(RunPasses(*copy, add, options_.strict));
     const auto function = copy.get().lookupSymbol<FuncOp>(kPredictFunction);
     if (parallel_.mode == Mode::kAuto) {
       INGOT_RETURN_IF_ERROR(SearchWithinMemory(function, training));

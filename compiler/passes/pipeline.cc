@@ -68,7 +68,7 @@ void AddPipeline(mlir::OpPassManager& passes, const PipelineOptions& options) {
   passes.addPass(createPlanMemory());
 }
 
-Status RunPasses(mlir::ModuleOp module, llvm::function_ref<void(mlir::PassManager&)> add) {
+Status RunPasses(mlir::ModuleOp module, llvm::function_ref<void(mlir::PassManager&)> add, bool verifies_each_pass) {
   mlir::MLIRContext* context = module.getContext();
   std::string error;
   context->printOpOnDiagnostic(false);
@@ -78,10 +78,13 @@ Status RunPasses(mlir::ModuleOp module, llvm::function_ref<void(mlir::PassManage
   std::string failed_pass;
   mlir::PassManager passes(context);
   passes.addInstrumentation(std::make_unique<FailedPassRecorder>(failed_pass));
+  passes.enableVerifier(verifies_each_pass);
   add(passes);
-  if (succeeded(passes.run(module))) return {};
-  if (succeeded(mlir::verify(module))) return BadInput("{}", error);
-  return Failed("the graph is not valid after the pass {}: {}", failed_pass, error);
+  const bool have_run = succeeded(passes.run(module));
+  if (have_run && verifies_each_pass) return {};
+  if (succeeded(mlir::verify(module))) return have_run ? Status() : BadInput("{}", error);
+  return Failed("the graph is not valid after {}: {}",
+                have_run ? "the passes" : "the pass " + failed_pass, error);
 }
 
 }  // namespace ingot

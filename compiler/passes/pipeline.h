@@ -21,6 +21,8 @@ struct PipelineOptions {
   bool winograd = true;
   // How to divide the work among ranks. Null for one device.
   const sharding::Strategy* strategy = nullptr;
+  // Verifying takes twice as long as the passes do, so an ordinary compile does it only at the end.
+  bool verifies_each_pass = true;
 };
 
 // From an imported graph to kernels over a planned arena.
@@ -29,12 +31,14 @@ void AddPipeline(mlir::OpPassManager& passes, const PipelineOptions& options);
 // The part of it that gives the graph on which a strategy is planned.
 void AddPassesBeforeSharding(mlir::OpPassManager& passes, const PipelineOptions& options);
 
-// Runs the passes that `add` adds, and verifies the module after each. A pass's own error is bad
-// input, and a module that a pass has left invalid is a fault of Ingot's.
-Status RunPasses(mlir::ModuleOp module, llvm::function_ref<void(mlir::PassManager&)> add);
+// Runs the passes that `add` adds, and verifies the module. A pass's own error is bad input, and a
+// module that a pass has left invalid is a fault of Ingot's.
+Status RunPasses(mlir::ModuleOp module, llvm::function_ref<void(mlir::PassManager&)> add,
+                 bool verifies_each_pass = true);
 
 inline Status RunPipeline(mlir::ModuleOp module, const PipelineOptions& options) {
-  return RunPasses(module, [&](mlir::PassManager& passes) { AddPipeline(passes, options); });
+  const auto add = [&](mlir::PassManager& passes) { AddPipeline(passes, options); };
+  return RunPasses(module, add, options.verifies_each_pass);
 }
 
 }  // namespace ingot
