@@ -2,7 +2,7 @@
 //
 // A library does not know who will read its messages, so it writes
 //
-//   BadInput("it is compiled for a GPU; compile it with " INGOT_OPTION("target cpu"));
+//   BadInput("it is compiled for a GPU; compile it with {}", Option("target cpu"));
 //
 // The command shows that as `--target cpu`, and Python as `target="cpu"`. A message is spelt once,
 // where it leaves Ingot. Until then it is an ordinary string, which may be prefixed, joined or sent

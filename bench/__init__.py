@@ -1,4 +1,4 @@
-"""Measures Ingot beside its peers on full-size models. `./dev bench --help` is the way in."""
+"""Measures Ingot against its peers on full-size models. `./dev bench --help` is the way in."""
 
 import os
 

@@ -48,7 +48,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
         benchmark.add_argument("--json", action="store_true", help="print one JSON object")
         return benchmark
 
-    flags = add_benchmark("speed", "time Ingot beside ONNX Runtime and OpenVINO (the default)")
+    flags = add_benchmark("speed", "time Ingot against ONNX Runtime and OpenVINO (the default)")
     flags.add_argument("--models", nargs="+", choices=zoo.MODELS + zoo.HELD_OUT, default=zoo.MODELS)
     flags.add_argument(
         "--held-out",
@@ -66,30 +66,30 @@ def _parse(words: list[str]) -> argparse.Namespace:
     _add_race_flags(add_benchmark("limits", "set large kernels against the machine's limits"))
     _add_race_flags(add_benchmark("decode", "time one token of a language model, in f32 and int4"))
     _add_race_flags(add_benchmark("start-up", "time the way to a first result"))
-    _add_race_flags(add_benchmark("tuning", "time the default blockings beside --autotune's"))
+    _add_race_flags(add_benchmark("tuning", "time the default blockings against --autotune's"))
 
-    flags = add_benchmark("precision", "time int8 and bf16 beside f32, with their errors")
+    flags = add_benchmark("precision", "time int8 and bf16 against f32, with their errors")
     _add_subset(flags, "--models", precision.MODELS)
     _add_race_flags(flags)
 
-    _add_race_flags(add_benchmark("dynamic", "time dynamic sizes beside fixed ones"))
+    _add_race_flags(add_benchmark("dynamic", "time dynamic sizes against fixed ones"))
 
     flags = add_benchmark("check", "compare answers with ONNX Runtime's, and memory with the plan")
     _add_subset(flags, "--models", [*zoo.MODELS, *zoo.HELD_OUT, check.PUBLISHED])
     _add_subset(flags, "--exporter", zoo.EXPORTERS)
 
-    flags = add_benchmark("published", "run trained models, unedited, beside ONNX Runtime")
+    flags = add_benchmark("published", "run trained models, unedited, against ONNX Runtime")
     _add_subset(flags, "--models", list(published.VARIANTS))
     _add_subset(flags, "--variants", ["f32", "int8", "int4"])
 
-    flags = add_benchmark("train", "time a training step beside PyTorch's")
+    flags = add_benchmark("train", "time a training step against PyTorch's")
     _add_subset(flags, "--models", list(training_speed.JOBS))
     _add_race_flags(flags)
 
     flags = add_benchmark("train-check", "compare training with PyTorch's, and train from shards")
     _add_subset(flags, "--models", [*training_check.FOLLOWED, *training_check.CLASSIC])
 
-    flags = add_benchmark("parallel", "time training on two ranks beside one, and beside DDP")
+    flags = add_benchmark("parallel", "time training on two ranks against one, and against DDP")
     flags.add_argument("--rounds", type=_count, default=5, help="default: %(default)s")
 
     flags = add_benchmark("parallel-check", "compare several ranks with one device, in each mode")
@@ -99,7 +99,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
     add_benchmark("onnx", "check the schemas and the operator cases of the newest ONNX")
     add_benchmark("vendor", "check the tests of ONNX Runtime's own operators against it")
 
-    flags = add_benchmark("compile", "time cold compiles, beside torch.compile")
+    flags = add_benchmark("compile", "time cold compiles, against torch.compile")
     flags.add_argument("--models", nargs="+", choices=zoo.MODELS, default=["resnet50", "bert"])
     flags.add_argument("--exporter", choices=zoo.EXPORTERS, default="dynamo")
     flags.add_argument("--rounds", type=_count, default=3, help="default: %(default)s")

@@ -27,8 +27,12 @@ _PEERS = ("onnxruntime", "openvino", "torch")
 
 
 def _machine() -> str:
-    processor = dict(re.findall(r"^(.+?)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
-    name = f"{processor['model name']} (family {processor['cpu family']}, model {processor['model']})"
+    processor = dict(
+        re.findall(r"^(.+?)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    )
+    name = (
+        f"{processor['model name']} (family {processor['cpu family']}, model {processor['model']})"
+    )
     rows = [
         ["Processor", name],
         ["Cores", str(len(os.sched_getaffinity(0)))],

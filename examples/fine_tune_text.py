@@ -18,7 +18,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from examples import demo
 from examples.fine_tuning import Recipe, accuracy_of, compare, start
-from tests.records import write_records
+from tests.support.records import write_records
 
 WEIGHTS = "sentence-transformers/all-MiniLM-L6-v2"
 RECIPE = Recipe(epochs=3, rate=0.0001, head="classifier")

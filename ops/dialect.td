@@ -106,7 +106,7 @@ def ShardableOp : OpInterface<"ShardableOp"> {
   let methods = [
     InterfaceMethod<"Its factors.", "::ingot::ShardingRule", "Sharding">,
     InterfaceMethod<[{
-      Its part on one rank. Null stands for the same operation on the rank's shares.
+      Its part on one rank. Null stands for the same operation on the rank's shards.
     }], "mlir::Value", "Localize", (ins "GraphBuilder&":$graph, "Part&":$part), "", "return {};">,
   ];
 }

@@ -77,7 +77,7 @@ inline Dim BytesOf(mlir::Value value) {
 }
 
 // A symbol whose name starts with this stands for something that the rank alone decides, such as
-// the size of its share of a weight. Whatever depends on no others can be prepared for each rank.
+// the size of its shard of a weight. Whatever depends on no others can be prepared for each rank.
 inline constexpr std::string_view kRankPrefix = "#";
 bool IsStaticOnRank(Dims dims);
 
@@ -100,7 +100,7 @@ std::optional<HostTensor> SplatOf(mlir::Value value);
 bool IsView(mlir::Operation* op);
 
 // The element type of the result of a `dot` or a `conv`, if those of its operands allow one.
-std::optional<ElementType> ElementOfProduct(mlir::Operation* op);
+std::optional<ElementType> ElementOfContraction(mlir::Operation* op);
 
 // `fn` of floats, before rounding, or of integers of `type`. Not for casts and `select`.
 double ApplyFn(Fn fn, ElementType type, double a, double b);

@@ -49,7 +49,8 @@ Dim CommonPiece(Dims lengths) {
 Shape Part::Scale(Dims lengths, const ShardingRule& whole) {
   Shape scaled(lengths.begin(), lengths.end());
   for (int64_t axis = 0; axis < std::ssize(scaled); ++axis) {
-    if (IsCut(axis)) scaled[axis] = FloorDiv(scaled[axis], whole.factors[axis].size) * SizeOf(axis);
+    if (IsSplit(axis))
+      scaled[axis] = FloorDiv(scaled[axis], whole.factors[axis].size) * SizeOf(axis);
   }
   return scaled;
 }

@@ -15,8 +15,8 @@ namespace ingot {
 class GraphBuilder;
 enum class Fn : uint32_t;
 
-// Like the letters of an einsum, *factors* are the ranges over which an operation runs. To cut a
-// factor is to cut every axis that is tied to it. An axis that is tied to none must be whole.
+// Like the letters of an einsum, *factors* are the ranges over which an operation runs. To split a
+// factor is to split every axis that is tied to it. An axis that is tied to none must be whole.
 //
 // A factor may span several axes, as where a reshape merges them, or be only the innermost part of
 // one, as where a slice takes the first third.
@@ -29,11 +29,11 @@ struct ShardingRule {
       kSummed,    // They compute terms of it, which whoever reads it must add up.
       kCombined,  // The operation exchanges a number for each row, through Part::Combine.
     };
-    enum class Shares : uint8_t { kAny, kNotEmpty, kEqual };
+    enum class Shards : uint8_t { kAny, kNotEmpty, kEqual };
 
     Dim size;
     Role role = Role::kKept;
-    Shares shares = Shares::kAny;
+    Shards shards = Shards::kAny;
   };
 
   // Position i of an axis is position i * stride of its factor, if it has one.
@@ -67,7 +67,7 @@ struct ShardingRule {
   bool is_linear = false;
 };
 
-// For an axis that is cut into pieces or made of them: the largest size that all of `lengths` are
+// For an axis that is split into pieces or made of them: the largest size that all of `lengths` are
 // whole multiples of, if that is known. Within a piece of that size, nothing moves.
 Dim CommonPiece(Dims lengths);
 
@@ -78,17 +78,17 @@ class Part {
 
   // How much of a factor the rank has.
   virtual Dim SizeOf(int64_t factor) = 0;
-  virtual bool IsCut(int64_t factor) = 0;
+  virtual bool IsSplit(int64_t factor) = 0;
   // For each position of the factor, as an i64: where the rank has it, or -1.
   virtual mlir::Value Places(int64_t factor) = 0;
-  // Reduces `mine` over the ranks that the kCombined factors are cut among.
+  // Reduces `mine` over the ranks that the kCombined factors are split among.
   virtual mlir::Value Combine(Fn fn, mlir::Value mine) = 0;
 
   // The rank's part of `lengths`, each of which is a multiple of its factor in `whole`.
   Shape Scale(Dims lengths, const ShardingRule& whole);
 
-  llvm::SmallVector<mlir::Value> operands;  // The rank's shares.
-  Shape shape;                              // That of its share of the result.
+  llvm::SmallVector<mlir::Value> operands;  // The rank's shards.
+  Shape shape;                              // That of its shard of the result.
 };
 
 }  // namespace ingot

@@ -68,7 +68,7 @@ Context::Context(std::shared_ptr<Workspace> workspace, const manifest::EntryPoin
       entry_(entry),
       device_(workspace_->device()),
       binding_(entry_, group().rank()),
-      shares_(entry_, group()),
+      shards_(entry_, group()),
       placement_(entry_, binding_, *workspace_),
       collectives_(group()),
       segments_(entry_.steps.size()),
@@ -124,7 +124,7 @@ Result<std::span<const TensorView>> Context::Run(std::span<const TensorView> inp
 
 Status Context::Bind(std::span<const TensorView> inputs) {
   for (const TensorView& input : inputs) {
-    if (!placement_.Overlaps(input.data) && !shares_.Overlaps(input.data)) continue;
+    if (!placement_.Overlaps(input.data) && !shards_.Overlaps(input.data)) continue;
     return BadInput("input '{}' is an output of this context, which a call overwrites; copy it",
                     input.name);
   }
@@ -147,7 +147,7 @@ Status Context::AgreeOnBinding(const Status& bound) {
 }
 
 Status Context::RunBound(std::span<std::chrono::nanoseconds> step_times) {
-  INGOT_ASSIGN_OR_RETURN(const std::span<const Bytes> inputs, shares_.TakeInputs(binding_));
+  INGOT_ASSIGN_OR_RETURN(const std::span<const Bytes> inputs, shards_.TakeInputs(binding_));
   INGOT_RETURN_IF_ERROR(placement_.BeginCall(inputs));
   if (states_fresh_) INGOT_RETURN_IF_ERROR(ZeroStates());
   replacing_states_ = false;
@@ -163,7 +163,7 @@ Status Context::RunBound(std::span<std::chrono::nanoseconds> step_times) {
   for (size_t i = 0; i < state_shapes_.size(); ++i) {
     const manifest::State& state = entry_.states[i];
     LookUp(state.next_shape, state_shapes_[i]);
-    const Result<int64_t> bytes = shares_.BytesOf(state.type, state_shapes_[i], state.cuts);
+    const Result<int64_t> bytes = shards_.BytesOf(state.type, state_shapes_[i], state.splits);
     state_bytes_[state.variable] = bytes.ok() ? *bytes : 0;
   }
   states_fresh_ = false;
@@ -175,7 +175,7 @@ Status Context::ZeroStates() {
   for (size_t i = 0; i < state_shapes_.size(); ++i) {
     const manifest::State& state = entry_.states[i];
     LookUp(state.shape, state_shapes_[i]);
-    const Result<int64_t> bytes = shares_.BytesOf(state.type, state_shapes_[i], state.cuts);
+    const Result<int64_t> bytes = shards_.BytesOf(state.type, state_shapes_[i], state.splits);
     if (!bytes.ok()) return Misfit("state", state.name, state.type, state_shapes_[i]);
     if (*bytes == 0) continue;
     INGOT_ASSIGN_OR_RETURN(const auto room, placement_.MakeRoom(state.variable, 0, *bytes));
@@ -316,7 +316,7 @@ Status Context::FetchOutputs() {
   INGOT_RETURN_IF_ERROR(placement_.Place(output_buffers_));
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const manifest::Port& port = entry_.outputs[i];
-    const Result<int64_t> bytes = shares_.BytesOf(port.type, output_shapes_[i], port.cuts);
+    const Result<int64_t> bytes = shards_.BytesOf(port.type, output_shapes_[i], port.splits);
     const Bytes buffer = placement_.buffers()[port.buffer];
     if (!bytes.ok() || *bytes > std::ssize(buffer)) {
       return Misfit("output", port.name, port.type, output_shapes_[i]);
@@ -328,7 +328,7 @@ Status Context::FetchOutputs() {
     const manifest::Port& port = entry_.outputs[i];
     outputs_[i] = {port.name, port.type, output_shapes_[i], output_data_[i]};
   }
-  return shares_.AssembleOutputs(outputs_);
+  return shards_.AssembleOutputs(outputs_);
 }
 
 void Context::LookUp(std::span<const manifest::ExpressionId> ids,

@@ -18,7 +18,7 @@
 #include "runtime/device.h"
 #include "runtime/execution/binding.h"
 #include "runtime/execution/placement.h"
-#include "runtime/execution/port_shares.h"
+#include "runtime/execution/port_shards.h"
 #include "runtime/execution/random_inputs.h"
 #include "runtime/model.h"
 #include "runtime/observer.h"
@@ -50,8 +50,8 @@ class Context {
   // error the context is as good as before, and its states are as they were. Any parameters may be
   // partly updated.
   //
-  // In a job, all ranks call it, each with whole inputs, of which it reads only its shares. Outputs
-  // that are cut have data on the leader alone. Inputs that any rank refuses are an error on all;
+  // In a job, all ranks call it, each with whole inputs, of which it reads only its shards. Outputs
+  // that are split have data on the leader alone. Inputs that any rank refuses are an error on all;
   // any later error is the end of the group.
   Result<std::span<const TensorView>> Run(std::span<const TensorView> inputs,
                                           std::span<std::chrono::nanoseconds> step_times = {});
@@ -115,7 +115,7 @@ class Context {
   const manifest::EntryPoint& entry_;
   Device& device_;
   Binding binding_;
-  PortShares shares_;
+  PortShards shards_;
   Placement placement_;
   comm::Collectives collectives_;
   std::vector<Segment> segments_;  // By the position of the first step.

@@ -1,5 +1,5 @@
-// The present values of a training bundle's parameters, on a device. Of one that is cut, it holds
-// the rank's share.
+// The present values of a training bundle's parameters, on a device. Of one that is split, it holds
+// the rank's shard.
 
 #ifndef INGOT_RUNTIME_PARAMETER_STORE_H_
 #define INGOT_RUNTIME_PARAMETER_STORE_H_
@@ -34,7 +34,7 @@ class ParameterStore {
   // Where the parameter at that position in the manifest lies, from now on.
   Result<std::span<std::byte>> Place(size_t position);
 
-  // `value` is on the host, and of the size of the share.
+  // `value` is on the host, and of the size of the shard.
   Status Read(size_t position, std::span<std::byte> value);
   Status Write(size_t position, Bytes value);
 
@@ -49,11 +49,11 @@ class ParameterStore {
   std::vector<std::span<std::byte>> places_;
 };
 
-inline Share ShareOf(const Bundle& bundle, const manifest::Parameter& parameter) {
-  return Share::Of(parameter, bundle.mesh(), bundle.rank());
+inline Shard ShareOf(const Bundle& bundle, const manifest::Parameter& parameter) {
+  return Shard::Of(parameter, bundle.mesh(), bundle.rank());
 }
 
-// What the rank's share of a parameter that is in the model starts as.
+// What the rank's shard of a parameter that is in the model starts as.
 Result<SharedBytes> InitialValue(const Bundle& bundle, const manifest::Parameter& parameter);
 
 }  // namespace ingot

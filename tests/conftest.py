@@ -5,9 +5,11 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("tests.command", "tests.conformance", "tests.reference")
+pytest.register_assert_rewrite(
+    "tests.support.command", "tests.support.conformance", "tests.support.reference"
+)
 
-from tests.command import COMMAND, TARGETS, Ingot, host_targets  # noqa: E402
+from tests.support.command import COMMAND, TARGETS, Ingot, host_targets  # noqa: E402
 
 
 def pytest_configure(config):

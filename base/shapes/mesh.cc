@@ -32,7 +32,7 @@ Mesh::Mesh(std::vector<MeshAxis> axes) : axes_(std::move(axes)) {
     for (int64_t rest = axes_[axis].size, prime = 2; rest > 1; rest /= prime) {
       while (rest % prime != 0) ++prime;
       stride /= prime;
-      digits_.push_back({prime, stride, axis});
+      sub_axes_.push_back({prime, stride, axis});
     }
   }
 }
@@ -41,7 +41,7 @@ Status Mesh::Check(std::span<const MeshAxis> axes) {
   int64_t ranks = 1;
   for (const auto& [name, size] : axes) {
     if (!IsIdentifier(name)) {
-      return BadInput("'{}' cannot name an axis; use letters, digits and underscores", name);
+      return BadInput("'{}' cannot name an axis; use letters, sub-axes and underscores", name);
     }
     if (std::ranges::count(axes, name, &MeshAxis::name) > 1) {
       return BadInput("two axes are named '{}'", name);
@@ -69,19 +69,19 @@ Result<Mesh> Mesh::Parse(std::string_view text) {
   return Mesh(std::move(axes));
 }
 
-int64_t Mesh::GroupSize(std::span<const DigitId> digits) const {
+int64_t Mesh::GroupSize(std::span<const SubAxisId> sub_axes) const {
   int64_t size = 1;
-  for (const DigitId digit : digits) size *= digits_[digit].radix;
+  for (const SubAxisId sub_axis : sub_axes) size *= sub_axes_[sub_axis].radix;
   return size;
 }
 
-std::vector<int64_t> Mesh::Group(int64_t rank, std::span<const DigitId> digits) const {
+std::vector<int64_t> Mesh::Group(int64_t rank, std::span<const SubAxisId> sub_axes) const {
   std::vector<int64_t> group = {rank};
-  for (const DigitId digit : digits) {
+  for (const SubAxisId sub_axis : sub_axes) {
     std::vector<int64_t> wider;
     for (const int64_t member : group) {
-      for (int64_t value = 0; value < digits_[digit].radix; ++value) {
-        wider.push_back(member + (value - Coordinate(rank, digit)) * digits_[digit].stride);
+      for (int64_t value = 0; value < sub_axes_[sub_axis].radix; ++value) {
+        wider.push_back(member + (value - Coordinate(rank, sub_axis)) * sub_axes_[sub_axis].stride);
       }
     }
     group = std::move(wider);
@@ -89,44 +89,44 @@ std::vector<int64_t> Mesh::Group(int64_t rank, std::span<const DigitId> digits) 
   return group;
 }
 
-std::vector<DigitId> Mesh::DigitsOf(size_t axis) const {
-  std::vector<DigitId> digits;
-  for (DigitId digit = 0; digit < digits_.size(); ++digit) {
-    if (digits_[digit].axis == axis) digits.push_back(digit);
+std::vector<SubAxisId> Mesh::SubAxesOf(size_t axis) const {
+  std::vector<SubAxisId> sub_axes;
+  for (SubAxisId sub_axis = 0; sub_axis < sub_axes_.size(); ++sub_axis) {
+    if (sub_axes_[sub_axis].axis == axis) sub_axes.push_back(sub_axis);
   }
-  return digits;
+  return sub_axes;
 }
 
-std::string Mesh::NameOf(std::span<const DigitId> digits) const {
+std::string Mesh::NameOf(std::span<const SubAxisId> sub_axes) const {
   std::vector<std::string> names;
-  while (!digits.empty()) {
-    const size_t axis = digits_[digits.front()].axis;
-    const std::vector<DigitId> all = DigitsOf(axis);
-    const bool is_whole = std::ranges::equal(digits | std::views::take(all.size()), all);
+  while (!sub_axes.empty()) {
+    const size_t axis = sub_axes_[sub_axes.front()].axis;
+    const std::vector<SubAxisId> all = SubAxesOf(axis);
+    const bool is_whole = std::ranges::equal(sub_axes | std::views::take(all.size()), all);
     names.push_back(is_whole ? axes_[axis].name
-                             : std::format("{}.{}", axes_[axis].name, digits[0] - all[0]));
-    digits = digits.subspan(is_whole ? all.size() : 1);
+                             : std::format("{}.{}", axes_[axis].name, sub_axes[0] - all[0]));
+    sub_axes = sub_axes.subspan(is_whole ? all.size() : 1);
   }
   return Join(names, "+");
 }
 
-Result<std::vector<DigitId>> Mesh::DigitsNamed(std::string_view name) const {
-  std::vector<DigitId> digits;
+Result<std::vector<SubAxisId>> Mesh::SubAxesNamed(std::string_view name) const {
+  std::vector<SubAxisId> sub_axes;
   for (const auto part : std::views::split(name, '+')) {
     const std::string_view word(part.begin(), part.end());
     const auto axis = std::ranges::find(axes_, word.substr(0, word.find('.')), &MeshAxis::name);
-    const size_t before = digits.size();
-    for (const DigitId digit : DigitsOf(axis - axes_.begin())) {
-      const size_t place = digit - DigitsOf(axis - axes_.begin()).front();
+    const size_t before = sub_axes.size();
+    for (const SubAxisId sub_axis : SubAxesOf(axis - axes_.begin())) {
+      const size_t place = sub_axis - SubAxesOf(axis - axes_.begin()).front();
       if (word == axis->name || word == std::format("{}.{}", axis->name, place)) {
-        digits.push_back(digit);
+        sub_axes.push_back(sub_axis);
       }
     }
-    if (digits.size() == before && (axis == axes_.end() || word != axis->name)) {
+    if (sub_axes.size() == before && (axis == axes_.end() || word != axis->name)) {
       return BadInput("the mesh {} has no axis '{}'", ToString(), word);
     }
   }
-  return digits;
+  return sub_axes;
 }
 
 std::string Mesh::ToString() const {
@@ -134,11 +134,11 @@ std::string Mesh::ToString() const {
               [](const MeshAxis& axis) { return std::format("{}={}", axis.name, axis.size); });
 }
 
-Block BlockOf(int64_t rows, const Mesh& mesh, std::span<const DigitId> digits, int64_t rank) {
+Block BlockOf(int64_t rows, const Mesh& mesh, std::span<const SubAxisId> sub_axes, int64_t rank) {
   Block block{0, rows};
-  for (const DigitId digit : digits) {
-    const int64_t radix = mesh.digits()[digit].radix;
-    const int64_t part = mesh.Coordinate(rank, digit);
+  for (const SubAxisId sub_axis : sub_axes) {
+    const int64_t radix = mesh.sub_axes()[sub_axis].radix;
+    const int64_t part = mesh.Coordinate(rank, sub_axis);
     block.begin += part * (block.size / radix) + std::min(part, block.size % radix);
     block.size = block.size / radix + (part < block.size % radix ? 1 : 0);
   }

@@ -1,8 +1,8 @@
 // The ranks of a job, arranged along named axes.
 //
 // Ranks are numbered in row-major order. Each axis is a product of primes, so a rank's number is a
-// row of *digits* of prime radix. A digit is the unit in which work is divided: a tensor is cut in
-// halves by one digit of radix 2, and in quarters by two of them.
+// row of *sub-axes* of prime radix. A sub-axis is the unit in which work is divided: a tensor is
+// split in halves by one sub-axis of radix 2, and in quarters by two of them.
 
 #ifndef INGOT_BASE_SHAPES_MESH_H_
 #define INGOT_BASE_SHAPES_MESH_H_
@@ -24,16 +24,16 @@ struct MeshAxis {
   bool operator==(const MeshAxis&) const = default;
 };
 
-// A position in Mesh::digits().
-using DigitId = uint32_t;
+// A position in Mesh::sub_axes().
+using SubAxisId = uint32_t;
 
 class Mesh {
  public:
   static constexpr int64_t kMaxRanks = 1 << 16;
 
-  struct Digit {
+  struct SubAxis {
     int64_t radix;
-    int64_t stride;  // Between ranks that differ by one in this digit alone.
+    int64_t stride;  // Between ranks that differ by one in this sub-axis alone.
     size_t axis;
   };
 
@@ -44,26 +44,27 @@ class Mesh {
   static Result<Mesh> Parse(std::string_view text);
 
   const std::vector<MeshAxis>& axes() const { return axes_; }
-  const std::vector<Digit>& digits() const { return digits_; }
+  const std::vector<SubAxis>& sub_axes() const { return sub_axes_; }
   int64_t ranks() const { return ranks_; }
 
-  int64_t Coordinate(int64_t rank, DigitId digit) const {
-    return rank / digits_[digit].stride % digits_[digit].radix;
+  int64_t Coordinate(int64_t rank, SubAxisId sub_axis) const {
+    return rank / sub_axes_[sub_axis].stride % sub_axes_[sub_axis].radix;
   }
-  int64_t GroupSize(std::span<const DigitId> digits) const;
-  // The ranks that differ from `rank` in `digits` alone, counted with the last of those fastest.
-  std::vector<int64_t> Group(int64_t rank, std::span<const DigitId> digits) const;
+  int64_t GroupSize(std::span<const SubAxisId> sub_axes) const;
+  // The ranks that differ from `rank` in `sub_axes` alone, counted with the last of those fastest.
+  std::vector<int64_t> Group(int64_t rank, std::span<const SubAxisId> sub_axes) const;
 
-  // "model" for all the digits of that axis, "model.1" for its second, "data+model" for both axes.
-  std::string NameOf(std::span<const DigitId> digits) const;
-  Result<std::vector<DigitId>> DigitsNamed(std::string_view name) const;
+  // "model" for all the sub-axes of that axis, "model.1" for its second, "data+model" for both
+  // axes.
+  std::string NameOf(std::span<const SubAxisId> sub_axes) const;
+  Result<std::vector<SubAxisId>> SubAxesNamed(std::string_view name) const;
   std::string ToString() const;
 
  private:
-  std::vector<DigitId> DigitsOf(size_t axis) const;
+  std::vector<SubAxisId> SubAxesOf(size_t axis) const;
 
   std::vector<MeshAxis> axes_;
-  std::vector<Digit> digits_;
+  std::vector<SubAxis> sub_axes_;
   int64_t ranks_ = 1;
 };
 
@@ -75,9 +76,9 @@ struct Block {
   bool operator==(const Block&) const = default;
 };
 
-// The part of `rows` that `rank` holds when each of `digits` in turn divides what the last left.
+// The part of `rows` that `rank` holds when each of `sub_axes` in turn divides what the last left.
 // Where a division leaves a remainder, the first parts have one row more.
-Block BlockOf(int64_t rows, const Mesh& mesh, std::span<const DigitId> digits, int64_t rank);
+Block BlockOf(int64_t rows, const Mesh& mesh, std::span<const SubAxisId> sub_axes, int64_t rank);
 
 }  // namespace ingot
 

@@ -1,4 +1,4 @@
-// A level of instruction set, with the optional instructions that products of narrow types can use.
+// A level of instruction set, with the optional instructions that matmuls of narrow types can use.
 
 #ifndef INGOT_BASE_SYSTEM_CPU_TARGET_H_
 #define INGOT_BASE_SYSTEM_CPU_TARGET_H_

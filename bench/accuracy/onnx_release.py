@@ -7,8 +7,8 @@ import onnx
 
 from bench.harness.report import Report
 from scripts import onnx_schemas
-from tests import conformance
-from tests.command import Ingot
+from tests.support import conformance
+from tests.support.command import Ingot
 
 
 def schema_changes() -> list[str]:

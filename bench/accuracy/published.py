@@ -1,4 +1,4 @@
-"""Runs published models, unedited, beside ONNX Runtime: their answers, their tokens, their time."""
+"""Runs published models, unedited, against ONNX Runtime: their answers, their tokens, their time."""
 
 import math
 import statistics

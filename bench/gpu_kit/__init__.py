@@ -1,1 +1,1 @@
-"""One archive that checks and times Ingot beside PyTorch, on a GPU host with no compiler."""
+"""One archive that checks and times Ingot against PyTorch, on a GPU host with no compiler."""

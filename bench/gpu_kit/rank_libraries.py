@@ -1,4 +1,4 @@
-"""Copies the libraries that Ingot's modules for several ranks need, but for the system's own."""
+"""Copies the libraries that Ingot's modules for several ranks need, except for the system's own."""
 
 import shutil
 from pathlib import Path

@@ -24,7 +24,7 @@ def machine_peak(threads: int) -> float:
 
 
 def count(path: Path, inputs: oracle.Arrays) -> int:
-    """Twice the multiply-adds in the model's convolutions and matrix products."""
+    """Twice the multiply-adds in the model's convolutions and matmuls."""
     model = onnx.load(path)
     products = [node for node in model.graph.node if node.op_type in ("Conv", "Gemm", "MatMul")]
     # Shape inference gives up on the exporters' shape arithmetic, so the shapes come from a run.

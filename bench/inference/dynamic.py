@@ -1,4 +1,4 @@
-"""Times a bundle whose batch and sequence are dynamic beside one fixed to the same sizes."""
+"""Times a bundle whose batch and sequence are dynamic against one fixed to the same sizes."""
 
 import statistics
 from pathlib import Path

@@ -13,9 +13,9 @@ from bench.harness.report import Report, table
 
 # By name: the inputs, the weights, and the nodes that give y.
 _KERNELS: dict[str, tuple[str, dict[str, tuple[int, ...]], str]] = {
-    "product 1024 x 1024 x 1024": ("float[1024,1024] x", {"w": (1024, 1024)}, "y = MatMul(x, w)"),
-    "product 2048 x 2048 x 2048": ("float[2048,2048] x", {"w": (2048, 2048)}, "y = MatMul(x, w)"),
-    "product 512 x 4096 x 4096": ("float[512,4096] x", {"w": (4096, 4096)}, "y = MatMul(x, w)"),
+    "matmul 1024 x 1024 x 1024": ("float[1024,1024] x", {"w": (1024, 1024)}, "y = MatMul(x, w)"),
+    "matmul 2048 x 2048 x 2048": ("float[2048,2048] x", {"w": (2048, 2048)}, "y = MatMul(x, w)"),
+    "matmul 512 x 4096 x 4096": ("float[512,4096] x", {"w": (4096, 4096)}, "y = MatMul(x, w)"),
     "bias, residual, ReLU": (
         "float[32768,1024] x, float[32768,1024] r",
         {"b": (1024,)},
@@ -56,7 +56,7 @@ def run(*, thread_counts: list[int], rounds: int, scratch: Path) -> Report:
             runs = [ingot.report("bench", bundle, *flags)["kernels"] for _ in range(rounds)]
             kernels = [kernel for (kernel,) in runs]
             shares = [kernel["roofline_share"] for kernel in kernels]
-            key, unit = ("gflops", "GFLOP/s") if "product" in name else ("gb_per_s", "GB/s")
+            key, unit = ("gflops", "GFLOP/s") if "matmul" in name else ("gb_per_s", "GB/s")
             rate = statistics.median(kernel[key] for kernel in kernels)
             share = f"{statistics.median(shares):.0%} ({min(shares):.0%}-{max(shares):.0%})"
             rows.append([name, str(threads), f"{rate:.0f} {unit}", share])

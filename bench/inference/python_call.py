@@ -1,4 +1,4 @@
-"""The cost of one call from Python on a tiny model, beside ONNX Runtime's. It prints JSON."""
+"""The cost of one call from Python on a tiny model, against ONNX Runtime's. It prints JSON."""
 
 import json
 import statistics

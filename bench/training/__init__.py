@@ -1,1 +1,1 @@
-"""Training, beside PyTorch."""
+"""Training, against PyTorch."""

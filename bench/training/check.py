@@ -12,7 +12,7 @@ from bench.accuracy.check import Finding, conclude
 from bench.harness import oracle
 from bench.harness.report import Report
 from bench.training import job, shards
-from tests import classic_networks
+from tests.support import classic_networks
 
 # The side of a sample, and the learning rate of the optimizers that follow the gradient's size.
 # At 1e-4, ResNet-18 magnifies rounding until PyTorch's two layouts end a tenth of the way apart.

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from tests.records import write_records
+from tests.support.records import write_records
 
 SHARDS = 97
 RECORDS = 2 * SHARDS

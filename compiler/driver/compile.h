@@ -46,7 +46,7 @@ inline PipelineOptions PipelineOptionsFor(const CompileOptions& options, const B
           .precision = options.precision,
           .weight_bits = options.weight_bits,
           .winograd = options.winograd,
-.verifies_each_pass = options.strict};
+          .verifies_each_pass = options.strict};
 }
 
 struct Phase {

@@ -134,7 +134,7 @@ void Distribution::Prepare(const Graph& main, const Backend& backend,
   backend_ = &backend;
   workload_.device = backend.description().costs;
   for (const auto& [name, range] : options_.import.dims) workload_.sizes[name] = range.max;
-  strategy_.cuts_optimizer_state = parallel_.shard_optimizer;
+  strategy_.splits_optimizer_state = parallel_.shard_optimizer;
 
   subject_.module = *main.module;
   auto function = subject_.module.lookupSymbol<FuncOp>(kPredictFunction);
@@ -169,7 +169,7 @@ Status Distribution::SearchWithinMemory(FuncOp function,
 
 // All entry points share the parameters, so these keep the layouts that they get in the main one.
 void Distribution::Complete(FuncOp function, std::optional<manifest::Training>& training) {
-  strategy_.batch_digits = sharding::ChooseBatchDigits(function, workload_, strategy_);
+  strategy_.batch_sub_axes = sharding::ChooseBatchSubAxes(function, workload_, strategy_);
   if (!training) return;
   sharding::Plan plan(function, mesh());
   sharding::Propagate(plan, strategy_);
@@ -179,10 +179,10 @@ void Distribution::Complete(FuncOp function, std::optional<manifest::Training>& 
   }
   LayOutGradients(training->parameters, strategy_.parameters);
   for (auto [position, parameter] : llvm::enumerate(training->parameters)) {
-    parameter.cuts.clear();
-    for (const sharding::Cut& cut : strategy_.parameters[position].cuts()) {
-      parameter.cuts.push_back({static_cast<uint32_t>(cut.axis), cut.stride.constant(),
-                                cut.extent.constant(), cut.digit});
+    parameter.splits.clear();
+    for (const sharding::Split& split : strategy_.parameters[position].splits()) {
+      parameter.splits.push_back({static_cast<uint32_t>(split.axis), split.stride.constant(),
+                                  split.extent.constant(), split.sub_axis});
     }
   }
 }

@@ -68,7 +68,8 @@ void AddPipeline(mlir::OpPassManager& passes, const PipelineOptions& options) {
   passes.addPass(createPlanMemory());
 }
 
-Status RunPasses(mlir::ModuleOp module, llvm::function_ref<void(mlir::PassManager&)> add, bool verifies_each_pass) {
+Status RunPasses(mlir::ModuleOp module, llvm::function_ref<void(mlir::PassManager&)> add,
+                 bool verifies_each_pass) {
   mlir::MLIRContext* context = module.getContext();
   std::string error;
   context->printOpOnDiagnostic(false);

@@ -1,7 +1,8 @@
-// A tuple gives counts, and not which ranks they stand for. Each count takes the next free digits
-// of the mesh, unless the node's own operations have already carried digits to its axis: the rows
-// of a product's second factor get those of the first one's columns. So ((a,b),(b,c)) lays the
-// ranks out as the matrix [a,b,c], as MindSpore does, and whatever digits are left repeat the work.
+// A tuple gives counts, and not which ranks they stand for. Each count takes the next free sub-axes
+// of the mesh, unless the node's own operations have already carried sub-axes to its axis: the rows
+// of a matmul's second factor get those of the first one's columns. So ((a,b),(b,c)) lays the
+// ranks out as the matrix [a,b,c], as MindSpore does, and whatever sub-axes are left repeat the
+// work.
 
 #include "compiler/strategy/resolution.h"
 
@@ -48,13 +49,13 @@ Result<std::vector<std::string>> WordsFor(const Slicing& slicing, Dims shape) {
   return words;
 }
 
-// Hands out the digits of a mesh to the axes of one node or tensor.
-class Dealer {
+// Hands out the sub-axes of a mesh to the axes of one node or tensor.
+class SubAxisAllocator {
  public:
-  Dealer(const Mesh& mesh, Dim batch) : mesh_(mesh), batch_(std::move(batch)) {}
+  SubAxisAllocator(const Mesh& mesh, Dim batch) : mesh_(mesh), batch_(std::move(batch)) {}
 
-  // Cuts the axes whose words are no counts, and gives the counts, with 0 for those.
-  Result<Sizes> CutNamed(const Slicing& slicing, Dims shape, Layout& layout) {
+  // Splits the axes whose words are no counts, and gives the counts, with 0 for those.
+  Result<Sizes> SplitNamed(const Slicing& slicing, Dims shape, Layout& layout) {
     INGOT_ASSIGN_OR_RETURN(const std::vector<std::string> words, WordsFor(slicing, shape));
     Sizes counts(words.size());
     for (int64_t axis = 0; axis < std::ssize(words); ++axis) {
@@ -64,57 +65,59 @@ class Dealer {
         return BadInput("an axis cannot have {} slices", counts[axis]);
       }
     }
-    taken_ |= layout.digits();
+    taken_ |= layout.sub_axes();
     return counts;
   }
 
-  // An axis that runs out of positions leaves the last of its digits idle.
-  Result<std::vector<DigitId>> CutBlocks(int64_t count, int64_t axis, const Dim& size,
-                                         Layout& layout) {
-    INGOT_ASSIGN_OR_RETURN(std::vector<DigitId> digits, Deal(count));
-    for (const DigitId digit : digits) {
-      if (const auto cut = layout.NextCut(axis, size, mesh_, digit, batch_)) layout.Add(*cut);
+  // An axis that runs out of positions leaves the last of its sub-axes idle.
+  Result<std::vector<SubAxisId>> SplitBlocks(int64_t count, int64_t axis, const Dim& size,
+                                             Layout& layout) {
+    INGOT_ASSIGN_OR_RETURN(std::vector<SubAxisId> sub_axes, Allocate(count));
+    for (const SubAxisId sub_axis : sub_axes) {
+      if (const auto split = layout.NextSplit(axis, size, mesh_, sub_axis, batch_))
+        layout.Add(*split);
     }
-    return digits;
+    return sub_axes;
   }
 
  private:
-  Result<std::vector<DigitId>> Deal(int64_t count) {
-    dealt_.push_back(count);
-    const auto is_free = [&](DigitId digit) { return (taken_ >> digit & 1) == 0; };
-    std::vector<DigitId> digits;
+  Result<std::vector<SubAxisId>> Allocate(int64_t count) {
+    allocated_.push_back(count);
+    const auto is_free = [&](SubAxisId sub_axis) { return (taken_ >> sub_axis & 1) == 0; };
+    std::vector<SubAxisId> sub_axes;
     // An axis of the mesh that has just this size is surely meant.
     for (const MeshAxis& axis : mesh_.axes()) {
-      const std::vector<DigitId> own = *mesh_.DigitsNamed(axis.name);
-      if (digits.empty() && axis.size == count && llvm::all_of(own, is_free)) digits = own;
+      const std::vector<SubAxisId> own = *mesh_.SubAxesNamed(axis.name);
+      if (sub_axes.empty() && axis.size == count && llvm::all_of(own, is_free)) sub_axes = own;
     }
-    for (const DigitId digit : llvm::seq(mesh_.digits().size())) {
-      const int64_t rest = count / mesh_.GroupSize(digits);
-      if (is_free(digit) && rest % mesh_.digits()[digit].radix == 0) digits.push_back(digit);
+    for (const SubAxisId sub_axis : llvm::seq(mesh_.sub_axes().size())) {
+      const int64_t rest = count / mesh_.GroupSize(sub_axes);
+      if (is_free(sub_axis) && rest % mesh_.sub_axes()[sub_axis].radix == 0)
+        sub_axes.push_back(sub_axis);
     }
-    for (const DigitId digit : digits) taken_ |= 1U << digit;
-    if (mesh_.GroupSize(digits) == count) return digits;
-    const int64_t slices = Product(Shape(dealt_.begin(), dealt_.end())).constant();
+    for (const SubAxisId sub_axis : sub_axes) taken_ |= 1U << sub_axis;
+    if (mesh_.GroupSize(sub_axes) == count) return sub_axes;
+    const int64_t slices = Product(Shape(allocated_.begin(), allocated_.end())).constant();
     return BadInput("it asks for {}{} slices, {} the mesh's {} devices",
-                    dealt_.size() > 1 ? Join(dealt_, " x ") + " = " : "", slices,
+                    allocated_.size() > 1 ? Join(allocated_, " x ") + " = " : "", slices,
                     slices > mesh_.ranks() ? "more than" : "which cannot be laid out on",
                     mesh_.ranks());
   }
 
   const Mesh& mesh_;
   Dim batch_;
-  DigitSet taken_ = 0;
-  Sizes dealt_;
+  SubAxisSet taken_ = 0;
+  Sizes allocated_;
 };
 
-// Works in a plan whose nodes are all fixed, but for those of the model's node at hand.
+// Works in a plan whose nodes are all fixed, except for those of the model's node at hand.
 class NodeResolver {
  public:
   NodeResolver(Plan& plan, std::vector<NodeId> operations, const NodeRequest& request)
       : plan_(plan),
         operations_(std::move(operations)),
         request_(request),
-        dealer_(plan.mesh(), plan.batch()) {
+        allocator_(plan.mesh(), plan.batch()) {
     for (const NodeId id : operations_) plan_[id].is_fixed = false;
   }
 
@@ -129,7 +132,7 @@ class NodeResolver {
     INGOT_RETURN_IF_ERROR(ReadWords());
     for (Tensor& tensor : tensors_) {
       for (int64_t axis = 0; axis < std::ssize(tensor.counts); ++axis) {
-        INGOT_RETURN_IF_ERROR(CutAxis(tensor, axis));
+        INGOT_RETURN_IF_ERROR(SplitAxis(tensor, axis));
       }
     }
     for (Tensor& tensor : tensors_) {
@@ -146,8 +149,8 @@ class NodeResolver {
     return llvm::any_of(operations_, [&](NodeId id) {
       return !mlir::isa<MarkOp>(plan_[id].op) &&
              llvm::any_of(plan_[id].in, [&](const Plan::Edge& edge) {
-               return (plan_[edge.from].division.LayoutOf(kResult).digits() &
-                       ~plan_[id].division.factors.digits()) != 0;
+               return (plan_[edge.from].division.LayoutOf(kResult).sub_axes() &
+                       ~plan_[id].division.factors.sub_axes()) != 0;
              });
     });
   }
@@ -165,7 +168,7 @@ class NodeResolver {
     Layout layout;
   };
 
-  // The axis for which a digit was dealt.
+  // The axis for which a sub-axis was allocated.
   struct Origin {
     Tensor* tensor;
     int64_t axis;
@@ -187,7 +190,8 @@ class NodeResolver {
                         FormatCount(inputs, "input"), request_.inputs.size());
       }
       if (slicing == side.end()) continue;
-      const Result<Sizes> counts = dealer_.CutNamed(slicing->second, ShapeOf(mark), tensor.layout);
+      const Result<Sizes> counts =
+          allocator_.SplitNamed(slicing->second, ShapeOf(mark), tensor.layout);
       if (!counts.ok()) return counts.status().At(tensor.Name());
       tensor.counts = *counts;
       tensors_.push_back(std::move(tensor));
@@ -195,35 +199,35 @@ class NodeResolver {
     return {};
   }
 
-  Status CutAxis(Tensor& tensor, int64_t axis) {
+  Status SplitAxis(Tensor& tensor, int64_t axis) {
     if (tensor.counts[axis] <= 1) return {};
     Division& division = plan_[tensor.id].division;
-    if (const Cuts carried = division.factors.Along(axis); !carried.empty()) {
-      for (const Cut& cut : carried) tensor.layout.Add(cut);
+    if (const Splits carried = division.factors.Along(axis); !carried.empty()) {
+      for (const Split& split : carried) tensor.layout.Add(split);
       return {};
     }
-    INGOT_ASSIGN_OR_RETURN(
-        const std::vector<DigitId> digits,
-        dealer_.CutBlocks(tensor.counts[axis], axis, ShapeOf(tensor.mark)[axis], tensor.layout));
+    INGOT_ASSIGN_OR_RETURN(const std::vector<SubAxisId> sub_axes,
+                           allocator_.SplitBlocks(tensor.counts[axis], axis,
+                                                  ShapeOf(tensor.mark)[axis], tensor.layout));
     division.Follow(kResult, tensor.layout);
-    for (const DigitId digit : digits) {
-      origins_[digit] = {&tensor, axis};
-      Spread(plan_, std::span(&tensor.id, 1), digit);
+    for (const SubAxisId sub_axis : sub_axes) {
+      origins_[sub_axis] = {&tensor, axis};
+      Spread(plan_, std::span(&tensor.id, 1), sub_axis);
     }
     return {};
   }
 
   Status CheckAgreement(Tensor& tensor, int64_t axis) const {
-    const Cuts cuts = plan_[tensor.id].division.factors.Along(axis);
-    if (cuts.empty() || tensor.counts[axis] == 0) return {};
-    const auto [other, other_axis] = origins_.at(cuts.front().digit);
+    const Splits splits = plan_[tensor.id].division.factors.Along(axis);
+    if (splits.empty() || tensor.counts[axis] == 0) return {};
+    const auto [other, other_axis] = origins_.at(splits.front().sub_axis);
     const int64_t count = tensor.counts[axis];
     // A reshape may join the slices of several axes.
-    if (count == other->counts[other_axis] || count == plan_.mesh().GroupSize(DigitsOf(cuts)))
+    if (count == other->counts[other_axis] || count == plan_.mesh().GroupSize(SubAxesOf(splits)))
       return {};
     const auto sums = [&](NodeId id) {
-      return (plan_[id].division.DigitsWith(Division::Role::kSummed) >> cuts.front().digit & 1) !=
-             0;
+      return (plan_[id].division.SubAxesWith(Division::Role::kSummed) >> splits.front().sub_axis &
+              1) != 0;
     };
     return BadInput(
         "the {} dimensions disagree: axis {} of {} has {} slices, and axis {} of {} has {}",
@@ -234,9 +238,9 @@ class NodeResolver {
   Plan& plan_;
   std::vector<NodeId> operations_;
   const NodeRequest& request_;
-  Dealer dealer_;
+  SubAxisAllocator allocator_;
   std::vector<Tensor> tensors_;
-  std::map<DigitId, Origin> origins_;
+  std::map<SubAxisId, Origin> origins_;
 };
 
 Status CheckNames(const Request& request, const Subject& subject) {
@@ -256,12 +260,12 @@ Status CheckNames(const Request& request, const Subject& subject) {
 }
 
 Result<Layout> ResolveTensor(const Slicing& slicing, Dims shape, const Plan& plan) {
-  Dealer dealer(plan.mesh(), plan.batch());
+  SubAxisAllocator allocator(plan.mesh(), plan.batch());
   Layout layout;
-  INGOT_ASSIGN_OR_RETURN(const Sizes counts, dealer.CutNamed(slicing, shape, layout));
+  INGOT_ASSIGN_OR_RETURN(const Sizes counts, allocator.SplitNamed(slicing, shape, layout));
   for (int64_t axis = 0; axis < std::ssize(counts); ++axis) {
     if (counts[axis] <= 1) continue;
-    INGOT_RETURN_IF_ERROR(dealer.CutBlocks(counts[axis], axis, shape[axis], layout).status());
+    INGOT_RETURN_IF_ERROR(allocator.SplitBlocks(counts[axis], axis, shape[axis], layout).status());
   }
   return layout;
 }
@@ -273,15 +277,15 @@ mlir::func::FuncOp PredictOf(const Subject& subject) {
 Slicing ToSlicing(Dims shape, const Layout& layout, const Plan& plan) {
   Slicing slicing;
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    const Cuts cuts = layout.Along(axis);
-    const std::string names = plan.mesh().NameOf(DigitsOf(cuts));
+    const Splits splits = layout.Along(axis);
+    const std::string names = plan.mesh().NameOf(SubAxesOf(splits));
     Layout blocks;
     const bool is_blocks =
         ParseAxis(names, axis, shape[axis], plan.mesh(), plan.batch(), blocks).ok() &&
-        blocks.cuts() == cuts;
-    slicing.words[axis] = cuts.empty() ? "1"
-                          : is_blocks  ? names
-                                       : AxisText(shape[axis], cuts, plan.mesh());
+        blocks.splits() == splits;
+    slicing.words[axis] = splits.empty() ? "1"
+                          : is_blocks    ? names
+                                         : AxisText(shape[axis], splits, plan.mesh());
   }
   return slicing;
 }

@@ -58,14 +58,14 @@ Result<manifest::Manifest> ReadManifest(Bytes bytes, size_t section_count) {
   return manifest;
 }
 
-// Puts the rank's shares in place, and returns for each section whether only other ranks use it.
-std::vector<bool> SelectShares(manifest::Manifest& manifest, int rank, size_t section_count) {
+// Puts the rank's shards in place, and returns for each section whether only other ranks use it.
+std::vector<bool> SelectShards(manifest::Manifest& manifest, int rank, size_t section_count) {
   std::vector<bool> foreign(section_count);
   std::vector<manifest::SectionId> used;
   const auto select = [&](manifest::SectionId& section,
-                          std::span<const manifest::SectionId> shares) {
-    for (const manifest::SectionId id : shares) foreign[id] = true;
-    if (!shares.empty()) section = shares[rank];
+                          std::span<const manifest::SectionId> shards) {
+    for (const manifest::SectionId id : shards) foreign[id] = true;
+    if (!shards.empty()) section = shards[rank];
     used.push_back(section);
   };
   for (manifest::Program& program : manifest.programs) {
@@ -76,14 +76,14 @@ std::vector<bool> SelectShares(manifest::Manifest& manifest, int rank, size_t se
     }
     for (manifest::EntryPoint& entry : program.entry_points) {
       for (manifest::Buffer& buffer : entry.buffers) {
-        if (buffer.kind == manifest::Buffer::Kind::kWeight) select(buffer.source, buffer.shares);
+        if (buffer.kind == manifest::Buffer::Kind::kWeight) select(buffer.source, buffer.shards);
       }
     }
   }
   if (manifest.training) {
     std::ranges::copy(manifest.training->onnx, std::back_inserter(used));
     for (manifest::Parameter& parameter : manifest.training->parameters) {
-      if (parameter.in_model()) select(parameter.initial, parameter.shares);
+      if (parameter.in_model()) select(parameter.initial, parameter.shards);
     }
   }
   for (const manifest::SectionId id : used) foreign[id] = false;
@@ -140,7 +140,7 @@ Status Bundle::SelectRank(int rank, Purpose purpose) {
     return CannotLoad(
         BadInput("it is compiled for {} devices, and has no rank {}", mesh_.ranks(), rank));
   }
-  const std::vector<bool> foreign = SelectShares(manifest_, rank, ranges_.size());
+  const std::vector<bool> foreign = SelectShards(manifest_, rank, ranges_.size());
   if (purpose == Purpose::kRun) {
     Result<Sections> kept = LoadSections(SectionsToKeep(manifest_));
     INGOT_RETURN_IF_ERROR(CannotLoad(kept.status()));

@@ -54,19 +54,19 @@ struct Requirement {
   bool operator==(const Requirement&) const = default;
 };
 
-// Divides a tensor among the ranks that differ in one digit. See its axis as [outer, extent,
-// stride]: a rank holds its BlockOf the middle one. Cuts at the same place divide it in their
+// Divides a tensor among the ranks that differ in one sub-axis. See its axis as [outer, extent,
+// stride]: a rank holds its BlockOf the middle one. Splits at the same place divide it in their
 // order.
 //
-// A rank's *share* is what all of a tensor's cuts leave it, dense and in the same order. Ranks that
-// differ only in other digits hold equal shares.
-struct Cut {
+// A rank's *shard* is what all of a tensor's splits leave it, dense and in the same order. Ranks
+// that differ only in other sub-axes hold equal shards.
+struct Split {
   INGOT_FIELD(1, uint32_t, axis) = 0;
   INGOT_FIELD(2, int64_t, stride) = 1;
   INGOT_FIELD(3, int64_t, extent) = 0;  // Zero where it is dynamic. Then `outer` is 1.
-  INGOT_FIELD(4, DigitId, digit) = 0;
+  INGOT_FIELD(4, SubAxisId, sub_axis) = 0;
 
-  bool operator==(const Cut&) const = default;
+  bool operator==(const Split&) const = default;
 };
 
 // A variable is a block outside the arena. Copies write it and make it grow; kernels only read it.
@@ -80,7 +80,7 @@ struct Buffer {
   INGOT_FIELD(3, ExpressionId, offset) = 0;  // Into the arena or the variable, in bytes.
   INGOT_FIELD(4, ExpressionId, bytes) = 0;
   // Of a weight that differs among the ranks: the section of each, in place of `source`.
-  INGOT_FIELD(5, std::vector<SectionId>, shares);
+  INGOT_FIELD(5, std::vector<SectionId>, shards);
   // Of a weight: its name among the results of the entry point's `recipe`.
   INGOT_FIELD(6, std::string, prepared);
 
@@ -92,8 +92,8 @@ struct Port {
   INGOT_FIELD(1, std::string, name);
   INGOT_FIELD(2, ElementType, type) = ElementType::kF32;
   INGOT_FIELD(3, std::vector<ExpressionId>, shape);
-  INGOT_FIELD(4, BufferId, buffer) = 0;  // Holds the rank's share. `shape` is that of the whole.
-  INGOT_FIELD(5, std::vector<Cut>, cuts);
+  INGOT_FIELD(4, BufferId, buffer) = 0;  // Holds the rank's shard. `shape` is that of the whole.
+  INGOT_FIELD(5, std::vector<Split>, splits);
 
   bool operator==(const Port&) const = default;
 };
@@ -107,7 +107,7 @@ struct State {
   INGOT_FIELD(3, std::vector<ExpressionId>, shape);       // Before the call.
   INGOT_FIELD(4, std::vector<ExpressionId>, next_shape);  // After a call that succeeds.
   INGOT_FIELD(5, uint32_t, variable) = 0;
-  INGOT_FIELD(6, std::vector<Cut>, cuts);  // As for a port.
+  INGOT_FIELD(6, std::vector<Split>, splits);  // As for a port.
 
   bool operator==(const State&) const = default;
 };
@@ -194,9 +194,9 @@ struct Parameter {
   INGOT_FIELD(4, std::vector<int64_t>, shape);
   // Holds its first value. The last two roles start as zeros instead.
   INGOT_FIELD(5, SectionId, initial) = 0;
-  // If there are cuts, a rank stores only its share, and has a section of its own for `initial`.
-  INGOT_FIELD(6, std::vector<Cut>, cuts);
-  INGOT_FIELD(7, std::vector<SectionId>, shares);
+  // If there are splits, a rank stores only its shard, and has a section of its own for `initial`.
+  INGOT_FIELD(6, std::vector<Split>, splits);
+  INGOT_FIELD(7, std::vector<SectionId>, shards);
   // Of a statistic that each training call takes from s to momentum * s + b, where b and the loss
   // depend on no statistic. It is 1 for a count. Either all statistics have it or none does: none
   // if there is a `free_statistic`, or if the bundle is from Ingot 0.1.0.

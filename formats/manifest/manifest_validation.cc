@@ -125,7 +125,7 @@ class EntryPointValidator {
       case Buffer::Kind::kInput:
         return CheckId("input", buffer.source, entry_.inputs.size());
       case Buffer::Kind::kWeight:
-        return buffer.shares.empty() ? CheckId("section", buffer.source, section_count_) : Status();
+        return buffer.shards.empty() ? CheckId("section", buffer.source, section_count_) : Status();
       case Buffer::Kind::kArena:
         return {};
       case Buffer::Kind::kVariable:
@@ -284,7 +284,7 @@ Status CheckTraining(const Training& training, const Mesh& mesh, size_t section_
     INGOT_RETURN_IF_ERROR(CheckType(parameter.type));
     if (!TensorBytes(parameter.type, parameter.shape)) return BadInput("its shape is impossible");
     INGOT_RETURN_IF_ERROR(CheckOnMesh(parameter, mesh, section_count));
-    if (!parameter.in_model() || !parameter.shares.empty()) return Status();
+    if (!parameter.in_model() || !parameter.shards.empty()) return Status();
     return CheckId("section", parameter.initial, section_count);
   });
 }

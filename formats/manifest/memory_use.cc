@@ -43,7 +43,7 @@ MemoryUse MemoryOf(const manifest::EntryPoint& entry,
       roles.insert(training->parameters[buffer.source].role);
     }
     if (buffer.kind == Buffer::Kind::kWeight &&
-        sections.insert(buffer.shares.empty() ? buffer.source : buffer.shares[rank]).second) {
+        sections.insert(buffer.shards.empty() ? buffer.source : buffer.shards[rank]).second) {
       use.weights = Sum(use.weights, bytes(buffer.bytes));
     }
   }
@@ -52,7 +52,7 @@ MemoryUse MemoryOf(const manifest::EntryPoint& entry,
   for (const Parameter& parameter : training->parameters) {
     if (!roles.contains(parameter.role)) continue;
     uint64_t& sum = parameter.in_model() ? use.weights : use.optimizer;
-    sum = Sum(sum, Share::Of(parameter, mesh, rank).bytes());
+    sum = Sum(sum, Shard::Of(parameter, mesh, rank).bytes());
   }
   return use;
 }

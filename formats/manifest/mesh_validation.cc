@@ -12,30 +12,30 @@
 namespace ingot::manifest {
 namespace {
 
-Status CheckShares(const std::vector<SectionId>& shares, bool allowed, const Mesh& mesh,
+Status CheckShards(const std::vector<SectionId>& shards, bool allowed, const Mesh& mesh,
                    size_t section_count) {
-  if (shares.empty()) return {};
-  INGOT_RETURN_IF_ERROR(CheckCount("shares", shares.size(), allowed ? mesh.ranks() : 0));
-  return CheckId("section", std::ranges::max(shares), section_count);
+  if (shards.empty()) return {};
+  INGOT_RETURN_IF_ERROR(CheckCount("shards", shards.size(), allowed ? mesh.ranks() : 0));
+  return CheckId("section", std::ranges::max(shards), section_count);
 }
 
 Status CheckCollective(const Collective& collective, const Mesh& mesh) {
   using enum Collective::Kind;
   if (collective.kind > kPermute) return BadInput("the kind of its collective is unknown");
-  for (const DigitId digit : collective.digits) {
-    INGOT_RETURN_IF_ERROR(CheckId("digit", digit, mesh.digits().size()));
-    if (std::ranges::count(collective.digits, digit) > 1) {
-      return BadInput("it names digit {} twice", digit);
+  for (const SubAxisId sub_axis : collective.sub_axes) {
+    INGOT_RETURN_IF_ERROR(CheckId("digit", sub_axis, mesh.sub_axes().size()));
+    if (std::ranges::count(collective.sub_axes, sub_axis) > 1) {
+      return BadInput("it names sub-axis {} twice", sub_axis);
     }
   }
   if (IsSum(collective.kind) && ByteSize(collective.type) < 4) {
     return BadInput("it cannot sum {}", Name(collective.type));
   }
-  const auto radix = [&](DigitId digit) { return mesh.digits()[digit].radix; };
+  const auto radix = [&](SubAxisId sub_axis) { return mesh.sub_axes()[sub_axis].radix; };
   if (collective.kind == kPermute &&
-      !(std::ranges::is_permutation(collective.sources, collective.digits) &&
-        std::ranges::equal(collective.sources, collective.digits, {}, radix, radix))) {
-    return BadInput("its sources are not its digits in an order that keeps their radices");
+      !(std::ranges::is_permutation(collective.sources, collective.sub_axes) &&
+        std::ranges::equal(collective.sources, collective.sub_axes, {}, radix, radix))) {
+    return BadInput("its sources are not its sub-axes in an order that keeps their radices");
   }
   return {};
 }
@@ -78,15 +78,15 @@ Result<std::vector<ExpressionId>> CheckRankSymbol(const EntryPoint& entry, const
 }  // namespace
 
 Status CheckOnMesh(const Parameter& parameter, const Mesh& mesh, size_t section_count) {
-  INGOT_RETURN_IF_ERROR(CheckCuts(parameter.cuts, parameter.shape.size(), mesh));
+  INGOT_RETURN_IF_ERROR(CheckSplits(parameter.splits, parameter.shape.size(), mesh));
   INGOT_RETURN_IF_ERROR(
-      Share::Of(parameter.type, parameter.shape, parameter.cuts, mesh, 0).status());
-  if (parameter.role == Parameter::Role::kConstant && !parameter.cuts.empty()) {
-    return BadInput("it is a constant, and is cut");
+      Shard::Of(parameter.type, parameter.shape, parameter.splits, mesh, 0).status());
+  if (parameter.role == Parameter::Role::kConstant && !parameter.splits.empty()) {
+    return BadInput("it is a constant, and is split");
   }
-  const bool has_shares = parameter.in_model() && !parameter.cuts.empty();
-  if (has_shares && parameter.shares.empty()) return BadInput("it is cut, and has no shares");
-  return CheckShares(parameter.shares, has_shares, mesh, section_count);
+  const bool has_shards = parameter.in_model() && !parameter.splits.empty();
+  if (has_shards && parameter.shards.empty()) return BadInput("it is split, and has no shards");
+  return CheckShards(parameter.shards, has_shards, mesh, section_count);
 }
 
 Status CheckOnMesh(const EntryPoint& entry, const Mesh& mesh, size_t section_count) {
@@ -98,7 +98,7 @@ Status CheckOnMesh(const EntryPoint& entry, const Mesh& mesh, size_t section_cou
   };
   const auto check_tensor = [&](const auto& tensor) {
     INGOT_RETURN_IF_ERROR(check_whole(tensor.shape));
-    return CheckCuts(tensor.cuts, tensor.shape.size(), mesh);
+    return CheckSplits(tensor.splits, tensor.shape.size(), mesh);
   };
   INGOT_RETURN_IF_ERROR(CheckEach("input", entry.inputs, check_tensor));
   INGOT_RETURN_IF_ERROR(CheckEach("output", entry.outputs, check_tensor));
@@ -107,7 +107,7 @@ Status CheckOnMesh(const EntryPoint& entry, const Mesh& mesh, size_t section_cou
     return check_tensor(state);
   }));
   INGOT_RETURN_IF_ERROR(CheckEach("buffer", entry.buffers, [&](const Buffer& buffer) {
-    return CheckShares(buffer.shares, buffer.kind == Buffer::Kind::kWeight, mesh, section_count);
+    return CheckShards(buffer.shards, buffer.kind == Buffer::Kind::kWeight, mesh, section_count);
   }));
   INGOT_RETURN_IF_ERROR(CheckEach("step", entry.steps, [&](const Step& step) {
     const auto* start = step.As<CollectiveStep>();

@@ -15,7 +15,7 @@ namespace {
 using ::testing::HasSubstr;
 using enum Expression::Kind;
 
-// Section 0 is the code, and the next four are the shares of a weight.
+// Section 0 is the code, and the next four are the shards of a weight.
 Manifest SampleManifest() {
   const EntryPoint entry{
       .name = "predict",
@@ -26,8 +26,8 @@ Manifest SampleManifest() {
                   {Buffer::Kind::kArena, 0, 2, 2},
                   {Buffer::Kind::kWeight, 0, 2, 2, {1, 2, 3, 4}},
                   {Buffer::Kind::kParameter, 0, 2, 2}},
-      .inputs = {{"x", ElementType::kF32, {0}, 0, {{.digit = 1}}}},
-      .outputs = {{"y", ElementType::kF32, {0}, 2, {{.digit = 0}}}},
+      .inputs = {{"x", ElementType::kF32, {0}, 0, {{.sub_axis = 1}}}},
+      .outputs = {{"y", ElementType::kF32, {0}, 2, {{.sub_axis = 0}}}},
       .steps =
           {{CollectiveStep{
                1, 2, 2, 2, {Collective::Kind::kPermute, ElementType::kF16, {0, 1}, {1, 0}, "why"}}},
@@ -46,16 +46,16 @@ TEST(MeshValidationTest, NamesEachFault) {
   ASSERT_EQ(Validate(SampleManifest(), 5).message(), "");
   const std::vector<std::pair<const char*, void (*)(Manifest&, EntryPoint&)>> cases = {
       {"from 1 to 65536", [](Manifest& m, EntryPoint&) { m.mesh[0].size = 0; }},
-      {"needs 4", [](Manifest&, EntryPoint& e) { e.buffers[1].shares.pop_back(); }},
-      {"section 5", [](Manifest&, EntryPoint& e) { e.buffers[1].shares[2] = 5; }},
-      {"needs 0", [](Manifest&, EntryPoint& e) { e.buffers[2].shares = {1, 1, 1, 1}; }},
-      {"axis 1 of 1", [](Manifest&, EntryPoint& e) { e.inputs[0].cuts[0].axis = 1; }},
-      {"digit 2 of 2", [](Manifest&, EntryPoint& e) { e.outputs[0].cuts[0].digit = 2; }},
+      {"needs 4", [](Manifest&, EntryPoint& e) { e.buffers[1].shards.pop_back(); }},
+      {"section 5", [](Manifest&, EntryPoint& e) { e.buffers[1].shards[2] = 5; }},
+      {"needs 0", [](Manifest&, EntryPoint& e) { e.buffers[2].shards = {1, 1, 1, 1}; }},
+      {"axis 1 of 1", [](Manifest&, EntryPoint& e) { e.inputs[0].splits[0].axis = 1; }},
+      {"sub-axis 2 of 2", [](Manifest&, EntryPoint& e) { e.outputs[0].splits[0].sub_axis = 2; }},
       {"depends on the rank", [](Manifest&, EntryPoint& e) { e.outputs[0].shape = {1}; }},
       {"the one symbol", [](Manifest&, EntryPoint& e) { e.symbols[0].rank = true; }},
       {"in the arena", [](Manifest&, EntryPoint& e) { Start(e).result = 0; }},
       {"expression 3", [](Manifest&, EntryPoint& e) { Start(e).result_rows = 3; }},
-      {"digit 2", [](Manifest&, EntryPoint& e) { Start(e).collective.digits[0] = 2; }},
+      {"sub-axis 2", [](Manifest&, EntryPoint& e) { Start(e).collective.sub_axes[0] = 2; }},
       {"its sources", [](Manifest&, EntryPoint& e) { Start(e).collective.sources = {1, 9}; }},
       {"cannot sum f16", [](Manifest&, EntryPoint& e) { Start(e).collective.kind = {}; }},
       {"never awaited", [](Manifest&, EntryPoint& e) { e.steps.pop_back(); }},
@@ -63,7 +63,7 @@ TEST(MeshValidationTest, NamesEachFault) {
       {"awaited first",
        [](Manifest&, EntryPoint& e) { e.steps.push_back({JumpStep{.target = 1}}); }},
       {"does not fit", [](Manifest& m, EntryPoint&) { m.training->parameters[0].shape = {6}; }},
-      {"has no shares", [](Manifest& m, EntryPoint&) { m.training->parameters[0].role = {}; }},
+      {"has no shards", [](Manifest& m, EntryPoint&) { m.training->parameters[0].role = {}; }},
   };
   for (const auto& [fault, spoil] : cases) {
     Manifest spoiled = SampleManifest();
@@ -72,15 +72,15 @@ TEST(MeshValidationTest, NamesEachFault) {
   }
 }
 
-TEST(MeshValidationTest, ARankChecksItsOwnSharesAndNoOthers) {
+TEST(MeshValidationTest, ARankChecksItsOwnShardsAndNoOthers) {
   const std::string path = ::testing::TempDir() + "ranks.ingot";
   Result<BundleWriter> writer = BundleWriter::Create(path);
-  for (const char* section : {"code", "share 0", "share 1", "share 2", "share 3"}) {
+  for (const char* section : {"code", "shard 0", "shard 1", "shard 2", "shard 3"}) {
     ASSERT_TRUE(writer->AddSection(AsBytes(section)).ok());
   }
   ASSERT_TRUE(writer->Finish(SampleManifest()).ok());
   std::string file = *ReadFile(path);
-  file[file.find("share 2")] ^= 1;
+  file[file.find("shard 2")] ^= 1;
   ASSERT_TRUE(WriteFile(path, AsBytes(file)).ok());
 
   Bundle bundle = *Bundle::OpenIndex(path);
@@ -88,11 +88,11 @@ TEST(MeshValidationTest, ARankChecksItsOwnSharesAndNoOthers) {
   EXPECT_THAT(bundle.SelectRank(4).message(), HasSubstr("no rank 4"));
   EXPECT_THAT(bundle.SelectRank(2).message(), HasSubstr("damaged"));
   ASSERT_TRUE(bundle.SelectRank(3).ok());
-  const auto share = bundle.manifest().programs[0].entry_points[0].buffers[1].source;
-  EXPECT_EQ(AsText(bundle.ReadSection(share)->bytes), "share 3");
+  const auto shard = bundle.manifest().programs[0].entry_points[0].buffers[1].source;
+  EXPECT_EQ(AsText(bundle.ReadSection(shard)->bytes), "shard 3");
 }
 
-TEST(MemoryUseTest, CountsEachSectionOnceAndTheRanksShares) {
+TEST(MemoryUseTest, CountsEachSectionOnceAndTheRanksShards) {
   const Manifest manifest = SampleManifest();
   const auto on_rank = [&](int64_t rank, int64_t arena) {
     return MemoryOf(manifest.programs[0].entry_points[0], manifest.training, Mesh(manifest.mesh),

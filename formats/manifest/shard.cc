@@ -10,29 +10,31 @@
 namespace ingot {
 namespace {
 
-using manifest::Cut;
+using manifest::Split;
 
 // Orders the places of an axis from the inside out. A dynamic one is outermost.
 using Place = std::pair<int64_t, uint64_t>;
 
-Place PlaceOf(const Cut& cut) { return {cut.stride, static_cast<uint64_t>(cut.extent) - 1}; }
+Place PlaceOf(const Split& split) {
+  return {split.stride, static_cast<uint64_t>(split.extent) - 1};
+}
 
-// The first cut at the next place of `axis` outside that of `inner`, which may be null.
-const Cut* NextPlace(std::span<const Cut> cuts, size_t axis, const Cut* inner) {
-  const Cut* next = nullptr;
-  for (const Cut& cut : cuts) {
-    if (cut.axis != axis || (inner != nullptr && PlaceOf(cut) <= PlaceOf(*inner))) continue;
-    if (next == nullptr || PlaceOf(cut) < PlaceOf(*next)) next = &cut;
+// The first split at the next place of `axis` outside that of `inner`, which may be null.
+const Split* NextPlace(std::span<const Split> splits, size_t axis, const Split* inner) {
+  const Split* next = nullptr;
+  for (const Split& split : splits) {
+    if (split.axis != axis || (inner != nullptr && PlaceOf(split) <= PlaceOf(*inner))) continue;
+    if (next == nullptr || PlaceOf(split) < PlaceOf(*next)) next = &split;
   }
   return next;
 }
 
-Block BlockAt(const Cut& place, int64_t rows, std::span<const Cut> cuts, const Mesh& mesh,
+Block BlockAt(const Split& place, int64_t rows, std::span<const Split> splits, const Mesh& mesh,
               int64_t rank) {
   Block block{0, rows};
-  for (const Cut& cut : cuts) {
-    if (cut.axis != place.axis || PlaceOf(cut) != PlaceOf(place)) continue;
-    const Block part = BlockOf(block.size, mesh, {&cut.digit, 1}, rank);
+  for (const Split& split : splits) {
+    if (split.axis != place.axis || PlaceOf(split) != PlaceOf(place)) continue;
+    const Block part = BlockOf(block.size, mesh, {&split.sub_axis, 1}, rank);
     block = {block.begin + part.begin, part.size};
   }
   return block;
@@ -40,48 +42,50 @@ Block BlockAt(const Cut& place, int64_t rows, std::span<const Cut> cuts, const M
 
 }  // namespace
 
-Status CheckCuts(std::span<const Cut> cuts, size_t axes, const Mesh& mesh) {
-  for (const Cut& cut : cuts) {
-    if (cut.axis >= axes) return BadInput("it is cut on axis {} of {}", cut.axis, axes);
-    if (cut.digit >= mesh.digits().size()) {
-      return BadInput("it is cut by digit {} of {}", cut.digit, mesh.digits().size());
+Status CheckSplits(std::span<const Split> splits, size_t axes, const Mesh& mesh) {
+  for (const Split& split : splits) {
+    if (split.axis >= axes) return BadInput("it is split on axis {} of {}", split.axis, axes);
+    if (split.sub_axis >= mesh.sub_axes().size()) {
+      return BadInput("it is split by sub-axis {} of {}", split.sub_axis, mesh.sub_axes().size());
     }
-    if (std::ranges::count(cuts, cut.digit, &Cut::digit) > 1) {
-      return BadInput("it is cut twice by digit {}", cut.digit);
+    if (std::ranges::count(splits, split.sub_axis, &Split::sub_axis) > 1) {
+      return BadInput("it is split twice by sub-axis {}", split.sub_axis);
     }
-    if (cut.stride < 1 || cut.extent < 0 || cut.extent > INT64_MAX / cut.stride) {
-      return BadInput("it has a cut of extent {} and stride {}", cut.extent, cut.stride);
+    if (split.stride < 1 || split.extent < 0 || split.extent > INT64_MAX / split.stride) {
+      return BadInput("it has a split of extent {} and stride {}", split.extent, split.stride);
     }
-    const Cut* outer = NextPlace(cuts, cut.axis, &cut);
-    if (outer != nullptr && (cut.extent == 0 || outer->stride % (cut.extent * cut.stride) != 0)) {
-      return BadInput("its cuts of axis {} overlap", cut.axis);
+    const Split* outer = NextPlace(splits, split.axis, &split);
+    if (outer != nullptr &&
+        (split.extent == 0 || outer->stride % (split.extent * split.stride) != 0)) {
+      return BadInput("its splits of axis {} overlap", split.axis);
     }
   }
   return {};
 }
 
-bool IsFirstHolder(std::span<const Cut> cuts, const Mesh& mesh, int64_t rank) {
-  for (DigitId digit = 0; digit < mesh.digits().size(); ++digit) {
-    if (mesh.Coordinate(rank, digit) != 0 && std::ranges::count(cuts, digit, &Cut::digit) == 0) {
+bool IsFirstHolder(std::span<const Split> splits, const Mesh& mesh, int64_t rank) {
+  for (SubAxisId sub_axis = 0; sub_axis < mesh.sub_axes().size(); ++sub_axis) {
+    if (mesh.Coordinate(rank, sub_axis) != 0 &&
+        std::ranges::count(splits, sub_axis, &Split::sub_axis) == 0) {
       return false;
     }
   }
   return true;
 }
 
-Result<Share> Share::Of(ElementType type, std::span<const int64_t> whole_shape,
-                        std::span<const Cut> cuts, const Mesh& mesh, int64_t rank) {
-  Share share;
-  INGOT_RETURN_IF_ERROR(share.Assign(type, whole_shape, cuts, mesh, rank));
-  return share;
+Result<Shard> Shard::Of(ElementType type, std::span<const int64_t> whole_shape,
+                        std::span<const Split> splits, const Mesh& mesh, int64_t rank) {
+  Shard shard;
+  INGOT_RETURN_IF_ERROR(shard.Assign(type, whole_shape, splits, mesh, rank));
+  return shard;
 }
 
-Share Share::Of(const manifest::Parameter& parameter, const Mesh& mesh, int64_t rank) {
-  return *Of(parameter.type, parameter.shape, parameter.cuts, mesh, rank);
+Shard Shard::Of(const manifest::Parameter& parameter, const Mesh& mesh, int64_t rank) {
+  return *Of(parameter.type, parameter.shape, parameter.splits, mesh, rank);
 }
 
-Status Share::Assign(ElementType type, std::span<const int64_t> whole_shape,
-                     std::span<const Cut> cuts, const Mesh& mesh, int64_t rank) {
+Status Shard::Assign(ElementType type, std::span<const int64_t> whole_shape,
+                     std::span<const Split> splits, const Mesh& mesh, int64_t rank) {
   const std::optional<int64_t> whole_bytes = TensorBytes(type, whole_shape);
   if (!whole_bytes) return BadInput("its shape is impossible");
   whole_bytes_ = *whole_bytes;
@@ -99,16 +103,16 @@ Status Share::Assign(ElementType type, std::span<const int64_t> whole_shape,
       stride *= rows;
     };
     int64_t covered = 1;
-    for (const Cut* cut = nullptr; (cut = NextPlace(cuts, axis, cut)) != nullptr;) {
-      if (size % (cut->stride * std::max<int64_t>(cut->extent, 1)) != 0) {
-        return BadInput("a cut of extent {} and stride {} does not fit axis {} of {}", cut->extent,
-                        cut->stride, axis, TypeText(type, whole_shape));
+    for (const Split* split = nullptr; (split = NextPlace(splits, axis, split)) != nullptr;) {
+      if (size % (split->stride * std::max<int64_t>(split->extent, 1)) != 0) {
+        return BadInput("a split of extent {} and stride {} does not fit axis {} of {}",
+                        split->extent, split->stride, axis, TypeText(type, whole_shape));
       }
       if (size == 0) continue;
-      const int64_t extent = cut->extent == 0 ? size / cut->stride : cut->extent;
-      add_level(cut->stride / covered, {0, cut->stride / covered});
-      add_level(extent, BlockAt(*cut, extent, cuts, mesh, rank));
-      covered = cut->stride * extent;
+      const int64_t extent = split->extent == 0 ? size / split->stride : split->extent;
+      add_level(split->stride / covered, {0, split->stride / covered});
+      add_level(extent, BlockAt(*split, extent, splits, mesh, rank));
+      covered = split->stride * extent;
     }
     add_level(size / covered, {0, size / covered});
   }
@@ -121,7 +125,7 @@ Status Share::Assign(ElementType type, std::span<const int64_t> whole_shape,
   return {};
 }
 
-void Share::Enclose(Block block, int64_t stride) {
+void Shard::Enclose(Block block, int64_t stride) {
   offset_ += block.begin * stride;
   if (block.size == 1) return;
   if (repeats_.empty() && run_bytes_ == stride) {
@@ -132,7 +136,7 @@ void Share::Enclose(Block block, int64_t stride) {
 }
 
 template <typename Visit>
-void Share::ForEachRun(std::span<const Repeat> repeats, int64_t offset, const Visit& visit) const {
+void Shard::ForEachRun(std::span<const Repeat> repeats, int64_t offset, const Visit& visit) const {
   if (repeats.empty()) {
     if (run_bytes_ > 0) visit(offset);
     return;
@@ -142,17 +146,17 @@ void Share::ForEachRun(std::span<const Repeat> repeats, int64_t offset, const Vi
   }
 }
 
-void Share::Take(const std::byte* whole, std::byte* share) const {
+void Shard::Take(const std::byte* whole, std::byte* shard) const {
   ForEachRun(repeats_, offset_, [&](int64_t offset) {
-    std::memcpy(share, whole + offset, run_bytes_);
-    share += run_bytes_;
+    std::memcpy(shard, whole + offset, run_bytes_);
+    shard += run_bytes_;
   });
 }
 
-void Share::Put(const std::byte* share, std::byte* whole) const {
+void Shard::Put(const std::byte* shard, std::byte* whole) const {
   ForEachRun(repeats_, offset_, [&](int64_t offset) {
-    std::memcpy(whole + offset, share, run_bytes_);
-    share += run_bytes_;
+    std::memcpy(whole + offset, shard, run_bytes_);
+    shard += run_bytes_;
   });
 }
 

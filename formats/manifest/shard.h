@@ -1,4 +1,4 @@
-// The part of a tensor that one rank holds, as manifest::Cut defines it.
+// The part of a tensor that one rank holds, as manifest::Split defines it.
 
 #ifndef INGOT_FORMATS_MANIFEST_SHARD_H_
 #define INGOT_FORMATS_MANIFEST_SHARD_H_
@@ -16,21 +16,21 @@
 namespace ingot {
 
 // Checks all that does not depend on the sizes of the tensor's `axes`.
-Status CheckCuts(std::span<const manifest::Cut> cuts, size_t axes, const Mesh& mesh);
+Status CheckSplits(std::span<const manifest::Split> splits, size_t axes, const Mesh& mesh);
 
-// Whether `rank` is the lowest of those that hold its share. Theirs make up the whole, once.
-bool IsFirstHolder(std::span<const manifest::Cut> cuts, const Mesh& mesh, int64_t rank);
+// Whether `rank` is the lowest of those that hold its shard. Theirs make up the whole, once.
+bool IsFirstHolder(std::span<const manifest::Split> splits, const Mesh& mesh, int64_t rank);
 
-class Share {
+class Shard {
  public:
-  // The cuts must pass CheckCuts. It fails if they do not fit the shape.
-  static Result<Share> Of(ElementType type, std::span<const int64_t> whole_shape,
-                          std::span<const manifest::Cut> cuts, const Mesh& mesh, int64_t rank);
+  // The splits must pass CheckSplits. It fails if they do not fit the shape.
+  static Result<Shard> Of(ElementType type, std::span<const int64_t> whole_shape,
+                          std::span<const manifest::Split> splits, const Mesh& mesh, int64_t rank);
   // Of a parameter in a valid manifest.
-  static Share Of(const manifest::Parameter& parameter, const Mesh& mesh, int64_t rank);
+  static Shard Of(const manifest::Parameter& parameter, const Mesh& mesh, int64_t rank);
   // As Of, in storage that is already there.
   Status Assign(ElementType type, std::span<const int64_t> whole_shape,
-                std::span<const manifest::Cut> cuts, const Mesh& mesh, int64_t rank);
+                std::span<const manifest::Split> splits, const Mesh& mesh, int64_t rank);
 
   std::span<const int64_t> shape() const { return shape_; }
   int64_t bytes() const { return bytes_; }
@@ -40,9 +40,9 @@ class Share {
   bool is_contiguous() const { return repeats_.empty(); }
   int64_t offset() const { return offset_; }
 
-  // These touch no byte of `whole` outside the share.
-  void Take(const std::byte* whole, std::byte* share) const;
-  void Put(const std::byte* share, std::byte* whole) const;
+  // These touch no byte of `whole` outside the shard.
+  void Take(const std::byte* whole, std::byte* shard) const;
+  void Put(const std::byte* shard, std::byte* whole) const;
 
  private:
   struct Repeat {

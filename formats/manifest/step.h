@@ -75,7 +75,7 @@ struct LibraryCall {
   bool operator==(const LibraryCall&) const = default;
 };
 
-// An exchange within each Mesh::Group of `digits`, from a step's source to its result.
+// An exchange within each Mesh::Group of `sub_axes`, from a step's source to its result.
 //
 // A buffer that is *divided* has a BlockOf its rows for each member of the group, in order. Any of
 // these may be empty.
@@ -85,15 +85,15 @@ struct Collective {
     kReduceScatter,  // The sources are divided, and each member gets the sum of its blocks.
     kAllGather,      // The result is divided, and each block is that member's source.
     kAllToAll,       // Both are divided: block j of member i's source is block i of j's result.
-    kPermute,        // A rank gets the source of the rank whose `sources` equal its own `digits`.
+    kPermute,        // A rank gets the source of the rank whose `sources` equal its own `sub_axes`.
   };
 
   INGOT_FIELD(1, Kind, kind) = Kind::kAllReduce;
   // Of a sum: a float or an integer of 32 or 64 bits.
   INGOT_FIELD(2, ElementType, type) = ElementType::kF32;
-  INGOT_FIELD(3, std::vector<DigitId>, digits);
-  // For kPermute: `digits` in another order, with the same radices.
-  INGOT_FIELD(4, std::vector<DigitId>, sources);
+  INGOT_FIELD(3, std::vector<SubAxisId>, sub_axes);
+  // For kPermute: `sub_axes` in another order, with the same radices.
+  INGOT_FIELD(4, std::vector<SubAxisId>, sources);
   INGOT_FIELD(5, std::string, cause);  // Why the program needs it.
 
   bool operator==(const Collective&) const = default;

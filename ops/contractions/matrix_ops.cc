@@ -44,7 +44,7 @@ std::array<Sum, kStripWidth> MultiplyRow(std::span<const Sum> row,
 
 }  // namespace
 
-std::optional<ElementType> ElementOfProduct(mlir::Operation* op) {
+std::optional<ElementType> ElementOfContraction(mlir::Operation* op) {
   using enum ElementType;
   const ElementType lhs = ElementOf(op->getOperand(0));
   const ElementType rhs = ElementOf(op->getOperand(1));
@@ -61,7 +61,7 @@ Result<TensorType> DotOp::InferType() {
   const Dims lhs = ShapeOf(getLhs());
   const Dims rhs = ShapeOf(getRhs());
   const size_t summed = getDepthRank();
-  const std::optional<ElementType> element = ElementOfProduct(*this);
+  const std::optional<ElementType> element = ElementOfContraction(*this);
   if (!element || summed == 0 || rhs.size() <= summed || lhs.size() + 1 < rhs.size() ||
       !std::ranges::equal(lhs.last(summed), depth()) ||
       !std::ranges::equal(lhs.first(batch().size()), batch())) {
@@ -142,7 +142,7 @@ Result<TensorType> PackOp::InferType() {
   const auto groups = static_cast<int64_t>(getGroups());
   const auto width = static_cast<int64_t>(getWidth());
   if (getBatchRank() >= shape.size() || groups < 1 || width < 1 || Mod(shape.back(), groups) != 0) {
-    return BadInput("cannot cut {} into {} groups of panels {} wide", ToString(shape), groups,
+    return BadInput("cannot split {} into {} groups of panels {} wide", ToString(shape), groups,
                     width);
   }
   return WithShape(getInput(), PackedShape(shape, getBatchRank(), groups, width));

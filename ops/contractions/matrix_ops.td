@@ -1,4 +1,4 @@
-// The matrix product, and the layout in which kernels read its right-hand side.
+// The matmul, and the layout in which kernels read its right-hand side.
 
 include "ops/dialect.td"
 
@@ -18,7 +18,7 @@ def DotOp : TensorOp<"dot", [], [kDifferentiable, kShardable]> {
 }
 
 def PackOp : TensorOp<"pack", [], [DeclareOpInterfaceMethods<IndexMapOp>]> {
-  let summary = "Cuts the last axis into panels, each of which is contiguous";
+  let summary = "Splits the last axis into panels, each of which is contiguous";
   let description = [{
     [batch..., depth..., n] becomes [batch..., groups, panels, depth..., width]. Each of the
     `groups` equal parts of n starts a new panel, and zeros fill the last panel of each.

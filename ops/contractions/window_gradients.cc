@@ -102,7 +102,7 @@ Value FilterGradient(ConvOp conv, Value gradient, GraphBuilder& graph) {
     return graph.Reshape(graph.Reduce(Fn::kAdd, terms, AxisRange(0, axes + 1)), filter);
   }
   // The sum runs along the image's lines, so each channel becomes an image of its own. The taps,
-  // which read nearly the same lines, are then neighbouring rows of the product.
+  // which read nearly the same lines, are then neighbouring rows of the matmul.
   const auto groups = static_cast<int64_t>(conv.getGroups());
   const Dims image = ShapeOf(padded);
   const Dims pixels = Dims(ShapeOf(gradient)).first(axes + 1);

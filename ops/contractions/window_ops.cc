@@ -47,7 +47,7 @@ Result<TensorType> TypeOfWindows(mlir::Value input, const Window& window, const 
   return WithShape(input, shape);
 }
 
-// Windows reach across any cut of the image, so only the batch and the channels can have one.
+// Windows reach across any split of the image, so only the batch and the channels can have one.
 ShardingRule ShardingOfImages(mlir::Operation* op) {
   const mlir::Value image = op->getOperand(0);
   ShardingRule rule(op);
@@ -125,7 +125,7 @@ Result<TensorType> ConvOp::InferType() {
   const Shape& input = ShapeOf(getInput());
   const Shape& filter = ShapeOf(getFilter());
   const auto groups = static_cast<int64_t>(getGroups());
-  const std::optional<ElementType> element = ElementOfProduct(*this);
+  const std::optional<ElementType> element = ElementOfContraction(*this);
   if (!element || !(IsFloat(*element) || element == ElementType::kI32) || input.size() < 3 ||
       filter.size() != input.size() || !IsStatic(filter)) {
     return BadInput("the filter {} does not suit the image {}", ToString(getFilter().getType()),
@@ -172,19 +172,19 @@ Status ConvOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
   return {};
 }
 
-// A filter's shape is static, so channels are cut only into equal shares.
+// A filter's shape is static, so channels are split only into equal shards.
 ShardingRule ConvOp::Sharding() {
   using Factor = ShardingRule::Factor;
   constexpr int64_t kResult = ShardingRule::kResult;
   const int64_t last = RankOf(*this) - 1;
-  const Factor outputs{ShapeOf(*this).back(), Factor::Role::kKept, Factor::Shares::kEqual};
+  const Factor outputs{ShapeOf(*this).back(), Factor::Role::kKept, Factor::Shards::kEqual};
   ShardingRule rule(*this);
   rule.Add({ShapeOf(*this).front()}, {{0, 0}, {kResult, 0}});
   if (IsDepthwise()) {
     rule.Add(outputs, {{0, last}, {1, last}, {kResult, last}});
   } else if (getGroups() == 1) {
     rule.Add(outputs, {{1, last}, {kResult, last}});
-    rule.Add({ShapeOf(getInput()).back(), Factor::Role::kSummed, Factor::Shares::kEqual},
+    rule.Add({ShapeOf(getInput()).back(), Factor::Role::kSummed, Factor::Shards::kEqual},
              {{0, last}, {1, last - 1}});
   }
   return rule;

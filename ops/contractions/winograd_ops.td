@@ -1,4 +1,4 @@
-// The two changes of basis around the products of Winograd's convolution.
+// The two changes of basis around the matmuls of Winograd's convolution.
 //
 // Both multiply each square tile X, channel by channel, into M X M'. The `matrix` M is given row by
 // row, and has `size` columns.

@@ -51,7 +51,7 @@ ShardingRule LookupSharding::Rule(int64_t picked, std::optional<Role> of_lookups
     } else if (pairs_[axis - axis_]) {
       rule.Add({table[axis]}, {{0, axis}});
     } else {
-      rule.Add(of_indexed ? Factor{table[axis], *of_indexed, Factor::Shares::kNotEmpty} : Factor{1},
+      rule.Add(of_indexed ? Factor{table[axis], *of_indexed, Factor::Shards::kNotEmpty} : Factor{1},
                {{0, axis}});
     }
   }
@@ -74,7 +74,7 @@ LookupSharding::Local LookupSharding::Localize(GraphBuilder& graph, Part& part) 
   for (int64_t k = 0; k < std::ssize(pairs_); ++k) {
     Value& index = local.indices.emplace_back(part.operands[indices_.getBeginOperandIndex() + k]);
     const int64_t factor = axis_ + k;
-    if (!part.IsCut(factor)) continue;
+    if (!part.IsSplit(factor)) continue;
     if (pairs_[k]) {
       const Value counter = At(graph.Iota(part.SizeOf(factor)), *pairs_[k], RankOf(index), graph);
       index = graph.Broadcast(counter, ShapeOf(index));

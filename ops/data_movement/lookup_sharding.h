@@ -1,4 +1,4 @@
-// How ranks share a `gather` or a `scatter`. Its table is operand 0, and its indices come last.
+// How to shard a `gather` or a `scatter`. Its table is operand 0, and its indices come last.
 
 #ifndef INGOT_OPS_DATA_MOVEMENT_LOOKUP_SHARDING_H_
 #define INGOT_OPS_DATA_MOVEMENT_LOOKUP_SHARDING_H_
@@ -18,7 +18,7 @@ class LookupSharding {
     // The elements that were picked, with zeros in place of those that another rank has.
     mlir::Value Mask(mlir::Value picked, GraphBuilder& graph) const;
 
-    llvm::SmallVector<mlir::Value> indices;  // Into the rank's share of the table.
+    llvm::SmallVector<mlir::Value> indices;  // Into the rank's shard of the table.
     mlir::Value is_here;                     // Null if all are.
     int64_t axis;
   };

@@ -63,8 +63,8 @@ mlir::Value ScatterOp::Gradient(GraphBuilder& graph, unsigned operand, mlir::Val
   const Term y(graph, getResult());
   const Term input_won = Equal(y, getInput()).As(ElementOf(y));
   const Term update_won = Equal(look_up(y), getUpdates()).As(ElementOf(y));
-  const Term share = g / put(Fn::kAdd, input_won, update_won);
-  return operand == 0 ? share * input_won : look_up(share) * update_won;
+  const Term shard = g / put(Fn::kAdd, input_won, update_won);
+  return operand == 0 ? shard * input_won : look_up(shard) * update_won;
 }
 
 // Only sums can be shared out: a rank adds zeros for the places that it lacks.

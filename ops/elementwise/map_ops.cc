@@ -98,7 +98,7 @@ Term SlopeOfGeluTanh(Term x) {
   return (tanh + 1.0 + x * (1.0 - tanh * tanh) * inner_slope) * 0.5;
 }
 
-// Whether `value` is a sum, but for its shape, its type and a factor.
+// Whether `value` is a sum, except for its shape, its type and a factor.
 bool IsScaledSum(Value value) {
   mlir::Operation* op = value.getDefiningOp();
   if (op == nullptr) return false;

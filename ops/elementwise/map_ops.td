@@ -24,8 +24,8 @@ def Fn : Enumeration<"Fn", [
 def MapOp : TensorOp<"map", ["Fold"], [kDifferentiable, kShardable]> {
   let summary = "Applies a scalar function to operands of one shape";
   let description = [{
-    The operands have one element type, but for the boolean condition of `select`. The result has
-    it too, but for comparisons and casts, and is rounded to it.
+    The operands have one element type, except for the boolean condition of `select`. The result has
+    it too, except for comparisons and casts, and is rounded to it.
 
     - `max` and `min` give NaN if either side is NaN. `round` takes halves to even.
     - Integers wrap. `div` rounds towards zero and `rem` has the dividend's sign; both give 0 for a

@@ -7,7 +7,8 @@
 namespace ingot {
 namespace {
 
-// The allowance is fixed, but for a multiple of the stored weights: enough to widen 2 bits to 32.
+// The allowance is fixed, except for a multiple of the stored weights: enough to widen 2 bits
+// to 32.
 constexpr double kFreeBytes = 0x1p35;
 constexpr double kMostGrowth = 16;
 // Of one operation. Multiplying two matrices of 4096 by 4096 takes 2^36.

@@ -32,8 +32,8 @@ mlir::LogicalResult CollectiveOp::verify() {
     return emitOpError(
         std::format("cannot make {} of {}", ToString(getType()), ToString(getInput().getType())));
   }
-  if (getDigits().empty() || getSources().has_value() != (getKind() == Exchange::kPermute)) {
-    return emitOpError("needs digits, and sources if and only if it permutes");
+  if (getSubAxes().empty() || getSources().has_value() != (getKind() == Exchange::kPermute)) {
+    return emitOpError("needs sub-axes, and sources if and only if it permutes");
   }
   return mlir::success();
 }

@@ -20,22 +20,22 @@ def Exchange : Enumeration<"Exchange", [
 ]>;
 
 def CollectiveOp : Op<IngotDialect, "collective", [Pure]> {
-  let summary = "An exchange among the ranks that differ in `digits` of the mesh";
+  let summary = "An exchange among the ranks that differ in `sub_axes` of the mesh";
   let description = [{
     It divides and joins tensors along their first axis, as manifest::Collective describes.
 
         %sum = ingot.collective all_reduce %part over [1, 2] {cause = "..."} : (f32[8]) -> f32[8]
   }];
-  let arguments = (ins Exchange:$kind, Tensor:$input, DenseI64ArrayAttr:$digits,
+  let arguments = (ins Exchange:$kind, Tensor:$input, DenseI64ArrayAttr:$sub_axes,
                        OptionalAttr<DenseI64ArrayAttr>:$sources, StrAttr:$cause);
   let results = (outs Tensor:$result);
-  let assemblyFormat = Format<"$kind $input `over` $digits (`from` $sources^)?">.format;
+  let assemblyFormat = Format<"$kind $input `over` $sub_axes (`from` $sources^)?">.format;
   let hasVerifier = 1;
 }
 
 def AwaitOp : Op<IngotDialect, "await", [AllTypesMatch<["input", "result"]>]> {
   let summary = "The result of a `collective`, once it has come";
-  let description = "Kernels between the two run beside the exchange, whose `source` stays alive.";
+  let description = "Kernels between the two run during the exchange, whose `source` stays alive.";
   let arguments = (ins Tensor:$input, Tensor:$source);
   let results = (outs Tensor:$result);
   let assemblyFormat = Format<"$input `of` $source", ["input", "source"]>.format;

@@ -162,7 +162,7 @@ ShardingRule ReduceOp::Sharding() {
 
 // A mean is a sum over the count of all ranks, and never a mean of means.
 mlir::Value ReduceOp::Localize(GraphBuilder& graph, Part& part) {
-  if (llvm::none_of(getAxes(), [&](int64_t axis) { return part.IsCut(axis); })) return {};
+  if (llvm::none_of(getAxes(), [&](int64_t axis) { return part.IsSplit(axis); })) return {};
   const Term total(graph, part.Combine(getFn(), graph.Reduce(getFn(), graph.Widen(part.operands[0]),
                                                              getAxes())));
   const Dim count = Product(Permute(ShapeOf(getInput()), getAxes()));
@@ -228,7 +228,7 @@ mlir::Value SoftmaxOp::Gradient(GraphBuilder& graph, unsigned, mlir::Value gradi
 ShardingRule SoftmaxOp::Sharding() { return ShardingWithinRows(*this); }
 
 mlir::Value SoftmaxOp::Localize(GraphBuilder& graph, Part& part) {
-  if (!part.IsCut(RankOf(*this) - 1)) return {};
+  if (!part.IsSplit(RankOf(*this) - 1)) return {};
   const Term x = Term(graph, part.operands[0]).Widened();
   const Term shifted = x - WholeRow(Fn::kMax, x, graph, part);
   const Term powers = Exp(shifted);
@@ -267,7 +267,7 @@ mlir::Value NormalizeOp::Gradient(GraphBuilder& graph, unsigned, mlir::Value gra
 ShardingRule NormalizeOp::Sharding() { return ShardingWithinRows(*this); }
 
 mlir::Value NormalizeOp::Localize(GraphBuilder& graph, Part& part) {
-  if (!part.IsCut(RankOf(*this) - 1)) return {};
+  if (!part.IsSplit(RankOf(*this) - 1)) return {};
   const auto mean = [&](Term terms) {
     return WholeRow(Fn::kAdd, terms, graph, part) / ShapeOf(*this).back();
   };

@@ -25,7 +25,7 @@ _REFUSED_ENTRIES = {
     "ep.context_enable": _SAVE_A_BUNDLE,
     "session.disable_cpu_ep_fallback": "use `ingot.load(bundle, device=0)` to insist on a GPU",
     "session.model_external_initializers_file_folder_path": (
-        "put the external data beside the model, and give the session the model's path"
+        "put the external data next to the model, and give the session the model's path"
     ),
     "session.set_denormal_as_zero": "its kernels keep denormal numbers, so leave the entry out",
 }

@@ -1,4 +1,4 @@
-// Puts a tensor's shares together on one rank, in the host's memory.
+// Puts a tensor's shards together on one rank, in the host's memory.
 
 #ifndef INGOT_RUNTIME_COMM_ASSEMBLER_H_
 #define INGOT_RUNTIME_COMM_ASSEMBLER_H_
@@ -23,17 +23,17 @@ class Assembler {
  public:
   explicit Assembler(Group& group) : group_(group) {}
 
-  // All ranks call it. `tensor` has the shape of the whole, and as its data this rank's share,
+  // All ranks call it. `tensor` has the shape of the whole, and as its data this rank's shard,
   // which only a first holder needs. Only the `owner` needs `whole`.
-  Status Assemble(const TensorView& tensor, std::span<const manifest::Cut> cuts, int owner,
+  Status Assemble(const TensorView& tensor, std::span<const manifest::Split> splits, int owner,
                   std::byte* whole, std::string_view what);
 
  private:
-  // Sets where each rank's share arrives. Returns whether that is its place in the whole.
-  Result<bool> PlanArrivals(const TensorView& tensor, std::span<const manifest::Cut> cuts);
+  // Sets where each rank's shard arrives. Returns whether that is its place in the whole.
+  Result<bool> PlanArrivals(const TensorView& tensor, std::span<const manifest::Split> splits);
 
   Group& group_;
-  std::vector<Share> shares_;  // These are all by rank.
+  std::vector<Shard> shards_;  // These are all by rank.
   std::vector<int64_t> sent_;
   std::vector<int64_t> received_;
   std::vector<int64_t> offsets_;

@@ -10,13 +10,13 @@ namespace {
 
 using enum manifest::Collective::Kind;
 
-// The rank whose digits `to` have the values that the digits `from` have in `rank`.
-int64_t Moved(const Mesh& mesh, int64_t rank, std::span<const DigitId> from,
-              std::span<const DigitId> to) {
+// The rank whose sub-axes `to` have the values that the sub-axes `from` have in `rank`.
+int64_t Moved(const Mesh& mesh, int64_t rank, std::span<const SubAxisId> from,
+              std::span<const SubAxisId> to) {
   int64_t moved = rank;
   for (size_t i = 0; i < to.size(); ++i) {
     moved += (mesh.Coordinate(rank, from[i]) - mesh.Coordinate(rank, to[i])) *
-             mesh.digits()[to[i]].stride;
+             mesh.sub_axes()[to[i]].stride;
   }
   return moved;
 }
@@ -37,15 +37,15 @@ Collectives::Route Collectives::MakeRoute(const manifest::Step& step) const {
   const manifest::Collective& collective = step.As<manifest::CollectiveStep>()->collective;
   const Mesh& mesh = group_.mesh();
   Route route{&collective, std::string(Name(collective.kind)),
-              mesh.Group(group_.rank(), collective.digits)};
+              mesh.Group(group_.rank(), collective.sub_axes)};
   if (!step.nodes.empty()) route.what += std::format(" for node '{}'", step.nodes.front());
   const auto position_of = [&](int64_t rank) -> size_t {
     return std::ranges::find(route.members, rank) - route.members.begin();
   };
   route.self = position_of(group_.rank());
   if (collective.kind == kPermute) {
-    route.to = position_of(Moved(mesh, group_.rank(), collective.sources, collective.digits));
-    route.from = position_of(Moved(mesh, group_.rank(), collective.digits, collective.sources));
+    route.to = position_of(Moved(mesh, group_.rank(), collective.sources, collective.sub_axes));
+    route.from = position_of(Moved(mesh, group_.rank(), collective.sub_axes, collective.sources));
   }
   const std::vector<int64_t> zeros(route.members.size());
   route.source = route.result = {zeros, zeros};
@@ -119,7 +119,7 @@ bool Collectives::Divide(const Route& route, int64_t rows, Blocks& blocks, Side&
   if (rows < 0 || (rows == 0 ? side.count : side.count % rows) != 0) return false;
   const int64_t row = rows == 0 ? 0 : side.count / rows;
   for (size_t i = 0; i < route.members.size(); ++i) {
-    const Block block = BlockOf(rows, group_.mesh(), route.collective->digits, route.members[i]);
+    const Block block = BlockOf(rows, group_.mesh(), route.collective->sub_axes, route.members[i]);
     blocks.counts[i] = block.size * row;
     blocks.offsets[i] = block.begin * row;
   }

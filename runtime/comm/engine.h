@@ -59,6 +59,10 @@ class Engine {
   // Whether transfers advance only while Progress or Test is called.
   virtual bool needs_progress() const { return false; }
   virtual void Progress() {}
+
+  // Frees what the engine holds, unfinished transfers included. All ranks must call it. An engine
+  // that is only destroyed may keep that until the process ends.
+  virtual Status Shutdown() { return {}; }
 };
 
 }  // namespace ingot::comm

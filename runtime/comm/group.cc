@@ -59,6 +59,7 @@ Result<std::shared_ptr<Group>> Group::Join(std::shared_ptr<Membership> membershi
 
 Status Group::Reconnect() {
   everyone_.reset();
+  if (engine_ != nullptr) INGOT_RETURN_IF_ERROR(std::exchange(engine_, nullptr)->Shutdown());
   INGOT_ASSIGN_OR_RETURN(engine_, OpenUccEngine(*membership_));
   std::vector<int64_t> ranks(size());
   std::iota(ranks.begin(), ranks.end(), 0);

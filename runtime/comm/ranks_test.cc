@@ -16,25 +16,25 @@ namespace ingot::comm {
 namespace {
 
 using manifest::Collective;
-using manifest::Cut;
 using manifest::ExpressionId;
+using manifest::Split;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using enum Collective::Kind;
 using enum manifest::Buffer::Kind;
 using enum manifest::Expression::Kind;
-using Digits = std::vector<DigitId>;
+using SubAxes = std::vector<SubAxisId>;
 
-// How x: f32[rows, columns] is divided, by the digits that cut each axis.
+// How x: f32[rows, columns] is divided, by the sub-axes that split each axis.
 struct Layout {
-  Digits rows;
-  Digits columns;
+  SubAxes rows;
+  SubAxes columns;
 
-  std::vector<Cut> cuts() const {
-    std::vector<Cut> cuts;
-    for (const DigitId digit : rows) cuts.push_back({.axis = 0, .digit = digit});
-    for (const DigitId digit : columns) cuts.push_back({.axis = 1, .digit = digit});
-    return cuts;
+  std::vector<Split> splits() const {
+    std::vector<Split> splits;
+    for (const SubAxisId sub_axis : rows) splits.push_back({.axis = 0, .sub_axis = sub_axis});
+    for (const SubAxisId sub_axis : columns) splits.push_back({.axis = 1, .sub_axis = sub_axis});
+    return splits;
   }
 };
 
@@ -52,8 +52,8 @@ class ProgramBuilder {
   manifest::Program Exchange(const Collective& collective, const Layout& from, const Layout& to) {
     entry().arena_bytes = Bytes(to);
     entry().buffers = {{kInput}, {kArena, 0, Number(0), entry().arena_bytes}};
-    entry().inputs = {{"x", ElementType::kF32, {kRows, kColumns}, 0, from.cuts()}};
-    entry().outputs = {{"y", ElementType::kF32, {kRows, kColumns}, 1, to.cuts()}};
+    entry().inputs = {{"x", ElementType::kF32, {kRows, kColumns}, 0, from.splits()}};
+    entry().outputs = {{"y", ElementType::kF32, {kRows, kColumns}, 1, to.splits()}};
     const manifest::CollectiveStep start{0, 1, Part(kRows, from.rows), Part(kRows, to.rows),
                                          collective};
     entry().steps = {{.action = start, .nodes = {"n"}}, {manifest::AwaitStep{0}}};
@@ -70,9 +70,9 @@ class ProgramBuilder {
   }
 
   // The size of BlockOf.
-  ExpressionId Part(ExpressionId size, const Digits& digits) {
-    for (const DigitId digit : digits) {
-      const auto [radix, stride, axis] = mesh_.digits()[digit];
+  ExpressionId Part(ExpressionId size, const SubAxes& sub_axes) {
+    for (const SubAxisId sub_axis : sub_axes) {
+      const auto [radix, stride, axis] = mesh_.sub_axes()[sub_axis];
       const ExpressionId coordinate = Apply(kMod, Apply(kFloorDiv, kRank, stride), radix);
       const ExpressionId rest = Define(program_, kAdd, size, Apply(kMul, coordinate, -1));
       size = Apply(kFloorDiv, Apply(kAdd, rest, radix - 1), radix);
@@ -131,7 +131,7 @@ class RanksTest : public ::testing::TestWithParam<bool> {
     });
   }
 
-  // Expects y = factor * x, for shapes that give even, uneven and empty shares.
+  // Expects y = factor * x, for shapes that give even, uneven and empty shards.
   static void Expect(const Mesh& mesh, const Collective& collective, const Layout& from,
                      const Layout& to, float factor) {
     Run(mesh, ProgramBuilder(mesh).Exchange(collective, from, to), [&](Context& context, int rank) {
@@ -139,7 +139,7 @@ class RanksTest : public ::testing::TestWithParam<bool> {
                {12, 6}, {7, 5}, {1, 1}, {0, 3}, {3, 0}, {1001, 301}, {2, 3}}) {
         const auto y = Call(context, rows, columns, Counting(rows * columns));
         ASSERT_EQ(y.status().message(), "");
-        const bool has_y = rank == 0 || to.cuts().empty();
+        const bool has_y = rank == 0 || to.splits().empty();
         EXPECT_TRUE(*y == Counting(has_y ? rows * columns : 0, factor)) << rows << 'x' << columns;
       }
     });
@@ -153,24 +153,24 @@ INSTANTIATE_TEST_SUITE_P(On, RanksTest, ::testing::Bool(),
                          [](const auto& info) { return info.param ? "Gpus" : "Cpus"; });
 
 TEST_P(RanksTest, AllReduce) {
-  Expect(six_, {.kind = kAllReduce, .digits = {0, 1}}, {}, {}, 6);
-  Expect(six_, {.kind = kAllReduce, .digits = {1}}, {.columns = {0}}, {.columns = {0}}, 3);
+  Expect(six_, {.kind = kAllReduce, .sub_axes = {0, 1}}, {}, {}, 6);
+  Expect(six_, {.kind = kAllReduce, .sub_axes = {1}}, {.columns = {0}}, {.columns = {0}}, 3);
 }
 
 TEST_P(RanksTest, ReduceScatter) {
-  Expect(six_, {.kind = kReduceScatter, .digits = {1, 0}}, {}, {.rows = {1, 0}}, 6);
-  Expect(six_, {.kind = kReduceScatter, .digits = {0}}, {{1}}, {{1, 0}}, 2);
+  Expect(six_, {.kind = kReduceScatter, .sub_axes = {1, 0}}, {}, {.rows = {1, 0}}, 6);
+  Expect(six_, {.kind = kReduceScatter, .sub_axes = {0}}, {{1}}, {{1, 0}}, 2);
 }
 
 TEST_P(RanksTest, AllGather) {
-  Expect(six_, {.kind = kAllGather, .digits = {1, 0}}, {.rows = {1, 0}}, {}, 1);
-  Expect(six_, {.kind = kAllGather, .digits = {1}}, {{1}, {0}}, {{}, {0}}, 1);
+  Expect(six_, {.kind = kAllGather, .sub_axes = {1, 0}}, {.rows = {1, 0}}, {}, 1);
+  Expect(six_, {.kind = kAllGather, .sub_axes = {1}}, {{1}, {0}}, {{}, {0}}, 1);
 }
 
 TEST_P(RanksTest, Permute) {
   const Mesh eight({{"a", 8}});
-  // A rank gets the rows of the one whose digits 0, 1 and 2 are its own 1, 2 and 0.
-  Expect(eight, {.kind = kPermute, .digits = {1, 2, 0}, .sources = {0, 1, 2}}, {{0, 1}, {2}},
+  // A rank gets the rows of the one whose sub-axes 0, 1 and 2 are its own 1, 2 and 0.
+  Expect(eight, {.kind = kPermute, .sub_axes = {1, 2, 0}, .sources = {0, 1, 2}}, {{0, 1}, {2}},
          {{1, 2}, {0}}, 1);
 }
 
@@ -178,7 +178,7 @@ TEST_P(RanksTest, AllToAll) {
   // Each rank has columns of x, and gets for its rows the columns of each member in turn.
   const Mesh three({{"a", 3}});
   manifest::Program program =
-      ProgramBuilder(three).Exchange({.kind = kAllToAll, .digits = {0}}, {{}, {0}}, {{0}});
+      ProgramBuilder(three).Exchange({.kind = kAllToAll, .sub_axes = {0}}, {{}, {0}}, {{0}});
   program.entry_points[0].steps[0].As<manifest::CollectiveStep>()->result_rows =
       program.entry_points[0].inputs[0].shape[1];
   Run(three, program, [](Context& context, int rank) {
@@ -192,7 +192,7 @@ TEST_P(RanksTest, AllToAll) {
 
 TEST_P(RanksTest, SumsHaveTheSameBitsOnAllRanksAndInEveryCall) {
   const Mesh seven({{"a", 7}});
-  Run(seven, ProgramBuilder(seven).Exchange({.digits = {0}}, {}, {}),
+  Run(seven, ProgramBuilder(seven).Exchange({.sub_axes = {0}}, {}, {}),
       [](Context& context, int rank) {
         for (const int64_t count : {100, 5'000, 400'000}) {
           std::mt19937 random(rank);
@@ -222,7 +222,7 @@ TEST_P(RanksTest, KernelsRunWhileACollectiveDoes) {
   const manifest::BufferId sum = add_buffer();
   const manifest::BufferId meanwhile = add_buffer();
   entry.steps = {apply,
-                 {manifest::CollectiveStep{first, sum, E::kN, E::kN, {.digits = {0}}}},
+                 {manifest::CollectiveStep{first, sum, E::kN, E::kN, {.sub_axes = {0}}}},
                  apply,
                  {manifest::AwaitStep{1}},
                  apply};
@@ -241,7 +241,7 @@ TEST_P(RanksTest, KernelsRunWhileACollectiveDoes) {
   });
 }
 
-TEST_P(RanksTest, AStateHoldsAShare) {
+TEST_P(RanksTest, AStateHoldsAShard) {
   // y is the x of the call before.
   const Layout columns{.columns = {0}};
   manifest::Program program = ProgramBuilder(two_).Exchange({}, columns, columns);
@@ -249,7 +249,7 @@ TEST_P(RanksTest, AStateHoldsAShare) {
   const manifest::Port& x = entry.inputs[0];
   const ExpressionId bytes = entry.arena_bytes;
   entry.variables = 2;
-  entry.states = {{"last", x.type, x.shape, x.shape, 0, x.cuts}};
+  entry.states = {{"last", x.type, x.shape, x.shape, 0, x.splits}};
   entry.buffers = {{kInput},
                    {kVariable, 1, Constant(program, 0), bytes},
                    {kVariable, 0, Constant(program, 0), bytes}};
@@ -262,18 +262,20 @@ TEST_P(RanksTest, AStateHoldsAShare) {
 }
 
 TEST_P(RanksTest, AllRefuseWhatOneDoesAndGoOn) {
-  Run(two_, ProgramBuilder(two_).Exchange({.digits = {0}}, {}, {}), [](Context& context, int rank) {
-    const Status differing = Call(context, 2 + rank, 1, Counting(2 + rank)).status();
-    EXPECT_EQ(differing.code(), StatusCode::kBadInput);
-    EXPECT_THAT(differing.message(), ::testing::EndsWith(":\n  rows: 2 on rank 0, 3 on rank 1"));
-    EXPECT_THAT(Call(context, 2, 1, Counting(2 + rank)).status().message(),
-                HasSubstr("rank 1: input 'x'"));
-    EXPECT_THAT(*Call(context, 2, 1, Counting(2)), ElementsAre(0, 2));
-  });
+  Run(two_, ProgramBuilder(two_).Exchange({.sub_axes = {0}}, {}, {}),
+      [](Context& context, int rank) {
+        const Status differing = Call(context, 2 + rank, 1, Counting(2 + rank)).status();
+        EXPECT_EQ(differing.code(), StatusCode::kBadInput);
+        EXPECT_THAT(differing.message(),
+                    ::testing::EndsWith(":\n  rows: 2 on rank 0, 3 on rank 1"));
+        EXPECT_THAT(Call(context, 2, 1, Counting(2 + rank)).status().message(),
+                    HasSubstr("rank 1: input 'x'"));
+        EXPECT_THAT(*Call(context, 2, 1, Counting(2)), ElementsAre(0, 2));
+      });
 }
 
 TEST_P(RanksTest, RefusesBuffersThatDoNotFit) {
-  const auto program = ProgramBuilder(two_).Exchange({.kind = kAllGather, .digits = {0}}, {}, {});
+  const auto program = ProgramBuilder(two_).Exchange({.kind = kAllGather, .sub_axes = {0}}, {}, {});
   Run(two_, program, [](Context& context, int rank) {
     EXPECT_THAT(Call(context, 2, 1, Counting(2)).status().message(),
                 HasSubstr("all_gather for node 'n' does not fit"));
@@ -282,7 +284,7 @@ TEST_P(RanksTest, RefusesBuffersThatDoNotFit) {
 
 TEST_P(RanksTest, SurvivorsLearnOfARankThatDiesInATransfer) {
   const Mesh three({{"a", 3}});
-  Run(three, ProgramBuilder(three).Exchange({.digits = {0}}, {}, {}),
+  Run(three, ProgramBuilder(three).Exchange({.sub_axes = {0}}, {}, {}),
       [](Context& context, int rank) {
         const std::vector<float> x(4 << 20);
         std::jthread killer;
@@ -305,18 +307,19 @@ class NcclTest : public RanksTest {};
 INSTANTIATE_TEST_SUITE_P(On, NcclTest, ::testing::Values(true));
 
 TEST_P(NcclTest, AnErrorOfTheNetworkAbortsEveryCommunicator) {
-  Run(two_, ProgramBuilder(two_).Exchange({.digits = {0}}, {}, {}), [](Context& context, int rank) {
-    setenv("INGOT_MOCK_FAULT", "network", 1);
-    EXPECT_THAT(Call(context, 2, 1, Counting(2)).status().message(),
-                HasSubstr("all_reduce for node 'n': NCCL: "));
-    EXPECT_GE(CountEvents("nccl abort"), 1);
-  });
+  Run(two_, ProgramBuilder(two_).Exchange({.sub_axes = {0}}, {}, {}),
+      [](Context& context, int rank) {
+        setenv("INGOT_MOCK_FAULT", "network", 1);
+        EXPECT_THAT(Call(context, 2, 1, Counting(2)).status().message(),
+                    HasSubstr("all_reduce for node 'n': NCCL: "));
+        EXPECT_GE(CountEvents("nccl abort"), 1);
+      });
   EXPECT_EQ(CountEvents("nccl abort"), 2);
 }
 
 TEST_P(NcclTest, UsesOneCallWhereBlocksAreEven) {
   const auto program =
-      ProgramBuilder(two_).Exchange({.kind = kAllGather, .digits = {0}}, {{0}}, {});
+      ProgramBuilder(two_).Exchange({.kind = kAllGather, .sub_axes = {0}}, {{0}}, {});
   Run(two_, program, [](Context& context, int rank) {
     for (const int64_t rows : {4, 3}) EXPECT_TRUE(Call(context, rows, 1, Counting(rows)).ok());
   });

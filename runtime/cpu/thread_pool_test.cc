@@ -35,7 +35,7 @@ TEST(ThreadPoolTest, CoversTheLargestRange) {
   EXPECT_EQ(covered, kTasks);
 }
 
-TEST(ThreadPoolTest, SleepingThreadsWakeAndTakeTheirOwnShares) {
+TEST(ThreadPoolTest, SleepingThreadsWakeAndTakeTheirOwnShards) {
   const std::unique_ptr<ThreadPool> pool = *ThreadPool::Create(3);
   std::this_thread::sleep_for(std::chrono::milliseconds(50));
   std::latch all_busy(3);

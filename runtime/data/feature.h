@@ -37,8 +37,8 @@ struct Feature {
   std::optional<bool> channels_first;
 
   // An image gets all of ImageOptions. A map has a value for each pixel, and only moves with it.
-  enum class Role : uint8_t { kUntold, kImage, kMap, kPlain };
-  Role role = Role::kUntold;
+  enum class Role : uint8_t { kUnspecified, kImage, kMap, kPlain };
+  Role role = Role::kUnspecified;
   std::optional<bool> takes_nearest;  // How a map is resized, where the user has said so.
   double scale = 1;
 

@@ -42,7 +42,7 @@ struct Monitor {
 // What the user says about the data for one input.
 struct InputOptions {
   std::optional<std::string> key;  // By default the input's own name.
-  data::Feature::Role role = data::Feature::Role::kUntold;
+  data::Feature::Role role = data::Feature::Role::kUnspecified;
   std::optional<bool> channels_first;
   std::optional<bool> takes_nearest;
   data::Feature::Stored stored;

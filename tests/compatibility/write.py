@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from ingot import __version__
 
-from tests.command import COMMAND, Ingot
-from tests.graph import Graph, f32, i64
+from tests.support.command import COMMAND, Ingot
+from tests.support.graph import Graph, f32, i64
 
 
 def linear():

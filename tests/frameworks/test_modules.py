@@ -9,10 +9,10 @@ import torch
 import transformers
 from torch import nn
 
-from tests.command import Ingot
 from tests.frameworks import modules
 from tests.frameworks.following import Case, assert_close, first, follow
 from tests.frameworks.modules import Net, between_layers, head, layer, sequence, tokens, vectors
+from tests.support.command import Ingot
 
 
 @pytest.mark.parametrize("name", modules.CASES)

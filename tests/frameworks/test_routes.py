@@ -15,7 +15,7 @@ from torch.nn import functional
 from tests.frameworks import modules
 from tests.frameworks.following import assert_close, first
 from tests.frameworks.modules import Net, convolution, images, pooled_head, sequence
-from tests.training import train
+from tests.support.training import train
 
 
 def arrays(batch):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from tests import onnx_cases, pictures, records, tensor_files
+from tests.support import onnx_cases, pictures, records, tensor_files
 
 MOST_BYTES = 6000
 

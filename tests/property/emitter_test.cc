@@ -261,7 +261,7 @@ TEST_P(EmitterTest, DeepConvolution) {
   });
 }
 
-// These are made of `windows`, `overlaps` and products over several axes.
+// These are made of `windows`, `overlaps` and matmuls over several axes.
 TEST_P(EmitterTest, WindowGradients) {
   CheckRandom(16, [](Case& c) {
     RandomGraph graph(c);

@@ -113,7 +113,7 @@ void BuildGraph(Case& c) {
     if (kind == 3) next = RankOf(x) > 0 ? Anchored(c, graph, x) : x;
     if (c.MostElements(ShapeOf(next)) > kMostElements || RankOf(next) > 5) continue;
     values.push_back(next);
-    graph.Share(next);
+    graph.Shard(next);
   }
   for (const Value value : values) {
     if (value.use_empty() || c.OneIn(8)) {

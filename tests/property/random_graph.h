@@ -31,7 +31,7 @@ class RandomGraph {
   // constants and the values that have been shared.
   Value Operand(ElementType type, const Shape& shape, int64_t depth);
   Value Filter(ElementType type, const Window& window, int64_t depth, int64_t outputs);
-  void Share(Value value) { shared_.push_back(value); }
+  void Shard(Value value) { shared_.push_back(value); }
 
   // Element-wise work on `x`, which keeps its type.
   Value Arithmetic(Value x);

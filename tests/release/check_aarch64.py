@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.c_program import ROOT, TOOLS, output_of
 from tests.compatibility.write import linear
 from tests.release.packages import unpack
-from tests.test_compatibility import check_printed
+from tests.running.test_compatibility import check_printed
+from tests.support.c_program import ROOT, TOOLS, output_of
 
 ENVIRONMENT = Path(os.environ["AARCH64_PREFIX"])
 QEMU = [
@@ -40,7 +40,14 @@ def prefix(tmp_path):
 )
 def test_the_end_to_end_tests(prefix, subject):
     variables = os.environ | {"TEST_ARM_COMMAND": shlex.join([*QEMU, str(prefix / "bin/ingot")])}
-    tests = (sys.executable, "-m", "pytest", "-q", "--tb=short", f"tests/test_{subject}.py")
+    tests = (
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "--tb=short",
+        *ROOT.glob(f"tests/*/test_{subject}.py"),
+    )
     summary = output_of(
         *tests, "-k", "not gpu", cwd=ROOT, env=variables, timeout=3600
     ).splitlines()[-1]

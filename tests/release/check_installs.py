@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from scripts.package.containers import version
-from tests import installed
-from tests.c_program import ROOT, build_c, output_of
-from tests.command import Ingot
 from tests.release.packages import PACKAGES, unpack
+from tests.support import installed
+from tests.support.c_program import ROOT, build_c, output_of
+from tests.support.command import Ingot
 
 DEV_CACHE = Path(sys.prefix).parent
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from tests.c_program import output_of
-from tests.training import compile_for_training, train
+from tests.support.c_program import output_of
+from tests.support.training import compile_for_training, train
 
 PYTHON = Path(os.environ["MINDSPORE"]) / "bin/python"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.c_program import ROOT, output_of
+from tests.support.c_program import ROOT, output_of
 
 PYTHON = Path(os.environ["PEERS"]) / "bin/python"
 

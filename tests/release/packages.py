@@ -3,7 +3,7 @@
 import tarfile
 
 from scripts.package.containers import version
-from tests.c_program import PREFIX
+from tests.support.c_program import PREFIX
 
 PACKAGES = PREFIX / "packages"
 

@@ -12,8 +12,8 @@ import onnxruntime
 import torch
 from torch import nn
 
-from tests.graph import Graph
-from tests.training import WEIGHTS, linear
+from tests.support.graph import Graph
+from tests.support.training import WEIGHTS, linear
 
 SCRATCH = tempfile.TemporaryDirectory()
 BUNDLE = Path(SCRATCH.name) / "model.ingot"

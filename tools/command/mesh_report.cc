@@ -42,7 +42,7 @@ std::vector<Traffic> ListTraffic(const manifest::EntryPoint& entry, const Mesh& 
     const auto bytes = [&](manifest::BufferId id) -> uint64_t {
       return std::max<int64_t>(values[entry.buffers[id].bytes], 0);
     };
-    const int64_t members = mesh.GroupSize(start->collective.digits);
+    const int64_t members = mesh.GroupSize(start->collective.sub_axes);
     list.push_back(
         {step, start->collective, members, bytes(start->source),
          SentBytes(start->collective.kind, bytes(start->source), bytes(start->result), members)});
@@ -63,7 +63,7 @@ std::string TrafficText(std::span<const Traffic> list, const Mesh& mesh) {
       {"collective", "along", "group", "bytes", "sent", "nodes", "cause"}};
   uint64_t total = 0;
   for (const auto& [step, collective, group_size, bytes, sent_bytes] : list) {
-    rows.push_back({std::string(Name(collective.kind)), mesh.NameOf(collective.digits),
+    rows.push_back({std::string(Name(collective.kind)), mesh.NameOf(collective.sub_axes),
                     std::to_string(group_size), FormatSize(bytes), FormatSize(sent_bytes),
                     NodesText(step.nodes), collective.cause});
     total += std::min(sent_bytes, UINT64_MAX - total);
@@ -82,7 +82,7 @@ Json CollectivesJson(const manifest::EntryPoint& entry, const Mesh& mesh,
                     {"bytes", traffic.bytes},
                     {"sent_bytes", traffic.sent_bytes},
                     {"group_size", traffic.group_size},
-                    {"axes", mesh.NameOf(traffic.collective.digits)},
+                    {"axes", mesh.NameOf(traffic.collective.sub_axes)},
                     {"nodes", traffic.step.nodes},
                     {"cause", traffic.collective.cause}});
   }

@@ -55,7 +55,7 @@ std::string Summary(const CompileReport& report, const PoolStatistics& pool) {
   if (!report.note.empty()) rows.push_back({"  note", report.note});
   if (const TuningReport& tuning = report.tuning; tuning.tunable > 0) {
     rows.push_back({"  tuned", std::format("{} of {} in {}; {} got faster", tuning.tuned,
-                                           FormatCount(tuning.tunable, "product"),
+                                           FormatCount(tuning.tunable, "contraction"),
                                            FormatDuration(tuning.time), tuning.improved)});
   }
   const char* heading = "  slowest";
@@ -106,7 +106,7 @@ void AddCompileFlags(CLI::App& command, CompileFlags& flags) {
   AddWorkerFlags(command, flags.worker);
   command.add_flag("--strict", flags.strict, "Fail rather than compile a kernel in a simpler way");
   command.add_flag("--autotune", flags.autotune,
-                   "Time other blockings of products, and keep the fastest");
+                   "Time other tile sizes for matmuls and convolutions, and keep the fastest");
   AddTextFlag(command, "--autotune-budget", flags.tuning_budget, "DURATION",
               std::format("The same, for about this long. Default: {}", kDefaultTuningBudget));
   command.add_option("--cache-dir", flags.cache_directory, "Where compiled kernels are kept")

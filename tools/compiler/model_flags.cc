@@ -98,14 +98,12 @@ void AddModelFlags(CLI::App& command, ModelFlags& flags) {
                 "cuda:sm_90, ... Repeat for several");
   command
       .add_option("--precision", flags.precision,
-                  "Compute f32 products, and what follows them, in this type")
+                  "Compute f32 matmuls and convolutions, and what follows them, in this type")
       ->type_name("f32|tf32|bf16|f16");
-  command
-      .add_option("--quantize", flags.quantization,
-                  "Round the weights of matrix products to this type")
+  command.add_option("--quantize", flags.quantization, "Round the weights of matmuls to this type")
       ->type_name("int8|int4");
   command.add_flag("--no-winograd", flags.no_winograd,
-                   "Compute every convolution as its plain sum");
+                   "Compute every convolution directly, without Winograd's method");
   AddRepeatable(command, "--dim", flags.dims, "NAME=SIZE|MIN..MAX",
                 "Fix or bound a named dimension");
   AddRepeatable(command, "--shape", flags.shapes, "NAME=SIZE,...", "Give an input's shape");

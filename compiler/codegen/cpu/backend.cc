@@ -57,7 +57,7 @@ void PrepareContext(mlir::MLIRContext& context) {
 
 Target LeastTarget(KernelOp kernel, const Target& target) {
   if (kernel.getAnchor() != Anchor::kContraction) return {{.level = target.level}};
-  const MatrixProduct product(AnchorsOf(kernel).front());
+  const Contraction product(AnchorsOf(kernel).front());
   if (product.AmxStep(target)) return {{.level = target.level, .amx = true}};
   const std::optional<ElementType> in_words = product.in_words();
   // A processor that has AMX has the other two.

@@ -35,13 +35,13 @@ class Memory {
   std::vector<Line> lines_;
 };
 
-struct Contender {
+struct Candidate {
   Kernel function;
   int64_t tasks;
   Memory scratch;
 };
 
-Result<Contender> Load(KernelOp kernel, const std::string& name, const Target& target,
+Result<Candidate> Load(KernelOp kernel, const std::string& name, const Target& target,
                        llvm::orc::LLJIT& jit) {
   INGOT_ASSIGN_OR_RETURN(const std::string object, CompileKernel(kernel, name, target));
   if (llvm::Error error = jit.addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object))) {
@@ -50,7 +50,7 @@ Result<Contender> Load(KernelOp kernel, const std::string& name, const Target& t
   auto address = jit.lookup(name);
   if (!address) return Failed("cannot load the kernel: {}", toString(address.takeError()));
   const Launch launch = Emitter::For(kernel, target)->launch();
-  return Contender{address->toPtr<Kernel>(), Typical(launch.tasks),
+  return Candidate{address->toPtr<Kernel>(), Typical(launch.tasks),
                    Memory(Typical(launch.scratch_bytes))};
 }
 
@@ -58,14 +58,14 @@ class Operands {
  public:
   explicit Operands(KernelOp kernel) {
     for (const Dim& symbol : SymbolsIn(kernel)) sizes_.push_back(Typical(symbol));
-    const mlir::Value packed = MatrixProduct(AnchorsOf(kernel).front()).packed();
+    const mlir::Value packed = Contraction(AnchorsOf(kernel).front()).packed();
     for (const mlir::BlockArgument operand : kernel.getBody()->getArguments()) {
       Add(operand, operand == packed ? kRotatedBytes : 0);
     }
     Add(kernel, 0);
   }
 
-  double Time(Contender& contender) {
+  double Time(Candidate& candidate) {
     std::vector<void*> pointers;
     for (Buffer& buffer : buffers_) {
       pointers.push_back(buffer.memory.at(runs_ % buffer.copies * buffer.bytes));
@@ -73,8 +73,8 @@ class Operands {
     ++runs_;
     KernelFault fault;
     const Clock::time_point start = Clock::now();
-    contender.function(pointers.data(), sizes_.data(), contender.scratch.at(0), &fault, 0,
-                       contender.tasks);
+    candidate.function(pointers.data(), sizes_.data(), candidate.scratch.at(0), &fault, 0,
+                       candidate.tasks);
     return std::chrono::duration<double>(Clock::now() - start).count();
   }
 
@@ -99,13 +99,14 @@ class Operands {
 }  // namespace
 
 Result<double> RaceBlockings(KernelOp kernel, const Target& target) {
-  if (kernel.getAnchor() != Anchor::kContraction) return BadInput("only products have blockings");
+  if (kernel.getAnchor() != Anchor::kContraction)
+    return BadInput("only matmuls and convolutions have blockings");
   RegisterProcessor();
   auto jit = llvm::orc::LLJITBuilder().create();
   if (!jit) return Failed("cannot load kernels: {}", toString(jit.takeError()));
-  INGOT_ASSIGN_OR_RETURN(Contender challenger, Load(kernel, "challenger", target, **jit));
+  INGOT_ASSIGN_OR_RETURN(Candidate challenger, Load(kernel, "challenger", target, **jit));
   BlockingLimits().ImposeOn(kernel);
-  INGOT_ASSIGN_OR_RETURN(Contender usual, Load(kernel, "usual", target, **jit));
+  INGOT_ASSIGN_OR_RETURN(Candidate usual, Load(kernel, "usual", target, **jit));
 
   Operands operands(kernel);
   std::vector<double> ratios;

@@ -1,10 +1,10 @@
 // Attention. A block has a few of one head's queries, and takes the keys a tile at a time: scores,
-// softmax and the second product. The matrix of scores never exists whole.
+// softmax and the second matmul. The matrix of scores never exists whole.
 //
 // The softmax is online: each tile's weights are relative to the greatest score so far, and the
-// sums are scaled when that grows. Work between the softmax and the second product, but for a guard
-// against NaN, needs the true weights. Then a first pass over the keys finds each row's maximum and
-// sum, unless one tile holds them all.
+// sums are scaled when that grows. Work between the softmax and the second matmul, except for a
+// guard against NaN, needs the true weights. Then a first pass over the keys finds each row's
+// maximum and sum, unless one tile holds them all.
 
 #include "compiler/codegen/access.h"
 #include "compiler/codegen/cuda/emitters.h"
@@ -23,7 +23,7 @@ constexpr ElementType kType = ElementType::kF32;
 constexpr int64_t kMostFetches = 16;
 
 // What `tensor` is but for its shape and its rounding.
-Value Essence(Value tensor) {
+Value SkipReshapesAndCasts(Value tensor) {
   while (IsFloat(ElementOf(tensor)) &&
          (tensor.getDefiningOp<ReshapeOp>() || DefiningMap(tensor, Fn::kCast))) {
     tensor = tensor.getDefiningOp()->getOperand(0);
@@ -38,12 +38,13 @@ bool GuardsAgainstNan(Value tensor, Value weights) {
   MapOp is_number = is_nan ? DefiningMap(is_nan.getOperand(0), Fn::kEqual) : MapOp();
   if (!is_number) return false;
   const std::optional<HostTensor> fill = SplatOf(select.getOperand(1));
-  return fill && fill->Get<double>(0) == 0 && Essence(select.getOperand(2)) == weights &&
+  return fill && fill->Get<double>(0) == 0 &&
+         SkipReshapesAndCasts(select.getOperand(2)) == weights &&
          is_number.getOperand(0) == is_number.getOperand(1) &&
-         Essence(is_number.getOperand(0)) == weights;
+         SkipReshapesAndCasts(is_number.getOperand(0)) == weights;
 }
 
-ProductShape ShapeOfProduct(DotOp dot) {
+MatmulShape ShapeOfMatmul(DotOp dot) {
   const Dims lhs = Dims(ShapeOf(dot.getLhs())).last(2);
   return {ElementOf(dot), lhs[0], lhs[1], ShapeOf(dot).back(), LiesAlongDepth(dot.getRhs()),
           lhs[1]};
@@ -56,8 +57,8 @@ class AttentionEmitter : public Emitter {
     scores_ = mlir::cast<DotOp>(anchors[0]);
     softmax_ = mlir::cast<SoftmaxOp>(anchors[1]);
     mix_ = mlir::cast<DotOp>(anchors[2]);
-    const ProductShape first = ShapeOfProduct(scores_);
-    const ProductShape second = ShapeOfProduct(mix_);
+    const MatmulShape first = ShapeOfMatmul(scores_);
+    const MatmulShape second = ShapeOfMatmul(mix_);
     const Dim heads = Product(Dims(ShapeOf(scores_)).first(RankOf(scores_) - 2));
     queries_ = first.rows;
     keys_ = first.columns;
@@ -73,14 +74,14 @@ class AttentionEmitter : public Emitter {
     second_ = Tile::Of(second, rows, span, width);
     tiles_ = {heads, CeilDiv(queries_, rows), CeilDiv(second.columns, width)};
     spans_ = CeilDiv(keys_, span);
-    const Value weights = Essence(mix_.getLhs());
+    const Value weights = SkipReshapesAndCasts(mix_.getLhs());
     is_guarded_ = GuardsAgainstNan(weights, softmax_);
     is_online_ = spans_.range().max > 1 && (weights == softmax_ || is_guarded_);
     team_.size = kBlockThreads / rows;
     lanes_ = LanesFor(kType, keys_);
     turns_ = span / lanes_ / team_.size;
 
-    // The two products and the result take turns in the first part of shared memory.
+    // The two matmuls and the result take turns in the first part of shared memory.
     saved_ = first_.Sums();
     saved_.lanes = lanes_;
     saved_.offset = std::max({first_.rhs.end(), second_.rhs.end(), second_.Sums().end()});
@@ -182,7 +183,7 @@ class AttentionEmitter : public Emitter {
     });
   }
 
-  // Fills the left-hand panel of the second product.
+  // Fills the left-hand panel of the second matmul.
   void ShareWeights(Code& code, const Dim& span) {
     const Panel& panel = second_.lhs;
     if (!is_online_) code.Line("const f32 scale = 1 / total;");

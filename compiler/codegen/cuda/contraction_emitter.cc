@@ -1,4 +1,4 @@
-// Matrix products, and convolutions as products whose left-hand side is read tap by tap. A block
+// Matmuls, and convolutions as matmuls whose left-hand side is read tap by tap. A block
 // has one tile. Its sums pass through shared memory, so that the epilogue runs along rows.
 
 #include <array>
@@ -15,7 +15,7 @@ namespace {
 using mlir::Value;
 
 // The largest tile that leaves enough blocks, and is not mostly empty.
-Tile ChooseTile(const ProductShape& shape, const Dim& matrices) {
+Tile ChooseTile(const MatmulShape& shape, const Dim& matrices) {
   constexpr auto kSizes =
       std::to_array<std::pair<int64_t, int64_t>>({{64, 128}, {64, 64}, {64, 32}, {32, 32}});
   const bool is_fast = LanesFor(shape.type, shape.depth_run) * ByteSize(shape.type) == kVectorBytes;

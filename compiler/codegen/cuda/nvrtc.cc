@@ -14,7 +14,7 @@
 namespace ingot::cuda {
 namespace {
 
-// The first with bf16, and with the tensor cores' 16 x 8 x 16 product.
+// The first with bf16, and with the tensor cores' 16 x 8 x 16 matmul.
 constexpr int kOldestArchitecture = 80;
 
 }  // namespace

@@ -21,14 +21,14 @@ bool LiesAlongDepth(mlir::Value tensor) {
                                            CountScatteredReads(tensor, index, index.back());
 }
 
-Tile Tile::Of(const ProductShape& shape, int64_t rows, int64_t depth, int64_t columns) {
+Tile Tile::Of(const MatmulShape& shape, int64_t rows, int64_t depth, int64_t columns) {
   const Panel lhs{shape.type, rows, depth, LanesFor(shape.type, shape.depth_run)};
   if (shape.depth_last) return {shape, lhs, {shape.type, columns, depth, lhs.lanes, lhs.end()}};
   return {shape, lhs, {shape.type, depth, columns, LanesFor(shape.type, shape.columns), lhs.end()}};
 }
 
 // Each step waits for memory once, and a small grid has nothing else to hide that behind.
-Tile Tile::Deepest(const ProductShape& shape, int64_t rows, int64_t columns) {
+Tile Tile::Deepest(const MatmulShape& shape, int64_t rows, int64_t columns) {
   const int64_t most =
       std::min<int64_t>((rows * columns > 2048 ? 128 : 256) / ByteSize(shape.type), 128);
   for (int64_t depth = PowerOfTwo(shape.depth.range().max, kLeastDepth, most);; depth /= 2) {

@@ -1,4 +1,4 @@
-// One block's tile of a matrix product: the one way in which CUDA kernels multiply matrices.
+// One block's tile of a matmul: the one way in which CUDA kernels multiply matrices.
 
 #ifndef INGOT_COMPILER_CODEGEN_CUDA_TILE_H_
 #define INGOT_COMPILER_CODEGEN_CUDA_TILE_H_
@@ -10,7 +10,7 @@
 namespace ingot::cuda {
 
 // [rows, depth] times [depth, columns]
-struct ProductShape {
+struct MatmulShape {
   ElementType type = ElementType::kF32;
   Dim rows;
   Dim depth;
@@ -21,16 +21,16 @@ struct ProductShape {
   Dim depth_run;
 };
 
-// Whether products of `type` run on the tensor cores.
+// Whether matmuls of `type` run on the tensor cores.
 bool UsesTensorCores(ElementType type);
 // Whether the matrices in the last two axes of `tensor` are best read down their columns.
 bool LiesAlongDepth(mlir::Value tensor);
 
 struct Tile {
   // Takes `depth` of the factors at a time. Their panels lie at the start of shared memory.
-  static Tile Of(const ProductShape& shape, int64_t rows, int64_t depth, int64_t columns);
+  static Tile Of(const MatmulShape& shape, int64_t rows, int64_t depth, int64_t columns);
   // The same, as deep as is worth while and as the registers allow.
-  static Tile Deepest(const ProductShape& shape, int64_t rows, int64_t columns);
+  static Tile Deepest(const MatmulShape& shape, int64_t rows, int64_t columns);
 
   int64_t rows() const { return lhs.rows; }
   int64_t depth() const { return lhs.columns; }
@@ -49,7 +49,7 @@ struct Tile {
   std::string Multiply(Code& code, const Dim& down, const Dim& across, const MatrixReader& read_lhs,
                        const MatrixReader& read_rhs) const;
 
-  ProductShape shape;
+  MatmulShape shape;
   Panel lhs;
   Panel rhs;
 };

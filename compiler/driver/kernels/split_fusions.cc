@@ -15,7 +15,7 @@ bool IsFusion(KernelOp kernel) {
 
 Status SplitFusions(mlir::ModuleOp module, llvm::ArrayRef<KernelOp> fusions,
                     const TargetDescription& target) {
-  // The products of attention have yet to be packed. Other contractions have been, so they stay in
+  // The matmuls of attention have yet to be packed. Other contractions have been, so they stay in
   // their kernels until that is done.
   std::vector<KernelOp> packed;
   for (KernelOp kernel : fusions) {

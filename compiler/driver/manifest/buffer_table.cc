@@ -28,9 +28,9 @@ void BufferTable::AddParameter(Value value, uint32_t position) {
 void BufferTable::AddFunction(mlir::func::FuncOp function, ExpressionId base) {
   for (WeightOp weight : function.getOps<WeightOp>()) {
     const std::string name = weight.getName().str();
-    const std::vector<manifest::SectionId>& shares = sections_.at(name);
-    Buffer buffer{.kind = Buffer::Kind::kWeight, .source = shares.front(), .prepared = name};
-    if (!llvm::all_equal(shares)) buffer.shares = shares;
+    const std::vector<manifest::SectionId>& shards = sections_.at(name);
+    Buffer buffer{.kind = Buffer::Kind::kWeight, .source = shards.front(), .prepared = name};
+    if (!llvm::all_equal(shards)) buffer.shards = shards;
     Set(weight, Add(weight, buffer));
   }
 

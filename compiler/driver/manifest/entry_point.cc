@@ -5,14 +5,14 @@
 namespace ingot {
 namespace {
 
-std::vector<manifest::Cut> CutsOf(ShardingAttr sharding) {
+std::vector<manifest::Split> SplitsOf(ShardingAttr sharding) {
   if (!sharding) return {};
-  std::vector<manifest::Cut> cuts;
+  std::vector<manifest::Split> splits;
   for (const SplitAttr split : sharding.getSplits()) {
-    cuts.push_back({static_cast<uint32_t>(split.getAxis()), split.getStride(), split.getExtent(),
-                    static_cast<DigitId>(split.getSubAxis())});
+    splits.push_back({static_cast<uint32_t>(split.getAxis()), split.getStride(), split.getExtent(),
+                      static_cast<SubAxisId>(split.getSubAxis())});
   }
-  return cuts;
+  return splits;
 }
 
 std::vector<manifest::TensorLayout> LayoutsOf(mlir::func::FuncOp function) {
@@ -63,11 +63,11 @@ manifest::EntryPoint DescribeEntryPoint(mlir::func::FuncOp function, const Backe
       entry.states.push_back(
           {name, ElementOf(argument), sizes_of(argument, sharding),
            sizes_of(results[*next], kShardingAttribute.OfResult(function, *next)), variable,
-           CutsOf(sharding)});
+           SplitsOf(sharding)});
     } else {
       buffers.AddInput(argument, entry.inputs.size());
       entry.inputs.push_back({name, ElementOf(argument), sizes_of(argument, sharding),
-                              buffers.Of(argument), CutsOf(sharding)});
+                              buffers.Of(argument), SplitsOf(sharding)});
     }
   }
   if (const auto frozen = kFrozenAttribute.Of(function)) {
@@ -82,7 +82,7 @@ manifest::EntryPoint DescribeEntryPoint(mlir::func::FuncOp function, const Backe
     if (is_kept[position]) continue;
     const ShardingAttr sharding = kShardingAttribute.OfResult(function, position);
     entry.outputs.push_back({ResultName(function, position), ElementOf(result),
-                             sizes_of(result, sharding), place, CutsOf(sharding)});
+                             sizes_of(result, sharding), place, SplitsOf(sharding)});
   }
   for (const Dim& bytes : LiveBytes(function)) {
     entry.peak_live_bytes = expressions.Larger(entry.peak_live_bytes, expressions.Of(bytes));

@@ -46,8 +46,8 @@ void StepWriter::Write(KernelOp kernel) {
 }
 
 void StepWriter::Write(CollectiveOp collective) {
-  const auto digits = [](llvm::ArrayRef<int64_t> numbers) {
-    return std::vector<DigitId>(numbers.begin(), numbers.end());
+  const auto sub_axes = [](llvm::ArrayRef<int64_t> numbers) {
+    return std::vector<SubAxisId>(numbers.begin(), numbers.end());
   };
   const auto rows = [&](Value tensor) {
     return expressions_.Of(RankOf(tensor) > 0 ? ShapeOf(tensor)[0] : 1);
@@ -59,8 +59,8 @@ void StepWriter::Write(CollectiveOp collective) {
   step.result_rows = rows(collective.getResult());
   // The two enumerations list their kinds in one order.
   step.collective = {static_cast<manifest::Collective::Kind>(collective.getKind()),
-                     ElementOf(collective), digits(collective.getDigits()),
-                     digits(collective.getSources().value_or(llvm::ArrayRef<int64_t>())),
+                     ElementOf(collective), sub_axes(collective.getSubAxes()),
+                     sub_axes(collective.getSources().value_or(llvm::ArrayRef<int64_t>())),
                      collective.getCause().str()};
   started_[collective] = Add(collective, std::move(step));
   entry_.steps.back().anchor = stringifyExchange(collective.getKind());

@@ -84,11 +84,11 @@ class Rewriter {
   Status Move(manifest::Parameter& parameter) {
     if (!parameter.in_model()) return {};
     if (const auto given = weights_.find(parameter.name); given != weights_.end()) {
-      parameter.shares.clear();
+      parameter.shards.clear();
       return WriteParameter(given->second.bytes(), bundle_.mesh(), parameter, writer_);
     }
     INGOT_RETURN_IF_ERROR(Move(parameter.initial));
-    return MoveEach(parameter.shares);
+    return MoveEach(parameter.shards);
   }
 
   Status Move(manifest::Program& program) {
@@ -107,12 +107,12 @@ class Rewriter {
     for (manifest::Buffer& buffer : entry.buffers) {
       if (buffer.kind != manifest::Buffer::Kind::kWeight) continue;
       if (const auto fresh = prepared.find(buffer.prepared); fresh != prepared.end()) {
-        const std::vector<SectionId>& shares = fresh->second;
-        buffer.source = shares.front();
-        buffer.shares = llvm::all_equal(shares) ? std::vector<SectionId>() : shares;
+        const std::vector<SectionId>& shards = fresh->second;
+        buffer.source = shards.front();
+        buffer.shards = llvm::all_equal(shards) ? std::vector<SectionId>() : shards;
       } else {
         INGOT_RETURN_IF_ERROR(Move(buffer.source));
-        INGOT_RETURN_IF_ERROR(MoveEach(buffer.shares));
+        INGOT_RETURN_IF_ERROR(MoveEach(buffer.shards));
       }
     }
     return MoveEach(entry.recipe);

@@ -6,13 +6,13 @@
 namespace ingot {
 namespace {
 
-// What a weight's share is computed from.
-struct Ingredients {
+// What a weight's shard is computed from.
+struct Dependencies {
   std::vector<Dim> symbols;
   llvm::SetVector<mlir::Value> common;  // The last values that are the same on all ranks.
 };
 
-Ingredients IngredientsOf(mlir::Value weight) {
+Dependencies DependenciesOf(mlir::Value weight) {
   llvm::SetVector<mlir::Operation*> reached;
   reached.insert(weight.getDefiningOp());
   for (size_t i = 0; i < reached.size(); ++i) {
@@ -22,19 +22,19 @@ Ingredients IngredientsOf(mlir::Value weight) {
   auto operations = reached.takeVector();
   llvm::sort(operations, std::mem_fn(&mlir::Operation::isBeforeInBlock));
 
-  Ingredients ingredients;
+  Dependencies dependencies;
   llvm::DenseSet<mlir::Value> varying;
   for (mlir::Operation* op : operations) {
     Shape dims = ShapeOf(op->getResult(0));
     op->getAttrDictionary().walk([&](DimsAttr more) { llvm::append_range(dims, more.dims()); });
-    for (const Dim& dim : dims) dim.CollectSymbols(ingredients.symbols);
+    for (const Dim& dim : dims) dim.CollectSymbols(dependencies.symbols);
     const auto varies = [&](mlir::Value operand) { return varying.contains(operand); };
     if (IsStatic(dims) && llvm::none_of(op->getOperands(), varies)) continue;
     varying.insert(op->getResult(0));
-    ingredients.common.insert_range(
+    dependencies.common.insert_range(
         llvm::make_filter_range(op->getOperands(), std::not_fn(varies)));
   }
-  return ingredients;
+  return dependencies;
 }
 
 // The symbols that the rank decides, with their values on each rank.
@@ -49,11 +49,11 @@ std::map<std::string, Sizes> ValuesOnRanks(mlir::ModuleOp module, const Mesh& me
   return values;
 }
 
-// Ranks on which a weight's symbols are equal have the same share.
-Result<std::vector<manifest::SectionId>> WriteShares(mlir::Value weight, const Weights& stored,
+// Ranks on which a weight's symbols are equal have the same shard.
+Result<std::vector<manifest::SectionId>> WriteShards(mlir::Value weight, const Weights& stored,
                                                      const std::map<std::string, Sizes>& on_ranks,
                                                      int64_t ranks, BundleWriter& bundle) {
-  const auto [own_symbols, common] = IngredientsOf(weight);
+  const auto [own_symbols, common] = DependenciesOf(weight);
   std::vector<HostTensor> tensors;
   for (const mlir::Value value : common) {
     INGOT_ASSIGN_OR_RETURN(HostTensor tensor, Evaluator(stored).Evaluate(value));
@@ -69,8 +69,8 @@ Result<std::vector<manifest::SectionId>> WriteShares(mlir::Value weight, const W
     if (!written.contains(symbols)) {
       Evaluator evaluator(stored, symbols);
       for (const auto [value, tensor] : llvm::zip(common, tensors)) evaluator.Bind(value, tensor);
-      INGOT_ASSIGN_OR_RETURN(const HostTensor share, evaluator.Evaluate(weight));
-      INGOT_ASSIGN_OR_RETURN(written[symbols], bundle.AddSection(share.bytes()));
+      INGOT_ASSIGN_OR_RETURN(const HostTensor shard, evaluator.Evaluate(weight));
+      INGOT_ASSIGN_OR_RETURN(written[symbols], bundle.AddSection(shard.bytes()));
     }
     sections.push_back(written.at(symbols));
   }
@@ -81,24 +81,24 @@ Result<std::vector<manifest::SectionId>> WriteShares(mlir::Value weight, const W
 
 Status WriteParameter(std::span<const std::byte> whole, const Mesh& mesh,
                       manifest::Parameter& parameter, BundleWriter& bundle) {
-  if (parameter.cuts.empty()) {
+  if (parameter.splits.empty()) {
     INGOT_ASSIGN_OR_RETURN(parameter.initial, bundle.AddSection(whole));
     return {};
   }
   std::map<Sizes, manifest::SectionId> written;
   for (int64_t rank = 0; rank < mesh.ranks(); ++rank) {
     Sizes place;
-    for (const manifest::Cut& cut : parameter.cuts)
-      place.push_back(mesh.Coordinate(rank, cut.digit));
+    for (const manifest::Split& split : parameter.splits)
+      place.push_back(mesh.Coordinate(rank, split.sub_axis));
     if (!written.contains(place)) {
-      const Share share = Share::Of(parameter, mesh, rank);
-      std::vector<std::byte> bytes(share.bytes());
-      share.Take(whole.data(), bytes.data());
+      const Shard shard = Shard::Of(parameter, mesh, rank);
+      std::vector<std::byte> bytes(shard.bytes());
+      shard.Take(whole.data(), bytes.data());
       INGOT_ASSIGN_OR_RETURN(written[place], bundle.AddSection(bytes));
     }
-    parameter.shares.push_back(written.at(place));
+    parameter.shards.push_back(written.at(place));
   }
-  parameter.initial = parameter.shares.front();
+  parameter.initial = parameter.shards.front();
   return {};
 }
 
@@ -111,7 +111,7 @@ Result<WeightSections> WriteWeights(const Graph& graph, const Mesh& mesh, Bundle
   for (const auto [i, value] : llvm::enumerate(prepare.front().getTerminator()->getOperands())) {
     if (!written.contains(value)) {
       INGOT_ASSIGN_OR_RETURN(written[value],
-                             WriteShares(value, graph.weights, on_ranks, mesh.ranks(), bundle));
+                             WriteShards(value, graph.weights, on_ranks, mesh.ranks(), bundle));
     }
     sections[ResultName(prepare, i)] = written.at(value);
   }

@@ -1,4 +1,4 @@
-// The steps that all attention operators share. They expand to the products and the softmax that
+// The steps that all attention operators share. They expand to the matmuls and the softmax that
 // exporters write, so that one pass recognises all of them.
 //
 // Queries, keys and values are [batch, heads, positions, head size].

@@ -172,7 +172,7 @@ void CancelSharedSizes(Shape& a, Shape& b);
 // Rejects a shape that is beyond the importer's limits.
 void CheckShape(Dims shape);
 
-// Parts of size `chunk`, but for the last, which has what is left.
+// Parts of size `chunk`, except for the last, which has what is left.
 Shape Chunks(const Dim& total, const Dim& chunk, int64_t count);
 
 // The vector of these elements.

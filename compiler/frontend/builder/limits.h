@@ -12,7 +12,7 @@ inline constexpr int64_t kMostAxes = 32;
 inline constexpr int64_t kMostElements = int64_t{1} << 48;
 // Of a tensor that is computed during the import.
 inline constexpr int64_t kMostFoldedElements = int64_t{1} << 24;
-// The steps and the bytes that such tensors may take together, but for those that take few.
+// The steps and the bytes that such tensors may take together, except for those that take few.
 inline constexpr double kMostFoldingCost = 0x1p27;
 // Of a sparse tensor, which is made dense.
 inline constexpr int64_t kMostSparseElements = int64_t{1} << 30;

@@ -233,31 +233,16 @@ std::map<OperatorId, Names> FindUnsupported(const Model& model) {
 const OperatorTable& AllOperators() {
   static const OperatorTable kAll = [] {
     OperatorTable all;
-    for (const auto family : {AttentionOperators,
-                              ClassicalOperators,
-                              ControlOperators,
-                              ElementwiseOperators,
-                              FusedOperators,
-                              GreedyOperators,
-                              IndexingOperators,
-                              MatrixOperators,
-                              NormalizationOperators,
-                              PartitionOperators,
-                              PoolOperators,
-                              QuantizationOperators,
-                              QuantizedProductOperators,
-                              RandomOperators,
-                              RecurrentOperators,
-                              ReductionOperators,
-                              ResizeOperators,
-                              SamplingOperators,
-                              SelectionOperators,
-                              SequenceOperators,
-                              ShapeOperators,
-                              SignalOperators,
-                              TrainingOperators,
-                              VendorAttentionOperators,
-                              WindowOperators}) {
+    for (const auto family :
+         {AttentionOperators,       ClassicalOperators, ControlOperators,
+          ElementwiseOperators,     FusedOperators,     GreedyOperators,
+          IndexingOperators,        MatrixOperators,    NormalizationOperators,
+          PartitionOperators,       PoolOperators,      QuantizationOperators,
+          QuantizedMatmulOperators, RandomOperators,    RecurrentOperators,
+          ReductionOperators,       ResizeOperators,    SamplingOperators,
+          SelectionOperators,       SequenceOperators,  ShapeOperators,
+          SignalOperators,          TrainingOperators,  VendorAttentionOperators,
+          WindowOperators}) {
       all.merge(family());
     }
     return all;

@@ -25,7 +25,7 @@ namespace {
 constexpr std::string_view kOutOfScope[] = {"unsupported operators", "unsupported element type"};
 
 // The other cases that fail, with their errors. An entry that matches no failure is an error too.
-// tests/conformance.py gives the reasons.
+// tests/support/conformance.py gives the reasons.
 struct KnownFailure {
   const char* cases;
   std::string_view error;
@@ -47,7 +47,7 @@ bool Mentions(const Status& status, std::string_view text) {
 // The files of one case: "model", "input_0", "output_0", ...
 using Case = std::map<std::string, std::string>;
 
-// See tests/onnx_cases.py.
+// See tests/support/onnx_cases.py.
 const std::map<std::string, Case>& Cases() {
   static const auto kCases = [] {
     std::map<std::string, Case> cases;
@@ -80,7 +80,7 @@ Result<Weights> InputsOf(const Case& files) {
   return inputs;
 }
 
-// Gives every size of the first `count` inputs a symbol of its own, but for 1, on which
+// Gives every size of the first `count` inputs a symbol of its own, except for 1, on which
 // broadcasting depends.
 std::string WithDynamicSizes(const std::string& bytes, size_t count) {
   const Arena owner(upb_Arena_New(), upb_Arena_Free);

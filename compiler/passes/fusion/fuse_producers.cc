@@ -57,7 +57,7 @@ llvm::StringRef StopOf(Operation* op, const Refusals& refusals) {
   if (op->use_empty()) return "nothing reads the result";
   Operation* user = *op->user_begin();
   if (mlir::isa<ReshapeOp>(user)) return StopOf(user, refusals);
-  if (mlir::isa<KernelOp>(user)) return "a product reads the result as a packed operand";
+  if (mlir::isa<KernelOp>(user)) return "a matmul reads the result as a packed operand";
   return mlir::isa<mlir::func::ReturnOp>(user) ? "the result is an output"
                                                : "the runtime reads the result";
 }

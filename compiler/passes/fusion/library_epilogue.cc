@@ -10,7 +10,7 @@ using mlir::Operation;
 using mlir::Value;
 
 // A generated kernel takes a few microseconds for this many multiplications, as a launch does.
-constexpr int64_t kLargeProduct = int64_t{1} << 26;
+constexpr int64_t kLargeContraction = int64_t{1} << 26;
 // A library divides a depth like this among blocks, where a generated kernel goes through it alone.
 constexpr int64_t kLargeDepth = 512;
 
@@ -66,7 +66,7 @@ bool LibraryWins(Operation* op) {
   const Dims rhs = ShapeOf(op->getOperand(1));
   const Dim depth = dot ? dot.depth().front() : Product(rhs.first(rhs.size() - 1));
   return Typical(depth) >= kLargeDepth ||
-         Typical(depth * Product(ShapeOf(op->getResult(0)))) >= kLargeProduct;
+         Typical(depth * Product(ShapeOf(op->getResult(0)))) >= kLargeContraction;
 }
 
 }  // namespace ingot

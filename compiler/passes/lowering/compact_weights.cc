@@ -37,14 +37,14 @@ bool IsRepeated(Value value, const Index& index, const Dim& position) {
 }
 
 // A tensor on the way to the matrix, which may have its two axes the other way round.
-struct Ingredient {
-  Ingredient Operand(Value operand) const { return {operand, is_transposed}; }
+struct OrientedValue {
+  OrientedValue Operand(Value operand) const { return {operand, is_transposed}; }
   const Dim& rows() const { return ShapeOf(value)[is_transposed ? 1 : 0]; }
   const Dim& columns() const { return ShapeOf(value)[is_transposed ? 0 : 1]; }
 
-  Ingredient Untransposed() const {
+  OrientedValue Untransposed() const {
     auto transpose = value.getDefiningOp<TransposeOp>();
-    return transpose ? Ingredient{transpose.getInput(), !is_transposed}.Untransposed() : *this;
+    return transpose ? OrientedValue{transpose.getInput(), !is_transposed}.Untransposed() : *this;
   }
 
   // How many consecutive rows are equal, if that is worth having, and otherwise 1.
@@ -73,7 +73,7 @@ struct Ingredient {
   }
 
   bool IsCompact() const {
-    const Ingredient part = Untransposed();
+    const OrientedValue part = Untransposed();
     MapOp map = part.Widening();
     if (!map) return IsNarrow(value) || part.Block() > 1;
     return llvm::all_of(map.getInputs(),
@@ -90,7 +90,7 @@ class Packer {
   Packer(GraphBuilder& graph, int64_t width, Shape shape)
       : graph_(graph), width_(width), shape_(std::move(shape)) {}
 
-  Value Pack(Ingredient part) {
+  Value Pack(OrientedValue part) {
     part = part.Untransposed();
     if (const std::optional<HostTensor> splat = SplatOf(part.value)) {
       return graph_.Broadcast(graph_.Constant(*splat), shape_);
@@ -158,7 +158,7 @@ bool IsQuantized(Value matrix) {
   if (shape.size() != 2 || !IsStatic(shape) || Product(shape) == 0 ||
       Mod(shape[0], kLeastBlock) != 0)
     return false;
-  const Ingredient whole = Ingredient{matrix}.Untransposed();
+  const OrientedValue whole = OrientedValue{matrix}.Untransposed();
   return whole.Widening() && whole.Block() == 1 && whole.IsCompact();
 }
 

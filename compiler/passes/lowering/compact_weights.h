@@ -1,5 +1,5 @@
 // Keeps a quantized matrix as small in memory as it is in the model. Its integers, scales and zero
-// points are each packed by themselves, and the product's kernel widens them as it goes.
+// points are each packed by themselves, and the matmul's kernel widens them as it goes.
 
 #ifndef INGOT_COMPILER_PASSES_LOWERING_COMPACT_WEIGHTS_H_
 #define INGOT_COMPILER_PASSES_LOWERING_COMPACT_WEIGHTS_H_

@@ -1,6 +1,6 @@
 // Multiplies quantized activations by quantized weights as the integers that they are.
 //
-// A model gives such a product in floats: (a - za) sa times (w - zw) sw. The scales come out of the
+// A model gives such a matmul in floats: (a - za) sa times (w - zw) sw. The scales come out of the
 // sum if the activations have one in all, and the weights one for each column. What is left takes
 // one of two forms, both exact in i32:
 //
@@ -126,7 +126,7 @@ class Multiplier {
     return real * scale;
   }
 
-  // Keeps one copy of each tensor that a product reads flipped: other readers flip it back.
+  // Keeps one copy of each tensor that a matmul reads flipped: other readers flip it back.
   void ShareFlipped() {
     for (auto [bytes, flipped] : flipped_) {
       Operation* flipper = flipped.getDefiningOp()->getOperand(0).getDefiningOp();

@@ -1,4 +1,4 @@
-// The panels in which a CPU reads the right-hand side of a product.
+// The panels in which a CPU reads the right-hand side of a matmul.
 //
 // Of narrow types, a lane may take a word of 32 bits from each side: two or four neighbours along
 // the depth. The panels then hold each column's neighbours side by side.
@@ -14,7 +14,7 @@ namespace ingot {
 // In columns.
 int64_t PanelWidth(const Dim& columns, ElementType type, const TargetDescription& target);
 
-// Whether `op` is a product of one matrix or filter, whose depth is whole words of `count`
+// Whether `op` is a matmul of one matrix or filter, whose depth is whole words of `count`
 // elements.
 bool CanTakeWords(mlir::Operation* op, int64_t count);
 

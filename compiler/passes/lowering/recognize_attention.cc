@@ -9,7 +9,7 @@ namespace {
 
 using mlir::Operation;
 
-// A batch of matrix products, in a type that is computed as f32.
+// A batch of matmuls, in a type that is computed as f32.
 bool IsBatchedProduct(Operation* op) {
   auto dot = mlir::dyn_cast_or_null<DotOp>(op);
   return dot && dot.getDepthRank() == 1 && RankOf(dot) >= 3 &&
@@ -55,7 +55,7 @@ struct RecognizeAttentionPass : impl::RecognizeAttentionBase<RecognizeAttentionP
   void Rewrite(mlir::func::FuncOp function) override {
     Order order(function);
     const auto dots = llvm::to_vector(function.getOps<DotOp>());
-    // Backwards, so that a group holds none of the products that are still to be visited.
+    // Backwards, so that a group holds none of the matmuls that are still to be visited.
     for (const DotOp dot : llvm::reverse(dots)) {
       const std::vector<Operation*> group = FindAttention(dot, order);
       if (!group.empty()) order.Outline(group, Anchor::kAttention);

@@ -1,4 +1,4 @@
-// Two products with a softmax between them become one kernel, if nothing else needs the scores.
+// Two matmuls with a softmax between them become one kernel, if nothing else needs the scores.
 //
 // RUN: ingot-opt %s --recognize-attention | FileCheck %s
 

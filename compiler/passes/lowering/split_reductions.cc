@@ -15,8 +15,8 @@ constexpr int64_t kLeastElementsPerBlock = 8192;
 constexpr int64_t kLeastParts = 8;
 // Where the last axis is kept, a block has about this many results.
 constexpr int64_t kColumnsPerBlock = 32;
-// A product with more results than this has enough blocks.
-constexpr int64_t kLargestSplitProduct = 1 << 19;
+// A matmul with more results than this has enough blocks.
+constexpr int64_t kLargestSplitMatmul = 1 << 19;
 // On a CPU: the rows in a part, and the terms in a part that is one run.
 constexpr int64_t kRowsPerPart = 32;
 constexpr int64_t kTermsPerRun = 8192;
@@ -32,7 +32,7 @@ int64_t Divisor(const Dim& size, int64_t least, int64_t most) {
   return 1;
 }
 
-// Cuts the reduced axis number `which` into `parts` of `size`. The first step keeps those apart,
+// Splits the reduced axis number `which` into `parts` of `size`. The first step keeps those apart,
 // and with `keeps_outer` the reduced axes before it too.
 Value Split(ReduceOp op, size_t which, const Dim& parts, const Dim& size, bool keeps_outer,
             GraphBuilder& graph) {
@@ -68,10 +68,10 @@ Value SplitAmongBlocks(ReduceOp op, GraphBuilder& graph) {
   return {};
 }
 
-// A product over several axes, as a filter's gradient is, takes the first of them as a batch.
+// A matmul over several axes, as a filter's gradient is, takes the first of them as a batch.
 Value SplitAmongBlocks(DotOp op, GraphBuilder& graph) {
   const int64_t summed = std::ssize(op.depth());
-  if (summed == 1 || Typical(Product(ShapeOf(op))) > kLargestSplitProduct) return {};
+  if (summed == 1 || Typical(Product(ShapeOf(op))) > kLargestSplitMatmul) return {};
   const int64_t axis = std::ssize(op.batch());
   const Value lhs = graph.MoveAxis(op.getLhs(), RankOf(op.getLhs()) - summed, axis);
   return graph.Reduce(Fn::kAdd, graph.Dot(lhs, op.getRhs(), summed - 1), {axis});

@@ -2,7 +2,7 @@
 //
 // A tile of m by m results depends on m + 2 by m + 2 pixels. Taken as polynomials, the pixels and
 // the filter are evaluated at m + 2 points along each axis; there the convolution is one matrix
-// product for each point; and the results are interpolated back. With m = 4 that takes 36
+// matmul for each point; and the results are interpolated back. With m = 4 that takes 36
 // multiplications in place of 144, but the filter grows fourfold. So a cost model chooses m, or
 // leaves the convolution as it is.
 //

@@ -9,8 +9,8 @@ namespace {
 
 using mlir::Operation;
 
-// A layer has one product for each of its operands' gradients.
-constexpr int kMostProductsPassed = 2;
+// A layer has one matmul for each of its operands' gradients.
+constexpr int kMostMatmulsPassed = 2;
 
 bool IsProduct(Operation* op) {
   auto kernel = mlir::dyn_cast<KernelOp>(op);
@@ -20,7 +20,7 @@ bool IsProduct(Operation* op) {
 // Others may have to keep their order.
 bool CanMove(Operation* op) { return mlir::isa<KernelOp, ReshapeOp, CollectiveOp, WeightOp>(op); }
 
-// Whether the next product needs the result.
+// Whether the next matmul needs the result.
 bool IsPressing(CollectiveOp collective) {
   llvm::DenseSet<Operation*> waiting = {collective};
   for (Operation* op = collective->getNextNode(); CanMove(op); op = op->getNextNode()) {
@@ -33,13 +33,13 @@ bool IsPressing(CollectiveOp collective) {
   return false;
 }
 
-// A product and what follows from it, latest first. Empty if there is none after `fence`.
+// A matmul and what follows from it, latest first. Empty if there is none after `fence`.
 std::vector<Operation*> FindCover(CollectiveOp collective, Operation* fence) {
   llvm::DenseSet<Operation*> needed = {collective.getInput().getDefiningOp()};
   std::vector<Operation*> cover;
   int passed = 0;
   for (Operation* op = collective->getPrevNode();
-       op != fence && CanMove(op) && passed < kMostProductsPassed; op = op->getPrevNode()) {
+       op != fence && CanMove(op) && passed < kMostMatmulsPassed; op = op->getPrevNode()) {
     if (needed.contains(op)) {
       for (const mlir::Value operand : op->getOperands()) needed.insert(operand.getDefiningOp());
       passed += IsProduct(op) ? 1 : 0;

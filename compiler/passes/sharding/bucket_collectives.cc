@@ -49,7 +49,7 @@ void Merge(const std::vector<CollectiveOp>& members, Operation* before) {
   });
   const Value terms = graph.Concat(parts, 0);
   const Value sums = graph.create<CollectiveOp>(
-      terms.getType(), Exchange::kAllReduce, terms, first.getDigitsAttr(), nullptr,
+      terms.getType(), Exchange::kAllReduce, terms, first.getSubAxesAttr(), nullptr,
       std::format("a bucket of {}; in the first, {}", members.size(), first.getCause().str()));
   Dim start = 0;
   for (CollectiveOp op : members) {
@@ -83,7 +83,7 @@ class Bucketer {
         BytesOf(sum).range().max > kLargestMemberBytes) {
       return;
     }
-    const Key key{sum.getDigits().vec(), ElementOf(sum), pressing_.contains(op)};
+    const Key key{sum.getSubAxes().vec(), ElementOf(sum), pressing_.contains(op)};
     Bucket& bucket = buckets_[key];
     bucket.members.push_back(sum);
     bucket.bytes += BytesOf(sum).range().max;

@@ -1,6 +1,6 @@
 // RUN: ingot-opt --bucket-collectives %s | FileCheck %s
 
-// The sum that a product needs goes at once and alone. The other two wait, and go together.
+// The sum that a matmul needs goes at once and alone. The other two wait, and go together.
 // CHECK-LABEL: func.func @predict
 // CHECK-NEXT: ingot.collective all_reduce %arg2
 // CHECK-NEXT: ingot.dot

@@ -1,5 +1,5 @@
 // Time is arithmetic, the reading of weights, and traffic. Element-wise work counts for little,
-// since it is fused into products. Memory is what stays resident and the peak of the results that
+// since it is fused into matmuls. Memory is what stays resident and the peak of the results that
 // fusion is likely to leave in memory.
 
 #include "compiler/passes/sharding/cost_model.h"
@@ -101,11 +101,11 @@ CostModel::Amount CostModel::Measure(const Dim& size) const {
 CostModel::Amount CostModel::Fraction(const Layout& layout) const {
   Amount fraction{1, 1};
   Amount rows;
-  for (const Cut& cut : layout.cuts()) {
-    if (cut.depth == 0) rows = Measure(cut.extent);
+  for (const Split& split : layout.splits()) {
+    if (split.depth == 0) rows = Measure(split.extent);
     for (const auto part : {&Amount::typical, &Amount::least}) {
       const double before = std::max(rows.*part, 1.0);
-      rows.*part = std::ceil(before / static_cast<double>(cut.radix));
+      rows.*part = std::ceil(before / static_cast<double>(split.radix));
       fraction.*part *= rows.*part / before;
     }
   }
@@ -130,14 +130,15 @@ void CostModel::Update(Plan::NodeId id) {
   if (node.is_constant) return;
   const Layout given = node.division.LayoutOf(kResult);
   const std::vector<Layout> wanted = LayoutsWanted(plan_, node, given);
-  const double share = entry.result_bytes.least * Fraction(given).least;
-  entry.stored_bytes = entry.is_stored ? share : 0;
-  // What is no slice of the rank's share arrives as a copy.
+  const double shard = entry.result_bytes.least * Fraction(given).least;
+  entry.stored_bytes = entry.is_stored ? shard : 0;
+  // What is no slice of the rank's shard arrives as a copy.
   for (const Layout& layout : wanted) {
-    if (llvm::all_of(given.cuts(), [&](const Cut& cut) { return layout.Has(cut); })) continue;
+    if (llvm::all_of(given.splits(), [&](const Split& split) { return layout.Has(split); }))
+      continue;
     entry.stored_bytes += entry.result_bytes.least * Fraction(layout).least;
   }
-  entry.resident_bytes = node.op == nullptr ? share : 0;
+  entry.resident_bytes = node.op == nullptr ? shard : 0;
   entry.seconds = entry.whole_seconds * Fraction(entry.factors).typical +
                   Traffic(node, wanted, entry.result_bytes.typical);
   if (node.op == nullptr) return;
@@ -157,24 +158,24 @@ void CostModel::Update(Plan::NodeId id) {
 double CostModel::Traffic(const Plan::Node& node, std::span<const Layout> wanted,
                           double bytes) const {
   const Layout given = node.division.LayoutOf(kResult);
-  DigitSet summed = node.division.DigitsWith(Division::Role::kSummed);
+  SubAxisSet summed = node.division.SubAxesWith(Division::Role::kSummed);
   double seconds = wanted.size() > 1 ? Travel(given, std::exchange(summed, 0), given, bytes) : 0;
   for (const Layout& layout : wanted) seconds += Travel(given, summed, layout, bytes);
   // Rank 0 collects the outputs.
   if (node.is_output) seconds += Travel(given, 0, Layout(), bytes);
-  if (const DigitSet combined = node.division.DigitsWith(Division::Role::kCombined)) {
+  if (const SubAxisSet combined = node.division.SubAxesWith(Division::Role::kCombined)) {
     seconds += 2 * Travel(Layout(), combined, Layout(), 0);
   }
   return seconds;
 }
 
-double CostModel::Travel(const Layout& from, DigitSet summed, const Layout& to,
+double CostModel::Travel(const Layout& from, SubAxisSet summed, const Layout& to,
                          double bytes) const {
   if (summed == 0 && from == to) return 0;
   double seconds = 0;
   for (const Move& move : Route(from, summed, to)) {
     if (!move.kind) continue;
-    const auto group = static_cast<double>(plan_.mesh().GroupSize(move.digits));
+    const auto group = static_cast<double>(plan_.mesh().GroupSize(move.sub_axes));
     const double source = bytes * Fraction(move.before).typical;
     const double result = bytes * Fraction(move.after).typical;
     const double rounds = move.kind == Exchange::kAllReduce ? 2 : 1;

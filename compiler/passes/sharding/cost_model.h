@@ -29,7 +29,7 @@ class CostModel {
  public:
   CostModel(const Plan& plan, const Workload& workload);
 
-  // Of the plan as it now is. Only the nodes whose cuts have changed are looked at again.
+  // Of the plan as it now is. Only the nodes whose splits have changed are looked at again.
   Cost Estimate();
 
  private:
@@ -52,12 +52,12 @@ class CostModel {
   };
 
   Amount Measure(const Dim& size) const;
-  // The part of a tensor that the rank with the largest share has.
+  // The part of a tensor that the rank with the largest shard has.
   Amount Fraction(const Layout& layout) const;
   double Work(const Plan::Node& node) const;
   void Update(Plan::NodeId id);
   double Traffic(const Plan::Node& node, std::span<const Layout> wanted, double bytes) const;
-  double Travel(const Layout& from, DigitSet summed, const Layout& to, double bytes) const;
+  double Travel(const Layout& from, SubAxisSet summed, const Layout& to, double bytes) const;
 
   const Plan& plan_;
   const Workload& workload_;

@@ -21,58 +21,58 @@ bool Division::Reduces() const {
   return llvm::any_of(rule_.factors, [](const auto& factor) { return factor.role != Role::kKept; });
 }
 
-DigitSet Division::DigitsWith(Role role) const {
-  DigitSet digits = 0;
-  for (const Cut& cut : factors.cuts()) {
-    if (rule_.factors[cut.axis].role == role) digits |= 1U << cut.digit;
+SubAxisSet Division::SubAxesWith(Role role) const {
+  SubAxisSet sub_axes = 0;
+  for (const Split& split : factors.splits()) {
+    if (rule_.factors[split.axis].role == role) sub_axes |= 1U << split.sub_axis;
   }
-  return digits;
+  return sub_axes;
 }
 
-std::optional<Cut> Division::OnTensor(int64_t tensor, const Cut& of_factor) const {
+std::optional<Split> Division::OnTensor(int64_t tensor, const Split& of_factor) const {
   const Dims shape = tensor == kResult ? result_ : operands_[tensor];
   for (const auto [axis, tie] : llvm::enumerate(TiesOf(tensor))) {
     if (tie.factor != of_factor.axis) continue;
     const std::optional<Dim> stride = Quotient(of_factor.stride, tie.stride);
     if (!stride || !Quotient(shape[axis], *stride * of_factor.extent)) continue;
-    Cut cut = of_factor;
-    cut.axis = static_cast<int64_t>(axis);
-    cut.stride = *stride;
-    return cut;
+    Split split = of_factor;
+    split.axis = static_cast<int64_t>(axis);
+    split.stride = *stride;
+    return split;
   }
   return std::nullopt;
 }
 
 Layout Division::LayoutOf(int64_t tensor) const {
   Layout layout;
-  for (const Cut& of_factor : factors.cuts()) {
-    if (const std::optional<Cut> cut = OnTensor(tensor, of_factor)) layout.Add(*cut);
+  for (const Split& of_factor : factors.splits()) {
+    if (const std::optional<Split> split = OnTensor(tensor, of_factor)) layout.Add(*split);
   }
   return layout;
 }
 
-std::optional<Cut> Division::CutOf(int64_t tensor, DigitId digit) const {
-  const Cut* of_factor = factors.By(digit);
+std::optional<Split> Division::SplitOf(int64_t tensor, SubAxisId sub_axis) const {
+  const Split* of_factor = factors.By(sub_axis);
   return of_factor != nullptr ? OnTensor(tensor, *of_factor) : std::nullopt;
 }
 
-std::optional<Cut> Division::Offer(int64_t tensor, const Cut& cut) const {
-  const ShardingRule::Tie& tie = TiesOf(tensor)[cut.axis];
-  Cut of_factor = cut;
+std::optional<Split> Division::Offer(int64_t tensor, const Split& split) const {
+  const ShardingRule::Tie& tie = TiesOf(tensor)[split.axis];
+  Split of_factor = split;
   of_factor.axis = tie.factor;
-  of_factor.stride = cut.stride * tie.stride;
+  of_factor.stride = split.stride * tie.stride;
   return tie.factor >= 0 && Admits(of_factor) ? std::optional(of_factor) : std::nullopt;
 }
 
-bool Division::Admits(const Cut& of_factor) const {
-  using Shares = ShardingRule::Factor::Shares;
+bool Division::Admits(const Split& of_factor) const {
+  using Shards = ShardingRule::Factor::Shards;
   const ShardingRule::Factor& factor = rule_.factors[of_factor.axis];
   if (!Quotient(factor.size, of_factor.top()) || !factors.CanAdd(of_factor)) return false;
   if (is_argument_ && !SuitsRuntime(of_factor, result_)) return false;
-  if (!of_factor.is_even() && factor.shares != Shares::kAny) {
+  if (!of_factor.is_even() && factor.shards != Shards::kAny) {
     int64_t parts = of_factor.radix;
-    for (const Cut& earlier : factors.At(of_factor)) parts *= earlier.radix;
-    if (factor.shares == Shares::kEqual || of_factor.extent.range().min < parts) return false;
+    for (const Split& earlier : factors.At(of_factor)) parts *= earlier.radix;
+    if (factor.shards == Shards::kEqual || of_factor.extent.range().min < parts) return false;
   }
   return llvm::all_of(llvm::seq(kResult, std::ssize(operands_)), [&](int64_t tensor) {
     const auto is_tied = [&](const auto& tie) { return tie.factor == of_factor.axis; };
@@ -81,13 +81,14 @@ bool Division::Admits(const Cut& of_factor) const {
 }
 
 void Division::Follow(int64_t tensor, const Layout& layout) {
-  for (const Cut& cut : layout.cuts()) {
-    if (const std::optional<Cut> of_factor = Offer(tensor, cut)) factors.Add(*of_factor);
+  for (const Split& split : layout.splits()) {
+    if (const std::optional<Split> of_factor = Offer(tensor, split)) factors.Add(*of_factor);
   }
 }
 
-bool SuitsRuntime(const Cut& cut, Dims shape) {
-  return cut.stride.is_constant() && (cut.extent.is_constant() || cut.top() == shape[cut.axis]);
+bool SuitsRuntime(const Split& split, Dims shape) {
+  return split.stride.is_constant() &&
+         (split.extent.is_constant() || split.top() == shape[split.axis]);
 }
 
 }  // namespace ingot::sharding

@@ -1,4 +1,4 @@
-// One operation, with the cuts of its factors, from which the layouts of its tensors follow.
+// One operation, with the splits of its factors, from which the layouts of its tensors follow.
 
 #ifndef INGOT_COMPILER_PASSES_SHARDING_DIVISION_H_
 #define INGOT_COMPILER_PASSES_SHARDING_DIVISION_H_
@@ -23,16 +23,16 @@ class Division {
 
   const ShardingRule& rule() const { return rule_; }
   bool Reduces() const;
-  DigitSet DigitsWith(Role role) const;
+  SubAxisSet SubAxesWith(Role role) const;
 
   // `tensor` is an operand's position, or kResult.
   Layout LayoutOf(int64_t tensor) const;
-  std::optional<Cut> OnTensor(int64_t tensor, const Cut& of_factor) const;
-  std::optional<Cut> CutOf(int64_t tensor, DigitId digit) const;
+  std::optional<Split> OnTensor(int64_t tensor, const Split& of_factor) const;
+  std::optional<Split> SplitOf(int64_t tensor, SubAxisId sub_axis) const;
 
-  // The cut of a factor that gives `tensor` this cut, if the operation can take it on.
-  std::optional<Cut> Offer(int64_t tensor, const Cut& cut) const;
-  bool Admits(const Cut& of_factor) const;
+  // The split of a factor that gives `tensor` this split, if the operation can take it on.
+  std::optional<Split> Offer(int64_t tensor, const Split& split) const;
+  bool Admits(const Split& of_factor) const;
   // Takes on as much of a tensor's layout as it can.
   void Follow(int64_t tensor, const Layout& layout);
 
@@ -49,8 +49,8 @@ class Division {
   bool is_argument_ = false;
 };
 
-// Whether the runtime can take a share with this cut from a tensor of `shape`, or put it back.
-bool SuitsRuntime(const Cut& cut, Dims shape);
+// Whether the runtime can take a shard with this split from a tensor of `shape`, or put it back.
+bool SuitsRuntime(const Split& split, Dims shape);
 
 }  // namespace ingot::sharding
 

@@ -5,9 +5,9 @@
 
 namespace ingot::sharding {
 
-std::vector<DigitId> DigitsIn(DigitSet digits) {
-  std::vector<DigitId> list;
-  for (; digits != 0; digits &= digits - 1) list.push_back(std::countr_zero(digits));
+std::vector<SubAxisId> SubAxesIn(SubAxisSet sub_axes) {
+  std::vector<SubAxisId> list;
+  for (; sub_axes != 0; sub_axes &= sub_axes - 1) list.push_back(std::countr_zero(sub_axes));
   return list;
 }
 
@@ -22,78 +22,81 @@ std::optional<Dim> Quotient(const Dim& a, const Dim& b) {
   return quotient * b == a ? std::optional(quotient) : std::nullopt;
 }
 
-std::vector<DigitId> DigitsOf(const Cuts& cuts) {
-  std::vector<DigitId> digits;
-  for (const Cut& cut : cuts) digits.push_back(cut.digit);
-  return digits;
+std::vector<SubAxisId> SubAxesOf(const Splits& splits) {
+  std::vector<SubAxisId> sub_axes;
+  for (const Split& split : splits) sub_axes.push_back(split.sub_axis);
+  return sub_axes;
 }
 
-const Cut* Layout::By(DigitId digit) const {
-  return (digits_ >> digit & 1) == 0 ? nullptr : &*std::ranges::find(cuts_, digit, &Cut::digit);
+const Split* Layout::By(SubAxisId sub_axis) const {
+  return (sub_axes_ >> sub_axis & 1) == 0
+             ? nullptr
+             : &*std::ranges::find(splits_, sub_axis, &Split::sub_axis);
 }
 
-Cuts Layout::At(const Cut& place) const {
-  Cuts found;
-  std::ranges::copy_if(cuts_, std::back_inserter(found), [&](auto& c) { return c.IsAt(place); });
+Splits Layout::At(const Split& place) const {
+  Splits found;
+  std::ranges::copy_if(splits_, std::back_inserter(found), [&](auto& c) { return c.IsAt(place); });
   return found;
 }
 
-Cuts Layout::Along(int64_t axis) const {
-  Cuts found;
-  std::ranges::copy_if(cuts_, std::back_inserter(found), [&](auto& c) { return c.axis == axis; });
+Splits Layout::Along(int64_t axis) const {
+  Splits found;
+  std::ranges::copy_if(splits_, std::back_inserter(found), [&](auto& c) { return c.axis == axis; });
   return found;
 }
 
-bool Layout::CanAdd(const Cut& cut) const {
+bool Layout::CanAdd(const Split& split) const {
   int64_t depth = 0;
-  for (const Cut& other : cuts_) {
-    if (other.digit == cut.digit) return false;
-    if (other.IsAt(cut) && !other.is_even()) {
+  for (const Split& other : splits_) {
+    if (other.sub_axis == split.sub_axis) return false;
+    if (other.IsAt(split) && !other.is_even()) {
       ++depth;
-    } else if (other.Overlaps(cut)) {
+    } else if (other.Overlaps(split)) {
       return false;
     }
   }
-  return depth == cut.depth;
+  return depth == split.depth;
 }
 
-void Layout::Add(const Cut& cut) {
-  const auto follows = [&](const Cut& other) {
-    return other.axis > cut.axis || (other.axis == cut.axis && cut.IsOutside(other));
+void Layout::Add(const Split& split) {
+  const auto follows = [&](const Split& other) {
+    return other.axis > split.axis || (other.axis == split.axis && split.IsOutside(other));
   };
-  cuts_.insert(std::ranges::find_if(cuts_, follows), cut);
-  digits_ |= 1U << cut.digit;
+  splits_.insert(std::ranges::find_if(splits_, follows), split);
+  sub_axes_ |= 1U << split.sub_axis;
 }
 
-void Layout::Remove(DigitId digit) {
-  if (By(digit) == nullptr) return;
-  const Cut removed = *By(digit);
-  std::erase_if(cuts_,
-                [&](const Cut& cut) { return cut.IsAt(removed) && cut.depth >= removed.depth; });
-  digits_ = 0;
-  for (const Cut& cut : cuts_) digits_ |= 1U << cut.digit;
+void Layout::Remove(SubAxisId sub_axis) {
+  if (By(sub_axis) == nullptr) return;
+  const Split removed = *By(sub_axis);
+  std::erase_if(splits_, [&](const Split& split) {
+    return split.IsAt(removed) && split.depth >= removed.depth;
+  });
+  sub_axes_ = 0;
+  for (const Split& split : splits_) sub_axes_ |= 1U << split.sub_axis;
 }
 
-std::optional<Cut> Layout::NextCut(int64_t axis, const Dim& size, const Mesh& mesh, DigitId digit,
-                                   const Dim& batch) const {
-  const int64_t radix = mesh.digits()[digit].radix;
-  const Cuts earlier = Along(axis);
+std::optional<Split> Layout::NextSplit(int64_t axis, const Dim& size, const Mesh& mesh,
+                                       SubAxisId sub_axis, const Dim& batch) const {
+  const int64_t radix = mesh.sub_axes()[sub_axis].radix;
+  const Splits earlier = Along(axis);
   if (!earlier.empty() && !earlier.back().is_even()) {
-    const Cut& last = earlier.back();
-    return Cut{axis, last.stride, last.extent, digit, radix, last.depth + 1};
+    const Split& last = earlier.back();
+    return Split{axis, last.stride, last.extent, sub_axis, radix, last.depth + 1};
   }
   const Dim& room = earlier.empty() ? size : earlier.back().stride;
   if (room == 0 || room == 1) return std::nullopt;
   const Dim extent = room.is_constant() ? radix : batch.is_constant() ? room : batch;
   const std::optional<Dim> stride = Quotient(room, extent);
-  return Cut{axis, stride.value_or(1), stride ? extent : room, digit, radix};
+  return Split{axis, stride.value_or(1), stride ? extent : room, sub_axis, radix};
 }
 
 Layout Permuted(const Layout& layout, std::span<const int64_t> permutation) {
   Layout permuted;
-  for (Cut cut : layout.cuts()) {
-    cut.axis = std::ranges::find(permutation, cut.axis) - permutation.begin();
-    permuted.Add(cut);
+  for (Split split : layout.splits()) {
+    split.axis = std::ranges::find(permutation, split.axis) - permutation.begin();
+    permuted.Add(split);
   }
   return permuted;
 }

@@ -16,9 +16,9 @@ std::string NameOf(mlir::Operation* op) {
 
 ShardingAttr ShardingOf(Value whole, const Layout& layout) {
   mlir::Builder builder(whole.getContext());
-  const auto splits = llvm::map_to_vector(layout.cuts(), [&](const Cut& cut) {
-    const int64_t extent = cut.extent.is_constant() ? cut.extent.constant() : 0;
-    return builder.getAttr<SplitAttr>(cut.axis, cut.stride.constant(), extent, cut.digit);
+  const auto splits = llvm::map_to_vector(layout.splits(), [&](const Split& split) {
+    const int64_t extent = split.extent.is_constant() ? split.extent.constant() : 0;
+    return builder.getAttr<SplitAttr>(split.axis, split.stride.constant(), extent, split.sub_axis);
   });
   return builder.getAttr<ShardingAttr>(builder.getAttr<DimsAttr>(ShapeOf(whole)), splits);
 }
@@ -49,7 +49,7 @@ void LayoutRecord::Weight(WeightOp weight, const Layout& layout) {
 
 // A node is best told by its first anchor, and else by its first operation. The optimiser's
 // operations bear the names of their weights.
-void LayoutRecord::Operation(mlir::Operation* op, const Layout& layout, DigitSet summed) {
+void LayoutRecord::Operation(mlir::Operation* op, const Layout& layout, SubAxisSet summed) {
   const std::vector<std::string> names = NodeNames(op->getLoc());
   if (names.empty() || op->getNumResults() != 1 || mlir::isa<MarkOp>(op) ||
       places_.contains({"weight", names.back()})) {
@@ -63,7 +63,7 @@ void LayoutRecord::Finish() {
   kLayoutsAttribute.Set(function_, mlir::ArrayAttr::get(function_.getContext(), notes_));
 }
 
-std::string LayoutRecord::Cause(Value value, const Layout& from, DigitSet summed,
+std::string LayoutRecord::Cause(Value value, const Layout& from, SubAxisSet summed,
                                 mlir::Operation* reader, const Layout& to) const {
   const auto argument = mlir::dyn_cast<mlir::BlockArgument>(value);
   const std::string source =
@@ -73,9 +73,9 @@ std::string LayoutRecord::Cause(Value value, const Layout& from, DigitSet summed
                      Text(value, to));
 }
 
-std::string LayoutRecord::Text(Value whole, const Layout& layout, DigitSet summed) const {
+std::string LayoutRecord::Text(Value whole, const Layout& layout, SubAxisSet summed) const {
   return std::format("{}{}{}", Name(ElementOf(whole)), LayoutText(ShapeOf(whole), layout, mesh_),
-                     summed == 0 ? "" : " in terms over " + mesh_.NameOf(DigitsIn(summed)));
+                     summed == 0 ? "" : " as partial sums over " + mesh_.NameOf(SubAxesIn(summed)));
 }
 
 void LayoutRecord::Describe(const std::string& kind, const std::string& name,
@@ -88,7 +88,7 @@ void LayoutRecord::Describe(const std::string& kind, const std::string& name,
 }
 
 std::string CauseOfCombining(mlir::Operation* op) {
-  return NameOf(op) + " combines the parts of an axis that is cut";
+  return NameOf(op) + " combines the parts of an axis that is split";
 }
 
 }  // namespace ingot::sharding

@@ -21,17 +21,17 @@ class LayoutRecord {
   void Argument(unsigned position, const Layout& layout);
   void Result(unsigned position, const Layout& layout, bool is_output);
   void Weight(WeightOp weight, const Layout& layout);
-  // The digits `summed` hold terms of the result.
-  void Operation(mlir::Operation* op, const Layout& layout, DigitSet summed);
+  // The sub-axes `summed` hold terms of the result.
+  void Operation(mlir::Operation* op, const Layout& layout, SubAxisSet summed);
   // Sets kLayoutsAttribute.
   void Finish();
 
   // Why `value` has to travel.
-  std::string Cause(mlir::Value value, const Layout& from, DigitSet summed, mlir::Operation* reader,
-                    const Layout& to) const;
+  std::string Cause(mlir::Value value, const Layout& from, SubAxisSet summed,
+                    mlir::Operation* reader, const Layout& to) const;
 
  private:
-  std::string Text(mlir::Value whole, const Layout& layout, DigitSet summed = 0) const;
+  std::string Text(mlir::Value whole, const Layout& layout, SubAxisSet summed = 0) const;
   void Describe(const std::string& kind, const std::string& name, const std::string& text,
                 bool replaces = false);
 

@@ -22,49 +22,49 @@ std::optional<Dim> SizeNamed(llvm::StringRef name, const Dim& whole) {
   return symbol != symbols.end() ? std::optional(*symbol) : std::nullopt;
 }
 
-// Cuts a part of `size`, whose positions are `stride` apart on the axis.
+// Splits a part of `size`, whose positions are `stride` apart on the axis.
 Status AddBlocks(std::string_view names, int64_t axis, const Dim& size, const Dim& stride,
                  const Mesh& mesh, const Dim& batch, Layout& layout) {
-  INGOT_ASSIGN_OR_RETURN(const std::vector<DigitId> digits, mesh.DigitsNamed(names));
+  INGOT_ASSIGN_OR_RETURN(const std::vector<SubAxisId> sub_axes, mesh.SubAxesNamed(names));
   Layout part;
-  for (const DigitId digit : digits) {
-    if (layout.By(digit) != nullptr) {
-      return BadInput("'{}' divides one tensor twice", mesh.NameOf(std::span(&digit, 1)));
+  for (const SubAxisId sub_axis : sub_axes) {
+    if (layout.By(sub_axis) != nullptr) {
+      return BadInput("'{}' divides one tensor twice", mesh.NameOf(std::span(&sub_axis, 1)));
     }
-    std::optional<Cut> cut = part.NextCut(axis, size, mesh, digit, batch);
-    if (!cut) break;
-    part.Add(*cut);
-    cut->stride = cut->stride * stride;
-    layout.Add(*cut);
+    std::optional<Split> split = part.NextSplit(axis, size, mesh, sub_axis, batch);
+    if (!split) break;
+    part.Add(*split);
+    split->stride = split->stride * stride;
+    layout.Add(*split);
   }
   return {};
 }
 
 }  // namespace
 
-std::string AxisText(const Dim& size, const Cuts& cuts, const Mesh& mesh) {
-  if (cuts.empty()) return size.ToString();
+std::string AxisText(const Dim& size, const Splits& splits, const Mesh& mesh) {
+  if (splits.empty()) return size.ToString();
   std::vector<std::string> parts;
   Dim top = size;
   const auto descend_to = [&](const Dim& bottom) {
     if (top != bottom) parts.push_back(PartText(*Quotient(top, bottom)));
   };
-  for (auto first = cuts.begin(); first != cuts.end();) {
-    const auto last = std::adjacent_find(first, cuts.end(), [](const Cut& a, const Cut& b) {
+  for (auto first = splits.begin(); first != splits.end();) {
+    const auto last = std::adjacent_find(first, splits.end(), [](const Split& a, const Split& b) {
       return !a.IsAt(b) && !(a.is_even() && a.stride == b.top() && b.extent.is_constant());
     });
-    const Cuts run(first, last == cuts.end() ? last : last + 1);
+    const Splits run(first, last == splits.end() ? last : last + 1);
     first += std::ssize(run);
     descend_to(run.front().top());
-    // An even cut takes in the positions that its blocks are made of.
-    top = first == cuts.end() ? 1 : first->top();
+    // An even split takes in the positions that its blocks are made of.
+    top = first == splits.end() ? 1 : first->top();
     if (!run.back().is_even() || !Quotient(run.back().stride, top)->is_constant()) {
       top = run.back().stride;
     }
     const Dim part = *Quotient(run.front().top(), top);
     const bool is_product = !part.is_constant() && part.AsSymbol() == nullptr;
     parts.push_back(
-        std::format("{}/{}", is_product ? "?" : PartText(part), mesh.NameOf(DigitsOf(run))));
+        std::format("{}/{}", is_product ? "?" : PartText(part), mesh.NameOf(SubAxesOf(run))));
   }
   descend_to(1);
   return Join(parts, "*");

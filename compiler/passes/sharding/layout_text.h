@@ -15,12 +15,12 @@
 
 namespace ingot::sharding {
 
-// An axis of `size`, with the `cuts` that a layout has along it.
-std::string AxisText(const Dim& size, const Cuts& cuts, const Mesh& mesh);
+// An axis of `size`, with the `splits` that a layout has along it.
+std::string AxisText(const Dim& size, const Splits& splits, const Mesh& mesh);
 // "[batch/data, 768/model]"
 std::string LayoutText(Dims shape, const Layout& layout, const Mesh& mesh);
 
-// Adds the cuts that `text` describes. It may also be only the mesh's axes, which then divide the
+// Adds the splits that `text` describes. It may also be only the mesh's axes, which then divide the
 // whole axis into blocks. One part that is no number and no symbol is whatever the others leave.
 Status ParseAxis(std::string_view text, int64_t axis, const Dim& size, const Mesh& mesh,
                  const Dim& batch, Layout& layout);

@@ -24,7 +24,7 @@ def Shard : GraphPass<"shard"> {
 
     ```mlir
     %0 = ingot.dot %arg0, %arg1 : (f32[8, 3], f32[3, 4]) -> f32[8, 4]
-    %1 = ingot.collective all_reduce %0 over [0] {cause = "'fc' gives f32[8, 4] in terms over model, and the end of the call takes f32[8, 4]"} : (f32[8, 4]) -> f32[8, 4]
+    %1 = ingot.collective all_reduce %0 over [0] {cause = "'fc' gives f32[8, 4] as partial sums over model, and the end of the call takes f32[8, 4]"} : (f32[8, 4]) -> f32[8, 4]
     ```
   }];
   let options = [

@@ -76,15 +76,15 @@ const Plan::Node* Plan::Find(Value value) const {
 
 Layout Plan::Wanted(const Edge& edge) const {
   Layout layout = nodes_[edge.to].division.LayoutOf(edge.operand);
-  for (const Cut& cut : Cuts(layout.cuts())) {
-    if (ShapeOf(edge.source)[cut.axis] == 1) layout.Remove(cut.digit);
+  for (const Split& split : Splits(layout.splits())) {
+    if (ShapeOf(edge.source)[split.axis] == 1) layout.Remove(split.sub_axis);
   }
   return layout;
 }
 
-std::optional<Cut> Plan::Wanted(const Edge& edge, DigitId digit) const {
-  const std::optional<Cut> cut = nodes_[edge.to].division.CutOf(edge.operand, digit);
-  return cut && ShapeOf(edge.source)[cut->axis] != 1 ? cut : std::nullopt;
+std::optional<Split> Plan::Wanted(const Edge& edge, SubAxisId sub_axis) const {
+  const std::optional<Split> split = nodes_[edge.to].division.SplitOf(edge.operand, sub_axis);
+  return split && ShapeOf(edge.source)[split->axis] != 1 ? split : std::nullopt;
 }
 
 }  // namespace ingot::sharding

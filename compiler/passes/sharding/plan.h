@@ -57,7 +57,7 @@ class Plan {
 
   // What the edge's reader wants of its source.
   Layout Wanted(const Edge& edge) const;
-  std::optional<Cut> Wanted(const Edge& edge, DigitId digit) const;
+  std::optional<Split> Wanted(const Edge& edge, SubAxisId sub_axis) const;
 
  private:
   void Connect(mlir::Value operand, NodeId to, int64_t position);

@@ -1,11 +1,11 @@
-// Digits spread one at a time. A node that has a cut offers it to its neighbours, and a node that
-// has none by that digit takes one of its offers. Where neighbours end up disagreeing, the tensor
-// between them is resharded. So the order of the offers decides where traffic falls:
+// Sub-axes spread one at a time. A node that has a cut offers it to its neighbours, and a node that
+// has none by that sub-axis takes one of its offers. Where neighbours end up disagreeing, the
+// tensor between them is resharded. So the order of the offers decides where traffic falls:
 //
 // 1. The operations of a node that the strategy names follow their operands, as it asks.
 // 2. Operations that reduce nothing follow their operands, and then their readers. A change of
 //    layout therefore comes as late as it can.
-// 3. Products and reductions choose last, when they have heard from all sides. They take the cut
+// 3. Matmuls and reductions choose last, when they have heard from all sides. They take the split
 //    that the most bytes agree with.
 
 #include "compiler/passes/sharding/propagation.h"
@@ -20,51 +20,51 @@ namespace {
 
 using NodeId = Plan::NodeId;
 
-// Cutting a smaller tensor of the optimiser's would cost more in collectives than it saves.
-constexpr int64_t kLeastElementsToCut = 4096;
+// Splitting a smaller tensor of the optimiser's would cost more in collectives than it saves.
+constexpr int64_t kLeastElementsToSplit = 4096;
 
 enum class Turn : uint8_t { kNamed, kForward, kBackward, kReducing };
 
 int64_t Elements(mlir::Value value) { return Typical(Product(ShapeOf(value))); }
 
-std::optional<Cut> Choose(const Plan& plan, NodeId id, DigitId digit, bool hears_readers) {
+std::optional<Split> Choose(const Plan& plan, NodeId id, SubAxisId sub_axis, bool hears_readers) {
   const Plan::Node& node = plan[id];
-  std::vector<std::pair<Cut, mlir::Value>> offers;
-  const auto hear = [&](const Plan::Edge& edge, int64_t tensor, const std::optional<Cut>& cut) {
-    const std::optional<Cut> taken = cut ? node.division.Offer(tensor, *cut) : std::nullopt;
+  std::vector<std::pair<Split, mlir::Value>> offers;
+  const auto hear = [&](const Plan::Edge& edge, int64_t tensor, const std::optional<Split>& split) {
+    const std::optional<Split> taken = split ? node.division.Offer(tensor, *split) : std::nullopt;
     if (taken) offers.emplace_back(*taken, edge.source);
   };
   for (const Plan::Edge& edge : node.in) {
-    hear(edge, edge.operand, plan[edge.from].division.CutOf(kResult, digit));
+    hear(edge, edge.operand, plan[edge.from].division.SplitOf(kResult, sub_axis));
   }
   for (const Plan::Edge& edge : node.out) {
-    if (hears_readers && node.result) hear(edge, kResult, plan.Wanted(edge, digit));
+    if (hears_readers && node.result) hear(edge, kResult, plan.Wanted(edge, sub_axis));
   }
   if (offers.empty()) return std::nullopt;
-  const auto cuts = llvm::make_first_range(offers);
-  if (llvm::all_equal(cuts)) return offers.front().first;
-  return std::ranges::max(llvm::to_vector_of<Cut, 2>(cuts), {}, [&](const Cut& cut) {
-    const bool sums = node.division.rule().factors[cut.axis].role == Division::Role::kSummed;
+  const auto splits = llvm::make_first_range(offers);
+  if (llvm::all_equal(splits)) return offers.front().first;
+  return std::ranges::max(llvm::to_vector_of<Split, 2>(splits), {}, [&](const Split& split) {
+    const bool sums = node.division.rule().factors[split.axis].role == Division::Role::kSummed;
     int64_t saved = sums ? -Elements(node.result) : 0;
-    for (const auto& [other, tensor] : offers) saved += other == cut ? Elements(tensor) : 0;
+    for (const auto& [other, tensor] : offers) saved += other == split ? Elements(tensor) : 0;
     return saved;
   });
 }
 
 void SpreadAll(Plan& plan, std::vector<NodeId> seeds) {
-  // A cut that divides what another leaves can only follow that one.
+  // A split that divides what another leaves can only follow that one.
   int64_t deepest = 0;
   for (const NodeId seed : seeds) {
-    for (const Cut& cut : plan[seed].division.factors.cuts())
-      deepest = std::max(deepest, cut.depth);
+    for (const Split& split : plan[seed].division.factors.splits())
+      deepest = std::max(deepest, split.depth);
   }
   for (int64_t depth = 0; depth <= deepest; ++depth) {
-    for (const DigitId digit : llvm::seq(plan.mesh().digits().size())) {
+    for (const SubAxisId sub_axis : llvm::seq(plan.mesh().sub_axes().size())) {
       const auto is_due = [&](NodeId seed) {
-        const Cut* cut = plan[seed].division.factors.By(digit);
-        return cut != nullptr && cut->depth == depth;
+        const Split* split = plan[seed].division.factors.By(sub_axis);
+        return split != nullptr && split->depth == depth;
       };
-      Spread(plan, llvm::filter_to_vector(seeds, is_due), digit);
+      Spread(plan, llvm::filter_to_vector(seeds, is_due), sub_axis);
     }
   }
 }
@@ -101,11 +101,11 @@ void WithWeightsFixed(Plan& plan, const Strategy& strategy, llvm::function_ref<v
 
 }  // namespace
 
-void Spread(Plan& plan, std::span<const NodeId> seeds, DigitId digit) {
+void Spread(Plan& plan, std::span<const NodeId> seeds, SubAxisId sub_axis) {
   std::set<std::tuple<Turn, NodeId, NodeId>> waiting;
   const auto invite = [&](NodeId id, Turn turn) {
     const Plan::Node& node = plan[id];
-    if (node.is_fixed || node.division.factors.By(digit) != nullptr) return;
+    if (node.is_fixed || node.division.factors.By(sub_axis) != nullptr) return;
     if (turn == Turn::kForward && (node.is_named || node.is_constant)) {
       turn = Turn::kNamed;
     } else if (node.division.Reduces()) {
@@ -120,49 +120,51 @@ void Spread(Plan& plan, std::span<const NodeId> seeds, DigitId digit) {
   llvm::for_each(seeds, announce);
   while (!waiting.empty()) {
     const auto [turn, order, id] = waiting.extract(waiting.begin()).value();
-    if (const std::optional<Cut> cut = Choose(plan, id, digit, turn != Turn::kNamed)) {
-      plan[id].division.factors.Add(*cut);
+    if (const std::optional<Split> split = Choose(plan, id, sub_axis, turn != Turn::kNamed)) {
+      plan[id].division.factors.Add(*split);
       announce(id);
     }
   }
 }
 
-void CutBatch(Plan& plan, DigitId digit) {
+void SplitBatch(Plan& plan, SubAxisId sub_axis) {
   std::vector<NodeId> seeds;
   for (const mlir::BlockArgument argument : plan.function().getArguments()) {
     Plan::Node& input = plan[static_cast<NodeId>(argument.getArgNumber())];
     const Shape& shape = ShapeOf(argument);
     if (input.is_fixed || input.parameter || shape.empty() || shape[0] != plan.batch()) continue;
-    const auto cut = input.division.factors.NextCut(0, shape[0], plan.mesh(), digit);
-    if (!cut || !input.division.Admits(*cut)) continue;
-    input.division.factors.Add(*cut);
+    const auto split = input.division.factors.NextSplit(0, shape[0], plan.mesh(), sub_axis);
+    if (!split || !input.division.Admits(*split)) continue;
+    input.division.factors.Add(*split);
     seeds.push_back(static_cast<NodeId>(argument.getArgNumber()));
   }
-  Spread(plan, seeds, digit);
+  Spread(plan, seeds, sub_axis);
 }
 
-void CutOptimizerState(Plan& plan, const Strategy& strategy, DigitId digit) {
+void SplitOptimizerState(Plan& plan, const Strategy& strategy, SubAxisId sub_axis) {
   std::vector<NodeId> seeds;
   for (const NodeId id : plan.ids()) {
     Plan::Node& state = plan[id];
     if (state.is_fixed || !IsOptimizerState(state, strategy) ||
-        Elements(state.result) < kLeastElementsToCut) {
+        Elements(state.result) < kLeastElementsToSplit) {
       continue;
     }
-    Cuts cuts;
+    Splits splits;
     for (const auto [axis, size] : llvm::enumerate(ShapeOf(state.result))) {
-      const auto cut =
-          state.division.factors.NextCut(static_cast<int64_t>(axis), size, plan.mesh(), digit);
-      if (cut && state.division.Admits(*cut)) cuts.push_back(*cut);
+      const auto split =
+          state.division.factors.NextSplit(static_cast<int64_t>(axis), size, plan.mesh(), sub_axis);
+      if (split && state.division.Admits(*split)) splits.push_back(*split);
     }
-    if (cuts.empty()) continue;
-    // The outermost long axis keeps shares contiguous, and equal or nearly so.
-    const auto is_fair = [](const Cut& cut) { return cut.is_even() || cut.extent.constant() > 32; };
-    const auto fair = llvm::find_if(cuts, is_fair);
-    state.division.factors.Add(fair != cuts.end() ? *fair : cuts.front());
+    if (splits.empty()) continue;
+    // The outermost long axis keeps shards contiguous, and equal or nearly so.
+    const auto is_fair = [](const Split& split) {
+      return split.is_even() || split.extent.constant() > 32;
+    };
+    const auto fair = llvm::find_if(splits, is_fair);
+    state.division.factors.Add(fair != splits.end() ? *fair : splits.front());
     seeds.push_back(id);
   }
-  WithWeightsFixed(plan, strategy, [&] { Spread(plan, seeds, digit); });
+  WithWeightsFixed(plan, strategy, [&] { Spread(plan, seeds, sub_axis); });
 }
 
 void Propagate(Plan& plan, const Strategy& strategy) {
@@ -183,10 +185,11 @@ void Propagate(Plan& plan, const Strategy& strategy) {
   }
 
   SpreadAll(plan, seeds);
-  for (const DigitId digit : DigitsIn(strategy.batch_digits)) CutBatch(plan, digit);
+  for (const SubAxisId sub_axis : SubAxesIn(strategy.batch_sub_axes)) SplitBatch(plan, sub_axis);
   WithWeightsFixed(plan, strategy, [&] { SpreadAll(plan, optimizer_seeds); });
-  for (const DigitId digit : DigitsIn(strategy.cuts_optimizer_state ? strategy.batch_digits : 0)) {
-    CutOptimizerState(plan, strategy, digit);
+  for (const SubAxisId sub_axis :
+       SubAxesIn(strategy.splits_optimizer_state ? strategy.batch_sub_axes : 0)) {
+    SplitOptimizerState(plan, strategy, sub_axis);
   }
 
   // A state grows where it lies.

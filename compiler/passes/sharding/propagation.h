@@ -1,4 +1,4 @@
-// The one algorithm that carries cuts from where they are known to the rest of a graph.
+// The one algorithm that carries splits from where they are known to the rest of a graph.
 
 #ifndef INGOT_COMPILER_PASSES_SHARDING_PROPAGATION_H_
 #define INGOT_COMPILER_PASSES_SHARDING_PROPAGATION_H_
@@ -11,14 +11,14 @@
 
 namespace ingot::sharding {
 
-// Passes the cuts that `seeds` have by `digit` on to every node that can take them.
-void Spread(Plan& plan, std::span<const Plan::NodeId> seeds, DigitId digit);
+// Passes the splits that `seeds` have by `sub_axis` on to every node that can take them.
+void Spread(Plan& plan, std::span<const Plan::NodeId> seeds, SubAxisId sub_axis);
 
-// Cut the inputs' samples, and the optimiser's state but not the weights, and spread that.
-void CutBatch(Plan& plan, DigitId digit);
-void CutOptimizerState(Plan& plan, const Strategy& strategy, DigitId digit);
+// Split the inputs' samples, and the optimiser's state but not the weights, and spread that.
+void SplitBatch(Plan& plan, SubAxisId sub_axis);
+void SplitOptimizerState(Plan& plan, const Strategy& strategy, SubAxisId sub_axis);
 
-// Gives all nodes of a fresh plan their cuts.
+// Gives all nodes of a fresh plan their splits.
 void Propagate(Plan& plan, const Strategy& strategy);
 
 }  // namespace ingot::sharding

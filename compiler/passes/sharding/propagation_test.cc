@@ -30,7 +30,7 @@ TEST_F(PropagationTest, TheBatchIsSplitAndTheWeightsAreNot) {
   const Value x = Input({8, 6});
   const Value w = Parameter({6, 4});
   const Value y = graph.Map(Fn::kTanh, {graph.Dot(x, w)});
-  strategy_.batch_digits = 1;
+  strategy_.batch_sub_axes = 1;
   const Plan plan = Propagated(y);
   EXPECT_EQ(TextOf(plan, y), "[8/data, 4]");
   EXPECT_EQ(TextOf(plan, w), "[6, 4]");
@@ -44,11 +44,11 @@ TEST_F(PropagationTest, OneSplitWeightGivesTensorParallelismForBothLayers) {
   const Value hidden = graph.Map(Fn::kTanh, {graph.Dot(x, up)});
   const Value y = graph.Dot(hidden, down);
   Split("input1", up, 1, "model");
-  strategy_.batch_digits = 1;
+  strategy_.batch_sub_axes = 1;
   const Plan plan = Propagated(y);
   EXPECT_EQ(TextOf(plan, hidden), "[8/data, 12/model]");
   EXPECT_EQ(TextOf(plan, down), "[12/model, 6]");
-  EXPECT_EQ(plan.Find(y)->division.DigitsWith(Division::Role::kSummed), 2U);
+  EXPECT_EQ(plan.Find(y)->division.SubAxesWith(Division::Role::kSummed), 2U);
   EXPECT_EQ(CountReshardings(plan), 0);
 }
 

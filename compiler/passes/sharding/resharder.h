@@ -1,4 +1,4 @@
-// Builds the operations that take the shares of a tensor from one layout to another.
+// Builds the operations that take the shards of a tensor from one layout to another.
 
 #ifndef INGOT_COMPILER_PASSES_SHARDING_RESHARDER_H_
 #define INGOT_COMPILER_PASSES_SHARDING_RESHARDER_H_
@@ -6,7 +6,7 @@
 #include <string>
 
 #include "compiler/passes/sharding/route.h"
-#include "compiler/passes/sharding/shares.h"
+#include "compiler/passes/sharding/shards.h"
 #include "ops/graph_builder.h"
 
 namespace ingot::sharding {
@@ -14,26 +14,26 @@ namespace ingot::sharding {
 class Resharder {
  public:
   // `cause` is for the collectives to give.
-  Resharder(GraphBuilder& graph, Shares& shares, const Mesh& mesh, std::string cause)
-      : graph_(graph), shares_(shares), mesh_(mesh), cause_(std::move(cause)) {}
+  Resharder(GraphBuilder& graph, Shards& shards, const Mesh& mesh, std::string cause)
+      : graph_(graph), shards_(shards), mesh_(mesh), cause_(std::move(cause)) {}
 
-  // `share` is the rank's of a tensor of shape `whole`.
-  mlir::Value Follow(std::span<const Move> route, mlir::Value share, Dims whole);
-  // Reduces over the ranks that differ in `digits`, and gives each the result.
-  mlir::Value Combine(Fn fn, mlir::Value part, const std::vector<DigitId>& digits);
+  // `shard` is the rank's of a tensor of shape `whole`.
+  mlir::Value Follow(std::span<const Move> route, mlir::Value shard, Dims whole);
+  // Reduces over the ranks that differ in `sub_axes`, and gives each the result.
+  mlir::Value Combine(Fn fn, mlir::Value part, const std::vector<SubAxisId>& sub_axes);
   // The whole tensor, with `fill` in place of what other ranks have.
-  mlir::Value Surround(mlir::Value share, Dims whole, const Layout& layout, double fill);
+  mlir::Value Surround(mlir::Value shard, Dims whole, const Layout& layout, double fill);
 
  private:
-  mlir::Value Slice(const Move& move, mlir::Value share, Dims whole);
-  mlir::Value Permute(const Move& move, mlir::Value share, Dims whole);
-  mlir::Value Trade(const Move& move, mlir::Value share, Dims whole);
+  mlir::Value Slice(const Move& move, mlir::Value shard, Dims whole);
+  mlir::Value Permute(const Move& move, mlir::Value shard, Dims whole);
+  mlir::Value Trade(const Move& move, mlir::Value shard, Dims whole);
   mlir::Value Collective(Exchange kind, mlir::Value input, const Shape& result,
-                         const std::vector<DigitId>& digits,
-                         const std::vector<DigitId>& sources = {});
+                         const std::vector<SubAxisId>& sub_axes,
+                         const std::vector<SubAxisId>& sources = {});
 
   GraphBuilder& graph_;
-  Shares& shares_;
+  Shards& shards_;
   const Mesh& mesh_;
   std::string cause_;
 };

@@ -11,18 +11,18 @@
 
 namespace ingot::sharding {
 
-// One step of it. Its cuts of either kind are all even, or all at one place.
+// One step of it. Its splits of either kind are all even, or all at one place.
 struct Move {
-  std::optional<Exchange> kind;  // Without one, each rank just drops part of its share.
-  std::vector<DigitId> digits;
-  Cuts removed;
-  Cuts added;
+  std::optional<Exchange> kind;  // Without one, each rank just drops part of its shard.
+  std::vector<SubAxisId> sub_axes;
+  Splits removed;
+  Splits added;
   Layout before;
   Layout after;
 };
 
-// The tensor is the sum of what the ranks hold that differ in the digits `summed`.
-std::vector<Move> Route(const Layout& from, DigitSet summed, const Layout& to);
+// The tensor is the sum of what the ranks hold that differ in the sub-axes `summed`.
+std::vector<Move> Route(const Layout& from, SubAxisSet summed, const Layout& to);
 
 }  // namespace ingot::sharding
 

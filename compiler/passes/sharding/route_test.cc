@@ -22,15 +22,15 @@ class RouteTest : public testing::Test {
     return layout;
   }
 
-  std::string Moves(const Words& from, const Words& to, DigitSet summed = 0) const {
+  std::string Moves(const Words& from, const Words& to, SubAxisSet summed = 0) const {
     return Join(Route(LayoutOf(from), summed, LayoutOf(to)), ", ", [&](const Move& move) {
       return std::format("{} {}", move.kind ? stringifyExchange(*move.kind).str() : "slice",
-                         mesh_.NameOf(move.digits));
+                         mesh_.NameOf(move.sub_axes));
     });
   }
 
-  static constexpr DigitSet kX = 1;
-  static constexpr DigitSet kY = 2;
+  static constexpr SubAxisSet kX = 1;
+  static constexpr SubAxisSet kY = 2;
   Mesh mesh_{{{"x", 2}, {"y", 2}}};
   Shape shape_ = {8, 12};
 };
@@ -80,7 +80,8 @@ TEST_F(RouteTest, EveryRouteArrivesAndNoneUndoesASplitThatStays) {
         Layout layout = LayoutOf(from);
         for (const Move& move : Route(layout, 0, LayoutOf(to))) {
           EXPECT_EQ(move.before, layout);
-          for (const Cut& cut : move.removed) EXPECT_FALSE(cut.depth == 0 && LayoutOf(to).Has(cut));
+          for (const Split& split : move.removed)
+            EXPECT_FALSE(split.depth == 0 && LayoutOf(to).Has(split));
           layout = move.after;
         }
         EXPECT_EQ(layout, LayoutOf(to));

@@ -16,10 +16,10 @@ namespace ingot::sharding {
 Cost Search(mlir::func::FuncOp function, const Workload& workload, std::optional<double> budget,
             Strategy& strategy);
 
-// The digits that should cut the batch beside what `strategy` says: those that it does not use,
+// The sub-axes that should split the batch beside what `strategy` says: those that it does not use,
 // unless all or none are clearly better.
-DigitSet ChooseBatchDigits(mlir::func::FuncOp function, const Workload& workload,
-                           const Strategy& strategy);
+SubAxisSet ChooseBatchSubAxes(mlir::func::FuncOp function, const Workload& workload,
+                              const Strategy& strategy);
 
 }  // namespace ingot::sharding
 

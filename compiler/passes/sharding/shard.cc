@@ -1,6 +1,6 @@
 // Turns a graph into the program that each rank runs.
 //
-// Propagation has given each operation its cuts. The pass rebuilds each on the rank's shares, and
+// Propagation has given each operation its splits. The pass rebuilds each on the rank's shards, and
 // reshards an operand that arrives in another layout than it needs. The terms of a sum are added up
 // as late as linear operations allow, so that sums which meet travel once.
 //
@@ -21,27 +21,28 @@ using mlir::Value;
 using mlir::func::FuncOp;
 using namespace sharding;  // NOLINT(*-using-namespace)
 
-// The rank's share of a tensor, or of one term of it.
-struct Share {
+// The rank's shard of a tensor, or of one term of it.
+struct Shard {
   Value value;
   Layout layout;
-  DigitSet summed = 0;
+  SubAxisSet summed = 0;
 };
 
 class LocalPart final : public Part {
  public:
-  LocalPart(const Division& division, Resharder resharder, Shares& shares, GraphBuilder& graph)
-      : division_(division), resharder_(std::move(resharder)), shares_(shares), graph_(graph) {}
+  LocalPart(const Division& division, Resharder resharder, Shards& shards, GraphBuilder& graph)
+      : division_(division), resharder_(std::move(resharder)), shards_(shards), graph_(graph) {}
 
-  bool IsCut(int64_t factor) override { return !division_.factors.Along(factor).empty(); }
-  Dim SizeOf(int64_t factor) override { return shares_.ShapeOf(Whole(factor), Along(factor))[0]; }
+  bool IsSplit(int64_t factor) override { return !division_.factors.Along(factor).empty(); }
+  Dim SizeOf(int64_t factor) override { return shards_.ShapeOf(Whole(factor), Along(factor))[0]; }
 
   Value Places(int64_t factor) override {
     return resharder_.Surround(graph_.Iota(SizeOf(factor)), Whole(factor), Along(factor), -1);
   }
 
   Value Combine(Fn fn, Value mine) override {
-    return resharder_.Combine(fn, mine, DigitsIn(division_.DigitsWith(Division::Role::kCombined)));
+    return resharder_.Combine(fn, mine,
+                              SubAxesIn(division_.SubAxesWith(Division::Role::kCombined)));
   }
 
  private:
@@ -50,16 +51,16 @@ class LocalPart final : public Part {
 
   Layout Along(int64_t factor) const {
     Layout layout;
-    for (Cut cut : division_.factors.Along(factor)) {
-      cut.axis = 0;
-      layout.Add(cut);
+    for (Split split : division_.factors.Along(factor)) {
+      split.axis = 0;
+      layout.Add(split);
     }
     return layout;
   }
 
   const Division& division_;
   Resharder resharder_;
-  Shares& shares_;
+  Shards& shards_;
   GraphBuilder& graph_;
 };
 
@@ -70,7 +71,7 @@ class Partitioner {
   explicit Partitioner(const Plan& plan)
       : plan_(plan),
         function_(plan.function()),
-        shares_(plan.mesh()),
+        shards_(plan.mesh()),
         record_(function_, plan.mesh()),
         old_(llvm::map_to_vector(function_.front(), [](Operation& op) { return &op; })),
         start_(GraphBuilder(old_.front()).Iota(1).getDefiningOp()) {}
@@ -87,22 +88,22 @@ class Partitioner {
     function_.front().eraseArguments(0, arguments);
     UpdateType(function_);
     record_.Finish();
-    shares_.Declare(function_->getParentOfType<mlir::ModuleOp>());
+    shards_.Declare(function_->getParentOfType<mlir::ModuleOp>());
   }
 
  private:
   void AddArgument(unsigned position) {
     const Value whole = function_.getArgument(position);
     const Layout layout = plan_.Find(whole)->division.LayoutOf(kResult);
-    const Value share = function_.front().addArgument(
-        WithShape(whole, shares_.ShapeOf(ShapeOf(whole), layout)), whole.getLoc());
-    known_[whole].push_back({share, layout});
+    const Value shard = function_.front().addArgument(
+        WithShape(whole, shards_.ShapeOf(ShapeOf(whole), layout)), whole.getLoc());
+    known_[whole].push_back({shard, layout});
     record_.Argument(position, layout);
   }
 
   void Visit(Operation* op, const Division& division) {
     // Terms pass through only if all operands bring them, and no other reader needs their sum.
-    DigitSet passed = division.rule().is_linear ? ~division.factors.digits() : 0;
+    SubAxisSet passed = division.rule().is_linear ? ~division.factors.sub_axes() : 0;
     for (const auto [position, operand] : llvm::enumerate(op->getOperands())) {
       const bool is_ready =
           operand.hasOneUse() && !IsRebuilt(operand) &&
@@ -110,17 +111,17 @@ class Partitioner {
       passed &= is_ready ? Computed(operand).summed : 0;
     }
     const auto results = Build(op, division, passed);
-    const DigitSet summed = passed | division.DigitsWith(Division::Role::kSummed);
-    for (const auto [whole, share] : llvm::zip(op->getResults(), results)) {
-      known_[whole].push_back({share, division.LayoutOf(kResult), summed});
+    const SubAxisSet summed = passed | division.SubAxesWith(Division::Role::kSummed);
+    for (const auto [whole, shard] : llvm::zip(op->getResults(), results)) {
+      known_[whole].push_back({shard, division.LayoutOf(kResult), summed});
     }
     record_.Operation(op, division.LayoutOf(kResult), summed);
   }
 
-  llvm::SmallVector<Value> Build(Operation* op, const Division& division, DigitSet passed = 0) {
+  llvm::SmallVector<Value> Build(Operation* op, const Division& division, SubAxisSet passed = 0) {
     GraphBuilder graph(op);
     const std::string cause = CauseOfCombining(op);
-    LocalPart part(division, Resharder(graph, shares_, plan_.mesh(), cause), shares_, graph);
+    LocalPart part(division, Resharder(graph, shards_, plan_.mesh(), cause), shards_, graph);
     for (const auto [position, operand] : llvm::enumerate(op->getOperands())) {
       const Layout layout = division.LayoutOf(static_cast<int64_t>(position));
       part.operands.push_back(Get(operand, layout, op, passed));
@@ -128,7 +129,7 @@ class Partitioner {
     if (mlir::isa<MarkOp>(op)) return part.operands;
     auto shardable = mlir::dyn_cast<ShardableOp>(op);
     if (shardable) {
-      part.shape = shares_.ShapeOf(ShapeOf(op->getResult(0)), division.LayoutOf(kResult));
+      part.shape = shards_.ShapeOf(ShapeOf(op->getResult(0)), division.LayoutOf(kResult));
       const Value own = division.factors.empty() ? Value() : shardable.Localize(graph, part);
       if (own) return {own};
     }
@@ -143,14 +144,14 @@ class Partitioner {
     return plan_.Find(value) == nullptr || plan_.Find(value)->is_constant;
   }
 
-  const Share& Computed(Value value) const { return known_.at(value).front(); }
+  const Shard& Computed(Value value) const { return known_.at(value).front(); }
 
-  // The share of `value` in `layout`, of which the terms of the digits `passed` stay apart.
-  Value Get(Value value, const Layout& layout, Operation* reader, DigitSet passed = 0) {
-    for (const Share& share : known_[value]) {
-      if (share.layout == layout && share.summed == passed) return share.value;
+  // The shard of `value` in `layout`, of which the terms of the sub-axes `passed` stay apart.
+  Value Get(Value value, const Layout& layout, Operation* reader, SubAxisSet passed = 0) {
+    for (const Shard& shard : known_[value]) {
+      if (shard.layout == layout && shard.summed == passed) return shard.value;
     }
-    Share from = IsRebuilt(value) ? Rebuild(value, layout) : Computed(value);
+    Shard from = IsRebuilt(value) ? Rebuild(value, layout) : Computed(value);
     // Readers that differ share one sum.
     const auto differs = [&](const Plan::Edge& edge) { return plan_.Wanted(edge) != layout; };
     if (from.summed != passed && from.layout != layout &&
@@ -164,16 +165,16 @@ class Partitioner {
     const bool travels =
         llvm::any_of(route, [](const Move& move) { return move.kind.has_value(); });
     Resharder resharder(
-        graph, shares_, plan_.mesh(),
+        graph, shards_, plan_.mesh(),
         travels ? record_.Cause(value, from.layout, from.summed, reader, layout) : "");
-    const Share share{resharder.Follow(route, from.value, ShapeOf(value)), layout, passed};
-    known_[value].push_back(share);
+    const Shard shard{resharder.Follow(route, from.value, ShapeOf(value)), layout, passed};
+    known_[value].push_back(shard);
     if (auto weight = value.getDefiningOp<WeightOp>()) record_.Weight(weight, layout);
-    return share.value;
+    return shard.value;
   }
 
   // In as much of `layout` as the operation can work in. The rest is a slice.
-  Share Rebuild(Value value, const Layout& layout) {
+  Shard Rebuild(Value value, const Layout& layout) {
     Operation* op = value.getDefiningOp();
     Division division(op);
     if (!mlir::isa<SoftmaxOp, NormalizeOp>(op)) division.Follow(kResult, layout);
@@ -197,20 +198,20 @@ class Partitioner {
 
   Layout OutputLayout(Value whole) const {
     Layout layout = IsRebuilt(SourceOf(whole)) ? Layout() : Computed(SourceOf(whole)).layout;
-    for (const Cut& cut : Cuts(layout.cuts())) {
-      if (!SuitsRuntime(cut, ShapeOf(whole))) layout.Remove(cut.digit);
+    for (const Split& split : Splits(layout.splits())) {
+      if (!SuitsRuntime(split, ShapeOf(whole))) layout.Remove(split.sub_axis);
     }
     return layout;
   }
 
   const Plan& plan_;
   FuncOp function_;
-  Shares shares_;
+  Shards shards_;
   LayoutRecord record_;
   llvm::SmallVector<Operation*> old_;
   Operation* start_;  // Stands for the arguments in the order of the operations.
   // The first of each list is what its operation computes, unless it is rebuilt.
-  llvm::DenseMap<Value, std::vector<Share>> known_;
+  llvm::DenseMap<Value, std::vector<Shard>> known_;
 };
 
 }  // namespace

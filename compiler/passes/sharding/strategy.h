@@ -17,16 +17,16 @@ struct Strategy {
   using Place = std::pair<std::string, int64_t>;
 
   Mesh mesh;
-  // These layouts are exact: a digit that one does not use repeats the tensor. Axes are the
+  // These layouts are exact: a sub-axis that one does not use repeats the tensor. Axes are the
   // model's.
   std::map<Place, Layout> marks;
   std::map<std::string, Layout> inputs;
   std::map<unsigned, Layout> parameters;
-  // The digits that cut the batch wherever the layouts above leave them free.
-  DigitSet batch_digits = 0;
-  // The parameters that only the optimiser reads, and whether those digits cut them too.
+  // The sub-axes that split the batch wherever the layouts above leave them free.
+  SubAxisSet batch_sub_axes = 0;
+  // The parameters that only the optimiser reads, and whether those sub-axes split them too.
   std::set<unsigned> optimizer_state;
-  bool cuts_optimizer_state = false;
+  bool splits_optimizer_state = false;
 };
 
 }  // namespace ingot::sharding

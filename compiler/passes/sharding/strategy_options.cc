@@ -34,7 +34,7 @@ Result<Strategy> StrategyOfOptions(mlir::func::FuncOp function, const ShardOptio
   const Plan plan(function, mesh);
   for (const std::string& text : options.inputs)
     INGOT_RETURN_IF_ERROR(AddInput(text, plan, strategy));
-  strategy.batch_digits = ChooseBatchDigits(function, workload, strategy);
+  strategy.batch_sub_axes = ChooseBatchSubAxes(function, workload, strategy);
   return strategy;
 }
 

@@ -1,6 +1,6 @@
 // The engine for the host's memory: UCC's collectives over UCX's transports.
 //
-// It takes down nothing that it has set up. UCC would wait for all ranks to do so, which a rank
+// Its destructor takes nothing down. UCC would wait for all ranks to do so, which a rank
 // that fails alone must not, and the kernel frees UCX's sockets and shared memory with the process.
 
 #include <ucc/api/ucc.h>
@@ -122,15 +122,14 @@ class UccEngine final : public Engine {
     WatchUccLog();
     const ucc_lib_params_t library_params{.mask = UCC_LIB_PARAM_FIELD_THREAD_MODE,
                                           .thread_mode = UCC_THREAD_SINGLE};
-    ucc_lib_h library = nullptr;
-    ucc_status_t status = ucc_init(&library_params, library_config, &library);
+    ucc_status_t status = ucc_init(&library_params, library_config, &library_);
     ucc_lib_config_release(library_config);
     INGOT_RETURN_IF_ERROR(Check(status));
 
     ucc_context_config_h config = nullptr;
-    INGOT_RETURN_IF_ERROR(Check(ucc_context_config_read(library, nullptr, &config)));
+    INGOT_RETURN_IF_ERROR(Check(ucc_context_config_read(library_, nullptr, &config)));
     const ucc_context_params_t params{.mask = UCC_CONTEXT_PARAM_FIELD_OOB, .oob = Bootstrap()};
-    status = ucc_context_create(library, &params, config, &context_);
+    status = ucc_context_create(library_, &params, config, &context_);
     ucc_context_config_release(config);
     INGOT_RETURN_IF_ERROR(bootstrap_error_);
     return Check(status).At(
@@ -146,6 +145,20 @@ class UccEngine final : public Engine {
   bool needs_progress() const override { return true; }
   // An error stays with its request.
   void Progress() override { ucc_context_progress(context_); }
+
+  Status Shutdown() override {
+    const Waiting waiting(&membership_, "the end of UCC");
+    for (const auto& [members, team] : teams_) {
+      INGOT_RETURN_IF_ERROR(Await(membership_, "the end of a group", [&]() -> Result<bool> {
+        const ucc_status_t status = ucc_team_destroy(team);
+        INGOT_RETURN_IF_ERROR(Check(status));
+        return status == UCC_OK;
+      }));
+    }
+    INGOT_RETURN_IF_ERROR(Check(ucc_context_destroy(context_)));
+    INGOT_RETURN_IF_ERROR(bootstrap_error_);
+    return Check(ucc_finalize(library_));
+  }
 
  private:
   // How UCC's ranks tell each other their addresses. Each exchange is over when it returns.
@@ -197,6 +210,7 @@ class UccEngine final : public Engine {
 
   Membership& membership_;
   Status bootstrap_error_;
+  ucc_lib_h library_ = nullptr;
   ucc_context_h context_ = nullptr;
   std::map<std::vector<int64_t>, ucc_team_h> teams_;
 };

@@ -80,8 +80,8 @@ Selection Where(const Selection& features, Predicate holds) {
 Result<Selection> FindImages(const Selection& all, const ImageOptions& options) {
   Selection images = Where(all, [](const Feature& each) { return each.role == Role::kImage; });
   if (!images.empty()) return images;
-  const Selection inputs =
-      Where(all, [](const Feature& each) { return each.role == Role::kUntold && !each.is_target; });
+  const Selection inputs = Where(
+      all, [](const Feature& each) { return each.role == Role::kUnspecified && !each.is_target; });
   images = Where(inputs, MayBeImage);
   if (!options.moves_pixels() && !options.changes_values() &&
       (!images.empty() || options.stored_shape.empty())) {
@@ -101,7 +101,7 @@ Result<Selection> FindImages(const Selection& all, const ImageOptions& options) 
   // An autoencoder's target is the image itself.
   return Where(all, [image = images[0]](const Feature& each) {
     return &each == image ||
-           (each.key == image->key && each.role == Role::kUntold && !each.classes);
+           (each.key == image->key && each.role == Role::kUnspecified && !each.classes);
   });
 }
 

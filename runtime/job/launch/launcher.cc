@@ -138,7 +138,7 @@ class Detector {
   Status FollowTfConfig(const TfConfig& config) {
     if (!config.servers.empty() || config.role == TfConfig::Role::kEvaluator) {
       return BadInput(
-          "TF_CONFIG gives this process a role beside the ranks, which only `train` has");
+          "TF_CONFIG gives this process a role other than a rank, which only `train` has");
     }
     const comm::Address& first = config.workers.front();
     const auto is_beside_first = [&](const comm::Address& each) { return each.host == first.host; };

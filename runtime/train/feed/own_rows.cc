@@ -15,18 +15,18 @@ std::vector<int64_t> HeldRows(const manifest::Port& port, int64_t rows, const Me
                               int rank) {
   const bool is_dense_label = port.name == training::kDenseLabel;
   if (IsAdded(port.name) && !is_dense_label) return {};
-  std::vector<manifest::Cut> cuts;
-  for (const manifest::Cut& cut : port.cuts) {
-    if (cut.axis == (is_dense_label ? 1 : 0))
-      cuts.push_back({0, cut.stride, cut.extent, cut.digit});
+  std::vector<manifest::Split> splits;
+  for (const manifest::Split& split : port.splits) {
+    if (split.axis == (is_dense_label ? 1 : 0))
+      splits.push_back({0, split.stride, split.extent, split.sub_axis});
   }
   std::vector<int64_t> all(rows);
   std::iota(all.begin(), all.end(), 0);
-  const Result<Share> share = Share::Of(ElementType::kI64, {&rows, 1}, cuts, mesh, rank);
+  const Result<Shard> shard = Shard::Of(ElementType::kI64, {&rows, 1}, splits, mesh, rank);
   // The call will refuse such a batch.
-  if (!share.ok()) return all;
-  std::vector<int64_t> held(share->shape()[0]);
-  share->Take(reinterpret_cast<const std::byte*>(all.data()),
+  if (!shard.ok()) return all;
+  std::vector<int64_t> held(shard->shape()[0]);
+  shard->Take(reinterpret_cast<const std::byte*>(all.data()),
               reinterpret_cast<std::byte*>(held.data()));
   return held;
 }

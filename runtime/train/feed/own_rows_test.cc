@@ -7,7 +7,7 @@
 namespace ingot::train {
 namespace {
 
-constexpr manifest::Cut kRows;
+constexpr manifest::Split kRows;
 
 // A letter for each sample that rank 1 of 2 needs.
 std::string Needed(std::vector<manifest::Port> inputs, RowBounds bounds, int64_t samples) {
@@ -19,20 +19,20 @@ std::string Needed(std::vector<manifest::Port> inputs, RowBounds bounds, int64_t
   return text;
 }
 
-TEST(OwnRowsTest, FollowsTheCutsOfTheBatch) {
-  EXPECT_EQ(Needed({{.name = "x", .cuts = {kRows}}, {.name = "ingot.seed"}}, {}, 5), "...xx");
-  EXPECT_EQ(Needed({{.name = "x", .cuts = {kRows}}}, {}, 1), ".");
-  EXPECT_EQ(Needed({{.name = "ingot.dense_label", .cuts = {{.axis = 1}}}}, {}, 4), "..xx");
+TEST(OwnRowsTest, FollowsTheSplitsOfTheBatch) {
+  EXPECT_EQ(Needed({{.name = "x", .splits = {kRows}}, {.name = "ingot.seed"}}, {}, 5), "...xx");
+  EXPECT_EQ(Needed({{.name = "x", .splits = {kRows}}}, {}, 1), ".");
+  EXPECT_EQ(Needed({{.name = "ingot.dense_label", .splits = {{.axis = 1}}}}, {}, 4), "..xx");
 }
 
-TEST(OwnRowsTest, NeedsAllOfAnInputThatIsCutOtherwise) {
-  EXPECT_EQ(Needed({{.name = "x", .cuts = {kRows}}, {.name = "label"}}, {}, 3), "xxx");
-  EXPECT_EQ(Needed({{.name = "x", .cuts = {{.axis = 1}}}}, {}, 3), "xxx");
+TEST(OwnRowsTest, NeedsAllOfAnInputThatIsSplitOtherwise) {
+  EXPECT_EQ(Needed({{.name = "x", .splits = {kRows}}, {.name = "label"}}, {}, 3), "xxx");
+  EXPECT_EQ(Needed({{.name = "x", .splits = {{.axis = 1}}}}, {}, 3), "xxx");
 }
 
 TEST(OwnRowsTest, MindsPiecesAndRepeatedRows) {
   // The last piece is the samples 4, 5, 6 and 4 again.
-  EXPECT_EQ(Needed({{.name = "x", .cuts = {kRows}}}, {4, 4}, 7), "..xxx.x");
+  EXPECT_EQ(Needed({{.name = "x", .splits = {kRows}}}, {4, 4}, 7), "..xxx.x");
 }
 
 }  // namespace

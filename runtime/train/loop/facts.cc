@@ -67,7 +67,7 @@ std::string DescribeInputs(const Job& job) {
       if (is_given) parts.push_back(std::format("{} of '{}': {}", what, name, value));
     };
     constexpr std::array kRoles = {"", "image", "map", "plain"};
-    add(options.role != data::Feature::Role::kUntold, "role",
+    add(options.role != data::Feature::Role::kUnspecified, "role",
         kRoles[static_cast<size_t>(options.role)]);
     add(options.channels_first.has_value(), "layout",
         options.channels_first == true ? "CHW" : "HWC");

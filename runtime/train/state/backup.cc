@@ -26,7 +26,7 @@ Status Backup::Take(const Trainer& trainer) {
   // The ranks do not meet again, so that an error here never follows a copy that has succeeded.
   Status copied = Copy(trainer);
   if (copied.ok()) return {};
-  shares_.clear();
+  shards_.clear();
   trainer.group().Abandon(copied);
   return copied;
 }
@@ -35,21 +35,21 @@ Status Backup::Copy(const Trainer& trainer) {
   const std::vector<manifest::Parameter>& parameters = trainer.training().parameters;
   for (size_t position = 0; position < parameters.size(); ++position) {
     if (!IsState(parameters[position])) continue;
-    std::shared_ptr<std::vector<std::byte>>& share = shares_[position];
-    if (share == nullptr) {
-      share = std::make_shared<std::vector<std::byte>>(
+    std::shared_ptr<std::vector<std::byte>>& shard = shards_[position];
+    if (shard == nullptr) {
+      shard = std::make_shared<std::vector<std::byte>>(
           ShareOf(trainer.bundle(), parameters[position]).bytes());
     }
-    INGOT_RETURN_IF_ERROR(trainer.workspace().parameters().Read(position, *share));
+    INGOT_RETURN_IF_ERROR(trainer.workspace().parameters().Read(position, *shard));
   }
   steps_ = trainer.steps();
   return {};
 }
 
 Status Backup::Restore(Trainer& trainer) const {
-  if (shares_.empty()) return Failed("there is no backup of the weights");
-  for (const auto& [position, share] : shares_) {
-    INGOT_RETURN_IF_ERROR(trainer.workspace().parameters().Write(position, *share));
+  if (shards_.empty()) return Failed("there is no backup of the weights");
+  for (const auto& [position, shard] : shards_) {
+    INGOT_RETURN_IF_ERROR(trainer.workspace().parameters().Write(position, *shard));
   }
   trainer.set_steps(steps_);
   return trainer.DropBatches();
@@ -57,10 +57,10 @@ Status Backup::Restore(Trainer& trainer) const {
 
 std::vector<Tensor> Backup::WholeTensors(const Trainer& trainer) const {
   std::vector<Tensor> tensors;
-  for (const auto& [position, share] : shares_) {
+  for (const auto& [position, shard] : shards_) {
     const manifest::Parameter& parameter = trainer.training().parameters[position];
-    if (!parameter.cuts.empty()) continue;
-    tensors.push_back({parameter.name, parameter.type, parameter.shape, {*share, share}});
+    if (!parameter.splits.empty()) continue;
+    tensors.push_back({parameter.name, parameter.type, parameter.shape, {*shard, shard}});
   }
   return tensors;
 }

@@ -1,4 +1,4 @@
-// A copy on the host of a rank's share of the state. Steps update the state in place, so this is
+// A copy on the host of a rank's shard of the state. Steps update the state in place, so this is
 // what remains when one fails.
 
 #ifndef INGOT_RUNTIME_TRAIN_STATE_BACKUP_H_
@@ -36,7 +36,7 @@ class Backup {
   Status Copy(const Trainer& trainer);
 
   int64_t steps_ = 0;
-  std::map<size_t, std::shared_ptr<std::vector<std::byte>>> shares_;  // By position.
+  std::map<size_t, std::shared_ptr<std::vector<std::byte>>> shards_;  // By position.
 };
 
 }  // namespace ingot::train

@@ -16,7 +16,7 @@ Status CheckContinues(const Directory& directory, const checkpoint::Header& head
   const std::string folder = directory.FolderOf(*newest);
   if (*newest > header.step) {
     return BadInput(
-        "cannot save step {} beside '{}', which is later, and which a restore would take instead; "
+        "cannot save step {} next to '{}', which is later, and which a restore would take instead; "
         "use another directory, or remove the later checkpoints",
         header.step, folder);
   }

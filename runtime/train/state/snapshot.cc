@@ -40,8 +40,8 @@ bool StaysFinite(ElementType type, Bytes value, Bytes initial) {
   // clang-format on
 }
 
-// A copy of the rank's share. A constant stays in the bundle.
-Result<SharedBytes> ReadShare(const Trainer& trainer, size_t position) {
+// A copy of the rank's shard. A constant stays in the bundle.
+Result<SharedBytes> ReadShard(const Trainer& trainer, size_t position) {
   const Parameter& parameter = trainer.training().parameters[position];
   if (parameter.role == Parameter::Role::kConstant) {
     return InitialValue(trainer.bundle(), parameter);
@@ -50,19 +50,19 @@ Result<SharedBytes> ReadShare(const Trainer& trainer, size_t position) {
   const auto fill = [&](std::span<std::byte> bytes) {
     read = trainer.workspace().parameters().Read(position, bytes);
   };
-  INGOT_ASSIGN_OR_RETURN(SharedBytes share,
+  INGOT_ASSIGN_OR_RETURN(SharedBytes shard,
                          SharedBytes::Make(ShareOf(trainer.bundle(), parameter).bytes(), fill));
   INGOT_RETURN_IF_ERROR(read);
-  return share;
+  return shard;
 }
 
 // On any rank but the owner, the result is empty.
-Result<SharedBytes> Assemble(comm::Assembler& assembler, const Parameter& parameter, Bytes share,
+Result<SharedBytes> Assemble(comm::Assembler& assembler, const Parameter& parameter, Bytes shard,
                              int owner, bool is_owner) {
   Status assembled;
   const auto fill = [&](std::span<std::byte> whole) {
-    assembled = assembler.Assemble({parameter.name, parameter.type, parameter.shape, share},
-                                   parameter.cuts, owner, whole.data(),
+    assembled = assembler.Assemble({parameter.name, parameter.type, parameter.shape, shard},
+                                   parameter.splits, owner, whole.data(),
                                    std::format("the gathering of '{}' to save it", parameter.name));
   };
   INGOT_ASSIGN_OR_RETURN(
@@ -98,14 +98,14 @@ Result<std::vector<Tensor>> Collect(const Trainer& trainer, const Owners& owners
   comm::Group& group = trainer.group();
   comm::Assembler assembler(group);
   std::vector<Tensor> tensors;
-  Status finite;  // A rank that finds otherwise goes on, since the others wait for its shares.
+  Status finite;  // A rank that finds otherwise goes on, since the others wait for its shards.
   for (const auto [position, owner] : owners) {
     const Parameter& parameter = trainer.training().parameters[position];
     const bool is_owner = owner == group.rank();
-    if (!is_owner && parameter.cuts.empty()) continue;
-    INGOT_ASSIGN_OR_RETURN(SharedBytes value, ReadShare(trainer, position));
+    if (!is_owner && parameter.splits.empty()) continue;
+    INGOT_ASSIGN_OR_RETURN(SharedBytes value, ReadShard(trainer, position));
     if (finite.ok()) finite = CheckFinite(trainer, parameter, value.bytes);
-    if (!parameter.cuts.empty()) {
+    if (!parameter.splits.empty()) {
       INGOT_ASSIGN_OR_RETURN(value, Assemble(assembler, parameter, value.bytes, owner, is_owner));
     }
     if (is_owner) tensors.push_back({parameter.name, parameter.type, parameter.shape, value});
@@ -114,14 +114,14 @@ Result<std::vector<Tensor>> Collect(const Trainer& trainer, const Owners& owners
   return tensors;
 }
 
-Status WriteShare(Trainer& trainer, size_t position, Bytes whole) {
+Status WriteShard(Trainer& trainer, size_t position, Bytes whole) {
   ParameterStore& store = trainer.workspace().parameters();
-  const Share share = ShareOf(trainer.bundle(), trainer.training().parameters[position]);
-  if (share.is_contiguous())
-    return store.Write(position, whole.subspan(share.offset(), share.bytes()));
+  const Shard shard = ShareOf(trainer.bundle(), trainer.training().parameters[position]);
+  if (shard.is_contiguous())
+    return store.Write(position, whole.subspan(shard.offset(), shard.bytes()));
   INGOT_ASSIGN_OR_RETURN(const SharedBytes copy,
-                         SharedBytes::Make(share.bytes(), [&](std::span<std::byte> bytes) {
-                           share.Take(whole.data(), bytes.data());
+                         SharedBytes::Make(shard.bytes(), [&](std::span<std::byte> bytes) {
+                           shard.Take(whole.data(), bytes.data());
                          }));
   return store.Write(position, copy.bytes);
 }
@@ -164,7 +164,7 @@ Result<std::vector<Tensor>> TrainerState::CopyPart() {
 Status TrainerState::Restore(int64_t steps, std::span<const Tensor> tensors) {
   INGOT_ASSIGN_OR_RETURN(const auto state, MatchState(trainer_.training().parameters, tensors));
   for (const auto [position, value] : state) {
-    INGOT_RETURN_IF_ERROR(WriteShare(trainer_, position, value));
+    INGOT_RETURN_IF_ERROR(WriteShard(trainer_, position, value));
   }
   trainer_.set_steps(steps);
   return {};
@@ -188,12 +188,12 @@ Result<std::map<size_t, Bytes>> MatchState(std::span<const Parameter> parameters
   return state;
 }
 
-Status CheckFinite(const Trainer& trainer, const Parameter& parameter, Bytes share) {
+Status CheckFinite(const Trainer& trainer, const Parameter& parameter, Bytes shard) {
   // A save must not depend on the bundle's file, which may have been overwritten by now.
-  if (!IsState(parameter) || StaysFinite(parameter.type, share, {})) return {};
+  if (!IsState(parameter) || StaysFinite(parameter.type, shard, {})) return {};
   if (parameter.in_model()) {
     INGOT_ASSIGN_OR_RETURN(const SharedBytes initial, InitialValue(trainer.bundle(), parameter));
-    if (StaysFinite(parameter.type, share, initial.bytes)) return {};
+    if (StaysFinite(parameter.type, shard, initial.bytes)) return {};
   }
   return Failed(
       "'{}' is NaN or infinite after step {}; lower {}, try {}, or look for outliers in the data",
@@ -205,8 +205,8 @@ Status CheckFinite(const Trainer& trainer) {
     const std::vector<Parameter>& parameters = trainer.training().parameters;
     for (size_t position = 0; position < parameters.size(); ++position) {
       if (!IsState(parameters[position])) continue;
-      INGOT_ASSIGN_OR_RETURN(const SharedBytes share, ReadShare(trainer, position));
-      INGOT_RETURN_IF_ERROR(CheckFinite(trainer, parameters[position], share.bytes));
+      INGOT_ASSIGN_OR_RETURN(const SharedBytes shard, ReadShard(trainer, position));
+      INGOT_RETURN_IF_ERROR(CheckFinite(trainer, parameters[position], shard.bytes));
     }
     return {};
   };
@@ -235,7 +235,7 @@ Status SaveWeights(const Trainer& trainer, const std::string& path, std::span<co
   for (size_t position = 0; position < trainer.training().parameters.size(); ++position) {
     const Parameter& parameter = trainer.training().parameters[position];
     if (parameter.role == Parameter::Role::kConstant) {
-      INGOT_ASSIGN_OR_RETURN(const SharedBytes value, ReadShare(trainer, position));
+      INGOT_ASSIGN_OR_RETURN(const SharedBytes value, ReadShard(trainer, position));
       tensors.push_back({parameter.name, parameter.type, parameter.shape, value});
     } else if (parameter.in_model()) {
       const Tensor* tensor = by_name[parameter.name];

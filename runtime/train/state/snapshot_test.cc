@@ -1,4 +1,4 @@
-// Parameters that are cut, on several processes.
+// Parameters that are split, on several processes.
 
 #include "runtime/train/state/snapshot.h"
 
@@ -30,24 +30,24 @@ std::string Counting(float first, size_t count) {
 
 std::string ShareOf(const std::string& whole, const Parameter& parameter, const Mesh& mesh,
                     int rank) {
-  const Share share = Share::Of(parameter, mesh, rank);
-  std::string part(share.bytes(), '\0');
-  share.Take(AsBytes(whole).data(), reinterpret_cast<std::byte*>(part.data()));
+  const Shard shard = Shard::Of(parameter, mesh, rank);
+  std::string part(shard.bytes(), '\0');
+  shard.Take(AsBytes(whole).data(), reinterpret_cast<std::byte*>(part.data()));
   return part;
 }
 
-// Runs `body` on each rank of a bundle in which `w` counts up from 100, and is cut by columns along
-// the last digit. Its momentum is cut by rows along the first, and the bias is whole.
+// Runs `body` on each rank of a bundle in which `w` counts up from 100, and is split by columns
+// along the last sub-axis. Its momentum is split by rows along the first, and the bias is whole.
 void OnTrainers(int ranks, const std::function<void(Trainer&)>& body) {
   const Mesh mesh({{"data", ranks}});
-  const auto last = static_cast<DigitId>(mesh.digits().size() - 1);
-  Parameter w{"w", Parameter::Role::kWeight, kF32, {3, 7}, 0, {{.axis = 1, .digit = last}}};
+  const auto last = static_cast<SubAxisId>(mesh.sub_axes().size() - 1);
+  Parameter w{"w", Parameter::Role::kWeight, kF32, {3, 7}, 0, {{.axis = 1, .sub_axis = last}}};
   std::vector<std::string> sections;
   for (int rank = 0; rank < ranks; ++rank) {
-    const std::string share = ShareOf(Counting(100, 21), w, mesh, rank);
-    const size_t known = std::ranges::find(sections, share) - sections.begin();
-    if (known == sections.size()) sections.push_back(share);
-    w.shares.push_back(kTestSections + known);
+    const std::string shard = ShareOf(Counting(100, 21), w, mesh, rank);
+    const size_t known = std::ranges::find(sections, shard) - sections.begin();
+    if (known == sections.size()) sections.push_back(shard);
+    w.shards.push_back(kTestSections + known);
   }
   manifest::Program program = TestProgram();
   manifest::EntryPoint& step = program.entry_points.emplace_back(program.entry_points[0]);
@@ -66,14 +66,14 @@ void OnTrainers(int ranks, const std::function<void(Trainer&)>& body) {
   });
 }
 
-std::string OwnShare(const Trainer& trainer, size_t position, const std::string& whole) {
+std::string OwnShard(const Trainer& trainer, size_t position, const std::string& whole) {
   return ShareOf(whole, trainer.training().parameters[position], trainer.group().mesh(),
                  trainer.group().rank());
 }
 
 void Set(Trainer& trainer, size_t position, const std::string& whole) {
-  const std::string share = OwnShare(trainer, position, whole);
-  ASSERT_TRUE(trainer.workspace().parameters().Write(position, AsBytes(share)).ok());
+  const std::string shard = OwnShard(trainer, position, whole);
+  ASSERT_TRUE(trainer.workspace().parameters().Write(position, AsBytes(shard)).ok());
 }
 
 TEST(SnapshotTest, TheLeaderSavesWholeWeights) {
@@ -98,12 +98,12 @@ TEST(SnapshotTest, AnotherMeshResumesTheState) {
     ASSERT_TRUE(TrainerState(trainer).Restore(9, directory.ReadNewest()->checkpoint->tensors).ok());
     for (size_t i = 0; i < values.size(); ++i) {
       EXPECT_EQ(AsText(*trainer.workspace().parameters().Place(i)),
-                OwnShare(trainer, i, values[i]));
+                OwnShard(trainer, i, values[i]));
     }
   });
 }
 
-TEST(SnapshotTest, NoRankSavesIfOneShareIsNotFinite) {
+TEST(SnapshotTest, NoRankSavesIfOneShardIsNotFinite) {
   OnTrainers(2, [](Trainer& trainer) {
     Set(trainer, 0, Counting(0, 20) + Counting(std::numeric_limits<float>::infinity(), 1));
     EXPECT_THAT(TrainerState(trainer).CopyPart().status().message(),

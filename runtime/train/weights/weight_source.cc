@@ -29,7 +29,7 @@ std::vector<manifest::Initializer> LeftOut(const Bundle& bundle, std::span<const
 std::string DigestOf(const manifest::Initializer& weight, const Bundle& bundle) {
   if (!weight.digest.empty() || !bundle.manifest().training) return weight.digest;
   for (const manifest::Parameter& parameter : bundle.manifest().training->parameters) {
-    if (parameter.name == weight.name && parameter.in_model() && parameter.cuts.empty()) {
+    if (parameter.name == weight.name && parameter.in_model() && parameter.splits.empty()) {
       const Result<SharedBytes> value = bundle.ReadSection(parameter.initial);
       return value.ok() ? Hash(value->bytes).Hex() : "";
     }

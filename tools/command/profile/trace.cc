@@ -149,7 +149,7 @@ Json Describe(const Context& context, const Slice& slice) {
   if (slice.kind == Slice::Kind::kCollective) {
     const manifest::Collective& collective = step.As<manifest::CollectiveStep>()->collective;
     arguments.update({{"bytes", slice.amount},
-                      {"axes", context.group().mesh().NameOf(collective.digits)},
+                      {"axes", context.group().mesh().NameOf(collective.sub_axes)},
                       {"cause", collective.cause}});
     return {{"name", Name(collective.kind)}, {"cat", "collective"}, {"args", arguments}};
   }

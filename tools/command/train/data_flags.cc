@@ -81,7 +81,7 @@ class InputFlags {
       const auto takes_nearest = role == Role::kMap ? take(":nearest", ":linear") : std::nullopt;
       const auto channels_first = take(":CHW", ":HWC");
       InputOptions& options = Of(input, flag);
-      if (options.role != Role::kUntold)
+      if (options.role != Role::kUnspecified)
         return BadInput("{}, {} and {} name input '{}' twice", Option("image"), Option("map"),
                         Option("plain"), input);
       options.role = role;

@@ -5,7 +5,7 @@
 
 #include "base/files/temporary_directory.h"
 #include "base/text/join.h"
-#include "compiler/driver/graph_cuts.h"
+#include "compiler/driver/graph_prefixes.h"
 #include "compiler/passes/rewrite.h"
 #include "ops/evaluator/interpreter.h"
 #include "tools/command/flags.h"
@@ -84,7 +84,7 @@ class Verifier {
     INGOT_ASSIGN_OR_RETURN(const std::unique_ptr<Context> context, Build(graph_));
     const manifest::EntryPoint& entry = context->model().entry_point();
     VerifyReport report{.target = context->model().program().target};
-    // Cuts are compiled for the target that runs, and are not dumped.
+    // Prefixes are compiled for the target that runs, and are not dumped.
     options_.compile.targets = {report.target};
     options_.compile.dump_directory.reset();
 
@@ -181,7 +181,7 @@ class Verifier {
   }
 
   Result<std::optional<Difference>> MismatchAfter(mlir::Operation* last, const Tensors& arguments) {
-    const Graph cut = CutAfter(graph_, last);
+    const Graph cut = PrefixUpTo(graph_, last);
     if (cut.predict().getNumResults() == 0) return std::nullopt;
     INGOT_ASSIGN_OR_RETURN(const std::unique_ptr<Context> context, Build(cut));
     INGOT_ASSIGN_OR_RETURN(const auto actual, Call(*context, arguments));
@@ -195,7 +195,7 @@ class Verifier {
     if (ends.empty()) return std::nullopt;
     std::cerr << std::format("ingot: the outputs differ; searching {} nodes\n", ends.size());
     for (const auto [call, arguments] : llvm::enumerate(arguments_)) {
-      // The cuts before `low` are taken to match, and the one at `high` is known not to.
+      // The prefixes before `low` are taken to match, and the one at `high` is known not to.
       size_t low = 0;
       size_t high = ends.size() - 1;
       INGOT_ASSIGN_OR_RETURN(std::optional<Difference> known, MismatchAfter(ends[high], arguments));

@@ -1,4 +1,4 @@
-// Products and convolutions of int8 or bf16, in the matrix registers of AMX.
+// Matmuls and convolutions of int8 or bf16, in the matrix registers of AMX.
 //
 //   for each block of rows          gathered into scratch memory, with their taps side by side
 //     for each panel of columns     the next one is fetched meanwhile
@@ -28,7 +28,7 @@ constexpr int64_t kLargestResident = 64 << 10;
 
 class AmxEmitter : public Emitter {
  public:
-  AmxEmitter(KernelOp kernel, MatrixProduct product, int64_t step, const Target& target)
+  AmxEmitter(KernelOp kernel, Contraction product, int64_t step, const Target& target)
       : kernel_(kernel),
         product_(std::move(product)),
         step_(step),
@@ -93,7 +93,7 @@ class AmxEmitter : public Emitter {
 
   void Gather(Code& code, const Task& task) const {
     code.Loop(task.rows, [&](const Dim& row) {
-      const MatrixProduct::RowStart start =
+      const Contraction::RowStart start =
           product_.StartRow(code, task.batch, code.Let(task.first_row + row, product_.rows));
       code.Loop(product_.taps, [&](const Dim& tap) {
         const Address from = product_.RowAt(code, start, tap);
@@ -136,7 +136,7 @@ class AmxEmitter : public Emitter {
   }
 
   KernelOp kernel_;
-  MatrixProduct product_;
+  Contraction product_;
   // In words.
   int64_t step_;
   int64_t width_;
@@ -152,7 +152,7 @@ class AmxEmitter : public Emitter {
 }  // namespace
 
 std::unique_ptr<Emitter> MakeAmxEmitter(KernelOp kernel, const Target& target) {
-  MatrixProduct product(AnchorsOf(kernel).front());
+  Contraction product(AnchorsOf(kernel).front());
   const std::optional<int64_t> step = product.AmxStep(target);
   return step ? std::make_unique<AmxEmitter>(kernel, std::move(product), *step, target) : nullptr;
 }

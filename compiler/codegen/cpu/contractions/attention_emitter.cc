@@ -1,6 +1,6 @@
 // Attention. A task is a block of one head's queries. It packs the head's keys and values into
 // panels, and then takes a strip of queries at a time through scores, softmax and the second
-// product, all in scratch memory: the matrix of scores never exists whole.
+// matmul, all in scratch memory: the matrix of scores never exists whole.
 //
 // A lone query, as in decoding, would not repay the packing. It reads keys and values where they
 // lie.
@@ -29,7 +29,7 @@ Tile TileFor(const Dim& rows, const Dim& columns, const Target& target) {
   return tile.WithRows(std::clamp<int64_t>(rows.range().max, 1, tile.rows));
 }
 
-// A product of a strip by panels, and where in scratch memory its matrices lie, in elements.
+// A matmul of a strip by panels, and where in scratch memory its matrices lie, in elements.
 struct Stage {
   Tile tile;
   Dim depth;

@@ -37,7 +37,7 @@ void BlockingLimits::ImposeOn(KernelOp kernel) const {
                                                    tallest_block, tiles_per_task, prefetches));
 }
 
-Blocking::Blocking(const MatrixProduct& product, const Tile& tile, const BlockingLimits& limits)
+Blocking::Blocking(const Contraction& product, const Tile& tile, const BlockingLimits& limits)
     : panels(CeilDiv(product.columns, tile.width())) {
   sums_chunks_apart = !IsKnownAtMost(product.depth * product.taps, kLongestRunningSum);
   // Such chunks decide how a result rounds, so tuning has no say in them.
@@ -71,7 +71,7 @@ Blocking::Blocking(const MatrixProduct& product, const Tile& tile, const Blockin
 
 std::vector<BlockingLimits> OtherLimitsFor(KernelOp kernel, const Target& target) {
   if (kernel.getAnchor() != Anchor::kContraction || DemandOf(kernel)) return {};
-  const MatrixProduct product(AnchorsOf(kernel).front());
+  const Contraction product(AnchorsOf(kernel).front());
   if (product.AmxStep(target)) return {};
   const Tile tile = product.TileFor(target);
   std::vector<Blocking> seen = {{product, tile, {}}};

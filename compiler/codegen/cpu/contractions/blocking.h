@@ -1,4 +1,4 @@
-// How a matrix product or a convolution is cut up for the caches and the threads. No choice here
+// How a matmul or a convolution is cut up for the caches and the threads. No choice here
 // changes a result: each sum adds its terms in order of depth.
 
 #ifndef INGOT_COMPILER_CODEGEN_CPU_CONTRACTIONS_BLOCKING_H_
@@ -25,7 +25,7 @@ struct BlockingLimits {
 };
 
 struct Blocking {
-  Blocking(const MatrixProduct& product, const Tile& tile, const BlockingLimits& limits);
+  Blocking(const Contraction& product, const Tile& tile, const BlockingLimits& limits);
 
   Dim panels;
   // A chunk is some whole taps, or a part of one.

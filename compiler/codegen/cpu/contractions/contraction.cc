@@ -6,7 +6,7 @@
 
 namespace ingot::cpu {
 
-MatrixProduct::MatrixProduct(mlir::Operation* anchor) : anchor_(anchor) {
+Contraction::Contraction(mlir::Operation* anchor) : anchor_(anchor) {
   const Dims output = ShapeOf(result());
   const Dims rhs = ShapeOf(anchor->getOperand(1));
   if (auto conv = mlir::dyn_cast<ConvOp>(anchor)) {
@@ -26,13 +26,13 @@ MatrixProduct::MatrixProduct(mlir::Operation* anchor) : anchor_(anchor) {
   taps = Product(tap_shape_);
 }
 
-mlir::Value MatrixProduct::packed() const {
+mlir::Value Contraction::packed() const {
   mlir::Operation* op = anchor_->getOperand(1).getDefiningOp();
   while (IsView(op)) op = op->getOperand(0).getDefiningOp();
   return mlir::cast<UnpackOp>(op).getInput();
 }
 
-std::vector<mlir::BlockArgument> MatrixProduct::Stored() const {
+std::vector<mlir::BlockArgument> Contraction::Stored() const {
   std::vector<mlir::BlockArgument> stored;
   for (std::vector<mlir::Value> parts = {packed()}; !parts.empty();) {
     const mlir::Value part = parts.back();
@@ -46,16 +46,16 @@ std::vector<mlir::BlockArgument> MatrixProduct::Stored() const {
   return stored;
 }
 
-std::optional<ElementType> MatrixProduct::in_words() const {
+std::optional<ElementType> Contraction::in_words() const {
   return per_word_ > 1 ? std::optional(ElementOf(lhs())) : std::nullopt;
 }
 
-Tile MatrixProduct::TileFor(const Target& target) const {
+Tile Contraction::TileFor(const Target& target) const {
   return Tile::Tallest(ShapeOf(packed()).back().constant() / per_word_, ElementOf(result()),
                        target);
 }
 
-std::optional<int64_t> MatrixProduct::AmxStep(const Target& target) const {
+std::optional<int64_t> Contraction::AmxStep(const Target& target) const {
   // With fewer rows, or shorter steps, vectors are as fast.
   constexpr int64_t kFewest = 4;
   if (!target.amx || !in_words() || in_words() == ElementType::kI16) return std::nullopt;
@@ -66,13 +66,13 @@ std::optional<int64_t> MatrixProduct::AmxStep(const Target& target) const {
   return std::nullopt;
 }
 
-Index MatrixProduct::ResultIndex(const Dim& batch, const Dim& row, const Dim& column) const {
+Index Contraction::ResultIndex(const Dim& batch, const Dim& row, const Dim& column) const {
   const Dim channel = window_.empty() ? column : batch * columns + column;
   return Join({Delinearize(batch, batch_shape_), Delinearize(row, row_shape_), Index{channel}});
 }
 
-void MatrixProduct::FinishRows(Code& code, KernelOp kernel, const Dim& batch, const Dim& panel,
-                               const Dim& first_row, const Dim& count, Address sums) const {
+void Contraction::FinishRows(Code& code, KernelOp kernel, const Dim& batch, const Dim& panel,
+                             const Dim& first_row, const Dim& count, Address sums) const {
   const Tile tile = TileFor(code.target());
   const Dim first = panel * tile.width();
   code.Loop(count, [&](const Dim& i) {
@@ -86,14 +86,13 @@ void MatrixProduct::FinishRows(Code& code, KernelOp kernel, const Dim& batch, co
   });
 }
 
-Dim MatrixProduct::DepthStride() const { return StrideAlong(lhs(), RankOf(lhs()) - 1); }
+Dim Contraction::DepthStride() const { return StrideAlong(lhs(), RankOf(lhs()) - 1); }
 
-Address MatrixProduct::AsRead(Address address) const {
+Address Contraction::AsRead(Address address) const {
   return {address.pointer, in_words() ? ElementType::kI32 : address.type};
 }
 
-MatrixProduct::RowStart MatrixProduct::StartRow(Code& code, const Dim& batch,
-                                                const Dim& row) const {
+Contraction::RowStart Contraction::StartRow(Code& code, const Dim& batch, const Dim& row) const {
   Index index = ResultIndex(batch, row, 0);
   index.back() = window_.empty() ? 0 : batch * depth * per_word_;
   index.resize(RankOf(lhs()));
@@ -106,7 +105,7 @@ MatrixProduct::RowStart MatrixProduct::StartRow(Code& code, const Dim& batch,
   return start;
 }
 
-Address MatrixProduct::RowAt(Code& code, const RowStart& start, const Dim& tap) const {
+Address Contraction::RowAt(Code& code, const RowStart& start, const Dim& tap) const {
   const Index position = Delinearize(tap, tap_shape_);
   Dim offset = 0;
   if (window_.empty()) {

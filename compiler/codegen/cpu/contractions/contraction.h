@@ -1,9 +1,9 @@
-// A matrix product or a convolution, seen as one thing: for each batch and each tap of the window,
+// A matmul or a convolution, seen as one thing: for each batch and each tap of the window,
 // [rows, depth] times [depth, columns], summed over the taps.
 //
 // For a convolution the rows are the output's pixels, and the batches its groups. No matrix of
 // patches is ever built: a row of the left-hand side is a pointer to one pixel's channels. For
-// a product over several axes, the last is the depth and the others are the taps.
+// a matmul over several axes, the last is the depth and the others are the taps.
 //
 // Narrow types may be packed in words of 32 bits. The depth then counts words, and both sides are
 // addressed as i32.
@@ -17,9 +17,9 @@
 
 namespace ingot::cpu {
 
-class MatrixProduct {
+class Contraction {
  public:
-  explicit MatrixProduct(mlir::Operation* anchor);
+  explicit Contraction(mlir::Operation* anchor);
 
   Dim batches;
   Dim rows;
@@ -36,7 +36,7 @@ class MatrixProduct {
   // If the sides are words: the type of the elements in those of the left-hand side.
   std::optional<ElementType> in_words() const;
   Tile TileFor(const Target& target) const;
-  // The words of depth that AMX multiplies at once, if it takes this product.
+  // The words of depth that AMX multiplies at once, if it takes this matmul.
   std::optional<int64_t> AmxStep(const Target& target) const;
   mlir::Value result() const { return anchor_->getResult(0); }
   Index ResultIndex(const Dim& batch, const Dim& row, const Dim& column) const;
@@ -62,7 +62,7 @@ class MatrixProduct {
 
   mlir::Operation* anchor_;
   int64_t per_word_ = 1;
-  Window window_;  // Empty for a matrix product.
+  Window window_;  // Empty for a matmul.
   Dims batch_shape_;
   Dims row_shape_;
   Dims tap_shape_;

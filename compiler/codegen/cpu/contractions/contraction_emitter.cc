@@ -1,4 +1,4 @@
-// Matrix products and convolutions.
+// Matmuls and convolutions.
 //
 //   for each block of rows          its left-hand side stays in the second-level cache
 //     for each panel of columns
@@ -193,7 +193,7 @@ class ContractionEmitter : public Emitter {
     const Dim first_row =
         code.Let(task.first_row + row, product_.rows - (may_overhang ? 0 : tile.rows - 1));
     Index rows;
-    std::vector<MatrixProduct::RowStart> starts;
+    std::vector<Contraction::RowStart> starts;
     for (int64_t i = 0; i < tile.rows; ++i) {
       rows.push_back(may_overhang ? code.Let(Min(first_row + i, product_.rows - 1), product_.rows)
                                   : first_row + i);
@@ -299,7 +299,7 @@ class ContractionEmitter : public Emitter {
   }
 
   KernelOp kernel_;
-  MatrixProduct product_;
+  Contraction product_;
   Tile tile_;
   Blocking plan_;
   bool finishes_in_registers_ = false;

@@ -1,5 +1,5 @@
-// The register block at the heart of matrix products, convolution and attention: a few rows by a
-// few vectors of sums, which stay in registers for the whole depth of the product.
+// The register block at the heart of matmuls, convolution and attention: a few rows by a
+// few vectors of sums, which stay in registers for the whole depth of the matmul.
 
 #ifndef INGOT_COMPILER_CODEGEN_CPU_CONTRACTIONS_TILE_H_
 #define INGOT_COMPILER_CODEGEN_CPU_CONTRACTIONS_TILE_H_
@@ -12,7 +12,7 @@
 
 namespace ingot::cpu {
 
-// Memory to fetch during a product, a little with each step of its depth: at most a cache line.
+// Memory to fetch during a matmul, a little with each step of its depth: at most a cache line.
 struct Lookahead {
   Address start;
   Dim bytes_per_step;
@@ -23,7 +23,7 @@ struct TileOperands {
   Dim stride = 1;             // From one depth to the next in a row.
   Address panel;              // The right-hand side, [depth, width].
   Dim depth;
-  std::optional<ElementType> in_words;  // As in MatrixProduct.
+  std::optional<ElementType> in_words;  // As in Contraction.
   std::vector<Lookahead> lookaheads;
   // If it is set, it gives the panel's vectors in place of memory.
   std::function<Val(const Dim& depth, int64_t vector)> compute;

@@ -42,7 +42,7 @@ std::unique_ptr<Emitter> MakeWindowEmitter(KernelOp kernel, const Target& target
 // Null for a kernel of pooling or depthwise convolution.
 std::unique_ptr<Emitter> MakeWinogradEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeContractionEmitter(KernelOp kernel, const Target& target);
-// Null for a product that AMX does not take.
+// Null for a matmul that AMX does not take.
 std::unique_ptr<Emitter> MakeAmxEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeAttentionEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeScatterEmitter(KernelOp kernel, const Target& target);

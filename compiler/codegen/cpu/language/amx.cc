@@ -37,7 +37,7 @@ void Square::Zero(Code& code) const {
   }
 }
 
-// Each load comes as late as it can: it waits for the last product that read its register.
+// Each load comes as late as it can: it waits for the last matmul that read its register.
 void Square::Accumulate(Code& code, const Matrix& left, const Matrix& right,
                         ElementType type) const {
   for (int64_t row = 0; row < down; ++row) {

@@ -1,4 +1,4 @@
-// The sums of a tile of a matrix product, in the registers of a block of four warps.
+// The sums of a tile of a matmul, in the registers of a block of four warps.
 //
 // Add() takes panels in shared memory: lhs [kRows][kDepth], and rhs [kColumns][kDepth] if
 // kDepthLast, else [kDepth][kColumns]. Save() writes one, [kRows][kColumns].

@@ -1,4 +1,4 @@
-// Matrix products.
+// Matmuls.
 
 #include <cmath>
 #include <string>
@@ -53,7 +53,7 @@ Outputs Gemm(const Node& node, Builder& graph) {
   const double alpha = node.Float("alpha", 1);
   const double beta = node.Float("beta", 1);
   const auto oriented = [&](Value x, std::string_view transposed) {
-    // The product may be beyond f16 until it is scaled.
+    // The matmul may be beyond f16 until it is scaled.
     if (type == ElementType::kF16 && alpha != 1) x = graph.Widen(x);
     const int64_t last = RankOf(x) - 1;
     return node.Flag(transposed) && last > 0 ? graph.MoveAxis(x, last, last - 1) : x;

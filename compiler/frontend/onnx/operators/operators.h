@@ -44,7 +44,7 @@ OperatorTable NormalizationOperators();
 OperatorTable PartitionOperators();
 OperatorTable PoolOperators();
 OperatorTable QuantizationOperators();
-OperatorTable QuantizedProductOperators();
+OperatorTable QuantizedMatmulOperators();
 OperatorTable RandomOperators();
 OperatorTable RecurrentOperators();
 OperatorTable ReductionOperators();

@@ -1,4 +1,4 @@
-// Matrix products and convolutions of quantized tensors.
+// Matmuls and convolutions of quantized tensors.
 
 #include "compiler/frontend/onnx/operators/delegation.h"
 #include "compiler/frontend/onnx/operators/quantization.h"
@@ -138,7 +138,7 @@ Outputs MatMulNBits(const Node& node, Builder& graph) {
 
 }  // namespace
 
-OperatorTable QuantizedProductOperators() {
+OperatorTable QuantizedMatmulOperators() {
   return {
       {"ConvInteger", ConvInteger},
       {"MatMulInteger", MatMulInteger},

@@ -1,5 +1,5 @@
-// RNN, GRU and LSTM. The input's part of every gate is one product for all steps, before the loop;
-// a step has only the product with the hidden state, and element-wise work.
+// RNN, GRU and LSTM. The input's part of every gate is one matmul for all steps, before the loop;
+// a step has only the matmul with the hidden state, and element-wise work.
 
 #include <deque>
 #include <functional>

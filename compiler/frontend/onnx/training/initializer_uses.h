@@ -17,7 +17,7 @@ struct Uses {
   bool in_layer = false;  // As a layer's weight or bias.
   bool in_normalization = false;
   bool as_table = false;
-  std::string_view bias_of;  // The weight of the product that it is added to.
+  std::string_view bias_of;  // The weight of the matmul that it is added to.
 };
 
 // Has no entry for one that no node reads.

@@ -62,9 +62,9 @@ void CheckNamed(const Freezing& freezing, const GraphDef& graph, const Aliases& 
 }
 
 // For a file with no record of its module.
-class Chooser {
+class WeightClassifier {
  public:
-  Chooser(const Model& model, const Freezing& freezing, const Aliases& aliases)
+  WeightClassifier(const Model& model, const Freezing& freezing, const Aliases& aliases)
       : graph_(model.graph),
         follows_pytorch_(IsFromPyTorch(model) && !freezing.as_exported),
         selection_(freezing, graph_, aliases),
@@ -190,7 +190,7 @@ class Chooser {
 
 Trainable FindTrainable(const Model& model, const Freezing& freezing) {
   const Aliases aliases = FindTiedNames(model);
-  Trainable trainable = Chooser(model, freezing, aliases).Choose();
+  Trainable trainable = WeightClassifier(model, freezing, aliases).Choose();
   CheckNamed(freezing, model.graph, aliases, trainable);
   return trainable;
 }

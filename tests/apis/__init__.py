@@ -1,0 +1,1 @@
+"""The C and Python APIs, the packages, and the manual's examples."""

@@ -1,0 +1,1 @@
+"""The compiler as a whole: its flags, its workers, its passes and its targets."""

@@ -1,0 +1,1 @@
+"""What ONNX's operators compute, and what the front end refuses."""

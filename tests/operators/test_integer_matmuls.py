@@ -1,0 +1,145 @@
+"""Quantized activations by quantized weights, in the integer instructions of each target."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.support.command import host_targets
+from tests.support.graph import Graph, f32, normal
+from tests.vendor.case import convolve, integers
+
+FEATURES = set(Path("/proc/cpuinfo").read_text().split())
+VNNI, BF16, AMX = (f"cpu:x86-64-v4+{extension}" for extension in ("vnni", "bf16", "amx"))
+TARGETS = host_targets() + [VNNI] * ("avx512_vnni" in FEATURES)
+needs_amx = pytest.mark.skipif("amx_tile" not in FEATURES, reason="this processor lacks AMX")
+
+# The activations' type and zero point, and the weights'.
+KINDS = {
+    "u8 by i8": (np.uint8(0), np.int8(0)),
+    "offset u8 by i8": (np.uint8(131), np.int8(0)),
+    "i8 by centered u8": (np.int8(-7), np.uint8(128)),
+    "offset by offset": (np.int8(5), np.uint8(3)),
+}
+
+
+@pytest.fixture(params=TARGETS)
+def flags(request):
+    return ("--target", request.param)
+
+
+def centered(values, zero):
+    return values.astype(np.int32) - zero
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_matrix_products(ingot, flags, kind):
+    zero, weight_zero = KINDS[kind]
+    g, arrays, wanted, outputs = Graph(), {}, {}, {}
+    for depth, columns in [(4, 1), (70, 75), (4800, 40)]:
+        name, weight = f"a{depth}", integers(weight_zero.dtype, depth, columns)
+        arrays[name] = integers(zero.dtype, 15, depth)
+        given = g.input(name, ["rows", depth], zero.dtype)
+        outputs[f"y{depth}"] = g.MatMulInteger(given, weight, zero, weight_zero)
+        wanted[f"y{depth}"] = centered(arrays[name], zero) @ centered(weight, weight_zero)
+    actual = ingot.run(ingot.compile(g.model(**outputs), *flags), arrays)
+    for name, sums in wanted.items():
+        np.testing.assert_array_equal(actual[name], sums, strict=True)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_padded_convolutions_between_conversions(ingot, flags, kind):
+    """With a scale for each channel, in two groups, and with a second reader of the image."""
+    zero, weight_zero = KINDS[kind]
+    x, weight = integers(zero.dtype, 2, 24, 7, 9), integers(weight_zero.dtype, 24, 12, 3, 3)
+    scales = np.abs(normal(24)) + f32(0.1)
+    g = Graph()
+    image = g.DequantizeLinear(*g.inputs({"x": x}), f32(0.5), zero)
+    taps = g.DequantizeLinear(weight, scales, np.full(24, weight_zero), axis=0)
+    model = g.model(y=g.Add(g.Conv(image, taps, group=2, pads=[1] * 4), image))
+    bundle = ingot.compile(model, *flags)
+
+    padded = np.pad(centered(x, zero), [(0, 0), (0, 0), (1, 1), (1, 1)])
+    parts = map(convolve, np.split(padded, 2, 1), np.split(centered(weight, weight_zero), 2))
+    sums = np.concatenate(list(parts), 1) * scales[:, None, None]
+    actual = ingot.run(bundle, {"x": x})["y"]
+    np.testing.assert_allclose(actual, 0.5 * (sums + centered(x, zero)), rtol=1e-6, atol=1e-4)
+    assert ingot.report("bench", bundle, "--runs", 1)["target"] == flags[1]
+
+
+@pytest.mark.parametrize("precision", ["f16", "bf16"])
+def test_a_lower_precision_leaves_integer_sums_exact(ingot, precision):
+    a, weight = integers(np.uint8, 5, 64), integers(np.int8, 64, 9)
+    g = Graph()
+    model = g.model(y=g.MatMulInteger(*g.inputs({"a": a}), weight))
+    actual = ingot.run(ingot.compile(model, "--precision", precision), {"a": a})["y"]
+    np.testing.assert_array_equal(actual, a.astype(np.int32) @ weight)
+
+
+def test_a_bundle_needs_only_the_extensions_that_it_uses(ingot):
+    def refusal(model, *flags):
+        bundle = ingot.compile(model, "--target", f"{VNNI}+bf16+amx", *flags)
+        ingot.environment["INGOT_MAX_CPU"] = "x86-64-v2"
+        return ingot.call("bench", bundle, status=2).stderr
+
+    g = Graph()
+    plain = g.model(y=g.MatMul(g.input("x", [2, 8]), normal(8, 8)))
+    assert "compiled for cpu:x86-64-v4," in refusal(plain)
+    assert f"compiled for {BF16}," in refusal(plain, "--precision", "bf16")
+    g = Graph()
+    narrow = g.model(y=g.MatMulInteger(g.input("x", [4, 8], np.uint8), integers(np.int8, 8, 8)))
+    assert "avx512_vnni" in refusal(narrow)
+    g = Graph()
+    deep = g.model(y=g.MatMulInteger(g.input("x", [9, 64], np.uint8), integers(np.int8, 64, 8)))
+    assert f"compiled for {AMX}," in refusal(deep)
+
+
+@pytest.mark.skipif("avx512_bf16" not in FEATURES, reason="this processor lacks AVX-512 BF16")
+@pytest.mark.parametrize("depth", [2, 37, 2400])
+def test_pairs_of_bf16(ingot, depth):
+    # Small whole numbers are exact in bf16, and only the sum is rounded.
+    x, weight = (
+        integers(np.int8, *shape, low=-9, high=9).astype(np.float32)
+        for shape in [(13, depth), (depth, 70)]
+    )
+    g = Graph()
+    model = g.model(y=g.MatMul(*g.inputs({"x": x}), weight))
+    bundle = ingot.compile(model, "--target", BF16, "--precision", "bf16")
+    np.testing.assert_allclose(ingot.run(bundle, {"x": x})["y"], x @ weight, rtol=2**-8)
+
+
+@needs_amx
+@pytest.mark.parametrize("precision", ["int8", "bf16"])
+@pytest.mark.parametrize(
+    ("depth", "columns"), [(16, 1), (28, 17), (64, 48), (200, 75), (4800, 130), (20480, 64)]
+)
+def test_amx_takes_any_number_of_rows(ingot, precision, depth, columns):
+    weight = integers(np.int8, depth, columns, low=-9, high=9)
+    g = Graph()
+    if precision == "int8":
+        dtype, flags, rtol = np.uint8, (), 0
+        y = g.MatMulInteger(g.input("x", ["rows", depth], dtype), weight)
+    else:
+        dtype, flags, rtol = np.float32, ("--precision", "bf16"), 2**-8
+        y = g.MatMul(g.input("x", ["rows", depth]), weight.astype(dtype))
+    bundle = ingot.compile(g.model(y=y), "--target", AMX, *flags)
+    for rows, threads in [(0, 1), (1, 1), (16, 2), (17, 1), (49, 3), (300, 2)]:
+        x = integers(np.uint8, rows, depth, low=0, high=9).astype(dtype)
+        actual = ingot.run(bundle, {"x": x}, "--threads", threads)["y"]
+        np.testing.assert_allclose(actual, x.astype(np.float64) @ weight, rtol=rtol)
+
+
+@needs_amx
+@pytest.mark.parametrize(("channels", "groups"), [(12, 1), (24, 2), (80, 1), (256, 1)])
+def test_amx_gathers_the_taps_of_a_convolution(ingot, channels, groups):
+    x = integers(np.uint8, 2, channels, 13, 9)
+    weight = integers(np.int8, 140, channels // groups, 3, 3)
+    g = Graph()
+    model = g.model(y=g.ConvInteger(*g.inputs({"x": x}), weight, group=groups, pads=[1] * 4))
+    bundle = ingot.compile(model, "--target", AMX)
+
+    padded = np.pad(x.astype(np.int32), [(0, 0), (0, 0), (1, 1), (1, 1)])
+    parts = map(convolve, np.split(padded, groups, 1), np.split(weight.astype(np.int32), groups))
+    actual = ingot.run(bundle, {"x": x}, "--threads", 2)["y"]
+    np.testing.assert_array_equal(actual, np.concatenate(list(parts), 1))
+    assert ingot.report("bench", bundle, "--runs", 1)["target"] == AMX

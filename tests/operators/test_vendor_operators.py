@@ -1,0 +1,65 @@
+"""The operators of the domain com.microsoft."""
+
+import numpy as np
+import pytest
+
+from tests.support.graph import f32, normal
+from tests.vendor import CASES
+from tests.vendor.attention import cache, grouped
+from tests.vendor.case import Fed, case
+
+STATES = ("--state", "x3=y1", "--state", "x4=y2")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_matches_numpy(ingot, name):
+    CASES[name].check(ingot.evaluate(CASES[name].model, CASES[name].inputs))
+
+
+@pytest.mark.parametrize("name", ["Attention-past", "MultiHead-cross", "GroupQuery-window"])
+def test_attention_is_one_kernel(ingot, name):
+    bundle = ingot.compile(CASES[name].model)
+    inputs = ingot.inputs_file(CASES[name].inputs)
+    kernels = ingot.report("bench", bundle, "--inputs", inputs, "--runs", 1, "--kernels")["kernels"]
+    assert [kernel["anchor"] for kernel in kernels].count("attention") == 1
+
+
+def without_cache(step):
+    return {name: x for name, x in step.inputs.items() if name not in ("x3", "x4")}
+
+
+def test_a_grouped_cache_grows_in_place(ingot, tmp_path):
+    steps, past = [], cache([0, 0])
+    for seq in (5, 1, 3, 1):
+        steps.append(grouped([past.shape[3]] * 2, seq, past, do_rotary=1))
+        past = np.stack([steps[-1].expected["y1"], steps[-1].expected["y2"]])
+    bundle = ingot.compile(steps[0].model, *STATES, "--dump-ir", tmp_path)
+    assert max(tmp_path.glob("[0-9]*.mlir")).read_text().count("ingot.append") == 2
+    outputs = ingot.run_calls(bundle, [without_cache(step) for step in steps])
+    for step, output in zip(steps, outputs, strict=True):
+        np.testing.assert_allclose(output["y0"], step.expected["y0"], atol=1e-5)
+
+    ahead_of_its_cache = without_cache(steps[1])
+    assert "node" in ingot.run_refusal(bundle, ahead_of_its_cache)
+
+
+X = Fed(normal(1, 2, 12))
+BYTES = np.zeros((3, 1, 8), np.uint8)
+NBITS = {"K": 12, "N": 3, "block_size": 16}
+
+
+@pytest.mark.parametrize(
+    ("operator", "operands", "attributes", "message"),
+    [
+        ("Attention", [X, normal(12, 12)], {"num_heads": 3}, "cannot reshape"),
+        ("Attention", [X, normal(12, 12)], {"num_heads": 2, "do_rotary": 1}, "do_rotary"),
+        ("MultiHeadAttention", [X], {"num_heads": 2}, "input 1 is missing"),
+        ("GroupQueryAttention", [X], {"num_heads": 2, "kv_num_heads": 0}, "kv_num_heads"),
+        ("MatMulNBits", [X, BYTES, normal(3)], NBITS | {"bits": 3}, "bits must be 2, 4 or 8"),
+        ("MatMulNBits", [X, BYTES, normal(6)], NBITS, "shape [3, 2]"),
+        ("MatMulIntegerToFloat", [X, BYTES[:, 0], f32(1), f32(1)], {}, "u8 or i8, not f32"),
+        ("FusedGemm", [normal(2, 2), normal(2, 2)], {"activation": "If"}, "activation 'If'"),
+    ],
+)
+def test_a_malformed_node_is_refused(ingot, operator, operands, attributes, message):
+    assert message in ingot.compile_refusal(case(operator, operands, f32(0), **attributes).model)

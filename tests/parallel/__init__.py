@@ -1,0 +1,1 @@
+"""Several ranks and parameter servers, and how they fail."""

@@ -1,0 +1,1 @@
+"""Long runs under random faults, which CI leaves out."""

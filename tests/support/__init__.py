@@ -1,0 +1,1 @@
+"""What the tests share: models, files, and ways to call the product."""

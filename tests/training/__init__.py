@@ -1,0 +1,1 @@
+"""Training on one device: its arithmetic, its data and its checkpoints."""
