@@ -15,15 +15,13 @@ namespace {
 
 constexpr int kUnlimited = -1;
 
-void Initialize() {
+void SilenceGrpc() {
   static std::once_flag once;
   std::call_once(once, [] {
     // gRPC logs what its callers report better, and every stray byte on a port besides.
     if (!EnvironmentVariable("GRPC_VERBOSITY")) {
       absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
     }
-    // Never undone, or gRPC would stop and start its threads between two tries to connect.
-    grpc_init();
   });
 }
 
@@ -35,7 +33,7 @@ Address Loopback(const Address& address) {
 }  // namespace
 
 Result<Transport> Transport::Create(const Security& security) {
-  Initialize();
+  SilenceGrpc();
   INGOT_ASSIGN_OR_RETURN(JobIdentity identity, JobIdentity::Derive(security.token));
   return Transport(security, std::move(identity));
 }

@@ -42,6 +42,10 @@ class Transport {
   std::shared_ptr<grpc::ServerCredentials> ServerCredentials() const;
   Status WrongToken(const Address& address) const;
 
+  // Without this, gRPC would stop and start its threads between two tries to connect. It must not
+  // last until the process exits, since gRPC waits two seconds there for its users to go.
+  std::shared_ptr<grpc::internal::GrpcLibrary> library_ =
+      std::make_shared<grpc::internal::GrpcLibrary>();
   Security security_;
   JobIdentity identity_;
 };
