@@ -26,9 +26,8 @@ bool IsDerivation(mlir::Attribute attribute) {
 
 mlir::LogicalResult Require(bool is_known, mlir::Operation* op, mlir::NamedAttribute attribute) {
   if (is_known) return mlir::success();
-  return op->emitError()
-         << attribute.getName()
-         << " is no attribute that can stand here, or has a value of the wrong type";
+  return op->emitError() << "the attribute " << attribute.getName()
+                         << " is unknown, is in the wrong place, or has a value of the wrong type";
 }
 
 }  // namespace

@@ -87,6 +87,10 @@ ParseResult ParseDims(AsmParser& parser, Shape& dims) {
 
 ParseResult parseType(AsmParser& parser, mlir::Type& type) {
   const llvm::SMLoc place = parser.getCurrentLocation();
+  if (*place.getPointer() == '!') {
+    return parser.emitError(place,
+                            "an operation writes a type as f32[2, 3], with nothing around it");
+  }
   llvm::StringRef name;
   Shape shape;
   if (parser.parseKeyword(&name) || ParseDims(parser, shape)) return mlir::failure();

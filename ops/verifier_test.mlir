@@ -271,7 +271,7 @@ func.func @dot(%x: !ingot.tensor<f32[2, 3]>) {
 // -----
 
 func.func @pack(%x: !ingot.tensor<f32[2, 3]>) {
-  // expected-error @+1 {{cannot cut [2, 3] into 2 groups of panels 4 wide}}
+  // expected-error @+1 {{cannot split [2, 3] into 2 groups of panels 4 wide}}
   %0 = ingot.pack %x {batch_rank = 0, groups = 2, width = 4} : (f32[2, 3]) -> f32[2, 3]
   return
 }

@@ -29,7 +29,7 @@ Result<BundleHeader> ReadHeader(const BundleFile& file) {
   INGOT_RETURN_IF_ERROR(file.Read(0, start));
   const std::string_view magic(kBundleMagic.data(), kBundleMagic.size());
   if (!magic.starts_with(AsText(start).substr(0, magic.size()))) {
-    return BadInput("it is not an Ingot bundle; `ingot compile` makes one from an ONNX model");
+    return BadInput("it is not an Ingot bundle; if it is a model, compile it first");
   }
   const std::optional<BundleHeader> header = ReadRecord<BundleHeader>(start, 0);
   if (!header) return BadInput("it is cut off inside its header");

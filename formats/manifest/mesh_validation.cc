@@ -23,7 +23,7 @@ Status CheckCollective(const Collective& collective, const Mesh& mesh) {
   using enum Collective::Kind;
   if (collective.kind > kPermute) return BadInput("the kind of its collective is unknown");
   for (const SubAxisId sub_axis : collective.sub_axes) {
-    INGOT_RETURN_IF_ERROR(CheckId("digit", sub_axis, mesh.sub_axes().size()));
+    INGOT_RETURN_IF_ERROR(CheckId("sub-axis", sub_axis, mesh.sub_axes().size()));
     if (std::ranges::count(collective.sub_axes, sub_axis) > 1) {
       return BadInput("it names sub-axis {} twice", sub_axis);
     }

@@ -51,8 +51,9 @@ bool IsView(mlir::Operation* op) {
 Result<TensorType> BroadcastOp::InferType() {
   const auto fits = [](const Dim& from, const Dim& to) { return from == 1 || from == to; };
   if (!std::ranges::equal(ShapeOf(getInput()), getType().shape(), fits)) {
-    return BadInput("cannot broadcast {} to {}", ToString(ShapeOf(getInput())),
-                    ToString(getType().shape()));
+    return BadInput(
+        "cannot broadcast {} to {}: it only repeats axes of size 1, which a `reshape` can add",
+        ToString(ShapeOf(getInput())), ToString(getType().shape()));
   }
   return WithShape(getInput(), getType().shape());
 }

@@ -215,8 +215,10 @@ Result<TensorType> MapOp::InferType() {
   for (const auto [i, input] : llvm::enumerate(getInputs())) {
     const TensorType expected = fn == kSelect && i == 0 ? truths : type;
     if (TypeOf(input) != expected) {
-      return BadInput("operand {} of {} is {}, but must be {}", i, name, ToString(TypeOf(input)),
-                      ToString(expected));
+      return BadInput(
+          "operand {} of {} is {}, but must be {} to match the last one; `map` does not broadcast "
+          "or convert",
+          i, name, ToString(TypeOf(input)), ToString(expected));
     }
   }
   if (!Accepts(fn, type.element())) {

@@ -103,17 +103,24 @@ def _run(arguments: list[str], listen: Callable[[dict[str, Any]], None]) -> byte
 
 
 def check_switches(subcommand: str, options: Mapping[str, object]) -> None:
-    """False leaves a flag out, so the command cannot refuse one that it lacks: `shuffle=False`."""
-    unset = [name for name, value in options.items() if value is False]
-    if not unset:
+    """The command cannot refuse these itself. False leaves a flag out, as in `shuffle=False`, and
+    True leaves its value out, so that the next word would be taken for it."""
+    switches = {name: value for name, value in options.items() if isinstance(value, bool)}
+    if not switches:
         return
-    known: list[str] = []
-    _run([subcommand, "--help"], lambda event: known.extend(event["names"]))
-    for name in unset:
-        if name.replace("_", "-") not in known:
+    known: dict[str, Any] = {}
+    _run([subcommand, "--help"], known.update)
+    for name, value in switches.items():
+        flag = name.replace("_", "-")
+        if flag in known["switches"]:
+            continue
+        if value and flag in known["names"]:
+            raise BadInputError(f"{name}= takes a value, and not True")
+        if not value and flag not in known["names"]:
+            others = [each for each in known["switches"] if each not in ("help", "json")]
             raise BadInputError(
                 f"{name}=False would have no effect, since `ingot.{subcommand}` has no option "
-                f"{name}; `ingot {subcommand} --help` lists them"
+                f"{name}; those that take True or False are {', '.join(others).replace('-', '_')}"
             )
 
 
@@ -161,6 +168,13 @@ def train(
     saves its work and stops.
     """
     check_switches("train", options)
+    for name, given in ("data", data), ("eval_data", options.get("eval_data")):
+        paths = given if isinstance(given, list | tuple) else [given]
+        if given is not None and not all(isinstance(path, str | os.PathLike) for path in paths):
+            raise BadInputError(
+                f"{name} takes a path or a list of paths; save arrays with `numpy.savez`, or give "
+                "them to a `Trainer`"
+            )
     for name in ("mean", "std"):
         if isinstance(numbers := options.get(name), Iterable) and not isinstance(numbers, str):
             options[name] = listed(numbers)

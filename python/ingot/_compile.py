@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +53,12 @@ def _bound_files(bind: Inputs, folder: Path) -> dict[str, PathLike]:
     return files
 
 
+def _shape_text(name: str, sizes: Iterable[int]) -> str:
+    if not isinstance(sizes, Iterable):
+        raise BadInputError(f"shapes: '{name}' takes a size for each axis, such as (1, 3)")
+    return ",".join(map(str, sizes))
+
+
 def compile(
     model: Any,
     output: PathLike | None = None,
@@ -92,6 +98,9 @@ def compile(
         options: Any other flag of the command: `precision="bf16"`, `devices=2`, `strict=True`.
     """
     check_switches("compile", options)
+    for name, given in {"dims": dims, "shapes": shapes, "bind": bind}.items():
+        if not isinstance(given, Mapping | None):
+            raise BadInputError(f"{name} must be a dict by name, and is a {type(given).__name__}")
     if not (loss is None or isinstance(loss, str) or callable(loss)):
         raise BadInputError(
             f"loss must be one name or one callable, and is a {type(loss).__name__}"
@@ -118,7 +127,7 @@ def compile(
             "output": output,
             "target": target,
             "dim": bounds,
-            "shape": {name: ",".join(map(str, sizes)) for name, sizes in (shapes or {}).items()},
+            "shape": {name: _shape_text(name, sizes) for name, sizes in (shapes or {}).items()},
             "bind": bind and _bound_files(bind, Path(scratch)),
             "state": state,
             "loss": "output:loss" if callable(loss) else loss,
@@ -128,7 +137,7 @@ def compile(
         call(
             "compile",
             path,
-            [*flags_for(named), *flags_for(options), f"-O{int(optimize)}"],
+            [*flags_for(named), *flags_for(options), "-O1" if optimize else "-O0"],
             progress,
         )
     return Path(output)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import numbers
 from collections.abc import Callable
 from typing import NamedTuple
@@ -31,8 +32,12 @@ def _checked_seed(seed: int | None) -> int | None:
     return int(seed)
 
 
-def _duration(value: float | str | None) -> str | None:
-    return value if value is None or isinstance(value, str) else f"{value:f}s"
+def _duration(name: str, value: float | str | None) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if not isinstance(value, numbers.Real) or not 0 < value < math.inf:
+        raise BadInputError(f"{name} takes a positive, finite number of seconds, not {value!r}")
+    return f"{value:.9f}s"
 
 
 class Model:
@@ -138,9 +143,9 @@ def load(
     seed = _checked_seed(seed)
     job = {
         "coordinator": coordinator,
-        "timeout": _duration(timeout),
-        "connect_timeout": _duration(connect_timeout),
-        "collective_timeout": _duration(collective_timeout),
+        "timeout": _duration("timeout", timeout),
+        "connect_timeout": _duration("connect_timeout", connect_timeout),
+        "collective_timeout": _duration("collective_timeout", collective_timeout),
         "token_file": token_file,
         "tls_ca": tls_ca,
         "tls_cert": tls_cert,

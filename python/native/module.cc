@@ -160,9 +160,14 @@ void RaiseInPython(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    const nb::object raised = nb::module_::import_("ingot._errors")
-                                  .attr("error_for")(error.code(), nb::bytes(error.what()));
-    PyErr_SetObject(raised.type().ptr(), raised.ptr());
+    try {
+      const nb::object raised = nb::module_::import_("ingot._errors")
+                                    .attr("error_for")(error.code(), nb::bytes(error.what()));
+      PyErr_SetObject(raised.type().ptr(), raised.ptr());
+    } catch (nb::python_error& interruption) {
+      // A signal that came during the call is handled in the first Python code to run after it.
+      interruption.restore();
+    }
   }
 }
 

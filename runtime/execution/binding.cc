@@ -8,16 +8,19 @@
 #include "base/option.h"
 #include "base/text/join.h"
 #include "formats/manifest/expression.h"
-#include "formats/manifest/random_abi.h"
+#include "formats/manifest/training_abi.h"
 
 namespace ingot {
 namespace {
 
+// Leaves out the inputs that the runtime gives, such as the seed and the learning rate.
 std::string InputsText(const manifest::EntryPoint& entry) {
-  if (CallerInputs(entry).empty()) return "no inputs";
-  return Join(CallerInputs(entry), ", ", [&](const manifest::Port& port) {
-    return std::format("'{}' {}", port.name, TypeText(entry, port));
-  });
+  std::vector<std::string> inputs;
+  for (const manifest::Port& port : entry.inputs) {
+    if (port.name.starts_with(training::kPrefix)) continue;
+    inputs.push_back(std::format("'{}' {}", port.name, TypeText(entry, port)));
+  }
+  return inputs.empty() ? "no inputs" : Join(inputs, ", ");
 }
 
 }  // namespace

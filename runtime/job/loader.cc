@@ -81,6 +81,7 @@ Result<std::shared_ptr<const Model>> LoadModel(Bundle bundle,
 }
 
 Result<int> ChooseThreads(int asked, const Rank& rank) {
+  if (asked < 0) return BadInput("the number of threads cannot be negative, and is {}", asked);
   return asked != 0 ? asked : DefaultThreads(rank.cpus);
 }
 

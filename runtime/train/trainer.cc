@@ -25,12 +25,13 @@ Result<int64_t> CountSamples(std::span<const TensorView> batch) {
   for (const TensorView& tensor : batch) {
     INGOT_RETURN_IF_ERROR(CheckDataSize(tensor.type, tensor.shape, tensor.data.size())
                               .At(std::format("input '{}'", tensor.name)));
-    if (tensor.shape.empty() || tensor.shape[0] == 0 || tensor.shape[0] != batch[0].shape[0]) {
+    if (tensor.shape.empty() || tensor.shape[0] != batch[0].shape[0]) {
       return BadInput(
           "input '{}' is {}, and all of a batch must have the same samples along axis 0",
           tensor.name, TypeText(tensor.type, tensor.shape));
     }
   }
+  if (batch[0].shape[0] == 0) return BadInput("a batch needs at least one sample");
   return batch[0].shape[0];
 }
 

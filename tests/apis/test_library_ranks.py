@@ -279,6 +279,16 @@ def test_a_suspended_rank_is_lost_after_the_timeout(ingot, stopped):
     wait_for(lambda: all(map(is_gone, model.process_ids.values())))
 
 
+def test_ctrl_c_during_the_wait_for_a_suspended_rank_is_raised(ingot, alarm):  # noqa: F811
+    model = api.load(counter(ingot), timeout=3)
+    os.kill(model.process_ids[1], signal.SIGSTOP)
+    with pytest.raises(KeyboardInterrupt):
+        alarm(signal.default_int_handler, 0.5)
+        model.run(count(1))
+    with pytest.raises(api.DeadlineError, match="rank 1"):
+        model.run(count(1))
+
+
 def test_the_ranks_end_with_the_last_handle_and_listen_only_on_loopback(ingot):
     model = api.load(counter(ingot))
     context, pids = api.Context(model), model.process_ids.values()

@@ -37,6 +37,9 @@ def test_the_library_names_keywords_and_leaves_the_users_names(ingot):
         ({"lr": -1}, "lr= takes a number"),
         ({"keep": 2}, "keep= requires checkpoint_dir="),
         ({"speed": 2}, "there is no option speed="),
+        ({"learning_rate": 0.1}, ", lr=, "),
+        ({"save": True}, "save= takes a value"),
+        ({"eval_data": BATCH}, "eval_data takes a path"),
         ({"schedule": "step"}, 'schedule="step" needs decay_every=N'),
         ({"feature": {"--lr": "x"}}, "'--lr'"),
     ],
@@ -56,10 +59,36 @@ def test_train_names_keywords(ingot, options, complaint):
             "quantize= is for inference, and cannot be used with",
         ),
         ({"optimizer": "sgd"}, "optimizer= requires loss="),
+        ({"devices": 2, "save_strategy": True}, "save_strategy= takes a value"),
+        ({"dims": ["batch"]}, "dims must be a dict"),
+        ({"shapes": {"x": 4}}, "'x' takes a size for each axis"),
     ],
 )
 def test_compile_names_keywords(tmp_path, options, complaint):
-    assert complaint in error_of(api.compile, linear(), tmp_path / "m.ingot", **options)
+    message = error_of(api.compile, linear(), tmp_path / "m.ingot", **options)
+    assert complaint in message
+    assert "--help" not in message
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ({"timeout": 0}, "timeout takes a positive, finite number of seconds, not 0"),
+        ({"connect_timeout": float("inf")}, "connect_timeout takes a positive, finite"),
+        ({"threads": -1}, "threads cannot be negative"),
+    ],
+)
+def test_load_refuses_a_bad_number_at_once(ingot, options, complaint):
+    assert complaint in error_of(api.load, ingot.compile(linear()), **options)
+
+
+def test_a_trainer_names_only_what_the_caller_gives(ingot):
+    trainer = api.Trainer(api.load(compile_for_training(ingot, linear(), "sgd")))
+    message = error_of(trainer.step, {"x": BATCH["x"]})
+    assert "input 'label' is missing" in message
+    assert "ingot." not in message
+    empty = {name: array[:0] for name, array in BATCH.items()}
+    assert "at least one sample" in error_of(trainer.step, empty)
 
 
 def test_compile_reports_progress_and_warns_at_the_callers_line(tmp_path):

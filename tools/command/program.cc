@@ -16,6 +16,7 @@
 
 #include "base/option.h"
 #include "base/text/events.h"
+#include "base/text/join.h"
 #include "base/text/json.h"
 #include "base/text/printable.h"
 
@@ -76,14 +77,29 @@ std::string WithOptionsMarked(const CLI::ParseError& error) {
   return text;
 }
 
-void SendOptionNames(const CLI::App& app) {
+// The long names of the chosen subcommand's options.
+std::vector<std::string> OptionNames(const CLI::App& app, bool only_switches) {
   std::vector<std::string> names;
   for (const CLI::App* command : app.get_subcommands()) {
     for (const CLI::Option* option : command->get_options()) {
+      if (only_switches && option->get_expected_min() > 0) continue;
       std::ranges::copy(option->get_lnames(), std::back_inserter(names));
     }
   }
-  SendEvent({{"event", "options"}, {"names", names}});
+  return names;
+}
+
+// A program that listens to events, as Python does, has its own names for options and no `--help`.
+Status RefuseOptions(const CLI::App& app, const CLI::ParseError& error) {
+  const std::vector<std::string> extra = app.remaining(/*recurse=*/true);
+  if (extra.empty() || !extra.front().starts_with("--")) {
+    return BadInput("{}", WithOptionsMarked(error));
+  }
+  std::vector<std::string> known = OptionNames(app, /*only_switches=*/false);
+  std::erase_if(known, [](std::string_view name) { return name == "help" || name == "json"; });
+  return BadInput("there is no option {}; the options are {}",
+                  Option(extra.front().substr(2, extra.front().find('=') - 2)),
+                  Join(known, ", ", [](const std::string& name) { return Option(name); }));
 }
 
 Status Main(Result<std::string> (*dispatch)(int, char**), int argc, char** argv) try {
@@ -122,18 +138,15 @@ std::optional<Result<std::string>> ParseFlags(CLI::App& app, int argc, char** ar
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help_or_version) {
-    SendOptionNames(app);
+    SendEvent({{"event", "options"},
+               {"names", OptionNames(app, /*only_switches=*/false)},
+               {"switches", OptionNames(app, /*only_switches=*/true)}});
     std::ostringstream text;
     app.exit(help_or_version, text);
     return text.str();
   } catch (const CLI::ParseError& error) {
+    if (EventDescriptor() >= 0) return RefuseOptions(app, error);
     const std::vector<CLI::App*> chosen = app.get_subcommands();
-    // A keyword that Python does not know has become a flag with its value, such as `--speed=2`.
-    if (const auto extra = app.remaining(/*recurse=*/true);
-        EventDescriptor() >= 0 && !extra.empty() && extra.front().starts_with("--")) {
-      return BadInput("there is no option {}",
-                      Option(extra.front().substr(2, extra.front().find('=') - 2)));
-    }
     return BadInput("{}; see `ingot {}--help`", WithOptionsMarked(error),
                     chosen.empty() ? "" : chosen.front()->get_name() + " ");
   }

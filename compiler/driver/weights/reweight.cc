@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/hash.h"
+#include "base/option.h"
 #include "base/text/join.h"
 #include "compiler/driver/weights/recipe.h"
 #include "compiler/driver/weights/weight_sections.h"
@@ -49,9 +50,8 @@ Result<Weights> MatchInitializers(std::span<const Tensor> tensors,
   return BadInput(
       "{} cannot change: a single number, or what decides a shape, is compiled into the code, and "
       "a tensor with no effect, such as a running mean in training mode, is left out; compile a "
-      "model "
-      "that has the new values, such as `train --save FILE.onnx` writes",
-      QuoteFirstFew(fixed));
+      "model that has the new values, such as training writes with {}",
+      QuoteFirstFew(fixed), Option("save FILE.onnx"));
 }
 
 // Each method moves the sections that its argument names to the new bundle, and renumbers them.

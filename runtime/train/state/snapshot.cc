@@ -253,8 +253,8 @@ Status CheckWeightsPath(const Trainer& trainer, const std::string& path) {
   }
   if (path.ends_with(".onnx") && trainer.training().onnx.empty()) {
     return BadInput(
-        "cannot save '{}': the model keeps more than its ordinary weights in external files, and "
-        "the bundle has no copy of those; save .safetensors",
+        "cannot save '{}': the bundle has no ONNX file to put the weights in, since the model was "
+        "not ONNX, or kept more than its weights in external files; save .safetensors",
         path);
   }
   return AtomicFile::Create(path).status();

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/hash.h"
+#include "base/option.h"
 #include "base/text/join.h"
 #include "formats/tensors/safetensors.h"
 #include "formats/tensors/tensor_file.h"
@@ -55,9 +56,9 @@ Status CheckFrozen(std::span<const manifest::Initializer> weights, const checkpo
   if (different.empty()) return {};
   return BadInput(
       "the checkpoint leaves out the frozen {}, and was trained with other values there than the "
-      "bundle has; use the file that `train --save` writes, which has all weights, or first "
-      "`reweight` the bundle with the weights that the training started from",
-      QuoteFirstFew(different));
+      "bundle has; use the file that {} writes in training, which has all weights, or first "
+      "give the bundle the weights that the training started from, with `ingot reweight`",
+      QuoteFirstFew(different), Option("save"));
 }
 
 void NoteLeftOut(std::span<const manifest::Initializer> weights, const std::string& path,
