@@ -20,7 +20,8 @@ PAGE = ingot.ROOT / "docs" / "performance.md"
 
 _MACHINE = re.compile(r"(?<=<!-- machine -->\n).*?(?=<!-- end -->)", re.DOTALL)
 _FIGURES = re.compile(
-    r"(?P<kept>```sh\n\./dev bench (?P<words>[^\n]*)\n```\n\n<!-- figures -->\n).*?(?=<!-- end -->)",
+    r"(?P<kept>```sh\n\./dev bench (?P<words>[^\n]*)\n```\n\n<!-- figures -->\n)"
+    r".*?(?=<!-- end -->)",
     re.DOTALL,
 )
 _PEERS = ("onnxruntime", "openvino", "torch")

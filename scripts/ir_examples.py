@@ -18,7 +18,8 @@ ROOT = Path(__file__).resolve().parent.parent
 _BIN = ROOT / "dist" / "bin"
 
 _EXAMPLE = re.compile(
-    r"(?P<kept>    ```mlir\n(?P<input>[^`]*)    ```\n\n    `(?P<command>ingot-opt [^`]*)` gives:\n\n"
+    r"(?P<kept>    ```mlir\n(?P<input>[^`]*)    ```\n\n"
+    r"    `(?P<command>ingot-opt [^`]*)` gives:\n\n"
     r"    ```mlir\n)[^`]*(?=    ```\n)"
 )
 _MODEL = re.compile(r"<!-- model -->\n```\n([^`]*)```")
@@ -64,7 +65,7 @@ def _compile(source: str, folder: Path) -> None:
         model.graph.initializer.append(onnx.numpy_helper.from_array(values, weight.name))
     del model.graph.input[1:]
     onnx.save(model, folder / "model.onnx")
-    command = [_BIN / "ingot", "compile", "model.onnx", "-o", "model.ingot", "--dump-ir", "."]
+    command = [str(_BIN / "ingot"), "compile", "model.onnx", "-o", "model.ingot", "--dump-ir", "."]
     subprocess.run([*command, *_COMPILE], cwd=folder, capture_output=True, check=True)
 
 

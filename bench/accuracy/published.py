@@ -1,4 +1,4 @@
-"""Runs published models, unedited, against ONNX Runtime: their answers, their tokens, their time."""
+"""Compares published models, unedited, with ONNX Runtime in answers, tokens and time."""
 
 import math
 import statistics

@@ -76,7 +76,7 @@ def _cases(group: str, scratch: Path) -> Iterator[Case]:
 def _compile(command: Path, case: Case, target: str, scratch: Path) -> Compiled:
     bundle = scratch / "model.ingot"
     words = [command, "compile", case.model, "-o", bundle, *_TARGETS[target], *case.flags]
-    subprocess.run(words, capture_output=True, text=True, check=True)
+    subprocess.run(list(map(str, words)), capture_output=True, text=True, check=True)
     # docs/bundle.md describes the header and the table of sections.
     with bundle.open("rb") as file:
         count, _, index = struct.unpack("<12xIQQ", file.read(32))

@@ -3,10 +3,12 @@
 import re
 import sys
 
+import numpy as np
 import pytest
 
 from scripts import operator_table
 from tests.support.c_program import PREFIX, ROOT, TOOLS, output_of
+from tests.support.tensor_files import safetensors
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Each goes on from the files that those before it leave.
@@ -38,6 +40,17 @@ def test_the_examples_run(ingot, tmp_path):
                 output_of("/bin/sh", "-ec", text, cwd=tmp_path, env=variables)
 
 
+def test_the_examples_of_the_ir_compile(ingot, tmp_path):
+    weights = safetensors({"fc.weight": np.ones((4, 3), np.float32)})
+    (tmp_path / "weights.safetensors").write_bytes(weights)
+    blocks = BLOCK.findall((ROOT / "docs/ir.md").read_text())
+    graphs = [text for _, language, text in blocks if language == "mlir"]
+    assert len(graphs) >= 2
+    for graph in graphs:
+        (tmp_path / "model.mlir").write_text(graph)
+        ingot.compile(tmp_path / "model.mlir", "--strict")
+
+
 def test_every_command_uses_flags_that_exist(ingot):
     text = "".join(page.read_text() for page in PAGES).replace("\\\n", " ")
     used = {}
@@ -62,7 +75,8 @@ def anchors(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_the_readme_lists_the_page(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+    prose = re.sub(r"^( *`{3,})\w+$.*?^\1$", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"

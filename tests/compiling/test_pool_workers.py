@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from tests.soaks import soak
+from tests.soaks import compiling
 from tests.support import faults, networks, reference
 from tests.support.command import COMMAND
 from tests.support.graph import normal
@@ -178,5 +178,5 @@ def test_help_shows_an_example(ingot, subcommand):
 
 
 def test_short_soak(ingot):
-    tally = soak.soak(ingot, compiles=8, seed=0)
+    tally = compiling.soak(ingot, compiles=8, seed=0)
     assert tally["right"] + tally["right after a fallback"] + tally["named error"] == 8

@@ -1,4 +1,4 @@
-"""Ranks that are killed, suspended, slow or cut off. soak_cluster.py times their detection."""
+"""Ranks that are killed, suspended, slow or cut off. The cluster soak times their detection."""
 
 import os
 import re

@@ -8,7 +8,7 @@ import signal
 import numpy as np
 import pytest
 
-from tests.soaks import soak_training
+from tests.soaks import training as training_soak
 from tests.support import training
 from tests.support.command import Ingot
 from tests.support.processes import Background, wait_until
@@ -250,4 +250,4 @@ def test_a_full_disk_loses_nothing(ingot, compiler, bundle, name):
 
 
 def test_short_soak(ingot, bundle):
-    assert soak_training.soak(ingot, bundle, kills=8, seed=0)["kills"] == 8
+    assert training_soak.soak(ingot, bundle, kills=8, seed=0)["kills"] == 8
