@@ -18,7 +18,7 @@ from bench.harness.report import Report, table
 
 PAGE = ingot.ROOT / "docs" / "performance.md"
 
-_MACHINE = re.compile(r"(?<=<!-- machine -->\n).*?(?=<!-- end -->)", re.DOTALL)
+_MACHINE = re.compile(r"<!-- machine -->\n.*?(?=<!-- end -->)", re.DOTALL)
 _FIGURES = re.compile(
     r"(?P<kept>```sh\n\./dev bench (?P<words>[^\n]*)\n```\n\n<!-- figures -->\n)"
     r".*?(?=<!-- end -->)",
@@ -42,7 +42,7 @@ def _machine() -> str:
         ["Baselines", ", ".join(f"{peer} {importlib.metadata.version(peer)}" for peer in _PEERS)],
         ["Date", datetime.date.today().isoformat()],
     ]
-    return f"\n{table(['', ''], rows)}\n\n"
+    return f"<!-- machine -->\n\n{table(['', ''], rows)}\n\n"
 
 
 def _measure(block: re.Match[str]) -> str:

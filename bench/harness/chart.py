@@ -30,7 +30,7 @@ def draw(ratios: dict[int, dict[str, list[float]]], path: Path) -> None:
         )
     axes.axhline(1, color="black", linewidth=0.8)
     axes.set_xticks(range(len(models)), models, rotation=25, horizontalalignment="right")
-    axes.set_ylabel("faster peer's time / Ingot's")
+    axes.set_ylabel("faster baseline's time / Ingot's")
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside upper right", ncols=len(ratios), frameon=False)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "ingot"}):

@@ -21,7 +21,7 @@ _TURN_SECONDS = 0.15
 _MIN_RUNS = 3
 _MIN_WARMUP = 2
 # Stands for whichever peer is the faster in a race.
-_FASTER = "faster peer"
+_FASTER = "faster baseline"
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ def _report(races: list[Race], peers: list[str]) -> Report:
     legend = (
         "Times: the median, its share of the peak, and the faster export (torchscript, dynamo).\n"
         "Ratios: the median over rounds (least-most). Above 1, Ingot is faster.\n"
-        f"Peers: {', '.join(f'{peer} {version}' for peer, version in versions.items())}."
+        f"Baselines: {', '.join(f'{peer} {version}' for peer, version in versions.items())}."
     )
     return Report(
         text="\n\n".join([*(_section(group, peers) for group in groups.values()), legend]),

@@ -92,7 +92,7 @@ def run(*, models: list[str], thread_counts: list[int], rounds: int, scratch: Pa
     header = ["network", "threads", "ingot", "torch", "torch / ingot", "torch.compile / ingot"]
     header += ["ingot's peak", "torch's peak (beyond its imports)", "waiting for input"]
     version = importlib.metadata.version("torch")
-    legend = f"A step of {BATCH} samples. Ratios: the median (least-most). Peer: torch {version}."
+    legend = f"A step of {BATCH} samples, with torch {version}. Ratios: the median (least-most)."
     return Report(
         text=f"{table(header, [race.row() for race in races])}\n\n{legend}",
         data={"versions": {"torch": version}, "races": [asdict(race) for race in races]},
