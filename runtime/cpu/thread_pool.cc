@@ -11,10 +11,15 @@ constexpr int64_t kSlicesPerThread = 16;
 
 }  // namespace
 
-Result<std::unique_ptr<ThreadPool>> ThreadPool::Create(int threads) {
+Status ThreadPool::CheckSize(int threads) {
   if (threads < 1 || threads > kMaxThreads) {
     return BadInput("the number of threads must be from 1 to {}, not {}", kMaxThreads, threads);
   }
+  return {};
+}
+
+Result<std::unique_ptr<ThreadPool>> ThreadPool::Create(int threads) {
+  INGOT_RETURN_IF_ERROR(CheckSize(threads));
   std::unique_ptr<ThreadPool> pool(new ThreadPool(threads));
   try {
     for (int thread = 1; thread < threads; ++thread) {

@@ -28,6 +28,9 @@ class ThreadPool {
  public:
   static constexpr int kMaxThreads = 1024;
 
+  // Refuses a number of threads that no pool can have.
+  static Status CheckSize(int threads);
+
   // The caller of Run is thread 0, so this starts one thread fewer than `threads`.
   static Result<std::unique_ptr<ThreadPool>> Create(int threads);
   ~ThreadPool();

@@ -9,6 +9,7 @@
 #include "base/files/temporary_directory.h"
 #include "base/option.h"
 #include "base/text/units.h"
+#include "runtime/cpu/thread_pool.h"
 #include "runtime/other_weights.h"
 #include "runtime/settings.h"
 
@@ -81,8 +82,9 @@ Result<std::shared_ptr<const Model>> LoadModel(Bundle bundle,
 }
 
 Result<int> ChooseThreads(int asked, const Rank& rank) {
-  if (asked < 0) return BadInput("the number of threads cannot be negative, and is {}", asked);
-  return asked != 0 ? asked : DefaultThreads(rank.cpus);
+  if (asked == 0) return DefaultThreads(rank.cpus);
+  INGOT_RETURN_IF_ERROR(ThreadPool::CheckSize(asked));
+  return asked;
 }
 
 }  // namespace ingot::job

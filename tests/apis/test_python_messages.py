@@ -75,7 +75,8 @@ def test_compile_names_keywords(tmp_path, options, complaint):
     [
         ({"timeout": 0}, "timeout takes a positive, finite number of seconds, not 0"),
         ({"connect_timeout": float("inf")}, "connect_timeout takes a positive, finite"),
-        ({"threads": -1}, "threads cannot be negative"),
+        ({"threads": -1}, "threads must be from 1 to 1024, not -1"),
+        ({"threads": 1025}, "threads must be from 1 to 1024, not 1025"),
     ],
 )
 def test_load_refuses_a_bad_number_at_once(ingot, options, complaint):
