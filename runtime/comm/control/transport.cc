@@ -1,8 +1,10 @@
 #include "runtime/comm/control/transport.h"
 
 #include <absl/log/globals.h>
+#include <grpc/event_engine/event_engine.h>
 #include <grpc/grpc.h>
 #include <grpc/grpc_security_constants.h>
+#include <openssl/crypto.h>
 
 #include <mutex>
 #include <vector>
@@ -15,13 +17,19 @@ namespace {
 
 constexpr int kUnlimited = -1;
 
-void SilenceGrpc() {
+void SetUpGrpc() {
   static std::once_flag once;
   std::call_once(once, [] {
     // gRPC logs what its callers report better, and every stray byte on a port besides.
     if (!EnvironmentVariable("GRPC_VERBOSITY")) {
       absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
     }
+    // gRPC does not wait for its threads to end, and one that ends while OpenSSL cleans up at exit
+    // frees memory twice. So OpenSSL is told not to clean up. That comes too late in a program that
+    // has used OpenSSL already, so the engine that owns the threads is also kept for good.
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
+    namespace engine = grpc_event_engine::experimental;
+    engine::SetDefaultEventEngine(engine::GetDefaultEventEngine());
   });
 }
 
@@ -33,7 +41,7 @@ Address Loopback(const Address& address) {
 }  // namespace
 
 Result<Transport> Transport::Create(const Security& security) {
-  SilenceGrpc();
+  SetUpGrpc();
   INGOT_ASSIGN_OR_RETURN(JobIdentity identity, JobIdentity::Derive(security.token));
   return Transport(security, std::move(identity));
 }
