@@ -113,6 +113,7 @@ LibraryUse Context::UseOfLibrary(size_t position) const {
 Result<std::span<const TensorView>> Context::Run(std::span<const TensorView> inputs,
                                                  std::span<std::chrono::nanoseconds> step_times) {
   assert(step_times.empty() || step_times.size() == entry_.steps.size());
+  replacing_states_ = false;
   INGOT_RETURN_IF_ERROR(AgreeOnBinding(Bind(inputs)));
   if (Status status = RunBound(step_times); !status.ok()) {
     group().Abandon(status);
@@ -150,12 +151,15 @@ Status Context::RunBound(std::span<std::chrono::nanoseconds> step_times) {
   INGOT_ASSIGN_OR_RETURN(const std::span<const Bytes> inputs, shards_.TakeInputs(binding_));
   INGOT_RETURN_IF_ERROR(placement_.BeginCall(inputs));
   if (states_fresh_) INGOT_RETURN_IF_ERROR(ZeroStates());
-  replacing_states_ = false;
 
   if (Status status = RunSteps(step_times); !status.ok()) {
     // An index out of range in an earlier step may be the cause.
     if (status.code() == StatusCode::kBadInput) INGOT_RETURN_IF_ERROR(device_.AwaitChecks());
     return status;
+  }
+  // States that only grow need no copy, but they too must change on every rank or on none.
+  if (group().size() > 1 && !entry_.states.empty() && !replacing_states_) {
+    INGOT_RETURN_IF_ERROR(PrepareToReplaceStates(entry_.steps.size()));
   }
   if (binding_.has_inner_symbols()) INGOT_RETURN_IF_ERROR(ShapeOutputs());
   INGOT_RETURN_IF_ERROR(FetchOutputs());
@@ -167,6 +171,15 @@ Status Context::RunBound(std::span<std::chrono::nanoseconds> step_times) {
     state_bytes_[state.variable] = bytes.ok() ? *bytes : 0;
   }
   states_fresh_ = false;
+  return {};
+}
+
+Status Context::TakeStates(Context& failed) {
+  if (failed.replacing_states_) return Failed("a call has failed while it replaced the states");
+  placement_.SwapVariables(failed.placement_);
+  state_shapes_.swap(failed.state_shapes_);
+  state_bytes_.swap(failed.state_bytes_);
+  states_fresh_ = std::exchange(failed.states_fresh_, true);
   return {};
 }
 
@@ -266,7 +279,7 @@ Status Context::Execute(const CopyStep& step, Cursor& at) {
   const manifest::Buffer& to = entry_.buffers[step.to];
   if (to.kind == manifest::Buffer::Kind::kParameter) return CopyToParameter(step);
   const int64_t offset = binding_.value(to.offset);
-  if (offset < state_bytes_[to.source] && !std::exchange(replacing_states_, true)) {
+  if (offset < state_bytes_[to.source] && !replacing_states_) {
     INGOT_RETURN_IF_ERROR(PrepareToReplaceStates(at.position));
   }
   INGOT_ASSIGN_OR_RETURN(const auto room, placement_.MakeRoom(to.source, offset, std::ssize(from)));
@@ -275,7 +288,8 @@ Status Context::Execute(const CopyStep& step, Cursor& at) {
   return device_.Copy(from, room.data());
 }
 
-// Does all that can still fail, so that a call replaces either every state or none.
+// Does all that can still fail, and waits until the other ranks have too, so that a call replaces
+// either every state or none.
 Status Context::PrepareToReplaceStates(size_t position) {
   INGOT_RETURN_IF_ERROR(device_.AwaitChecks());
   INGOT_RETURN_IF_ERROR(ShapeOutputs());
@@ -288,6 +302,9 @@ Status Context::PrepareToReplaceStates(size_t position) {
     INGOT_RETURN_IF_ERROR(
         placement_.MakeRoom(to.source, binding_.value(to.offset), bytes).status());
   }
+  INGOT_RETURN_IF_ERROR(shards_.ReserveOutputs(output_shapes_));
+  INGOT_RETURN_IF_ERROR(group().Agree({}, "the update of the states"));
+  replacing_states_ = true;
   return {};
 }
 

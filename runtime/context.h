@@ -52,7 +52,7 @@ class Context {
   //
   // In a job, all ranks call it, each with whole inputs, of which it reads only its shards. Outputs
   // that are split have data on the leader alone. Inputs that any rank refuses are an error on all;
-  // any later error is the end of the group.
+  // any later error is the end of the group. No rank replaces a state until all are ready to.
   Result<std::span<const TensorView>> Run(std::span<const TensorView> inputs,
                                           std::span<std::chrono::nanoseconds> step_times = {});
 
@@ -64,6 +64,10 @@ class Context {
 
   // Makes the next call start from fresh states, as the first did.
   void ResetState() { states_fresh_ = true; }
+
+  // Takes over the states of a context for the same entry point and workspace, whose last call has
+  // failed. That is an error if the call had begun to replace them.
+  Status TakeStates(Context& failed);
 
   // What the model's random operators draw from. In a job, the leader's seed counts.
   RandomInputs& random() { return random_; }
@@ -125,7 +129,7 @@ class Context {
   bool writes_parameters_;
 
   bool states_fresh_ = true;
-  bool replacing_states_ = false;  // Whether the present call has begun to.
+  bool replacing_states_ = false;  // Whether the latest call has begun to.
   std::vector<std::vector<int64_t>> state_shapes_;
   std::vector<int64_t>
       state_bytes_;  // By variable: how much of it is a state from an earlier call.

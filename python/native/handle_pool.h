@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -36,7 +37,14 @@ class HandlePool {
     std::shared_ptr<Handle>& handle = handles_[slot.index()];
     if (handle == nullptr) handle = std::make_shared<Handle>(make_());
     handle->SetInterruptCallback(Interruptible::Callback, &call);
-    return body(*handle);
+    if constexpr (std::is_void_v<decltype(body(*handle))>) {
+      body(*handle);
+      call.ThrowIfRaised();
+    } else {
+      auto result = body(*handle);
+      call.ThrowIfRaised();
+      return result;
+    }
   } catch (const Error&) {
     // What stopped the call, such as KeyboardInterrupt, takes the place of its error.
     if (PyErr_Occurred() != nullptr) throw nanobind::python_error();

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "ingot.hpp"
 #include "python/native/gil.h"
 
 namespace ingot::python {
@@ -22,10 +23,16 @@ class Interruptible {
     if (has_raised_) return true;
     // Only the main thread runs handlers, so the others need not wait for the GIL.
     if (check_.is_none() && syscall(SYS_gettid) != getpid()) return false;
-    return released_.WithGil([&] {
+    has_raised_ = released_.WithGil([&] {
       if (PyErr_CheckSignals() != 0) return true;
       return !check_.is_none() && !nanobind::steal(PyObject_CallNoArgs(check_.ptr())).is_valid();
     });
+    return has_raised_;
+  }
+
+  // Ranks may finish a call before they hear that it is to stop. The exception is still due.
+  void ThrowIfRaised() const {
+    if (has_raised_) throw Error(INGOT_DEADLINE, "the call was interrupted");
   }
 
   // Calls a function of Python's. If that raises an exception, the work stops at its next check.

@@ -14,7 +14,6 @@ Status Assembler::Assemble(const TensorView& tensor, std::span<const manifest::S
     INGOT_ASSIGN_OR_RETURN(in_place, PlanArrivals(tensor, splits));
   }
   const int64_t total = std::reduce(received_.begin(), received_.end());
-  if (!in_place) INGOT_RETURN_IF_ERROR(staging_.Reserve(total, "shards of a tensor"));
   std::byte* const arrivals = in_place ? whole : staging_.bytes().data();
 
   INGOT_RETURN_IF_ERROR(group_.Run(
@@ -31,6 +30,7 @@ Status Assembler::Assemble(const TensorView& tensor, std::span<const manifest::S
 Result<bool> Assembler::PlanArrivals(const TensorView& tensor,
                                      std::span<const manifest::Split> splits) {
   shards_.resize(group_.size());
+  for (auto* list : {&received_, &offsets_}) list->assign(group_.size(), 0);
   bool in_place = true;
   for (int rank = 0; rank < group_.size(); ++rank) {
     if (!IsFirstHolder(splits, group_.mesh(), rank)) continue;
@@ -42,6 +42,8 @@ Result<bool> Assembler::PlanArrivals(const TensorView& tensor,
   }
   if (!in_place) {
     std::exclusive_scan(received_.begin(), received_.end(), offsets_.begin(), int64_t{0});
+    INGOT_RETURN_IF_ERROR(
+        staging_.Reserve(offsets_.back() + received_.back(), "shards of a tensor"));
   }
   return in_place;
 }

@@ -28,8 +28,13 @@ class Assembler {
   Status Assemble(const TensorView& tensor, std::span<const manifest::Split> splits, int owner,
                   std::byte* whole, std::string_view what);
 
+  // For the owner. Allocates now what Assemble would for a tensor of this type and shape.
+  Status Reserve(const TensorView& tensor, std::span<const manifest::Split> splits) {
+    return PlanArrivals(tensor, splits).status();
+  }
+
  private:
-  // Sets where each rank's shard arrives. Returns whether that is its place in the whole.
+  // Makes a place for each rank's shard to arrive. Returns whether that is its place in the whole.
   Result<bool> PlanArrivals(const TensorView& tensor, std::span<const manifest::Split> splits);
 
   Group& group_;

@@ -34,6 +34,9 @@ class Placement {
   // Grows a variable to hold `bytes` at `offset`, and returns that range.
   Result<std::span<std::byte>> MakeRoom(uint32_t variable, int64_t offset, int64_t bytes);
 
+  // `other` is for the same entry point and device.
+  void SwapVariables(Placement& other) { variables_.swap(other.variables_); }
+
   // Whether a call may overwrite any of `bytes`.
   bool Overlaps(Bytes bytes) const;
 

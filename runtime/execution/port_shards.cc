@@ -42,6 +42,18 @@ Result<int64_t> PortShards::BytesOf(ElementType type, std::span<const int64_t> s
   return shard_.bytes();
 }
 
+Status PortShards::ReserveOutputs(std::span<const std::vector<int64_t>> shapes) {
+  if (!group_.is_leader()) return {};
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    const manifest::Port& port = entry_.outputs[i];
+    if (port.splits.empty()) continue;
+    INGOT_RETURN_IF_ERROR(
+        whole_outputs_[i].Reserve(*TensorBytes(port.type, shapes[i]), "whole of an output"));
+    INGOT_RETURN_IF_ERROR(assembler_.Reserve({port.name, port.type, shapes[i]}, port.splits));
+  }
+  return {};
+}
+
 Status PortShards::AssembleOutputs(std::span<TensorView> outputs) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::vector<manifest::Split>& splits = entry_.outputs[i].splits;

@@ -31,6 +31,9 @@ class PortShards {
   Result<int64_t> BytesOf(ElementType type, std::span<const int64_t> shape,
                           std::span<const manifest::Split> splits);
 
+  // Allocates now what AssembleOutputs would for outputs of these shapes.
+  Status ReserveOutputs(std::span<const std::vector<int64_t>> shapes);
+
   // Replaces the data of each output that is split: by the whole on the leader, and else by
   // nothing.
   Status AssembleOutputs(std::span<TensorView> outputs);

@@ -8,6 +8,7 @@ import socket
 import sys
 import textwrap
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -225,7 +226,7 @@ def count(iterations):
     return {"x": f32([1, 2]), "count": i64(iterations)}
 
 
-def test_ctrl_c_ends_a_call_and_costs_only_that_contexts_state(ingot, alarm):  # noqa: F811
+def test_ctrl_c_ends_a_call_and_leaves_the_states(ingot, alarm):  # noqa: F811
     model = api.load(counter(ingot))
     other = api.Context(model)
     for runner in model, other:
@@ -240,11 +241,49 @@ def test_ctrl_c_ends_a_call_and_costs_only_that_contexts_state(ingot, alarm):  #
     with pytest.raises(KeyboardInterrupt):
         alarm(interrupt, 0.5)
         model.run(endless)
-    assert other.run(count(1))["y"].tolist() == [2, 4]
-    with pytest.raises(api.BadInputError, match="reset them"):
-        model.run(count(1))
+    for runner in model, other:
+        assert runner.run(count(1))["y"].tolist() == [2, 4]
     model.reset_state()
     assert model.run(count(1))["y"].tolist() == [1, 2]
+
+
+def test_ctrl_c_is_raised_although_the_ranks_have_finished(ingot, alarm):  # noqa: F811
+    model = api.load(counter(ingot))
+    model.run(count(1))
+    late = model.process_ids[1]
+
+    def interrupt_once_all_have_replied(*_):
+        os.kill(late, signal.SIGCONT)
+        time.sleep(0.5)
+        raise KeyboardInterrupt
+
+    os.kill(late, signal.SIGSTOP)
+    with pytest.raises(KeyboardInterrupt):
+        alarm(interrupt_once_all_have_replied, 0.2)
+        model.run(count(1))
+    # On a very slow machine, the interruption is in time after all.
+    assert model.run(count(1))["y"].tolist() in ([3, 6], [2, 4])
+
+
+@RANKS
+@pytest.mark.parametrize("grows", [False, True], ids=["replaced", "appended to"])
+def test_a_run_that_fails_on_one_rank_changes_the_states_of_none(ingot, ranks, grows):
+    g = Graph()
+    rows = g.Gather(normal(10, 3), g.input("x", ["batch", 1], np.int64))
+    past = g.input("past", ["batch", "length" if grows else 1, 3])
+    state = g.Concat(past, rows, axis=1) if grows else g.Add(past, rows)
+    onnx_model = g.model(y=g.Neg(state), next=state)
+    actual, expected = (
+        api.load(ingot.compile(onnx_model, "--state", "past=next", "--devices", devices))
+        for devices in (ranks, 1)
+    )
+    for position in 0, 5, 0, 3:
+        good = (np.arange(6).reshape(6, 1) + position) % 10
+        bad = good.copy()
+        bad[position] = 99
+        with pytest.raises(api.BadInputError, match="index 99"):
+            actual.run({"x": bad})
+        np.testing.assert_array_equal(actual.run({"x": good})["y"], expected.run({"x": good})["y"])
 
 
 def test_threads_share_a_model_that_another_thread_has_loaded(ingot):

@@ -239,8 +239,7 @@ ingot_error* ingot_trainer_restore(ingot_trainer* trainer, const char* path);
  * - Calls on one model take turns, their tensors are copied, and `threads` is for each rank.
  * - A rank that is lost fails that call and all later ones with INGOT_DEADLINE. Load the model
  *   again, and restore a trainer from a checkpoint.
- * - A run that is interrupted, or that fails after its inputs were accepted, loses the context's
- *   states. The context then refuses to run until they are reset.
+ * - A call that the ranks finish before an interruption reaches them succeeds.
  * - On GPUs a run is not interrupted, and a call that fails in a kernel ends the ranks.
  * - Neither a forked child nor an interrupt callback may use the model's contexts and trainers. */
 

@@ -187,7 +187,7 @@ class CallServer final : private Poller {
     INGOT_RETURN_IF_ERROR(group.Reconnect());
     const Status reported = open.session->Recover(call.kind, cause);
     INGOT_RETURN_IF_ERROR(group.Agree({}, "the recovery from a failed call"));
-    return Outcome{reported, {.was_aborted = true}};
+    return Outcome{reported};
   }
 
   // Only the leader has the whole of an output that is sharded. Returns the size of their block.

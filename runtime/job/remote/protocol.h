@@ -41,8 +41,7 @@ struct Request {
 // text is the target and the notes, each with a null after it.
 struct Reply {
   StatusCode code = StatusCode::kOk;
-  bool was_aborted = false;  // Whether the ranks gave up the call part of the way through.
-  uint64_t session = 0;      // The one that it has opened.
+  uint64_t session = 0;  // The one that it has opened.
   int64_t steps = 0;
   Metrics metrics;
   uint64_t tensor_bytes = 0;

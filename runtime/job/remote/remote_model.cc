@@ -38,8 +38,8 @@ Result<int> TakePortOffset() {
 
 class RemoteModel::RemoteSession final : public Session {
  public:
-  RemoteSession(std::shared_ptr<RemoteModel> model, uint64_t id, bool has_states)
-      : model_(std::move(model)), id_(id), has_states_(has_states) {}
+  RemoteSession(std::shared_ptr<RemoteModel> model, uint64_t id)
+      : model_(std::move(model)), id_(id) {}
 
   ~RemoteSession() override {
     if (model_->is_forked()) return;
@@ -47,21 +47,16 @@ class RemoteModel::RemoteSession final : public Session {
   }
 
   Result<Answer> Do(const Call& call) override {
-    if (call.kind == Call::Kind::kRun && has_lost_states_) {
-      return BadInput(
-          "an earlier run was stopped part of the way through, which on several devices loses the "
-          "states; reset them to go on");
-    }
     const Request request = {
         .session = id_, .call = call.kind, .number = call.number, .value = call.value};
     INGOT_ASSIGN_OR_RETURN(const Response response, model_->Serve(request, call, poller_, block_));
     const Reply& reply = response.reply;
     steps_ = reply.steps;
-    if (call.kind == Call::Kind::kResetState) has_lost_states_ = false;
-    // A run that has finished although it was interrupted has replaced the states too.
-    if (has_states_ && (reply.was_aborted || !response.interruption.ok())) has_lost_states_ = true;
-    INGOT_RETURN_IF_ERROR(response.interruption);
-    if (reply.code != StatusCode::kOk) return Status(reply.code, response.text);
+    // An interruption that reached the ranks too late is no error, since the states have changed.
+    if (reply.code != StatusCode::kOk) {
+      INGOT_RETURN_IF_ERROR(response.interruption);
+      return Status(reply.code, response.text);
+    }
     if (call.kind != Call::Kind::kRun) return Answer{.metrics = reply.metrics};
     outputs_ = ViewTensorBlock(block_);
     return Answer{outputs_};
@@ -73,8 +68,6 @@ class RemoteModel::RemoteSession final : public Session {
  private:
   const std::shared_ptr<RemoteModel> model_;
   const uint64_t id_;
-  const bool has_states_;
-  bool has_lost_states_ = false;
   int64_t steps_ = 0;
   Poller* poller_ = nullptr;
   std::vector<std::byte> block_;
@@ -159,8 +152,7 @@ Result<std::unique_ptr<Session>> RemoteModel::OpenSession(Session::Kind kind, in
   const Request request = {.kind = Request::Kind::kOpen, .session_kind = kind, .threads = threads};
   INGOT_ASSIGN_OR_RETURN(const Response response, Serve(request, {}, nullptr, none));
   if (response.reply.code != StatusCode::kOk) return Status(response.reply.code, response.text);
-  const bool has_states = !program_->entry_points.front().states.empty();
-  return std::make_unique<RemoteSession>(shared_from_this(), response.reply.session, has_states);
+  return std::make_unique<RemoteSession>(shared_from_this(), response.reply.session);
 }
 
 Result<RemoteModel::Response> RemoteModel::Serve(Request request, const Call& call, Poller* poller,

@@ -49,13 +49,15 @@ Result<Answer> InferenceSession::Run(std::span<const TensorView> inputs) {
 }
 
 Status InferenceSession::Recover(Call::Kind call, const Status& cause) {
-  Result<std::unique_ptr<Context>> fresh = OpenPredict(workspace_);
-  if (fresh.ok()) {
-    context_ = *std::move(fresh);
-  } else {
-    workspace_->group().Abandon(fresh.status());
-  }
+  if (const Status reopened = Reopen(); !reopened.ok()) workspace_->group().Abandon(reopened);
   return cause;
+}
+
+Status InferenceSession::Reopen() {
+  INGOT_ASSIGN_OR_RETURN(std::unique_ptr<Context> fresh, OpenPredict(workspace_));
+  INGOT_RETURN_IF_ERROR(fresh->TakeStates(*context_));
+  context_ = std::move(fresh);
+  return {};
 }
 
 }  // namespace ingot::job

@@ -19,7 +19,6 @@ class InferenceSession final : public LocalSession {
 
   Result<Answer> Do(const Call& call) override;
   void set_poller(Poller* poller) override { workspace_->set_poller(poller); }
-  // The states start afresh, since some ranks may have replaced theirs.
   Status Recover(Call::Kind call, const Status& cause) override;
 
   void Seed(uint64_t seed);
@@ -29,6 +28,8 @@ class InferenceSession final : public LocalSession {
       : workspace_(std::move(workspace)) {}
 
   Result<Answer> Run(std::span<const TensorView> inputs);
+  // Moves the states to a context whose channels are on the group's new engine.
+  Status Reopen();
 
   std::shared_ptr<Workspace> workspace_;
   std::unique_ptr<Context> context_;
