@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/frontend/builder/attention.h"
-#include "compiler/frontend/onnx/operators/conversion.h"
+#include "compiler/frontend/onnx/operators/helpers/conversion.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 
 namespace ingot::frontend::onnx {

@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "compiler/frontend/onnx/file/tensor_reader.h"
-#include "compiler/frontend/onnx/operators/conversion.h"
+#include "compiler/frontend/onnx/operators/helpers/conversion.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 
 namespace ingot::frontend::onnx {

@@ -1,8 +1,8 @@
 // Runs of standard operators that ONNX Runtime's optimizer writes as one. They are taken apart
 // here, and Ingot's own passes fuse them again.
 
-#include "compiler/frontend/onnx/operators/delegation.h"
-#include "compiler/frontend/onnx/operators/window_geometry.h"
+#include "compiler/frontend/onnx/operators/helpers/delegation.h"
+#include "compiler/frontend/onnx/operators/helpers/window_geometry.h"
 
 namespace ingot::frontend::onnx {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <string>
 
-#include "compiler/frontend/onnx/operators/einsum_equation.h"
+#include "compiler/frontend/onnx/operators/helpers/einsum_equation.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 
 namespace ingot::frontend::onnx {

@@ -4,7 +4,7 @@
 
 #include "compiler/frontend/builder/interpolation.h"
 #include "compiler/frontend/builder/known_number.h"
-#include "compiler/frontend/onnx/operators/axis_list.h"
+#include "compiler/frontend/onnx/operators/helpers/axis_list.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 
 namespace ingot::frontend::onnx {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "compiler/frontend/builder/interpolation.h"
+#include "compiler/frontend/onnx/operators/helpers/window_geometry.h"
 #include "compiler/frontend/onnx/operators/operators.h"
-#include "compiler/frontend/onnx/operators/window_geometry.h"
 
 namespace ingot::frontend::onnx {
 namespace {

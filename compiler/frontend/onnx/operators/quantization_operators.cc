@@ -1,9 +1,9 @@
 // Conversions to and from quantized tensors, and operators that compute in floats between two such
 // conversions. ONNX Runtime's quantizer writes the latter.
 
-#include "compiler/frontend/onnx/operators/delegation.h"
-#include "compiler/frontend/onnx/operators/quantization.h"
-#include "compiler/frontend/onnx/operators/window_geometry.h"
+#include "compiler/frontend/onnx/operators/helpers/delegation.h"
+#include "compiler/frontend/onnx/operators/helpers/quantization.h"
+#include "compiler/frontend/onnx/operators/helpers/window_geometry.h"
 
 namespace ingot::frontend::onnx {
 namespace {

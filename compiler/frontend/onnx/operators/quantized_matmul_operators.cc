@@ -1,8 +1,8 @@
 // Matmuls and convolutions of quantized tensors.
 
-#include "compiler/frontend/onnx/operators/delegation.h"
-#include "compiler/frontend/onnx/operators/quantization.h"
-#include "compiler/frontend/onnx/operators/window_geometry.h"
+#include "compiler/frontend/onnx/operators/helpers/delegation.h"
+#include "compiler/frontend/onnx/operators/helpers/quantization.h"
+#include "compiler/frontend/onnx/operators/helpers/window_geometry.h"
 
 namespace ingot::frontend::onnx {
 namespace {

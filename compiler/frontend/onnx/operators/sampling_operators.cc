@@ -4,8 +4,8 @@
 
 #include "compiler/frontend/builder/control_flow.h"
 #include "compiler/frontend/builder/interpolation.h"
+#include "compiler/frontend/onnx/operators/helpers/window_geometry.h"
 #include "compiler/frontend/onnx/operators/operators.h"
-#include "compiler/frontend/onnx/operators/window_geometry.h"
 
 namespace ingot::frontend::onnx {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "compiler/frontend/builder/known_number.h"
 #include "compiler/frontend/onnx/file/tensor_reader.h"
-#include "compiler/frontend/onnx/operators/axis_list.h"
+#include "compiler/frontend/onnx/operators/helpers/axis_list.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 
 namespace ingot::frontend::onnx {

@@ -2,7 +2,7 @@
 // cached.
 
 #include "compiler/frontend/builder/attention.h"
-#include "compiler/frontend/onnx/operators/delegation.h"
+#include "compiler/frontend/onnx/operators/helpers/delegation.h"
 
 namespace ingot::frontend::onnx {
 namespace {

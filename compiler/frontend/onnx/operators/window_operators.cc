@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "compiler/frontend/builder/interpolation.h"
+#include "compiler/frontend/onnx/operators/helpers/window_geometry.h"
 #include "compiler/frontend/onnx/operators/operators.h"
-#include "compiler/frontend/onnx/operators/window_geometry.h"
 
 namespace ingot::frontend::onnx {
 namespace {

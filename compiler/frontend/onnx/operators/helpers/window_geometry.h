@@ -1,8 +1,8 @@
 // What convolutions and pools share. ONNX's images have their channels first, and the graph's have
 // them last, so each operator stands between two transposes, which a later pass cancels.
 
-#ifndef INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_WINDOW_GEOMETRY_H_
-#define INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_WINDOW_GEOMETRY_H_
+#ifndef INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_HELPERS_WINDOW_GEOMETRY_H_
+#define INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_HELPERS_WINDOW_GEOMETRY_H_
 
 #include <string_view>
 
@@ -47,4 +47,4 @@ Term TapPositions(const Window& window, Dims windows, Dims taps, int64_t axis, B
 
 }  // namespace ingot::frontend::onnx
 
-#endif  // INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_WINDOW_GEOMETRY_H_
+#endif  // INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_HELPERS_WINDOW_GEOMETRY_H_

@@ -1,4 +1,4 @@
-#include "compiler/frontend/onnx/operators/einsum_equation.h"
+#include "compiler/frontend/onnx/operators/helpers/einsum_equation.h"
 
 #include <algorithm>
 #include <cctype>

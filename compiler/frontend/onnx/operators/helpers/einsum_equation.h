@@ -1,7 +1,7 @@
 // Parses the equation of an Einsum.
 
-#ifndef INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_EINSUM_EQUATION_H_
-#define INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_EINSUM_EQUATION_H_
+#ifndef INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_HELPERS_EINSUM_EQUATION_H_
+#define INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_HELPERS_EINSUM_EQUATION_H_
 
 #include <cstdint>
 #include <span>
@@ -22,4 +22,4 @@ EinsumEquation ParseEinsumEquation(std::string_view text, std::span<const int64_
 
 }  // namespace ingot::frontend::onnx
 
-#endif  // INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_EINSUM_EQUATION_H_
+#endif  // INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_HELPERS_EINSUM_EQUATION_H_

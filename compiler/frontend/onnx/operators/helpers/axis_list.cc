@@ -1,4 +1,4 @@
-#include "compiler/frontend/onnx/operators/axis_list.h"
+#include "compiler/frontend/onnx/operators/helpers/axis_list.h"
 
 #include "compiler/frontend/builder/known_number.h"
 #include "compiler/frontend/builder/limits.h"

@@ -1,4 +1,4 @@
-#include "compiler/frontend/onnx/operators/window_geometry.h"
+#include "compiler/frontend/onnx/operators/helpers/window_geometry.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 // Conversions to any of ONNX's numeric types, the narrow ones included.
 
-#ifndef INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_CONVERSION_H_
-#define INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_CONVERSION_H_
+#ifndef INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_HELPERS_CONVERSION_H_
+#define INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_HELPERS_CONVERSION_H_
 
 #include "compiler/frontend/onnx/node.h"
 
@@ -24,4 +24,4 @@ Operand Convert(const Node& node, Term x, const NumberType& type, Builder& graph
 
 }  // namespace ingot::frontend::onnx
 
-#endif  // INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_CONVERSION_H_
+#endif  // INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_HELPERS_CONVERSION_H_

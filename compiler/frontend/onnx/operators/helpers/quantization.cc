@@ -1,8 +1,8 @@
-#include "compiler/frontend/onnx/operators/quantization.h"
+#include "compiler/frontend/onnx/operators/helpers/quantization.h"
 
 #include <algorithm>
 
-#include "compiler/frontend/onnx/operators/delegation.h"
+#include "compiler/frontend/onnx/operators/helpers/delegation.h"
 
 namespace ingot::frontend::onnx {
 namespace {

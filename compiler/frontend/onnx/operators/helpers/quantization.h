@@ -1,10 +1,10 @@
 // The arithmetic that quantized operators share. An integer q stands for (q - zero point) * scale.
 
-#ifndef INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_QUANTIZATION_H_
-#define INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_QUANTIZATION_H_
+#ifndef INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_HELPERS_QUANTIZATION_H_
+#define INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_HELPERS_QUANTIZATION_H_
 
 #include "compiler/frontend/onnx/node.h"
-#include "compiler/frontend/onnx/operators/conversion.h"
+#include "compiler/frontend/onnx/operators/helpers/conversion.h"
 
 namespace ingot::frontend::onnx {
 
@@ -48,4 +48,4 @@ Term IntegerConv(const Node& node, const Centered& image, const Centered& filter
 
 }  // namespace ingot::frontend::onnx
 
-#endif  // INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_QUANTIZATION_H_
+#endif  // INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_HELPERS_QUANTIZATION_H_

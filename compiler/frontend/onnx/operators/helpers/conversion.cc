@@ -1,4 +1,4 @@
-#include "compiler/frontend/onnx/operators/conversion.h"
+#include "compiler/frontend/onnx/operators/helpers/conversion.h"
 
 #include <cmath>
 #include <limits>

@@ -1,7 +1,7 @@
 // Expands a part of one operator as another operator.
 
-#ifndef INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_DELEGATION_H_
-#define INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_DELEGATION_H_
+#ifndef INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_HELPERS_DELEGATION_H_
+#define INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_HELPERS_DELEGATION_H_
 
 #include "compiler/frontend/onnx/operators/operators.h"
 
@@ -16,4 +16,4 @@ inline Term Delegate(std::string_view type, const Node& node, const Values& inpu
 
 }  // namespace ingot::frontend::onnx
 
-#endif  // INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_DELEGATION_H_
+#endif  // INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_HELPERS_DELEGATION_H_

@@ -1,8 +1,8 @@
 // The axes on which an operator works, which data may choose. The answers are expressions, and
 // these come to constants if the axes are constant, so one formula serves both cases.
 
-#ifndef INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_AXIS_LIST_H_
-#define INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_AXIS_LIST_H_
+#ifndef INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_HELPERS_AXIS_LIST_H_
+#define INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_HELPERS_AXIS_LIST_H_
 
 #include <optional>
 
@@ -60,4 +60,4 @@ class AxisMover {
 
 }  // namespace ingot::frontend::onnx
 
-#endif  // INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_AXIS_LIST_H_
+#endif  // INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_HELPERS_AXIS_LIST_H_
