@@ -11,11 +11,21 @@ from pathlib import Path
 
 from bench import page
 from bench.accuracy import check, onnx_release, published, vendor
-from bench.compiling import compile_time, cuda, same_code, sdxl
+from bench.compiling import compile_time, cuda, int4, same_code, sdxl
 from bench.harness import avx2, peer
 from bench.harness.report import Report
-from bench.inference import decode, dynamic, limits, precision, speed, start_up, tuning
-from bench.models import zoo
+from bench.inference import (
+    attention,
+    decode,
+    deployed,
+    dynamic,
+    limits,
+    precision,
+    speed,
+    start_up,
+    tuning,
+)
+from bench.models import deployed_cases, zoo
 from bench.parallel import check as parallel_check
 from bench.parallel import speed as parallel_speed
 from bench.training import check as training_check
@@ -30,6 +40,19 @@ def _count(text: str) -> int:
 
 def _add_subset(parser: argparse.ArgumentParser, flag: str, choices: Sequence[str]) -> None:
     parser.add_argument(flag, nargs="+", choices=choices, default=choices, help="default: all")
+
+
+def _add_models(
+    parser: argparse.ArgumentParser, usual: Sequence[str], held_out: Sequence[str]
+) -> None:
+    parser.add_argument("--models", nargs="+", choices=[*usual, *held_out], default=usual)
+    parser.add_argument(
+        "--held-out",
+        dest="models",
+        action="store_const",
+        const=held_out,
+        help="the models that nothing is tuned on",
+    )
 
 
 def _add_race_flags(parser: argparse.ArgumentParser) -> None:
@@ -49,22 +72,20 @@ def _parse(words: list[str]) -> argparse.Namespace:
         return benchmark
 
     flags = add_benchmark("speed", "time Ingot against ONNX Runtime and OpenVINO (the default)")
-    flags.add_argument("--models", nargs="+", choices=zoo.MODELS + zoo.HELD_OUT, default=zoo.MODELS)
-    flags.add_argument(
-        "--held-out",
-        dest="models",
-        action="store_const",
-        const=zoo.HELD_OUT,
-        help="the models that nothing is tuned on",
-    )
+    _add_models(flags, zoo.MODELS, zoo.HELD_OUT)
     _add_subset(flags, "--exporter", zoo.EXPORTERS)
     _add_subset(flags, "--peers", list(peer.LOADERS))
     flags.add_argument("--avx2", action="store_true", help="hold every runtime to AVX2")
     flags.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the ratios")
     _add_race_flags(flags)
 
+    flags = add_benchmark("deployed", "time trained models in int8 and bf16, with dynamic axes")
+    _add_models(flags, list(deployed_cases.CASES), list(deployed_cases.HELD_OUT))
+    _add_race_flags(flags)
+
     _add_race_flags(add_benchmark("limits", "set large kernels against the machine's limits"))
     _add_race_flags(add_benchmark("decode", "time one token of a language model, in f32 and int4"))
+    _add_race_flags(add_benchmark("attention", "time long sequences, and writes to a KV cache"))
     _add_race_flags(add_benchmark("start-up", "time the way to a first result"))
     _add_race_flags(add_benchmark("tuning", "time the default blockings against --autotune's"))
 
@@ -104,6 +125,9 @@ def _parse(words: list[str]) -> argparse.Namespace:
     flags.add_argument("--exporter", choices=zoo.EXPORTERS, default="dynamo")
     flags.add_argument("--rounds", type=_count, default=3, help="default: %(default)s")
 
+    flags = add_benchmark("compile-int4", "time cold compiles of int4 models (9 GB of disk)")
+    _add_subset(flags, "--models", list(int4.MODELS))
+
     flags = add_benchmark("cuda", "compile for GPUs, and check that no kernel spills registers")
     _add_subset(flags, "--models", zoo.MODELS)
     _add_subset(flags, "--exporter", zoo.EXPORTERS)
@@ -128,13 +152,6 @@ def _run(flags: argparse.Namespace, scratch: Path) -> Report:
             return check.run(models=flags.models, exporters=flags.exporter, scratch=scratch)
         case "published":
             return published.run(models=flags.models, variants=flags.variants, scratch=scratch)
-        case "train":
-            return training_speed.run(
-                models=flags.models,
-                thread_counts=flags.threads,
-                rounds=flags.rounds,
-                scratch=scratch,
-            )
         case "train-check":
             return training_check.run(models=flags.models, scratch=scratch)
         case "parallel":
@@ -149,17 +166,25 @@ def _run(flags: argparse.Namespace, scratch: Path) -> Report:
             return compile_time.run(
                 models=flags.models, exporter=flags.exporter, rounds=flags.rounds, scratch=scratch
             )
+        case "compile-int4":
+            return int4.run(models=flags.models, scratch=scratch)
         case "cuda":
             return cuda.run(models=flags.models, exporters=flags.exporter, scratch=scratch)
-        case "precision":
-            return precision.run(
+        case "deployed" | "precision" | "train":
+            by_model = {
+                "deployed": deployed.run,
+                "precision": precision.run,
+                "train": training_speed.run,
+            }
+            return by_model[flags.benchmark](
                 models=flags.models,
                 thread_counts=flags.threads,
                 rounds=flags.rounds,
                 scratch=scratch,
             )
-        case "dynamic" | "limits" | "decode" | "start-up" | "tuning":
+        case "attention" | "dynamic" | "limits" | "decode" | "start-up" | "tuning":
             race = {
+                "attention": attention.run,
                 "dynamic": dynamic.run,
                 "limits": limits.run,
                 "decode": decode.run,

@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import numpy as np
-
 from bench.harness import ingot, oracle
 from bench.harness.report import Report, table
-from bench.models import zoo
+from bench.models import published_inputs, zoo
 
 PUBLISHED = "minilm-published"
 
@@ -17,7 +15,6 @@ _MEGABYTE = 1e6
 _OVERHEAD_BYTES = 30 * _MEGABYTE
 _ARENA_SLACK = 1.2
 _SENTENCE_SHAPES = ((1, 7), (3, 33), (8, 128))
-_VOCABULARY = 30522
 
 
 @dataclass(frozen=True)
@@ -47,20 +44,12 @@ def _check_export(export: zoo.Export, scratch: Path) -> Iterator[Finding]:
     yield Finding(export.name, "arena / peak live", slack, _ARENA_SLACK)
 
 
-def sentences(batch: int, tokens: int) -> oracle.Arrays:
-    """Sentences of unequal lengths, padded to that of the first."""
-    lengths = np.linspace(tokens, 2, batch).astype(np.int64)
-    mask = (np.arange(tokens) < lengths[:, None]).astype(np.int64)
-    words = np.random.default_rng(0).integers(_VOCABULARY, size=mask.shape)
-    return {"input_ids": words * mask, "attention_mask": mask, "token_type_ids": 0 * mask}
-
-
 def _check_published(scratch: Path) -> Iterator[Finding]:
     model = zoo.fetch_published_minilm()
     bundle, inputs, outputs = (scratch / name for name in ("model.ingot", "in.npz", "out.npz"))
     ingot.call("compile", model, "-o", bundle)
     for batch, tokens in _SENTENCE_SHAPES:
-        batch_inputs = sentences(batch, tokens)
+        batch_inputs = published_inputs.sentences(batch, tokens)
         oracle.save(inputs, batch_inputs)
         ingot.call("run", bundle, "--inputs", inputs, "-o", outputs)
         error = oracle.error(oracle.load(outputs), oracle.evaluate(model, batch_inputs))

@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from bench.accuracy import check
 from bench.harness import ingot, oracle
 from bench.harness.oracle import Arrays
 from bench.harness.report import Report, table
@@ -189,7 +188,7 @@ def _examine(model: str, variant: str, scratch: Path) -> Iterator[Finding]:
             prompt = [0] if model == "t5" else _WHISPER_PROMPT
             yield _generate(load("decoder_model_merged"), prompt, ours, theirs)
         case "minilm":
-            yield load().measure(check.sentences(3, 33))
+            yield load().measure(published_inputs.sentences(3, 33))
         case "vit":
             yield load().measure(published_inputs.picture(224, 224))
         case "detr":

@@ -11,7 +11,7 @@ from pathlib import Path
 import onnx
 
 from bench.harness import ingot
-from bench.harness.report import Report, megabytes, table
+from bench.harness.report import Report, join, megabytes, table
 from bench.models import deep_graph, zoo
 
 _NODE_COUNTS = (5_000, 50_000)
@@ -90,5 +90,4 @@ def run_scaling(scratch: Path) -> Report:
 
 def run(*, models: list[str], exporter: str, rounds: int, scratch: Path) -> Report:
     times = _run_models(models=models, exporter=exporter, rounds=rounds, scratch=scratch)
-    scaling = run_scaling(scratch)
-    return Report(f"{times.text}\n\n{scaling.text}", times.data | scaling.data)
+    return join(times, run_scaling(scratch))

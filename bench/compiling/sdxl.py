@@ -1,10 +1,6 @@
 """Compiles a sampler step with the full-size SDXL UNet: 2.6 billion weights, 10 GB in f32."""
 
-import json
-import re
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -39,38 +35,18 @@ def _export() -> None:
     onnx_ir.save(model, _MODEL)
 
 
-def _private_bytes(process: int) -> int:
-    """The memory of a process and its children, without the files that they map."""
-    try:
-        status = Path(f"/proc/{process}/status").read_text()
-        children = Path(f"/proc/{process}/task/{process}/children").read_text().split()
-    except OSError:  # It has just ended.
-        return 0
-    own = sum(1024 * int(size) for size in re.findall(r"RssAnon:\s+(\d+)", status))
-    return own + sum(_private_bytes(int(child)) for child in children)
-
-
 def run(scratch: Path) -> Report:
     if not _MODEL.exists():
         print(f"Exporting {_MODEL}", file=sys.stderr)
         _export()
     bundle = scratch / "sdxl.ingot"
-    command = [str(word) for word in (ingot.COMMAND, "compile", _MODEL, "-o", bundle)]
-    peak = 0
-    with (scratch / "report.json").open("w+") as output:
-        process = subprocess.Popen([*command, "--no-cache", "--strict", "--json"], stdout=output)
-        while process.poll() is None:
-            peak = max(peak, _private_bytes(process.pid))
-            time.sleep(0.02)
-        if process.returncode != 0:
-            raise subprocess.CalledProcessError(process.returncode, command)
-        output.seek(0)
-        data = json.load(output) | {"peak_bytes": peak, "bundle_bytes": bundle.stat().st_size}
+    data, usage = ingot.watch("compile", _MODEL, "-o", bundle, "--no-cache", "--strict")
+    data |= {"peak_bytes": usage.peak_bytes, "bundle_bytes": bundle.stat().st_size}
     row = [
         f"{data['kernels']} ({data['unique_kernels']} unique)",
         f"{data['phases']['kernels']:.1f} s",
         f"{data['seconds']:.1f} s",
-        megabytes(peak),
+        megabytes(usage.peak_bytes),
         megabytes(data["bundle_bytes"]),
     ]
     header = ["kernels", "kernel phase", "whole compile", "memory beyond mapped files", "bundle"]

@@ -10,17 +10,20 @@ import onnxruntime
 from bench.harness import ingot, oracle
 
 
-def machine_peak(threads: int) -> float:
-    """Operations per second, as measured by fma_peak.cc."""
-    command = [
-        str(ingot.ROOT / "dev"),
-        "bazel",
-        "run",
-        "//bench/harness:fma_peak",
-        "--",
-        str(threads),
-    ]
+def _probe(program: str, *arguments: object) -> float:
+    command = [str(ingot.ROOT / "dev"), "bazel", "run", f"//bench/harness:{program}", "--"]
+    command += map(str, arguments)
     return float(subprocess.run(command, capture_output=True, text=True, check=True).stdout)
+
+
+def machine_peak(threads: int) -> float:
+    """Operations per second in f32, as measured by fma_peak.cc."""
+    return _probe("fma_peak", threads)
+
+
+def instruction_peak(instruction: str, threads: int) -> float:
+    """Operations per second, as measured by dot_peak.cc. 0 if the processor lacks `instruction`."""
+    return _probe("dot_peak", instruction, threads)
 
 
 def count(path: Path, inputs: oracle.Arrays) -> int:

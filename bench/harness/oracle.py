@@ -37,3 +37,9 @@ def error(actual: Arrays, expected: Arrays) -> float:
             return math.inf
         worst = max(worst, float(np.abs(given - wanted).max() / np.abs(wanted).max()))
     return worst
+
+
+def rms_error(actual: Arrays, expected: Arrays) -> float:
+    """The root mean square of the first output's differences, over that of its values."""
+    name = next(iter(expected))
+    return float(np.linalg.norm(actual[name] - expected[name]) / np.linalg.norm(expected[name]))

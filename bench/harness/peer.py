@@ -1,4 +1,6 @@
-"""Another runtime with a model loaded: `python -m bench.harness.peer PEER MODEL INPUTS THREADS`.
+"""Another runtime with a model loaded.
+
+    python -m bench.harness.peer PEER MODEL INPUTS THREADS [f32|bf16]
 
 Inputs and outputs stay bound, so that a run copies neither.
 """
@@ -15,7 +17,10 @@ from bench.harness import contenders, oracle
 Run = Callable[[], object]
 
 
-def _load_onnxruntime(model: str, inputs: oracle.Arrays, threads: int) -> Run:
+def _load_onnxruntime(
+    model: str, inputs: oracle.Arrays, threads: int, precision: str = "f32"
+) -> Run:
+    del precision  # On x86 CPUs, ONNX Runtime has no bf16.
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads = threads
@@ -28,10 +33,10 @@ def _load_onnxruntime(model: str, inputs: oracle.Arrays, threads: int) -> Run:
     return lambda: session.run_with_iobinding(binding)
 
 
-def _load_openvino(model: str, inputs: oracle.Arrays, threads: int) -> Run:
+def _load_openvino(model: str, inputs: oracle.Arrays, threads: int, precision: str = "f32") -> Run:
     settings = {
         # Left alone, OpenVINO computes in bf16 on processors that have it.
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": precision,
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
     }
@@ -45,6 +50,6 @@ LOADERS = {"onnxruntime": _load_onnxruntime, "openvino": _load_openvino}
 
 
 if __name__ == "__main__":
-    peer, model, inputs, threads = sys.argv[1:]
+    peer, model, inputs, threads, *precision = sys.argv[1:]
     arrays = oracle.load(Path(inputs))
-    contenders.serve(LOADERS[peer](model, arrays, int(threads)))
+    contenders.serve(LOADERS[peer](model, arrays, int(threads), *precision))

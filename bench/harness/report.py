@@ -12,6 +12,14 @@ class Report:
     passed: bool = True
 
 
+def join(*parts: Report) -> Report:
+    return Report(
+        text="\n\n".join(part.text for part in parts),
+        data={key: value for part in parts for key, value in part.data.items()},
+        passed=all(part.passed for part in parts),
+    )
+
+
 def table(header: list[str], rows: list[list[str]]) -> str:
     """A Markdown table that lines up as plain text too."""
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
@@ -24,6 +32,10 @@ def table(header: list[str], rows: list[list[str]]) -> str:
 
 def spread(ratios: list[float]) -> str:
     return f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
+
+
+def share_spread(shares: list[float]) -> str:
+    return f"{statistics.median(shares):.0%} ({min(shares):.0%}-{max(shares):.0%})"
 
 
 def megabytes(count: int) -> str:

@@ -3,10 +3,9 @@
 import statistics
 from pathlib import Path
 
-from bench.accuracy import check
 from bench.harness import contenders, ingot, oracle
 from bench.harness.report import Report, table
-from bench.models import zoo
+from bench.models import published_inputs, zoo
 
 _SHAPES = ((1, 7), (1, 50), (3, 33), (1, 128), (8, 128))
 # A turn takes about this many tokens, so that all turns take about as long.
@@ -20,7 +19,7 @@ def run(*, thread_counts: list[int], rounds: int, scratch: Path) -> Report:
     rows, trials = [], []
     for batch, tokens in _SHAPES:
         ingot.call("compile", model, "-o", fixed, "--shape", f"input_ids={batch},{tokens}")
-        oracle.save(inputs, check.sentences(batch, tokens))
+        oracle.save(inputs, published_inputs.sentences(batch, tokens))
         runs = max(2, _TOKENS_PER_TURN // (batch * tokens))
         for threads in thread_counts:
             turns = [contenders.ingot_turn(bundle, inputs, threads) for bundle in (dynamic, fixed)]

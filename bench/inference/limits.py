@@ -4,12 +4,11 @@ import statistics
 from pathlib import Path
 
 import numpy as np
-import onnx
-import onnx.parser
-from onnx import numpy_helper
 
 from bench.harness import ingot
-from bench.harness.report import Report, table
+from bench.harness.report import Report, join, share_spread, table
+from bench.inference import narrow_limits
+from bench.models import small_graph
 
 # By name: the inputs, the weights, and the nodes that give y.
 _KERNELS: dict[str, tuple[str, dict[str, tuple[int, ...]], str]] = {
@@ -35,17 +34,13 @@ _KERNELS: dict[str, tuple[str, dict[str, tuple[int, ...]], str]] = {
 
 
 def _write(name: str, path: Path) -> None:
-    inputs, weights, nodes = _KERNELS[name]
-    header = '<ir_version: 10, opset_import: ["" : 20]>'
-    model = onnx.parser.parse_model(f"{header} g ({inputs}) => (float[?,?] y) {{ {nodes} }}")
+    inputs, shapes, nodes = _KERNELS[name]
     random = np.random.default_rng(0)
-    for weight, shape in weights.items():
-        values = random.normal(size=shape).astype(np.float32)
-        model.graph.initializer.append(numpy_helper.from_array(values, weight))
-    onnx.save(model, path)
+    weights = {key: random.normal(size=shape).astype(np.float32) for key, shape in shapes.items()}
+    small_graph.write(path, inputs, "float[?,?] y", nodes, weights)
 
 
-def run(*, thread_counts: list[int], rounds: int, scratch: Path) -> Report:
+def _run_f32(thread_counts: list[int], rounds: int, scratch: Path) -> Report:
     rows, findings = [], []
     model, bundle = scratch / "model.onnx", scratch / "model.ingot"
     for name in _KERNELS:
@@ -58,8 +53,14 @@ def run(*, thread_counts: list[int], rounds: int, scratch: Path) -> Report:
             shares = [kernel["roofline_share"] for kernel in kernels]
             key, unit = ("gflops", "GFLOP/s") if "matmul" in name else ("gb_per_s", "GB/s")
             rate = statistics.median(kernel[key] for kernel in kernels)
-            share = f"{statistics.median(shares):.0%} ({min(shares):.0%}-{max(shares):.0%})"
-            rows.append([name, str(threads), f"{rate:.0f} {unit}", share])
+            rows.append([name, str(threads), f"{rate:.0f} {unit}", share_spread(shares)])
             findings.append({"kernel": name, "threads": threads, key: rate, "shares": shares})
     text = table(["kernel", "threads", "rate", "share of the limit"], rows)
     return Report(text=f"{text}\n\nShares: the median (least-most).", data={"kernels": findings})
+
+
+def run(*, thread_counts: list[int], rounds: int, scratch: Path) -> Report:
+    return join(
+        _run_f32(thread_counts, rounds, scratch),
+        narrow_limits.run(thread_counts=thread_counts, rounds=rounds, scratch=scratch),
+    )

@@ -6,58 +6,38 @@ model: static with a scale for each channel for a convolutional network, dynamic
 
 import statistics
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from onnxruntime import quantization
 
 from bench.harness import contenders, ingot, oracle
 from bench.harness.report import Report, spread, table
-from bench.models import zoo
+from bench.models import quantizer, zoo
 
 MODELS = ("resnet50", "bert")
 _CALIBRATION_SAMPLES = 8
 _WARMUP, _RUNS = 2, 5
 
 
-class _Calibration:
+def _calibration(like: oracle.Arrays) -> Iterator[oracle.Arrays]:
     """Images of the distribution that the network's statistics are fitted to."""
-
-    def __init__(self, like: oracle.Arrays) -> None:
-        random = np.random.default_rng(0)
-        self._samples = (
-            {name: random.normal(size=x.shape).astype(x.dtype) for name, x in like.items()}
-            for _ in range(_CALIBRATION_SAMPLES)
-        )
-
-    def get_next(self) -> oracle.Arrays | None:
-        return next(self._samples, None)
+    random = np.random.default_rng(0)
+    for _ in range(_CALIBRATION_SAMPLES):
+        yield {name: random.normal(size=x.shape).astype(x.dtype) for name, x in like.items()}
 
 
-def quantized(export: zoo.Export) -> Path:
-    path = zoo.FOLDER / f"{export.name}-int8.onnx"
-    if not path.exists():
-        print(f"Quantizing {path}", file=sys.stderr)
-        draft, inputs = path.with_suffix(".partial.onnx"), oracle.load(export.inputs)
-        if "image" in inputs:
-            quantization.quantize_static(export.path, draft, _Calibration(inputs), per_channel=True)
-        else:
-            quantization.quantize_dynamic(export.path, draft, per_channel=True)
-        draft.replace(path)
-    return path
-
-
-def _error(actual: oracle.Arrays, exact: oracle.Arrays) -> float:
-    """The root mean square of the first output's differences, over that of its values."""
-    name = next(iter(exact))
-    return float(np.linalg.norm(actual[name] - exact[name]) / np.linalg.norm(exact[name]))
+def _quantized(export: zoo.Export) -> Path:
+    inputs = oracle.load(export.inputs)
+    calibration = _calibration(inputs) if "image" in inputs else None
+    return quantizer.fetch(export.path, zoo.FOLDER / f"{export.name}-int8.onnx", calibration)
 
 
 def run(*, models: list[str], thread_counts: list[int], rounds: int, scratch: Path) -> Report:
     rows, races = [], []
     for model in models:
         export = zoo.fetch(model, "torchscript")
-        narrow, inputs = quantized(export), oracle.load(export.inputs)
+        narrow, inputs = _quantized(export), oracle.load(export.inputs)
         exact = oracle.evaluate(export.path, inputs)
         sources: dict[str, list[object]] = {
             "f32": [export.path],
@@ -68,8 +48,8 @@ def run(*, models: list[str], thread_counts: list[int], rounds: int, scratch: Pa
         for name, source in sources.items():
             ingot.call("compile", *source, "-o", scratch / name)
             ingot.call("run", scratch / name, "--inputs", export.inputs, "-o", scratch / "out.npz")
-            errors[name] = _error(oracle.load(scratch / "out.npz"), exact)
-        errors["onnxruntime int8"] = _error(oracle.evaluate(narrow, inputs), exact)
+            errors[name] = oracle.rms_error(oracle.load(scratch / "out.npz"), exact)
+        errors["onnxruntime int8"] = oracle.rms_error(oracle.evaluate(narrow, inputs), exact)
 
         for threads in thread_counts:
             print(f"Timing {model}, threads: {threads}", file=sys.stderr)

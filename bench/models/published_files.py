@@ -31,6 +31,14 @@ _SOURCES = {
     "t5": ("google-t5/t5-small", "text2text-generation-with-past"),
     "vit": ("google/vit-base-patch16-224", "image-classification"),
     "detr": ("facebook/detr-resnet-50", "object-detection"),
+    "resnet18": ("timm/resnet18.a1_in1k", "image-classification"),
+    "resnet50": ("timm/resnet50.a1_in1k", "image-classification"),
+    "mobilenetv2": ("timm/mobilenetv2_100.ra_in1k", "image-classification"),
+    "efficientnet": ("timm/efficientnet_b0.ra_in1k", "image-classification"),
+    "bert": ("google-bert/bert-base-uncased", "feature-extraction"),
+    "roberta": ("FacebookAI/roberta-base", "feature-extraction"),
+    "wav2vec2": ("facebook/wav2vec2-base-960h", "automatic-speech-recognition"),
+    "smollm2-360m": ("HuggingFaceTB/SmolLM2-360M-Instruct", "text-generation-with-past"),
 }
 _HUB = {
     "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/{part}{suffix}.onnx"),

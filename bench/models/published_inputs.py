@@ -3,12 +3,15 @@
 import json
 
 import numpy as np
+import numpy.typing as npt
 import tokenizers
 
 from bench.harness import oracle
 from bench.harness.oracle import Arrays
 from bench.models import published_files
 
+_BERT_VOCABULARY = 30522
+_SAMPLING_RATE = 16000
 _PROMPT = "The old lighthouse stood at the edge of the village, and every evening the keeper"
 _TO_TRANSLATE = (
     f"translate English to German: {_PROMPT} climbed the stairs to light the lamp, so that the"
@@ -20,6 +23,14 @@ _SPOKEN = (
     " stˈɛɹz tə lˈaɪt ðə lˈæmp, sˈoʊ ðæt ðə fˈɪʃɚmɛn kʊd fˈaɪnd ðɛɹ wˈeɪ hˈoʊm θɹuː ðə fˈɑːɡ,"  # noqa: RUF001
     " ðə ɹˈeɪn ænd ðə stˈɔːɹmz ʌvðə lˈɔŋ wˈɪntɚ, wˌaɪl ðɛɹ fˈæmɪliz wˈeɪɾᵻd."  # noqa: RUF001
 )
+
+
+def sentences(batch: int, tokens: int) -> Arrays:
+    """Sentences of unequal lengths, padded to that of the first."""
+    lengths = np.linspace(tokens, 2, batch).astype(np.int64)
+    mask = (np.arange(tokens) < lengths[:, None]).astype(np.int64)
+    words = np.random.default_rng(0).integers(_BERT_VOCABULARY, size=mask.shape)
+    return {"input_ids": words * mask, "attention_mask": mask, "token_type_ids": 0 * mask}
 
 
 def text(model: str) -> Arrays:
@@ -36,20 +47,30 @@ def phonemes() -> Arrays:
     return {"input": np.array([ids]), "input_lengths": np.array([len(ids)]), "scales": scales}
 
 
-def speech() -> Arrays:
-    """The Piper voice's sentence, as Whisper hears it."""
-    from transformers import WhisperFeatureExtractor
-
+def _recording() -> npt.NDArray[np.float64]:
+    """The Piper voice's sentence, at the sampling rate of the speech encoders."""
     rate = json.loads(published_files.piper_settings().read_text())["audio"]["sample_rate"]
     wave = oracle.evaluate(published_files.fetch("piper", "f32"), phonemes())["output"].ravel()
+    return np.interp(np.arange(0, len(wave), rate / _SAMPLING_RATE), np.arange(len(wave)), wave)
+
+
+def speech() -> Arrays:
+    """The recording, as Whisper hears it."""
+    from transformers import WhisperFeatureExtractor
+
     extractor = WhisperFeatureExtractor()
-    times = np.arange(0, len(wave), rate / extractor.sampling_rate)
-    resampled = np.interp(times, np.arange(len(wave)), wave)
-    return dict(extractor(resampled, sampling_rate=extractor.sampling_rate, return_tensors="np"))
+    return dict(extractor(_recording(), sampling_rate=_SAMPLING_RATE, return_tensors="np"))
 
 
-def picture(height: int, width: int) -> Arrays:
+def waveform(batch: int, samples: int) -> Arrays:
+    """The recording, as wav2vec 2.0 hears it."""
+    wave = np.resize(_recording(), (batch, samples))
+    return {"input_values": ((wave - wave.mean()) / wave.std()).astype(np.float32)}
+
+
+def picture(height: int, width: int, batch: int = 1) -> Arrays:
     """Patches of colour, with some grain."""
     random = np.random.default_rng(0)
-    patches = random.normal(size=(1, 3, height // 32, width // 32)).repeat(32, 2).repeat(32, 3)
+    colours = random.normal(size=(batch, 3, height // 32, width // 32))
+    patches = colours.repeat(32, 2).repeat(32, 3)
     return {"pixel_values": random.normal(patches, 0.1).astype(np.float32)}

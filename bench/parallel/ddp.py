@@ -12,9 +12,9 @@ import torch
 from torch import distributed
 
 from bench.harness import contenders
-from bench.parallel.speed import NETWORK, RANKS
+from bench.parallel.speed import JOB, RANKS
 from bench.training import networks
-from bench.training.speed import JOBS, RATE
+from bench.training.speed import RATE
 
 
 def main(store: str, batch: str, rank: str = "0") -> None:
@@ -24,12 +24,11 @@ def main(store: str, batch: str, rank: str = "0") -> None:
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     torch.set_num_threads(1)
     distributed.init_process_group("gloo", f"file://{store}", rank=int(rank), world_size=RANKS)
-    side, optimizer_name = JOBS[NETWORK]
-    task = networks.build(NETWORK, int(batch) // RANKS, side)
+    task = networks.build(JOB.network, int(batch) // RANKS, JOB.side)
     networks.use_channels_last(task.module)
     module = torch.nn.parallel.DistributedDataParallel(task.module, gradient_as_bucket_view=True)
     task = dataclasses.replace(task, module=module)
-    optimizer = networks.optimizer(optimizer_name, module, RATE, 0)
+    optimizer = networks.optimizer(JOB.optimizer, module, RATE, 0)
 
     def step() -> None:
         if rank == "0":

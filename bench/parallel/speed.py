@@ -13,22 +13,21 @@ from pathlib import Path
 from bench.harness import contenders, oracle
 from bench.harness.report import Report, table
 from bench.training import job
-from bench.training.speed import BATCH, JOBS, RATE
+from bench.training.speed import JOBS, RATE
 
-NETWORK, RANKS = "resnet18", 2
+JOB, RANKS = JOBS["resnet18"], 2
 _WARMUP, _RUNS = 1, 4
 
 
 def run(*, rounds: int, scratch: Path) -> Report:
     from bench.training import networks
 
-    side, optimizer = JOBS[NETWORK]
-    model, data, batch = scratch / "model.onnx", scratch / "data.npz", RANKS * BATCH
-    task = networks.build(NETWORK, batch, side)
+    model, data, batch = scratch / "model.onnx", scratch / "data.npz", RANKS * JOB.batch
+    task = networks.build(JOB.network, batch, JOB.side)
     task.export(model)
     oracle.save(data, {"x": task.inputs.numpy(), "label": task.labels.numpy()})
-    alone = [job.compile_classifier(model, optimizer, name=f"alone{i}") for i in range(RANKS)]
-    together = job.compile_classifier(model, optimizer, "--devices", RANKS, name="together")
+    alone = [job.compile_classifier(model, JOB.optimizer, name=f"alone{i}") for i in range(RANKS)]
+    together = job.compile_classifier(model, JOB.optimizer, "--devices", RANKS, name="together")
 
     def rate(bundle: Path, samples: int) -> float:
         flags = ("--data", data, "--batch-size", samples, "--lr", RATE, "--threads", 1)
@@ -37,15 +36,15 @@ def run(*, rounds: int, scratch: Path) -> Report:
 
     def side_by_side() -> float:
         with ThreadPoolExecutor(RANKS) as threads:
-            return sum(threads.map(lambda bundle: rate(bundle, BATCH), alone))
+            return sum(threads.map(lambda bundle: rate(bundle, JOB.batch), alone))
 
     with contenders.Peer("bench.parallel.ddp", scratch / "store", batch) as peer:
         turns: dict[str, Callable[[], float]] = {
-            f"one rank, batch {BATCH}": lambda: rate(alone[0], BATCH),
+            f"one rank, batch {JOB.batch}": lambda: rate(alone[0], JOB.batch),
             f"one rank, batch {batch}": lambda: rate(alone[0], batch),
             f"two ranks, batch {batch}": lambda: rate(together, batch),
             f"PyTorch DDP, batch {batch}": lambda: 1000 * batch / peer.turn(_WARMUP, _RUNS),
-            f"two lone ranks, batch {BATCH} each": side_by_side,
+            f"two lone ranks, batch {JOB.batch} each": side_by_side,
         }
         rates: dict[str, list[float]] = {name: [] for name in turns}
         for number in range(rounds):

@@ -9,7 +9,7 @@ import torchvision
 from torch import nn
 from torch.nn import functional
 
-_WIDTH, _HEADS, _LAYERS, _VOCABULARY, _CONTEXT = 256, 4, 4, 4096, 128
+_WIDTH, _HEADS, _LAYERS, _VOCABULARY, _MIN_CONTEXT = 256, 4, 4, 4096, 128
 
 
 class _Block(nn.Module):
@@ -37,10 +37,10 @@ class _Block(nn.Module):
 
 
 class _Gpt(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, context: int) -> None:
         super().__init__()
         self.words = nn.Parameter(0.02 * torch.randn(_VOCABULARY, _WIDTH))
-        self.places = nn.Parameter(0.02 * torch.randn(_CONTEXT, _WIDTH))
+        self.places = nn.Parameter(0.02 * torch.randn(context, _WIDTH))
         self.blocks = nn.Sequential(*(_Block() for _ in range(_LAYERS)), nn.LayerNorm(_WIDTH))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
@@ -74,7 +74,7 @@ def build(name: str, samples: int, side: int) -> Task:
     torch.manual_seed(0)
     if name == "gpt":
         tokens = torch.randint(_VOCABULARY, (samples, side + 1))
-        return Task(_Gpt(), tokens[:, :-1], tokens[:, 1:])
+        return Task(_Gpt(max(side, _MIN_CONTEXT)), tokens[:, :-1], tokens[:, 1:])
     if name == "mlp":
         layers = (nn.Linear(side, 100), nn.ReLU(), nn.Linear(100, 50), nn.Tanh(), nn.Linear(50, 10))
         module: nn.Module = nn.Sequential(*layers)

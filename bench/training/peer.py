@@ -7,7 +7,7 @@ import torch
 
 from bench.harness import contenders
 from bench.training import networks
-from bench.training.speed import BATCH, JOBS, RATE
+from bench.training.speed import JOBS, RATE
 
 if __name__ == "__main__":
     name, threads, manner = sys.argv[1:]
@@ -15,10 +15,10 @@ if __name__ == "__main__":
     # Making any optimizer imports much of PyTorch, which is no cost of this network.
     networks.optimizer("sgd", torch.nn.Linear(1, 1), RATE, 0)
     before = contenders.peak_bytes(os.getpid())
-    side, optimizer_name = JOBS[name]
-    task = networks.build(name, BATCH, side)
+    job = JOBS[name]
+    task = networks.build(job.network, job.batch, job.side)
     networks.use_channels_last(task.module)
-    optimizer = networks.optimizer(optimizer_name, task.module, RATE, 0)
+    optimizer = networks.optimizer(job.optimizer, task.module, RATE, 0)
     if manner == "compiled":
         task.module.compile()
         optimizer.step = torch.compile(optimizer.step)

@@ -13,9 +13,21 @@ from bench.harness import contenders, ingot, oracle
 from bench.harness.report import Report, megabytes, spread, table
 from bench.training import job, shards
 
-# The side of an image or the number of tokens, and the optimizer.
-JOBS = {"resnet18": (224, "momentum"), "gpt": (128, "adamw")}
-BATCH = 16
+
+@dataclass(frozen=True)
+class Job:
+    network: str
+    batch: int
+    # The side of an image, or the number of tokens.
+    side: int
+    optimizer: str
+
+
+JOBS = {
+    "resnet18": Job("resnet18", 16, 224, "momentum"),
+    "gpt": Job("gpt", 16, 128, "adamw"),
+    "gpt-2048": Job("gpt", 2, 2048, "adamw"),
+}
 RATE = 1e-3
 _WARMUP, _RUNS = 1, 2
 
@@ -33,8 +45,8 @@ class Race:
     their_idle_bytes: int = 0
 
     def hold(self, bundle: Path, data: list[object], rounds: int) -> None:
-        flags = (*data, "--batch-size", BATCH, "--lr", RATE, "--threads", self.threads)
-        flags += ("--steps", _WARMUP + _RUNS)
+        flags = (*data, "--batch-size", JOBS[self.network].batch, "--lr", RATE)
+        flags += ("--threads", self.threads, "--steps", _WARMUP + _RUNS)
 
         def our_turn(*_: int) -> float:
             summary, steps = job.train(bundle, *flags)
@@ -56,6 +68,7 @@ class Race:
         beyond_imports = self.their_bytes - self.their_idle_bytes
         return [
             self.network,
+            str(JOBS[self.network].batch),
             str(self.threads),
             *(f"{statistics.median(times):.0f} ms" for times in (self.ours, self.theirs)),
             *(
@@ -71,10 +84,10 @@ class Race:
 def _prepare(name: str, scratch: Path) -> tuple[Path, list[object]]:
     from bench.training import networks
 
-    side, optimizer = JOBS[name]
-    task = networks.build(name, BATCH, side)
+    chosen = JOBS[name]
+    task = networks.build(chosen.network, chosen.batch, chosen.side)
     task.export(scratch / "model.onnx")
-    bundle = job.compile_classifier(scratch / "model.onnx", optimizer)
+    bundle = job.compile_classifier(scratch / "model.onnx", chosen.optimizer)
     if task.inputs.is_floating_point():
         return bundle, shards.write(scratch, "x")
     oracle.save(scratch / "data.npz", {"x": task.inputs.numpy(), "label": task.labels.numpy()})
@@ -89,10 +102,11 @@ def run(*, models: list[str], thread_counts: list[int], rounds: int, scratch: Pa
             print(f"Timing {name}, threads: {threads}", file=sys.stderr)
             races.append(Race(name, threads))
             races[-1].hold(bundle, data, rounds)
-    header = ["network", "threads", "ingot", "torch", "torch / ingot", "torch.compile / ingot"]
-    header += ["ingot's peak", "torch's peak (beyond its imports)", "waiting for input"]
+    header = ["network", "batch", "threads", "ingot", "torch", "torch / ingot"]
+    header += ["torch.compile / ingot", "ingot's peak", "torch's peak (beyond its imports)"]
+    header += ["waiting for input"]
     version = importlib.metadata.version("torch")
-    legend = f"A step of {BATCH} samples, with torch {version}. Ratios: the median (least-most)."
+    legend = f"One training step, with torch {version}. Ratios: the median (least-most)."
     return Report(
         text=f"{table(header, [race.row() for race in races])}\n\n{legend}",
         data={"versions": {"torch": version}, "races": [asdict(race) for race in races]},
