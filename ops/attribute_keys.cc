@@ -41,12 +41,14 @@ mlir::LogicalResult IngotDialect::verifyOperationAttribute(mlir::Operation* op,
                    op, attribute);
   }
   if (mlir::isa<mlir::func::FuncOp>(op)) {
-    return Require(IsList(kFrozenAttribute, attribute, llvm::IsaPred<mlir::StringAttr>) ||
+    return Require(Is(kGuardAttribute, attribute) ||
+                       IsList(kFrozenAttribute, attribute, llvm::IsaPred<mlir::StringAttr>) ||
                        IsList(kLayoutsAttribute, attribute, llvm::IsaPred<LayoutNoteAttr>),
                    op, attribute);
   }
-  return Require(Is(kLifetimeAttribute, attribute) || Is(kAboveAttribute, attribute) ||
-                     IsPosition(kOverwritesAttribute, attribute) ||
+  return Require(IsList(kBuffersAttribute, attribute, llvm::IsaPred<BufferAttr>) ||
+                     Is(kAboveAttribute, attribute) ||
+
                      Is(kBlockingAttribute, attribute),
                  op, attribute);
 }

@@ -50,6 +50,10 @@ inline constexpr AttributeKey<mlir::ArrayAttr> kFrozenAttribute{"ingot.frozen"};
 // After sharding, a LayoutNoteAttr for each input, weight, node and output.
 inline constexpr AttributeKey<mlir::ArrayAttr> kLayoutsAttribute{"ingot.layouts"};
 
+// On a copy of @predict that is specialised for some sizes. It runs in place of @predict if none of
+// these is negative, and no earlier copy runs.
+inline constexpr AttributeKey<DimsAttr> kGuardAttribute{"ingot.guard"};
+
 // On an argument or a result.
 
 // Its name in the model.
@@ -65,18 +69,17 @@ inline constexpr AttributeKey<ShardingAttr> kShardingAttribute{"ingot.sharding"}
 
 // On an operation.
 
-// The memory plan. Kernels and collectives are numbered in order.
-inline constexpr AttributeKey<LifetimeAttr> kLifetimeAttribute{"ingot.lifetime"};
-// The launches whose buffers lie just below this one's in the arena. On a branch or a loop: those
-// that lie below all the memory of its functions.
+// The memory plan: a BufferAttr for each result of a kernel or a collective that is not tied.
+// Launches and buffers are each numbered in order.
+inline constexpr AttributeKey<mlir::ArrayAttr> kBuffersAttribute{"ingot.buffers"};
+// On a branch or a loop: the buffers that lie below all the memory of its functions.
 inline constexpr AttributeKey<mlir::DenseI64ArrayAttr> kAboveAttribute{"ingot.above"};
-// On a kernel whose result is not in the arena: the position of the argument that it replaces.
-inline constexpr AttributeKey<mlir::IntegerAttr> kOverwritesAttribute{"ingot.overwrites"};
 inline constexpr AttributeKey<BlockingAttr> kBlockingAttribute{"ingot.blocking"};
 // On a `select` between a contraction and zero, whose condition is the same all along the last axis
 // and whose readers ignore the zeros. A kernel that ends in it may leave those rows unwritten.
 inline constexpr AttributeKey<mlir::UnitAttr> kOnDemandAttribute{"on_demand"};
-// On the operations that widen a quantised weight. They stay in the kernel that reads the weight.
+// On a `dequantize` that stays in the kernel of the matmul that reads it, so that its weight stays
+// small.
 inline constexpr AttributeKey<mlir::UnitAttr> kWidensAttribute{"widens"};
 
 }  // namespace ingot

@@ -29,10 +29,14 @@ def LayoutNoteAttr : IngotAttr<"LayoutNote", "layout_note"> {
   let assemblyFormat = "`<` params `>`";
 }
 
-def LifetimeAttr : IngotAttr<"Lifetime", "lifetime"> {
-  let summary = "The numbers of the launch that writes a buffer, and of the last one that reads it";
-  let parameters = (ins "int64_t":$first, "int64_t":$last);
-  let assemblyFormat = "`<` $first `to` $last `>`";
+def BufferAttr : IngotAttr<"Buffer", "buffer"> {
+  let summary = "The place of a result in the memory plan";
+  let description = [{
+    `first` and `last` are the numbers of the launch that writes it and of the last one that reads
+    it. `above` has the numbers of the buffers that lie just below it in the arena.
+  }];
+  let parameters = (ins "int64_t":$first, "int64_t":$last, "mlir::DenseI64ArrayAttr":$above);
+  let assemblyFormat = "`<` $first `to` $last `above` $above `>`";
 }
 
 def BlockingAttr : IngotAttr<"Blocking", "blocking"> {

@@ -256,6 +256,16 @@ Value GraphBuilder::Dot(Value lhs, Value rhs, int64_t depth_rank, std::optional<
                      static_cast<uint64_t>(depth_rank));
 }
 
+Value GraphBuilder::Dequantize(Value codes, Value scales, Value zeros, int64_t bits,
+                               ElementType type, bool rounds_activations) {
+  return Make<DequantizeOp>(Type(type, {}), codes, scales, Broadcast(zeros, ShapeOf(scales)),
+                            static_cast<uint64_t>(bits), rounds_activations);
+}
+
+Value GraphBuilder::Quantize(Value input, int64_t bits) {
+  return Make<QuantizeOp>(TypeOf(input), input, static_cast<uint64_t>(bits));
+}
+
 Value GraphBuilder::Packed(Value input, int64_t batch_rank, int64_t groups, int64_t width) {
   const Value panels = Make<PackOp>(TypeOf(input), input, batch_rank, groups, width);
   return Make<UnpackOp>(TypeOf(input), panels, batch_rank);

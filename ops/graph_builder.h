@@ -81,6 +81,9 @@ class GraphBuilder : public mlir::ImplicitLocOpBuilder {
   Value ToTiles(Value image, const TileMatrix& matrix, int64_t step, Axes low, const Shape& counts);
   Value FromTiles(Value tiles, const TileMatrix& matrix, const Shape& image);
   Value Dot(Value lhs, Value rhs, int64_t depth_rank = 1, std::optional<ElementType> type = {});
+  Value Dequantize(Value codes, Value scales, Value zeros, int64_t bits, ElementType type,
+                   bool rounds_activations = false);
+  Value Quantize(Value input, int64_t bits);
   // unpack(pack(input))
   Value Packed(Value input, int64_t batch_rank, int64_t groups, int64_t width);
 

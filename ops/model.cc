@@ -73,6 +73,22 @@ std::vector<Dim> InnerSymbols(mlir::func::FuncOp function) {
   return symbols;
 }
 
+void SubstituteSymbols(mlir::Operation* op,
+                       const std::function<std::optional<Dim>(const Dim::Atom&)>& replacement) {
+  const auto substitute = [&](Shape dims) {
+    for (Dim& dim : dims) dim = dim.Substitute(replacement);
+    return dims;
+  };
+  mlir::AttrTypeReplacer replacer;
+  replacer.addReplacement([&](TensorType type) {
+    return TensorType::get(type.getContext(), type.element(), substitute(type.shape()));
+  });
+  replacer.addReplacement(
+      [&](DimsAttr dims) { return DimsAttr::get(dims.getContext(), substitute(dims.dims())); });
+  replacer.recursivelyReplaceElementsIn(op, /*replaceAttrs=*/true, /*replaceLocs=*/false,
+                                        /*replaceTypes=*/true);
+}
+
 std::vector<Dim> SymbolsIn(mlir::Operation* op) {
   std::vector<Dim> symbols;
   const auto collect = [&](Dims dims) {

@@ -61,6 +61,11 @@ std::vector<mlir::func::FuncOp> CalleesOf(mlir::Operation* op);
 // The functions that run when the model does: all but @prepare.
 std::vector<mlir::func::FuncOp> RunningFunctions(mlir::ModuleOp module);
 
+// Whether a call starts in the function: it is @predict, or a copy of that for some sizes.
+inline bool IsEntry(mlir::func::FuncOp function) {
+  return function.getName() == kPredictFunction || kGuardAttribute.Of(function);
+}
+
 // Whether symbols may have other values after `op` than before.
 inline bool MayBindSymbols(mlir::Operation* op) {
   return mlir::isa<ReadOp, LetOp, IfOp, WhileOp>(op);
@@ -68,6 +73,10 @@ inline bool MayBindSymbols(mlir::Operation* op) {
 
 // The symbols that operations bind, in `function` and all that it calls.
 std::vector<Dim> InnerSymbols(mlir::func::FuncOp function);
+
+// Replaces symbols throughout the types and attributes in `op`, as Dim::Substitute does.
+void SubstituteSymbols(mlir::Operation* op,
+                       const std::function<std::optional<Dim>(const Dim::Atom&)>& replacement);
 
 // The symbols in a function or a kernel, sorted. A kernel takes their values in this order.
 std::vector<Dim> SymbolsIn(mlir::Operation* op);

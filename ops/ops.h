@@ -105,6 +105,9 @@ std::optional<ElementType> ElementOfContraction(mlir::Operation* op);
 // `fn` of floats, before rounding, or of integers of `type`. Not for casts and `select`.
 double ApplyFn(Fn fn, ElementType type, double a, double b);
 int64_t ApplyFn(Fn fn, ElementType type, int64_t a, int64_t b);
+// Replaces each of `a` by `fn` of it and its fellow in `b`, in a loop that is vectorised.
+void ApplyFn(Fn fn, ElementType type, std::span<double> a, std::span<const double> b);
+void ApplyFn(Fn fn, ElementType type, std::span<int64_t> a, std::span<const int64_t> b);
 // The scalar from which a reduction by `fn` starts.
 HostTensor IdentityOf(Fn fn, ElementType type);
 // Refuses a function that cannot reduce elements of `type`.

@@ -2,6 +2,8 @@
 
 include "ops/attributes.td"
 include "ops/data_movement/assembly_ops.td"
+include "ops/contractions/attention_op.td"
+include "ops/contractions/quantized_ops.td"
 include "ops/program/control_ops.td"
 include "ops/program/gradient_op.td"
 include "ops/elementwise/map_ops.td"

@@ -21,11 +21,26 @@ std::vector<ElementSource> ReadsOf(mlir::Operation* op, const Index& index);
 // Whether stepping `position` moves `index` through a tensor of `shape` one element at a time.
 bool IsContiguous(const Index& index, const Shape& shape, const Dim& position);
 
+// The operations of a kernel that are not pointwise, in order.
+std::vector<mlir::Operation*> AnchorsOf(KernelOp kernel);
+
 // The condition of the `select` that ends `kernel`, if that has kOnDemandAttribute; otherwise null.
 mlir::Value DemandOf(KernelOp kernel);
 
-// A size to plan by: the value at middling values of the symbols, and at least 1.
+// Whether `value` is cheap arithmetic on tensors that repeat along some of its axes, as a causal
+// mask is on a row and a column. Such a table is better computed where it is read than stored.
+bool IsTable(mlir::Value value);
+// Whether `op` is a `map` that takes no more than a few instructions.
+bool IsCheapMap(mlir::Operation* op);
+
+// A size to plan by, which is at least 1: the value at each symbol's typical size, or at a middling
+// one if it has none. What is planned so must still be right, and in proportion, at any other size.
 int64_t Typical(const Dim& dim);
+// The same, with a symbol that has no typical size at its bound. It is for a choice that costs a
+// small tensor little, and saves a large one much.
+int64_t Ample(const Dim& dim);
+// The opposite: such a symbol is as small as it may be, short of 0.
+int64_t Modest(const Dim& dim);
 
 }  // namespace ingot
 

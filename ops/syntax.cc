@@ -4,7 +4,7 @@
 //   sum     = product (("+" | "-") product)*
 //   product = factor ("*" factor)*
 //   factor  = integer | "-" factor | ("div" | "mod" | "min" | "max") "(" sum "," sum ")"
-//           | name ("<" integer ":" integer ">")?
+//           | name ("<" integer ":" integer (":" integer)? ">")?
 
 #include "ops/syntax.h"
 
@@ -51,12 +51,14 @@ ParseResult ParseFactor(AsmParser& parser, Dim& factor) {
   if (parser.parseKeywordOrString(&name)) return mlir::failure();
   if (succeeded(parser.parseOptionalLParen())) return ParseCall(parser, name, factor);
   int64_t max = kDefaultDimBound;
+  int64_t typical = 0;
   if (succeeded(parser.parseOptionalLess()) &&
       (parser.parseInteger(number) || parser.parseColon() || parser.parseInteger(max) ||
+       (succeeded(parser.parseOptionalColon()) && parser.parseInteger(typical)) ||
        parser.parseGreater())) {
     return mlir::failure();
   }
-  factor = Dim::Symbol(name, number, max);
+  factor = Dim::Symbol(name, number, max, typical);
   return mlir::success();
 }
 

@@ -4,8 +4,11 @@
 #include <array>
 #include <cassert>
 #include <iterator>
+#include <ranges>
 #include <set>
 #include <utility>
+
+#include "runtime/execution/undo.h"
 
 namespace ingot {
 namespace {
@@ -78,6 +81,7 @@ Context::Context(std::shared_ptr<Workspace> workspace, const manifest::EntryPoin
       output_data_(entry_.outputs.size()),
       outputs_(entry_.outputs.size()) {
   FindSegments();
+  updates_.reserve(entry_.states.size());
   for (const manifest::Step& step : entry_.steps) assigned_.reserve(SymbolsBoundBy(step).size());
   for (const manifest::State& state : entry_.states) state_shapes_.emplace_back(state.shape.size());
   for (const manifest::Port& port : entry_.outputs) {
@@ -114,8 +118,10 @@ Result<std::span<const TensorView>> Context::Run(std::span<const TensorView> inp
                                                  std::span<std::chrono::nanoseconds> step_times) {
   assert(step_times.empty() || step_times.size() == entry_.steps.size());
   replacing_states_ = false;
+  updates_.clear();
   INGOT_RETURN_IF_ERROR(AgreeOnBinding(Bind(inputs)));
   if (Status status = RunBound(step_times); !status.ok()) {
+    UndoUpdates();
     group().Abandon(status);
     return status;
   }
@@ -204,8 +210,8 @@ Status Context::RunSteps(std::span<std::chrono::nanoseconds> step_times) {
     const manifest::Step& step = entry_.steps[at.position];
     at.next = segment.end;
     if (segment.is_left_out) continue;
-    // Only copies replace states, and no other kind of step follows those.
-    if (poller() != nullptr && !step.Is<CopyStep>()) INGOT_RETURN_IF_ERROR(poller()->Poll());
+    // Only copies replace states, and nothing that can fail follows those.
+    if (poller() != nullptr && !replacing_states_) INGOT_RETURN_IF_ERROR(poller()->Poll());
     if (!segment.buffers.empty()) INGOT_RETURN_IF_ERROR(placement_.Place(segment.buffers));
     // Kernels are timed one by one, as the segment runs.
     const bool timed = !step.Is<KernelStep>() && (!step_times.empty() || observer_ != nullptr);
@@ -224,15 +230,38 @@ Status Context::RunSteps(std::span<std::chrono::nanoseconds> step_times) {
 Status Context::Execute(const KernelStep& step, Cursor& at) {
   KernelRun run{entry_.steps,         at.position,   at.next,   binding_.values(),
                 placement_.buffers(), at.step_times, observer_, poller()};
-  if (observer_ == nullptr && !collectives_.need_progress()) return device_.RunKernels(run);
+  if (observer_ == nullptr && !collectives_.need_progress()) return RunKernels(run);
   for (; run.begin < at.next; ++run.begin) {
     run.end = run.begin + 1;
     const Clock::time_point start = observer_ != nullptr ? Clock::now() : Clock::time_point();
-    INGOT_RETURN_IF_ERROR(device_.RunKernels(run));
+    INGOT_RETURN_IF_ERROR(RunKernels(run));
     if (observer_ != nullptr) observer_->OnStep(run.begin, run.values, {start, Clock::now()});
     if (collectives_.need_progress()) collectives_.Progress();
   }
   return {};
+}
+
+Status Context::RunKernels(KernelRun run) {
+  if (entry_.states.empty()) return device_.RunKernels(run);
+  size_t started = run.begin;
+  run.started = &started;
+  const Status status = device_.RunKernels(run);
+  for (size_t position = run.begin; position < (status.ok() ? run.end : started); ++position) {
+    if (run.step(position).journal) updates_.push_back(&run.step(position));
+  }
+  return status;
+}
+
+// A device that cannot even copy has lost the states, which then count as half replaced.
+void Context::UndoUpdates() {
+  for (const KernelStep* step : std::views::reverse(updates_)) {
+    const std::array buffers = {step->results().front(), step->journal->places,
+                                step->journal->rows};
+    if (!placement_.Place(buffers).ok() ||
+        !Undo(*step, binding_.values(), placement_.buffers(), device_).ok()) {
+      replacing_states_ = true;
+    }
+  }
 }
 
 Status Context::Execute(const manifest::ReadStep& step, Cursor& at) {

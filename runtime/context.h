@@ -101,6 +101,7 @@ class Context {
   Status ZeroStates();
   Status RunSteps(std::span<std::chrono::nanoseconds> step_times);
   Status Execute(const manifest::KernelStep& step, Cursor& at);
+  Status RunKernels(KernelRun run);
   Status Execute(const manifest::ReadStep& step, Cursor& at);
   Status Execute(const manifest::AssignStep& step, Cursor& at);
   Status Execute(const manifest::JumpStep& step, Cursor& at);
@@ -109,6 +110,7 @@ class Context {
   Status Execute(const manifest::AwaitStep& step, Cursor& at);
   Status Execute(const manifest::CopyStep& step, Cursor& at);
   Status PrepareToReplaceStates(size_t position);
+  void UndoUpdates();
   Status CopyToParameter(const manifest::CopyStep& step);
   Status ShapeOutputs();
   Status FetchOutputs();
@@ -130,6 +132,8 @@ class Context {
 
   bool states_fresh_ = true;
   bool replacing_states_ = false;  // Whether the latest call has begun to.
+  // The steps of the latest call that have updated a state in place, in order.
+  std::vector<const manifest::KernelStep*> updates_;
   std::vector<std::vector<int64_t>> state_shapes_;
   std::vector<int64_t>
       state_bytes_;  // By variable: how much of it is a state from an earlier call.

@@ -58,9 +58,14 @@ struct KernelRun {
   std::span<std::chrono::nanoseconds> step_times;  // By position, to add to. Empty if untimed.
   Observer* observer = nullptr;                    // To tell what each thread does.
   Poller* poller = nullptr;  // For a device whose kernels run on the caller's thread.
+  size_t* started =
+      nullptr;  // If a kernel fails, it gets the position after the last that started.
 
   const manifest::KernelStep& step(size_t position) const {
     return *steps[position].As<manifest::KernelStep>();
+  }
+  void NoteStart(size_t position) const {
+    if (started != nullptr) *started = position + 1;
   }
 };
 

@@ -60,6 +60,9 @@ std::string AtomText(const Dim::Atom& atom, bool with_bounds) {
   const std::string rhs = atom.rhs.ToString(with_bounds);
   switch (atom.kind) {
     case Kind::kSymbol:
+      if (with_bounds && atom.typical != 0) {
+        return std::format("{}<{}:{}:{}>", SymbolText(atom.name), lhs, rhs, atom.typical);
+      }
       if (!with_bounds || (atom.lhs == 0 && atom.rhs == kDefaultDimBound)) {
         return SymbolText(atom.name);
       }
@@ -82,10 +85,10 @@ Dim::Dim(AtomRef atom)
     : offset_(0),
       terms_(std::make_shared<const std::vector<Term>>(1, Term{1, {std::move(atom)}})) {}
 
-Dim Dim::Symbol(std::string name, int64_t min, const Dim& max) {
+Dim Dim::Symbol(std::string name, int64_t min, const Dim& max, int64_t typical) {
   if (max.range().max <= min) return min;
   return Dim(std::make_shared<const Atom>(
-      Atom{Kind::kSymbol, std::move(name), min, max, {min, max.range().max}}));
+      Atom{Kind::kSymbol, std::move(name), min, max, {min, max.range().max}, typical}));
 }
 
 Dim Dim::Position(const std::string& name, const Dim& extent) {
@@ -281,7 +284,8 @@ std::strong_ordering operator<=>(const Dim& a, const Dim& b) {
 
 std::strong_ordering Compare(const Dim::AtomRef& a, const Dim::AtomRef& b) {
   if (a == b) return std::strong_ordering::equal;
-  return std::tie(a->kind, a->name, a->lhs, a->rhs) <=> std::tie(b->kind, b->name, b->lhs, b->rhs);
+  return std::tie(a->kind, a->name, a->lhs, a->rhs, a->typical) <=>
+         std::tie(b->kind, b->name, b->lhs, b->rhs, b->typical);
 }
 
 }  // namespace ingot

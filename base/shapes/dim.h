@@ -38,8 +38,9 @@ class Dim {
 
   Dim(int64_t value = 0) : offset_(value) {}
   explicit Dim(AtomRef atom);
-  // A symbol whose bounds meet is that constant.
-  static Dim Symbol(std::string name, int64_t min = 0, const Dim& max = kDefaultDimBound);
+  // A symbol whose bounds meet is that constant. `typical` is the size to optimise for, if known.
+  static Dim Symbol(std::string name, int64_t min = 0, const Dim& max = kDefaultDimBound,
+                    int64_t typical = 0);
   // A symbol for a position in [0, extent). Its name gets a "%", to keep it apart from sizes.
   static Dim Position(const std::string& name, const Dim& extent);
 
@@ -66,7 +67,8 @@ class Dim {
   // `values` must hold every symbol in the expression.
   int64_t Evaluate(const std::map<std::string, int64_t>& values) const;
 
-  // "2*div(seq + 1, 2) - 1". With bounds, a symbol with other than the default reads "seq<1:512>".
+  // "2*div(seq + 1, 2) - 1". With bounds, a symbol with other than the default reads "seq<1:512>",
+  // or "seq<1:512:128>" if it has a typical size.
   std::string ToString(bool with_bounds = false) const;
   size_t Hash() const;
 
@@ -95,6 +97,8 @@ struct Dim::Atom {
   Dim lhs;           // The operands, or a symbol's bounds.
   Dim rhs;
   Range range;
+  int64_t typical =
+      0;  // Of a symbol. It guides choices of speed, and never changes a result's meaning.
 };
 
 std::strong_ordering Compare(const Dim::AtomRef& a, const Dim::AtomRef& b);

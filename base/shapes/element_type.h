@@ -33,6 +33,9 @@ std::optional<ElementType> ElementTypeNumbered(int64_t number);
 
 int64_t ByteSize(ElementType type);
 bool IsFloat(ElementType type);
+inline bool IsHalf(ElementType type) {
+  return type == ElementType::kF16 || type == ElementType::kBF16;
+}
 bool IsSignedInteger(ElementType type);
 
 }  // namespace ingot

@@ -37,21 +37,22 @@ int64_t CountScatteredReads(mlir::Value tensor, const Index& index, const Dim& p
   return count;
 }
 
-Index InHead(mlir::Value tensor, const Dim& head, const Dim& row, const Dim& column) {
-  return Join(
-      {Delinearize(head, Dims(ShapeOf(tensor)).first(RankOf(tensor) - 2)), Index{row, column}});
+Index InBatch(AttentionOp attention, mlir::Value tensor, const Dim& batch, const Dim& line,
+              Dims last) {
+  const Dims lines =
+      Dims(ShapeOf(tensor)).first(RankOf(tensor) - last.size()).subspan(attention.batch().size());
+  return Join({Delinearize(batch, attention.batch()), Delinearize(line, lines), last});
 }
 
-std::vector<Placement> TraceEpilogue(mlir::Value anchor, const Index& index, mlir::Value end) {
+std::vector<Placement> TraceEpilogue(mlir::Value anchor, const Index& index) {
   std::vector<Placement> trace = {{anchor, index}};
-  for (mlir::Operation* op = anchor.getDefiningOp(); trace.back().tensor != end;) {
-    op = op->getNextNode();
+  for (mlir::Operation& op : anchor.getParentBlock()->without_terminator()) {
     const auto arrived = llvm::find_if(trace, [&](const Placement& placed) {
-      return llvm::is_contained(op->getOperands(), placed.tensor);
+      return llvm::is_contained(op.getOperands(), placed.tensor);
     });
-    if (arrived == trace.end()) continue;
+    if (arrived == trace.end() || mlir::isa<InsertOp>(op)) continue;
     auto move = mlir::dyn_cast<IndexMapOp>(op);
-    trace.push_back({op->getResult(0), move ? *move.Destination(arrived->index) : arrived->index});
+    trace.push_back({op.getResult(0), move ? *move.Destination(arrived->index) : arrived->index});
   }
   return trace;
 }

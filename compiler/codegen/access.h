@@ -25,16 +25,18 @@ Location Locate(mlir::Value tensor, Index index);
 // How many loads and guards in computing `tensor` would go lane by lane along `position`.
 int64_t CountScatteredReads(mlir::Value tensor, const Index& index, const Dim& position);
 
-// The index of (row, column) in one head's matrix, however `tensor` arranges the heads.
-Index InHead(mlir::Value tensor, const Dim& head, const Dim& row, const Dim& column);
+// The index in an operand or a result of `attention`, from the numbers of a batch and of a row or a
+// key. `last` is the position on the last axis, unless the tensor has one element for each row.
+Index InBatch(AttentionOp attention, mlir::Value tensor, const Dim& batch, const Dim& line,
+              Dims last = {});
 
 // Where the element of `anchor` at `index` goes: the anchor itself, and then each tensor of its
-// epilogue in order, as far as `end`.
+// epilogue in order.
 struct Placement {
   mlir::Value tensor;
   Index index;
 };
-std::vector<Placement> TraceEpilogue(mlir::Value anchor, const Index& index, mlir::Value end);
+std::vector<Placement> TraceEpilogue(mlir::Value anchor, const Index& index);
 
 }  // namespace ingot
 

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "compiler/codegen/access.h"
+#include "ops/reads.h"
 
 namespace ingot {
 
@@ -52,50 +53,107 @@ class ElementWalk {
     return Branch(open, sources, otherwise);
   }
 
-  // Takes the elements of `anchor` at `index` through its epilogue as far as `end`. Gives the index
-  // and the elements of that.
-  std::pair<Index, Val> WalkEpilogue(mlir::Value anchor, const Index& index, const Val& elements,
-                                     mlir::Value end) {
-    const std::vector<Placement> trace = TraceEpilogue(anchor, index, end);
+  // Elements for a result of the kernel, and their index in it.
+  struct Written {
+    unsigned result;
+    Index index;
+    Val elements;
+  };
+
+  // Takes the elements of `anchor` at `index` through its epilogue, and computes those of any
+  // result that goes along with them. Nothing is stored until all is loaded, so a result may be
+  // tied.
+  std::vector<Written> WalkResults(KernelOp kernel, mlir::Value anchor, const Index& index,
+                                   const Val& elements) {
+    const std::vector<Placement> trace = TraceEpilogue(anchor, index);
     llvm::DenseMap<mlir::Value, Val> reached;
-    reached[anchor] = Round(elements, ElementOf(anchor));
+    reached[anchor] = Round(elements, HeldAs(anchor));
     for (const auto& [tensor, place] : llvm::drop_begin(trace)) {
       mlir::Operation* op = tensor.getDefiningOp();
       const auto operands = llvm::map_to_vector(op->getOperands(), [&](mlir::Value input) {
         return reached.contains(input) ? reached.at(input) : Walk(input, place);
       });
       auto map = mlir::dyn_cast<MapOp>(op);
-      reached[tensor] = map ? Apply(map, operands) : operands.front();
+      reached[tensor] =
+          map ? Apply(map.getFn(), ElementOf(map.getInputs().back()), HeldAs(tensor), operands)
+              : operands.front();
     }
-    return {trace.back().index, reached.at(end)};
+    std::vector<Written> written;
+    for (const auto [result, yielded] : llvm::enumerate(kernel.Yielded())) {
+      const mlir::Value tensor = kernel.Computed(result);
+      const auto placed = std::ranges::find(trace, tensor, &Placement::tensor);
+      if (placed == trace.end() && AnchorsOf(kernel).size() > 1)
+        continue;  // It is another anchor's.
+      Index place =
+          placed != trace.end() ? placed->index : Reindex(index, ShapeOf(anchor), ShapeOf(tensor));
+      const Val value = placed != trace.end() ? reached.at(tensor) : Walk(tensor, place);
+      if (tensor != yielded) {
+        for (auto [position, start] :
+             llvm::zip(place, yielded.template getDefiningOp<InsertOp>().getStarts())) {
+          position = position + start;
+        }
+      }
+      written.push_back({static_cast<unsigned>(result), place, value});
+    }
+    return written;
   }
 
-  // A back end overrides this where it has a shorter way for a group of operations.
-  virtual Val WalkMap(MapOp map, const Index& index) {
-    const auto walk = [&](mlir::Value input) { return Walk(input, index); };
-    return Apply(map, llvm::map_to_vector(map.getInputs(), walk));
-  }
+  // The type to which a tensor of an epilogue is rounded on its way. A back end may keep it wider.
+  virtual ElementType HeldAs(mlir::Value tensor) { return ElementOf(tensor); }
 
   // What a back end supplies.
   virtual Val ZeroOf(ElementType type) = 0;
   virtual Val Scalar(const HostTensor& scalar) = 0;
   virtual Val ValueOf(const Dim& dim) = 0;  // As an i64. It may differ between lanes.
   virtual Val Load(mlir::BlockArgument operand, const Dim& offset) = 0;
-  virtual Val Apply(MapOp map, llvm::ArrayRef<Val> operands) = 0;
+  // `from` is the type of the last operand, and `to` that of the result.
+  virtual Val Apply(Fn fn, ElementType from, ElementType to, llvm::ArrayRef<Val> operands) = 0;
   virtual Val Round(const Val& elements, ElementType type) = 0;
   virtual Val Gather(GatherOp gather, const Index& index) = 0;
   // Walks the first source where no guard is negative, and chooses among the others elsewhere.
   virtual Val Branch(Dims guards, Sources sources, const Val& otherwise) = 0;
 
  private:
+  Val Apply(MapOp map, llvm::ArrayRef<Val> operands) {
+    return Apply(map.getFn(), ElementOf(map.getInputs().back()), ElementOf(map), operands);
+  }
+
+  Val Dequantize(DequantizeOp op, const Index& index) {
+    using enum ElementType;
+    const auto cast = [&](const Val& value, ElementType from, ElementType to) {
+      return Apply(Fn::kCast, from, to, {value});
+    };
+    const std::vector<ElementSource> reads = op.Reads(index);
+    const auto read = [&](size_t operand, ElementType type) {
+      const auto& [tensor, place, guards] = reads[operand];
+      return cast(Walk(tensor, place), ElementOf(tensor), type);
+    };
+    const auto integer = [&](const Dim& value) { return cast(ValueOf(value), kI64, kI32); };
+    const int64_t bits = 8 / op.codes_per_byte();
+    const Val shifted =
+        Apply(Fn::kShiftRight, kI32, kI32,
+              {read(0, kI32), integer(Mod(index.back(), op.codes_per_byte()) * bits)});
+    const Val code =
+        cast(Apply(Fn::kAnd, kI32, kI32, {shifted, integer((1 << bits) - 1)}), kI32, kF32);
+    const Val centered = Apply(Fn::kSub, kF32, kF32, {code, read(2, kF32)});
+    return cast(Apply(Fn::kMul, kF32, kF32, {centered, read(1, kF32)}), kF32, ElementOf(op));
+  }
+
   Val WalkOnce(mlir::Value tensor, const Index& index) {
     // Only code that never runs asks for an element of an empty tensor.
     if (Product(ShapeOf(tensor)) == 0) return ZeroOf(ElementOf(tensor));
     if (auto operand = mlir::dyn_cast<mlir::BlockArgument>(tensor)) {
+      // In the region of an attention, a scalar stands for the element at `index` of an extra.
+      auto attention = mlir::dyn_cast<AttentionOp>(operand.getOwner()->getParentOp());
+      if (attention) return Walk(attention.extras()[operand.getArgNumber() - 1], index);
       return Load(operand, Linearize(index, ShapeOf(tensor)));
     }
     mlir::Operation* op = tensor.getDefiningOp();
-    if (auto map = mlir::dyn_cast<MapOp>(op)) return WalkMap(map, index);
+    if (auto map = mlir::dyn_cast<MapOp>(op)) {
+      const auto walk = [&](mlir::Value input) { return Walk(input, index); };
+      return Apply(map, llvm::map_to_vector(map.getInputs(), walk));
+    }
+    if (auto dequantize = mlir::dyn_cast<DequantizeOp>(op)) return Dequantize(dequantize, index);
     if (auto move = mlir::dyn_cast<IndexMapOp>(op)) {
       return Choose(move.Sources(index), ZeroOf(ElementOf(tensor)));
     }

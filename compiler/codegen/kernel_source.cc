@@ -12,26 +12,12 @@ namespace {
 
 // The new names sort as the old ones did, so every expression keeps its canonical form.
 void RenameSymbols(mlir::Operation* op, const std::vector<Dim>& symbols) {
-  const auto rename = [&](Dims dims) {
-    Shape renamed;
-    for (const Dim& dim : dims) {
-      renamed.push_back(dim.Substitute([&](const Dim::Atom& symbol) {
-        const auto place = std::ranges::find(symbols, symbol.name,
-                                             [](const Dim& s) { return s.AsSymbol()->name; });
-        return Dim::Symbol(std::format("s{:02}", place - symbols.begin()), symbol.range.min,
-                           symbol.range.max);
-      }));
-    }
-    return renamed;
-  };
-  mlir::AttrTypeReplacer replacer;
-  replacer.addReplacement([&](TensorType type) {
-    return TensorType::get(type.getContext(), type.element(), rename(type.shape()));
+  SubstituteSymbols(op, [&](const Dim::Atom& symbol) {
+    const auto place =
+        std::ranges::find(symbols, symbol.name, [](const Dim& s) { return s.AsSymbol()->name; });
+    return Dim::Symbol(std::format("s{:02}", place - symbols.begin()), symbol.range.min,
+                       symbol.range.max, symbol.typical);
   });
-  replacer.addReplacement(
-      [&](DimsAttr dims) { return DimsAttr::get(dims.getContext(), rename(dims.dims())); });
-  replacer.recursivelyReplaceElementsIn(op, /*replaceAttrs=*/true, /*replaceLocs=*/false,
-                                        /*replaceTypes=*/true);
 }
 
 }  // namespace
@@ -40,13 +26,13 @@ std::string KernelSource(KernelOp kernel) {
   mlir::OpBuilder builder(kernel.getContext());
   mlir::OwningOpRef<mlir::func::FuncOp> function = builder.create<mlir::func::FuncOp>(
       kernel.getLoc(), "kernel",
-      builder.getFunctionType(kernel.getInputs().getTypes(), kernel.getType()));
+      builder.getFunctionType(kernel.getInputs().getTypes(), kernel.getResultTypes()));
   builder.setInsertionPointToStart(function->addEntryBlock());
   auto copy = mlir::cast<KernelOp>(builder.clone(*kernel));
   copy->setOperands(function->getArguments());
   copy->setDiscardableAttrs(builder.getDictionaryAttr({}));
   copy.removeStopAttr();
-  builder.create<mlir::func::ReturnOp>(kernel.getLoc(), copy.getResult());
+  builder.create<mlir::func::ReturnOp>(kernel.getLoc(), copy.getResults());
   if (const std::vector<Dim> symbols = SymbolsIn(kernel); !symbols.empty()) {
     RenameSymbols(*function, symbols);
   }
@@ -84,14 +70,6 @@ std::vector<mlir::Operation*> ChecksOf(KernelOp kernel) {
     if (mlir::isa<GatherOp, ScatterOp>(op)) checks.push_back(&op);
   }
   return checks;
-}
-
-std::vector<mlir::Operation*> AnchorsOf(KernelOp kernel) {
-  std::vector<mlir::Operation*> anchors;
-  for (mlir::Operation& op : kernel.getBody()->without_terminator()) {
-    if (!IsPointwise(&op)) anchors.push_back(&op);
-  }
-  return anchors;
 }
 
 }  // namespace ingot

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ops/model.h"
+#include "ops/reads.h"
 
 namespace ingot {
 
@@ -25,9 +26,6 @@ std::vector<std::string> NodesOf(KernelOp kernel);
 
 // The operations that check indices, in the order by which a fault refers to them.
 std::vector<mlir::Operation*> ChecksOf(KernelOp kernel);
-
-// The operations of a kernel that are not pointwise, in order.
-std::vector<mlir::Operation*> AnchorsOf(KernelOp kernel);
 
 }  // namespace ingot
 

@@ -27,7 +27,10 @@ struct CompileOptions {
   // The bundle holds a program for each, by its full name: "cpu:x86-64-v3", "cuda:sm_90".
   std::vector<std::string> targets;
   Precision precision = Precision::kF32;
-  int64_t weight_bits = 0;  // As in PipelineOptions.
+  // As in PipelineOptions.
+  int64_t weight_bits = 0;
+  std::string activations;
+  llvm::SmallVector<std::string> typical_sizes;
   bool winograd = true;
   // How long to spend on timing other blockings of CPU kernels, if any.
   std::optional<Seconds> tuning_budget;
@@ -45,6 +48,8 @@ inline PipelineOptions PipelineOptionsFor(const CompileOptions& options, const B
           .optimize = options.optimize,
           .precision = options.precision,
           .weight_bits = options.weight_bits,
+          .activations = options.activations,
+          .typical_sizes = options.typical_sizes,
           .winograd = options.winograd,
           .verifies_each_pass = options.strict};
 }

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,9 +25,11 @@ enum class Marking : uint8_t { kNone, kInputs, kInputsAndOutputs };
 
 struct ImportOptions {
   std::map<std::string, Dim::Range> dims;  // --dim: bounds of dynamic dimensions, by label.
-  std::map<std::string, Sizes> shapes;     // --shape: shapes of inputs. A size of -1 stays open.
-  Weights bound;                           // --bind: inputs that become constants.
-  std::vector<StatePattern> states;        // --state: outputs that are the next call's inputs.
+  // Dimensions that keep their symbols where the model makes others equal to them.
+  std::set<std::string> kept_dims;
+  std::map<std::string, Sizes> shapes;  // --shape: shapes of inputs. A size of -1 stays open.
+  Weights bound;                        // --bind: inputs that become constants.
+  std::vector<StatePattern> states;     // --state: outputs that are the next call's inputs.
 
   // For a strategy that the user gives: which marks the node of this name gets.
   std::function<Marking(const std::string&)> marks;

@@ -3,6 +3,8 @@
 include "compiler/passes/simplify/passes.td"
 include "compiler/passes/layout/passes.td"
 include "compiler/passes/precision/passes.td"
+include "compiler/passes/quantized/passes.td"
+include "compiler/passes/attention/passes.td"
 include "compiler/passes/autodiff/passes.td"
 include "compiler/passes/sharding/passes.td"
 include "compiler/passes/lowering/passes.td"

@@ -28,13 +28,14 @@ void AddPassesBeforeSharding(mlir::OpPassManager& passes, const PipelineOptions&
     passes.addPass(createRecognizeGelu());
     passes.addPass(createExposePadding());
     passes.addPass(createSinkTransposes());
+    passes.addPass(createRecognizeAttention({options.target}));
     if (options.precision != Precision::kF32) passes.addPass(createFoldBatchNorm());
   }
   if (options.weight_bits != 0) passes.addPass(createQuantizeWeights({options.weight_bits}));
-  if (options.precision == Precision::kF16)
-    passes.addPass(createLowerPrecision({ElementType::kF16}));
-  if (options.precision == Precision::kBF16) {
-    passes.addPass(createLowerPrecision({ElementType::kBF16}));
+  if (options.precision == Precision::kF16 || options.precision == Precision::kBF16) {
+    const ElementType half =
+        options.precision == Precision::kF16 ? ElementType::kF16 : ElementType::kBF16;
+    passes.addPass(createLowerPrecision({.half = half, .target = options.target}));
   }
   // Layouts and types are settled by now, so the backward pass inherits them.
   passes.addPass(createDifferentiate());
@@ -48,12 +49,22 @@ void AddPipeline(mlir::OpPassManager& passes, const PipelineOptions& options) {
   // These follow, so that gradients and sharding rules see only the plain form of a contraction.
   if (options.optimize) {
     passes.addPass(createBucketCollectives());
-    if (target.has_integer_matmul) passes.addPass(createMultiplyIntegers({target}));
+    // The marks of a strategy hide an attention until they are gone.
+    if (options.strategy != nullptr) passes.addPass(createRecognizeAttention({target}));
+    passes.addPass(createSpecialize({options.typical_sizes}));
+    if (target.has_integer_matmul) {
+      passes.addPass(createMultiplyIntegers({target}));
+      passes.addPass(createFoldRequantization());
+    }
+    passes.addPass(createRecognizeDequantize());
+    passes.addPass(createMergeMatmuls());
+    passes.addPass(createMultiplyQuantized({.target = target, .activations = options.activations}));
     if (target.has_winograd && options.winograd) passes.addPass(createWinograd({target}));
-    passes.addPass(createRecognizeAttention());
+    passes.addPass(createSplitKeys({target}));
     passes.addPass(createSplitReductions({target}));
+    passes.addPass(createJournalStates());
   }
-  passes.addPass(createPackOperands({.target = target, .keeps_quantized = options.optimize}));
+  passes.addPass(createPackOperands({target}));
   passes.addPass(createHoistConstants());
 
   if (options.optimize) {
@@ -62,7 +73,11 @@ void AddPipeline(mlir::OpPassManager& passes, const PipelineOptions& options) {
   }
   passes.addPass(createFuseProducers({.target = target, .optimize = options.optimize}));
 
-  if (options.optimize) passes.addPass(createCoverCollectives());
+  if (options.optimize) {
+    passes.addPass(createFuseSiblings({target}));
+    passes.addPass(createConcatInPlace({target}));
+    passes.addPass(createCoverCollectives());
+  }
   passes.addPass(createOverlapCollectives());
   passes.addPass(createUpdateInPlace());
   passes.addPass(createPlanMemory());

@@ -17,6 +17,10 @@ struct PipelineOptions {
   bool optimize = true;
   Precision precision = Precision::kF32;
   int64_t weight_bits = 0;  // 8 or 4, to quantise the weights of matmuls.
+  // What meets quantised weights: "int8", "float", or if it is empty what the model asks for.
+  std::string activations;
+  // The sizes to optimise for, as "seq=1@512".
+  llvm::SmallVector<std::string> typical_sizes;
   // Whether convolutions may take Winograd's form, which rounds differently.
   bool winograd = true;
   // How to divide the work among ranks. Null for one device.

@@ -4,6 +4,7 @@
 
 #include "llvm/ADT/SetVector.h"
 #include "mlir/IR/OperationSupport.h"
+#include "ops/reads.h"
 
 namespace ingot {
 namespace {
@@ -17,12 +18,13 @@ bool IsFixed(Operation* op) {
     const auto dims = mlir::dyn_cast<DimsAttr>(attribute.getValue());
     return !dims || IsStaticOnRank(dims.dims());
   };
-  if (auto kernel = mlir::dyn_cast<KernelOp>(op);
-      kernel && !llvm::all_of(kernel.getBody()->without_terminator(),
-                              [](Operation& inner) { return IsFixed(&inner); })) {
+  const Value result = op->getResult(0);
+  constexpr int64_t kLargestMask = 1 << 20;
+  if (ElementOf(result) == ElementType::kBool && Ample(BytesOf(result)) > kLargestMask &&
+      IsTable(result)) {
     return false;
   }
-  return IsStaticOnRank(ShapeOf(op->getResult(0))) && llvm::all_of(op->getAttrs(), is_static);
+  return IsStaticOnRank(ShapeOf(result)) && llvm::all_of(op->getAttrs(), is_static);
 }
 
 }  // namespace
@@ -37,13 +39,13 @@ void RewriteInOrder(mlir::func::FuncOp function,
   }
 }
 
-void RemoveUnused(mlir::func::FuncOp function) {
-  for (Operation& op : llvm::make_early_inc_range(llvm::reverse(function.front()))) {
-    if (mlir::isa<GraphOp, CollectiveOp>(op) && op.use_empty()) op.erase();
+void RemoveUnused(Operation* function) {
+  for (Operation& op : llvm::make_early_inc_range(llvm::reverse(function->getRegion(0).front()))) {
+    if (mlir::isa<GraphOp, KernelOp, CollectiveOp>(op) && op.use_empty()) op.erase();
   }
 }
 
-void MergeEqual(mlir::func::FuncOp function) {
+void MergeEqual(Operation* function) {
   using mlir::OperationEquivalence;
   const auto hash = [](Operation* op) -> size_t {
     return OperationEquivalence::computeHash(op, OperationEquivalence::directHashValue,
@@ -54,13 +56,53 @@ void MergeEqual(mlir::func::FuncOp function) {
     return OperationEquivalence::isEquivalentTo(a, b, OperationEquivalence::IgnoreLocations);
   };
   std::unordered_set<Operation*, decltype(hash), decltype(equal)> seen;
-  for (Operation& op : llvm::make_early_inc_range(function.front().without_terminator())) {
+  for (Operation& op :
+       llvm::make_early_inc_range(function->getRegion(0).front().without_terminator())) {
     if (MayBindSymbols(&op)) continue;
     if (const auto [first, is_new] = seen.insert(&op); !is_new) {
       op.replaceAllUsesWith(*first);
       op.erase();
     }
   }
+}
+
+Value Through(Operation* view, Value operand, GraphBuilder& graph) {
+  if (!operand) return {};
+  Operation* copy = graph.clone(*view);
+  copy->setOperand(0, operand);
+  Value result = copy->getResult(0);
+  result.setType(TensorType::get(graph.getContext(), ElementOf(operand), ShapeOf(result)));
+  const Value folded = mlir::cast<GraphOp>(copy).Fold(graph);
+  return folded ? folded : result;
+}
+
+Value Unbroadcast(Value value) {
+  auto broadcast = value.getDefiningOp<BroadcastOp>();
+  return broadcast ? broadcast.getInput() : value;
+}
+
+bool IsRepeated(Value value, const Index& index, const Dim& position) {
+  if (llvm::none_of(index, [&](const Dim& part) { return part.DependsOn(position); })) return true;
+  Operation* op = value.getDefiningOp();
+  if (IsView(op)) {
+    return IsRepeated(op->getOperand(0), mlir::cast<IndexMapOp>(op).Sources(index)[0].index,
+                      position);
+  }
+  return mlir::isa_and_present<MapOp>(op) && llvm::all_of(op->getOperands(), [&](Value input) {
+           return IsRepeated(input, index, position);
+         });
+}
+
+llvm::DenseMap<Operation*, int64_t> StagesOf(mlir::func::FuncOp function) {
+  llvm::DenseMap<Operation*, int64_t> stages;
+  int64_t stage = 0;
+  for (Operation& op : function.front()) {
+    // What the inputs decide is checked before the first kernel.
+    const bool checks = mlir::isa<RequireOp>(op) && (stage > 0 || !IsEntry(function));
+    if (checks || MayBindSymbols(&op)) ++stage;
+    stages[&op] = stage;
+  }
+  return stages;
 }
 
 mlir::Location LocationBetween(Value input, Value result) {

@@ -15,15 +15,30 @@ namespace ingot {
 void RewriteInOrder(mlir::func::FuncOp function,
                     llvm::function_ref<mlir::Value(mlir::Operation*, GraphBuilder&)> rewrite);
 
-void RemoveUnused(mlir::func::FuncOp function);
+// These two take a function or a kernel.
+void RemoveUnused(mlir::Operation* function);
 
 // Leaves one of each set of operations that are equal and have equal operands.
-void MergeEqual(mlir::func::FuncOp function);
+void MergeEqual(mlir::Operation* function);
+
+// The same view as `view`, of a tensor of the same shape and any element type.
+mlir::Value Through(mlir::Operation* view, mlir::Value operand, GraphBuilder& graph);
+
+// What `value` repeats if it is a broadcast, and otherwise itself.
+mlir::Value Unbroadcast(mlir::Value value);
+
+// Whether the element at `index` is the same for all values of `position`.
+bool IsRepeated(mlir::Value value, const Index& index, const Dim& position);
+
+// Numbers each operation by how many operations before it bind a symbol or check one at run time.
+// A kernel may move only among those of its own number.
+llvm::DenseMap<mlir::Operation*, int64_t> StagesOf(mlir::func::FuncOp function);
 
 // The locations of `result` and of everything between it and `input`, as one.
 mlir::Location LocationBetween(mlir::Value input, mlir::Value result);
 
-// Tells which values depend on no input, and on no symbol that the rank does not decide.
+// Tells which values depend on no input, and on no symbol that the rank does not decide. A large
+// mask is left out, since it takes less to compute than to store.
 class Constants {
  public:
   bool Contains(mlir::Value value);

@@ -16,7 +16,12 @@ TargetDescription DescribeCpu(std::string_view name, const cpu::Target& cpu) {
       .has_winograd = true,
       .multiplies_bytes = cpu.vnni || cpu.amx,
       .multiplies_bf16 = cpu.bf16 || cpu.amx,
+      .bf16_speed = cpu.amx    ? 16.0
+                    : cpu.bf16 ? 2.0
+                               : 1.0,
+      .multiplies_nibbles = !cpu.is_arm(),
       .workers = TargetDescription::Workers::kThreads,
+      .wanted_tasks = 32,
       .costs = {.flops = 1e11, .memory_bandwidth = 1e10, .link_bandwidth = 5e9, .latency = 2e-5}};
 }
 
@@ -26,6 +31,7 @@ TargetDescription DescribeGpu(std::string_view name) {
       .rhs_layout = TargetDescription::RhsLayout::kColumns,
       .has_libraries = true,
       .workers = TargetDescription::Workers::kThreadBlocks,
+      .wanted_tasks = 512,
       .costs = {.flops = 5e13, .memory_bandwidth = 2e12, .link_bandwidth = 1e11, .latency = 1e-5}};
 }
 

@@ -47,12 +47,17 @@ struct TargetDescription {
   // Whether a vector lane multiplies four bytes, or two bf16, in one instruction.
   bool multiplies_bytes = false;
   bool multiplies_bf16 = false;
+  // Roughly how many times faster than f32 it multiplies by weights in bf16.
+  double bf16_speed = 1;
+  // Whether it multiplies four bytes by numbers of four bits in a few.
+  bool multiplies_nibbles = false;
 
   // Whether a vendor's library runs the large contractions. Fusion then stops where its epilogue
   // does.
   bool has_libraries = false;
 
   Workers workers = Workers::kThreads;
+  int64_t wanted_tasks = 1;  // How many it takes to keep those busy.
   DeviceCosts costs{};
 };
 

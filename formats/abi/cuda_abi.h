@@ -2,14 +2,15 @@
 //
 // A program for the target "cuda:sm_90" has one CUBIN for each of its kernels, which exports
 //
-//   extern "C" __global__ void NAME(const T0* operand0, ..., R* result,
+//   extern "C" __global__ void NAME(const T0* operand0, ..., R0* result0, ...,
 //                                   long long dimension0, ..., KernelFault* fault);
 //
 // with a pointer for each of the step's `buffers`, then an integer for each of its `dimensions`,
 // and `fault` always. Every parameter has eight bytes.
 //
-// - Buffers are dense, row-major and aligned to kBufferAlignment, inputs too. The result overlaps
-//   no operand, and holds no defined value before the launch. An empty buffer has any address.
+// - Buffers are dense, row-major and aligned to kBufferAlignment, inputs too. A result has the
+//   address of the operand that it is tied to. Any other overlaps no operand, and holds no defined
+//   value before the launch. An empty buffer has any address.
 // - The step gives the grid, the block and the dynamic shared memory, which may exceed 48 KiB up to
 //   the limit of the architecture. A step whose grid is empty is not launched.
 // - Steps run in order on one stream. There is no scratch memory.

@@ -69,7 +69,8 @@ struct Split {
   bool operator==(const Split&) const = default;
 };
 
-// A variable is a block outside the arena. Copies write it and make it grow; kernels only read it.
+// A variable is a block outside the arena. Copies write it and make it grow, and a kernel may
+// update it in place.
 // A parameter is all of one of `Training::parameters`. Copies and kernels write it, and a kernel
 // may read the one that it writes.
 struct Buffer {

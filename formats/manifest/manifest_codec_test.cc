@@ -70,6 +70,13 @@ TEST(ManifestCodecTest, KeepsTheStoredFormOfEachField) {
   EXPECT_EQ(*decoded, SampleManifest());
 }
 
+TEST(ManifestCodecTest, KeepsFurtherResultsAndAJournal) {
+  Manifest manifest = SampleManifest();
+  manifest.programs[0].entry_points[0].steps = {
+      {KernelStep{.buffers = {1, 2}, .further_results = 1, .journal = Journal{3, 4, 5}}}};
+  EXPECT_EQ(*Decode(*Encode(manifest)), manifest);
+}
+
 TEST(ManifestCodecTest, RefusesAStepThatDoesNotFitItsKind) {
   const auto refusal = [](std::string step) {
     for (const char key : {'\x4a', '\x2a', '\x12'})

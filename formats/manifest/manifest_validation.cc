@@ -168,9 +168,19 @@ class EntryPointValidator {
 
   Status CheckAction(const KernelStep& step) const {
     INGOT_RETURN_IF_ERROR(CheckId("kernel", step.kernel, program_.kernels.size()));
-    const auto is_writable = [&](BufferId id) { return IsParameterOr(Buffer::Kind::kArena, id); };
-    if (step.buffers.empty() || !std::ranges::all_of(step.results(), is_writable)) {
+    const auto is_writable = [&](BufferId id) {
+      const bool is_tied = std::ranges::count(step.buffers, id) > 1;
+      return IsParameterOr(Buffer::Kind::kArena, id) ||
+             (is_tied && entry_.buffers[id].kind == Buffer::Kind::kVariable);
+    };
+    if (step.buffers.size() <= step.further_results ||
+        !std::ranges::all_of(step.results(), is_writable)) {
       return BadInput("it has no result in the arena");
+    }
+    if (step.journal) {
+      INGOT_RETURN_IF_ERROR(CheckId("buffer", step.journal->places, entry_.buffers.size()));
+      INGOT_RETURN_IF_ERROR(CheckId("buffer", step.journal->rows, entry_.buffers.size()));
+      INGOT_RETURN_IF_ERROR(CheckExpressions({step.journal->outer}));
     }
     const std::vector<ExpressionId>& traffic = step.profile.traffic;
     if (!traffic.empty() && traffic.size() != step.buffers.size()) {

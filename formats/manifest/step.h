@@ -130,7 +130,17 @@ struct KernelProfile {
   bool operator==(const KernelProfile&) const = default;
 };
 
-// Launches a kernel, whose results are in the arena or are parameters.
+// What a kernel that updates a state in place will overwrite, for the runtime to put back if the
+// call fails. The state is seen as [outer, places, inner].
+struct Journal {
+  INGOT_FIELD(1, BufferId, places) = 0;  // An i64 for each place that is written, or -1.
+  INGOT_FIELD(2, BufferId, rows) = 0;    // [outer, those places, inner]
+  INGOT_FIELD(3, ExpressionId, outer) = 0;
+  bool operator==(const Journal&) const = default;
+};
+
+// Launches a kernel. Its results are in the arena, or take the place of an operand that is a
+// parameter or in a variable.
 struct KernelStep {
   static constexpr std::string_view kName = "kernel";
   INGOT_FIELD(1, uint32_t, kernel) = 0;            // A position in the program's `kernels`.
@@ -140,9 +150,13 @@ struct KernelStep {
   CpuLaunch cpu;  // The program's target decides which of these two counts.
   CudaLaunch cuda;
   KernelProfile profile;
+  INGOT_FIELD(23, uint32_t, further_results) = 0;    // Beyond the first.
+  INGOT_FIELD(24, std::optional<Journal>, journal);  // Of its first result.
 
-  // The buffers that it writes. Nothing else assumes that there is only one.
-  std::span<const BufferId> results() const { return std::span(buffers).last(1); }
+  // The buffers that it writes.
+  std::span<const BufferId> results() const {
+    return std::span(buffers).last(size_t{1} + further_results);
+  }
 
   auto Groups() { return std::tie(cpu, cuda, profile); }
   bool operator==(const KernelStep&) const = default;

@@ -12,7 +12,8 @@ Shape PackedShape(Dims shape, size_t batch_rank, const Dim& groups, const Dim& w
                shape.first(shape.size() - 1).subspan(batch_rank), Shape{width}});
 }
 
-// Calls `copy` with the two walks that pair off each panel's elements, and the panel's sizes.
+// Calls `copy` with two walks that pair off elements, and their sizes: for the whole panels, and
+// for the last one of each group.
 template <typename Copy>
 void ForEachPanel(std::span<const int64_t> plain, std::span<const int64_t> packed,
                   size_t batch_rank, Copy copy) {
@@ -21,13 +22,16 @@ void ForEachPanel(std::span<const int64_t> plain, std::span<const int64_t> packe
   const int64_t width = packed.back();
   const int64_t columns = plain.back();
   const int64_t depth = CountElements(plain.first(plain.size() - 1).subspan(batch_rank));
-  for (int64_t i = 0; i < groups * panels; ++i) {
-    const int64_t first = i % panels * width;
-    copy(Walk{i / panels * (columns / groups) + first, {depth * columns, columns, 1}},
-         Walk{i * depth * width, {groups * panels * depth * width, width, 1}},
-         Sizes{CountElements(plain.first(batch_rank)), depth,
-               std::min(width, columns / groups - first)});
-  }
+  const int64_t batches = CountElements(plain.first(batch_rank));
+  const int64_t per_group = columns / groups;
+  const auto copy_panels = [&](int64_t first, int64_t count, int64_t filled) {
+    copy(Walk{first * width, {depth * columns, per_group, width, columns, 1}},
+         Walk{first * depth * width,
+              {groups * panels * depth * width, panels * depth * width, depth * width, width, 1}},
+         Sizes{batches, groups, count, depth, filled});
+  };
+  copy_panels(0, per_group / width, width);
+  copy_panels(per_group / width, 1, per_group % width);
 }
 
 constexpr int64_t kStripWidth = 16;

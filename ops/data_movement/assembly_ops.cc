@@ -81,8 +81,17 @@ std::vector<ElementSource> PadOp::Sources(const Index& index) {
   return {inside, {getFill()}};
 }
 
-Value PadOp::Fold(GraphBuilder&) {
-  return getInput().getType() == getType() ? getInput() : Value();
+Value PadOp::Fold(GraphBuilder& graph) {
+  if (getInput().getType() == getType()) return getInput();
+  auto inner = getInput().getDefiningOp<PadOp>();
+  if (!inner || inner.getFill() != getFill()) return {};
+  Shape low = getLow();
+  Shape high = getHigh();
+  for (size_t axis = 0; axis < low.size(); ++axis) {
+    low[axis] = low[axis] + inner.getLow()[axis];
+    high[axis] = high[axis] + inner.getHigh()[axis];
+  }
+  return graph.Pad(inner.getInput(), getFill(), low, high);
 }
 
 Value PadOp::Gradient(GraphBuilder& graph, unsigned operand, Value gradient) {
@@ -145,6 +154,35 @@ ShardingRule ConcatOp::Sharding() {
   Shape pieces = ShapeOf(*this);
   pieces[getAxis()] = CommonPiece(lengths);
   return ShardingRule::AlongAxes(*this, pieces);
+}
+
+Result<TensorType> InsertOp::InferType() {
+  const TensorType type = getWhole() ? TypeOf(getWhole()) : getType();
+  const Shape& part = ShapeOf(getPart());
+  bool fits = type.element() == ElementOf(getPart()) &&
+              llvm::all_equal({type.shape().size(), part.size(), getStarts().size()});
+  for (const auto [start, size, limit] : llvm::zip(getStarts(), part, type.shape())) {
+    fits = fits && !IsKnownAtMost(start, -1) && !IsKnownAtMost(limit + 1, start + size);
+  }
+  if (fits) return type;
+  return BadInput("{} does not fit in {} at {}", ToString(TypeOf(getPart())), ToString(type),
+                  ToString(getStarts()));
+}
+
+Status InsertOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
+  if (getWhole()) std::ranges::copy(inputs[1].bytes(), result.mutable_data());
+  Place(inputs[0], inputs.Resolve(getStarts()), result);
+  return {};
+}
+
+std::vector<ElementSource> InsertOp::Sources(const Index& index) {
+  ElementSource inside{getPart()};
+  for (const auto [position, start, size] : llvm::zip(index, getStarts(), ShapeOf(getPart()))) {
+    inside.index.push_back(position - start);
+    inside.guards.insert(inside.guards.end(), {position - start, start + size - 1 - position});
+  }
+  if (!getWhole()) return {inside};
+  return {inside, {getWhole(), index}};
 }
 
 Result<TensorType> AppendOp::InferType() {

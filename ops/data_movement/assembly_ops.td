@@ -17,6 +17,19 @@ def ConcatOp : TensorOp<"concat", ["Fold"],
   let assemblyFormat = Format<"$inputs `along` $axis", ["inputs"]>.format;
 }
 
+def InsertOp : TensorOp<"insert", [], [DeclareOpInterfaceMethods<IndexMapOp>]> {
+  let summary = "`whole`, with `part` in the window that begins at `starts`";
+  let description = [{
+    Without `whole`, the other elements are not to be read. A chain of kernels that each end in an
+    `insert`, and are tied to its `whole`, is a `concat` that copies nothing.
+  }];
+  let arguments = (ins Tensor:$part, Optional<Tensor>:$whole, DimsAttr:$starts);
+  let assemblyFormat = [{
+    $part `at` $starts (`into` $whole^)? attr-dict `:` ` ` `(` `` custom<Type>(type($part))
+    (`,` type($whole)^)? `)` `->` custom<Type>(type($result))
+  }];
+}
+
 def AppendOp : TensorOp<"append", [], [kShardable]> {
   let summary = "A `concat` along axis 0 that lengthens an argument where it lies";
   let description = "The result must be the argument's next value; see kNextAttribute.";

@@ -65,23 +65,17 @@ Value FoldIdentities(MapOp op, GraphBuilder& graph) {
   const Value a = op.getInputs().front();
   const Value b = op.getInputs().back();
   if ((fn == kCast || fn == kBitcast) && a.getType() == op.getType()) return a;
+  if (MapOp inner = fn == kCast ? DefiningMap(a, kCast) : MapOp();
+      inner && ElementOf(a) == ElementType::kF32 && IsHalf(ElementOf(op)) &&
+      inner.getOperand(0).getType() == op.getType()) {
+    return inner.getOperand(0);
+  }
   if ((fn == kMul || fn == kDiv || fn == kPow) && IsSplatOf(b, 1)) return a;
   if (fn == kMul && IsSplatOf(a, 1)) return b;
   if (fn == kPow && IsSplatOf(b, 2)) return graph.Map(kMul, {a, a});
   if (fn == kPow && IsSplatOf(b, 3)) return graph.Map(kMul, {graph.Map(kMul, {a, a}), a});
   if (fn == kSelect && SplatOf(a)) return op.getInputs()[IsSplatOf(a, 0) ? 2 : 1];
   return {};
-}
-
-// A negative power is truncated, and as in a division that of 0 is 0.
-uint64_t IntegerPower(__int128 base, __int128 exponent) {
-  if (exponent < 0 && base != 1 && base != -1) return 0;
-  uint64_t power = 1;
-  auto square = static_cast<uint64_t>(base);
-  for (auto bits = static_cast<uint64_t>(exponent); bits != 0; bits >>= 1, square *= square) {
-    if ((bits & 1) != 0) power *= square;
-  }
-  return power;
 }
 
 Term SlopeOfGelu(Term x) {
@@ -123,82 +117,6 @@ Term GradientOfChoice(Term own, Term other, Term y, Term gradient) {
 
 }  // namespace
 
-double ApplyFn(Fn fn, ElementType, double a, double b) {
-  using std::numbers::pi, std::numbers::sqrt2;
-  // clang-format off
-  switch (fn) {
-    case kNeg: return -a;
-    case kAbs: return std::abs(a);
-    case kSign: return a == 0 || std::isnan(a) ? a : std::copysign(1.0, a);
-    case kFloor: return std::floor(a);
-    case kCeil: return std::ceil(a);
-    case kRound: return std::nearbyint(a);
-    case kSqrt: return std::sqrt(a);
-    case kExp: return std::exp(a);
-    case kLog: return std::log(a);
-    case kSin: return std::sin(a);
-    case kCos: return std::cos(a);
-    case kAtan: return std::atan(a);
-    case kTanh: return std::tanh(a);
-    case kErf: return std::erf(a);
-    case kSigmoid: return 1 / (1 + std::exp(-a));
-    case kGelu: return a / 2 * std::erfc(-a / sqrt2);
-    case kGeluTanh: return a / 2 * (1 + std::tanh(std::sqrt(2 / pi) * (a + 0.044715 * a * a * a)));
-    case kAdd: return a + b;
-    case kSub: return a - b;
-    case kMul: return a * b;
-    case kDiv: return a / b;
-    case kRem: return std::fmod(a, b);
-    case kPow: return std::pow(a, b);
-    case kMax: return std::isnan(b) ? b : std::max(a, b);
-    case kMin: return std::isnan(b) ? b : std::min(a, b);
-    case kEqual: return a == b;
-    case kLess: return a < b;
-    case kLessEqual: return a <= b;
-    default: llvm_unreachable("not a function of floats");
-  }
-  // clang-format on
-}
-
-int64_t ApplyFn(Fn fn, ElementType type, int64_t a, int64_t b) {
-  // In 128 bits nothing overflows, and signed and unsigned values compare alike.
-  const auto widen = [&](int64_t bits) -> __int128 {
-    if (IsSignedInteger(type)) return bits;
-    return static_cast<uint64_t>(bits);
-  };
-  const __int128 x = widen(a);
-  const __int128 y = widen(b);
-  const int shift = y >= 0 && y < 64 ? static_cast<int>(y) : 64;
-  const auto result = [&]() -> unsigned __int128 {
-    // clang-format off
-    switch (fn) {
-      case kNeg: return -x;
-      case kAbs: return x < 0 ? -x : x;
-      case kSign: return (x > 0) - (x < 0);
-      case kNot: return type == ElementType::kBool ? x == 0 : ~x;
-      case kAdd: return x + y;
-      case kSub: return x - y;
-      case kMul: return static_cast<unsigned __int128>(x) * y;
-      case kDiv: return y == 0 ? 0 : x / y;
-      case kRem: return y == 0 ? 0 : x % y;
-      case kPow: return IntegerPower(x, y);
-      case kMax: return std::max(x, y);
-      case kMin: return std::min(x, y);
-      case kAnd: return x & y;
-      case kOr: return x | y;
-      case kXor: return x ^ y;
-      case kShiftLeft: return x << shift;
-      case kShiftRight: return x >> shift;
-      case kEqual: return x == y;
-      case kLess: return x < y;
-      case kLessEqual: return x <= y;
-      default: llvm_unreachable("not a function of integers");
-    }
-    // clang-format on
-  };
-  return static_cast<int64_t>(result());
-}
-
 MapOp DefiningMap(Value value, Fn fn) {
   auto map = value.getDefiningOp<MapOp>();
   return map && map.getFn() == fn ? map : MapOp();
@@ -231,31 +149,6 @@ Result<TensorType> MapOp::InferType() {
   }
   if (fn == kCast || fn == kBitcast) return WithShape(getResult(), type.shape());
   return IsComparison(fn) ? truths : type;
-}
-
-Status MapOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
-  const Fn fn = getFn();
-  const HostTensor& first = inputs.operands.front();
-  const HostTensor& last = inputs.operands.back();
-  if (fn == kBitcast) {
-    std::ranges::copy(first.bytes(), result.mutable_data());
-    return {};
-  }
-  // A u64 would lose its value on the way to a float as an int64_t. Other integers go as they are,
-  // so that they round once.
-  const bool to_float = fn == kCast && IsFloat(result.type()) && last.type() == ElementType::kU64;
-  VisitArithmetic(to_float ? result.type() : last.type(), [&]<typename T>(T) {
-    for (int64_t i = 0, count = result.count(); i < count; ++i) {
-      if (fn == kCast) {
-        result.Set(i, first.Get<T>(i));
-      } else if (fn == kSelect) {
-        result.Set(i, inputs[first.Get<int64_t>(i) != 0 ? 1 : 2].Get<T>(i));
-      } else {
-        result.Set(i, ApplyFn(fn, last.type(), first.Get<T>(i), last.Get<T>(i)));
-      }
-    }
-  });
-  return {};
 }
 
 Value MapOp::Reapply(GraphBuilder& graph, llvm::ArrayRef<Value> operands) {

@@ -13,9 +13,7 @@ Result<HostTensor> EvaluateOne(GraphOp op, const Evaluation& inputs) {
   constexpr int64_t kMostElements = int64_t{1} << 40;
   if (Product(Shape(sizes.begin(), sizes.end())).constant() < kMostElements) {
     if (HostTensor result(type.element(), sizes); result.allocated()) {
-      // Within a kernel, the operation that failed has named its own nodes.
-      const Status status = op.Evaluate(inputs, result);
-      INGOT_RETURN_IF_ERROR(mlir::isa<KernelOp>(*op) ? status : AtNodes(status, op));
+      INGOT_RETURN_IF_ERROR(AtNodes(op.Evaluate(inputs, result), op));
       return result;
     }
   }
@@ -39,6 +37,10 @@ double CountSteps(mlir::Operation* op) {
   }
   if (auto conv = mlir::dyn_cast<ConvOp>(op)) {
     steps *= std::max(CountStaticElements(conv.getFilter()) / last_size(conv), 1.0);
+  }
+  if (auto attention = mlir::dyn_cast<AttentionOp>(op)) {
+    steps = CountStaticElements(attention.queries()) *
+            static_cast<double>(attention.key_count().range().max);
   }
   if (auto pool = mlir::dyn_cast<PoolOp>(op)) {
     for (const int64_t size : pool.getSizes()) steps *= static_cast<double>(size);

@@ -1,10 +1,14 @@
 #include "ops/evaluator/host_tensor.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <limits>
+#include <memory>
 #include <type_traits>
 #include <utility>
 
@@ -36,7 +40,16 @@ auto VisitStorage(ElementType type, Visitor visit) {
 
 template <typename To, typename From>
 To Convert(From value) {
-  if constexpr (std::is_integral_v<To> && !std::is_integral_v<From>) {
+  if constexpr (std::is_same_v<To, bool>) {
+    return value != 0;
+  } else if constexpr (std::is_same_v<To, __bf16>) {
+    // The compiler's own conversion is a call.
+    const auto real = static_cast<float>(value);
+    const auto bits = std::bit_cast<uint32_t>(real);
+    const uint32_t rounded =
+        std::isnan(real) ? bits | 0x400000 : bits + 0x7fff + ((bits >> 16) & 1);
+    return std::bit_cast<To>(static_cast<uint16_t>(rounded >> 16));
+  } else if constexpr (std::is_integral_v<To> && !std::is_integral_v<From>) {
     using Limits = std::numeric_limits<To>;
     const auto real = static_cast<double>(value);
     if (std::isnan(real)) return 0;
@@ -51,39 +64,24 @@ To Convert(From value) {
 }
 
 template <typename T>
-void Store(ElementType type, std::byte* data, int64_t position, T value) {
-  if (type == ElementType::kBool) value = value != 0;
-  VisitStorage(type, [&]<typename Storage>(Storage) {
-    const auto stored = Convert<Storage>(value);
-    std::memcpy(data + position * sizeof stored, &stored, sizeof stored);
-  });
+void Store(ElementType type, std::byte* data, int64_t first, std::span<const T> values) {
+  const auto store = [&]<typename Storage>(Storage) {
+    std::byte* start = data + first * sizeof(Storage);
+    for (size_t i = 0; i < values.size(); ++i) {
+      const auto stored = Convert<Storage>(values[i]);
+      std::memcpy(start + i * sizeof stored, &stored, sizeof stored);
+    }
+  };
+  type == ElementType::kBool ? store(bool{}) : VisitStorage(type, store);
 }
 
-// An axis of a copy, and its stride on each side.
-struct CopyAxis {
-  int64_t size;
-  int64_t from;
-  int64_t to;
-};
-
-template <int64_t kBytes>
-void CopyMatrix(const std::byte* from, std::byte* to, CopyAxis rows, CopyAxis columns) {
-  const bool dense = columns.from == 1 && columns.to == 1;
-  // A transpose goes in strips, so that the lines that one row reads are in cache for the next.
-  const int64_t strip = dense ? columns.size : 16;
-  for (int64_t first = 0; first < columns.size; first += strip) {
-    const int64_t count = std::min(strip, columns.size - first);
-    for (int64_t row = 0; row < rows.size; ++row) {
-      const std::byte* source = from + (row * rows.from + first * columns.from) * kBytes;
-      std::byte* target = to + (row * rows.to + first * columns.to) * kBytes;
-      if (dense) {
-        std::memcpy(target, source, count * kBytes);
-        continue;
-      }
-      for (int64_t i = 0; i < count; ++i) {
-        std::memcpy(target + i * columns.to * kBytes, source + i * columns.from * kBytes, kBytes);
-      }
-    }
+// Fresh memory is zeroed a page at a time as it is first touched, which for small pages takes
+// longer than most operations do.
+void AskForHugePages(std::byte* data, size_t size) {
+  constexpr size_t kHugePage = 2 << 20;
+  void* start = data;
+  if (data != nullptr && std::align(kHugePage, kHugePage, start, size) != nullptr) {
+    madvise(start, size / kHugePage * kHugePage, MADV_HUGEPAGE);
   }
 }
 
@@ -112,6 +110,7 @@ bool Advance(Sizes& index, std::span<const int64_t> sizes) {
 HostTensor::HostTensor(ElementType type, Sizes sizes) : type_(type), sizes_(std::move(sizes)) {
   data_ = static_cast<std::byte*>(std::calloc(count() + 1, ByteSize(type)));
   owner_ = std::shared_ptr<void>(data_, std::free);
+  AskForHugePages(data_, bytes().size());
 }
 
 HostTensor::HostTensor(ElementType type, Sizes sizes, const std::byte* data,
@@ -135,50 +134,28 @@ T HostTensor::Get(int64_t position) const {
 template double HostTensor::Get(int64_t) const;
 template int64_t HostTensor::Get(int64_t) const;
 
-void HostTensor::Set(int64_t position, double value) { Store(type_, data_, position, value); }
-void HostTensor::Set(int64_t position, int64_t value) { Store(type_, data_, position, value); }
+void HostTensor::Set(int64_t position, double value) { Write<double>(position, {&value, 1}); }
+void HostTensor::Set(int64_t position, int64_t value) { Write<int64_t>(position, {&value, 1}); }
 
-void CopyElements(const HostTensor& from, const Walk& from_walk, HostTensor& to,
-                  const Walk& to_walk, const Sizes& sizes) {
-  if (CountElements(sizes) == 0) return;
-  std::vector<CopyAxis> axes(2, {1, 0, 0});
-  for (size_t i = 0; i < sizes.size(); ++i) {
-    const CopyAxis axis{sizes[i], from_walk.strides[i], to_walk.strides[i]};
-    CopyAxis& outer = axes.back();
-    if (outer.from == axis.from * axis.size && outer.to == axis.to * axis.size && axes.size() > 2) {
-      outer = {outer.size * axis.size, axis.from, axis.to};
-    } else if (axis.size > 1) {
-      axes.push_back(axis);
+template <typename T>
+void HostTensor::Read(int64_t first, std::span<T> values) const {
+  VisitStorage(type_, [&](auto stored) {
+    const std::byte* start = data_ + first * sizeof stored;
+    for (size_t i = 0; i < values.size(); ++i) {
+      std::memcpy(&stored, start + i * sizeof stored, sizeof stored);
+      values[i] = Convert<T>(stored);
     }
-  }
-  // The two innermost loops run along the axes on which each side is densest.
-  const auto sparseness = [](const CopyAxis& axis) {
-    return axis.size == 1 || axis.from == 0 ? std::numeric_limits<int64_t>::max()
-                                            : std::abs(axis.from);
-  };
-  const CopyAxis columns = axes.back();
-  axes.pop_back();
-  const auto densest = std::ranges::min_element(axes, {}, sparseness);
-  const CopyAxis rows = *densest;
-  axes.erase(densest);
-
-  Sizes outer_sizes;
-  for (const CopyAxis& axis : axes) outer_sizes.push_back(axis.size);
-  Sizes index(axes.size());
-  const int64_t bytes = ByteSize(from.type());
-  const std::byte* from_data = from.bytes().data();
-  do {
-    int64_t source = from_walk.offset;
-    int64_t target = to_walk.offset;
-    for (size_t i = 0; i < axes.size(); ++i) {
-      source += index[i] * axes[i].from;
-      target += index[i] * axes[i].to;
-    }
-    VisitStorage(from.type(), [&](auto element) {
-      CopyMatrix<sizeof element>(from_data + source * bytes, to.mutable_data() + target * bytes,
-                                 rows, columns);
-    });
-  } while (Advance(index, outer_sizes));
+  });
 }
+
+template <typename T>
+void HostTensor::Write(int64_t first, std::span<const T> values) {
+  Store(type_, data_, first, values);
+}
+
+template void HostTensor::Read(int64_t, std::span<double>) const;
+template void HostTensor::Read(int64_t, std::span<int64_t>) const;
+template void HostTensor::Write(int64_t, std::span<const double>);
+template void HostTensor::Write(int64_t, std::span<const int64_t>);
 
 }  // namespace ingot

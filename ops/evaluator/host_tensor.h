@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -44,6 +45,11 @@ class HostTensor {
   // Converts to the element type as the `cast` function does.
   void Set(int64_t position, double value);
   void Set(int64_t position, int64_t value);
+  // The same for neighbouring elements, in a loop that is vectorised.
+  template <typename T>
+  void Read(int64_t first, std::span<T> values) const;
+  template <typename T>
+  void Write(int64_t first, std::span<const T> values);
 
   // False if the system refused the memory for the elements.
   bool allocated() const { return owner_ != nullptr; }
@@ -54,6 +60,11 @@ class HostTensor {
   std::shared_ptr<const void> owner_;
   std::byte* data_;
 };
+
+// Covers [0, count) with calls of `work`. If the items have many elements between them, the calls
+// run on all cores.
+void ForEachRange(int64_t count, int64_t elements_per_item,
+                  const std::function<void(int64_t begin, int64_t end)>& work);
 
 // A way to walk over a tensor: the element for index i is at offset + sum(i * strides).
 struct Walk {

@@ -14,7 +14,9 @@ class Interpreter {
   Interpreter(const Weights& weights, SymbolValues symbols)
       : weights_(weights), symbols_(std::move(symbols)) {}
 
-  Result<HostTensors> Call(FuncOp function, const HostTensors& arguments) {
+  // Of a function or a kernel.
+  Result<HostTensors> Call(mlir::Operation* function, const HostTensors& arguments) {
+    mlir::Block& body = function->getRegion(0).front();
     // Each tensor, and how many uses it has left.
     llvm::DenseMap<mlir::Value, std::pair<HostTensor, size_t>> alive;
     const auto keep = [&](mlir::ValueRange values, const HostTensors& tensors) {
@@ -22,15 +24,15 @@ class Interpreter {
         if (!value.use_empty()) alive.try_emplace(value, tensor, value.getNumUses());
       }
     };
-    keep(function.getArguments(), arguments);
-    for (Operation* op = &function.front().front();; op = op->getNextNode()) {
+    keep(body.getArguments(), arguments);
+    for (Operation* op = &body.front();; op = op->getNextNode()) {
       HostTensors operands;
       for (const mlir::Value operand : op->getOperands()) {
         auto& [tensor, uses] = alive.find(operand)->second;
         operands.push_back(tensor);
         if (--uses == 0) alive.erase(operand);
       }
-      if (mlir::isa<mlir::func::ReturnOp>(op)) return operands;
+      if (op == body.getTerminator()) return operands;
       INGOT_ASSIGN_OR_RETURN(const HostTensors results, Run(op, std::move(operands)));
       keep(op->getResults(), results);
     }
@@ -42,6 +44,8 @@ class Interpreter {
       return Call(CalleesOf(op)[Holds(branch.getCondition()) ? 0 : 1], operands);
     }
     if (auto loop = mlir::dyn_cast<WhileOp>(op)) return Repeat(loop, std::move(operands));
+    if (mlir::isa<KernelOp>(op)) return Call(op, operands);
+    if (mlir::isa<JournalOp>(op)) return HostTensors{operands.front()};
     if (auto graph_op = mlir::dyn_cast<GraphOp>(op)) {
       if (op->use_empty()) return HostTensors();
       INGOT_ASSIGN_OR_RETURN(HostTensor result,

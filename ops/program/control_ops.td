@@ -35,6 +35,18 @@ def LetOp : Op<IngotDialect, "let"> {
   let hasVerifier = 1;
 }
 
+def JournalOp : Op<IngotDialect, "journal", [AllTypesMatch<["state", "result"]>]> {
+  let summary = "A state, which a `scatter` may update in place since the runtime can undo that";
+  let description = [{
+    The state is seen as [outer, places, inner]. `places` lists those that the scatter writes, with
+    -1 for an index out of range, and `rows` is [outer, number of those, inner]: what they hold so
+    far. If the call fails, the runtime puts the rows back.
+  }];
+  let arguments = (ins Tensor:$state, Tensor:$places, Tensor:$rows);
+  let results = (outs Tensor:$result);
+  let assemblyFormat = Format<"$rows `at` $places `of` $state", ["state", "places", "rows"]>.format;
+}
+
 class CallingOp<string mnemonic, string text> :
     Op<IngotDialect, mnemonic, [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let results = (outs Variadic<Tensor>:$outputs);

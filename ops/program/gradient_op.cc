@@ -29,7 +29,16 @@ std::vector<Operation*> GradientOp::Path() {
 }
 
 Status GradientOp::CheckPath() {
-  for (Operation* op : Path()) {
+  const std::vector<Operation*> path = Path();
+  const auto varies = [&](Value value) {
+    return llvm::is_contained(getInputs(), value) ||
+           llvm::is_contained(path, value.getDefiningOp());
+  };
+  for (Operation* op : path) {
+    if (auto attention = mlir::dyn_cast<AttentionOp>(op);
+        attention && llvm::any_of(attention.extras(), varies)) {
+      return AtNodes(BadInput("there is no gradient through the extras of 'attention'"), op);
+    }
     if (auto known = mlir::dyn_cast<DifferentiableOp>(op); known && known.HasGradient()) continue;
     const auto fn = op->getAttrOfType<FnAttr>("fn");
     return AtNodes(

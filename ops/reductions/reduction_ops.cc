@@ -99,12 +99,17 @@ Status ReduceOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
     const int64_t length = kept.empty() ? 1 : input.sizes().back();
     const int64_t step = kept.empty() ? 0 : strides.back();
     Sizes index(std::max<size_t>(kept.size(), 1) - 1);
+    std::vector<T> terms_of_row(length);
     for (int64_t row = 0, count = input.count(); row < count; row += length) {
       T* total =
           &totals[std::inner_product(index.begin(), index.end(), strides.begin(), int64_t{0})];
-      for (int64_t i = 0; i < length; ++i) {
-        total[i * step] = ApplyFn(fn, input.type(), total[i * step], input.Get<T>(row + i));
+      std::span<T> rest = terms_of_row;
+      input.Read(row, rest);
+      // A row that has one total is folded in halves, so that each step is a loop over vectors.
+      for (; step == 0 && rest.size() > 1; rest = rest.first(rest.size() - rest.size() / 2)) {
+        ApplyFn(fn, input.type(), rest.first(rest.size() / 2), rest.last(rest.size() / 2));
       }
+      ApplyFn(fn, input.type(), {total, rest.size()}, rest);
       Advance(index, input.sizes());
     }
     for (int64_t i = 0; i < std::ssize(totals); ++i) {

@@ -64,7 +64,7 @@ def compile(
     output: PathLike | None = None,
     *,
     target: str | list[str] | None = None,
-    dims: Mapping[str, int | tuple[int, int]] | None = None,
+    dims: Mapping[str, int | tuple[int, int] | str] | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     bind: Inputs | None = None,
     state: Mapping[str, str] | None = None,
@@ -83,7 +83,8 @@ def compile(
     Args:
         model: An ONNX file's path or bytes, a ModelProto, a PyTorch module or a Keras model.
         output: By default the model's path, with the suffix `.ingot`.
-        dims: Fixes or bounds named dimensions: `{"batch": 1, "seq": (1, 512)}`.
+        dims: Fixes or bounds named dimensions: `{"batch": 1, "seq": (1, 512)}`. Text is
+            as for `--dim`, so `"1..4096@1@512"` also names the sizes to optimise for.
         shapes: The shapes of inputs, where the model names no dimensions.
         bind: Makes inputs constants. Each value is an array or the path of one.
         state: For each input that is a state, the output that is its next value.
@@ -110,7 +111,7 @@ def compile(
             raise BadInputError("the model has no path, so `output` must name the bundle")
         output = Path(model).with_suffix(".ingot")
     bounds = {
-        name: "..".join(map(str, size)) if isinstance(size, Sequence) else size
+        name: "..".join(map(str, size)) if isinstance(size, tuple | list) else size
         for name, size in (dims or {}).items()
     }
     with tempfile.TemporaryDirectory(prefix="ingot-") as scratch:

@@ -51,6 +51,7 @@ class CpuDevice final : public Device {
     const bool timed = !run.step_times.empty();
     for (size_t position = run.begin; position < run.end; ++position) {
       const Clock::time_point start = timed ? Clock::now() : Clock::time_point();
+      run.NoteStart(position);
       INGOT_RETURN_IF_ERROR(RunKernel(position, run));
       if (timed) run.step_times[position] += Clock::now() - start;
     }
@@ -88,7 +89,7 @@ class CpuDevice final : public Device {
     if (run.values[step.cpu.scratch_bytes] > scratch_stride_) {
       INGOT_RETURN_IF_ERROR(ReserveScratch(run.values[step.cpu.scratch_bytes]));
     }
-    // The ABI has one pointer type. Kernels write only to their result, never to a weight.
+    // The ABI has one pointer type. Kernels write only to their results, never to a weight.
     std::ranges::transform(step.buffers, buffers_.begin(),
                            [&](auto id) { return const_cast<std::byte*>(run.buffers[id].data()); });
     std::ranges::transform(step.dimensions, dimensions_.begin(),

@@ -20,7 +20,11 @@ Status Launcher::Run(const KernelRun& run) {
   // The first sighting makes the plans, which cannot be done under capture. Dimensions that come
   // only once, as in decoding token by token, never pay for a graph.
   GraphCache::Entry& entry = graphs_.See(GraphKey(run), run.end - run.begin);
-  if (entry.sightings == 2) entry.graph = stream_.Capture([&] { return EnqueueEach(run); });
+  if (entry.sightings == 2) {
+    KernelRun captured = run;
+    captured.started = nullptr;
+    entry.graph = stream_.Capture([&] { return EnqueueEach(captured); });
+  }
   if (entry.graph == nullptr) return EnqueueEach(run);
   return stream_.Enqueued(stream_.driver().GraphLaunch(entry.graph.get(), stream_.handle()),
                           "launch a CUDA graph");
@@ -62,6 +66,7 @@ Digest Launcher::GraphKey(const KernelRun& run) {
 Status Launcher::EnqueueEach(const KernelRun& run) {
   for (size_t position = run.begin; position < run.end; ++position) {
     INGOT_RETURN_IF_ERROR(Enqueue(position, run));
+    run.NoteStart(position);
   }
   return {};
 }
@@ -71,6 +76,7 @@ Status Launcher::RunTimed(const KernelRun& run) {
   INGOT_RETURN_IF_ERROR(Record(0));
   for (size_t i = 0; i < count; ++i) {
     INGOT_RETURN_IF_ERROR(Enqueue(run.begin + i, run));
+    run.NoteStart(run.begin + i);
     INGOT_RETURN_IF_ERROR(Record(i + 1));
   }
   INGOT_RETURN_IF_ERROR(stream_.Wait());

@@ -83,10 +83,11 @@ def test_random_graph(ingot, seed):
 def test_libraries_take_whole_steps(ingot):
     g = Graph()
     arrays = {"x": normal(2, 5, 512), "skip": normal(2, 5, 16), "image": normal(1, 6, 6, 64)}
-    x, skip, image = g.inputs(arrays)
+    arrays |= {"y": -arrays["x"], "z": 2 * arrays["x"]}
+    x, skip, image, y, z = g.inputs(arrays)
 
-    def linear():
-        return g.Add(g.MatMul(x, g.weight(512, 16, deviation=0.05)), g.weight(16))
+    def linear(rows):
+        return g.Add(g.MatMul(rows, g.weight(512, 16, deviation=0.05)), g.weight(16))
 
     def convolve(size):
         pixels = g.Transpose(image, perm=[0, 3, 1, 2])
@@ -94,9 +95,9 @@ def test_libraries_take_whole_steps(ingot):
         return g.Transpose(g.Relu(g.Add(y, pixels)), perm=[0, 2, 3, 1])
 
     model = g.model(
-        gelu=g.Gelu(linear(), approximate="tanh"),
-        residual=g.Relu(g.Add(linear(), skip)),
-        beyond=g.Tanh(linear()),
+        gelu=g.Gelu(linear(x), approximate="tanh"),
+        residual=g.Relu(g.Add(linear(y), skip)),
+        beyond=g.Tanh(linear(z)),
         batched=g.MatMul(g.Slice(x, [8], [13], [2]), skip),
         pointwise=convolve(1),
         window=convolve(3),

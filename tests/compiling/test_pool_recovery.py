@@ -54,7 +54,7 @@ def test_failing_operation_is_then_compiled_plainly(ingot):
 @pytest.mark.parametrize(
     ("network", "inputs", "on"),
     [
-        (networks.encoder, networks.sentences(2, 9), "attention"),
+        (networks.encoder, networks.sentences(2, 9), "optimized.*attention"),
         (networks.decoder, networks.sentences(2, 9), "optimized"),
         (networks.cnn, {"image": normal(2, 3, 29, 23)}, "optimized"),
     ],

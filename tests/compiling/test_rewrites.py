@@ -12,7 +12,7 @@ import pytest
 from numpy import inf, nan
 
 from tests.support import hard_numbers
-from tests.support.graph import Graph, f32
+from tests.support.graph import Graph, f32, normal
 from tests.vendor.case import convolve
 
 SAME = [1, 1, 1, 1]
@@ -76,13 +76,16 @@ def gelu(g, _):
 
 def attention(g, random):
     mask = f32(np.where(random.random((19, 19)) < 0.5, -inf, 0))
+    # Keys before the first that a row sees, and after the last, take no part even if they are NaN.
+    mask[:, [0, -1]] = 0
     mask[random.integers(19)] = -inf
     bounded = g.Tanh("rows")
     scores = g.Div(g.MatMul(bounded, g.Transpose(bounded, perm=[0, 2, 1])), 20.0)
     weights = g.Softmax(g.Add(scores, mask))
     if random.random() < 0.5:
         weights = g.Where(g.IsNaN(weights), 0.0, weights)
-    return g.MatMul(weights, "rows"), lambda x: (mask == 0) @ np.nan_to_num(x["rows"])
+    values = g.Where(g.Or(g.IsNaN("rows"), g.IsInf("rows")), 0.0, "rows")
+    return g.MatMul(weights, values), lambda x: (mask == 0) @ np.nan_to_num(x["rows"])
 
 
 def long_sum(g, random):
@@ -120,3 +123,17 @@ def test_optimising_changes_only_rounding(ingot, seed):
             hard_numbers.assert_within_own_terms(
                 actual[name], expected[name], scale, f"{name} of {make.__name__}"
             )
+
+
+@pytest.mark.parametrize("flags", [(), ("--precision", "bf16")], ids=str)
+def test_wide_padding_still_meets_an_infinite_weight(ingot, flags):
+    weights = normal(160, 16, 3, 3)
+    weights[100, 5, 0, 0] = np.inf
+    g = Graph()
+    x = np.abs(normal(1, 16, 20, 20)) + 1
+    model = g.model(y=g.Conv(g.input("x", x.shape), weights, dilations=[8, 8], pads=[8] * 4))
+    y = ingot.evaluate(model, {"x": x}, *flags)["y"][0]
+    expected = np.full((20, 20), np.nan)
+    expected[8:, 8:] = np.inf
+    np.testing.assert_array_equal(y[100], expected)
+    assert np.isfinite(np.delete(y, 100, axis=0)).all()

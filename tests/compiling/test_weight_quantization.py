@@ -49,18 +49,41 @@ def test_the_bundle_holds_the_integers(ingot, bits, most):
     assert_computes(ingot, bundle, rounded(weight, bits), [1])
 
 
-def test_a_model_of_four_bits_stays_small(ingot):
+def four_bits(**attributes):
+    """A model, and the matrix that it multiplies by."""
     integers = np.random.default_rng(0).integers(0, 16, (192, 256), np.uint8)
     scales = np.abs(normal(192, 4))
     g = Graph()
     packed = (integers[:, ::2] + 16 * integers[:, 1::2]).reshape(192, 4, 32)
-    sizes = {"K": 256, "N": 192, "bits": 4, "block_size": 64}
-    x = g.input("x", ["rows", 256])
-    product = g.MatMulNBits(x, packed, scales.ravel(), domain="com.microsoft", **sizes)
-    bundle = ingot.compile(g.model(y=g.Relu(g.Add(product, normal(192)))))
+    attributes |= {"K": 256, "N": 192, "bits": 4, "block_size": 64, "domain": "com.microsoft"}
+    product = g.MatMulNBits(g.input("x", ["rows", 256]), packed, scales.ravel(), **attributes)
     weight = ((integers - np.float32(8)) * scales.repeat(64, axis=1)).T
+    return g.model(y=g.Relu(g.Add(product, normal(192)))), weight
+
+
+def test_a_model_of_four_bits_stays_small(ingot):
+    model, weight = four_bits()
+    bundle = ingot.compile(model)
     assert ingot.report("inspect", bundle)["weight_bytes_per_device"] < 0.15 * weight.nbytes
     assert_computes(ingot, bundle, weight, ROWS)
+
+
+@pytest.mark.parametrize(
+    ("level", "flags", "rounds"),
+    [
+        (0, (), False),
+        (4, (), True),
+        (0, ("--activations", "int8"), True),
+        (4, ("--activations", "float"), False),
+    ],
+)
+def test_activations_are_rounded_only_on_request(ingot, level, flags, rounds):
+    model, weight = four_bits(accuracy_level=level)
+    x = normal(29, 256)
+    exact = np.maximum(x @ weight + normal(192), 0)
+    error = np.linalg.norm(ingot.evaluate(model, {"x": x}, *flags)["y"] - exact)
+    assert error < 1e-2 * np.linalg.norm(exact)
+    assert (error > 1e-4 * np.linalg.norm(exact)) == rounds
 
 
 @pytest.mark.parametrize("slices", ["(1,2),(1,2)", "(1,1),(2,1)", "(1,3),(1,3)"])
@@ -80,4 +103,5 @@ def test_verify_compares_with_the_rounded_model(ingot):
 def test_refusals(ingot):
     model = dense(normal(32, 4))
     assert "is not int8 or int4" in ingot.compile_refusal(model, "--quantize", "int2")
+    assert "is not int8 or float" in ingot.compile_refusal(model, "--activations", "int4")
     assert "for inference" in ingot.compile_refusal(model, "--quantize", "int8", "--loss", "mse")

@@ -175,3 +175,17 @@ def test_a_gradient_of_zero_terms_is_zero(ingot):
     trained = train(ingot, bundle, data, "--batch-size", 2, "--lr", 1e9).weights
     for name, weight in weights.items():
         np.testing.assert_array_equal(trained[name], weight)
+
+
+def test_bf16_has_its_tiles_in_f32(ingot):
+    def as_bf16(array):
+        return (array.view(np.uint32) & 0xFFFF0000).view(np.float32)
+
+    x, weight = as_bf16(normal(1, 64, 32, 32)), as_bf16(normal(64, 64, 3, 3) / 64)
+    g = Graph()
+    model = g.model(y=g.Conv(g.input("x", x.shape), weight, pads=SAME))
+    flags = ("--precision", "bf16", "--target", "cpu:x86-64-v2")
+    bundle, count = compile_and_count(ingot, model, *flags)
+    assert count == 1
+    wanted = convolve(padded(x, SAME), weight.astype(np.float64))
+    np.testing.assert_allclose(ingot.run(bundle, {"x": x})["y"], wanted, rtol=2**-8, atol=1e-4)

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.support import reference
 from tests.support.command import host_targets
 from tests.support.graph import Graph, f32, normal
 from tests.vendor.case import convolve, integers
@@ -67,6 +68,29 @@ def test_padded_convolutions_between_conversions(ingot, flags, kind):
     assert ingot.report("bench", bundle, "--runs", 1)["target"] == flags[1]
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("size", [3, 7])
+def test_a_first_layer_a_pool_and_a_depthwise_layer(ingot, flags, kind, size):
+    """Scales are powers of two, so that floats are exact and halves must round to even."""
+    zero, weight_zero = KINDS[kind]
+    g = Graph()
+
+    def rounded(value, scale):
+        return g.DequantizeLinear(g.QuantizeLinear(value, f32(scale), zero), f32(scale), zero)
+
+    def taps(*shape):
+        return g.DequantizeLinear(integers(weight_zero.dtype, *shape), f32(1 / 128), weight_zero)
+
+    x = rounded(g.input("x", ["batch", 3, "height", "width"]), 1 / 32)
+    x = rounded(g.Conv(x, taps(24, 3, size, size), strides=[2, 2], pads=[size // 2] * 4), 1 / 4)
+    x = rounded(g.MaxPool(x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4), 1 / 4)
+    y = rounded(g.Relu(g.Conv(x, taps(24, 1, 3, 3), group=24, pads=[1] * 4)), 1 / 2)
+    model, inputs = g.model(y=rounded(g.Add(x, y), 1)), {"x": normal(2, 3, 37, 22)}
+    expected = reference.evaluate(model, inputs)["y"]
+    assert len(np.unique(expected)) > 10
+    np.testing.assert_array_equal(ingot.evaluate(model, inputs, *flags)["y"], expected)
+
+
 @pytest.mark.parametrize("precision", ["f16", "bf16"])
 def test_a_lower_precision_leaves_integer_sums_exact(ingot, precision):
     a, weight = integers(np.uint8, 5, 64), integers(np.int8, 64, 9)
@@ -106,6 +130,20 @@ def test_pairs_of_bf16(ingot, depth):
     model = g.model(y=g.MatMul(*g.inputs({"x": x}), weight))
     bundle = ingot.compile(model, "--target", BF16, "--precision", "bf16")
     np.testing.assert_allclose(ingot.run(bundle, {"x": x})["y"], x @ weight, rtol=2**-8)
+
+
+@pytest.mark.skipif("avx512_bf16" not in FEATURES, reason="this processor lacks AVX-512 BF16")
+@pytest.mark.parametrize("transposes", [0, 1])
+def test_pairs_of_bf16_from_an_input(ingot, transposes):
+    shapes = {"x": (70, 38), "w": (75, 38) if transposes else (38, 75)}
+    arrays = {
+        name: f32(integers(np.int8, *shape, low=-9, high=9)) for name, shape in shapes.items()
+    }
+    g = Graph()
+    model = g.model(y=g.Gemm(*g.inputs(arrays), transB=transposes))
+    y = ingot.evaluate(model, arrays, "--target", BF16, "--precision", "bf16")["y"]
+    x, w = arrays.values()
+    np.testing.assert_allclose(y, x @ (w.T if transposes else w), rtol=2**-8)
 
 
 @needs_amx

@@ -63,8 +63,13 @@ struct Trial {
   std::array<SymbolValues, kRounds> symbols;
   std::vector<Input> inputs;
   std::vector<std::pair<mlir::Value, Tolerance>> outputs;
-  // The names of cases, and a kind of kernel that each must have when optimised.
-  std::vector<std::pair<std::string, Anchor>> anchors;
+  // What the case of this name must have when optimised.
+  struct Kernel {
+    std::string name;
+    std::string description;
+    std::function<bool(KernelOp)> holds;
+  };
+  std::vector<Kernel> kernels;
 };
 
 class Case : public GraphBuilder, public Random {
@@ -89,7 +94,13 @@ class Case : public GraphBuilder, public Random {
 
   void Output(Value value) { Output(value, Tolerance::Rounding(ElementOf(value))); }
   void Output(Value value, Tolerance tolerance) { trial_.outputs.emplace_back(value, tolerance); }
-  void ExpectKernel(Anchor anchor) { trial_.anchors.emplace_back(name_, anchor); }
+  void ExpectKernel(Anchor anchor) {
+    ExpectKernel("for " + stringifyAnchor(anchor).str(),
+                 [=](KernelOp kernel) { return kernel.getAnchor() == anchor; });
+  }
+  void ExpectKernel(std::string description, std::function<bool(KernelOp)> holds) {
+    trial_.kernels.push_back({name_, std::move(description), std::move(holds)});
+  }
 
  private:
   Trial& trial_;

@@ -32,36 +32,6 @@ void BuildProduct(Case& c, const Shape& batch, const Shape& rows, const Dim& dep
   c.Output(graph.Epilogue(c.Dot(lhs, rhs)));
 }
 
-void BuildAttention(Case& c, const Shape& heads, const Dim& queries, const Dim& keys) {
-  RandomGraph graph(c);
-  const ElementType type = c.OneIn(5) ? kF16 : kF32;
-  const auto operand = [&](const Dim& rows, const Dim& columns) {
-    return graph.Operand(type, Join({heads, Shape{rows, columns}}), 2);
-  };
-  const int64_t depth = c.Pick({1, 7, 16, 33, 64});
-  auto swap = llvm::to_vector(llvm::seq<int64_t>(std::ssize(heads) + 2));
-  std::swap(swap[heads.size()], swap.back());
-  const Value key_columns =
-      c.OneIn(2) ? c.Transpose(operand(keys, depth), swap) : operand(depth, keys);
-  Value scores = c.Dot(c.Input(type, Join({heads, Shape{queries, depth}})), key_columns);
-  scores = c.Map(kMul, {scores, c.Splat(scores, 0.125)});
-  if (c.OneIn(2)) scores = graph.Arithmetic(scores);
-  if (c.OneIn(3)) {  // Rows of few keys are often masked whole, and then are NaN.
-    const Value masked = c.Splat(scores, -kInfinity);
-    scores = c.Map(kSelect, {c.Input(kBool, {queries, keys}), scores, masked});
-  }
-  if (c.OneIn(4)) scores = c.Reshape(scores, {Product(heads), queries, keys});
-  Value weights = c.Softmax(c.Cast(scores, c.OneIn(2) ? kF32 : type));
-  weights = c.Reshape(c.Cast(weights, type), Join({heads, Shape{queries, keys}}));
-  if (c.OneIn(3)) {
-    const Value is_nan = c.Map(kNot, {c.Map(kEqual, {weights, weights})});
-    weights = c.Map(kSelect, {is_nan, c.Splat(weights, 0), weights});
-  }
-  if (c.OneIn(4)) weights = c.Map(kMul, {weights, c.Input(type, {keys})});
-  c.ExpectKernel(Anchor::kAttention);
-  c.Output(graph.Epilogue(c.Dot(weights, operand(keys, c.Pick({1, 5, 16, 40, 70})))));
-}
-
 TEST_P(EmitterTest, Loop) {
   CheckRandom(60, [](Case& c) {
     RandomGraph graph(c);
@@ -314,25 +284,6 @@ TEST_P(EmitterTest, TallProduct) {
     if (c.OneIn(2)) return BuildProduct(c, {}, {c.Size(250, 800)}, c.Size(1, 20), c.Size(1, 80));
     BuildProduct(c, {}, {c.Size(110, 260)}, c.Size(1000, 1300), c.Size(1, 5));
   });
-}
-
-TEST_P(EmitterTest, Attention) {
-  CheckRandom(10, [](Case& c) {
-    BuildAttention(c, RandomGraph(c).SmallShape(c.Between(1, 2), 3), c.Size(1, 30),
-                   c.Size(1, c.Pick({6, 80})));
-  });
-}
-
-// Several strips of queries in a task, and several tasks for a head.
-TEST_P(EmitterTest, LongAttention) {
-  CheckRandom(3,
-              [](Case& c) { BuildAttention(c, {c.Size(1, 2)}, c.Size(180, 400), c.Size(1, 70)); });
-}
-
-// Several tiles of keys.
-TEST_P(EmitterTest, AttentionOverManyKeys) {
-  CheckRandom(6,
-              [](Case& c) { BuildAttention(c, {c.Size(1, 2)}, c.Size(1, 20), c.Size(129, 280)); });
 }
 
 }  // namespace

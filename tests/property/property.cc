@@ -11,6 +11,8 @@
 #include <iostream>
 
 #include "base/files/file.h"
+#include "base/system/cpu_target.h"
+#include "base/text/join.h"
 #include "compiler/codegen/kernel_source.h"
 #include "compiler/driver/compile.h"
 #include "compiler/frontend/open_model.h"
@@ -69,11 +71,11 @@ Status CheckPasses(const Batch& batch, const PipelineOptions& options) {
   mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp(*batch.module).clone();
   INGOT_RETURN_IF_ERROR(RunPipeline(*module, options));
   auto function = module->lookupSymbol<FuncOp>(kPredictFunction);
-  for (const auto& [name, anchor] : batch.trial.anchors) {
+  for (const auto& [name, description, holds] : batch.trial.kernels) {
     if (llvm::none_of(function.getOps<KernelOp>(), [&](KernelOp kernel) {
-          return kernel.getAnchor() == anchor && llvm::is_contained(NodesOf(kernel), name);
+          return holds(kernel) && llvm::is_contained(NodesOf(kernel), name);
         })) {
-      return Failed("there is no {} kernel", stringifyAnchor(anchor).str());
+      return Failed("there is no kernel {}", description);
     }
   }
   return {};
@@ -254,27 +256,30 @@ bool Passes(const std::function<Status()>& check) {
 std::vector<std::string> PropertyTest::Targets() {
   std::vector<std::string> targets;
   for (const CpuLevel level : kCpuLevels) targets.push_back(Name(level));
+  targets.emplace_back("cpu:x86-64-v4+vnni+bf16");
   targets.emplace_back(kCuda);
   return targets;
 }
 
 std::string PropertyTest::NameOf(const testing::TestParamInfo<std::string>& info) {
-  return info.param == kCuda ? "cuda" : info.param.substr(info.param.rfind('v'));
+  std::string name = info.param == kCuda ? "cuda" : info.param.substr(info.param.find('v'));
+  std::ranges::replace(name, '+', '_');
+  return name;
 }
 
 void PropertyTest::SetUp() {
-  const Result<CpuLevel> host = HostCpuLevel();
-  ASSERT_TRUE(host.ok()) << host.status().message();
-  if (*host < CpuLevelNamed(GetParam())) {
-    GTEST_SKIP() << "this processor does not run " << GetParam();
-  }
+  const std::optional<CpuTarget> cpu = CpuTargetNamed(GetParam());
+  if (!cpu) return;
+  const auto missing = MissingCpuFeatures(*cpu);
+  ASSERT_TRUE(missing.ok()) << missing.status().message();
+  if (!missing->empty()) GTEST_SKIP() << GetParam() << " needs " << Join(*missing, ", ");
 }
 
 void PropertyTest::CheckRandom(int64_t cases, const Build& build) const {
-  const std::optional<CpuLevel> level = CpuLevelNamed(GetParam());
-  const int64_t count = FromEnvironment("INGOT_TEST_CASES", level ? cases : (cases + 1) / 2);
-  const int64_t first =
-      FromEnvironment("INGOT_TEST_SEED", level ? 1000 * static_cast<int64_t>(*level) : 9000);
+  const std::optional<CpuTarget> cpu = CpuTargetNamed(GetParam());
+  const int64_t count = FromEnvironment("INGOT_TEST_CASES", cpu ? cases : (cases + 1) / 2);
+  const int64_t first = FromEnvironment(
+      "INGOT_TEST_SEED", cpu ? 1000 * (static_cast<int64_t>(cpu->level) + cpu->vnni) : 9000);
   for (int64_t done = 0; done < count; done += cases_per_bundle) {
     CheckSeeds(first + done, std::min(cases_per_bundle, count - done), build);
   }

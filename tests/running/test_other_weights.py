@@ -141,3 +141,20 @@ def test_a_mask_whose_count_is_a_shape_cannot_change(ingot, tmp_path):
     bundle = ingot.compile(g.model(y=g.Compress(g.input("x", [100]), g.constant(mask, "mask"))))
     flags = ("--weights", weights_file(ingot, {"mask": ~mask}), "-o", tmp_path / "other.ingot")
     assert "'mask' cannot change" in ingot.call("reweight", bundle, *flags, status=2).stderr
+
+
+def test_one_of_several_merged_matrices_may_be_replaced(ingot):
+    g = Graph()
+    x = g.input("x", ["rows", 32])
+    sizes = {"gate": 40, "up": 24}
+    model = g.model(
+        **{f"{n}_y": g.MatMul(x, g.constant(normal(32, size), n)) for n, size in sizes.items()}
+    )
+    bundle = ingot.compile(model)
+    assert [step["anchor"] for step in ingot.report("inspect", bundle, "--steps")["steps"]].count(
+        "contraction"
+    ) == 1
+    values, inputs = {"up": 2 * normal(32, 24) + 1}, {"x": normal(3, 32)}
+    outputs = ingot.run(bundle, inputs, "--weights", weights_file(ingot, values))
+    for name, expected in ingot.evaluate(with_values(model, values), inputs).items():
+        np.testing.assert_array_equal(outputs[name], expected)

@@ -38,7 +38,7 @@ def test_the_page_shows_the_graph_its_fusions_and_its_memory(ingot, browser):
     g = Graph()
     shared = g.Exp(g.input("x", ["batch", 64]), name="shared")
     left = g.Relu(g.MatMul(shared, g.weight(64, 64), name="left"), name="relu")
-    right = g.Softmax(shared, name="right")
+    right = g.CumSum(shared, 1, name="right")
     bundle = ingot.compile(g.model(y=g.MatMul(left, g.weight(64, 64), name="last"), z=right))
     open_page(ingot, browser, bundle, "--dim", "batch=16")
 

@@ -2,6 +2,7 @@
 
 import subprocess
 
+import ingot as api
 import numpy as np
 import pytest
 
@@ -44,7 +45,7 @@ def test_a_cache_grows_in_place(ingot, tmp_path):
     ingot.compile(attention_with_cache(), "--state", "past.*=present.*", "--dump-ir", tmp_path)
     final = max(tmp_path.glob("[0-9]*.mlir")).read_text()
     assert final.count("ingot.append") == 2
-    assert "ingot.concat" not in final
+    assert "ingot.concat" not in final.partition("@predict")[2]
 
 
 def test_a_state_of_fixed_size_starts_at_zero_and_may_be_an_output(ingot):
@@ -54,6 +55,35 @@ def test_a_state_of_fixed_size_starts_at_zero_and_may_be_an_output(ingot):
     bundle = ingot.compile(model, "--state", "old*=next_old*")
     outputs = ingot.run_calls(bundle, [{"x": f32([k, -k])} for k in (1, 2, 3, 4)])
     assert [output["y"].tolist() for output in outputs] == [[0, 0], [0, 0], [1, -1], [3, -3]]
+
+
+def fixed_cache(length):
+    """Writes a token, and then reads a row, which may fail."""
+    g = Graph()
+    written = g.ScatterND(
+        g.input("past", [length, 8]), g.input("at", [1, 1], np.int64), g.input("token", [1, 8])
+    )
+    return g.model(present=written, y=g.Gather(written, g.input("rows", [3], np.int64)))
+
+
+def test_a_token_costs_the_same_in_a_cache_of_any_size(ingot):
+    bundles = [ingot.compile(fixed_cache(n), "--state", "past=present") for n in (64, 1 << 20)]
+    small, large = (ingot.report("inspect", bundle, "--steps")["steps"] for bundle in bundles)
+    assert [step["bytes"] for step in small] == [step["bytes"] for step in large]
+
+
+def test_a_failed_call_undoes_its_update_of_a_fixed_cache(ingot):
+    model = api.load(ingot.compile(fixed_cache(64), "--state", "past=present"))
+
+    def write(at, value, rows=(0, 1, 2)):
+        inputs = {"at": i64([[at]]), "token": f32([[value] * 8]), "rows": i64(rows)}
+        return model.run(inputs)["y"][:, 0].tolist()
+
+    assert write(1, 5) == [0, 5, 0]
+    for at, rows in [(1, (0, 1, 64)), (-64, (0, 1, 64)), (64, (0, 1, 2))]:
+        with pytest.raises(api.BadInputError, match="64"):
+            write(at, 7, rows)
+    assert write(2, 9) == [0, 5, 9]
 
 
 @pytest.mark.parametrize(

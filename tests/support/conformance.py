@@ -42,9 +42,6 @@ DISPUTED = {
     "logsoftmax_small_log_probability_.*_expanded(_ver18)?": (
         "The expansion takes the logarithm of a sum that its type rounds to 1."
     ),
-    "attention_4d_causal_fp16_expanded": (
-        "The expansion rounds each step to f16, which moves two elements by two units."
-    ),
 }
 
 

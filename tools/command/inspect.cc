@@ -21,6 +21,7 @@
 #include "tools/command/page/page.h"
 #include "tools/command/page/saved_profile.h"
 #include "tools/command/report.h"
+#include "tools/command/step_list.h"
 #include "tools/command/subcommands.h"
 
 namespace ingot {
@@ -308,7 +309,11 @@ Result<std::string> Show(const InspectFlags& flags, const Bundle& bundle, const 
     const std::string page = Page(bundle.path(), SubjectJson(subject), entry, values, profile);
     INGOT_RETURN_IF_ERROR(WriteFile(*flags.html, AsBytes(SpellOptions(page))));
   }
-  return flags.json ? JsonText(SubjectJson(subject)) : SubjectText(subject);
+  if (!flags.json)
+    return SubjectText(subject) + (flags.steps ? StepsText(StepsJson(entry, values)) : "");
+  Json json = SubjectJson(subject);
+  if (flags.steps) json["steps"] = StepsJson(entry, values);
+  return JsonText(json);
 }
 
 }  // namespace

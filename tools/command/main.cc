@@ -83,7 +83,9 @@ CLI::App* AddInspect(CLI::App& app, InspectFlags& flags) {
   CLI::App* command = app.add_subcommand("inspect", "Show what a bundle takes, gives and needs");
   AddBundleAndJson(*command, flags.bundle, flags.json);
   AddRepeatable(*command, "--dim", flags.dimensions, "NAME=SIZE",
-                "Report memory at this size. Default: the upper bound");
+                "Report memory and steps at this size. Default: the upper bound");
+  command->add_flag("--steps", flags.steps,
+                    "List what a call would launch, with its bytes, operations and CUDA blocks");
   command->add_option("--target", flags.target, "Which of several programs to describe")
       ->type_name("TARGET");
   command

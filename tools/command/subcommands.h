@@ -43,6 +43,7 @@ struct InspectFlags {
   std::optional<std::string> entry;
   std::optional<std::string> html;
   std::optional<std::string> profile;
+  bool steps = false;
   bool json = false;
 };
 

@@ -1,6 +1,9 @@
 #include "tools/compiler/model_flags.h"
 
+#include <set>
+
 #include "base/option.h"
+#include "base/text/join.h"
 #include "compiler/driver/compile.h"
 #include "formats/abi/cuda_abi.h"
 #include "formats/tensors/tensor_file.h"
@@ -49,7 +52,13 @@ Result<Precision> ParsePrecision(const std::string& name) {
 Result<ImportOptions> ParseImportOptions(const ModelFlags& flags) {
   ImportOptions options;
   for (const std::string& text : flags.dims) {
-    const auto [name, value] = StringRef(text).rsplit('=');
+    const auto [name, all] = StringRef(text).rsplit('=');
+    const StringRef value = all.split('@').first;
+    if (all.contains('@')) options.kept_dims.insert(name.str());
+    if (value.empty() && all.contains('@')) {
+      options.dims.try_emplace(name.str(), Dim::Range{0, kDefaultDimBound});
+      continue;
+    }
     const auto [min, max] = value.contains("..") ? value.split("..") : std::pair(value, value);
     Dim::Range& range = options.dims[name.str()];
     if (min.getAsInteger(10, range.min) || max.getAsInteger(10, range.max) || range.min < 0 ||
@@ -85,6 +94,40 @@ Result<ImportOptions> ParseImportOptions(const ModelFlags& flags) {
   return options;
 }
 
+// What follows the first "@" of each --dim, as PipelineOptions has it.
+Result<llvm::SmallVector<std::string>> ParseTypicalSizes(const ModelFlags& flags,
+                                                         const ImportOptions& options) {
+  // Each combination of sizes is a copy of the model's kernels.
+  constexpr size_t kMostCombinations = 16;
+  std::map<std::string, std::set<int64_t>> by_name;
+  for (const std::string& text : flags.dims) {
+    const auto [name, value] = StringRef(text).rsplit('=');
+    std::set<int64_t>& sizes = by_name[name.str()] = {};
+    const auto [min, max] = options.dims.at(name.str());
+    for (const StringRef part : llvm::drop_begin(llvm::to_vector(llvm::split(value, '@')))) {
+      int64_t size = 0;
+      if (part.getAsInteger(10, size) || size < std::max<int64_t>(min, 1) || size > max) {
+        return BadInput("{}: in '{}', each '@' must be followed by a size from {} to {}",
+                        Option("dim"), text, std::max<int64_t>(min, 1), max);
+      }
+      sizes.insert(size);
+    }
+  }
+  llvm::SmallVector<std::string> lists;
+  size_t combinations = 1;
+  for (const auto& [name, sizes] : by_name) {
+    if (sizes.empty()) continue;
+    lists.push_back(name + "=" +
+                    Join(sizes, "@", [](int64_t size) { return std::to_string(size); }));
+    combinations *= sizes.size();
+    if (combinations > kMostCombinations) {
+      return BadInput("{}: the sizes after '@' make more than {} combinations; name fewer",
+                      Option("dim"), kMostCombinations);
+    }
+  }
+  return lists;
+}
+
 }  // namespace
 
 void AddModelFlags(CLI::App& command, ModelFlags& flags) {
@@ -102,10 +145,15 @@ void AddModelFlags(CLI::App& command, ModelFlags& flags) {
       ->type_name("f32|tf32|bf16|f16");
   command.add_option("--quantize", flags.quantization, "Round the weights of matmuls to this type")
       ->type_name("int8|int4");
+  command
+      .add_option("--activations", flags.activations,
+                  "What meets quantised weights on a CPU (default: what the model asks for)")
+      ->type_name("int8|float");
   command.add_flag("--no-winograd", flags.no_winograd,
                    "Compute every convolution directly, without Winograd's method");
-  AddRepeatable(command, "--dim", flags.dims, "NAME=SIZE|MIN..MAX",
-                "Fix or bound a named dimension");
+  AddRepeatable(command, "--dim", flags.dims, "NAME=SIZE|MIN..MAX[@SIZE...]",
+                "Fix or bound a named dimension. Each @SIZE is a size to optimise for, as in "
+                "seq=1..4096@1@512");
   AddRepeatable(command, "--shape", flags.shapes, "NAME=SIZE,...", "Give an input's shape");
   AddRepeatable(command, "--bind", flags.bindings, "NAME=FILE.npy", "Make an input a constant");
   AddRepeatable(command, "--state", flags.states, "INPUT=OUTPUT",
@@ -125,7 +173,12 @@ Result<CompileOptions> ParseModelFlags(const ModelFlags& flags) {
     }
     options.weight_bits = flags.quantization == "int8" ? 8 : 4;
   }
+  if (flags.activations && flags.activations != "int8" && flags.activations != "float") {
+    return BadInput("{}: '{}' is not int8 or float", Option("activations"), *flags.activations);
+  }
+  options.activations = flags.activations.value_or("");
   INGOT_ASSIGN_OR_RETURN(options.import, ParseImportOptions(flags));
+  INGOT_ASSIGN_OR_RETURN(options.typical_sizes, ParseTypicalSizes(flags, options.import));
   return options;
 }
 

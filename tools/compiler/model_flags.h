@@ -18,12 +18,13 @@ struct ModelFlags {
   std::string path;
   std::optional<std::string> weights;
   std::vector<std::string> targets;
-  std::vector<std::string> dims;      // NAME=SIZE or NAME=MIN..MAX
+  std::vector<std::string> dims;      // NAME=SIZE or NAME=MIN..MAX, and then any @SIZE
   std::vector<std::string> shapes;    // NAME=SIZE,SIZE,...
   std::vector<std::string> bindings;  // NAME=FILE.npy
   std::vector<std::string> states;    // INPUT=OUTPUT
   std::string precision = "f32";
   std::optional<std::string> quantization;
+  std::optional<std::string> activations;
   bool no_winograd = false;
   int level = 1;
 };

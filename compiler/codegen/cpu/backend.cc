@@ -56,14 +56,27 @@ void PrepareContext(mlir::MLIRContext& context) {
 }
 
 Target LeastTarget(KernelOp kernel, const Target& target) {
-  if (kernel.getAnchor() != Anchor::kContraction) return {{.level = target.level}};
-  const Contraction product(AnchorsOf(kernel).front());
-  if (product.AmxStep(target)) return {{.level = target.level, .amx = true}};
-  const std::optional<ElementType> in_words = product.in_words();
+  // The instructions for bf16 flush tiny numbers to zero, which only a kernel that multiplies may
+  // do.
+  const bool multiplies = llvm::is_contained(
+      {Anchor::kContraction, Anchor::kWindow, Anchor::kAttention}, kernel.getAnchor());
+  const auto has_bf16 = [](mlir::Operation& op) {
+    return llvm::any_of(op.getOperands(),
+                        [](mlir::Value input) { return ElementOf(input) == ElementType::kBF16; });
+  };
   // A processor that has AMX has the other two.
-  return {{.level = target.level,
-           .vnni = (target.vnni || target.amx) && in_words && !IsFloat(*in_words),
-           .bf16 = (target.bf16 || target.amx) && in_words == ElementType::kBF16}};
+  Target least{{.level = target.level,
+                .bf16 = (target.bf16 || target.amx) && multiplies &&
+                        llvm::any_of(*kernel.getBody(), has_bf16)}};
+  bool multiplies_integers = llvm::any_of(kernel.getOps<QuantizedDotOp>(),
+                                          std::mem_fn(&QuantizedDotOp::multiplies_integers));
+  if (Contraction::IsAnchorOf(kernel)) {
+    const Contraction product(AnchorsOf(kernel).front());
+    least.amx = product.AmxStep(target).has_value();
+    multiplies_integers = !least.amx && product.in_words() && !IsFloat(*product.in_words());
+  }
+  least.vnni = (target.vnni || target.amx) && multiplies_integers;
+  return least;
 }
 
 Result<std::string> CompileKernel(KernelOp kernel, const std::string& name, const Target& allowed,

@@ -62,7 +62,7 @@ class Operands {
     for (const mlir::BlockArgument operand : kernel.getBody()->getArguments()) {
       Add(operand, operand == packed ? kRotatedBytes : 0);
     }
-    Add(kernel, 0);
+    for (const mlir::Value result : kernel.getResults()) Add(result, 0);
   }
 
   double Time(Candidate& candidate) {
@@ -99,7 +99,7 @@ class Operands {
 }  // namespace
 
 Result<double> RaceBlockings(KernelOp kernel, const Target& target) {
-  if (kernel.getAnchor() != Anchor::kContraction)
+  if (!Contraction::IsAnchorOf(kernel))
     return BadInput("only matmuls and convolutions have blockings");
   RegisterProcessor();
   auto jit = llvm::orc::LLJITBuilder().create();

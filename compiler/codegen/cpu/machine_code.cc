@@ -6,6 +6,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -31,6 +32,14 @@ void Optimize(llvm::Module& module, llvm::TargetMachine& machine) {
   llvm::ModulePassManager passes;
   llvm::cantFail(builder.parsePassPipeline(passes, kPasses));
   passes.run(module, modules);
+}
+
+// Emitters order a register block so that it just fits. LLVM's scheduler may hoist loads across its
+// steps and then spill the sums, which halves the speed. An x86 core reorders well enough itself.
+void KeepEmittedOrder() {
+  static const bool kIsSet =
+      !llvm::cl::getRegisteredOptions().lookup("enable-misched")->addOccurrence(0, "", "false");
+  assert(kIsSet);
 }
 
 // In LLVM's terms.
@@ -68,6 +77,7 @@ void RegisterProcessor() {
 Result<std::string> GenerateMachineCode(llvm::Module& module, const Target& target, bool optimize,
                                         bool as_assembly) {
   const Processor processor = Prepare(target);
+  if (!target.is_arm()) KeepEmittedOrder();
   const llvm::Triple triple(processor.triple);
   std::string error;
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, error);

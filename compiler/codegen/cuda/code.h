@@ -54,7 +54,7 @@ class Code {
 
   // The names of the kernel's parameters.
   static std::string Operand(size_t number) { return std::format("operand{}", number); }
-  static constexpr std::string_view kResult = "result";
+  static std::string Result(size_t number) { return std::format("result{}", number); }
   static std::string Dimension(size_t number) { return std::format("dimension{}", number); }
 
   KernelOp kernel() const { return kernel_; }

@@ -62,8 +62,8 @@ Val Elements::Load(mlir::BlockArgument operand, const Dim& offset) {
   return Load(Code::Operand(operand.getArgNumber()), ElementOf(operand), offset);
 }
 
-Val Elements::Apply(MapOp map, llvm::ArrayRef<Val> operands) {
-  return cuda::Apply(code_, map.getFn(), ElementOf(map), operands);
+Val Elements::Apply(Fn fn, ElementType, ElementType to, llvm::ArrayRef<Val> operands) {
+  return cuda::Apply(code_, fn, to, operands);
 }
 
 Val Elements::Round(const Val& elements, ElementType type) {
@@ -92,7 +92,8 @@ Val Elements::Load(std::string_view base, ElementType type, const Dim& offset) {
 }
 
 Val Elements::Stored(const Index& index) {
-  return Load(Code::kResult, ElementOf(code_.kernel()), Linearize(index, ShapeOf(code_.kernel())));
+  const Value result = code_.kernel().getResult(0);
+  return Load(Code::Result(0), ElementOf(result), Linearize(index, ShapeOf(result)));
 }
 
 Val Elements::Branch(Dims guards, Sources sources, const Val& otherwise) {
@@ -131,19 +132,18 @@ Val Elements::Gather(GatherOp op, const Index& index) {
   return found;
 }
 
-Val Elements::Follow(Value anchor, const Index& index, const Val& elements, Value end) {
-  return WalkEpilogue(anchor, index, elements, end).second;
-}
-
 void Elements::Finish(Value anchor, const Index& index, const Val& elements) {
-  const Value result = code_.kernel().Yielded();
-  const auto [place, finished] = WalkEpilogue(anchor, index, elements, result);
-  const Dim offset = Linearize(place, ShapeOf(result));
-  if (IsVector(offset)) {
-    return code_.Store(Code::kResult, offset - lane_, code_.Spread(finished, lanes_));
+  for (const auto& [result, place, finished] :
+       WalkResults(code_.kernel(), anchor, index, elements)) {
+    const Dim offset = Linearize(place, ShapeOf(code_.kernel().getResult(result)));
+    if (IsVector(offset)) {
+      code_.Store(Code::Result(result), offset - lane_, code_.Spread(finished, lanes_));
+      continue;
+    }
+    code_.EachLane(lanes_, [&] {
+      code_.Store(Code::Result(result), offset, {finished.Lane(), finished.type});
+    });
   }
-  code_.EachLane(lanes_,
-                 [&] { code_.Store(Code::kResult, offset, {finished.Lane(), finished.type}); });
 }
 
 }  // namespace ingot::cuda

@@ -24,12 +24,11 @@ class Elements final : public ElementWalk<Val> {
   // The same where no guard is negative, and `otherwise` elsewhere.
   Val ComputeIf(Dims guards, mlir::Value tensor, const Index& index, const Val& otherwise);
 
-  // Takes the elements of `anchor` at `index` through its epilogue as far as `end`, and gives the
-  // elements of that. They may arrive as their compute type.
-  Val Follow(mlir::Value anchor, const Index& index, const Val& elements, mlir::Value end);
-  // Takes them through all of it, and stores them in the kernel's result.
+  // Takes the elements of `anchor` at `index` through its epilogue, and stores the kernel's
+  // results.
+  // They may arrive as their compute type.
   void Finish(mlir::Value anchor, const Index& index, const Val& elements);
-  // What the thread has stored at `index` in the result.
+  // What the thread has stored at `index` in the first result.
   Val Stored(const Index& index);
 
  private:
@@ -37,7 +36,7 @@ class Elements final : public ElementWalk<Val> {
   Val Scalar(const HostTensor& scalar) override;
   Val ValueOf(const Dim& dim) override;
   Val Load(mlir::BlockArgument operand, const Dim& offset) override;
-  Val Apply(MapOp map, llvm::ArrayRef<Val> operands) override;
+  Val Apply(Fn fn, ElementType from, ElementType to, llvm::ArrayRef<Val> operands) override;
   Val Round(const Val& elements, ElementType type) override;
   Val Gather(GatherOp op, const Index& index) override;
   Val Branch(Dims guards, Sources sources, const Val& otherwise) override;

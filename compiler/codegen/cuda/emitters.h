@@ -30,6 +30,8 @@ std::unique_ptr<Emitter> MakeReductionEmitter(KernelOp kernel);
 std::unique_ptr<Emitter> MakeWindowEmitter(KernelOp kernel);
 std::unique_ptr<Emitter> MakeContractionEmitter(KernelOp kernel);
 std::unique_ptr<Emitter> MakeAttentionEmitter(KernelOp kernel);
+// Null for an attention that gives no gradient.
+std::unique_ptr<Emitter> MakeAttentionGradientEmitter(KernelOp kernel);
 std::unique_ptr<Emitter> MakeScatterEmitter(KernelOp kernel);
 std::unique_ptr<Emitter> MakeSortEmitter(KernelOp kernel);
 
@@ -40,7 +42,9 @@ inline std::unique_ptr<Emitter> Emitter::For(KernelOp kernel) {
     case Anchor::kReduction: return MakeReductionEmitter(kernel);
     case Anchor::kWindow: return MakeWindowEmitter(kernel);
     case Anchor::kContraction: return MakeContractionEmitter(kernel);
-    case Anchor::kAttention: return MakeAttentionEmitter(kernel);
+    case Anchor::kAttention:
+      if (auto emitter = MakeAttentionGradientEmitter(kernel)) return emitter;
+      return MakeAttentionEmitter(kernel);
     case Anchor::kScatter: return MakeScatterEmitter(kernel);
     case Anchor::kSort: return MakeSortEmitter(kernel);
     case Anchor::kLoop: break;

@@ -11,7 +11,7 @@ namespace {
 class LoopEmitter : public Emitter {
  public:
   explicit LoopEmitter(KernelOp kernel)
-      : result_(kernel.Yielded()),
+      : result_(kernel.Computed()),
         count_(Product(ShapeOf(result_))),
         lanes_(FullLanes(ElementOf(result_))) {}
 

@@ -1,6 +1,7 @@
-// Scatters. Each element of the result has one thread for its owner. A thread copies what it owns
-// from the input, and then goes through all the updates in order for those that land there. So
-// nothing is atomic, and updates of one element combine in the same order on every run.
+// Scatters. Each element of the result has one thread for its owner. Unless the result is tied, a
+// thread copies what it owns from the input. It then goes through all the updates in order for
+// those that land there. So nothing is atomic, and updates of one element combine in the same order
+// on every run.
 
 #include "compiler/codegen/cuda/elements.h"
 #include "compiler/codegen/cuda/emitters.h"
@@ -19,9 +20,11 @@ class ScatterEmitter : public Emitter {
     inner_ = shape.subspan(outer_.size() + places_.size());
     lanes_ = LanesFor(ElementOf(op_), Product(inner_));
     const Dim vectors = FloorDiv(Product(inner_), lanes_);
-    owners_ = PowerOfTwo(
-        std::min(Typical(Product(places_)), kEnoughThreads / Typical(Product(outer_) * vectors)), 1,
-        kEnoughThreads);
+    // Where nothing is copied, there is work for only as many owners as there are updates.
+    copied_ = kernel.getTies() ? 0 : Product(places_);
+    const Dim busy =
+        kernel.getTies() ? Min(Product(places_), Product(ShapeOf(op_.getIndices()[0]))) : copied_;
+    owners_ = Max(Min(busy, FloorDiv(kEnoughThreads, Max(Product(outer_) * vectors, 1))), 1);
     threads_ = {Product(outer_), owners_, vectors};
   }
 
@@ -39,10 +42,12 @@ class ScatterEmitter : public Emitter {
     const Index outer = Delinearize(thread[0], outer_);
     const Dim& owner = thread[1];
     const Index inner = Delinearize(Elements(code, lanes_).Along(thread[2]), inner_);
-    code.Loop(owner, Product(places_), owners_, 4, [&](const Dim& place) {
-      Elements elements(code, lanes_);
-      const Index index = Join({outer, Delinearize(place, places_), inner});
-      elements.Finish(op_, index, elements.Compute(op_.getInput(), index));
+    code.Loop(0, CeilDiv(copied_, owners_), 1, 4, [&](const Dim& turn) {
+      code.IfBelow(turn * owners_ + owner, copied_, [&](const Dim& place) {
+        Elements elements(code, lanes_);
+        const Index index = Join({outer, Delinearize(place, places_), inner});
+        elements.Finish(op_, index, elements.Compute(op_.getInput(), index));
+      });
     });
 
     const Dims lookups = ShapeOf(op_.getIndices()[0]);
@@ -70,8 +75,9 @@ class ScatterEmitter : public Emitter {
   Dims places_;
   Dims inner_;
   int64_t lanes_ = 1;
-  int64_t owners_ = 1;  // They take the places in turn.
-  Shape threads_;       // [outer, owners, vectors of inner]
+  Dim copied_;     // How many places are.
+  Dim owners_;     // They take the places in turn.
+  Shape threads_;  // [outer, owners, vectors of inner]
 };
 
 }  // namespace

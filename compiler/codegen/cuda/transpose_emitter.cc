@@ -132,7 +132,7 @@ class TransposeEmitter : public Emitter {
 }  // namespace
 
 std::unique_ptr<Emitter> MakeTransposeEmitter(KernelOp kernel) {
-  Value root = kernel.Yielded();
+  Value root = kernel.Computed();
   if (auto reshape = root.getDefiningOp<ReshapeOp>()) root = reshape.getInput();
   const Dims shape = ShapeOf(root);
   const Index index = Positions("i", shape);

@@ -28,7 +28,7 @@ std::vector<EqualKernels> HeaviestFirst(std::span<const mlir::func::FuncOp> func
   std::map<std::string, EqualKernels> by_source;
   for (mlir::func::FuncOp function : functions) {
     for (KernelOp kernel : function.getOps<KernelOp>()) {
-      if (kernel.getAnchor() != Anchor::kContraction || BytesOf(kernel) == 0) continue;
+      if (kernel.getAnchor() != Anchor::kContraction || kernel.IsEmpty()) continue;
       EqualKernels& group = by_source[KernelSource(kernel)];
       group.kernels.push_back(kernel);
       group.operations += Typical(WorkOf(kernel).operations);

@@ -52,7 +52,7 @@ class KernelCompiler {
     std::vector<KernelOp> kernels;
     for (auto function : functions_) llvm::append_range(kernels, function.getOps<KernelOp>());
     for (KernelOp kernel : kernels) {
-      if (BytesOf(kernel) == 0) continue;
+      if (kernel.IsEmpty()) continue;
       const auto [entry, is_new] =
           known.try_emplace(KernelRequest(kernel, backend_.toolchain()), known.size());
       if (is_new) groups_.push_back({.job = KernelJob(kernel, entry->first)});

@@ -35,14 +35,14 @@ void BufferTable::AddFunction(mlir::func::FuncOp function, ExpressionId base) {
   }
 
   // A buffer's offset needs the ends of those beneath it, which may come later in the graph.
-  const std::vector<mlir::Operation*> writers = WritersOf(function);
+  const std::vector<PlannedBuffer> planned = BuffersOf(function);
   Frame& frame = frames_[function] = {.base = base};
-  frame.ends.resize(writers.size());
-  for (auto stack = llvm::to_vector(llvm::reverse(llvm::seq(std::ssize(writers))));
+  frame.ends.resize(planned.size());
+  for (auto stack = llvm::to_vector(llvm::reverse(llvm::seq(std::ssize(planned))));
        !stack.empty();) {
     const int64_t number = stack.back();
-    mlir::Operation* writer = writers[number];
-    const llvm::ArrayRef<int64_t> supports = kAboveAttribute.Of(writer).asArrayRef();
+    const auto& [result, place] = planned[number];
+    const llvm::ArrayRef<int64_t> supports = place.getAbove();
     const auto open =
         llvm::find_if(supports, [&](int64_t support) { return !frame.ends[support]; });
     if (open != supports.end()) {
@@ -51,24 +51,26 @@ void BufferTable::AddFunction(mlir::func::FuncOp function, ExpressionId base) {
     }
     stack.pop_back();
     if (frame.ends[number]) continue;
-    const Value result = writer->getResult(0);
-    const ExpressionId offset = StartOf(writer);
-    const auto replaced = kOverwritesAttribute.Of(writer);
-    Set(result, replaced ? Of(function.getArgument(replaced.getInt()))
-                         : Add(result, {.kind = Buffer::Kind::kArena, .offset = offset}));
-    const Dim room = CeilDiv(ArenaBytesOf(writer), kBufferAlignment) * kBufferAlignment;
+    const ExpressionId offset = StartAbove(frame, supports);
+    Set(result, InArena(result, offset));
+    const Dim room = CeilDiv(BytesOf(result), kBufferAlignment) * kBufferAlignment;
     frame.ends[number] = expressions_.Sum(offset, expressions_.Of(room));
     entry_.arena_bytes = expressions_.Larger(entry_.arena_bytes, *frame.ends[number]);
   }
 }
 
-ExpressionId BufferTable::StartOf(mlir::Operation* op) {
-  const Frame& frame = frames_.at(op->getParentOp());
+ExpressionId BufferTable::StartOf(mlir::Operation* call) {
+  return StartAbove(frames_.at(call->getParentOp()), kAboveAttribute.Of(call));
+}
+
+ExpressionId BufferTable::StartAbove(const Frame& frame, llvm::ArrayRef<int64_t> supports) {
   ExpressionId start = frame.base;
-  for (const int64_t support : kAboveAttribute.Of(op).asArrayRef()) {
-    start = expressions_.Larger(start, *frame.ends[support]);
-  }
+  for (const int64_t support : supports) start = expressions_.Larger(start, *frame.ends[support]);
   return start;
+}
+
+BufferTable::Id BufferTable::InArena(Value value, ExpressionId offset) {
+  return Add(value, {.kind = Buffer::Kind::kArena, .offset = offset});
 }
 
 BufferTable::Id BufferTable::InVariable(uint32_t variable, Value value, const Dim& offset) {
@@ -83,15 +85,15 @@ std::optional<uint32_t> BufferTable::VariableOf(Value value) const {
 }
 
 std::set<Dim> LiveBytes(mlir::func::FuncOp function) {
-  std::map<int64_t, Dim> freed;
+  std::multimap<int64_t, Dim> alive;  // By the last launch to read each.
   std::set<Dim> totals;
-  Dim alive = 0;
-  for (int64_t step = 0; mlir::Operation* writer : WritersOf(function)) {
-    Dim& at_last_use = freed[kLifetimeAttribute.Of(writer).getLast()];
-    at_last_use = at_last_use + ArenaBytesOf(writer);
-    alive = alive + ArenaBytesOf(writer);
-    totals.insert(alive);
-    alive = alive - freed[step++];
+  Dim total = 0;
+  for (const auto& [result, place] : BuffersOf(function)) {
+    while (!alive.empty() && alive.begin()->first < place.getFirst())
+      total = total - alive.extract(alive.begin()).mapped();
+    alive.emplace(place.getLast(), BytesOf(result));
+    total = total + BytesOf(result);
+    totals.insert(total);
   }
   return totals;
 }

@@ -32,8 +32,9 @@ class BufferTable {
   void AddParameter(mlir::Value value, uint32_t position);
   // Adds the weights of `function`, and the results of its kernels, which lie above `base`.
   void AddFunction(mlir::func::FuncOp function, manifest::ExpressionId base);
-  // Where the memory of `op`, a kernel or a call, starts in the arena.
-  manifest::ExpressionId StartOf(mlir::Operation* op);
+  // Where the memory of the functions of a branch or a loop starts in the arena.
+  manifest::ExpressionId StartOf(mlir::Operation* call);
+  Id InArena(mlir::Value value, manifest::ExpressionId offset);
 
   uint32_t NewVariable() { return entry_.variables++; }
   // A place for `value` in a variable.
@@ -48,6 +49,7 @@ class BufferTable {
   };
 
   Id Add(mlir::Value value, manifest::Buffer buffer);
+  manifest::ExpressionId StartAbove(const Frame& frame, llvm::ArrayRef<int64_t> supports);
 
   manifest::EntryPoint& entry_;
   ExpressionTable& expressions_;

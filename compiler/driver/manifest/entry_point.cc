@@ -31,8 +31,7 @@ manifest::EntryPoint DescribeEntryPoint(mlir::func::FuncOp function, const Backe
                                         const KernelSet& kernels, const WeightSections& weights) {
   manifest::EntryPoint entry{.name = function.getName().str()};
   ExpressionTable expressions(entry, DerivedSymbols(function->getParentOfType<mlir::ModuleOp>()));
-  const manifest::ExpressionId zero =
-      expressions.Of(0);  // What a field that is never set refers to.
+  expressions.Of(0);  // What a field that is never set refers to.
   BufferTable buffers(entry, expressions, weights);
   const auto sizes_of = [&](mlir::Value value, ShardingAttr sharding) {
     std::vector<manifest::ExpressionId> sizes;
@@ -77,7 +76,7 @@ manifest::EntryPoint DescribeEntryPoint(mlir::func::FuncOp function, const Backe
   }
 
   const auto places =
-      StepWriter(entry, expressions, buffers, backend, kernels).Write(function, zero);
+      StepWriter(entry, expressions, buffers, backend, kernels).WriteEntry(function);
   for (const auto [position, result, place] : llvm::enumerate(results, places)) {
     if (is_kept[position]) continue;
     const ShardingAttr sharding = kShardingAttribute.OfResult(function, position);

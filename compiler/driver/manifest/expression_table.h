@@ -21,6 +21,7 @@ class ExpressionTable {
 
   Id Of(const Dim& dim);
   Id Sum(Id a, Id b) { return Binary(Kind::kAdd, a, b); }
+  Id Times(Id a, Id b) { return Binary(Kind::kMul, a, b); }
   Id Larger(Id a, Id b) { return Binary(Kind::kMax, a, b); }
 
   // Marks a symbol as one that steps bind, and gives its position.

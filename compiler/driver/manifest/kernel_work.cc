@@ -27,12 +27,24 @@ Dim TapsOf(Operation* op) {
   return Product(Dims(filter).first(filter.size() - 2));
 }
 
+// Those of the plain form, with no key skipped and no score computed again.
+Dim OperationsOf(AttentionOp op) {
+  const Dim depth = ShapeOf(op.keys()).back();
+  const Dim width = ShapeOf(op.values()).back();
+  const std::array<Dim, 5> per_score = {2 * (depth + width) + kRowOperations, 0,
+                                        2 * (depth + width), 2 * depth, 2 * width};
+  return Product(op.batch()) * Product(op.rows()) * op.key_count() *
+         per_score[static_cast<size_t>(op.getGives())];
+}
+
 // `needed` is how many elements of the result are computed.
 Dim OperationsOf(Operation* op, const Dim& needed) {
   if (auto map = mlir::dyn_cast<MapOp>(op)) {
     return map.getFn() == Fn::kCast || map.getFn() == Fn::kBitcast ? 0 : needed;
   }
   if (auto dot = mlir::dyn_cast<DotOp>(op)) return 2 * needed * Product(dot.depth());
+  if (auto dot = mlir::dyn_cast<QuantizedDotOp>(op)) return 2 * needed * dot.depth();
+  if (auto attention = mlir::dyn_cast<AttentionOp>(op)) return OperationsOf(attention);
   if (auto conv = mlir::dyn_cast<ConvOp>(op)) {
     return 2 * needed * TapsOf(op) * ShapeOf(conv.getFilter()).end()[-2];
   }
@@ -45,7 +57,7 @@ Dim OperationsOf(Operation* op, const Dim& needed) {
   if (auto tiles = mlir::dyn_cast<FromTilesOp>(op))
     return 2 * needed * static_cast<int64_t>(tiles.getSize());
   if (mlir::isa<PoolOp>(op)) return needed * TapsOf(op);
-  if (mlir::isa<SoftmaxOp, NormalizeOp>(op)) return kRowOperations * needed;
+  if (mlir::isa<SoftmaxOp, NormalizeOp, QuantizeOp>(op)) return kRowOperations * needed;
   return mlir::isa<ReduceOp, ScanOp, SortOp>(op) ? ElementsOf(op->getOperand(0)) : 0;
 }
 
@@ -71,13 +83,18 @@ KernelWork WorkOf(KernelOp kernel) {
   llvm::DenseMap<Value, Dim> needed;
   // A kernel that computes on demand may read its condition and do nothing else.
   const Value demand = DemandOf(kernel);
-  needed[demand ? demand : kernel.Yielded()] = ElementsOf(kernel);
+  const auto scatters = kernel.getOps<ScatterOp>();
+  // A scatter in place touches only the places of its updates.
+  ScatterOp in_place = kernel.getTies() && !scatters.empty() ? *scatters.begin() : ScatterOp();
+  for (const unsigned result : llvm::seq(kernel.getNumResults())) {
+    needed[demand ? demand : kernel.Computed(result)] = ElementsOf(kernel.Computed(result));
+  }
   KernelWork work;
   for (Operation& op : llvm::reverse(kernel.getBody()->without_terminator())) {
     if (!needed.contains(op.getResult(0))) continue;
     const Dim of_result = needed.lookup(op.getResult(0));
     work.operations = work.operations + OperationsOf(&op, of_result);
-    for (mlir::OpOperand& operand : op.getOpOperands()) {
+    for (mlir::OpOperand& operand : op.getOpOperands().drop_front(&op == in_place ? 1 : 0)) {
       const Dim all = ElementsOf(operand.get());
       const Dim wanted = DemandOn(operand, of_result);
       Dim& sum = needed[operand.get()];
@@ -87,7 +104,10 @@ KernelWork WorkOf(KernelOp kernel) {
   for (const Value input : kernel.getBody()->getArguments()) {
     work.traffic.push_back(needed.lookup(input) * ByteSize(ElementOf(input)));
   }
-  work.traffic.push_back(demand ? 0 : BytesOf(kernel));
+  for (const unsigned result : llvm::seq(kernel.getNumResults())) {
+    work.traffic.push_back(
+        demand ? 0 : BytesOf(in_place ? in_place.getUpdates() : kernel.Computed(result)));
+  }
   return work;
 }
 

@@ -44,35 +44,42 @@ bool Suits(Layout layout, Dims sizes, Dims strides) {
   return strides.back() == 1;
 }
 
-// Takes factors and divisors that are constants off `tensor`, and into `scale`.
-Value Unscaled(Value tensor, double& scale) {
-  auto map = tensor.getDefiningOp<MapOp>();
-  if (!map || (map.getFn() != Fn::kMul && map.getFn() != Fn::kDiv)) return tensor;
+Value Uncast(Value scalar) {
+  MapOp cast = DefiningMap(scalar, Fn::kCast);
+  return cast && IsFloat(ElementOf(cast.getOperand(0))) ? Uncast(cast.getOperand(0)) : scalar;
+}
+
+// Takes factors and divisors that are constants off `scalar`, and into `scale`.
+Value Unscaled(Value scalar, double& scale) {
+  scalar = Uncast(scalar);
+  auto map = scalar.getDefiningOp<MapOp>();
+  if (!map || (map.getFn() != Fn::kMul && map.getFn() != Fn::kDiv)) return scalar;
   for (size_t side = map.getFn() == Fn::kMul ? 0 : 1; side < 2; ++side) {
     if (const std::optional<HostTensor> splat = SplatOf(map.getOperand(side))) {
       scale *= std::pow(splat->Get<double>(0), map.getFn() == Fn::kMul ? 1 : -1);
       return Unscaled(map.getOperand(1 - side), scale);
     }
   }
-  return tensor;
-}
-
-Value Unreshaped(Value tensor) {
-  auto reshape = tensor.getDefiningOp<ReshapeOp>();
-  return reshape ? Unreshaped(reshape.getInput()) : tensor;
+  return scalar;
 }
 
 class CallBuilder {
  public:
   CallBuilder(KernelOp kernel, std::span<const manifest::BufferId> buffers,
               ExpressionTable& expressions)
-      : kernel_(kernel), buffers_(buffers), expressions_(expressions) {}
+      : kernel_(kernel),
+        result_(kernel.Yielded().front()),
+        buffers_(buffers),
+        expressions_(expressions) {}
 
   std::optional<LibraryCall> Build() && {
-    if (!IsLibraryType(ElementOf(kernel_))) return std::nullopt;
+    if (kernel_.getNumResults() > 1 || result_ != kernel_.Computed() || kernel_.getTies() ||
+        !IsLibraryType(ElementOf(result_)))
+      return std::nullopt;
     const std::vector<mlir::Operation*> anchors = AnchorsOf(kernel_);
     const bool fits = (kernel_.getAnchor() == Anchor::kContraction && Contraction(anchors[0])) ||
-                      (kernel_.getAnchor() == Anchor::kAttention && Attention(anchors));
+                      (kernel_.getAnchor() == Anchor::kAttention &&
+                       Attention(mlir::cast<AttentionOp>(anchors[0])));
     return fits ? std::optional(std::move(call_)) : std::nullopt;
   }
 
@@ -82,7 +89,7 @@ class CallBuilder {
   bool Contraction(mlir::Operation* anchor) {
     if (auto dot = mlir::dyn_cast<DotOp>(anchor); dot && dot.getDepthRank() > 1) return false;
     const LibraryEpilogue epilogue = FindLibraryEpilogue(anchor);
-    if (epilogue.group.back()->getResult(0) != kernel_.Yielded()) return false;
+    if (epilogue.group.back()->getResult(0) != result_) return false;
     if (epilogue.activation) {
       call_.activation = epilogue.activation == Fn::kMax ? LibraryCall::Activation::kRelu
                                                          : LibraryCall::Activation::kGelu;
@@ -139,66 +146,48 @@ class CallBuilder {
     return ShapeOf(conv);
   }
 
-  bool Attention(const std::vector<mlir::Operation*>& anchors) {
-    auto scores = mlir::cast<DotOp>(anchors[0]);
-    auto softmax = mlir::cast<SoftmaxOp>(anchors[1]);
-    auto mix = mlir::cast<DotOp>(anchors[2]);
-    if (ByteSize(ElementOf(kernel_)) != 2 || Unreshaped(mix.getLhs()) != softmax) return false;
-    call_.kind = LibraryCall::Kind::kAttention;
-
-    const Dims shape = ShapeOf(scores);
-    const Shape heads = {Product(shape.first(shape.size() - 3)), shape[shape.size() - 3]};
-    const auto in_head = [&](Value tensor, const Index& at) {
-      return InHead(tensor, Linearize(Dims(at).first(2), heads), at[2], at[3]);
-    };
-    const auto sizes_of = [&](Value tensor) {
-      return Join({heads, Dims(ShapeOf(tensor)).last(2)});
-    };
-    const auto add = [&](Role role, Value tensor, Layout layout = Layout::kRows) {
-      return Add(role, tensor, sizes_of(tensor), layout,
-                 [&](const Index& at) { return in_head(tensor, at); });
-    };
-
-    double scale = 1;
-    Value logits = Unreshaped(softmax.getInput());
-    if (MapOp sum = DefiningMap(logits, Fn::kAdd)) {
-      const size_t bias = IsViewOfOperand(sum.getOperand(0)) ? 0 : 1;
-      if (!add(Role::kBias, sum.getOperand(bias), Layout::kRepeatedRows)) return false;
-      logits = Unreshaped(sum.getOperand(1 - bias));
-    }
-    if (Unreshaped(Unscaled(logits, scale)) != scores) return false;
-
-    // Exporters scale the queries and the keys instead, before or after they arrange the heads.
-    const Shape keys = Join({heads, Shape{shape.back(), ShapeOf(scores.getLhs()).back()}});
-    const auto add_scaled = [&](Role role, Value tensor, const Shape& sizes, Place place) {
-      const Index at = Positions("v", sizes);
-      ElementSource source{tensor, place(at)};
-      for (source.tensor = Unscaled(tensor, scale); !IsViewOfOperand(source.tensor);) {
-        mlir::Operation* view = source.tensor.getDefiningOp();
-        if (!IsView(view)) return false;
-        source = mlir::cast<IndexMapOp>(view).Sources(source.index).front();
-        source.tensor = Unscaled(source.tensor, scale);
-      }
-      return Add(role, source.tensor, sizes, Layout::kRows,
-                 [&](const Index&) { return source.index; });
-    };
-    if (!add_scaled(Role::kLhs, scores.getLhs(), sizes_of(scores.getLhs()),
-                    [&](const Index& at) { return in_head(scores.getLhs(), at); }) ||
-        !add_scaled(Role::kRhs, scores.getRhs(), keys, [&](const Index& at) {
-          return in_head(scores.getRhs(), {at[0], at[1], at[3], at[2]});
-        })) {
+  bool Attention(AttentionOp op) {
+    if (!IsHalf(ElementOf(result_)) || op.getGives() != AttentionResult::kOutput ||
+        op.getRanged() || op.getGuard() != RowGuard::kNone || op.HasFactor() ||
+        op.batch().empty()) {
       return false;
     }
+    call_.kind = LibraryCall::Kind::kAttention;
+    const Shape heads = {Product(op.batch().first(op.batch().size() - 1)), op.batch().back()};
+    const auto sizes_of = [&](Value tensor) {
+      const Dims matrix = Dims(ShapeOf(tensor)).subspan(op.batch().size());
+      return Join({heads, Shape{Product(matrix.first(matrix.size() - 1)), matrix.back()}});
+    };
+    const auto add = [&](Role role, Value tensor, Layout layout = Layout::kRows) {
+      return AddReshaped(role, tensor, sizes_of(tensor), layout);
+    };
+
+    Value logit = Uncast(op.score());
+    if (MapOp sum = DefiningMap(logit, Fn::kAdd)) {
+      const auto is_extra = [&](Value term) {
+        return Uncast(term) != op.product() && mlir::isa<mlir::BlockArgument>(Uncast(term));
+      };
+      const size_t bias = is_extra(sum.getOperand(0)) ? 0 : 1;
+      if (op.extras().size() != 1 || !is_extra(sum.getOperand(bias)) ||
+          !add(Role::kBias, op.extras()[0], Layout::kRepeatedRows)) {
+        return false;
+      }
+      logit = sum.getOperand(1 - bias);
+    }
+    double scale = 1;
+    if (Unscaled(logit, scale) != op.product()) return false;
     call_.scale = static_cast<float>(scale);
 
+    const Shape sizes = sizes_of(op);
     const std::vector<Placement> trace =
-        TraceEpilogue(mix, in_head(mix, Positions("v", sizes_of(mix))), kernel_.Yielded());
+        TraceEpilogue(op, Reindex(Positions("v", sizes), sizes, ShapeOf(op)));
     const auto only_moves = [](const Placement& step) {
       return IsView(step.tensor.getDefiningOp());
     };
-    return add(Role::kValue, mix.getRhs()) && llvm::all_of(llvm::drop_begin(trace), only_moves) &&
-           AddAt(Role::kResult, buffers_.back(), sizes_of(mix), Layout::kRows,
-                 Linearize(trace.back().index, ShapeOf(kernel_)));
+    return add(Role::kLhs, op.queries()) && add(Role::kRhs, op.keys()) &&
+           add(Role::kValue, op.values()) && llvm::all_of(llvm::drop_begin(trace), only_moves) &&
+           AddAt(Role::kResult, buffers_.back(), sizes, Layout::kRows,
+                 Linearize(trace.back().index, ShapeOf(result_)));
   }
 
   bool AddResult(const Shape& sizes) {
@@ -213,7 +202,7 @@ class CallBuilder {
 
   // `place` takes an index into `sizes` to one into `tensor`.
   bool Add(Role role, Value tensor, const Shape& sizes, Layout layout, Place place) {
-    if (!IsViewOfOperand(tensor) || ElementOf(tensor) != ElementOf(kernel_)) return false;
+    if (!IsViewOfOperand(tensor) || ElementOf(tensor) != ElementOf(result_)) return false;
     const Location location = Locate(tensor, place(Positions("v", sizes)));
     return AddAt(role, buffers_[location.operand.getArgNumber()], sizes, layout, location.offset);
   }
@@ -232,7 +221,7 @@ class CallBuilder {
       offset = offset - *stride * position;
     }
     if (!Suits(layout, sizes, strides)) return false;
-    manifest::Operand& operand = call_.operands.emplace_back(role, buffer, ElementOf(kernel_));
+    manifest::Operand& operand = call_.operands.emplace_back(role, buffer, ElementOf(result_));
     operand.offset = expressions_.Of(offset);
     for (const Dim& size : sizes) operand.sizes.push_back(expressions_.Of(size));
     for (const Dim& stride : strides) operand.strides.push_back(expressions_.Of(stride));
@@ -240,6 +229,7 @@ class CallBuilder {
   }
 
   KernelOp kernel_;
+  Value result_;
   std::span<const manifest::BufferId> buffers_;
   ExpressionTable& expressions_;
   LibraryCall call_;

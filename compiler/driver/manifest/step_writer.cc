@@ -3,6 +3,7 @@
 #include "base/text/join.h"
 #include "compiler/codegen/kernel_source.h"
 #include "compiler/driver/manifest/kernel_work.h"
+#include "compiler/passes/schedule/plan_memory.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace ingot {
@@ -17,21 +18,92 @@ std::string NodeList(Operation* op) { return Join(NodeNames(op->getLoc()), "', '
 
 }  // namespace
 
+std::vector<Id> StepWriter::WriteEntry(FuncOp predict) {
+  const auto module = predict->getParentOfType<mlir::ModuleOp>();
+  const auto entries = llvm::filter_to_vector(RunningFunctions(module), IsEntry);
+  const manifest::ExpressionId zero = expressions_.Of(0);
+  if (entries.size() == 1) return Write(predict, zero);
+
+  // A result has one buffer, whichever function runs. If all of them have it in the arena, its
+  // offset is that of the one that runs. Otherwise each copies it to a variable.
+  const mlir::ValueRange results = predict.front().getTerminator()->getOperands();
+  std::map<unsigned, Id> copied;
+  for (const auto [position, result] : llvm::enumerate(results)) {
+    const auto is_in_arena = [&](FuncOp entry) {
+      return mlir::isa_and_present<KernelOp, CollectiveOp>(
+          StorageOf(entry.front().getTerminator()->getOperand(position)).getDefiningOp());
+    };
+    const auto precedes = [&](unsigned argument) { return NextOf(predict, argument) == position; };
+    if (!llvm::all_of(entries, is_in_arena) &&
+        llvm::none_of(llvm::seq(predict.getNumArguments()), precedes)) {
+      copied[position] = buffers_.InVariable(buffers_.NewVariable(), result);
+    }
+  }
+
+  std::vector<manifest::ExpressionId> offsets(results.size(), zero);
+  manifest::ExpressionId arena_bytes = zero;
+  std::vector<uint32_t> jumps_to_end;
+  Dim is_open = 1;  // Whether no earlier function runs.
+  for (FuncOp entry : entries) {
+    Dim holds = 1;
+    if (const DimsAttr guard = kGuardAttribute.Of(entry)) {
+      for (const Dim& slack : guard.dims()) holds = holds * Min(Max(slack + 1, 0), 1);
+    }
+    const Dim runs = std::exchange(is_open, is_open * (1 - holds)) * holds;
+    const auto where_it_runs = [&](manifest::ExpressionId sum, manifest::ExpressionId term) {
+      return expressions_.Sum(sum, expressions_.Times(expressions_.Of(runs), term));
+    };
+    const uint32_t to_next = JumpUnless(entry, holds);
+    for (const auto [argument, general] : llvm::zip(entry.getArguments(), predict.getArguments())) {
+      buffers_.Set(argument, buffers_.Of(general));
+    }
+    WriteSteps(entry, zero);
+    Operation* end = entry.front().getTerminator();
+    for (const auto [position, buffer] : copied) {
+      const Value result = end->getOperand(position);
+      Copy(end, buffers_.Of(result), buffers_.InVariable(entry_.buffers[buffer].source, result));
+    }
+    for (auto [offset, buffer] : llvm::zip(offsets, Return(entry)))
+      offset = where_it_runs(offset, entry_.buffers[buffer].offset);
+    arena_bytes = where_it_runs(arena_bytes, std::exchange(entry_.arena_bytes, zero));
+    if (entry != entries.back()) jumps_to_end.push_back(JumpUnless(entry, 0));
+    Land(to_next);
+  }
+  for (const uint32_t jump : jumps_to_end) Land(jump);
+  entry_.arena_bytes = arena_bytes;
+  std::vector<Id> places;
+  for (const auto [position, result] : llvm::enumerate(results)) {
+    places.push_back(copied.contains(position) ? copied.at(position)
+                                               : buffers_.InArena(result, offsets[position]));
+  }
+  return places;
+}
+
 std::vector<Id> StepWriter::Write(FuncOp function, manifest::ExpressionId base) {
+  WriteSteps(function, base);
+  return Return(function);
+}
+
+void StepWriter::WriteSteps(FuncOp function, manifest::ExpressionId base) {
   buffers_.AddFunction(function, base);
   for (Operation& op : function.front()) {
     llvm::TypeSwitch<Operation*>(&op)
         .Case<KernelOp, CollectiveOp, AwaitOp, AppendOp, RequireOp, ReadOp, LetOp, IfOp, WhileOp>(
             [&](auto step) { Write(step); });
   }
-  return Return(function);
 }
 
 void StepWriter::Write(KernelOp kernel) {
   if (!kernels_.positions.contains(kernel)) return;
   manifest::KernelStep step{.kernel = kernels_.positions.at(kernel)};
   for (const Value operand : kernel.getInputs()) step.buffers.push_back(buffers_.Of(operand));
-  step.buffers.push_back(buffers_.Of(kernel));
+  for (const Value result : kernel.getResults()) step.buffers.push_back(buffers_.Of(result));
+  step.further_results = kernel.getNumResults() - 1;
+  const std::optional<unsigned> tie = kernel.TieOf(0);
+  if (auto journal = tie ? kernel.getOperand(*tie).getDefiningOp<JournalOp>() : JournalOp()) {
+    step.journal = {buffers_.Of(journal.getPlaces()), buffers_.Of(journal.getRows()),
+                    expressions_.Of(ShapeOf(journal.getRows())[0])};
+  }
   for (const Dim& symbol : SymbolsIn(kernel)) step.dimensions.push_back(expressions_.Of(symbol));
   backend_.DescribeLaunch(kernel, expressions_, step);
   for (Operation* check : ChecksOf(kernel)) step.checks.push_back(NodeList(check));
@@ -39,7 +111,9 @@ void StepWriter::Write(KernelOp kernel) {
   const KernelWork work = WorkOf(kernel);
   step.profile.operations = expressions_.Of(work.operations);
   for (const Dim& bytes : work.traffic) step.profile.traffic.push_back(expressions_.Of(bytes));
-  step.profile.result = std::format("{}{}", Name(ElementOf(kernel)), ToString(ShapeOf(kernel)));
+  step.profile.result =
+      Join(llvm::to_vector(llvm::seq(kernel.getNumResults())), ", ",
+           [&](unsigned result) { return ToString(TypeOf(kernel.Computed(result))); });
   step.profile.stop = kernel.getStop().value_or("").str();
   entry_.steps.push_back(
       {std::move(step), stringifyAnchor(kernel.getAnchor()).str(), NodesOf(kernel)});
@@ -81,9 +155,10 @@ void StepWriter::Write(RequireOp require) {
   const Shape& sides = require.getSides();
   const Dim zero = sides[0] - sides[1];
   const std::string text = std::format("node '{}' {}", NodeList(require), require.Complaint());
-  const bool always_runs = require->getParentOfType<FuncOp>().getName() == kPredictFunction;
-  if (always_runs && !expressions_.IsInner(zero)) {
-    entry_.requirements.push_back({expressions_.Of(zero), text});
+  auto function = require->getParentOfType<FuncOp>();
+  if (IsEntry(function) && !expressions_.IsInner(zero)) {
+    // Those of @predict hold for its copies too.
+    if (!kGuardAttribute.Of(function)) entry_.requirements.push_back({expressions_.Of(zero), text});
     return;
   }
   Add(require, manifest::CheckStep{expressions_.Of(zero), text});

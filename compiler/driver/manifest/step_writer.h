@@ -22,11 +22,13 @@ class StepWriter {
         backend_(backend),
         kernels_(kernels) {}
 
-  // The arguments must have their buffers, in variables for those that have a next value. Gives
-  // the buffers of the results.
-  std::vector<BufferTable::Id> Write(mlir::func::FuncOp function, manifest::ExpressionId base);
+  // Writes @predict, after any copies of it for some sizes. Its arguments must have their buffers,
+  // in variables for those that have a next value. Gives the buffers of the results.
+  std::vector<BufferTable::Id> WriteEntry(mlir::func::FuncOp predict);
 
  private:
+  std::vector<BufferTable::Id> Write(mlir::func::FuncOp function, manifest::ExpressionId base);
+  void WriteSteps(mlir::func::FuncOp function, manifest::ExpressionId base);
   void Write(KernelOp kernel);
   void Write(CollectiveOp collective);
   void Write(AwaitOp await);

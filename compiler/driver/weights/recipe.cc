@@ -3,6 +3,7 @@
 #include "base/files/file.h"
 #include "base/hash.h"
 #include "base/text/join.h"
+#include "compiler/driver/weights/kept_parts.h"
 #include "compiler/passes/rewrite.h"
 #include "llvm/ADT/BitVector.h"
 #include "mlir/IR/Diagnostics.h"
@@ -16,8 +17,10 @@ using mlir::func::FuncOp;
 
 constexpr size_t kMostTableBytes = 16 << 10;
 
-// Leaves the results that depend on a weight for which `is_source` holds, and what they need.
-void KeepDependents(FuncOp prepare, llvm::function_ref<bool(std::string_view)> is_source) {
+// Leaves the results that depend on a weight for which `is_source` holds, and what they need. Gives
+// all that depends on one.
+llvm::DenseSet<mlir::Value> KeepDependents(FuncOp prepare,
+                                           llvm::function_ref<bool(std::string_view)> is_source) {
   llvm::DenseSet<mlir::Value> dependents;
   const auto depends = [&](mlir::Value value) { return dependents.contains(value); };
   for (mlir::Operation& op : prepare.front()) {
@@ -32,6 +35,7 @@ void KeepDependents(FuncOp prepare, llvm::function_ref<bool(std::string_view)> i
   results->eraseOperands(others);
   std::ignore = prepare.eraseResults(others);
   RemoveUnused(prepare);
+  return dependents;
 }
 
 // NonZero and its like find positions by a running count, whose total is compiled into shapes.
@@ -118,11 +122,14 @@ Result<Graph> ReadRecipe(std::string_view text, const Weights& given, mlir::MLIR
   const auto tables = prepare ? kTablesAttribute.Of(*graph.module) : nullptr;
   if (!tables) return BadInput("the bundle is from another release of Ingot; compile it again");
 
-  KeepDependents(prepare, [&](std::string_view name) { return given.contains(name); });
+  SetAsideKeptParts(prepare, KeepDependents(prepare, [&](std::string_view name) {
+                      return given.contains(name);
+                    }));
+  RemoveUnused(prepare);
   std::vector<std::string> missing;
   for (WeightOp weight : prepare.getOps<WeightOp>()) {
     const std::string name = weight.getName().str();
-    if (graph.weights.contains(name)) continue;
+    if (graph.weights.contains(name) || IsKeptPart(weight)) continue;
     const auto data = tables.getAs<mlir::StringAttr>(name);
     if (!data) {
       missing.push_back(name);

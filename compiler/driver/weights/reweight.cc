@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/option.h"
 #include "base/text/join.h"
+#include "compiler/driver/weights/kept_parts.h"
 #include "compiler/driver/weights/recipe.h"
 #include "compiler/driver/weights/weight_sections.h"
 #include "formats/abi/cuda_abi.h"
@@ -102,7 +103,10 @@ class Rewriter {
     for (const SectionId recipe : entry.recipe) {
       INGOT_ASSIGN_OR_RETURN(const SharedBytes text, bundle_.ReadSection(recipe));
       INGOT_ASSIGN_OR_RETURN(const Graph graph, ReadRecipe(AsText(text.bytes), weights_, context_));
+      INGOT_ASSIGN_OR_RETURN(WeightSections blended,
+                             WriteAroundKeptParts(graph, entry, bundle_, writer_));
       INGOT_ASSIGN_OR_RETURN(prepared, WriteWeights(graph, bundle_.mesh(), writer_));
+      prepared.merge(blended);
     }
     for (manifest::Buffer& buffer : entry.buffers) {
       if (buffer.kind != manifest::Buffer::Kind::kWeight) continue;

@@ -37,22 +37,10 @@ Dependencies DependenciesOf(mlir::Value weight) {
   return dependencies;
 }
 
-// The symbols that the rank decides, with their values on each rank.
-std::map<std::string, Sizes> ValuesOnRanks(mlir::ModuleOp module, const Mesh& mesh) {
-  std::map<std::string, Sizes> values;
-  for (const auto& [name, expression] : DerivedSymbols(module)) {
-    if (!name.starts_with(kRankPrefix)) continue;
-    for (int64_t rank = 0; rank < mesh.ranks(); ++rank) {
-      values[name].push_back(expression.Evaluate({{std::string(kRankSymbol), rank}}));
-    }
-  }
-  return values;
-}
-
 // Ranks on which a weight's symbols are equal have the same shard.
 Result<std::vector<manifest::SectionId>> WriteShards(mlir::Value weight, const Weights& stored,
-                                                     const std::map<std::string, Sizes>& on_ranks,
-                                                     int64_t ranks, BundleWriter& bundle) {
+                                                     std::span<const SymbolValues> on_ranks,
+                                                     BundleWriter& bundle) {
   const auto [own_symbols, common] = DependenciesOf(weight);
   std::vector<HostTensor> tensors;
   for (const mlir::Value value : common) {
@@ -61,10 +49,10 @@ Result<std::vector<manifest::SectionId>> WriteShards(mlir::Value weight, const W
   }
   std::map<SymbolValues, manifest::SectionId> written;
   std::vector<manifest::SectionId> sections;
-  for (int64_t rank = 0; rank < (own_symbols.empty() ? 1 : ranks); ++rank) {
+  for (const SymbolValues& of_rank : on_ranks.first(own_symbols.empty() ? 1 : on_ranks.size())) {
     SymbolValues symbols;
     for (const Dim& symbol : own_symbols) {
-      symbols[symbol.AsSymbol()->name] = on_ranks.at(symbol.AsSymbol()->name)[rank];
+      symbols[symbol.AsSymbol()->name] = of_rank.at(symbol.AsSymbol()->name);
     }
     if (!written.contains(symbols)) {
       Evaluator evaluator(stored, symbols);
@@ -102,16 +90,25 @@ Status WriteParameter(std::span<const std::byte> whole, const Mesh& mesh,
   return {};
 }
 
+SymbolValues SymbolsOfRank(mlir::ModuleOp module, int64_t rank) {
+  SymbolValues values;
+  for (const auto& [name, expression] : DerivedSymbols(module)) {
+    if (name.starts_with(kRankPrefix))
+      values[name] = expression.Evaluate({{std::string(kRankSymbol), rank}});
+  }
+  return values;
+}
+
 Result<WeightSections> WriteWeights(const Graph& graph, const Mesh& mesh, BundleWriter& bundle) {
   mlir::ModuleOp module = *graph.module;
   auto prepare = module.lookupSymbol<mlir::func::FuncOp>(kPrepareFunction);
-  const std::map<std::string, Sizes> on_ranks = ValuesOnRanks(module, mesh);
+  const auto on_ranks = llvm::map_to_vector(
+      llvm::seq(mesh.ranks()), [&](int64_t rank) { return SymbolsOfRank(module, rank); });
   WeightSections sections;
   llvm::DenseMap<mlir::Value, std::vector<manifest::SectionId>> written;
   for (const auto [i, value] : llvm::enumerate(prepare.front().getTerminator()->getOperands())) {
     if (!written.contains(value)) {
-      INGOT_ASSIGN_OR_RETURN(written[value],
-                             WriteShards(value, graph.weights, on_ranks, mesh.ranks(), bundle));
+      INGOT_ASSIGN_OR_RETURN(written[value], WriteShards(value, graph.weights, on_ranks, bundle));
     }
     sections[ResultName(prepare, i)] = written.at(value);
   }

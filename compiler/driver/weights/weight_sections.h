@@ -9,6 +9,8 @@
 #include "formats/bundle/bundle_writer.h"
 
 namespace ingot {
+// The symbols that the rank decides.
+SymbolValues SymbolsOfRank(mlir::ModuleOp module, int64_t rank);
 
 // Runs @prepare. One weight at a time is in memory, and they lie in the order in which steps read
 // them.

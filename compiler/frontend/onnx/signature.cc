@@ -91,6 +91,8 @@ class SignatureReader {
       }
     }
     CheckNames(INGOT_OPTION("dim"), options_.dims, "dynamic dimension", symbols_);
+    std::ranges::stable_partition(
+        symbols_, [&](const std::string& symbol) { return options_.kept_dims.contains(symbol); });
     for (const std::string& symbol : symbols_) solver.Declare(symbol, BoundsOf(symbol));
     return signature;
   }

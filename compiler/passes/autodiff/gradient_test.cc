@@ -1,4 +1,5 @@
-// Each operation's gradient against central differences, in f64, by the reference evaluator.
+// Each operation's gradient against central differences, by the reference evaluator. All
+// compute in f64, except those that have no such form.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -18,7 +19,6 @@ namespace {
 using mlir::Value;
 using enum Fn;
 
-constexpr double kStep = 1e-6;
 const Dim kBatch = Dim::Symbol("n");
 const SymbolValues kSymbols = {{"n", 2}};
 
@@ -73,6 +73,10 @@ class Sample : public GraphBuilder {
 
   // Adds the names of the operations that it has covered.
   void Check(Value output, std::set<std::string>& covered) {
+    const bool is_single = ElementOf(output) == ElementType::kF32;
+    const double step = is_single ? 1e-2 : 1e-6;
+    const double tolerance = is_single ? 1e-3 : 1e-6;
+    output = Cast(output, ElementType::kF64);
     const auto inputs = llvm::to_vector_of<Value>(getBlock()->getArguments());
     const Value seed = Input(ShapeOf(output));
     const Value sum = Reduce(kAdd, Map(kMul, {output, seed}), AxisRange(0, RankOf(output)));
@@ -95,9 +99,9 @@ class Sample : public GraphBuilder {
           tensors_[input].Set(i, x);
           return Evaluate(end.getOperands().back()).Get<double>(0);
         };
-        const double slope = (sum_at(center + kStep) - sum_at(center - kStep)) / (2 * kStep);
+        const double slope = (sum_at(center + step) - sum_at(center - step)) / (2 * step);
         tensors_[input].Set(i, center);
-        ASSERT_NEAR(gradient.Get<double>(i), slope, 1e-6 * (1 + std::abs(slope)))
+        ASSERT_NEAR(gradient.Get<double>(i), slope, tolerance * (1 + std::abs(slope)))
             << "input " << input << ", element " << i;
       }
     }
@@ -220,6 +224,31 @@ Cases CombiningCases() {
 
 Cases ProductCases() {
   return {
+      {"dequantize",
+       [](Sample& s) {
+         const auto single = [&] { return s.Input({3, 1}).As(ElementType::kF32); };
+         const Value codes = s.Cast(s.Map(kAbs, {s.Indices({3, 4}, 255)}), ElementType::kU8);
+         const Value scales = single();
+         return s.Dequantize(codes, scales, single(), 4, ElementType::kF32);
+       }},
+      {"attention",
+       [](Sample& s) {
+         const auto matrix = [&](int64_t rows) -> Value {
+           return s.Input({kBatch, rows, 3}, -1, 1).As(ElementType::kF32);
+         };
+         const llvm::SmallVector<Value> inputs = {matrix(4), matrix(5), matrix(5)};
+         auto op = s.create<AttentionOp>(inputs[0].getType(), AttentionResult::kOutput, inputs,
+                                         /*ranged=*/false, RowGuard::kNone);
+         const mlir::OpBuilder::InsertionGuard guard(s);
+         mlir::Block* block =
+             s.createBlock(&op.getRegion(), {},
+                           {TensorType::get(s.getContext(), ElementType::kF32, {})}, {s.getLoc()});
+         GraphBuilder inside(s.getLoc(), s.getContext());
+         inside.setInsertionPointToEnd(block);
+         const Value score = inside.Map(kTanh, {block->getArgument(0)});
+         inside.create<YieldOp>(mlir::ValueRange{score, inside.Scalar(ElementType::kF32, 0.5)});
+         return op.getResult();
+       }},
       {"dot",
        [](Sample& s) {
          const Shape batch(s.Between(0, 2), kBatch);

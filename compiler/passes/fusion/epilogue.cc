@@ -1,5 +1,5 @@
 // The search follows one element of the anchor through its users, earliest first. The paths may
-// fork, as in x * sigmoid(x), but a kernel has one result: so the epilogue ends at the last
+// fork, as in x * sigmoid(x), but it ends in one result: so the epilogue ends at the last
 // operation at which they have all joined again.
 
 #include "compiler/passes/fusion/epilogue.h"
@@ -31,7 +31,7 @@ Result<Index> Follow(Operation* user, const llvm::DenseMap<Value, Index>& places
     }
     return arriving.front();
   }
-  if (!mlir::isa<GraphOp>(user) || mlir::isa<AppendOp>(user)) {
+  if (!mlir::isa<GraphOp, KernelOp>(user) || mlir::isa<AppendOp>(user)) {
     return Failed("the runtime reads the result");
   }
   if (!IsPointwise(user)) return Failed("a user belongs to a kernel of its own");
@@ -48,10 +48,30 @@ Result<Index> Follow(Operation* user, const llvm::DenseMap<Value, Index>& places
   return *destination;
 }
 
+// Whether every reader of `value` can compute it as it goes.
+bool IsReadByElement(Value value) {
+  return llvm::all_of(value.getUses(), [](mlir::OpOperand& use) {
+    if (auto kernel = mlir::dyn_cast<KernelOp>(use.getOwner())) {
+      return IsReadByElement(kernel.getBody()->getArgument(use.getOperandNumber()));
+    }
+    return mlir::isa<MapOp>(use.getOwner()) || AnchorOf(use.getOwner()) == Anchor::kWindow;
+  });
+}
+
 }  // namespace
+
+bool WidensBytes(Operation* op) {
+  auto map = mlir::dyn_cast_or_null<MapOp>(op);
+  if (!map || !IsFloat(ElementOf(map))) return false;
+  if (map.getFn() == Fn::kCast) return ByteSize(ElementOf(map.getOperand(0))) == 1;
+  return (map.getFn() == Fn::kSub || map.getFn() == Fn::kMul) && SplatOf(map.getOperand(1)) &&
+         WidensBytes(map.getOperand(0).getDefiningOp());
+}
 
 Epilogue FindEpilogue(Operation* anchor, const Order& order) {
   if (mlir::isa<ScatterOp, SortOp>(anchor)) return {{anchor}, "an element may be written again"};
+  if (mlir::isa<QuantizeOp>(anchor))
+    return {{anchor}, "a matmul reads the result as a packed operand"};
   Index place = Positions("i", ShapeOf(anchor->getResult(0)));
   const Dim column = place.empty() ? Dim() : place.back();
   llvm::DenseMap<Value, Index> places;
@@ -73,6 +93,12 @@ Epilogue FindEpilogue(Operation* anchor, const Order& order) {
     place = *followed;
   }
   epilogue.group.resize(joined);
+  if (IsReadByElement(epilogue.group.back()->getResult(0))) {
+    for (; epilogue.group.size() > 1 && WidensBytes(epilogue.group.back());
+         epilogue.group.pop_back()) {
+      epilogue.stop = "its readers widen the bytes";
+    }
+  }
   return epilogue;
 }
 

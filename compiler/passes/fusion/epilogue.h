@@ -20,6 +20,9 @@ struct Epilogue {
 
 Epilogue FindEpilogue(mlir::Operation* anchor, const Order& order);
 
+// Whether it makes floats of bytes, by a cast and steps with scalars.
+bool WidensBytes(mlir::Operation* op);
+
 }  // namespace ingot
 
 #endif  // INGOT_COMPILER_PASSES_FUSION_EPILOGUE_H_

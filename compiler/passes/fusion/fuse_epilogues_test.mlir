@@ -67,3 +67,14 @@ func.func @two_elements_meet(%x: !ingot.tensor<f32[3, 3, 8]>) -> !ingot.tensor<f
   %2 = ingot.map add %0, %1 : (f32[3, 3, 8], f32[3, 3, 8]) -> f32[3, 3, 8]
   return %2 : !ingot.tensor<f32[3, 3, 8]>
 }
+
+// CHECK-LABEL: @stops_at_bytes
+// CHECK: ingot.kernel contraction{{.*}} "its readers widen the bytes"{{.*}} -> u8[8, 8]
+func.func @stops_at_bytes(%x: !ingot.tensor<f32[8, 8]>) -> !ingot.tensor<f32[8, 8]> {
+  %0 = ingot.dot %x, %x : (f32[8, 8], f32[8, 8]) -> f32[8, 8]
+  %1 = ingot.map cast %0 : (f32[8, 8]) -> u8[8, 8]
+  %2 = ingot.map cast %1 : (u8[8, 8]) -> f32[8, 8]
+  %3 = ingot.softmax %x : (f32[8, 8]) -> f32[8, 8]
+  %4 = ingot.map add %2, %3 : (f32[8, 8], f32[8, 8]) -> f32[8, 8]
+  return %4 : !ingot.tensor<f32[8, 8]>
+}

@@ -7,7 +7,7 @@
 // - One that computes is taken only by its sole reader, and only if each of its elements is read
 //   once. Fusion thus saves a store, a load and a launch, and never repeats work.
 // - Contractions and windows address their image directly, so they take only views that keep its
-//   channels side by side.
+// channels side by side. A window also widens bytes as it reads them, which beats reading floats.
 // - The epilogue of a kernel that a library should run takes only broadcasts and reshapes.
 //
 // Weights, and reshapes that no kernel takes, stay outside: they name memory and run no code. So
@@ -16,9 +16,9 @@
 
 #include <map>
 
+#include "compiler/passes/fusion/epilogue.h"
 #include "compiler/passes/fusion/library_epilogue.h"
 #include "compiler/passes/fusion/outline.h"
-#include "compiler/passes/lowering/compact_weights.h"
 #include "compiler/passes/passes.h"
 #include "ops/reads.h"
 
@@ -32,6 +32,9 @@ using mlir::Value;
 constexpr int64_t kMostEvaluations = 64;
 // Windows up to this far apart still use most of each cache line, between them.
 constexpr int64_t kWidestWindowStride = 4;
+// In elements: a cache line, and a second-level cache.
+constexpr int64_t kWideStride = 16;
+constexpr int64_t kLeastUncachedElements = 1 << 18;
 
 // One of the ways in which a kernel reads a tensor.
 struct Read {
@@ -67,8 +70,22 @@ bool ComputesNothing(Operation* op) {
 }
 
 bool GivesPanels(Operation* op) {
-  while (IsView(op) && !kWidensAttribute.Of(op)) op = op->getOperand(0).getDefiningOp();
+  while (IsView(op)) op = op->getOperand(0).getDefiningOp();
   return op != nullptr && (mlir::isa<UnpackOp>(op) || kWidensAttribute.Of(op));
+}
+
+bool IsInWords(Value rhs) {
+  return IsView(rhs.getDefiningOp()) && !mlir::isa<UnpackOp>(rhs.getDefiningOp()) &&
+         GivesPanels(rhs.getDefiningOp());
+}
+
+// As where a channels-last image is normalised over its pixels.
+bool ScattersLongRows(Operation* op) {
+  auto transpose = mlir::dyn_cast<TransposeOp>(op);
+  if (!transpose || RankOf(transpose) == 0) return false;
+  const Shape& shape = ShapeOf(transpose.getInput());
+  const Dim stride = Product(Dims(shape).subspan(transpose.getPermutation().back() + 1));
+  return Typical(stride) >= kWideStride && Ample(Product(shape)) >= kLeastUncachedElements;
 }
 
 // How the emitter of `anchor` reads one of its operands.
@@ -82,7 +99,8 @@ Read AnchorRead(Operation* anchor, mlir::OpOperand& operand, Anchor kind) {
     read.strided = read.index;
     if (!any_layout) read.channel = read.index.back();
     auto dot = mlir::dyn_cast<DotOp>(anchor);
-    read.is_of_windows = dot && dot.getDepthRank() > 1;
+    // Panels behind views are of words, whose elements must be neighbours on the left too.
+    read.is_of_windows = dot && dot.getDepthRank() > 1 && !IsInWords(dot.getRhs());
   }
   return read;
 }
@@ -93,7 +111,7 @@ class Group {
       : order_(order), kind_(AnchorOf(root)), options_(options) {
     members_.push_back(root);
     auto kernel = mlir::dyn_cast<KernelOp>(root);
-    const Value result = kernel ? kernel.Yielded() : root->getResult(0);
+    const Value result = kernel ? kernel.Computed() : root->getResult(0);
     reads_[result] = {{Positions("i", ShapeOf(result))}};
     if (kernel) {
       for (Operation& op : llvm::reverse(kernel.getBody()->without_terminator())) Trace(&op);
@@ -123,9 +141,8 @@ class Group {
         private_.insert(producer);
       }
       members_.push_back(producer);
-      // Panels are in memory, unless the kernel widens them.
-      if (mlir::isa<UnpackOp>(producer) && !GivesPanels(producer->getOperand(0).getDefiningOp()))
-        continue;
+      // Panels are in memory.
+      if (mlir::isa<UnpackOp>(producer)) continue;
       if (!GivesPanels(producer)) Trace(producer);
       Offer(producer);
     }
@@ -162,7 +179,7 @@ class Group {
     for (const Read& read : std::vector(reads_[op->getResult(0)])) {
       ++evaluations_;
       for (const ElementSource& source : ReadsOf(op, read.index)) {
-        const bool spreads = mlir::isa<BroadcastOp, WindowsOp, GatherOp, PadOp>(op) &&
+        const bool spreads = mlir::isa<BroadcastOp, DequantizeOp, WindowsOp, GatherOp, PadOp>(op) &&
                              (!mlir::isa<PadOp>(op) || source.index.empty());
         AddRead(source.tensor, {source.index, read.repeats || spreads, read.strided, read.channel,
                                 read.is_of_windows});
@@ -181,6 +198,10 @@ class Group {
     if (evaluations_ >= (is_free ? 4 : 1) * kMostEvaluations) {
       return "its reader is as long as a kernel may be";
     }
+    if (kind_ == Anchor::kRow && options_.target.workers == TargetDescription::Workers::kThreads &&
+        ScattersLongRows(producer)) {
+      return "its reader would take each element from another cache line";
+    }
     if (is_free) {
       const auto is_addressable = [&](const Read& read) {
         return read.strided.empty() || KeepsAddressable(producer, read);
@@ -188,6 +209,7 @@ class Group {
       if (llvm::all_of(reads, is_addressable)) return std::nullopt;
       return "its reader needs evenly spaced elements in memory";
     }
+    if (kind_ == Anchor::kWindow && WidensBytes(producer)) return std::nullopt;
     if (!llvm::all_of(producer->getUsers(), [&](Operation* user) { return IsPrivate(user); })) {
       return "the result has several readers";
     }
@@ -235,7 +257,10 @@ struct FuseProducersPass : impl::FuseProducersBase<FuseProducersPass> {
     Refusals refusals;
     for (Operation* op = function.front().getTerminator()->getPrevNode(); op != nullptr;
          op = op->getPrevNode()) {
-      if (!mlir::isa<GraphOp>(op) || mlir::isa<WeightOp, ReshapeOp, AppendOp>(op)) continue;
+      if (!mlir::isa<GraphOp, KernelOp>(op) || mlir::isa<WeightOp, ReshapeOp, AppendOp>(op))
+        continue;
+      // After a fallback, the kernels that did compile stay as they are.
+      if (auto done = mlir::dyn_cast<KernelOp>(op); done && kBuffersAttribute.Of(done)) continue;
       const llvm::StringRef stop = StopOf(op, refusals);
       refusals.erase(op);  // A later operation may get its address.
       KernelOp kernel = order.Outline(Group(op, order, options).Grow(refusals), AnchorOf(op));

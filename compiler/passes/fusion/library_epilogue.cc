@@ -1,6 +1,7 @@
 #include "compiler/passes/fusion/library_epilogue.h"
 
 #include "compiler/passes/fusion/outline.h"
+#include "compiler/passes/quantized/quantized_matrix.h"
 #include "ops/reads.h"
 
 namespace ingot {
@@ -62,11 +63,18 @@ bool LibraryWins(Operation* op) {
     return false;
   }
   auto dot = mlir::dyn_cast<DotOp>(op);
-  if (dot && dot.getDepthRank() > 1) return false;
+  if (dot && (dot.getDepthRank() > 1 || QuantizedMatrixOf(dot.getRhs()))) return false;
   const Dims rhs = ShapeOf(op->getOperand(1));
   const Dim depth = dot ? dot.depth().front() : Product(rhs.first(rhs.size() - 1));
-  return Typical(depth) >= kLargeDepth ||
-         Typical(depth * Product(ShapeOf(op->getResult(0)))) >= kLargeContraction;
+  return Ample(depth) >= kLargeDepth ||
+         Ample(depth * Product(ShapeOf(op->getResult(0)))) >= kLargeContraction;
+}
+
+bool IsForLibrary(KernelOp kernel, const TargetDescription& target) {
+  if (!target.has_libraries || kernel.getAnchor() == Anchor::kLoop) return false;
+  Operation* anchor = AnchorsOf(kernel).front();
+  auto attention = mlir::dyn_cast<AttentionOp>(anchor);
+  return attention ? IsHalf(ElementOf(attention)) : LibraryWins(anchor);
 }
 
 }  // namespace ingot

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "compiler/target/description.h"
 #include "ops/ops.h"
 
 namespace ingot {
@@ -28,6 +29,8 @@ bool IsLibraryType(ElementType type);
 
 // Whether `op` is a contraction on which a library gains more than a further launch costs.
 bool LibraryWins(mlir::Operation* op);
+// Whether a library may run the kernel, which can then take on no further work.
+bool IsForLibrary(KernelOp kernel, const TargetDescription& target);
 
 }  // namespace ingot
 

@@ -8,7 +8,8 @@ def Recompute : GraphPass<"recompute"> {
     It copies a shift or a scaling, such as `x - mean`, of a tensor that is in memory for other
     readers anyway. Fusion then takes each copy in, and the result is never stored. In training it
     would otherwise stay in memory from the forward pass to the backward one. The same goes for a
-    table made from a row and a column, such as one-hot labels.
+    table made from a row and a column, such as one-hot labels, and for a mask that a reduction
+    searches.
 
     These functions round alike in every kernel, so the copies agree to the bit.
 
@@ -104,4 +105,80 @@ def FuseProducers : GraphPass<"fuse-producers"> {
     Option<"optimize", "optimize", "bool", "true",
            "Otherwise each operation gets a kernel of its own">,
   ];
+}
+
+def FuseSiblings : GraphPass<"fuse-siblings"> {
+  let summary = "Merges kernels into ones with several results";
+  let description = [{
+    A kernel so far ends wherever a tensor has a second reader. This pass goes on from there:
+    - A loop joins the kernel whose result it reads element by element. So an optimiser updates its
+      moments and the weight in one pass, and a matmul gives its sums both before and after a GELU.
+    - A short loop joins the normalisation that reads it, as a residual's sum does in the example.
+    - Attentions that differ only in what they give share a kernel, and so do reductions over the
+      same axes of one operand.
+
+    ```mlir
+    func.func @predict(%x: !ingot.tensor<f32[8, 4]>, %y: !ingot.tensor<f32[8, 4]>)
+        -> (!ingot.tensor<f32[8, 4]>, !ingot.tensor<f32[8, 4]>) {
+      %0 = ingot.map add %x, %y : (f32[8, 4], f32[8, 4]) -> f32[8, 4]
+      %1 = ingot.normalize %0 {epsilon = 0.0} : (f32[8, 4]) -> f32[8, 4]
+      return %0, %1 : !ingot.tensor<f32[8, 4]>, !ingot.tensor<f32[8, 4]>
+    }
+    ```
+
+    `ingot-opt --fuse-producers --fuse-siblings` gives:
+
+    ```mlir
+    func.func @predict(%arg0: f32[8, 4], %arg1: f32[8, 4]) -> (f32[8, 4], f32[8, 4]) {
+      %0:2 = ingot.kernel row(%arg0, %arg1) {stop = "the result is an output"} : (f32[8, 4], f32[8, 4]) -> f32[8, 4], f32[8, 4] {
+      ^bb0(%arg2: f32[8, 4], %arg3: f32[8, 4]):
+        %1 = ingot.map add %arg2, %arg3 : (f32[8, 4], f32[8, 4]) -> f32[8, 4]
+        %2 = ingot.normalize %1 {epsilon = 0.000000e+00 : f64} : (f32[8, 4]) -> f32[8, 4]
+        ingot.yield %2, %1 : f32[8, 4], f32[8, 4]
+      }
+      return %0#1, %0#0 : f32[8, 4], f32[8, 4]
+    }
+    ```
+  }];
+  let options = [kTargetOption];
+}
+
+def ConcatInPlace : GraphPass<"concat-in-place"> {
+  let summary = "Has kernels write their parts of a `concat` where they belong";
+  let description = [{
+    A concat that no reader has taken in would be a kernel that only copies. Instead each part's
+    kernel ends in an `insert`, and is tied to the buffer that the kernel before it wrote. A part that
+    has other readers is stored twice, which still saves reading it.
+
+    ```mlir
+    func.func @predict(%x: !ingot.tensor<f32[4, 16]>, %y: !ingot.tensor<f32[4, 32]>)
+        -> !ingot.tensor<f32[4, 48]> {
+      %0 = ingot.softmax %x : (f32[4, 16]) -> f32[4, 16]
+      %1 = ingot.softmax %y : (f32[4, 32]) -> f32[4, 32]
+      %2 = ingot.concat %0, %1 along 1 : (f32[4, 16], f32[4, 32]) -> f32[4, 48]
+      return %2 : !ingot.tensor<f32[4, 48]>
+    }
+    ```
+
+    `ingot-opt --fuse-producers --concat-in-place | sed 's/stop = "[^"]*",* *//'` gives:
+
+    ```mlir
+    func.func @predict(%arg0: f32[4, 16], %arg1: f32[4, 32]) -> f32[4, 48] {
+      %0 = ingot.kernel row(%arg0) {} : (f32[4, 16]) -> f32[4, 48] {
+      ^bb0(%arg2: f32[4, 16]):
+        %2 = ingot.softmax %arg2 : (f32[4, 16]) -> f32[4, 16]
+        %3 = ingot.insert %2 at <[0, 0]> : (f32[4, 16]) -> f32[4, 48]
+        ingot.yield %3 : f32[4, 48]
+      }
+      %1 = ingot.kernel row(%arg1, %0) {ties = array<i64: 1>} : (f32[4, 32], f32[4, 48]) -> f32[4, 48] {
+      ^bb0(%arg2: f32[4, 32], %arg3: f32[4, 48]):
+        %2 = ingot.softmax %arg2 : (f32[4, 32]) -> f32[4, 32]
+        %3 = ingot.insert %2 at <[0, 16]> into %arg3 : (f32[4, 32], f32[4, 48]) -> f32[4, 48]
+        ingot.yield %3 : f32[4, 48]
+      }
+      return %1 : f32[4, 48]
+    }
+    ```
+  }];
+  let options = [kTargetOption];
 }

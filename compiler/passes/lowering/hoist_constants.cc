@@ -1,6 +1,5 @@
 // Moves work on weights alone into @prepare. passes.td has an example.
 
-#include "compiler/passes/lowering/compact_weights.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewrite.h"
 #include "mlir/IR/IRMapping.h"
@@ -14,7 +13,7 @@ using mlir::func::FuncOp;
 
 bool StaysBehind(Value value) {
   Operation* op = value.getDefiningOp();
-  if (SplatOf(value) || mlir::isa<BroadcastOp, UnpackOp>(op) || kWidensAttribute.Of(op))
+  if (SplatOf(value) || mlir::isa<BroadcastOp, UnpackOp, IotaOp>(op) || kWidensAttribute.Of(op))
     return true;
   return IsView(op) && StaysBehind(op->getOperand(0));
 }

@@ -1,10 +1,11 @@
 // Lays out the right-hand side of each contraction as its kernel reads it. passes.td has an
 // example.
 
-#include "compiler/passes/lowering/compact_weights.h"
 #include "compiler/passes/lowering/panels.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/quantized/quantized_matrix.h"
 #include "compiler/passes/rewrite.h"
+#include "ops/reads.h"
 
 namespace ingot {
 namespace {
@@ -19,10 +20,23 @@ int64_t BatchRankOf(mlir::Operation* op) {
   return dot ? std::ssize(dot.batch()) : 0;
 }
 
+// Whether it pays to pair up a right-hand side in each call, as training must. A filter's gradient
+// reads its windows in place, where neighbours along the depth do not lie side by side.
+bool RepaysPairing(mlir::Operation* op) {
+  constexpr int64_t kFewestRows = 64;
+  for (mlir::Operation* view = op->getOperand(0).getDefiningOp(); IsView(view);
+       view = view->getOperand(0).getDefiningOp()) {
+    if (mlir::isa<WindowsOp>(view)) return false;
+  }
+  const Dims result = ShapeOf(op->getResult(0));
+  return Typical(Product(result.first(result.size() - 1))) >= kFewestRows;
+}
+
 // How many elements of each side a lane multiplies at once.
 int64_t ElementsPerWord(mlir::Operation* op, bool is_weight, const TargetDescription& target) {
   const ElementType type = ElementOf(op->getOperand(1));
-  const bool pairs_bf16 = type == ElementType::kBF16 && target.multiplies_bf16 && is_weight;
+  const bool pairs_bf16 =
+      type == ElementType::kBF16 && target.multiplies_bf16 && (is_weight || RepaysPairing(op));
   const int64_t count = 4 / ByteSize(type);
   const bool is_narrow = pairs_bf16 || type != ElementOf(op->getResult(0));
   return is_narrow && CanTakeWords(op, count) ? count : 1;
@@ -48,7 +62,8 @@ struct PackOperandsPass : impl::PackOperandsBase<PackOperandsPass> {
       auto conv = mlir::dyn_cast<ConvOp>(op);
       if (conv ? conv.IsDepthwise() : !mlir::isa<DotOp>(op)) continue;
       const mlir::Value rhs = op.getOperand(1);
-      if (rhs.getDefiningOp<UnpackOp>()) continue;
+      DequantizeOp blocks = QuantizedMatrixOf(rhs);
+      if (rhs.getDefiningOp<UnpackOp>() || (blocks && kWidensAttribute.Of(blocks))) continue;
       GraphBuilder graph(&op);
       if (target.rhs_layout == TargetDescription::RhsLayout::kPanels) {
         op.setOperand(1, PackPanels(&op, constants.Contains(rhs), graph));
@@ -65,11 +80,6 @@ struct PackOperandsPass : impl::PackOperandsBase<PackOperandsPass> {
     const int64_t width = PanelWidth(FloorDiv(ShapeOf(rhs).back(), groups), ElementOf(rhs), target);
     if (const int64_t count = ElementsPerWord(op, is_weight, target); count > 1) {
       return PackWords(rhs, groups, width, count, graph);
-    }
-    auto dot = mlir::dyn_cast<DotOp>(op);
-    const bool is_matrix = dot && dot.batch().empty() && dot.getDepthRank() == 1;
-    if (keeps_quantized && is_matrix && is_weight && IsQuantized(rhs)) {
-      return PackCompactly(rhs, width, graph);
     }
     return graph.Packed(rhs, BatchRankOf(op), groups, width);
   }

@@ -21,11 +21,11 @@ int64_t PanelWidth(const Dim& columns, ElementType type, const TargetDescription
 bool CanTakeWords(mlir::Operation* op, int64_t count) {
   auto conv = mlir::dyn_cast<ConvOp>(op);
   if (conv ? conv.IsDepthwise() || conv.HasThinInput()
-           : !mlir::isa<DotOp>(op) || RankOf(op->getOperand(1)) != 2) {
+           : !mlir::isa<DotOp>(op) || !mlir::cast<DotOp>(op).batch().empty()) {
     return false;
   }
   const Shape& rhs = ShapeOf(op->getOperand(1));
-  return IsStatic(rhs) && Product(rhs) != 0 && Mod(rhs.end()[-2], count) == 0;
+  return IsStatic(Dims(rhs).last(2)) && Product(rhs) != 0 && Mod(rhs.end()[-2], count) == 0;
 }
 
 mlir::Value PackWords(mlir::Value rhs, int64_t groups, int64_t width, int64_t count,

@@ -2,42 +2,38 @@
 
 include "compiler/passes/graph_pass.td"
 
-def MultiplyIntegers : GraphPass<"multiply-integers"> {
-  let summary = "Multiplies quantised tensors as integers";
+def MergeMatmuls : GraphPass<"merge-matmuls"> {
+  let summary = "Makes one matmul of neighbours that have one left-hand side";
   let description = [{
-    A quantised model gives its matmuls and convolutions in floats, between dequantised operands.
-    This pass takes the scales out of the sum, which is then exact in i32.
+    Such are the projections of queries, keys and values, and the gate and the up projection of an
+    MLP. Their weights lie side by side, and so do the biases and scales of the steps that follow all
+    of them alike. One launch then does the work of several, and reads the left-hand side once.
 
     ```mlir
-    func.func @predict(%q: !ingot.tensor<u8[2, 8]>) -> !ingot.tensor<f32[2, 4]> {
-      %integers = ingot.weight "w" : i8[8, 4]
-      %scales = ingot.weight "scale" : f32[1, 4]
-      %0 = ingot.broadcast %scales : (f32[1, 4]) -> f32[8, 4]
-      %1 = ingot.map cast %integers : (i8[8, 4]) -> f32[8, 4]
-      %w = ingot.map mul %1, %0 : (f32[8, 4], f32[8, 4]) -> f32[8, 4]
-      %x = ingot.map cast %q : (u8[2, 8]) -> f32[2, 8]
-      %2 = ingot.dot %x, %w : (f32[2, 8], f32[8, 4]) -> f32[2, 4]
-      return %2 : !ingot.tensor<f32[2, 4]>
+    func.func @predict(%x: !ingot.tensor<f32[n, 8]>)
+        -> (!ingot.tensor<f32[n, 4]>, !ingot.tensor<f32[n, 2]>) {
+      %0 = ingot.weight "gate" : f32[8, 4]
+      %1 = ingot.weight "up" : f32[8, 2]
+      %2 = ingot.dot %x, %0 : (f32[n, 8], f32[8, 4]) -> f32[n, 4]
+      %3 = ingot.dot %x, %1 : (f32[n, 8], f32[8, 2]) -> f32[n, 2]
+      return %2, %3 : !ingot.tensor<f32[n, 4]>, !ingot.tensor<f32[n, 2]>
     }
     ```
 
-    `ingot-opt --multiply-integers` gives:
+    `ingot-opt --merge-matmuls` gives:
 
     ```mlir
-    func.func @predict(%arg0: u8[2, 8]) -> f32[2, 4] {
-      %0 = ingot.weight "w" : i8[8, 4]
-      %1 = ingot.weight "scale" : f32[1, 4]
-      %2 = ingot.map cast %arg0 : (u8[2, 8]) -> i16[2, 8]
-      %3 = ingot.map cast %0 : (i8[8, 4]) -> i16[8, 4]
-      %4 = ingot.dot %2, %3 : (i16[2, 8], i16[8, 4]) -> i32[2, 4]
-      %5 = ingot.map cast %4 : (i32[2, 4]) -> f32[2, 4]
-      %6 = ingot.broadcast %1 : (f32[1, 4]) -> f32[2, 4]
-      %7 = ingot.map mul %5, %6 : (f32[2, 4], f32[2, 4]) -> f32[2, 4]
-      return %7 : f32[2, 4]
+    func.func @predict(%arg0: f32[n, 8]) -> (f32[n, 4], f32[n, 2]) {
+      %0 = ingot.weight "gate" : f32[8, 4]
+      %1 = ingot.weight "up" : f32[8, 2]
+      %2 = ingot.concat %0, %1 along 1 : (f32[8, 4], f32[8, 2]) -> f32[8, 6]
+      %3 = ingot.dot %arg0, %2 : (f32[n, 8], f32[8, 6]) -> f32[n, 6]
+      %4 = ingot.slice %3 from <[0, 0]> by [1, 1] : (f32[n, 6]) -> f32[n, 4]
+      %5 = ingot.slice %3 from <[0, 4]> by [1, 1] : (f32[n, 6]) -> f32[n, 2]
+      return %4, %5 : f32[n, 4], f32[n, 2]
     }
     ```
   }];
-  let options = [kTargetOption];
 }
 
 def Winograd : GraphPass<"winograd"> {
@@ -68,42 +64,6 @@ def Winograd : GraphPass<"winograd"> {
     ```
   }];
   let options = [kTargetOption];
-}
-
-def RecognizeAttention : GraphPass<"recognize-attention"> {
-  let summary = "Makes one kernel of matmul, softmax and matmul";
-  let description = [{
-    As in flash attention, the scores then never leave the cache. Exporters scale, mask, cap and
-    cast the scores and the probabilities in many ways, and none of those needs recognising.
-    Whatever element-wise work lies between the three goes into the kernel as it is, so the result
-    is that of the unfused graph, for fully masked rows too.
-
-    ```mlir
-    func.func @predict(%q: !ingot.tensor<f32[2, 5, 8]>, %k: !ingot.tensor<f32[2, 8, 5]>,
-                       %v: !ingot.tensor<f32[2, 5, 8]>)
-        -> !ingot.tensor<f32[2, 5, 8]> {
-      %0 = ingot.dot %q, %k : (f32[2, 5, 8], f32[2, 8, 5]) -> f32[2, 5, 5]
-      %1 = ingot.softmax %0 : (f32[2, 5, 5]) -> f32[2, 5, 5]
-      %2 = ingot.dot %1, %v : (f32[2, 5, 5], f32[2, 5, 8]) -> f32[2, 5, 8]
-      return %2 : !ingot.tensor<f32[2, 5, 8]>
-    }
-    ```
-
-    `ingot-opt --recognize-attention` gives:
-
-    ```mlir
-    func.func @predict(%arg0: f32[2, 5, 8], %arg1: f32[2, 8, 5], %arg2: f32[2, 5, 8]) -> f32[2, 5, 8] {
-      %0 = ingot.kernel attention(%arg0, %arg1, %arg2) : (f32[2, 5, 8], f32[2, 8, 5], f32[2, 5, 8]) -> f32[2, 5, 8] {
-      ^bb0(%arg3: f32[2, 5, 8], %arg4: f32[2, 8, 5], %arg5: f32[2, 5, 8]):
-        %1 = ingot.dot %arg3, %arg4 : (f32[2, 5, 8], f32[2, 8, 5]) -> f32[2, 5, 5]
-        %2 = ingot.softmax %1 : (f32[2, 5, 5]) -> f32[2, 5, 5]
-        %3 = ingot.dot %2, %arg5 : (f32[2, 5, 5], f32[2, 5, 8]) -> f32[2, 5, 8]
-        ingot.yield %3 : f32[2, 5, 8]
-      }
-      return %0 : f32[2, 5, 8]
-    }
-    ```
-  }];
 }
 
 def SplitReductions : GraphPass<"split-reductions"> {
@@ -160,11 +120,7 @@ def PackOperands : GraphPass<"pack-operands"> {
     }
     ```
   }];
-  let options = [
-    kTargetOption,
-    Option<"keeps_quantized", "keep-quantized", "bool", "true",
-           "Leaves quantised weights small, to be widened in registers">,
-  ];
+  let options = [kTargetOption];
 }
 
 def HoistConstants : GraphPass<"hoist-constants"> {
@@ -173,9 +129,9 @@ def HoistConstants : GraphPass<"hoist-constants"> {
     This is how constants fold. @prepare runs once, at compile time, and its results are the weights
     that the other functions read.
 
-    Scalars, broadcasts and `unpack` stay behind. They cost a kernel nothing, and their results
-    would be larger than their operands, or in the wrong layout. So does the widening of quantised
-    weights.
+    Scalars, broadcasts, `iota` and `unpack` stay behind. They cost a kernel nothing, and their results
+    would be larger than their operands, or in the wrong layout. So do large masks, and a `dequantize`
+    that a matmul's kernel is to compute.
 
     ```mlir
     func.func @predict(%x: !ingot.tensor<f32[4]>) -> !ingot.tensor<f32[4]> {

@@ -3,6 +3,7 @@
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewrite.h"
 #include "ops/reads.h"
+#include "ops/term.h"
 
 namespace ingot {
 namespace {
@@ -20,6 +21,11 @@ constexpr int64_t kLargestSplitMatmul = 1 << 19;
 // On a CPU: the rows in a part, and the terms in a part that is one run.
 constexpr int64_t kRowsPerPart = 32;
 constexpr int64_t kTermsPerRun = 8192;
+// The elements in a part of a dynamic axis, and the results in a task where the last axis is kept.
+constexpr int64_t kDynamicPart = 1 << 16;
+constexpr int64_t kColumnsPerTask = 32;
+// With this many terms along static axes, those are split instead.
+constexpr int64_t kLongStaticPart = 1024;
 
 bool KeepsLastAxis(ReduceOp op) { return op.getAxes().back() != RankOf(op.getInput()) - 1; }
 
@@ -54,11 +60,46 @@ Value Split(ReduceOp op, size_t which, const Dim& parts, const Dim& size, bool k
   return graph.Cast(graph.Reduce(op.getFn(), partial, second, op.getMean()), ElementOf(op));
 }
 
+// The longest of the reduced axes, if its size is dynamic and the static ones are too short to
+// split.
+std::optional<size_t> LongDynamicAxis(ReduceOp op) {
+  const Shape reduced = Permute(ShapeOf(op.getInput()), op.getAxes());
+  int64_t fixed = 1;
+  for (const Dim& size : reduced) fixed *= size.is_constant() ? size.constant() : 1;
+  if (fixed >= kLongStaticPart) return std::nullopt;
+  const auto longest = std::ranges::max_element(reduced, {}, Ample);
+  return longest->is_constant() ? std::nullopt : std::optional<size_t>(longest - reduced.begin());
+}
+
+// For a dynamic size, which the parts need not divide: the last is filled with the identity.
+Value SplitUnevenly(ReduceOp op, size_t which, const Dim& parts, const Dim& size,
+                    GraphBuilder& graph) {
+  const Value terms = graph.Widen(op.getInput());
+  const int64_t axis = op.getAxes()[which];
+  Shape filled(RankOf(terms));
+  filled[axis] = parts * size - ShapeOf(terms)[axis];
+  const Value identity = graph.Constant(IdentityOf(op.getFn(), ElementOf(terms)));
+  const Value padded = graph.Pad(terms, identity, Shape(filled.size()), filled);
+  auto whole = graph.create<ReduceOp>(WithShape(terms, ShapeOf(op)), op.getFn(), padded,
+                                      op.getAxes(), false);
+  const Term total(graph, Split(whole, which, parts, size, /*keeps_outer=*/false, graph));
+  const Dim count = Product(Permute(ShapeOf(terms), op.getAxes()));
+  return (op.getMean() ? total / count : total).As(ElementOf(op));
+}
+
 Value SplitAmongBlocks(ReduceOp op, GraphBuilder& graph) {
-  const int64_t blocks =
-      Typical(CeilDiv(Product(ShapeOf(op)), KeepsLastAxis(op) ? kColumnsPerBlock : 1));
-  const int64_t wanted =
-      std::min(kWantedBlocks, Typical(Product(ShapeOf(op.getInput()))) / kLeastElementsPerBlock);
+  const Dim unsplit = CeilDiv(Product(ShapeOf(op)), KeepsLastAxis(op) ? kColumnsPerBlock : 1);
+  const Dim enough =
+      Min(FloorDiv(Product(ShapeOf(op.getInput())), kLeastElementsPerBlock), kWantedBlocks);
+  if (const std::optional<size_t> which = LongDynamicAxis(op)) {
+    const Dim& size = ShapeOf(op.getInput())[op.getAxes()[*which]];
+    if (Ample(size) < kRowsPerPart * kLeastParts || kWantedBlocks / Typical(unsplit) < kLeastParts)
+      return {};
+    const Dim parts = Max(Min(FloorDiv(enough, Max(unsplit, 1)), size), 1);
+    return SplitUnevenly(op, *which, parts, CeilDiv(size, parts), graph);
+  }
+  const int64_t blocks = Typical(unsplit);
+  const int64_t wanted = Ample(enough);
   for (const auto [which, axis] : llvm::enumerate(op.getAxes())) {
     const Dim& size = ShapeOf(op.getInput())[axis];
     const int64_t parts = Divisor(size, kLeastParts, wanted / blocks);
@@ -83,6 +124,16 @@ Value SplitAmongThreads(ReduceOp op, GraphBuilder& graph) {
   const Shape& shape = ShapeOf(op.getInput());
   const Shape reduced = Permute(shape, op.getAxes());
   const int64_t wanted = KeepsLastAxis(op) ? kRowsPerPart : kTermsPerRun;
+  if (const std::optional<size_t> which = LongDynamicAxis(op)) {
+    const Dim& size = reduced[*which];
+    const int64_t per_step = Typical(Product(shape)) / Typical(size);
+    const int64_t steps =
+        std::max<int64_t>(kDynamicPart / std::max<int64_t>(per_step, 1), kRowsPerPart);
+    if (Ample(size) < kLeastParts * steps ||
+        Typical(Product(ShapeOf(op))) >= kLeastParts * kColumnsPerTask)
+      return {};
+    return SplitUnevenly(op, *which, CeilDiv(size, steps), Min(size, steps), graph);
+  }
   if (Typical(Product(reduced)) < kLeastParts * wanted) return {};
   size_t which = reduced.size() - 1;
   while (Typical(Product(Dims(reduced).subspan(which))) < wanted) --which;

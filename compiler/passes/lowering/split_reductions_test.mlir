@@ -37,3 +37,13 @@ func.func @product_over_a_batch(%a: !ingot.tensor<f32[8, n, 100]>, %b: !ingot.te
   %0 = ingot.dot %a, %b {depth_rank = 2} : (f32[8, n, 100], f32[n, 100, 16]) -> f32[8, 16]
   return %0 : !ingot.tensor<f32[8, 16]>
 }
+
+// The number of parts follows a dynamic size.
+// CHECK-LABEL: @of_any_length
+// CHECK: ingot.pad
+// CHECK: ingot.reduce add {{.*}} over [1] {{.*}} -> f32[{{.*}}n
+// CHECK-NEXT: ingot.reduce add {{.*}} over [0] {{.*}} -> f32[]
+func.func @of_any_length(%x: !ingot.tensor<f32[n]>) -> !ingot.tensor<f32[]> {
+  %0 = ingot.reduce add %x over [0] : (f32[n]) -> f32[]
+  return %0 : !ingot.tensor<f32[]>
+}

@@ -46,13 +46,16 @@ bool Suits(ConvOp conv) {
   const auto is_plain = [](const WindowAxis& axis) {
     return axis.size == kTaps && axis.stride == 1 && axis.dilation == 1;
   };
-  return ElementOf(conv) == ElementType::kF32 && conv.getGroups() == 1 && RankOf(conv) == 4 &&
-         !conv.HasThinInput() && llvm::all_of(conv.window(), is_plain) && !MustBeExact(conv);
+  const bool is_float =
+      ElementOf(conv) == ElementType::kF32 || ElementOf(conv) == ElementType::kBF16;
+  return is_float && conv.getGroups() == 1 && RankOf(conv) == 4 && !conv.HasThinInput() &&
+         llvm::all_of(conv.window(), is_plain) && !MustBeExact(conv);
 }
 
 // The side of the tiles that cost least, or 0 for none. `shape` is that of the convolution's
-// result.
-int64_t ChooseTiles(const Shape& shape, const Dim& depth, bool is_training, int64_t lanes) {
+// result. The plain form has `plain_speed` times the speed of f32.
+int64_t ChooseTiles(const Shape& shape, const Dim& depth, bool is_training, int64_t lanes,
+                    double plain_speed) {
   const auto vectors = [&](const Dim& channels) {
     return static_cast<double>(Typical(CeilDiv(channels, lanes)));
   };
@@ -68,7 +71,7 @@ int64_t ChooseTiles(const Shape& shape, const Dim& depth, bool is_training, int6
     return weights * std::hypot(rows, static_cast<double>(lanes) * 4 / kBytesPerMultiply);
   };
 
-  double least = kTaps * kTaps * product(count(1)) / kLeastGain;
+  double least = kTaps * kTaps * product(count(1)) / (kLeastGain * plain_speed);
   int64_t best = 0;
   for (const int64_t side : {2, 4}) {
     const double transformed =
@@ -172,8 +175,8 @@ Value GreatestInTile(Value pixels, ConvOp conv, int64_t side, GraphBuilder& grap
 // The pixels of the result that Winograd's form may get wrong. The comparison also fails for a tile
 // that holds a NaN or an infinity, or whose squares overflow or underflow.
 Term Doubtful(ConvOp conv, int64_t side, GraphBuilder& graph) {
-  const auto [least, most] = WeighChannels(conv.getFilter(), graph);
-  const Term image(graph, conv.getInput());
+  const auto [least, most] = WeighChannels(graph.Widen(conv.getFilter()), graph);
+  const Term image(graph, graph.Widen(conv.getInput()));
   const Term scaled = image * most;
   const Value norms =
       Sqrt(Term(graph, graph.ReduceInPlace(Fn::kAdd, scaled * scaled, {3})) + 0x1p-120);
@@ -187,8 +190,10 @@ Term Doubtful(ConvOp conv, int64_t side, GraphBuilder& graph) {
 Value Convolve(ConvOp conv, bool is_training, const TargetDescription& target,
                GraphBuilder& graph) {
   const Shape& shape = ShapeOf(conv);
-  const int64_t side =
-      ChooseTiles(shape, ShapeOf(conv.getInput()).back(), is_training, target.vector_bytes / 4);
+  // Tiles are always of f32, since bf16 has too few digits for the changes of basis.
+  const double plain_speed = ElementOf(conv) == ElementType::kBF16 ? target.bf16_speed : 1;
+  const int64_t side = ChooseTiles(shape, ShapeOf(conv.getInput()).back(), is_training,
+                                   target.vector_bytes / 4, plain_speed);
   if (side == 0) return {};
   const Term doubtful = Doubtful(conv, side, graph);
   const Term plain = Select(doubtful, {graph, graph.clone(*conv)->getResult(0)}, 0.0);
@@ -196,10 +201,12 @@ Value Convolve(ConvOp conv, bool is_training, const TargetDescription& target,
 
   const ToomCook matrices(side);
   const int64_t width = PanelWidth(shape.back(), ElementType::kF32, target);
-  const Value filter = TransformFilter(conv.getFilter(), matrices.filter, width, graph);
-  const Value tiles =
-      graph.ToTiles(conv.getInput(), matrices.image, side, conv.getLow(), TilesOf(shape, side));
-  return Select(doubtful, plain, graph.FromTiles(graph.Dot(tiles, filter), matrices.result, shape));
+  const Value filter =
+      TransformFilter(graph.Widen(conv.getFilter()), matrices.filter, width, graph);
+  const Value tiles = graph.ToTiles(graph.Widen(conv.getInput()), matrices.image, side,
+                                    conv.getLow(), TilesOf(shape, side));
+  const Value fast = graph.FromTiles(graph.Dot(tiles, filter), matrices.result, shape);
+  return Select(doubtful, plain, graph.Cast(fast, ElementOf(conv)));
 }
 
 }  // namespace

@@ -17,15 +17,22 @@ bool IsF32(Value value) { return ElementOf(value) == ElementType::kF32; }
 
 class Narrower {
  public:
-  explicit Narrower(ElementType half)
+  Narrower(ElementType half, bool has_libraries)
       : half_(half),
+        has_libraries_(has_libraries),
         least_(half == ElementType::kF16 ? 0x1p-14 : 0x1p-126),
         greatest_(half == ElementType::kF16 ? 0x1.ffcp15 : 0x1.fep127) {}
 
   Value operator()(Operation* op, GraphBuilder& graph) {
     if (op->getNumResults() != 1 || !IsF32(op->getResult(0))) return {};
+    if (auto attention = mlir::dyn_cast<AttentionOp>(op)) return Narrow(attention, graph);
     const bool multiplies = mlir::isa<DotOp, ConvOp>(op);
     if (multiplies && MustBeExact(op->getResult(0))) return {};
+    // A processor multiplies a first layer's few channels in f32 anyway, so only its result
+    // narrows.
+    if (auto conv = mlir::dyn_cast<ConvOp>(op); conv && conv.HasThinInput() && !has_libraries_) {
+      return Widened(graph.Cast(graph.clone(*op)->getResult(0), half_), graph);
+    }
     const auto is_narrow = [&](Value operand) { return narrow_.contains(operand); };
     if (!multiplies && !(llvm::any_of(op->getOperands(), is_narrow) && StaysInRange(op))) return {};
 
@@ -43,12 +50,33 @@ class Narrower {
     copy->setOperands(operands);
     Value result = copy->getResult(0);
     result.setType(TensorType::get(graph.getContext(), half_, ShapeOf(result)));
-    const Value wide = graph.Cast(result, ElementType::kF32);
-    narrow_[wide] = result;
-    return wide;
+    return Widened(result, graph);
   }
 
  private:
+  Value Widened(Value narrow, GraphBuilder& graph) {
+    const Value wide = graph.Cast(narrow, ElementType::kF32);
+    narrow_[wide] = narrow;
+    return wide;
+  }
+
+  // The scores stay in f32. A library takes a mask only in the type of the matrices.
+  Value Narrow(AttentionOp op, GraphBuilder& graph) {
+    if (op.getGives() != AttentionResult::kOutput || !IsF32(op.queries())) return {};
+    auto copy = mlir::cast<AttentionOp>(graph.clone(*op));
+    GraphBuilder before(copy);
+    for (mlir::OpOperand& matrix : copy->getOpOperands().take_front(3))
+      matrix.set(before.Cast(matrix.get(), half_));
+    if (has_libraries_ && op.extras().size() == 1 && IsF32(op.extras().front())) {
+      copy->getOpOperands().back().set(before.Cast(Saturate(op.extras().front(), before), half_));
+      mlir::BlockArgument mask = copy.getBody()->getArgument(1);
+      mask.setType(TensorType::get(graph.getContext(), half_, {}));
+      Value wide = GraphBuilder(&copy.getBody()->front()).Cast(mask, ElementType::kF32);
+      mask.replaceAllUsesExcept(wide, wide.getDefiningOp());
+    }
+    copy.getResult().setType(WithShape(copy.queries(), ShapeOf(op)));
+    return Widened(copy, graph);
+  }
   bool StaysInRange(Operation* op) const {
     if (auto reduce = mlir::dyn_cast<ReduceOp>(op)) {
       return reduce.getMean() || reduce.getFn() == kMax || reduce.getFn() == kMin;
@@ -87,6 +115,7 @@ class Narrower {
   }
 
   ElementType half_;
+  bool has_libraries_;
   double least_;  // Of the half type's normal numbers.
   double greatest_;
   // For each f32 value that only widens one of the half type, that one.
@@ -102,7 +131,7 @@ struct LowerPrecisionPass : impl::LowerPrecisionBase<LowerPrecisionPass> {
   using LowerPrecisionBase::LowerPrecisionBase;
 
   void Rewrite(mlir::func::FuncOp function) override {
-    Narrower narrower(half);
+    Narrower narrower(half, target.has_libraries);
     RewriteInOrder(function, narrower);
     MergeEqual(function);
   }

@@ -58,16 +58,16 @@ def QuantizeWeights : GraphPass<"quantize-weights"> {
     `ingot-opt --quantize-weights=bits=8 | grep -A9 round` gives:
 
     ```mlir
-      %24 = ingot.map round %23 : (f32[1, 32, 4]) -> f32[1, 32, 4]
-      %25 = ingot.map cast %24 : (f32[1, 32, 4]) -> i8[1, 32, 4]
-      %26 = ingot.reshape %25 : (i8[1, 32, 4]) -> i8[32, 4]
-      %27 = ingot.map cast %26 : (i8[32, 4]) -> f32[32, 4]
-      %28 = ingot.reshape %21 : (f32[1, 1, 4]) -> f32[1, 4]
-      %29 = ingot.broadcast %28 : (f32[1, 4]) -> f32[32, 4]
-      %30 = ingot.map mul %27, %29 : (f32[32, 4], f32[32, 4]) -> f32[32, 4]
-      %31 = ingot.dot %arg0, %30 : (f32[1, 32], f32[32, 4]) -> f32[1, 4]
-      return %31 : f32[1, 4]
-    }
+    %26 = ingot.map round %25 : (f32[4, 1, 32]) -> f32[4, 1, 32]
+    %27 = ingot.reshape %23 : (f32[]) -> f32[1, 1, 1]
+    %28 = ingot.broadcast %27 : (f32[1, 1, 1]) -> f32[4, 1, 32]
+    %29 = ingot.map add %26, %28 : (f32[4, 1, 32], f32[4, 1, 32]) -> f32[4, 1, 32]
+    %30 = ingot.map cast %29 : (f32[4, 1, 32]) -> u8[4, 1, 32]
+    %31 = ingot.constant(array<i64: 128>) : u8[]
+    %32 = ingot.reshape %31 : (u8[]) -> u8[1, 1, 1]
+    %33 = ingot.broadcast %32 : (u8[1, 1, 1]) -> u8[4, 1, 1]
+    %34 = ingot.dequantize %30, %22, %33 {bits = 8 : i64} : (u8[4, 1, 32], f32[4, 1, 1], u8[4, 1, 1]) -> f32[4, 1, 32]
+    %35 = ingot.reshape %34 : (f32[4, 1, 32]) -> f32[4, 32]
     ```
   }];
   let options = [
@@ -115,5 +115,6 @@ def LowerPrecision : GraphPass<"lower-precision"> {
            "The half type", [{::llvm::cl::values(
              clEnumValN(::ingot::ElementType::kF16, "f16", "IEEE half precision"),
              clEnumValN(::ingot::ElementType::kBF16, "bf16", "bfloat16"))}]>,
+    kTargetOption,
   ];
 }

@@ -1,7 +1,7 @@
 // Rounds the weights of matmuls to integers. passes.td has an example.
 
-#include "compiler/passes/lowering/compact_weights.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/quantized/quantized_matrix.h"
 #include "compiler/passes/rewrite.h"
 #include "ops/term.h"
 
@@ -16,23 +16,31 @@ constexpr int64_t kBlock = 32;
 Value Quantize(Value matrix, int64_t bits, GraphBuilder& graph) {
   const Shape& shape = ShapeOf(matrix);
   const Dim block = bits == 4 ? kBlock : shape[0];
-  const Shape blocks = {FloorDiv(shape[0], block), block, shape[1]};
-  const Term weights(graph, graph.Reshape(matrix, blocks));
+  const Term weights(graph, graph.Reshape(graph.Transpose(matrix, {1, 0}),
+                                          {shape[1], FloorDiv(shape[0], block), block}));
   const auto extreme = [&](Fn fn) {
-    return Term(graph, graph.ReduceInPlace(fn, weights, {1})).Apply(fn, 0.0);
-  };
-  const auto widened = [&](Value part) {
-    return Term(graph, graph.Reshape(graph.Broadcast(part, blocks), shape)).As(kF32);
+    return Term(graph, graph.ReduceInPlace(fn, weights, {2})).Apply(fn, 0.0);
   };
   const Term low = extreme(Fn::kMin);
   const Term high = extreme(Fn::kMax);
   const Term step = bits == 4 ? (high - low) / 15.0 : Max(high, -low) / 127.0;
   const Term scale = Select(step > 0.0, step, 1.0);
-  const Term steps = (weights / scale).Apply(Fn::kRound);
-  if (bits == 8) return widened(steps.As(kI8)) * widened(scale);
-  const Term zero = (-low / scale).Apply(Fn::kRound);
-  const Term integers = Min((steps + zero).As(kU8), 15.0).Apply(Fn::kAnd, 15.0);
-  return (widened(integers) - widened(zero.As(kU8))) * widened(scale);
+  const Term zero = bits == 4 ? (-low / scale).Apply(Fn::kRound) : scale.Lift(128.0);
+  Term codes = ((weights / scale).Apply(Fn::kRound) + zero).As(kU8);
+  if (bits == 4) {
+    const auto every_other = [&](int64_t first) {
+      return Min(Term(graph, graph.SliceAxis(codes, 2, first, kBlock / 2, 2)), 15.0);
+    };
+    codes = every_other(1) * 16.0 + every_other(0);
+  }
+  return MatrixOfBlocks(graph.Dequantize(codes, scale, zero.As(kU8), bits, kF32), shape[0], graph);
+}
+
+// Whether the model has rounded the matrix already.
+bool IsFromIntegers(Value matrix) {
+  mlir::Operation* op = matrix.getDefiningOp();
+  if (mlir::isa<DequantizeOp>(op) || !IsFloat(ElementOf(matrix))) return true;
+  return (IsView(op) || mlir::isa<MapOp>(op)) && IsFromIntegers(op->getOperand(0));
 }
 
 }  // namespace
@@ -50,7 +58,7 @@ struct QuantizeWeightsPass : impl::QuantizeWeightsBase<QuantizeWeightsPass> {
       const Value matrix = dot.getRhs();
       if (RankOf(matrix) != 2 || ElementOf(matrix) != kF32 || !constants.Contains(matrix) ||
           Product(ShapeOf(matrix)) == 0 || Mod(ShapeOf(matrix)[0], kBlock) != 0 ||
-          IsQuantized(matrix)) {
+          IsFromIntegers(matrix)) {
         continue;
       }
       GraphBuilder graph(dot);

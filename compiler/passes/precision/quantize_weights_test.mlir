@@ -6,9 +6,8 @@
 // REFUSED: 4 or 8 bits
 
 // CHECK-LABEL: @weight
-// INT8: ingot.reduce max {{.*}} -> f32[1, 4]
-// INT8: ingot.map cast {{.*}} -> i8[
-// INT4: ingot.reduce {{.*}} -> f32[2, 4]
+// INT8: ingot.dequantize {{.*}} {bits = 8 : i64} : (u8[4, 1, 64], f32[4, 1, 1],
+// INT4: ingot.dequantize {{.*}} {bits = 4 : i64} : (u8[4, 2, 16], f32[4, 2, 1],
 // CHECK: ingot.dot %arg0
 func.func @weight(%x: !ingot.tensor<f32[1, 64]>) -> !ingot.tensor<f32[1, 4]> {
   %w = ingot.weight "w" : f32[64, 4]

@@ -2,6 +2,33 @@
 
 include "compiler/passes/graph_pass.td"
 
+def JournalStates : GraphPass<"journal-states"> {
+  let summary = "Saves the rows of a state that a scatter overwrites";
+  let description = [{
+    A call that fails must leave the states as they were. With a `journal` of the few rows that it
+    changes, a scatter may update a state in place all the same. So a token that is written into a KV
+    cache of fixed size costs the same however large the cache is.
+
+    ```mlir
+    func.func @predict(%cache: !ingot.tensor<f32[4096, 8]> {ingot.next = 0},
+                       %at: !ingot.tensor<i64[1]>,
+                       %row: !ingot.tensor<f32[1, 8]>)
+        -> !ingot.tensor<f32[4096, 8]> {
+      %0 = ingot.scatter %row into %cache[%at] from 0 : (f32[4096, 8], f32[1, 8], i64[1]) -> f32[4096, 8]
+      return %0 : !ingot.tensor<f32[4096, 8]>
+    }
+    ```
+
+    `ingot-opt --journal-states | grep -E "gather|journal|scatter"` gives:
+
+    ```mlir
+    %14 = ingot.gather %arg0[%arg1] from 0 : (f32[4096, 8], i64[1]) -> f32[1, 8]
+    %19 = ingot.journal %15 at %18 of %arg0 : (f32[4096, 8], i64[1], f32[1, 1, 8]) -> f32[4096, 8]
+    %20 = ingot.scatter %arg2 into %19[%arg1] from 0 : (f32[4096, 8], f32[1, 8], i64[1]) -> f32[4096, 8]
+    ```
+  }];
+}
+
 def CoverCollectives : GraphPass<"cover-collectives"> {
   let summary = "Moves a matmul to where it can run during a collective";
   let description = [{
@@ -61,10 +88,12 @@ def OverlapCollectives : GraphPass<"overlap-collectives"> {
 }
 
 def UpdateInPlace : GraphPass<"update-in-place"> {
-  let summary = "Writes a parameter's next value over its present one";
+  let summary = "Ties results to the operands that they replace";
   let description = [{
-    Each element must depend on the parameter's same element alone, and all other readers must have
-    run. The kernel moves to the first place where they have, so a gradient is applied while it is
+    A scatter takes the memory of its input if it is the last to read that, and then copies nothing.
+
+    A parameter's next value is written over its present one. Each element must depend on the
+    parameter's same element alone, and all other readers must have run. The kernel moves to the first place where they have, so a gradient is applied while it is
     in the cache, and is then forgotten. Any other next value is copied at the end of the call.
 
     ```mlir
@@ -79,7 +108,7 @@ def UpdateInPlace : GraphPass<"update-in-place"> {
     `ingot-opt --fuse-producers --update-in-place | grep ingot.kernel` gives:
 
     ```mlir
-    %0 = ingot.kernel loop(%arg0, %arg1) {ingot.overwrites = 0 : i64, stop = "the result is an output"} : (f32[4], f32[4]) -> f32[4] {
+    %0 = ingot.kernel loop(%arg0, %arg1) {stop = "the result is an output", ties = array<i64: 0>} : (f32[4], f32[4]) -> f32[4] {
     ```
   }];
 }
@@ -102,9 +131,9 @@ def PlanMemory : GraphPass<"plan-memory"> {
     `ingot-opt --fuse-producers --plan-memory | grep ingot.kernel | sed 's/, stop.*/}/'` gives:
 
     ```mlir
-    %0 = ingot.kernel row(%arg0) {ingot.above = array<i64>, ingot.lifetime = #ingot.lifetime<0 to 1>}
-    %1 = ingot.kernel row(%0) {ingot.above = array<i64: 0, 2>, ingot.lifetime = #ingot.lifetime<1 to 2>}
-    %2 = ingot.kernel row(%1) {ingot.above = array<i64>, ingot.lifetime = #ingot.lifetime<2 to 3>}
+    %0 = ingot.kernel row(%arg0) {ingot.buffers = [#ingot.buffer<0 to 1 above []>]}
+    %1 = ingot.kernel row(%0) {ingot.buffers = [#ingot.buffer<1 to 2 above [0, 2]>]}
+    %2 = ingot.kernel row(%1) {ingot.buffers = [#ingot.buffer<2 to 3 above []>]}
     ```
   }];
 }

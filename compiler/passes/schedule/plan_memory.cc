@@ -2,38 +2,56 @@
 
 #include "compiler/passes/schedule/plan_memory.h"
 
-#include <algorithm>
-
 #include "compiler/passes/passes.h"
 #include "compiler/passes/schedule/arena_planner.h"
-#include "mlir/IR/Builders.h"
 
 namespace ingot {
 namespace {
 
-// The size at middling values of the symbols, small enough that sums of sizes cannot overflow.
-int64_t TypicalBytes(mlir::Operation* writer) {
-  const Dim bytes = ArenaBytesOf(writer).Substitute([](const Dim::Atom& symbol) {
-    return Dim(std::clamp<int64_t>(128, symbol.range.min, symbol.range.max));
+// The size at typical values of the symbols, small enough that sums of sizes cannot overflow.
+int64_t TypicalBytes(mlir::Value value) {
+  const Dim bytes = BytesOf(value).Substitute([](const Dim::Atom& symbol) {
+    return Dim(std::clamp<int64_t>(symbol.typical != 0 ? symbol.typical : 128, symbol.range.min,
+                                   symbol.range.max));
   });
   return std::clamp<int64_t>(bytes.constant(), 1, int64_t{1} << 44);
 }
 
+bool IsLaunch(mlir::Operation& op) { return mlir::isa<KernelOp, CollectiveOp>(op); }
+
+llvm::SmallVector<mlir::Value> OwnResults(mlir::Operation& launch) {
+  return llvm::filter_to_vector(llvm::to_vector_of<mlir::Value>(launch.getResults()),
+                                [](mlir::Value result) { return StorageOf(result) == result; });
+}
+
 }  // namespace
 
-mlir::Value StorageOf(mlir::Value value) {
-  while (mlir::isa_and_present<ReshapeOp, AwaitOp>(value.getDefiningOp())) {
+mlir::Value AliasedBy(mlir::Value value) {
+  while (mlir::isa_and_present<ReshapeOp, AwaitOp, JournalOp>(value.getDefiningOp())) {
     value = value.getDefiningOp()->getOperand(0);
   }
   return value;
 }
 
-std::vector<mlir::Operation*> WritersOf(mlir::func::FuncOp function) {
-  std::vector<mlir::Operation*> writers;
-  for (mlir::Operation& op : function.front()) {
-    if (mlir::isa<KernelOp, CollectiveOp>(op)) writers.push_back(&op);
+mlir::Value StorageOf(mlir::Value value) {
+  for (;;) {
+    value = AliasedBy(value);
+    auto kernel = value.getDefiningOp<KernelOp>();
+    const auto tie =
+        kernel ? kernel.TieOf(mlir::cast<mlir::OpResult>(value).getResultNumber()) : std::nullopt;
+    if (!tie) return value;
+    value = kernel.getOperand(*tie);
   }
-  return writers;
+}
+
+std::vector<PlannedBuffer> BuffersOf(mlir::func::FuncOp function) {
+  std::vector<PlannedBuffer> buffers;
+  for (mlir::Operation& op : llvm::make_filter_range(function.front(), IsLaunch)) {
+    for (const auto [result, place] : llvm::zip_equal(OwnResults(op), kBuffersAttribute.Of(&op))) {
+      buffers.push_back({result, mlir::cast<BufferAttr>(place)});
+    }
+  }
+  return buffers;
 }
 
 #define GEN_PASS_DEF_PLANMEMORY
@@ -44,32 +62,44 @@ struct PlanMemoryPass : impl::PlanMemoryBase<PlanMemoryPass> {
     std::vector<Lifetime> lifetimes;
     llvm::DenseMap<mlir::Value, int64_t> numbers;
     std::vector<std::pair<mlir::Operation*, int64_t>> calls;
+    const int64_t launches = llvm::count_if(function.front(), IsLaunch);
     int64_t stage = 0;
-    for (mlir::Operation& op : function.front()) {
+    // What the runtime does between two launches counts as a part of the second.
+    for (int64_t step = 0; mlir::Operation& op : function.front()) {
       if (mlir::isa<ReshapeOp>(op)) continue;
-      // What the runtime does between two kernels counts as a part of the second.
-      const int64_t step = std::ssize(lifetimes);
+      // A journal may be needed until the call has succeeded.
+      const int64_t until = mlir::isa<JournalOp>(op) ? launches : step;
       for (const mlir::Value operand : op.getOperands()) {
         const auto number = numbers.find(StorageOf(operand));
-        if (number != numbers.end()) lifetimes[number->second].last = step;
-      }
-      if (mlir::isa<KernelOp, CollectiveOp>(op)) {
-        if (!kOverwritesAttribute.Of(&op)) numbers[op.getResult(0)] = step;
-        lifetimes.push_back({TypicalBytes(&op), step, step, stage});
+        if (number != numbers.end())
+          lifetimes[number->second].last = std::max(lifetimes[number->second].last, until);
       }
       if (mlir::isa<IfOp, WhileOp>(op)) calls.emplace_back(&op, step);
       if (MayBindSymbols(&op)) ++stage;
+      if (!IsLaunch(op)) continue;
+      for (const mlir::Value result : OwnResults(op)) {
+        numbers[result] = std::ssize(lifetimes);
+        lifetimes.push_back({TypicalBytes(result), step, step, stage});
+      }
+      ++step;
     }
 
     mlir::Builder builder(function);
-    for (const auto& [writer, lifetime, supports] :
-         llvm::zip(WritersOf(function), lifetimes, PlanArena(lifetimes))) {
-      kLifetimeAttribute.Set(writer, builder.getAttr<LifetimeAttr>(lifetime.first, lifetime.last));
-      kAboveAttribute.Set(writer, builder.getDenseI64ArrayAttr(supports));
+    const std::vector<std::vector<int64_t>> supports = PlanArena(lifetimes);
+    const auto place_of = [&](mlir::Value result) -> mlir::Attribute {
+      const int64_t number = numbers.at(result);
+      return builder.getAttr<BufferAttr>(lifetimes[number].first, lifetimes[number].last,
+                                         builder.getDenseI64ArrayAttr(supports[number]));
+    };
+    for (mlir::Operation& op : llvm::make_filter_range(function.front(), IsLaunch)) {
+      kBuffersAttribute.Set(&op,
+                            builder.getArrayAttr(llvm::map_to_vector(OwnResults(op), place_of)));
     }
     for (const auto [call, step] : calls) {
-      const auto alive = llvm::filter_to_vector(
-          llvm::seq(step), [&](int64_t number) { return lifetimes[number].last >= step; });
+      const auto alive =
+          llvm::filter_to_vector(llvm::seq(std::ssize(lifetimes)), [&](int64_t number) {
+            return lifetimes[number].first < step && lifetimes[number].last >= step;
+          });
       kAboveAttribute.Set(call, builder.getDenseI64ArrayAttr(alive));
     }
   }

@@ -8,15 +8,19 @@
 
 namespace ingot {
 
-// The kernels and collectives, in the order in which the plan numbers them.
-std::vector<mlir::Operation*> WritersOf(mlir::func::FuncOp function);
+// A result that has memory of its own in the arena.
+struct PlannedBuffer {
+  mlir::Value value;
+  BufferAttr place;
+};
 
-// What a writer's result takes of the arena.
-inline Dim ArenaBytesOf(mlir::Operation* writer) {
-  return kOverwritesAttribute.Of(writer) ? 0 : BytesOf(writer->getResult(0));
-}
+// In the order in which the plan numbers them.
+std::vector<PlannedBuffer> BuffersOf(mlir::func::FuncOp function);
 
-// The value whose memory holds `value`: itself, unless it is a reshape or an `await`.
+// The tensor that `value` is another name for: itself, unless it is a reshape, an `await` or a
+// `journal`.
+mlir::Value AliasedBy(mlir::Value value);
+// The first tensor to lie in the memory of `value`. This also follows tied results.
 mlir::Value StorageOf(mlir::Value value);
 
 }  // namespace ingot

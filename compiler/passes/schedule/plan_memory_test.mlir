@@ -3,9 +3,9 @@
 // RUN: ingot-opt %s --fuse-producers --plan-memory | FileCheck %s
 
 // CHECK-LABEL: @chain
-// CHECK: {ingot.above = array<i64>, ingot.lifetime = #ingot.lifetime<0 to 1>,
-// CHECK: {ingot.above = array<i64: 0, 2>, ingot.lifetime = #ingot.lifetime<1 to 2>,
-// CHECK: {ingot.above = array<i64>, ingot.lifetime = #ingot.lifetime<2 to 3>,
+// CHECK: #ingot.buffer<0 to 1 above []>
+// CHECK: #ingot.buffer<1 to 2 above [0, 2]>
+// CHECK: #ingot.buffer<2 to 3 above []>
 func.func @chain(%x: !ingot.tensor<f32[n]>) -> !ingot.tensor<f32[n]> {
   %0 = ingot.softmax %x : (f32[n]) -> f32[n]
   %1 = ingot.softmax %0 : (f32[n]) -> f32[n]
@@ -14,9 +14,9 @@ func.func @chain(%x: !ingot.tensor<f32[n]>) -> !ingot.tensor<f32[n]> {
 }
 
 // CHECK-LABEL: @an_output_lives_through_its_reshape
-// CHECK: ingot.lifetime = #ingot.lifetime<0 to 3>
-// CHECK: ingot.lifetime = #ingot.lifetime<1 to 2>
-// CHECK: ingot.lifetime = #ingot.lifetime<2 to 3>
+// CHECK: #ingot.buffer<0 to 3 above
+// CHECK: #ingot.buffer<1 to 2 above
+// CHECK: #ingot.buffer<2 to 3 above
 func.func @an_output_lives_through_its_reshape(%x: !ingot.tensor<f32[n]>)
     -> (!ingot.tensor<f32[1, n]>, !ingot.tensor<f32[n]>) {
   %0 = ingot.softmax %x : (f32[n]) -> f32[n]

@@ -117,6 +117,9 @@ double CostModel::Work(const Plan::Node& node) const {
   const auto count = [&](Dims shape) { return Measure(Product(shape)).typical; };
   const double results = count(ShapeOf(node.result));
   if (auto dot = mlir::dyn_cast<DotOp>(node.op)) return 2 * results * count(dot.depth());
+  if (auto attention = mlir::dyn_cast<AttentionOp>(node.op)) {
+    return 4 * count(ShapeOf(attention.queries())) * Measure(attention.key_count()).typical;
+  }
   if (auto conv = mlir::dyn_cast<ConvOp>(node.op)) {
     return 2 * results * count(Dims(ShapeOf(conv.getFilter())).first(RankOf(conv) - 1));
   }

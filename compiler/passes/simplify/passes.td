@@ -120,3 +120,35 @@ def RecognizeGelu : GraphPass<"recognize-gelu"> {
     ```
   }];
 }
+
+def Specialize : GraphPass<"specialize"> {
+  let summary = "Gives symbols their typical sizes, and copies @predict for each";
+  let description = [{
+    Later passes and the emitters plan for a symbol's typical size. For a symbol that has several, the
+    pass copies the function, and gives each copy a narrower range and a guard. The size 1 gets a copy
+    of its own, in which it is a constant. The copies prepare the same weights, which the bundle then
+    holds once. Without any size given, an image's dynamic side is typically 256.
+
+    ```mlir
+    func.func @predict(%x: !ingot.tensor<f32[seq, 4]>)
+        -> !ingot.tensor<f32[seq, 4]> {
+      %0 = ingot.softmax %x : (f32[seq, 4]) -> f32[seq, 4]
+      return %0 : !ingot.tensor<f32[seq, 4]>
+    }
+    ```
+
+    `ingot-opt --specialize=sizes=seq=1@512` gives:
+
+    ```mlir
+    func.func @predict.0(%arg0: f32[1, 4]) -> f32[1, 4] attributes {ingot.guard = #ingot.dims<[seq - 1, -seq + 1]>} {
+      %0 = ingot.softmax %arg0 : (f32[1, 4]) -> f32[1, 4]
+      return %0 : f32[1, 4]
+    }
+    func.func @predict(%arg0: f32[seq<0:16777216:512>, 4]) -> f32[seq<0:16777216:512>, 4] {
+      %0 = ingot.softmax %arg0 : (f32[seq<0:16777216:512>, 4]) -> f32[seq<0:16777216:512>, 4]
+      return %0 : f32[seq<0:16777216:512>, 4]
+    }
+    ```
+  }];
+  let options = [ListOption<"sizes", "sizes", "std::string", "For each symbol, NAME=SIZE@SIZE...">];
+}

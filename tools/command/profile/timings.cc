@@ -21,9 +21,16 @@ Status Timings::AddRun(Context& context, std::span<const TensorView> inputs, boo
   using Clock = std::chrono::steady_clock;
   if (each_step) steps.resize(context.entry_point().steps.size());
   std::vector<std::chrono::nanoseconds> step_times(steps.size());
-  context.ResetState();
-  const Clock::time_point start = Clock::now();
-  INGOT_RETURN_IF_ERROR(context.Run(inputs, step_times).status());
+  const auto grows = [](const manifest::State& state) { return state.shape != state.next_shape; };
+  const auto& states = context.entry_point().states;
+  const bool carries = !states.empty() && std::ranges::none_of(states, grows);
+  Clock::time_point start = Clock::now();
+  // A carried state may count positions, and run out of them.
+  if (!carries || !context.Run(inputs, step_times).ok()) {
+    context.ResetState();
+    start = Clock::now();
+    INGOT_RETURN_IF_ERROR(context.Run(inputs, step_times).status());
+  }
   calls.push_back(Milliseconds(Clock::now() - start));
   for (size_t step = 0; step < steps.size(); ++step) {
     steps[step].push_back(Milliseconds(step_times[step]));

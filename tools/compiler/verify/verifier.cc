@@ -237,6 +237,12 @@ Result<VerifyReport> Verify(ModelFile& model, const VerifyOptions& options, Pool
   VerifyOptions settled = options;
   settled.run.seed = options.run.seed.value_or("0");
   settled.tolerance.coarsest = CoarsestType(graph, options.compile.precision);
+  // Activations in int8 have about as many digits as bf16.
+  graph.module.get().walk([&](DequantizeOp op) {
+    const std::string& given = options.compile.activations;
+    if (given.empty() ? op.getRoundsActivations() : given == "int8")
+      settled.tolerance.coarsest = ElementType::kBF16;
+  });
   return Verifier(std::move(settled), model, graph, pool).Run();
 }
 

@@ -54,9 +54,8 @@ Blocking::Blocking(const Contraction& product, const Tile& tile, const BlockingL
   const int64_t block_rows =
       std::min(block_bytes / (chunk_depth * ByteSize(tile.type)), limits.tallest_block);
   // If the whole right-hand side stays in the cache, short blocks go through memory in order.
-  const bool is_resident =
-      !product.widens() && IsKnownAtMost(BytesOf(product.packed()), kLargestResident);
-  prefetches = limits.prefetches && !is_resident && !product.widens();
+  const bool is_resident = IsKnownAtMost(BytesOf(product.packed()), kLargestResident);
+  prefetches = limits.prefetches && !is_resident;
   most_block_tiles =
       is_resident ? limits.tiles_per_task : std::max<int64_t>(block_rows / tile.rows, 1);
   const Dim tiles = CeilDiv(product.rows, tile.rows);
@@ -64,13 +63,13 @@ Blocking::Blocking(const Contraction& product, const Tile& tile, const BlockingL
   const Dim blocks = CeilDiv(tiles, most_block_tiles);
   block_tiles = Min(CeilDiv(tiles, blocks), most_block_tiles);
   // Between chunks a task's sums wait in scratch memory, so that it must be the whole block.
-  const bool splits_blocks = chunks == 1 && !product.widens();
+  const bool splits_blocks = chunks == 1;
   task_tiles = splits_blocks ? EvenPart(block_tiles, limits.tiles_per_task) : block_tiles;
   tasks = {product.batches, blocks, panels, splits_blocks ? CeilDiv(block_tiles, task_tiles) : 1};
 }
 
 std::vector<BlockingLimits> OtherLimitsFor(KernelOp kernel, const Target& target) {
-  if (kernel.getAnchor() != Anchor::kContraction || DemandOf(kernel)) return {};
+  if (!Contraction::IsAnchorOf(kernel) || DemandOf(kernel)) return {};
   const Contraction product(AnchorsOf(kernel).front());
   if (product.AmxStep(target)) return {};
   const Tile tile = product.TileFor(target);

@@ -6,6 +6,13 @@
 
 namespace ingot::cpu {
 
+namespace {
+
+constexpr int64_t kLongestUnrolledRow = 48;
+constexpr int64_t kWidePadding = 8;  // At both ends together.
+
+}  // namespace
+
 Contraction::Contraction(mlir::Operation* anchor) : anchor_(anchor) {
   const Dims output = ShapeOf(result());
   const Dims rhs = ShapeOf(anchor->getOperand(1));
@@ -32,18 +39,9 @@ mlir::Value Contraction::packed() const {
   return mlir::cast<UnpackOp>(op).getInput();
 }
 
-std::vector<mlir::BlockArgument> Contraction::Stored() const {
-  std::vector<mlir::BlockArgument> stored;
-  for (std::vector<mlir::Value> parts = {packed()}; !parts.empty();) {
-    const mlir::Value part = parts.back();
-    parts.pop_back();
-    if (mlir::Operation* op = part.getDefiningOp()) {
-      llvm::append_range(parts, op->getOperands());
-    } else if (IsKnownAtMost(Product(ShapeOf(packed())), 2 * Product(ShapeOf(part)))) {
-      stored.push_back(mlir::cast<mlir::BlockArgument>(part));
-    }
-  }
-  return stored;
+bool Contraction::IsAnchorOf(KernelOp kernel) {
+  return kernel.getAnchor() == Anchor::kContraction &&
+         mlir::isa<DotOp, ConvOp>(AnchorsOf(kernel).front());
 }
 
 std::optional<ElementType> Contraction::in_words() const {
@@ -59,7 +57,7 @@ std::optional<int64_t> Contraction::AmxStep(const Target& target) const {
   // With fewer rows, or shorter steps, vectors are as fast.
   constexpr int64_t kFewest = 4;
   if (!target.amx || !in_words() || in_words() == ElementType::kI16) return std::nullopt;
-  if (IsKnownAtMost(rows, kFewest - 1)) return std::nullopt;
+  if (IsKnownAtMost(rows, kFewest - 1) || !taps.is_constant()) return std::nullopt;
   for (int64_t step = amx::kSide; step >= kFewest; --step) {
     if (Mod(taps * depth, step) == 0) return step;
   }
@@ -75,14 +73,22 @@ void Contraction::FinishRows(Code& code, KernelOp kernel, const Dim& batch, cons
                              const Dim& first_row, const Dim& count, Address sums) const {
   const Tile tile = TileFor(code.target());
   const Dim first = panel * tile.width();
+  const auto finish = [&](const Dim& i, const Dim& row, Lanes lanes) {
+    const Val some = code.Load(code.At(sums, i * tile.width() + lanes.first), lanes.count);
+    lanes.first = first + lanes.first;
+    Elements elements(code, kernel, lanes, columns);
+    elements.Finish(result(), ResultIndex(batch, row, elements.position()), some);
+  };
+  // Unrolled along a row, a short epilogue keeps what it reads for each column in registers.
+  const bool is_unrolled =
+      Mod(columns, tile.width()) == 0 && PointwiseInstructions(kernel) <= kLongestUnrolledRow;
   code.Loop(count, [&](const Dim& i) {
     const Dim row = code.Let(first_row + i, rows);
-    code.VectorLoop(Min(columns - first, tile.width()), tile.lanes, [&](Lanes lanes) {
-      const Val some = code.Load(code.At(sums, i * tile.width() + lanes.first), lanes.count);
-      lanes.first = first + lanes.first;
-      Elements elements(code, kernel, lanes, columns);
-      elements.Finish(result(), ResultIndex(batch, row, elements.position()), some);
-    });
+    for (int64_t v = 0; is_unrolled && v < tile.vectors; ++v)
+      finish(i, row, {v * tile.lanes, tile.lanes});
+    if (is_unrolled) return;
+    code.VectorLoop(Min(columns - first, tile.width()), tile.lanes,
+                    [&](const Lanes& lanes) { finish(i, row, lanes); });
   });
 }
 
@@ -105,6 +111,24 @@ Contraction::RowStart Contraction::StartRow(Code& code, const Dim& batch, const 
   return start;
 }
 
+Val Contraction::IsInside(Code& code, const RowStart& start, const Dim& tap) const {
+  const Index position = Delinearize(tap, tap_shape_);
+  Val inside;
+  for (const auto [i, axis] : llvm::enumerate(window_)) {
+    if (axis.low + axis.high == 0) continue;
+    // Taken as unsigned, a negative position is beyond the end too.
+    const Val source = code.Evaluate(axis.InputPosition(start.pixel[i], position[i]));
+    const Val fits = Less(source, code.Evaluate(ShapeOf(lhs())[i + 1]), /*is_signed=*/false);
+    inside = inside ? inside & fits : fits;
+  }
+  return inside;
+}
+
+bool Contraction::HasWidePadding() const {
+  return llvm::any_of(window_,
+                      [](const WindowAxis& axis) { return axis.low + axis.high >= kWidePadding; });
+}
+
 Address Contraction::RowAt(Code& code, const RowStart& start, const Dim& tap) const {
   const Index position = Delinearize(tap, tap_shape_);
   Dim offset = 0;
@@ -113,17 +137,11 @@ Address Contraction::RowAt(Code& code, const RowStart& start, const Dim& tap) co
     for (const Dim& along : position) offset = offset + along * StrideAlong(lhs(), axis++);
     return AsRead(code.At(start.first_tap, CancelRemainders(offset)));
   }
-  Val inside;
   for (const auto [i, axis] : llvm::enumerate(window_)) {
     offset = offset + position[i] * axis.dilation * StrideAlong(lhs(), i + 1);
-    if (axis.low + axis.high == 0) continue;
-    // Taken as unsigned, a negative position is beyond the end too.
-    const Val source = code.Evaluate(axis.InputPosition(start.pixel[i], position[i]));
-    const Val fits = Less(source, code.Evaluate(ShapeOf(lhs())[i + 1]), /*is_signed=*/false);
-    inside = inside ? inside & fits : fits;
   }
   Address row = AsRead(code.At(start.first_tap, offset));
-  if (inside) {
+  if (const Val inside = IsInside(code, start, tap)) {
     row.pointer = Select(inside, row.pointer, code.Zeros(depth.constant(), row.type).pointer);
   }
   return row;

@@ -20,6 +20,7 @@ namespace ingot::cpu {
 class Contraction {
  public:
   explicit Contraction(mlir::Operation* anchor);
+  static bool IsAnchorOf(KernelOp kernel);
 
   Dim batches;
   Dim rows;
@@ -27,12 +28,9 @@ class Contraction {
   Dim depth;
   Dim taps;
 
-  // The right-hand side, [batches, panels, taps, depth, width]. It is one of the kernel's operands,
-  // unless the kernel widens quantized weights.
+  // The right-hand side, [batches, panels, taps, depth, width]. It is one of the kernel's operands.
   mlir::Value packed() const;
-  bool widens() const { return !mlir::isa<mlir::BlockArgument>(packed()); }
-  // The operands that it is widened from, if they change with each step of depth or two.
-  std::vector<mlir::BlockArgument> Stored() const;
+
   // If the sides are words: the type of the elements in those of the left-hand side.
   std::optional<ElementType> in_words() const;
   Tile TileFor(const Target& target) const;
@@ -51,6 +49,10 @@ class Contraction {
     Index pixel;        // Of the output, along each spatial axis.
   };
   RowStart StartRow(Code& code, const Dim& batch, const Dim& row) const;
+  // Whether a tap of the row lies in the image. Null if there is no padding.
+  Val IsInside(Code& code, const RowStart& start, const Dim& tap) const;
+  // Whether the padding is so wide that whole tiles often lie in it, as with a large dilation.
+  bool HasWidePadding() const;
   // The row's elements for one tap: zeros, if that lies in the padding.
   Address RowAt(Code& code, const RowStart& start, const Dim& tap) const;
   // From one depth to the next in a row.

@@ -7,9 +7,6 @@
 //
 // A task is a few tiles of one block and one panel. Each sum adds its terms in order of depth,
 // whichever thread computes it.
-//
-// Quantized weights are widened a chunk at a time, into scratch memory, for a whole block of rows.
-// For a row or two, as in decoding, they are widened in registers instead.
 
 #include "compiler/codegen/cpu/contractions/blocking.h"
 #include "compiler/codegen/cpu/contractions/contraction.h"
@@ -26,10 +23,6 @@ namespace {
 // A longer epilogue is not repeated for each register; it runs as a loop over the task's sums.
 constexpr int64_t kLongestUnrolledEpilogue = 8;
 
-constexpr int64_t kMostRowsToWidenFor = 2;
-// In steps of depth.
-constexpr int64_t kWideningLookahead = 128;
-
 class ContractionEmitter : public Emitter {
  public:
   ContractionEmitter(KernelOp kernel, const Target& target)
@@ -45,8 +38,7 @@ class ContractionEmitter : public Emitter {
   Launch launch() const override {
     const Dim vectors = product_.batches * product_.rows * plan_.panels * tile_.vectors;
     return {.tasks = Product(plan_.tasks),
-            .scratch_bytes = (plan_.task_tiles * tile_.rows + WidenedRows()) * tile_.width() *
-                             ByteSize(tile_.type),
+            .scratch_bytes = plan_.task_tiles * tile_.rows * tile_.width() * ByteSize(tile_.type),
             .cycles = vectors * (FloorDiv(product_.depth * product_.taps, 2) + 2) +
                       FloorDiv(BytesOf(product_.packed()), 8)};
   }
@@ -70,13 +62,17 @@ class ContractionEmitter : public Emitter {
     Dim tile_in_block;
     Dim first_row;
     Dim rows;
-    bool widens_in_registers = false;
+    // Whether a tile must take even the taps that lie wholly in the padding. Null if it always
+    // does.
+    Val must_multiply_zeros;
   };
 
-  bool widens() const { return product_.widens(); }
-  // They come first in scratch memory, and the sums after them.
-  int64_t WidenedRows() const { return widens() ? plan_.chunk_depth : 0; }
-
+  Dim FirstTap(const Dim& chunk) const {
+    return FloorDiv(chunk, plan_.depth_chunks) * plan_.chunk_taps;
+  }
+  Dim TapsOf(const Dim& chunk) const {
+    return Min(product_.taps - FirstTap(chunk), plan_.chunk_taps);
+  }
   Dim FirstDepth(const Dim& chunk) const {
     return Mod(chunk, plan_.depth_chunks) * plan_.chunk_depth;
   }
@@ -97,32 +93,21 @@ class ContractionEmitter : public Emitter {
     })[0];
   }
 
-  void EmitPart(Code& code, Task part) {
-    if (widens()) {
-      const auto emit = [&](bool in_registers) {
-        part.widens_in_registers = in_registers;
-        in_registers ? EmitRows(code, part) : EmitTiles(code, part);
-        return State();
-      };
-      code.If(
-          code.IsNonNegative(kMostRowsToWidenFor - part.rows), [&] { return emit(true); },
-          [&] { return emit(false); });
-    } else {
-      EmitTiles(code, part);
-    }
+  void EmitPart(Code& code, const Task& part) {
+    EmitTiles(code, part);
     if (finishes_in_registers_) return;
     product_.FinishRows(code, kernel_, part.batch, part.panel, part.first_row, part.rows,
                         Sums(code, 0));
   }
 
-  void EmitTiles(Code& code, const Task& part) {
+  void EmitTiles(Code& code, Task part) {
     // Only the last rows of all can be short of a tile. If their number is unknown they go in half
     // tiles, which are no slower than single rows: each sum waits for its last addition.
     const Dim spare = Mod(product_.rows, tile_.rows);
     const Tile last = tile_.WithRows(spare.is_constant() ? spare.constant() : tile_.rows / 2);
     const Dim whole = FloorDiv(part.rows, tile_.rows);
     code.Loop(plan_.chunks, [&](const Dim& chunk) {
-      if (widens()) WidenChunk(code, part, chunk);
+      if (product_.HasWidePadding()) part.must_multiply_zeros = SpoilsZeros(code, part, chunk);
       if (!IsKnownAtMost(product_.rows, tile_.rows - 1)) {
         code.Loop(whole, [&](const Dim& i) {
           EmitTile(code, part, chunk, tile_, i, i * tile_.rows, /*may_overhang=*/false);
@@ -136,45 +121,8 @@ class ContractionEmitter : public Emitter {
     });
   }
 
-  void EmitRows(Code& code, const Task& task) {
-    code.Loop(plan_.chunks, [&](const Dim& chunk) {
-      code.Loop(task.rows, [&](const Dim& row) {
-        EmitTile(code, task, chunk, tile_.WithRows(1), 0, row, /*may_overhang=*/false);
-      });
-    });
-  }
-
-  Val Widen(Code& code, const Task& task, const Dim& depth, int64_t vector) const {
-    Elements elements(code, kernel_, {vector * tile_.lanes, tile_.lanes}, tile_.width());
-    return elements.Compute(product_.packed(), {0, task.panel, depth, elements.position()});
-  }
-
-  // For the integers that a panel is widened from.
-  std::vector<Lookahead> LookaheadsInStorage(Code& code, const Task& task, const Dim& depth) const {
-    std::vector<Lookahead> lookaheads;
-    for (const mlir::BlockArgument stored : product_.Stored()) {
-      const Dim per_step = CeilDiv(BytesOf(stored), plan_.panels * product_.depth);
-      const Address base = code.Buffer(stored.getArgNumber(), ElementType::kU8);
-      const Dim ahead = task.panel * product_.depth + depth + kWideningLookahead;
-      lookaheads.push_back({code.At(base, ahead * per_step), per_step});
-    }
-    return lookaheads;
-  }
-
-  // Two rows at a time, which may share their bytes.
-  void WidenChunk(Code& code, const Task& task, const Dim& chunk) const {
-    code.Loop(FloorDiv(DepthOf(chunk), 2), [&](const Dim& pair) {
-      for (int64_t i = 0; i < 2 * tile_.vectors; ++i) {
-        const Dim row = 2 * pair + i / tile_.vectors;
-        code.Store(code.At(code.Scratch(0, tile_.type), 2 * pair * tile_.width() + i * tile_.lanes),
-                   Widen(code, task, FirstDepth(chunk) + row, i % tile_.vectors));
-      }
-    });
-  }
-
   Address ChunkStart(Code& code, const Task& task, const Dim& first_tap,
                      const Dim& first_depth) const {
-    if (widens()) return code.Scratch(0, tile_.type);
     const auto operand = mlir::cast<mlir::BlockArgument>(product_.packed());
     const Dim panel_taps = (task.batch * plan_.panels + task.panel) * product_.taps;
     const ElementType type = product_.in_words() ? ElementType::kI32 : ElementOf(operand);
@@ -182,8 +130,24 @@ class ContractionEmitter : public Emitter {
                    ((panel_taps + first_tap) * product_.depth + first_depth) * tile_.width());
   }
 
+  // Whether the chunk has an infinite or NaN weight, which makes NaN of the padding.
+  Val SpoilsZeros(Code& code, const Task& task, const Dim& chunk) const {
+    if (!IsFloat(tile_.type)) return code.Integer(0, ElementType::kBool);
+    const Tile line = tile_.WithRows(1);
+    const Address panel = ChunkStart(code, task, FirstTap(chunk), FirstDepth(chunk));
+    const TileOperands operands{.rows = {code.Zeros(1, panel.type)},
+                                .stride = 0,
+                                .panel = panel,
+                                .depth = TapsOf(chunk) * DepthOf(chunk),
+                                .in_words = product_.in_words()};
+    Val total;
+    for (const Val sum : line.Accumulate(code, operands, line.Zeros(code)))
+      total = total ? total + sum : sum;
+    return Any(IsNan(total));
+  }
+
   Address Sums(Code& code, const Dim& row) const {
-    return code.At(code.Scratch(0, tile_.type), (WidenedRows() + row) * tile_.width());
+    return code.At(code.Scratch(0, tile_.type), row * tile_.width());
   }
 
   // One chunk of the task's tile number `number`, which starts at its row `row`. Where a tile
@@ -200,8 +164,8 @@ class ContractionEmitter : public Emitter {
       starts.push_back(product_.StartRow(code, task.batch, rows.back()));
     }
 
-    const Dim first_tap = FloorDiv(chunk, plan_.depth_chunks) * plan_.chunk_taps;
-    const Dim taps = Min(product_.taps - first_tap, plan_.chunk_taps);
+    const Dim first_tap = FirstTap(chunk);
+    const Dim taps = TapsOf(chunk);
     const Dim first_depth = FirstDepth(chunk);
     const Dim depth = DepthOf(chunk);
     const Address chunk_start = ChunkStart(code, task, first_tap, first_depth);
@@ -223,18 +187,12 @@ class ContractionEmitter : public Emitter {
         operands.rows.push_back(
             code.At(product_.RowAt(code, start, first_tap + tap), first_depth * operands.stride));
       }
-      if (task.widens_in_registers) {
-        operands.compute = [&](const Dim& k, int64_t vector) {
-          return Widen(code, task, first_depth + k, vector);
-        };
-        operands.lookaheads = LookaheadsInStorage(code, task, first_depth);
-      } else if (plan_.prefetches) {
+      if (plan_.prefetches) {
         // The next chunk follows this one in memory. Each tile of the block fetches its share. Few
         // tiles have large shares, which come fastest as several streams.
         const int64_t row_bytes = tile.width() * ByteSize(chunk_start.type);
         const Dim& tiles = plan_.block_tiles;
-        const int64_t streams =
-            CeilDiv(row_bytes, kCacheLine * std::max<int64_t>(tiles.range().min, 1)).constant();
+        const int64_t streams = CeilDiv(row_bytes, kCacheLine * Modest(tiles)).constant();
         const Dim share =
             code.Let(Min(CeilDiv(row_bytes / streams, tiles), kCacheLine), kCacheLine + 1);
         const Dim step = ((task.tile_in_block + number) * taps + tap) * depth;
@@ -244,7 +202,12 @@ class ContractionEmitter : public Emitter {
               {code.At({chunk_start.pointer, ElementType::kU8}, start + step * share), share});
         }
       }
-      return tile.Accumulate(code, operands, so_far);
+      const auto accumulate = [&] { return tile.Accumulate(code, operands, so_far); };
+      if (!task.must_multiply_zeros) return accumulate();
+      Val is_needed = task.must_multiply_zeros;
+      for (const auto& start : starts)
+        is_needed = is_needed | product_.IsInside(code, start, first_tap + tap);
+      return code.If(is_needed, accumulate, [&] { return so_far; });
     });
 
     if (plan_.sums_chunks_apart) {
@@ -278,8 +241,12 @@ class ContractionEmitter : public Emitter {
   // A tile's results lie in short pieces, a row apart, which the processor does not foresee. So do
   // those of any operand of their shape, such as a residual.
   void PrefetchResults(Code& code, const Task& task, Dims rows) {
-    const mlir::Value result = kernel_.Yielded();
-    std::vector<Address> tensors = {code.Buffer(kernel_.getNumOperands(), ElementOf(result))};
+    const mlir::Value result = kernel_.Computed();
+    std::vector<Address> tensors;
+    for (const auto [number, yielded] : llvm::enumerate(kernel_.Yielded())) {
+      if (yielded != kernel_.Computed(number)) continue;
+      tensors.push_back(code.Buffer(kernel_.getNumOperands() + number, ElementOf(yielded)));
+    }
     for (const mlir::BlockArgument operand : kernel_.getBody()->getArguments()) {
       const auto is_map = [](mlir::Operation* user) { return mlir::isa<MapOp>(user); };
       if (operand.getType() == result.getType() && llvm::any_of(operand.getUsers(), is_map)) {

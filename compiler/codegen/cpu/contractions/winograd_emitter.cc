@@ -149,7 +149,7 @@ class WinogradEmitter : public Emitter {
             return code.Load(code.At(pixels[i * matrix_.columns + j], channel), lanes_, lanes.mask);
           },
           [&](int64_t i, int64_t j, Val point) {
-            if (IsFarAway(result_) && kernel_.Yielded() == result_) {
+            if (IsFarAway(result_) && kernel_.Yielded().front() == result_) {
               const Index next = {i * matrix_.rows() + j, place[0], place[1], place[2] + 1,
                                   lanes.first};
               code.Prefetch(code.At(code.Buffer(kernel_.getNumOperands(), ElementType::kF32),

@@ -19,7 +19,7 @@ Address AddressByStrides(Code& code, mlir::Value tensor, const Index& index) {
   return code.At(BaseOf(code, origin), CancelRemainders(offset));
 }
 
-bool IsFarAway(mlir::Value tensor) { return Typical(BytesOf(tensor)) > (1 << 20); }
+bool IsFarAway(mlir::Value tensor) { return Ample(BytesOf(tensor)) > (1 << 20); }
 
 size_t ChooseVectorAxes(mlir::Value tensor, size_t most, int64_t lanes) {
   const Dims shape = ShapeOf(tensor);

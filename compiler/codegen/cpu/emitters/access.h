@@ -19,7 +19,7 @@ inline Address BaseOf(Code& code, const Location& location) {
 Dim StrideAlong(mlir::Value tensor, size_t axis);
 Address AddressByStrides(Code& code, mlir::Value tensor, const Index& index);
 
-// Whether `tensor` is too large to be in the second-level cache when a kernel starts.
+// Whether `tensor` may be too large to be in the second-level cache when a kernel starts.
 bool IsFarAway(mlir::Value tensor);
 
 // How many of the last axes of `tensor`, at least one and at most `most`, vectors best run across.

@@ -3,7 +3,6 @@
 #include "compiler/codegen/cpu/emitters/streams.h"
 #include "compiler/codegen/cpu/language/functions.h"
 #include "compiler/codegen/cpu/language/halves.h"
-#include "compiler/codegen/cpu/language/words.h"
 #include "compiler/codegen/kernel_source.h"
 
 namespace ingot::cpu {
@@ -15,6 +14,24 @@ using mlir::Value;
 Val Both(Val a, Val b) {
   if (!a || !b) return a ? a : b;
   return a & b;
+}
+
+// Whether the anchor's sums are rounded in an order of their own anyway, so that its epilogue may
+// be.
+bool HasSums(KernelOp kernel) {
+  return kernel.getAnchor() == Anchor::kContraction || kernel.getAnchor() == Anchor::kWindow;
+}
+
+bool IsOnlyInSmoothFunctions(Value tensor) {
+  using enum Fn;
+  return llvm::all_of(tensor.getUsers(), [](mlir::Operation* user) {
+    auto map = mlir::dyn_cast<MapOp>(user);
+    if (map &&
+        !llvm::is_contained({kAdd, kSub, kMul, kDiv, kMax, kMin, kTanh, kSigmoid, kGelu, kGeluTanh},
+                            map.getFn()))
+      return false;
+    return llvm::all_of(user->getResults(), IsOnlyInSmoothFunctions);
+  });
 }
 
 }  // namespace
@@ -61,39 +78,32 @@ Val Elements::Load(mlir::BlockArgument operand, const Dim& offset) {
   const Address base = code_.Buffer(operand.getArgNumber(), ElementOf(operand));
   const bool may_stray = lanes_.mask && offset.DependsOn(position_);
   if (!may_stray && !code_.IsVector(InLanes(offset))) {
-    return code_.Load(code_.At(base, InLanes(offset)));
+    const Address address = code_.At(base, InLanes(offset));
+    return kernel_.getTies() ? code_.Load(address) : code_.LoadInvariant(address, 1);
   }
   return LoadOperand(code_, kernel_, operand, AddressOfLanes(base, offset), lanes_);
 }
 
-Val Elements::Apply(MapOp map, llvm::ArrayRef<Val> operands) {
-  return EmitMap(code_, map, operands);
+Val Elements::Apply(Fn fn, ElementType from, ElementType to, llvm::ArrayRef<Val> operands) {
+  if (fn == Fn::kAdd && HasSums(kernel_)) {
+    for (const size_t side : {0, 1}) {
+      if (const Val fused = FuseProduct(operands[side], operands[1 - side]))
+        return Round(fused, to);
+    }
+  }
+  return EmitMap(code_, fn, from, to, operands);
+}
+
+// The store rounds, so sums need no rounding before it unless something tells the difference.
+ElementType Elements::HeldAs(Value tensor) {
+  auto map = tensor.getDefiningOp<MapOp>();
+  const bool stays_wide = ElementOf(tensor) == ElementType::kBF16 && HasSums(kernel_) &&
+                          IsOnlyInSmoothFunctions(tensor) && !(map && map.getFn() == Fn::kBitcast);
+  return stays_wide ? ElementType::kF32 : ElementOf(tensor);
 }
 
 Val Elements::Round(const Val& elements, ElementType type) {
   return RoundTo(elements, type, code_.target());
-}
-
-Val Elements::WalkMap(MapOp map, const Index& index) {
-  const Val centered = EmitCenteredNibbles(map, index);
-  return centered ? centered : ElementWalk::WalkMap(map, index);
-}
-
-Val Elements::EmitCenteredNibbles(MapOp map, const Index& index) {
-  if (code_.target().level != CpuLevel::kV4 || lanes_.count != 16) return {};
-  const std::optional<HostTensor> zero =
-      map.getFn() == Fn::kSub ? SplatOf(map.getOperand(1)) : std::nullopt;
-  MapOp cast = DefiningMap(zero ? map.getOperand(0) : map.getResult(), Fn::kCast);
-  if (!cast || ElementOf(cast) != ElementType::kF32) return {};
-  ElementSource source{cast.getOperand(0), index};
-  while (IsView(source.tensor.getDefiningOp())) {
-    source = mlir::cast<IndexMapOp>(source.tensor.getDefiningOp()).Sources(source.index).front();
-  }
-  MapOp masked = DefiningMap(source.tensor, Fn::kAnd);
-  const std::optional<HostTensor> mask = masked ? SplatOf(masked.getOperand(1)) : std::nullopt;
-  if (!mask || mask->type() != ElementType::kI32 || mask->Get<int64_t>(0) != 15) return {};
-  return CenterNibbles(Compute(masked.getOperand(0), source.index),
-                       zero ? zero->Get<double>(0) : 0);
 }
 
 Val Elements::Branch(Dims guards, Sources sources, const Val& otherwise) {
@@ -160,24 +170,23 @@ Val Elements::Gather(GatherOp op, const Index& index) {
       })[0];
 }
 
-Val Elements::Follow(Value anchor, const Index& index, Val elements, Value end) {
-  return WalkEpilogue(anchor, index, elements, end).second;
-}
-
-Address Elements::AddressInResult(const Index& index) {
-  const Address base = code_.Buffer(kernel_.getNumOperands(), ElementOf(kernel_));
-  return AddressOfLanes(base, Linearize(index, ShapeOf(kernel_)));
+Address Elements::AddressInResult(unsigned result, const Index& index) {
+  const Value tensor = kernel_.getResult(result);
+  const Address base = code_.Buffer(kernel_.getNumOperands() + result, ElementOf(tensor));
+  return AddressOfLanes(base, Linearize(index, ShapeOf(tensor)));
 }
 
 void Elements::Finish(Value anchor, const Index& index, Val elements) {
-  const auto [place, finished] = WalkEpilogue(anchor, index, elements, kernel_.Yielded());
-  const Dim first = InLanes(Linearize(place, ShapeOf(kernel_))) - code_.LaneNumbers(lanes_.count);
-  StoreResult(code_, kernel_, AddressInResult(place), first, finished.Spread(lanes_.count),
-              lanes_.mask);
+  for (const auto& [result, place, finished] : WalkResults(kernel_, anchor, index, elements)) {
+    const Dim offset = Linearize(place, ShapeOf(kernel_.getResult(result)));
+    StoreResult(code_, kernel_, result, AddressInResult(result, place),
+                InLanes(offset) - code_.LaneNumbers(lanes_.count), finished.Spread(lanes_.count),
+                lanes_.mask);
+  }
 }
 
 Val Elements::Stored(const Index& index) {
-  return code_.Load(AddressInResult(index), lanes_.count, lanes_.mask);
+  return code_.Load(AddressInResult(0, index), lanes_.count, lanes_.mask);
 }
 
 }  // namespace ingot::cpu

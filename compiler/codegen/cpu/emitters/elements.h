@@ -34,34 +34,29 @@ class Elements final : public ElementWalk<Val> {
   };
   LookedUp LookUp(mlir::Operation* op, mlir::ValueRange indices, const Index& index, Dims extents);
 
-  // Takes the elements of `anchor` at `index` through its epilogue as far as `end`, and gives the
-  // elements of that.
-  Val Follow(mlir::Value anchor, const Index& index, Val elements, mlir::Value end);
-  // Takes them through all of it, and stores them in the kernel's result.
+  // Takes the elements of `anchor` at `index` through its epilogue, and stores the kernel's
+  // results.
   void Finish(mlir::Value anchor, const Index& index, Val elements);
-  // What the kernel's result holds so far.
+  // What the kernel's first result holds so far.
   Val Stored(const Index& index);
 
  private:
   // These give a scalar where all lanes are the same.
-  Val WalkMap(MapOp map, const Index& index) override;
+
+  ElementType HeldAs(mlir::Value tensor) override;
   Val ZeroOf(ElementType type) override { return code_.Number(type, 0); }
   Val Scalar(const HostTensor& scalar) override;
   Val ValueOf(const Dim& dim) override { return code_.Evaluate(InLanes(dim)); }
   Val Load(mlir::BlockArgument operand, const Dim& offset) override;
-  Val Apply(MapOp map, llvm::ArrayRef<Val> operands) override;
+  Val Apply(Fn fn, ElementType from, ElementType to, llvm::ArrayRef<Val> operands) override;
   Val Round(const Val& elements, ElementType type) override;
   Val Gather(GatherOp op, const Index& index) override;
   Val Branch(Dims guards, Sources sources, const Val& otherwise) override;
 
-  // Null unless `map` is four bits of an integer less a constant, and the processor has a short
-  // way.
-  Val EmitCenteredNibbles(MapOp map, const Index& index);
-
   Dim InLanes(const Dim& dim);
   // An address for Code::Load or Code::Store: of the first lane if the rest follow, else of each.
   Address AddressOfLanes(Address base, const Dim& offset);
-  Address AddressInResult(const Index& index);
+  Address AddressInResult(unsigned result, const Index& index);
   Elements Restricted(Val mask) const;
 
   Code& code_;

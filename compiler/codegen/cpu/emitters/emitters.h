@@ -37,6 +37,9 @@ std::unique_ptr<Emitter> MakeTransposeEmitter(KernelOp kernel, const Target& tar
 std::unique_ptr<Emitter> MakePackEmitter(KernelOp kernel, const Target& target);
 
 std::unique_ptr<Emitter> MakeRowEmitter(KernelOp kernel, const Target& target);
+// These two give null unless the anchor is a `quantize`, or a `quantized_dot`.
+std::unique_ptr<Emitter> MakeQuantizeEmitter(KernelOp kernel, const Target& target);
+std::unique_ptr<Emitter> MakeQuantizedDotEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeReductionEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeWindowEmitter(KernelOp kernel, const Target& target);
 // Null for a kernel of pooling or depthwise convolution.
@@ -45,21 +48,28 @@ std::unique_ptr<Emitter> MakeContractionEmitter(KernelOp kernel, const Target& t
 // Null for a matmul that AMX does not take.
 std::unique_ptr<Emitter> MakeAmxEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeAttentionEmitter(KernelOp kernel, const Target& target);
+// Null for an attention that gives no gradient.
+std::unique_ptr<Emitter> MakeAttentionGradientEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeScatterEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeSortEmitter(KernelOp kernel, const Target& target);
 
 inline std::unique_ptr<Emitter> Emitter::For(KernelOp kernel, const Target& target) {
   // clang-format off
   switch (kernel.getAnchor()) {
-    case Anchor::kRow: return MakeRowEmitter(kernel, target);
+    case Anchor::kRow:
+      if (auto emitter = MakeQuantizeEmitter(kernel, target)) return emitter;
+      return MakeRowEmitter(kernel, target);
     case Anchor::kReduction: return MakeReductionEmitter(kernel, target);
     case Anchor::kWindow:
       if (auto emitter = MakeWinogradEmitter(kernel, target)) return emitter;
       return MakeWindowEmitter(kernel, target);
     case Anchor::kContraction:
+      if (auto emitter = MakeQuantizedDotEmitter(kernel, target)) return emitter;
       if (auto emitter = MakeAmxEmitter(kernel, target)) return emitter;
       return MakeContractionEmitter(kernel, target);
-    case Anchor::kAttention: return MakeAttentionEmitter(kernel, target);
+    case Anchor::kAttention:
+      if (auto emitter = MakeAttentionGradientEmitter(kernel, target)) return emitter;
+      return MakeAttentionEmitter(kernel, target);
     case Anchor::kScatter: return MakeScatterEmitter(kernel, target);
     case Anchor::kSort: return MakeSortEmitter(kernel, target);
     case Anchor::kLoop: break;

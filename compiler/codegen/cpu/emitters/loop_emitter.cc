@@ -13,9 +13,13 @@ constexpr int64_t kVectorsPerTask = 128;
 class LoopEmitter : public Emitter {
  public:
   LoopEmitter(KernelOp kernel, const Target& target)
-      : kernel_(kernel), result_(kernel.Yielded()), lanes_(target.Lanes()) {
+      : kernel_(kernel), result_(kernel.Computed()), lanes_(target.Lanes()) {
     const Dims shape = ShapeOf(result_);
-    const size_t axes = ChooseVectorAxes(result_, shape.size(), lanes_);
+    // A window is contiguous as far as the last axis of which it is only a part.
+    const Dims whole = ShapeOf(kernel.getResult(0));
+    const size_t dense =
+        std::mismatch(shape.rbegin(), shape.rend(), whole.rbegin()).first - shape.rbegin();
+    const size_t axes = ChooseVectorAxes(result_, std::min(dense + 1, shape.size()), lanes_);
     outer_ = shape.first(shape.size() - axes);
     run_ = shape.last(axes);
     if (Product(run_) == 1) lanes_ = 1;

@@ -1,6 +1,6 @@
 // Reductions over any axes. Vectors run along the input's last axes. If those are reduced, a task
 // is one element of the result, and ends by folding the lanes; if they are kept, it is a few
-// vectors.
+// vectors. Several reductions over the same axes go through their inputs together.
 
 #include "compiler/codegen/cpu/emitters/access.h"
 #include "compiler/codegen/cpu/emitters/elements.h"
@@ -20,7 +20,8 @@ class ReductionEmitter : public Emitter {
  public:
   ReductionEmitter(KernelOp kernel, const Target& target)
       : kernel_(kernel),
-        op_(mlir::cast<ReduceOp>(AnchorsOf(kernel).front())),
+        ops_(llvm::to_vector(kernel.getOps<ReduceOp>())),
+        op_(ops_.front()),
         type_(ComputeType(ElementOf(op_))),
         lanes_(target.Lanes(type_)) {
     const Dims shape = ShapeOf(op_.getInput());
@@ -33,7 +34,8 @@ class ReductionEmitter : public Emitter {
       (IsReduced(axis) ? reduced_ : kept_).push_back(shape[axis]);
     }
     if (folds_lanes_) return;
-    while (vectors_ < kMostVectorsPerTask && Mod(Product(run_), 2 * vectors_ * lanes_) == 0 &&
+    while (vectors_ * std::ssize(ops_) < kMostVectorsPerTask &&
+           Mod(Product(run_), 2 * vectors_ * lanes_) == 0 &&
            2 * vectors_ * PointwiseInstructions(kernel) <= kMostInstructionsPerStep) {
       vectors_ *= 2;
     }
@@ -53,12 +55,18 @@ class ReductionEmitter : public Emitter {
   }
 
  private:
+  // A State has the totals of each reduction for the first vector, then those for the second, and
+  // so on.
   void EmitElement(Code& code, const Index& kept) {
-    const State totals = OverSteps(code, [&](const Dim& step, const State& so_far) {
-      return State{Combine(code, so_far[0], ReduceRun(code, kept, step))};
+    const State totals = OverSteps(code, [&](const Dim& step, State so_far) {
+      for (auto [op, total, more] : llvm::zip(ops_, so_far, ReduceRun(code, kept, step)))
+        total = Combine(code, op, total, more);
+      return so_far;
     });
-    const Val total = FoldLanes(totals[0], [&](Val a, Val b) { return Combine(code, a, b); });
-    Elements(code, kernel_).Finish(op_, kept, Average(code, total));
+    for (const auto [op, lanes] : llvm::zip(ops_, totals)) {
+      const Val total = FoldLanes(lanes, [&](Val a, Val b) { return Combine(code, op, a, b); });
+      Elements(code, kernel_).Finish(op, kept, Average(code, op, total));
+    }
   }
 
   void EmitVectors(Code& code, const Index& kept, const Dim& first) {
@@ -68,15 +76,16 @@ class ReductionEmitter : public Emitter {
       vectors.push_back(code.LanesBelow(first + i * lanes_, lanes_, length));
     }
     const State totals = OverSteps(code, [&](const Dim& step, State so_far) {
-      for (auto [total, lanes] : llvm::zip(so_far, vectors)) {
-        total = Accumulate(code, kept, step, lanes, total);
+      for (const auto [i, lanes] : llvm::enumerate(vectors)) {
+        Accumulate(code, kept, step, lanes, std::span(so_far).subspan(i * ops_.size()));
       }
       return so_far;
     });
-    for (const auto [total, lanes] : llvm::zip(totals, vectors)) {
-      Elements elements(code, kernel_, lanes, length);
-      elements.Finish(op_, Join({kept, Delinearize(elements.position(), run_)}),
-                      Average(code, total));
+    for (const auto [i, total] : llvm::enumerate(totals)) {
+      const ReduceOp op = ops_[i % ops_.size()];
+      Elements elements(code, kernel_, vectors[i / ops_.size()], length);
+      elements.Finish(op->getResult(0), Join({kept, Delinearize(elements.position(), run_)}),
+                      Average(code, op, total));
     }
   }
 
@@ -93,28 +102,39 @@ class ReductionEmitter : public Emitter {
   }
 
   // The total of each lane, over one run.
-  Val ReduceRun(Code& code, const Index& kept, const Dim& step) {
+  State ReduceRun(Code& code, const Index& kept, const Dim& step) {
     const State identity = Identity(code);
     const auto block = [&](const Dim& first, const Dim& count) {
-      return code.VectorLoop(count, lanes_, identity, [&](Lanes lanes, const State& total) {
+      return code.VectorLoop(count, lanes_, identity, [&](Lanes lanes, State totals) {
         lanes.first = first + lanes.first;
-        return State{Accumulate(code, kept, step, lanes, total[0])};
+        Accumulate(code, kept, step, lanes, totals);
+        return totals;
       });
     };
-    return ReduceInBlocks(code, op_.getFn(), Product(run_), lanes_, identity, block)[0];
+    return ReduceInBlocks(code, op_.getFn(), Product(run_), lanes_, identity, block);
   }
 
-  Val Accumulate(Code& code, const Index& kept, const Dim& step, const Lanes& lanes, Val total) {
+  void Accumulate(Code& code, const Index& kept, const Dim& step, const Lanes& lanes,
+                  std::span<Val> totals) {
     Elements elements(code, kernel_, lanes, Product(run_));
     const Index index = InputIndex(kept, Delinearize(step, reduced_), elements.position());
-    const Val next = Combine(code, total, elements.Compute(op_.getInput(), index));
-    return lanes.mask ? Select(lanes.mask, next, total) : next;
+    for (auto [op, total] : llvm::zip(ops_, totals)) {
+      const Val next = Combine(code, op, total, elements.Compute(op.getInput(), index));
+      total = lanes.mask ? Select(lanes.mask, next, total) : next;
+    }
   }
 
-  Val Combine(Code& code, Val a, Val b) { return EmitFn(code, op_.getFn(), type_, {a, b}); }
+  Val Combine(Code& code, ReduceOp op, Val a, Val b) {
+    return EmitFn(code, op.getFn(), type_, {a, b});
+  }
 
   State Identity(Code& code) {
-    return State(vectors_, EmitScalar(code, IdentityOf(op_.getFn(), type_)).Spread(lanes_));
+    State identity;
+    for (size_t i = 0; i < vectors_ * ops_.size(); ++i) {
+      identity.push_back(
+          EmitScalar(code, IdentityOf(ops_[i % ops_.size()].getFn(), type_)).Spread(lanes_));
+    }
+    return identity;
   }
 
   bool IsReduced(size_t axis) {
@@ -131,14 +151,15 @@ class ReductionEmitter : public Emitter {
     return Join({index, Delinearize(position, run_)});
   }
 
-  Val Average(Code& code, Val total) {
-    if (!op_.getMean()) return total;
+  Val Average(Code& code, ReduceOp op, Val total) {
+    if (!op.getMean()) return total;
     const Dim terms = Product(reduced_) * (folds_lanes_ ? Product(run_) : 1);
     return total / EmitCast(code, code.Evaluate(terms), ElementType::kI64, type_);
   }
 
   KernelOp kernel_;
-  ReduceOp op_;
+  llvm::SmallVector<ReduceOp> ops_;
+  ReduceOp op_;  // The first, for what they share.
   ElementType type_;
   int64_t lanes_;
   bool folds_lanes_ = false;

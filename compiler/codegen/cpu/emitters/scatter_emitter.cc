@@ -1,4 +1,5 @@
-// Scatters. A task owns a part of the result: it copies that from the input, and then goes through
+// Scatters. A task owns a part of the result: unless the result is tied, it copies that from
+// the input. It then goes through
 // all the updates in order for those that land in it. No two tasks write one element, so the result
 // is the same on any number of threads.
 
@@ -21,6 +22,7 @@ class ScatterEmitter : public Emitter {
     places_ = shape.subspan(outer_.size(), scatter_.getIndices().size());
     inner_ = shape.subspan(outer_.size() + places_.size());
     lookups_ = ShapeOf(scatter_.getIndices()[0]);
+    copied_ = kernel.getTies() ? 0 : Product(places_);
     lanes_ = Product(inner_) == 1 ? 1 : target.Lanes();
     stretches_ = CeilDiv(Product(inner_), kVectorsPerTask * lanes_);
   }
@@ -28,7 +30,7 @@ class ScatterEmitter : public Emitter {
   Launch launch() const override {
     return {.tasks = Product(outer_) * stretches_,
             .cycles = Product(outer_) * CeilDiv(Product(inner_), lanes_) *
-                      (2 * Product(places_) + 8 * Product(lookups_))};
+                      (2 * copied_ + 8 * Product(lookups_))};
   }
 
   void EmitTask(Code& code, const Dim& task) override {
@@ -42,7 +44,7 @@ class ScatterEmitter : public Emitter {
       });
     };
 
-    code.Loop(Product(places_), [&](const Dim& place) {
+    code.Loop(copied_, [&](const Dim& place) {
       along_stretch([&](Elements& elements, const Index& inner) {
         const Index index = Join({outer, Delinearize(place, places_), inner});
         elements.Finish(scatter_, index, elements.Compute(scatter_.getInput(), index));
@@ -72,6 +74,7 @@ class ScatterEmitter : public Emitter {
   Dims places_;
   Dims inner_;
   Dims lookups_;
+  Dim copied_;  // How many places are.
   int64_t lanes_;
   Dim stretches_;
 };

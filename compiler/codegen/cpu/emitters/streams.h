@@ -14,9 +14,9 @@ namespace ingot::cpu {
 Val LoadOperand(Code& code, KernelOp kernel, mlir::Value operand, Address address,
                 const Lanes& lanes);
 
-// As Code::Store, into the result of `kernel`. The first lane goes to the element at `offset`.
-void StoreResult(Code& code, KernelOp kernel, Address address, const Dim& offset, Val elements,
-                 Val mask);
+// As Code::Store, into a result of `kernel`. The first lane goes to the element at `offset`.
+void StoreResult(Code& code, KernelOp kernel, unsigned result, Address address, const Dim& offset,
+                 Val elements, Val mask);
 
 // A row is read in one pass of several, and memory would idle during the others. So all passes
 // call this, with an offset that goes through the row once.

@@ -91,7 +91,7 @@ class TransposeEmitter : public Emitter {
   void EmitEntry(Code& code) override {
     Index below(shape_.size());
     below[down_.axes.back()] = 1;
-    const int64_t bytes = ByteSize(ElementOf(kernel_));
+    const int64_t bytes = ByteSize(ElementOf(kernel_.Computed()));
     if (lanes_ * bytes == kCacheLine &&
         Typical(Linearize(below, shape_) * bytes) % kAliasingBytes == 0) {
       code.set_smallest_uncached_result(kSecondLevelBytes);
@@ -129,7 +129,7 @@ class TransposeEmitter : public Emitter {
         down_.Place(code.Let(rows.first + i, height), shape_, index);
         along_.Place(elements.position(), shape_, index);
         elements.Provide(across_, index, square[i]);
-        elements.Finish(kernel_.Yielded(), index, elements.Compute(kernel_.Yielded(), index));
+        elements.Finish(kernel_.Computed(), index, elements.Compute(kernel_.Computed(), index));
       };
       rows.mask ? code.If(code.IsNonNegative(height - 1 - rows.first - i), finish) : finish();
     }
@@ -148,14 +148,14 @@ class TransposeEmitter : public Emitter {
 }  // namespace
 
 std::unique_ptr<Emitter> MakeTransposeEmitter(KernelOp kernel, const Target& target) {
-  const Shape& shape = ShapeOf(kernel);
+  const Shape& shape = ShapeOf(kernel.Computed());
   int64_t last = std::ssize(shape) - 1;
   while (last > 0 && shape[last] == 1) --last;
   if (last < 1 || Product(shape) == 0 || PointwiseInstructions(kernel) > kMostInstructions) {
     return nullptr;
   }
   Line along{AxisRange(last, std::ssize(shape))};
-  std::vector<Value> operands = OperandsOfMaps(kernel.Yielded());
+  std::vector<Value> operands = OperandsOfMaps(kernel.Computed());
   const auto suits = [&](Value operand) { return along.Suits(operand); };
   const auto found = llvm::find_if_not(operands, suits);
   if (found == operands.end()) return nullptr;

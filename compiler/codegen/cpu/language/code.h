@@ -88,6 +88,8 @@ class Code {
   // lanes touch no memory, and read as zero.
   Address At(Address base, const Dim& offset);
   Val Load(Address address, int64_t lanes = 1, Val mask = {});
+  // From memory that nothing writes while the kernel runs, so that LLVM may hoist it out of loops.
+  Val LoadInvariant(Address address, int64_t lanes);
   void Store(Address address, Val value, Val mask = {});
   void Prefetch(Address address);
   // For x86, and an address that is a multiple of the vector's size. Other threads are sure to see

@@ -65,6 +65,14 @@ Val Code::Load(Address address, int64_t lanes, Val mask) {
   return FromMemory(Wrap(loaded), address.type);
 }
 
+Val Code::LoadInvariant(Address address, int64_t lanes) {
+  mlir::Type type = MemoryType(address.type);
+  if (lanes > 1) type = mlir::VectorType::get(lanes, type);
+  auto load = builder_.create<LLVM::LoadOp>(type, address.pointer.value(), ByteSize(address.type));
+  load.setInvariant(true);
+  return FromMemory(Wrap(load.getResult()), address.type);
+}
+
 void Code::Store(Address address, Val value, Val mask) {
   const mlir::Value pointer = address.pointer.value();
   const auto alignment = static_cast<uint32_t>(ByteSize(address.type));

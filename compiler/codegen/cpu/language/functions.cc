@@ -102,16 +102,23 @@ Val Shift(Fn fn, Val a, Val b, bool is_signed) {
 Val SaturateToInteger(Code& code, Val value, ElementType to) {
   const bool is_signed = IsSignedInteger(to);
   const double limit = std::exp2(8 * ByteSize(to) - (is_signed ? 1 : 0));
-  const Val finite = Select(IsNan(value), value.Like(0), value);
+
   // A float holds both ends of a narrow type's range.
   if (ByteSize(to) <= 2) {
+    // A conversion can round too, and the ends are whole, so it may as well do so after the clamp.
+    auto rounded = value.value().getDefiningOp<math::RoundEvenOp>();
+    if (rounded) value = Val(&value.builder(), rounded.getOperand());
     const Val floored =
-        is_signed ? AtLeast(finite, value.Like(-limit)) : AtLeast(value.Like(0), value);
-    return AtMost(floored, value.Like(limit - 1))
-        .Convert<arith::FPToSIOp>(code.RegisterType(ElementType::kI32))
-        .Convert<arith::TruncIOp>(code.RegisterType(to));
+        is_signed ? AtLeast(Select(IsNan(value), value.Like(0), value), value.Like(-limit))
+                  : AtLeast(value.Like(0), value);
+    const Val clamped = AtMost(floored, value.Like(limit - 1));
+    const mlir::Type word = code.RegisterType(ElementType::kI32);
+    const Val whole = rounded ? CallIntrinsic("llvm.lrint", clamped.TypeWith(word), clamped)
+                              : clamped.Convert<arith::FPToSIOp>(word);
+    return whole.Convert<arith::TruncIOp>(code.RegisterType(to));
   }
-  const Val clamped = AtLeast(finite, value.Like(is_signed ? -limit : 0));
+  const Val clamped =
+      AtLeast(Select(IsNan(value), value.Like(0), value), value.Like(is_signed ? -limit : 0));
   const Val converted = is_signed ? clamped.Convert<arith::FPToSIOp>(code.RegisterType(to))
                                   : clamped.Convert<arith::FPToUIOp>(code.RegisterType(to));
   const Val highest = EmitScalar(code, IdentityOf(kMin, to));
@@ -175,12 +182,12 @@ Val EmitCast(Code& code, Val value, ElementType from, ElementType to) {
   return is_signed ? value.Convert<arith::ExtSIOp>(type) : value.Convert<arith::ExtUIOp>(type);
 }
 
-Val EmitMap(Code& code, MapOp op, llvm::ArrayRef<Val> operands) {
-  const ElementType type = ElementOf(op.getInputs().back());
-  if (op.getFn() == kBitcast) return code.Bitcast(operands[0], type, ElementOf(op));
-  const Val result = op.getFn() == kCast ? EmitCast(code, operands[0], type, ElementOf(op))
-                                         : EmitFn(code, op.getFn(), type, operands);
-  return RoundTo(result, ElementOf(op), code.target());
+Val EmitMap(Code& code, Fn fn, ElementType from, ElementType to, llvm::ArrayRef<Val> operands) {
+  if (fn == kBitcast) return code.Bitcast(operands[0], from, to);
+  const Val result =
+      fn == kCast ? EmitCast(code, operands[0], from, to) : EmitFn(code, fn, from, operands);
+  const bool is_exact = llvm::is_contained({kNeg, kAbs, kMax, kMin, kSelect}, fn);
+  return is_exact ? result : RoundTo(result, to, code.target());
 }
 
 Val EmitScalar(Code& code, const HostTensor& scalar) {
@@ -195,7 +202,7 @@ int64_t InstructionsFor(mlir::Operation* op) {
   const Fn fn = map.getFn();
   if (fn == kSin || fn == kCos || fn == kAtan || fn == kPow || fn == kRem) return 400;
   if (fn >= kExp && fn <= kGeluTanh) return 25;
-  return ComputeType(ElementOf(map)) == ElementOf(map) && fn != kDiv && fn != kSqrt ? 1 : 6;
+  return ElementOf(map) != ElementType::kF16 && fn != kDiv && fn != kSqrt ? 1 : 6;
 }
 
 }  // namespace ingot::cpu

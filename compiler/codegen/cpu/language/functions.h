@@ -10,8 +10,8 @@ namespace ingot::cpu {
 
 // `fn` of operands of `type`, not yet rounded to it. Not for casts.
 Val EmitFn(Code& code, Fn fn, ElementType type, llvm::ArrayRef<Val> operands);
-// The result of `op`, rounded to its type.
-Val EmitMap(Code& code, MapOp op, llvm::ArrayRef<Val> operands);
+// Any `fn`, whose last operand is of the type `from`, rounded to `to`.
+Val EmitMap(Code& code, Fn fn, ElementType from, ElementType to, llvm::ArrayRef<Val> operands);
 Val EmitCast(Code& code, Val value, ElementType from, ElementType to);
 Val EmitScalar(Code& code, const HostTensor& scalar);
 

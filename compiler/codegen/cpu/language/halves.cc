@@ -7,10 +7,21 @@ namespace {
 
 namespace arith = mlir::arith;
 
+constexpr llvm::StringLiteral kWidened = "widened";
+
 // Drops the low `count` bits, rounding to nearest and ties to even.
 Val RoundOff(Val bits, int count) {
   const Val odd = (bits >> count) & bits.Like(1);
   return (bits + odd + ((1 << (count - 1)) - 1)) >> count;
+}
+
+// The bits of the bf16 that `value` is, if it comes straight from WidenHalf.
+Val WidenedFrom(Val value) {
+  auto bitcast = value.value().getDefiningOp<arith::BitcastOp>();
+  auto shift = bitcast ? bitcast.getIn().getDefiningOp<arith::ShLIOp>() : arith::ShLIOp();
+  auto wide = shift && shift->hasAttr(kWidened) ? shift.getLhs().getDefiningOp<arith::ExtUIOp>()
+                                                : arith::ExtUIOp();
+  return wide ? Val(&value.builder(), wide.getIn()) : Val();
 }
 
 Val F16Bits(Val value) {
@@ -33,7 +44,11 @@ Val WidenHalf(Val bits, ElementType type, const Target& target) {
         .Convert<arith::ExtFOp>(builder.getF32Type());
   }
   const Val wide = bits.Convert<arith::ExtUIOp>(builder.getI32Type());
-  if (type == ElementType::kBF16) return (wide << 16).Reinterpret();
+  if (type == ElementType::kBF16) {
+    const Val shifted = wide << 16;
+    shifted.value().getDefiningOp()->setAttr(kWidened, builder.getUnitAttr());
+    return shifted.Reinterpret();
+  }
   const Val magnitude = wide & wide.Like(0x7fff);
   const Val shifted = magnitude << 13;
   const Val finite = (shifted.Reinterpret() * 0x1p112).Reinterpret();
@@ -45,6 +60,12 @@ Val WidenHalf(Val bits, ElementType type, const Target& target) {
 Val NarrowToHalf(Val value, ElementType type, const Target& target) {
   auto& builder = value.builder();
   if (type == ElementType::kBF16) {
+    if (const Val bits = WidenedFrom(value)) return bits;
+    if (target.bf16 && value.lanes() == target.Lanes()) {
+      const Val narrow = CallIntrinsic("llvm.x86.avx512bf16.cvtneps2bf16.512",
+                                       value.TypeWith(builder.getBF16Type()), {value});
+      return narrow.Convert<arith::BitcastOp>(builder.getI16Type());
+    }
     const Val rounded = RoundOff(value.Reinterpret(), 16);
     const Val nan = IsNan(value);
     return Select(nan, rounded.Like(0x7fc0), rounded)

@@ -95,8 +95,35 @@ Val MultiplyAdd(Val a, Val b, Val c) {
   return a.is_float() ? a.Apply<mlir::LLVM::FMulAddOp>(b, c) : a * b + c;
 }
 
+Val FuseProduct(Val product, Val addend) {
+  auto factors = product.value().getDefiningOp<arith::MulFOp>();
+  if (!factors) return {};
+  return MultiplyAdd({&product.builder(), factors.getLhs()}, {&product.builder(), factors.getRhs()},
+                     addend);
+}
+
 Val Abs(Val a) { return a.is_float() ? a.Apply<mlir::math::AbsFOp>() : Select(Less(a, 0), -a, a); }
 Val Sqrt(Val a) { return a.Apply<mlir::math::SqrtOp>(); }
+
+Val CallIntrinsic(llvm::StringRef name, mlir::Type result, llvm::ArrayRef<Val> arguments) {
+  auto& builder = arguments.front().builder();
+  auto call = builder.create<mlir::LLVM::CallIntrinsicOp>(
+      result, builder.getStringAttr(name),
+      llvm::map_to_vector(arguments, std::mem_fn(&Val::value)));
+  return {&builder, call.getResult(0)};
+}
+
+Val Regrouped(Val vector, mlir::Type element) {
+  const int64_t lanes =
+      vector.lanes() * vector.element().getIntOrFloatBitWidth() / element.getIntOrFloatBitWidth();
+  auto& builder = vector.builder();
+  return {&builder, builder.create<mlir::LLVM::BitcastOp>(mlir::VectorType::get(lanes, element),
+                                                          vector.value())};
+}
+
+Val Shuffle(Val a, Val b, llvm::ArrayRef<int64_t> picks) {
+  return {&a.builder(), a.builder().create<mlir::vector::ShuffleOp>(a.value(), b.value(), picks)};
+}
 
 Val Any(Val mask) {
   if (mask.lanes() == 1) return mask;

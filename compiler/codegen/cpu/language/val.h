@@ -86,9 +86,16 @@ inline Val AtMost(Val a, Val b) { return Select(Less(b, a), b, a); }
 
 // a * b + c, fused where the processor can.
 Val MultiplyAdd(Val a, Val b, Val c);
+// The same if `product` has just been multiplied from floats, and otherwise null.
+Val FuseProduct(Val product, Val addend);
 Val Abs(Val a);
 Val Sqrt(Val a);
 
+Val CallIntrinsic(llvm::StringRef name, mlir::Type result, llvm::ArrayRef<Val> arguments);
+// The same bits as lanes of `element`, of which there may be more or fewer.
+Val Regrouped(Val vector, mlir::Type element);
+// The lanes that `picks` numbers, of `a` followed by `b`.
+Val Shuffle(Val a, Val b, llvm::ArrayRef<int64_t> picks);
 // Whether any lane of a mask is set.
 Val Any(Val mask);
 // Combines all lanes into a scalar, pairwise.

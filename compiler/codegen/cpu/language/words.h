@@ -14,6 +14,15 @@ namespace ingot::cpu {
 // right, or i16 or bf16, which meet their like.
 Val MultiplyAddWords(Val left, Val right, Val sums, ElementType type, const Target& target);
 
+// The same for u8 and i8, and up to eight words of each, where the u8 are `codes` of so many bits.
+// Small codes let a processor without VNNI add in 16 bits.
+Val MultiplyAddCodes(llvm::ArrayRef<Val> codes, llvm::ArrayRef<Val> bytes, Val sums, int64_t bits,
+                     const Target& target);
+
+// Words of two bf16, from two vectors of f32: of neighbouring lanes, or of the same lane of each.
+Val PairUp(Val low, Val high, const Target& target);
+Val Interleave(Val low, Val high, const Target& target);
+
 // For 16 lanes of i32: the low four bits of each, as f32, less `zero`. It takes one instruction.
 Val CenterNibbles(Val words, double zero);
 

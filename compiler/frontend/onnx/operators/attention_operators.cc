@@ -58,6 +58,7 @@ class Bias {
   // Whether each query has no key left, with a last axis of 1. Nothing if all have the first key.
   std::optional<Term> FullyMaskedRows(Shape scores) const {
     if (!mask_ && !lengths_ && !left_) return std::nullopt;
+    if (!mask_) return HasEmptyWindow(scores);
     // Only a mask can tell the heads apart, and only it or the lengths the samples.
     const auto varies = [&](int64_t axis) { return mask_ && ShapeOf(mask_)[axis] != 1; };
     if (!varies(0) && !lengths_) scores[0] = 1;
@@ -68,6 +69,14 @@ class Bias {
   }
 
  private:
+  Term HasEmptyWindow(const Shape& scores) const {
+    const Term query = Term(graph_, graph_.Along(graph_.Iota(scores[2]), 2, 4)) + first_query_;
+    Term end(graph_, graph_.Broadcast(graph_.DimValue(scores[3]), ShapeOf(query)));
+    if (lengths_) end = Min(end, lengths_);
+    if (right_) end = Min(end, query + Dim(*right_ + 1));
+    return left_ ? end <= Max(query - Dim(*left_), 0.0) : end <= 0.0;
+  }
+
   static std::optional<int64_t> WindowSize(const Node& node, std::string_view attribute) {
     const int64_t size = node.Int(attribute, -1);
     if (size < -1) Reject("{} must be -1 or more, not {}", attribute, size);
@@ -114,19 +123,19 @@ Outputs Attention(const Node& node, Builder& graph) {
   const Bias bias(node, scores, past, graph);
   const Term masked = bias.AddTo(capped);
 
-  // A row without keys gives zeros. Its softmax is kept finite, or gradients would be NaN.
+  // A row without keys gives zeros, whatever the values hold.
   const std::optional<Term> is_empty = bias.FullyMaskedRows(ShapeOf(scores));
   const auto zero_if_empty = [&](Term x) {
     return is_empty ? Select(*is_empty, x.Lift(0.0), x) : x;
   };
-  const Term weights(graph, graph.Softmax(zero_if_empty(masked)));
+  const Term weights = zero_if_empty({graph, graph.Softmax(masked)});
   const ElementType type = ElementOf(node.Input(0));
   const Term mixed = zero_if_empty(Mix(weights, values, graph)).As(type);
   Values outputs = {OutputHeads(node, mixed, graph), keys, values};
 
   const int64_t stage = node.Int("qk_matmul_output_mode", 0);
   if (node.HasOutput(3)) {
-    const Values stages = {scores, capped, masked, zero_if_empty(weights)};
+    const Values stages = {scores, capped, masked, weights};
     if (stage < 0 || stage >= std::ssize(stages)) Reject("qk_matmul_output_mode is {}", stage);
     outputs.push_back(graph.Cast(stages[stage], type));
   }

@@ -108,30 +108,44 @@ Outputs QLinearConv(const Node& node, Builder& graph) {
 // The weights are [columns, blocks, bytes of a block].
 Outputs MatMulNBits(const Node& node, Builder& graph) {
   if (node.Flag("weight_prepacked")) Reject("weights that are packed for a GPU are not supported");
-  node.IgnoreAttributes({"accuracy_level"});  // It allows less accuracy, and demands none.
+  // A level allows less accuracy, and demands none. Only that of int8 is worth taking.
+  const bool rounds_activations = node.Int("accuracy_level", 0) == 4;
   const Term a = node.Input(0);
   const Dim depth = Positive(node.Get<int64_t>("K"), "K");
   const Dim columns = Positive(node.Get<int64_t>("N"), "N");
   const int64_t block = Positive(node.Get<int64_t>("block_size"), "block_size");
-  const int64_t bits = node.Int("bits", 4);
+  const int64_t bits = CheckedBits(node.Int("bits", 4));
   const Dim blocks = CeilDiv(depth, block);
   const auto by_column = [&](size_t position) {
     const Value flat = node.Input(position);
     return graph.Regroup(flat, {columns, FloorDiv(Product(ShapeOf(flat)), columns)});
   };
-  const auto by_weight = [&](Value parameter) -> Term {
-    parameter = graph.Conform(parameter, {columns, blocks});
-    if (!node.HasInput(4)) return RepeatBlocks(parameter, {columns, depth}, 1, block, graph);
-    return {graph, graph.Gather(parameter, {graph.Conform(node.Indices(4), {depth})}, 1)};
-  };
-
-  const Term integers = LeadingFields(by_column(1), bits, depth, graph);
-  Term zero(graph, graph.Scalar(kF32, 1 << (bits - 1)));
+  Term zeros(graph, graph.Broadcast(graph.Scalar(kU8, 1 << (bits - 1)), {columns, blocks}));
   if (node.HasInput(3)) {
     const Value given = by_column(3);
-    zero = by_weight(IsFloat(ElementOf(given)) ? given : LeadingFields(given, bits, blocks, graph));
+    zeros = {
+        graph,
+        graph.Conform(IsFloat(ElementOf(given)) ? given : LeadingFields(given, bits, blocks, graph),
+                      {columns, blocks})};
   }
-  const Term weights = Dequantize(integers, by_weight(by_column(2)), zero).As(ElementOf(a));
+  const Value scales = graph.Conform(by_column(2), {columns, blocks});
+  const Value codes = by_column(1);
+  const Dim block_bytes = FloorDiv(Dim(block) * bits, 8);
+  Value weights;
+  if (!node.HasInput(4) && ShapeOf(codes)[1] == blocks * block_bytes &&
+      block_bytes * 8 == Dim(block) * bits) {
+    const Value wide = graph.Dequantize(graph.Regroup(codes, {columns, blocks, block_bytes}),
+                                        graph.InsertAxis(scales, 2), graph.InsertAxis(zeros, 2),
+                                        bits, ElementOf(a), rounds_activations);
+    weights = graph.SliceAxis(graph.MergeAxesFrom(wide, 1), 1, 0, depth);
+  } else {
+    const auto by_weight = [&](Value parameter) -> Term {
+      if (!node.HasInput(4)) return RepeatBlocks(parameter, {columns, depth}, 1, block, graph);
+      return {graph, graph.Gather(parameter, {graph.Conform(node.Indices(4), {depth})}, 1)};
+    };
+    const Term integers = LeadingFields(codes, bits, depth, graph);
+    weights = Dequantize(integers, by_weight(scales), by_weight(zeros)).As(ElementOf(a));
+  }
   const Term product = Delegate("MatMul", node, {a, graph.Transpose(weights, {1, 0})}, graph);
   return WithBias(node, product, 5, graph);
 }

@@ -58,10 +58,14 @@ Term RepeatBlocks(Value parameter, const Shape& shape, int64_t axis, int64_t blo
   return {graph, graph.SliceAxis(whole, axis, 0, shape[axis])};
 }
 
+int64_t CheckedBits(int64_t bits) {
+  if (bits != 2 && bits != 4 && bits != 8) Reject("bits must be 2, 4 or 8, not {}", bits);
+  return bits;
+}
+
 Term SplitBytes(Value bytes, int64_t bits, Builder& graph) {
   if (ElementOf(bytes) != kU8) Reject("packed integers must be u8, not {}", Name(ElementOf(bytes)));
-  if (bits != 2 && bits != 4 && bits != 8) Reject("bits must be 2, 4 or 8, not {}", bits);
-  if (bits == 8) return {graph, bytes};
+  if (CheckedBits(bits) == 8) return {graph, bytes};
   const Term column(graph, graph.InsertAxis(bytes, RankOf(bytes)));
   const Term shifts = Term(graph, graph.Iota(8 / bits)).As(kU8) * Dim(bits);
   const Term fields = column.Apply(Fn::kShiftRight, shifts) & column.Lift(Dim((1 << bits) - 1));

@@ -15,6 +15,9 @@ Term Parameter(const Node& node, size_t position, int64_t axis, int64_t rank, Bu
 Term ScalarParameter(const Node& node, size_t position, Builder& graph);
 // Repeats each element `block` times along `axis`, for a tensor of `shape`.
 Term RepeatBlocks(Value parameter, const Shape& shape, int64_t axis, int64_t block, Builder& graph);
+// The width of a packed integer.
+int64_t CheckedBits(int64_t bits);
+
 // Cuts each byte into integers of `bits` bits, lowest first, which lengthens the last axis.
 Term SplitBytes(Value bytes, int64_t bits, Builder& graph);
 // The first `count` of those in each row.

@@ -7,6 +7,9 @@
 // - i16 by i16, each less its zero point. A lane takes two terms at a time.
 // - u8 by i8, four terms at a time, if the processor can and zw is 0. Then za times the sum of each
 //   column of weights is subtracted afterwards.
+//
+// A depthwise convolution has one term in each lane, which floats multiply as fast as integers. It
+// gains by reading bytes, and by leaving the scales to its epilogue.
 
 #include "compiler/passes/lowering/panels.h"
 #include "compiler/passes/passes.h"
@@ -33,16 +36,6 @@ struct Quantized {
 
 bool IsWide(Value value) { return ElementOf(value) == kF32 || ElementOf(value) == kI32; }
 
-Value Through(Operation* view, Value operand, GraphBuilder& graph) {
-  if (!operand) return {};
-  Operation* copy = graph.clone(*view);
-  copy->setOperand(0, operand);
-  Value result = copy->getResult(0);
-  result.setType(TensorType::get(graph.getContext(), ElementOf(operand), ShapeOf(result)));
-  const Value folded = mlir::cast<GraphOp>(copy).Fold(graph);
-  return folded ? folded : result;
-}
-
 // Whether every element is a value of `type`.
 bool IsWithin(Value value, ElementType type) {
   if (const std::optional<HostTensor> splat = SplatOf(value)) {
@@ -56,15 +49,41 @@ bool IsWithin(Value value, ElementType type) {
   return cast && ElementOf(cast.getOperand(0)) == type;
 }
 
+// The scalar that `factor` repeats, or with `per_column` the row. Null if there is none.
+Value Repeated(Value factor, bool per_column, GraphBuilder& graph) {
+  if (auto broadcast = factor.getDefiningOp<BroadcastOp>()) factor = broadcast.getInput();
+  const Dim count = Product(ShapeOf(factor));
+  if (count == 1) return graph.Reshape(factor, {});
+  return per_column && count == ShapeOf(factor).back() ? graph.Reshape(factor, {count}) : Value();
+}
+
+// Zeros around quantized numbers are the zero point around their integers.
+std::optional<Quantized> Padded(Quantized q, PadOp pad, GraphBuilder& graph) {
+  const std::optional<HostTensor> given = SplatOf(pad.getFill());
+  if (!given || given->Get<double>(0) != 0) return std::nullopt;
+  Value fill = pad.getFill();
+  for (Value* part : {&q.zero, &q.scale}) {
+    if (!*part) continue;
+    const Value scalar = Repeated(*part, /*per_column=*/false, graph);
+    if (!scalar) return std::nullopt;
+    if (part == &q.zero) fill = scalar;
+    *part = graph.Broadcast(scalar, ShapeOf(pad));
+  }
+  q.integers =
+      graph.Pad(q.integers, graph.Cast(fill, ElementOf(q.integers)), pad.getLow(), pad.getHigh());
+  return q;
+}
+
 std::optional<Quantized> Match(Value value, GraphBuilder& graph) {
   if (ElementOf(value) == kU8 || ElementOf(value) == kI8) return Quantized{value};
   Operation* op = value.getDefiningOp();
   auto map = mlir::dyn_cast_or_null<MapOp>(op);
-  const bool may_match =
-      map ? llvm::is_contained({Fn::kCast, Fn::kSub, Fn::kMul}, map.getFn()) : IsView(op);
+  const bool may_match = map ? llvm::is_contained({Fn::kCast, Fn::kSub, Fn::kMul}, map.getFn())
+                             : IsView(op) || mlir::isa_and_present<PadOp>(op);
   if (!may_match || !IsWide(value)) return std::nullopt;
   const std::optional<Quantized> inner = Match(op->getOperand(0), graph);
   if (!inner) return std::nullopt;
+  if (auto pad = mlir::dyn_cast<PadOp>(op)) return Padded(*inner, pad, graph);
   const auto [integers, zero, scale] = *inner;
   if (!map) {
     return Quantized{Through(op, integers, graph), Through(op, zero, graph),
@@ -78,14 +97,6 @@ std::optional<Quantized> Match(Value value, GraphBuilder& graph) {
   if (map.getFn() == Fn::kCast) return inner;
   if (zero || !IsWithin(other, ElementOf(integers))) return std::nullopt;
   return Quantized{integers, other};
-}
-
-// The scalar that `factor` repeats, or with `per_column` the row. Null if there is none.
-Value Repeated(Value factor, bool per_column, GraphBuilder& graph) {
-  if (auto broadcast = factor.getDefiningOp<BroadcastOp>()) factor = broadcast.getInput();
-  const Dim count = Product(ShapeOf(factor));
-  if (count == 1) return graph.Reshape(factor, {});
-  return per_column && count == ShapeOf(factor).back() ? graph.Reshape(factor, {count}) : Value();
 }
 
 // As u8, and 128 greater.
@@ -102,11 +113,16 @@ class Multiplier {
       const bool undoes = map.getFn() == Fn::kCast && ElementOf(map) == kI32;
       return undoes ? sums_.lookup(map.getOperand(0)) : Value();
     }
-    if (!CanTakeWords(op, 2) || !IsWide(op->getOperand(0)) ||
-        !constants_.Contains(op->getOperand(1)))
+    auto conv = mlir::dyn_cast<ConvOp>(op);
+    const bool is_depthwise = conv && conv.IsDepthwise() && ElementOf(conv) == kF32;
+    if (!(CanTakeWords(op, 2) || is_depthwise || HasThinWords(op)) || !IsWide(op->getOperand(0)) ||
+        !constants_.Contains(op->getOperand(1))) {
       return {};
+    }
     const Dims rhs = ShapeOf(op->getOperand(1));
+    if (!IsStatic(rhs) || (!conv && rhs.size() != 2)) return {};
     if (!IsKnownAtMost(Product(rhs.first(rhs.size() - 1)), kMostTerms)) return {};
+    const Window window = conv ? conv.window() : Window();
     std::optional<Quantized> a = Match(op->getOperand(0), graph);
     std::optional<Quantized> w = a ? Match(op->getOperand(1), graph) : std::nullopt;
     if (!w) return {};
@@ -118,8 +134,16 @@ class Multiplier {
       if (!repeated) return {};
       scale = scale * repeated;
     }
-    Term sums(graph, OfBytes(op, *a, *w, graph));
-    if (!sums) sums = {graph, Multiply(op, Centered(*a, graph), Centered(*w, graph), graph)};
+    if (is_depthwise) {
+      const Value weights = graph.Cast(Centered(*w, graph), kF32);
+      return Term(graph, graph.Conv(CenteredFloats(*a, graph), weights, window,
+                                    static_cast<int64_t>(conv.getGroups()))) *
+             scale;
+    }
+    Term sums(graph, OfBytes(op, window, *a, *w, graph));
+    if (!sums && !CanTakeWords(op, 2)) return {};
+    if (!sums)
+      sums = {graph, Multiply(op, window, Centered(*a, graph), Centered(*w, graph), graph)};
     if (ElementOf(op->getResult(0)) == kI32) return sums;
     const Term real = sums.As(kF32);
     sums_[real] = sums;
@@ -144,9 +168,48 @@ class Multiplier {
     return q.zero ? wide - graph.Cast(q.zero, kI16) : wide;
   }
 
-  static Value Multiply(Operation* op, Value lhs, Value rhs, GraphBuilder& graph) {
+  // Most activations follow a ReLU, and as unsigned bytes have the zero point 0.
+  Value CenteredFloats(const Quantized& q, GraphBuilder& graph) {
+    const Term zero = Term(graph, q.zero ? graph.Cast(q.zero, kF32) : graph.Scalar(kF32, 0)) +
+                      (ElementOf(q.integers) == kI8 ? 128.0 : 0.0);
+    const Term floats = Term(graph, Unsigned(q.integers, graph)).As(kF32);
+    return SplatOf(zero) && SplatOf(zero)->Get<double>(0) == 0 ? floats : floats - zero;
+  }
+
+  // Whether it is a first layer, whose few channels fill no word, but whose neighbouring pixels do.
+  bool HasThinWords(Operation* op) const {
     auto conv = mlir::dyn_cast<ConvOp>(op);
-    return conv ? graph.Conv(lhs, rhs, conv.window(), static_cast<int64_t>(conv.getGroups()), kI32)
+    return target_.multiplies_bytes && conv && conv.HasThinInput() && !conv.IsDepthwise() &&
+           conv.getGroups() == 1 && conv.window().back().dilation == 1 &&
+           conv.window().back().size > 1;
+  }
+
+  // As a matmul of a view of the windows, in an image that has each channel apart. The last axis of
+  // the windows grows to whole words, with weights of zero.
+  static Value MultiplyThin(Window window, Value image, Value weights, Value zero,
+                            GraphBuilder& graph) {
+    const int64_t last = std::ssize(window);
+    const int64_t spare = -window.back().size & 3;
+    window.back().size += spare;
+    Shape low(last + 2);
+    Shape high(last + 2);
+    for (const auto [i, axis] : llvm::enumerate(window)) {
+      low[i + 2] = std::exchange(axis.low, 0);
+      high[i + 2] = std::exchange(axis.high, 0) + (&axis == &window.back() ? spare : 0);
+    }
+    const Value planes = graph.Pad(graph.MoveAxis(image, last + 1, 1), zero, low, high);
+    const Value windows = graph.Windows(graph.MoveAxis(planes, 1, last + 1), window);
+    Shape beyond(last + 2);
+    beyond[last - 1] = spare;
+    const Value filter = graph.Pad(weights, graph.Scalar(kI8, 0), Shape(last + 2), beyond);
+    return graph.Dot(graph.MoveAxis(windows, 2 * last + 1, 2 * last),
+                     graph.MoveAxis(filter, last, last - 1), last + 1, kI32);
+  }
+
+  static Value Multiply(Operation* op, const Window& window, Value lhs, Value rhs,
+                        GraphBuilder& graph) {
+    auto conv = mlir::dyn_cast<ConvOp>(op);
+    return conv ? graph.Conv(lhs, rhs, window, static_cast<int64_t>(conv.getGroups()), kI32)
                 : graph.Dot(lhs, rhs, 1, kI32);
   }
 
@@ -154,6 +217,10 @@ class Multiplier {
     Operation* op = bytes.getDefiningOp();
     if (ElementOf(bytes) == kU8) return bytes;
     if (IsView(op)) return Through(op, Unsigned(op->getOperand(0), graph), graph);
+    if (auto pad = mlir::dyn_cast_or_null<PadOp>(op)) {
+      const Term fill = Term(graph, pad.getFill()).As(kI32) + 128.0;
+      return graph.Pad(Unsigned(pad.getInput(), graph), fill.As(kU8), pad.getLow(), pad.getHigh());
+    }
     Value& flipped = flipped_[bytes];
     GraphBuilder early(graph.getLoc(), graph.getContext());
     early.setInsertionPointAfterValue(bytes);
@@ -162,8 +229,10 @@ class Multiplier {
   }
 
   // Null if that form does not apply.
-  Value OfBytes(Operation* op, const Quantized& a, const Quantized& w, GraphBuilder& graph) {
-    if (!target_.multiplies_bytes || !CanTakeWords(op, 4) || constants_.Contains(a.integers)) {
+  Value OfBytes(Operation* op, Window window, const Quantized& a, const Quantized& w,
+                GraphBuilder& graph) {
+    if (!target_.multiplies_bytes || !(CanTakeWords(op, 4) || HasThinWords(op)) ||
+        constants_.Contains(a.integers)) {
       return {};
     }
     const auto none = graph.Scalar(kF32, 0);
@@ -176,17 +245,13 @@ class Multiplier {
     const Term zero = Term(graph, given).As(kI32) + (ElementOf(a.integers) == kI8 ? 128.0 : 0.0);
     Value image = Unsigned(a.integers, graph);
     const std::optional<HostTensor> known = SplatOf(zero);
-    if (known && known->Get<int64_t>(0) == 0) return Multiply(op, image, weights, graph);
-
-    Term sums(graph, {});
-    if (auto conv = mlir::dyn_cast<ConvOp>(op)) {
-      Window window = conv.window();
+    const bool is_centered = known && known->Get<int64_t>(0) == 0;
+    const bool is_thin = HasThinWords(op);
+    if (!is_thin && !is_centered && !window.empty())
       image = graph.TakePadding(image, window, zero.As(kU8));
-      sums = {graph,
-              graph.Conv(image, weights, window, static_cast<int64_t>(conv.getGroups()), kI32)};
-    } else {
-      sums = {graph, Multiply(op, image, weights, graph)};
-    }
+    const Term sums(graph, is_thin ? MultiplyThin(window, image, weights, zero.As(kU8), graph)
+                                   : Multiply(op, window, image, weights, graph));
+    if (is_centered) return sums;
     const Sizes depth = AxisRange(0, RankOf(weights) - 1);
     return sums - zero * graph.Reduce(Fn::kAdd, graph.Cast(weights, kI32), depth);
   }
@@ -209,6 +274,7 @@ struct MultiplyIntegersPass : impl::MultiplyIntegersBase<MultiplyIntegersPass> {
     Multiplier multiplier(target);
     RewriteInOrder(function, multiplier);
     multiplier.ShareFlipped();
+    MergeEqual(function);
   }
 };
 
