@@ -1,6 +1,10 @@
-"""Adds up JUnit reports into one line, `N passed, N failed`. A missing report is a failure."""
+"""Adds up JUnit reports into one line, `N passed, N failed`. A missing report is a failure.
+
+Before it come the reasons for skipped tests, such as instructions that the machine lacks.
+"""
 
 import sys
+from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,6 +18,7 @@ def reports_at(path: Path) -> list[Path]:
 
 def main(paths: list[Path]) -> int:
     passed = failed = 0
+    skipped: Counter[str] = Counter()
     for report in [report for path in paths for report in reports_at(path)]:
         if not report.exists():
             print(f"missing test report: {report}", file=sys.stderr)
@@ -23,8 +28,13 @@ def main(paths: list[Path]) -> int:
             outcomes = {child.tag for child in case}
             if outcomes & {"failure", "error"}:
                 failed += 1
-            elif "skipped" not in outcomes and case.get("status") != "notrun":
+            elif (skip := case.find("skipped")) is not None:
+                # GoogleTest puts the place in the source before the reason.
+                skipped[skip.get("message", "").strip().rpartition("\n")[2]] += 1
+            elif case.get("status") != "notrun":
                 passed += 1
+    for reason, count in sorted(skipped.items()):
+        print(f"{count} skipped: {reason}")
     print(f"{passed} passed, {failed} failed")
     return 1 if failed else 0
 
