@@ -50,7 +50,7 @@ std::vector<Placement> TraceEpilogue(mlir::Value anchor, const Index& index) {
     const auto arrived = llvm::find_if(trace, [&](const Placement& placed) {
       return llvm::is_contained(op.getOperands(), placed.tensor);
     });
-    if (arrived == trace.end() || mlir::isa<InsertOp>(op)) continue;
+    if (arrived == trace.end() || mlir::isa<InsertOp, ConvOp>(op)) continue;
     auto move = mlir::dyn_cast<IndexMapOp>(op);
     trace.push_back({op.getResult(0), move ? *move.Destination(arrived->index) : arrived->index});
   }

@@ -53,6 +53,25 @@ class ElementWalk {
     return Branch(open, sources, otherwise);
   }
 
+  // The elements of each tensor in `trace`, from those of the anchor that it starts with.
+  llvm::DenseMap<mlir::Value, Val> WalkEpilogue(llvm::ArrayRef<Placement> trace,
+                                                const Val& elements) {
+    const mlir::Value anchor = trace.front().tensor;
+    llvm::DenseMap<mlir::Value, Val> reached;
+    reached[anchor] = Round(elements, HeldAs(anchor));
+    for (const auto& [tensor, place] : llvm::drop_begin(trace)) {
+      mlir::Operation* op = tensor.getDefiningOp();
+      const auto operands = llvm::map_to_vector(op->getOperands(), [&](mlir::Value input) {
+        return reached.contains(input) ? reached.at(input) : Walk(input, place);
+      });
+      auto map = mlir::dyn_cast<MapOp>(op);
+      reached[tensor] =
+          map ? Apply(map.getFn(), ElementOf(map.getInputs().back()), HeldAs(tensor), operands)
+              : operands.front();
+    }
+    return reached;
+  }
+
   // Elements for a result of the kernel, and their index in it.
   struct Written {
     unsigned result;
@@ -66,18 +85,7 @@ class ElementWalk {
   std::vector<Written> WalkResults(KernelOp kernel, mlir::Value anchor, const Index& index,
                                    const Val& elements) {
     const std::vector<Placement> trace = TraceEpilogue(anchor, index);
-    llvm::DenseMap<mlir::Value, Val> reached;
-    reached[anchor] = Round(elements, HeldAs(anchor));
-    for (const auto& [tensor, place] : llvm::drop_begin(trace)) {
-      mlir::Operation* op = tensor.getDefiningOp();
-      const auto operands = llvm::map_to_vector(op->getOperands(), [&](mlir::Value input) {
-        return reached.contains(input) ? reached.at(input) : Walk(input, place);
-      });
-      auto map = mlir::dyn_cast<MapOp>(op);
-      reached[tensor] =
-          map ? Apply(map.getFn(), ElementOf(map.getInputs().back()), HeldAs(tensor), operands)
-              : operands.front();
-    }
+    const llvm::DenseMap<mlir::Value, Val> reached = WalkEpilogue(trace, elements);
     std::vector<Written> written;
     for (const auto [result, yielded] : llvm::enumerate(kernel.Yielded())) {
       const mlir::Value tensor = kernel.Computed(result);

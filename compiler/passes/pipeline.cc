@@ -74,6 +74,7 @@ void AddPipeline(mlir::OpPassManager& passes, const PipelineOptions& options) {
   passes.addPass(createFuseProducers({.target = target, .optimize = options.optimize}));
 
   if (options.optimize) {
+    if (target.fuses_expansions) passes.addPass(createFuseExpansions());
     passes.addPass(createFuseSiblings({target}));
     passes.addPass(createConcatInPlace({target}));
     passes.addPass(createCoverCollectives());

@@ -14,6 +14,7 @@ TargetDescription DescribeCpu(std::string_view name, const cpu::Target& cpu) {
       .vector_registers = cpu.vector_registers(),
       .has_integer_matmul = true,
       .has_winograd = true,
+      .fuses_expansions = !cpu.amx,
       .multiplies_bytes = cpu.vnni || cpu.amx,
       .multiplies_bf16 = cpu.bf16 || cpu.amx,
       .bf16_speed = cpu.amx    ? 16.0

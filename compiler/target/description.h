@@ -44,6 +44,8 @@ struct TargetDescription {
   // The kernels that the back end has, beyond one for each anchor.
   bool has_integer_matmul = false;
   bool has_winograd = false;
+  // Whether the kernel of a depthwise convolution can compute the 1x1 convolution before it.
+  bool fuses_expansions = false;
   // Whether a vector lane multiplies four bytes, or two bf16, in one instruction.
   bool multiplies_bytes = false;
   bool multiplies_bf16 = false;

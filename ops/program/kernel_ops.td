@@ -16,7 +16,8 @@ def KernelOp : Op<IngotDialect, "kernel", [Pure, IsolatedFromAbove, SingleBlock]
     - `loop`: none; every operation is element-wise or moves elements.
     - `row`: one `softmax`, `normalize`, `scan` or `quantize`.
     - `reduction`: one `reduce`, or several of one tensor over the same axes.
-    - `window`: one `pool`, or one depthwise `conv`.
+    - `window`: one `pool`, or one depthwise `conv`. On a CPU, the image of that may be
+      element-wise work on a 1x1 `conv`.
     - `contraction`: one `quantized_dot`, `dot` or other `conv`. On a CPU, the right-hand side of
       the last two is an `unpack`.
     - `attention`: one `attention`, or several that differ only in what they give.

@@ -70,7 +70,7 @@ def test_padded_convolutions_between_conversions(ingot, flags, kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("size", [3, 7])
-def test_a_first_layer_a_pool_and_a_depthwise_layer(ingot, flags, kind, size):
+def test_a_first_layer_a_pool_and_an_inverted_residual(ingot, flags, kind, size):
     """Scales are powers of two, so that floats are exact and halves must round to even."""
     zero, weight_zero = KINDS[kind]
     g = Graph()
@@ -84,8 +84,9 @@ def test_a_first_layer_a_pool_and_a_depthwise_layer(ingot, flags, kind, size):
     x = rounded(g.input("x", ["batch", 3, "height", "width"]), 1 / 32)
     x = rounded(g.Conv(x, taps(24, 3, size, size), strides=[2, 2], pads=[size // 2] * 4), 1 / 4)
     x = rounded(g.MaxPool(x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4), 1 / 4)
-    y = rounded(g.Relu(g.Conv(x, taps(24, 1, 3, 3), group=24, pads=[1] * 4)), 1 / 2)
-    model, inputs = g.model(y=rounded(g.Add(x, y), 1)), {"x": normal(2, 3, 37, 22)}
+    wide = rounded(g.Relu(g.Conv(x, taps(24, 24, 1, 1))), 1 / 2)
+    y = rounded(g.Relu(g.Conv(wide, taps(24, 1, 3, 3), group=24, pads=[1] * 4)), 1 / 2)
+    model, inputs = g.model(y=rounded(g.Add(x, y), 2)), {"x": normal(2, 3, 37, 22)}
     expected = reference.evaluate(model, inputs)["y"]
     assert len(np.unique(expected)) > 10
     np.testing.assert_array_equal(ingot.evaluate(model, inputs, *flags)["y"], expected)

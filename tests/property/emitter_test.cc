@@ -205,6 +205,23 @@ TEST_P(EmitterTest, DepthwiseConvolution) {
   });
 }
 
+// On a CPU, wide lines make these one kernel.
+TEST_P(EmitterTest, ExpansionAndDepthwiseConvolution) {
+  CheckRandom(12, [](Case& c) {
+    RandomGraph graph(c);
+    const ElementType type = c.Pick({kF32, kF32, kF16, kBF16});
+    const int64_t depth = c.Pick({3, 8, 13});
+    const int64_t channels = c.Pick({5, 16, 40, 96});
+    const Value image = c.Input(type, {c.Size(1, 2), c.Size(5, 9), c.Size(20, 33), depth});
+    const Value wide = c.Conv(image, graph.Filter(type, Window(2), depth, channels), Window(2), 1);
+    Window window = graph.RandomWindow(2, 5);
+    for (WindowAxis& axis : window) axis.dilation = 1;
+    const Value filter = graph.Filter(type, window, 1, channels);
+    c.Output(graph.Epilogue(
+        c.Conv(c.Map(Fn::kMax, {wide, c.Splat(wide, 0)}), filter, window, channels)));
+  });
+}
+
 TEST_P(EmitterTest, Convolution) {
   CheckRandom(20, [](Case& c) {
     RandomGraph graph(c);

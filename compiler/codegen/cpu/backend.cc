@@ -70,9 +70,9 @@ Target LeastTarget(KernelOp kernel, const Target& target) {
                         llvm::any_of(*kernel.getBody(), has_bf16)}};
   bool multiplies_integers = llvm::any_of(kernel.getOps<QuantizedDotOp>(),
                                           std::mem_fn(&QuantizedDotOp::multiplies_integers));
-  if (Contraction::IsAnchorOf(kernel)) {
+  if (Contraction::IsAnchorOf(kernel) || HasExpansion(kernel)) {
     const Contraction product(AnchorsOf(kernel).front());
-    least.amx = product.AmxStep(target).has_value();
+    least.amx = !HasExpansion(kernel) && product.AmxStep(target).has_value();
     multiplies_integers = !least.amx && product.in_words() && !IsFloat(*product.in_words());
   }
   least.vnni = (target.vnni || target.amx) && multiplies_integers;

@@ -107,6 +107,37 @@ def FuseProducers : GraphPass<"fuse-producers"> {
   ];
 }
 
+def FuseExpansions : GraphPass<"fuse-expansions"> {
+  let summary = "Merges a 1x1 convolution into the depthwise one that reads it";
+  let description = [{
+    The blocks of MobileNet and EfficientNet expand an image to six times its channels, only to
+    filter each channel on its own. The merged kernel keeps a few lines of the expanded image in the
+    cache, and never stores the whole. It is the one kind of kernel with an anchor after an anchor.
+
+    ```mlir
+    func.func @predict(%x: !ingot.tensor<f32[1, 56, 56, 16]>) -> !ingot.tensor<f32[1, 54, 54, 96]> {
+      %expand = ingot.weight "expand" : f32[1, 1, 16, 96]
+      %depthwise = ingot.weight "depthwise" : f32[3, 3, 1, 96]
+      %0 = ingot.conv %x, %expand groups 1 strides [1, 1] dilations [1, 1] low [0, 0] high [0, 0]
+          : (f32[1, 56, 56, 16], f32[1, 1, 16, 96]) -> f32[1, 56, 56, 96]
+      %1 = ingot.map tanh %0 : (f32[1, 56, 56, 96]) -> f32[1, 56, 56, 96]
+      %2 = ingot.conv %1, %depthwise groups 96 strides [1, 1] dilations [1, 1] low [0, 0] high [0, 0]
+          : (f32[1, 56, 56, 96], f32[3, 3, 1, 96]) -> f32[1, 54, 54, 96]
+      return %2 : !ingot.tensor<f32[1, 54, 54, 96]>
+    }
+    ```
+
+    `ingot-opt --fuse-epilogues --fuse-expansions | grep -E "kernel|conv|map" | sed 's/ [:gs].*//'` gives:
+
+    ```mlir
+    %2 = ingot.kernel window(%arg0, %0, %1) {stop = "the result is an output"}
+      %3 = ingot.conv %arg1, %arg2
+      %4 = ingot.map tanh %3
+      %5 = ingot.conv %4, %arg3
+    ```
+  }];
+}
+
 def FuseSiblings : GraphPass<"fuse-siblings"> {
   let summary = "Merges kernels into ones with several results";
   let description = [{

@@ -93,6 +93,7 @@ void Multiplier::Multiply(Code& code, const MatrixProduct& product, Sink sink) c
     const Dim left = panel * whole.width();
     const auto multiply = [&](const Tile& tile, const Dim& top) {
       TileOperands operands{.stride = product.lhs_is_transposed ? product.lhs.pitch : 1,
+                            .panel = {{}, word_type()},
                             .depth = CeilDiv(product.depth, per_word_),
                             .in_words = per_word_ == 2 ? std::optional(kBF16) : std::nullopt,
                             .compute = [&](const Dim& k, int64_t vector) {

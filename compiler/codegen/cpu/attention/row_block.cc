@@ -143,7 +143,8 @@ State RowBlock::ForEachVector(const Strip& strip, const Dim& row, const Matrix& 
   const Val begin = op_.getRanged() ? bound(0) : Val();
   const Val length = begin ? AtLeast(bound(1), begin) - begin : Val();
   return code_.VectorLoop(
-      strip.keys, multiplier_.lanes(), state, [&](const Lanes& lanes, const State& carried) {
+      strip.keys, multiplier_.lanes(), std::move(state),
+      [&](const Lanes& lanes, const State& carried) {
         Scores scores{Elements(code_, kernel_, {strip.key + lanes.first, lanes.count, lanes.mask},
                                op_.key_count()),
                       index, lanes.first, lanes.mask};

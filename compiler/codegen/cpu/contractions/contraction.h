@@ -12,8 +12,10 @@
 #define INGOT_COMPILER_CODEGEN_CPU_CONTRACTIONS_CONTRACTION_H_
 
 #include "compiler/codegen/cpu/contractions/tile.h"
+#include "compiler/codegen/cpu/emitters/access.h"
 #include "compiler/codegen/cpu/language/code.h"
 #include "ops/ops.h"
+#include "ops/reads.h"
 
 namespace ingot::cpu {
 
@@ -55,6 +57,10 @@ class Contraction {
   bool HasWidePadding() const;
   // The row's elements for one tap: zeros, if that lies in the padding.
   Address RowAt(Code& code, const RowStart& start, const Dim& tap) const;
+  // The elements at `index` of the left-hand side, as a tile reads them.
+  Address PixelAt(Code& code, const Index& index) const {
+    return AsRead(AddressByStrides(code, lhs(), index));
+  }
   // From one depth to the next in a row.
   Dim DepthStride() const;
 
@@ -69,6 +75,11 @@ class Contraction {
   Dims row_shape_;
   Dims tap_shape_;
 };
+
+// Whether the kernel is of a depthwise convolution, and first computes a 1x1 one.
+inline bool HasExpansion(KernelOp kernel) {
+  return kernel.getAnchor() == Anchor::kWindow && AnchorsOf(kernel).size() == 2;
+}
 
 }  // namespace ingot::cpu
 

@@ -185,6 +185,11 @@ void Elements::Finish(Value anchor, const Index& index, Val elements) {
   }
 }
 
+Val Elements::Advance(Value anchor, const Index& index, Val elements, Value tensor) {
+  const Val held = WalkEpilogue(TraceEpilogue(anchor, index), elements).at(tensor);
+  return Round(held, ElementOf(tensor)).Spread(lanes_.count);
+}
+
 Val Elements::Stored(const Index& index) {
   return code_.Load(AddressInResult(0, index), lanes_.count, lanes_.mask);
 }

@@ -37,6 +37,8 @@ class Elements final : public ElementWalk<Val> {
   // Takes the elements of `anchor` at `index` through its epilogue, and stores the kernel's
   // results.
   void Finish(mlir::Value anchor, const Index& index, Val elements);
+  // Takes them only as far as `tensor`, which a second anchor reads.
+  Val Advance(mlir::Value anchor, const Index& index, Val elements, mlir::Value tensor);
   // What the kernel's first result holds so far.
   Val Stored(const Index& index);
 

@@ -44,6 +44,8 @@ std::unique_ptr<Emitter> MakeReductionEmitter(KernelOp kernel, const Target& tar
 std::unique_ptr<Emitter> MakeWindowEmitter(KernelOp kernel, const Target& target);
 // Null for a kernel of pooling or depthwise convolution.
 std::unique_ptr<Emitter> MakeWinogradEmitter(KernelOp kernel, const Target& target);
+// Null unless a 1x1 convolution comes before the depthwise one.
+std::unique_ptr<Emitter> MakeExpansionEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeContractionEmitter(KernelOp kernel, const Target& target);
 // Null for a matmul that AMX does not take.
 std::unique_ptr<Emitter> MakeAmxEmitter(KernelOp kernel, const Target& target);
@@ -62,6 +64,7 @@ inline std::unique_ptr<Emitter> Emitter::For(KernelOp kernel, const Target& targ
     case Anchor::kReduction: return MakeReductionEmitter(kernel, target);
     case Anchor::kWindow:
       if (auto emitter = MakeWinogradEmitter(kernel, target)) return emitter;
+      if (auto emitter = MakeExpansionEmitter(kernel, target)) return emitter;
       return MakeWindowEmitter(kernel, target);
     case Anchor::kContraction:
       if (auto emitter = MakeQuantizedDotEmitter(kernel, target)) return emitter;
