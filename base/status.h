@@ -3,6 +3,7 @@
 #ifndef INGOT_BASE_STATUS_H_
 #define INGOT_BASE_STATUS_H_
 
+#include <cassert>
 #include <concepts>
 #include <cstdint>
 #include <format>
@@ -51,9 +52,9 @@ Status Failed(std::format_string<Args...> format, Args&&... args) {
 template <typename T>
 class [[nodiscard]] Result {
  public:
-  Result(Status error) : status_(std::move(error)) {}
+  Result(Status error) : status_(std::move(error)) { assert(!status_.ok()); }
   template <std::convertible_to<T> U = T>
-  Result(U&& value) : value_(std::forward<U>(value)) {}
+  Result(U&& value) : value_(std::in_place, std::forward<U>(value)) {}
 
   bool ok() const { return value_.has_value(); }
   const Status& status() const { return status_; }

@@ -137,3 +137,13 @@ def test_seeded_inputs_that_the_model_refuses(ingot):
     g = Graph()
     y = g.Gather(g.weight(4), g.Add(g.input("index", [5], np.int64), 9))
     assert "--inputs" in ingot.call("verify", ingot.model_file(g.model(y=y)), status=2).stderr
+
+
+def test_the_search_passes_over_nodes_that_only_give_constants(ingot):
+    g = Graph()
+    constant = g.weight(3)
+    for _ in range(9):
+        constant = g.Tanh(constant)
+    model = g.model(y=g.Sin(g.Add(g.input("x", [3]), constant), name="last"))
+    miscompile_sines(ingot)
+    assert verify(ingot, model, "--no-cache", status=1)[0]["first_difference"]["node"] == "last"
