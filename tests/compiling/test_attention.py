@@ -77,6 +77,22 @@ def test_a_nan_reaches_the_tokens_that_see_it(ingot, spoiled):
     np.testing.assert_allclose(y[0, 0, :256], clean[0, 0, :256], atol=1e-4)
 
 
+def test_padding_and_a_window_together_store_no_mask(ingot):
+    g = Graph(23)
+    q, k, v = (g.input(name, ["batch", 2, "seq", 16]) for name in "qkv")
+    keys = g.Range(i64(0), g.Squeeze(g.Shape(q, start=2, end=3)), i64(1))
+    queries = g.Unsqueeze(keys, [1])
+    window = g.And(g.LessOrEqual(keys, queries), g.Greater(keys, g.Sub(queries, i64(70))))
+    allowed = g.And(window, g.input("real", ["batch", 1, 1, "seq"], bool))
+    lowest = f32(np.finfo(np.float32).min)
+    model = g.model(y=spelled(g, q, k, v, lambda x: g.Where(allowed, x, lowest)))
+    bundle = ingot.compile(model, "--dim", "batch=1..2")
+    assert arena(ingot, bundle, 32768) <= 4.1 * arena(ingot, bundle, 8192)
+    inputs = {name: normal(2, 2, 333, 16) + shift for shift, name in enumerate("qkv")}
+    inputs["real"] = np.arange(333) >= i64([0, 200]).reshape(2, 1, 1, 1)
+    assert_close(ingot.run(bundle, inputs), evaluate(model, inputs))
+
+
 def test_split_keys_give_the_same_bits_on_any_threads(ingot):
     g = Graph(23)
     inputs = {"q": normal(1, 4, 1, 16), "k": normal(1, 2, 5000, 16), "v": normal(1, 2, 5000, 8)}

@@ -1,5 +1,7 @@
 // Gives each reader its own copy of a cheap operation. passes.td has an example.
 
+#include <map>
+
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewrite.h"
 #include "llvm/ADT/SetVector.h"
@@ -21,13 +23,38 @@ bool IsCheaperThanMemory(MapOp op) {
   return whole.empty() || (whole.size() == 1 && op.getFn() != Fn::kEqual && !whole[0].hasOneUse());
 }
 
-// Leaves broadcasts as they are, since every reader copies those.
-Value CopyOfTable(Value table, mlir::OpBuilder& builder, mlir::IRMapping& copies) {
-  Operation* op = table.getDefiningOp();
-  if (mlir::isa<BroadcastOp>(op) || copies.contains(table)) return copies.lookupOrDefault(table);
-  for (const Value input : op->getOperands()) CopyOfTable(input, builder, copies);
-  return builder.clone(*op, copies)->getResult(0);
-}
+// Computes a table at the shape of its reader, so that no part of it is stored, not even one that
+// the whole batch shares. It ends at broadcasts, which every reader copies anyway.
+class TableCopier {
+ public:
+  explicit TableCopier(Operation* reader) : graph_(reader) {}
+
+  // `views` lead from `table` to the reader, the last first.
+  Value Copy(Value table, std::vector<Operation*> views = {}) {
+    Operation* op = table.getDefiningOp();
+    const auto key = std::pair(op, views);
+    if (copies_.contains(key)) return copies_.at(key);
+    graph_.setLoc(op->getLoc());
+    if (mlir::isa<BroadcastOp>(op) && !IsTable(op->getOperand(0))) {
+      for (Operation* view : llvm::reverse(views)) table = Through(view, table, graph_);
+      return copies_[key] = table;
+    }
+    if (IsView(op)) {
+      views.push_back(op);
+      return copies_[key] = Copy(op->getOperand(0), views);
+    }
+    const auto inputs =
+        llvm::map_to_vector(op->getOperands(), [&](Value input) { return Copy(input, views); });
+    Operation* copy = graph_.clone(*op);
+    copy->setOperands(inputs);
+    copy->getResult(0).setType(WithShape(table, ShapeOf(inputs.front())));
+    return copies_[key] = copy->getResult(0);
+  }
+
+ private:
+  GraphBuilder graph_;
+  std::map<std::pair<Operation*, std::vector<Operation*>>, Value> copies_;
+};
 
 }  // namespace
 
@@ -38,9 +65,7 @@ struct RecomputePass : impl::RecomputeBase<RecomputePass> {
   void Rewrite(mlir::func::FuncOp function) override {
     for (ReduceOp reduce : function.getOps<ReduceOp>()) {
       if (!IsTable(reduce.getInput())) continue;
-      mlir::OpBuilder builder(reduce);
-      mlir::IRMapping copies;
-      reduce.setOperand(CopyOfTable(reduce.getInput(), builder, copies));
+      reduce.setOperand(TableCopier(reduce).Copy(reduce.getInput()));
     }
     RemoveUnused(function);
     for (MapOp op : llvm::filter_to_vector(function.getOps<MapOp>(), IsCheaperThanMemory)) {
