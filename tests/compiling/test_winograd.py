@@ -189,3 +189,14 @@ def test_bf16_has_its_tiles_in_f32(ingot):
     assert count == 1
     wanted = convolve(padded(x, SAME), weight.astype(np.float64))
     np.testing.assert_allclose(ingot.run(bundle, {"x": x})["y"], wanted, rtol=2**-8, atol=1e-4)
+
+
+def test_an_image_of_bytes_is_widened_first(ingot):
+    pixels = np.random.default_rng(0).integers(0, 256, (1, 37, 29, 45), np.uint8)
+    weight = normal(32, 45, 3, 3)
+    g = Graph()
+    x = g.Transpose(g.Cast(*g.inputs({"x": pixels}), to=1), perm=[0, 3, 1, 2])
+    bundle, count = compile_and_count(ingot, g.model(y=g.Conv(x, weight, pads=SAME)))
+    assert count == 1
+    wanted = convolve(padded(pixels.transpose(0, 3, 1, 2), SAME), weight.astype(np.float64))
+    assert_near(ingot.run(bundle, {"x": pixels})["y"], wanted)

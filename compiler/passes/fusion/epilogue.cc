@@ -54,7 +54,7 @@ bool IsReadByElement(Value value) {
     if (auto kernel = mlir::dyn_cast<KernelOp>(use.getOwner())) {
       return IsReadByElement(kernel.getBody()->getArgument(use.getOperandNumber()));
     }
-    return mlir::isa<MapOp>(use.getOwner()) || AnchorOf(use.getOwner()) == Anchor::kWindow;
+    return mlir::isa<MapOp>(use.getOwner()) || MayWidenImage(use.getOwner());
   });
 }
 
@@ -66,6 +66,11 @@ bool WidensBytes(Operation* op) {
   if (map.getFn() == Fn::kCast) return ByteSize(ElementOf(map.getOperand(0))) == 1;
   return (map.getFn() == Fn::kSub || map.getFn() == Fn::kMul) && SplatOf(map.getOperand(1)) &&
          WidensBytes(map.getOperand(0).getDefiningOp());
+}
+
+bool MayWidenImage(Operation* anchor) {
+  auto conv = mlir::dyn_cast<ConvOp>(anchor);
+  return conv ? conv.IsDepthwise() : mlir::isa<PoolOp>(anchor);
 }
 
 Epilogue FindEpilogue(Operation* anchor, const Order& order) {

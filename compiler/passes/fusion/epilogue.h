@@ -23,6 +23,9 @@ Epilogue FindEpilogue(mlir::Operation* anchor, const Order& order);
 // Whether it makes floats of bytes, by a cast and steps with scalars.
 bool WidensBytes(mlir::Operation* op);
 
+// Whether `anchor` computes its image by the element walk, and so may widen it as it reads.
+bool MayWidenImage(mlir::Operation* anchor);
+
 }  // namespace ingot
 
 #endif  // INGOT_COMPILER_PASSES_FUSION_EPILOGUE_H_

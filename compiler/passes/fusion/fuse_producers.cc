@@ -7,7 +7,8 @@
 // - One that computes is taken only by its sole reader, and only if each of its elements is read
 //   once. Fusion thus saves a store, a load and a launch, and never repeats work.
 // - Contractions and windows address their image directly, so they take only views that keep its
-// channels side by side. A window also widens bytes as it reads them, which beats reading floats.
+//   channels side by side. Pooling and depthwise convolution also widen bytes as they read them,
+//   which beats reading floats.
 // - The epilogue of a kernel that a library should run takes only broadcasts and reshapes.
 //
 // Weights, and reshapes that no kernel takes, stay outside: they name memory and run no code. So
@@ -169,6 +170,7 @@ class Group {
   // Derives the reads of `op`'s operands from those of its result.
   void Trace(Operation* op) {
     if (!IsPointwise(op)) {
+      may_widen_ = MayWidenImage(op);
       is_for_library_ =
           options_.target.has_libraries && kind_ == Anchor::kContraction && LibraryWins(op);
       for (mlir::OpOperand& operand : op->getOpOperands()) {
@@ -209,7 +211,7 @@ class Group {
       if (llvm::all_of(reads, is_addressable)) return std::nullopt;
       return "its reader needs evenly spaced elements in memory";
     }
-    if (kind_ == Anchor::kWindow && WidensBytes(producer)) return std::nullopt;
+    if (may_widen_ && WidensBytes(producer)) return std::nullopt;
     if (!llvm::all_of(producer->getUsers(), [&](Operation* user) { return IsPrivate(user); })) {
       return "the result has several readers";
     }
@@ -236,6 +238,7 @@ class Group {
   Anchor kind_;
   const FuseProducersOptions& options_;
   bool is_for_library_ = false;
+  bool may_widen_ = false;
   std::vector<Operation*> members_;
   llvm::DenseSet<Operation*> private_;  // Members that nothing outside the group reads.
   std::map<int64_t, Operation*> candidates_;

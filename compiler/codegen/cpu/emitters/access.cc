@@ -1,5 +1,7 @@
 #include "compiler/codegen/cpu/emitters/access.h"
 
+#include <cassert>
+
 #include "compiler/codegen/cpu/language/functions.h"
 #include "ops/reads.h"
 
@@ -10,13 +12,19 @@ Dim StrideAlong(mlir::Value tensor, size_t axis) {
   return *Locate(tensor, index).offset.StrideOf(index[axis]);
 }
 
-Address AddressByStrides(Code& code, mlir::Value tensor, const Index& index) {
+Address AddressInSource(Code& code, mlir::Value tensor, const Index& index) {
   const Location origin = Locate(tensor, Index(index.size()));
   Dim offset = origin.offset;
   for (size_t axis = 0; axis < index.size(); ++axis) {
     offset = offset + index[axis] * StrideAlong(tensor, axis);
   }
   return code.At(BaseOf(code, origin), CancelRemainders(offset));
+}
+
+Address AddressByStrides(Code& code, mlir::Value tensor, const Index& index) {
+  const Address address = AddressInSource(code, tensor, index);
+  assert(address.type == ElementOf(tensor));
+  return address;
 }
 
 bool IsFarAway(mlir::Value tensor) { return Ample(BytesOf(tensor)) > (1 << 20); }

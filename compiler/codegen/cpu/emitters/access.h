@@ -18,6 +18,8 @@ inline Address BaseOf(Code& code, const Location& location) {
 // an element, which may lie outside the tensor.
 Dim StrideAlong(mlir::Value tensor, size_t axis);
 Address AddressByStrides(Code& code, mlir::Value tensor, const Index& index);
+// The same for a tensor that may be widened from what lies there. It is good only for a prefetch.
+Address AddressInSource(Code& code, mlir::Value tensor, const Index& index);
 
 // Whether `tensor` may be too large to be in the second-level cache when a kernel starts.
 bool IsFarAway(mlir::Value tensor);

@@ -97,8 +97,7 @@ class WindowEmitter : public Emitter {
           // The processor does not foresee the same channels of the next strip.
           if (IsFarAway(image_) && i * window_.back().stride + j < strip_ * window_.back().stride) {
             const Dim next = source + strip_ * window_.back().stride;
-            code.Prefetch(
-                AddressByStrides(code, image_, Join({line, Index{next, channels.first}})));
+            code.Prefetch(AddressInSource(code, image_, Join({line, Index{next, channels.first}})));
           }
           input = elements.ComputeIf(Guards(source, window_.size() - 1), image_,
                                      Join({line, Index{source, elements.position()}}), identity);
