@@ -48,6 +48,18 @@ def test_matrix_products(ingot, flags, kind):
         np.testing.assert_array_equal(actual[name], sums, strict=True)
 
 
+def test_a_zero_point_for_each_column_of_sibling_matmuls(ingot, flags):
+    a, g, outputs, wanted = integers(np.uint8, 2, 9, 64), Graph(), {}, {}
+    (given,) = g.inputs({"a": a})
+    for columns in (40, 75):
+        weight, zeros = integers(np.uint8, 64, columns), integers(np.uint8, columns)
+        outputs[f"y{columns}"] = g.MatMulInteger(given, weight, np.uint8(17), zeros)
+        wanted[f"y{columns}"] = centered(a, 17) @ centered(weight, zeros)
+    actual = ingot.evaluate(g.model(**outputs), {"a": a}, *flags)
+    for name, sums in wanted.items():
+        np.testing.assert_array_equal(actual[name], sums, strict=True)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_padded_convolutions_between_conversions(ingot, flags, kind):
     """With a scale for each channel, in two groups, and with a second reader of the image."""

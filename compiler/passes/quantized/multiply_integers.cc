@@ -5,8 +5,9 @@
 // one of two forms, both exact in i32:
 //
 // - i16 by i16, each less its zero point. A lane takes two terms at a time.
-// - u8 by i8, four terms at a time, if the processor can and zw is 0. Then za times the sum of each
-//   column of weights is subtracted afterwards.
+// - u8 by i8, four terms at a time, if the processor can. Then za times the sum of each column of
+//   weights is subtracted afterwards, and zw times the sum of each row of activations. A
+//   convolution has no such rows, so its zw must be 0.
 //
 // A depthwise convolution has one term in each lane, which floats multiply as fast as integers. It
 // gains by reading bytes, and by leaving the scales to its epilogue.
@@ -239,7 +240,9 @@ class Multiplier {
     const bool is_signed = ElementOf(w.integers) == kI8;
     const std::optional<HostTensor> middle = SplatOf(w.zero ? w.zero : none);
     const Value given = a.zero ? Repeated(a.zero, /*per_column=*/false, graph) : none;
-    if (!middle || middle->Get<double>(0) != (is_signed ? 0 : 128) || !given) return {};
+    const bool is_symmetric = middle && middle->Get<double>(0) == (is_signed ? 0 : 128);
+    const Value offsets = w.zero ? Repeated(w.zero, /*per_column=*/true, graph) : none;
+    if (!given || !(is_symmetric || (window.empty() && offsets))) return {};
 
     const Value weights = is_signed ? w.integers : graph.Bitcast(Flipped(w.integers, graph), kI8);
     const Term zero = Term(graph, given).As(kI32) + (ElementOf(a.integers) == kI8 ? 128.0 : 0.0);
@@ -249,11 +252,18 @@ class Multiplier {
     const bool is_thin = HasThinWords(op);
     if (!is_thin && !is_centered && !window.empty())
       image = graph.TakePadding(image, window, zero.As(kU8));
-    const Term sums(graph, is_thin ? MultiplyThin(window, image, weights, zero.As(kU8), graph)
-                                   : Multiply(op, window, image, weights, graph));
+    Term sums(graph, is_thin ? MultiplyThin(window, image, weights, zero.As(kU8), graph)
+                             : Multiply(op, window, image, weights, graph));
+    Term centered = Term(graph, weights).As(kI32);
+    if (!is_symmetric) {
+      const Term offset = Term(graph, offsets).As(kI32) - (is_signed ? 0.0 : 128.0);
+      sums = sums - Term(graph, graph.ReduceInPlace(Fn::kAdd, graph.Cast(image, kI32),
+                                                    {RankOf(image) - 1})) *
+                        offset;
+      centered = centered - offset;
+    }
     if (is_centered) return sums;
-    const Sizes depth = AxisRange(0, RankOf(weights) - 1);
-    return sums - zero * graph.Reduce(Fn::kAdd, graph.Cast(weights, kI32), depth);
+    return sums - zero * graph.Reduce(Fn::kAdd, centered, AxisRange(0, RankOf(weights) - 1));
   }
 
   const TargetDescription& target_;
