@@ -24,8 +24,8 @@ struct KernelFault {
 // any order, with the same result. Neighbouring tasks share data, so long ranges are the fastest.
 //
 // `buffers` holds the step's operands and then its results, all dense and row-major. A result that
-// is tied to an operand has its address. `scratch` and
-// `fault` belong to the calling thread; scratch memory keeps nothing from one call to the next.
+// is tied to an operand has its address. `scratch` and `fault` belong to the calling thread;
+// scratch memory keeps nothing from one call to the next.
 using Kernel = void (*)(void* const* buffers, const int64_t* dimensions, void* scratch,
                         KernelFault* fault, int64_t begin, int64_t end);
 

@@ -1,5 +1,5 @@
-// Each operation's gradient against central differences, by the reference evaluator. All
-// compute in f64, except those that have no such form.
+// Each operation's gradient against central differences, by the reference evaluator. All compute in
+// f64, except those that have no such form.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

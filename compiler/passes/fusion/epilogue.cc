@@ -1,6 +1,6 @@
 // The search follows one element of the anchor through its users, earliest first. The paths may
-// fork, as in x * sigmoid(x), but it ends in one result: so the epilogue ends at the last
-// operation at which they have all joined again.
+// fork, as in x * sigmoid(x), but it ends in one result: so the epilogue ends at the last operation
+// at which they have all joined again.
 
 #include "compiler/passes/fusion/epilogue.h"
 

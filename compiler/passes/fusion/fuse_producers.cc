@@ -126,8 +126,8 @@ class Group {
     Offer(root);
   }
 
-  // The kernel's operations, in order. The latest candidate goes first, so that all of a
-  // producer's readers that will join have done so by the time that it is judged.
+  // The kernel's operations, in order. The latest candidate goes first, so that all of a producer's
+  // readers that will join have done so by the time that it is judged.
   std::vector<Operation*> Grow(Refusals& refusals) && {
     while (!candidates_.empty()) {
       Operation* producer = candidates_.extract(std::prev(candidates_.end())).mapped();

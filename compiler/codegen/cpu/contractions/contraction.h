@@ -1,9 +1,9 @@
-// A matmul or a convolution, seen as one thing: for each batch and each tap of the window,
-// [rows, depth] times [depth, columns], summed over the taps.
+// A matmul or a convolution, seen as one thing: for each batch and each tap of the window, [rows,
+// depth] times [depth, columns], summed over the taps.
 //
 // For a convolution the rows are the output's pixels, and the batches its groups. No matrix of
-// patches is ever built: a row of the left-hand side is a pointer to one pixel's channels. For
-// a matmul over several axes, the last is the depth and the others are the taps.
+// patches is ever built: a row of the left-hand side is a pointer to one pixel's channels. For a
+// matmul over several axes, the last is the depth and the others are the taps.
 //
 // Narrow types may be packed in words of 32 bits. The depth then counts words, and both sides are
 // addressed as i32.

@@ -1,7 +1,6 @@
-// Scatters. A task owns a part of the result: unless the result is tied, it copies that from
-// the input. It then goes through
-// all the updates in order for those that land in it. No two tasks write one element, so the result
-// is the same on any number of threads.
+// Scatters. A task owns a part of the result: unless the result is tied, it copies that from the
+// input. It then goes through all the updates in order for those that land in it. No two tasks
+// write one element, so the result is the same on any number of threads.
 
 #include "compiler/codegen/cpu/emitters/elements.h"
 #include "compiler/codegen/cpu/emitters/emitters.h"

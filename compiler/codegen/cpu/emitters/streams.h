@@ -18,8 +18,8 @@ Val LoadOperand(Code& code, KernelOp kernel, mlir::Value operand, Address addres
 void StoreResult(Code& code, KernelOp kernel, unsigned result, Address address, const Dim& offset,
                  Val elements, Val mask);
 
-// A row is read in one pass of several, and memory would idle during the others. So all passes
-// call this, with an offset that goes through the row once.
+// A row is read in one pass of several, and memory would idle during the others. So all passes call
+// this, with an offset that goes through the row once.
 void PrefetchLaterRow(Code& code, KernelOp kernel, const Dim& offset);
 
 // After the last task of a call.
