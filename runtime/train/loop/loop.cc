@@ -168,8 +168,9 @@ class Loop {
     step_start_ = Clock::now();
     if (comm::Membership* membership = group_.membership())
       membership->SetStep(trainer_.steps() + 1);
-    Result<bool> ready = reported_;
-    if (reported_.ok()) ready = WantsToStop() ? false : stepper_.Prepare();
+    const Result<bool> ready = !reported_.ok() ? reported_
+                               : WantsToStop() ? false
+                                               : stepper_.Prepare();
     std::array<uint64_t, 3> votes = {ready.ok() && !*ready, checkpointer_ && checkpointer_->IsDue(),
                                      rollback_ && rollback_->IsDue(progress_)};
     INGOT_RETURN_IF_ERROR(group_.Agree(ready.status(), "the start of a step", votes));
