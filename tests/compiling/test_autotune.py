@@ -62,5 +62,15 @@ def test_a_target_that_does_not_run_here_is_left_untuned(ingot):
     assert "cpu:x86-64-v3 is not tuned" in result.stderr
 
 
+def test_a_kernel_that_is_too_large_to_time_is_left_untuned(ingot):
+    g = Graph()
+    model = g.model(y=g.MatMul(g.input("x", ["rows", 200]), normal(200, 130)))
+    flags = ("-o", ingot.new_path(".ingot"), "--autotune", "--dim", "rows=@10000000")
+    result = ingot.call("compile", ingot.model_file(model), *flags)
+    assert "left 1 contraction untuned" in result.stderr
+    assert "cannot time" not in result.stderr
+    assert ingot.report("compile", ingot.model_file(model), *flags)["tuning"]["tuned"] == 0
+
+
 def test_a_budget_must_be_a_duration(ingot):
     assert "--autotune-budget" in ingot.compile_refusal(two_layers(), "--autotune-budget", "soon")

@@ -3,7 +3,9 @@
 #include <chrono>
 #include <map>
 
+#include "base/option.h"
 #include "base/text/join.h"
+#include "base/text/units.h"
 #include "compiler/codegen/cpu/contractions/blocking.h"
 #include "compiler/codegen/kernel_source.h"
 #include "compiler/driver/kernels/kernel_job.h"
@@ -16,6 +18,8 @@ namespace {
 
 // A smaller gain may be noise.
 constexpr double kGreatestWinningRatio = 0.97;
+// Each worker that times a kernel holds all of its tensors.
+constexpr int64_t kMostTimedGibibytes = 1;
 
 struct EqualKernels {
   std::vector<KernelOp> kernels;
@@ -43,9 +47,19 @@ std::vector<EqualKernels> HeaviestFirst(std::span<const mlir::func::FuncOp> func
   return groups;
 }
 
-// A candidate that cannot be timed does not win.
-Result<cpu::BlockingLimits> Winner(const EqualKernels& group, std::string_view target, Pool& pool,
-                                   std::vector<std::string>& warnings) {
+bool IsTooLargeToTime(KernelOp kernel) {
+  Dim bytes = 0;
+  for (const mlir::Value tensor :
+       llvm::concat<mlir::Value>(kernel->getOperands(), kernel->getResults())) {
+    bytes = bytes + BytesOf(tensor);
+  }
+  return Typical(bytes) > kMostTimedGibibytes << 30;
+}
+
+// A candidate that cannot be timed does not win. If none can be timed, there is no winner.
+Result<std::optional<cpu::BlockingLimits>> Winner(const EqualKernels& group,
+                                                  std::string_view target, Pool& pool,
+                                                  std::vector<std::string>& warnings) {
   std::vector<Job> jobs;
   for (const cpu::BlockingLimits& limits : group.candidates) {
     limits.ImposeOn(group.kernels.front());
@@ -64,7 +78,9 @@ Result<cpu::BlockingLimits> Winner(const EqualKernels& group, std::string_view t
     warnings.push_back(
         std::format("cannot time the {}: {}", jobs.front().label, failed->failure->detail));
   }
-  return winner;
+  if (llvm::none_of(outcomes, std::mem_fn(&JobOutcome::ok)))
+    return std::optional<cpu::BlockingLimits>();
+  return std::optional(winner);
 }
 
 }  // namespace
@@ -82,15 +98,24 @@ Status Autotune(std::span<const mlir::func::FuncOp> functions, std::string_view 
     return {};
   }
 
-  const std::vector<EqualKernels> groups = HeaviestFirst(functions, {*cpu});
+  std::vector<EqualKernels> groups = HeaviestFirst(functions, {*cpu});
   report.tunable += std::ssize(groups);
+  const size_t too_large = std::erase_if(
+      groups, [](const EqualKernels& group) { return IsTooLargeToTime(group.kernels.front()); });
+  if (too_large > 0) {
+    warnings.push_back(std::format(
+        "left {} untuned, whose tensors take over {} GiB at the planned sizes; if those are "
+        "dynamic, name smaller ones with {}",
+        FormatCount(too_large, "contraction"), kMostTimedGibibytes, Option("dim NAME=@SIZE")));
+  }
   for (const EqualKernels& group : groups) {
     if (report.time >= budget) break;
     const auto start = std::chrono::steady_clock::now();
-    INGOT_ASSIGN_OR_RETURN(const cpu::BlockingLimits winner, Winner(group, target, pool, warnings));
-    for (const KernelOp kernel : group.kernels) winner.ImposeOn(kernel);
-    ++report.tuned;
-    if (winner != cpu::BlockingLimits()) ++report.improved;
+    INGOT_ASSIGN_OR_RETURN(const auto winner, Winner(group, target, pool, warnings));
+    for (const KernelOp kernel : group.kernels)
+      winner.value_or(cpu::BlockingLimits()).ImposeOn(kernel);
+    if (winner) ++report.tuned;
+    if (winner && *winner != cpu::BlockingLimits()) ++report.improved;
     report.time += std::chrono::steady_clock::now() - start;
   }
   return {};
