@@ -49,7 +49,8 @@ Result<Weights> MatchInitializers(std::span<const Tensor> tensors,
   }
   if (fixed.empty()) return weights;
   return BadInput(
-      "{} cannot change: a single number, or what decides a shape, is compiled into the code, and "
+      "{} cannot change: a single number, a small or uniform tensor of integers, or what decides a "
+      "shape, is compiled into the code, and "
       "a tensor with no effect, such as a running mean in training mode, is left out; compile a "
       "model that has the new values, such as training writes with {}",
       QuoteFirstFew(fixed), Option("save FILE.onnx"));
