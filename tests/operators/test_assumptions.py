@@ -129,3 +129,12 @@ def test_a_negative_index_does_not_count_from_the_end_unless_onnx_says_so(ingot,
     bundle = ingot.compile(g.model(y=build(g, g.input("i", [1], np.int64))))
     ingot.run(bundle, {"i": i64([3])})
     assert "out of range" in ingot.run_refusal(bundle, {"i": i64([-1])})
+
+
+def test_a_circular_cache_refuses_an_update_that_would_overwrite_itself(ingot):
+    g = Graph(24)
+    cache, update = np.zeros((1, 4, 1), np.float32), g.input("x", [1, "n", 1])
+    bundle = ingot.compile(g.model(y=g.TensorScatter(cache, update, i64([3]), mode="circular")))
+    x = f32([1, 2, 3, 4, 5]).reshape(1, 5, 1)
+    assert ingot.run(bundle, {"x": x[:, :4]})["y"].ravel().tolist() == [2, 3, 4, 1]
+    assert "n is 5" in ingot.run_refusal(bundle, {"x": x})

@@ -122,6 +122,7 @@ Outputs TensorScatter(const Node& node, Builder& graph) {
     positions = positions + graph.Along(graph.Conform(node.Indices(2), {shape[0]}), 0, axis + 1);
   }
   if (node.Choice("mode", {"linear", "circular"}) == "circular") {
+    graph.RequireAtMost(shape[axis], ShapeOf(cache)[axis]);
     positions = FoldInside("wrap", positions, ShapeOf(cache)[axis]);
   }
   const Value places = graph.Stretch(graph.WithoutWrapping(positions, ShapeOf(cache)[axis]),
