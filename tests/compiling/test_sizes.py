@@ -1,5 +1,7 @@
 """`--dim NAME=...@SIZE`, and what `inspect --steps` says of a call at given sizes."""
 
+import itertools
+
 import ingot as api
 import numpy as np
 import pytest
@@ -90,6 +92,25 @@ def test_a_hint_on_either_of_two_equal_dimensions_counts(ingot):
 )
 def test_bad_sizes_are_refused(ingot, text, message):
     assert message in ingot.compile_refusal(dense(), "--dim", text)
+
+
+def test_bounds_and_sizes_may_be_given_apart_in_any_order(ingot):
+    together = ingot.compile(dense(), "--dim", "rows=1..64@1@32").read_bytes()
+    for first, second in itertools.permutations(("rows=1..64", "rows=@1@32")):
+        assert ingot.compile(dense(), "--dim", first, "--dim", second).read_bytes() == together
+
+
+def test_two_bounds_for_one_dimension_are_refused(ingot):
+    flags = ("--dim", "rows=1..8", "--dim", "rows=4..20")
+    assert "both 1..8 and 4..20" in ingot.compile_refusal(dense(), *flags)
+
+
+def test_a_size_that_cannot_run_has_no_steps(ingot):
+    g = Graph()
+    bundle = ingot.compile(g.model(y=g.Softmax(g.Reshape(g.input("x", ["n"]), [-1, 2]))))
+    assert steps(ingot, bundle, n=4)
+    assert steps(ingot, bundle)
+    assert "needs n" in ingot.call("inspect", bundle, "--steps", "--dim", "n=3", status=2).stderr
 
 
 def test_python_takes_the_same_text(ingot):

@@ -284,6 +284,24 @@ Result<InspectFlags> FollowProfile(InspectFlags flags, const SavedProfile& profi
   return flags;
 }
 
+// A dimension that the user left out stands at its bound, which need not fit the model. So the
+// sizes are checked only if all of them are given.
+Status CheckGivenSizes(const InspectFlags& flags, const manifest::EntryPoint& entry,
+                       std::span<const int64_t> values) {
+  const auto is_given = [&](const manifest::Symbol& symbol) {
+    return symbol.rank || symbol.inner ||
+           std::ranges::any_of(flags.dimensions, [&](const std::string& argument) {
+             return argument.starts_with(symbol.name + "=");
+           });
+  };
+  if (!std::ranges::all_of(entry.symbols, is_given)) return {};
+  for (const manifest::Requirement& requirement : entry.requirements) {
+    if (values[requirement.zero] == 0) continue;
+    return BadInput("--dim: these sizes do not fit the model: {}", requirement.description);
+  }
+  return {};
+}
+
 Result<std::string> Show(const InspectFlags& flags, const Bundle& bundle, const Json& profile) {
   INGOT_ASSIGN_OR_RETURN(const manifest::Program* chosen, ProgramToShow(flags, bundle.manifest()));
   const manifest::Program& program = *chosen;
@@ -301,6 +319,7 @@ Result<std::string> Show(const InspectFlags& flags, const Bundle& bundle, const 
   INGOT_ASSIGN_OR_RETURN(symbols, ApplyDimensions(flags.dimensions, entry, symbols));
   std::vector<int64_t> values(entry.expressions.size());
   manifest::Evaluate(entry.expressions, symbols, values);
+  if (flags.steps) INGOT_RETURN_IF_ERROR(CheckGivenSizes(flags, entry, values));
 
   const Subject subject{
       bundle,  program, entry,

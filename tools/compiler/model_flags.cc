@@ -51,6 +51,7 @@ Result<Precision> ParsePrecision(const std::string& name) {
 
 Result<ImportOptions> ParseImportOptions(const ModelFlags& flags) {
   ImportOptions options;
+  std::map<StringRef, StringRef> bounds;
   for (const std::string& text : flags.dims) {
     const auto [name, all] = StringRef(text).rsplit('=');
     const StringRef value = all.split('@').first;
@@ -58,6 +59,10 @@ Result<ImportOptions> ParseImportOptions(const ModelFlags& flags) {
     if (value.empty() && all.contains('@')) {
       options.dims.try_emplace(name.str(), Dim::Range{0, kDefaultDimBound});
       continue;
+    }
+    if (const StringRef first = bounds.emplace(name, value).first->second; first != value) {
+      return BadInput("{}: '{}' is given as both {} and {}; keep one", Option("dim"), name.str(),
+                      first.str(), value.str());
     }
     const auto [min, max] = value.contains("..") ? value.split("..") : std::pair(value, value);
     Dim::Range& range = options.dims[name.str()];
@@ -102,7 +107,7 @@ Result<llvm::SmallVector<std::string>> ParseTypicalSizes(const ModelFlags& flags
   std::map<std::string, std::set<int64_t>> by_name;
   for (const std::string& text : flags.dims) {
     const auto [name, value] = StringRef(text).rsplit('=');
-    std::set<int64_t>& sizes = by_name[name.str()] = {};
+    std::set<int64_t>& sizes = by_name[name.str()];
     const auto [min, max] = options.dims.at(name.str());
     for (const StringRef part : llvm::drop_begin(llvm::to_vector(llvm::split(value, '@')))) {
       int64_t size = 0;
