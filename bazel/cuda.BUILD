@@ -2,7 +2,10 @@
 
 package(default_visibility = ["//visibility:public"])
 
-exports_files(["cuobjdump"])
+exports_files([
+    "cuobjdump",
+    "toolkit/cuda.h",
+])
 
 # The driver, NVRTC, cuBLASLt, cuDNN and NCCL.
 cc_library(

@@ -216,6 +216,14 @@ Value GraphBuilder::Conv(Value input, Value filter, const Window& window, int64_
                       Column(window, &WindowAxis::low), Column(window, &WindowAxis::high));
 }
 
+Value GraphBuilder::ConvGradient(Value gradient, Value other, bool of_filter, const Window& window,
+                                 int64_t groups, Shape shape) {
+  return Make<ConvGradientOp>(Type(ElementOf(other), std::move(shape)), gradient, other, of_filter,
+                              groups, Column(window, &WindowAxis::stride),
+                              Column(window, &WindowAxis::dilation),
+                              Column(window, &WindowAxis::low), Column(window, &WindowAxis::high));
+}
+
 Value GraphBuilder::TakePadding(Value input, Window& window, Value fill) {
   Shape low(window.size() + 2);
   Shape high(window.size() + 2);

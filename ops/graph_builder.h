@@ -69,6 +69,9 @@ class GraphBuilder : public mlir::ImplicitLocOpBuilder {
   // Here and for `Dot`, the result's type is that of the operands unless it is given.
   Value Conv(Value input, Value filter, const Window& window, int64_t groups,
              std::optional<ElementType> type = {});
+  // `shape` is that of the result.
+  Value ConvGradient(Value gradient, Value other, bool of_filter, const Window& window,
+                     int64_t groups, Shape shape);
   // Takes the padding out of `window`, and puts it around the image.
   Value TakePadding(Value input, Window& window, Value fill);
   Value TakePadding(Value input, Window& window, double fill) {

@@ -8,6 +8,8 @@
 #include <set>
 #include <utility>
 
+#include "base/option.h"
+#include "runtime/execution/output_buffers.h"
 #include "runtime/execution/undo.h"
 
 namespace ingot {
@@ -38,7 +40,7 @@ std::vector<manifest::BufferId> BuffersToPlace(const manifest::Step& step) {
   std::vector<manifest::BufferId> buffers = BuffersOf(step);
   if (const auto* kernel = step.As<KernelStep>(); kernel && kernel->cuda.library_call) {
     for (const manifest::Operand& operand : kernel->cuda.library_call->operands) {
-      buffers.push_back(operand.buffer);
+      if (!operand.in_scratch) buffers.push_back(operand.buffer);
     }
   }
   return buffers;
@@ -79,7 +81,9 @@ Context::Context(std::shared_ptr<Workspace> workspace, const manifest::EntryPoin
       writes_parameters_(WritesParameters(entry_)),
       state_bytes_(entry_.variables),
       output_data_(entry_.outputs.size()),
-      outputs_(entry_.outputs.size()) {
+      outputs_(entry_.outputs.size()),
+      device_outputs_(entry_.outputs.size()),
+      on_device_(entry_.inputs.size()) {
   FindSegments();
   updates_.reserve(entry_.states.size());
   for (const manifest::Step& step : entry_.steps) assigned_.reserve(SymbolsBoundBy(step).size());
@@ -87,6 +91,13 @@ Context::Context(std::shared_ptr<Workspace> workspace, const manifest::EntryPoin
   for (const manifest::Port& port : entry_.outputs) {
     output_buffers_.push_back(port.buffer);
     output_shapes_.emplace_back(port.shape.size());
+  }
+  const std::set<manifest::BufferId> outputs(output_buffers_.begin(), output_buffers_.end());
+  for (const manifest::Step& step : entry_.steps) {
+    for (const manifest::BufferId id : ResultsOf(step)) {
+      if (outputs.contains(id) && entry_.buffers[id].kind == manifest::Buffer::Kind::kArena)
+        written_outputs_.insert(id);
+    }
   }
 }
 
@@ -115,13 +126,16 @@ LibraryUse Context::UseOfLibrary(size_t position) const {
 }
 
 Result<std::span<const TensorView>> Context::Run(std::span<const TensorView> inputs,
-                                                 std::span<std::chrono::nanoseconds> step_times) {
+                                                 std::span<std::chrono::nanoseconds> step_times,
+                                                 const RunOptions& options) {
   assert(step_times.empty() || step_times.size() == entry_.steps.size());
   replacing_states_ = false;
   updates_.clear();
+  options_ = options;
   INGOT_RETURN_IF_ERROR(AgreeOnBinding(Bind(inputs)));
   if (Status status = RunBound(step_times); !status.ok()) {
     UndoUpdates();
+    if (group().size() == 1) device_.Abort();
     group().Abandon(status);
     return status;
   }
@@ -129,18 +143,35 @@ Result<std::span<const TensorView>> Context::Run(std::span<const TensorView> inp
   return std::span<const TensorView>(outputs_);
 }
 
-Status Context::Bind(std::span<const TensorView> inputs) {
-  for (const TensorView& input : inputs) {
-    if (!placement_.Overlaps(input.data) && !shards_.Overlaps(input.data)) continue;
-    return BadInput("input '{}' is an output of this context, which a call overwrites; copy it",
-                    input.name);
+Status Context::CheckPlaces(std::span<const TensorView> inputs) {
+  for (const auto& [kind, tensors] :
+       {std::pair("input", inputs), std::pair("the buffer for output", options_.buffers)}) {
+    for (const TensorView& tensor : tensors) {
+      if (tensor.gpu && tensor.gpu != device_.gpu()) {
+        return BadInput(
+            "{} '{}' is on GPU {}, and the model runs on {}{}; move it, or choose the device with "
+            "{}",
+            kind, tensor.name, *tensor.gpu, device_.gpu() ? "" : "the ",
+            model().loaded().device_name(), Option("device"));
+      }
+      if (placement_.Overlaps(tensor.data) || shards_.Overlaps(tensor.data)) {
+        return BadInput("{} '{}' is an output of this context, which a call overwrites; copy it",
+                        kind, tensor.name);
+      }
+    }
   }
+  INGOT_RETURN_IF_ERROR(device_.CheckStream(options_.stream));
+  return CheckOutputBuffers(options_.buffers, entry_.outputs, inputs);
+}
+
+Status Context::Bind(std::span<const TensorView> inputs) {
+  INGOT_RETURN_IF_ERROR(CheckPlaces(inputs));
   const auto state_shapes =
       std::span(state_shapes_).first(states_fresh_ ? 0 : state_shapes_.size());
   INGOT_ASSIGN_OR_RETURN(const auto all_inputs, random_.Complete(inputs));
   INGOT_RETURN_IF_ERROR(binding_.Bind(all_inputs, state_shapes));
   // Shapes that are known now are checked before any kernel runs.
-  return binding_.has_inner_symbols() ? Status() : ShapeOutputs();
+  return ShapeOutputs(/*skips_inner=*/true);
 }
 
 Status Context::AgreeOnBinding(const Status& bound) {
@@ -153,9 +184,39 @@ Status Context::AgreeOnBinding(const Status& bound) {
   return group().CheckSame("the inputs' dimensions", binding_.DimensionsByName());
 }
 
-Status Context::RunBound(std::span<std::chrono::nanoseconds> step_times) {
+std::optional<uint64_t> Context::HashOfSizes() const {
+  if (group().size() == 1 || binding_.has_inner_symbols()) return std::nullopt;
+  return binding_.HashOfDimensions() + (&entry_ - model().program().entry_points.data());
+}
+
+Status Context::BeginCall() {
   INGOT_ASSIGN_OR_RETURN(const std::span<const Bytes> inputs, shards_.TakeInputs(binding_));
-  INGOT_RETURN_IF_ERROR(placement_.BeginCall(inputs));
+  for (size_t i = 0; i < on_device_.size(); ++i) on_device_[i] = binding_.input(i).gpu.has_value();
+  const auto is_on_device = [](const TensorView& buffer) { return buffer.gpu.has_value(); };
+  INGOT_RETURN_IF_ERROR(placement_.BeginCall(
+      inputs, {.on_device = on_device_,
+               .shares_memory = std::ranges::count(on_device_, 1) > 0 ||
+                                std::ranges::any_of(options_.buffers, is_on_device),
+               .stream = options_.stream,
+               // A call that fails must put the states back.
+               .may_return_early = entry_.states.empty(),
+               .sizes = HashOfSizes()}));
+
+  // The kernel that makes an output writes to the caller's buffer, if that is as good as the arena.
+  for (const manifest::Port& port : entry_.outputs) {
+    const TensorView* buffer = FindBuffer(options_.buffers, port.name);
+    if (buffer != nullptr && buffer->gpu == device_.gpu() && !binding_.has_inner_symbols() &&
+        reinterpret_cast<uintptr_t>(buffer->data.data()) % kBufferAlignment == 0 &&
+        written_outputs_.contains(port.buffer) &&
+        std::cmp_equal(buffer->data.size(), binding_.value(entry_.buffers[port.buffer].bytes))) {
+      placement_.Redirect(port.buffer, buffer->data);
+    }
+  }
+  return {};
+}
+
+Status Context::RunBound(std::span<std::chrono::nanoseconds> step_times) {
+  INGOT_RETURN_IF_ERROR(BeginCall());
   if (states_fresh_) INGOT_RETURN_IF_ERROR(ZeroStates());
 
   if (Status status = RunSteps(step_times); !status.ok()) {
@@ -347,12 +408,18 @@ Status Context::CopyToParameter(const CopyStep& step) {
   return device_.Copy(from, const_cast<std::byte*>(to.data()));
 }
 
-Status Context::ShapeOutputs() {
+Status Context::ShapeOutputs(bool skips_inner) {
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const manifest::Port& port = entry_.outputs[i];
+    if (skips_inner &&
+        std::ranges::any_of(port.shape, [&](auto id) { return binding_.is_inner(id); }))
+      continue;
     LookUp(port.shape, output_shapes_[i]);
     if (!TensorBytes(port.type, output_shapes_[i])) {
       return Misfit("output", port.name, port.type, output_shapes_[i]);
+    }
+    if (const TensorView* buffer = FindBuffer(options_.buffers, port.name)) {
+      INGOT_RETURN_IF_ERROR(CheckFit(*buffer, port.type, output_shapes_[i]));
     }
   }
   return {};
@@ -368,13 +435,37 @@ Status Context::FetchOutputs() {
       return Misfit("output", port.name, port.type, output_shapes_[i]);
     }
     output_data_[i] = buffer.first(*bytes);
+    outputs_[i] = {port.name, port.type, output_shapes_[i]};
+    INGOT_RETURN_IF_ERROR(KeepOnDevice(i));
   }
   INGOT_RETURN_IF_ERROR(device_.EndCall(output_data_));
   for (size_t i = 0; i < outputs_.size(); ++i) {
-    const manifest::Port& port = entry_.outputs[i];
-    outputs_[i] = {port.name, port.type, output_shapes_[i], output_data_[i]};
+    if (outputs_[i].gpu) continue;
+    const TensorView* buffer = FindBuffer(options_.buffers, outputs_[i].name);
+    outputs_[i].data = buffer != nullptr ? buffer->data : output_data_[i];
+    if (outputs_[i].data.data() != output_data_[i].data()) {
+      std::ranges::copy(output_data_[i], const_cast<std::byte*>(outputs_[i].data.data()));
+    }
   }
   return shards_.AssembleOutputs(outputs_);
+}
+
+// If the output is to stay on the GPU, puts it where it belongs and leaves nothing to fetch.
+Status Context::KeepOnDevice(size_t output) {
+  TensorView& view = outputs_[output];
+  const TensorView* buffer = FindBuffer(options_.buffers, view.name);
+  device_outputs_[output] = nullptr;
+  if (buffer != nullptr ? !buffer->gpu : std::ranges::count(on_device_, 1) == 0) return {};
+  const Bytes made = std::exchange(output_data_[output], {});
+  if (buffer == nullptr) {
+    INGOT_ASSIGN_OR_RETURN(device_outputs_[output], device_.NewTensor(made.size()));
+  }
+  view.gpu = device_.gpu();
+  view.data =
+      buffer != nullptr ? buffer->data : Bytes(device_outputs_[output]->data(), made.size());
+  return view.data.data() == made.data()
+             ? Status()
+             : device_.Copy(made, const_cast<std::byte*>(view.data.data()));
 }
 
 void Context::LookUp(std::span<const manifest::ExpressionId> ids,

@@ -20,6 +20,7 @@
 #include "runtime/execution/placement.h"
 #include "runtime/execution/port_shards.h"
 #include "runtime/execution/random_inputs.h"
+#include "runtime/execution/run_options.h"
 #include "runtime/model.h"
 #include "runtime/observer.h"
 #include "runtime/poller.h"
@@ -54,7 +55,12 @@ class Context {
   // that are split have data on the leader alone. Inputs that any rank refuses are an error on all;
   // any later error is the end of the group. No rank replaces a state until all are ready to.
   Result<std::span<const TensorView>> Run(std::span<const TensorView> inputs,
-                                          std::span<std::chrono::nanoseconds> step_times = {});
+                                          std::span<std::chrono::nanoseconds> step_times = {},
+                                          const RunOptions& options = {});
+
+  // If an input is on the GPU, an output that has no buffer stays there. These own such outputs of
+  // the last run, and are null for the others.
+  std::span<std::shared_ptr<DeviceTensor>> device_outputs() { return device_outputs_; }
 
   // Has later calls pass over the steps at these positions, on which no result of interest depends.
   void LeaveOut(const std::set<size_t>& positions) { FindSegments(positions); }
@@ -96,6 +102,9 @@ class Context {
   void FindSegments(const std::set<size_t>& left_out = {});
 
   Status Bind(std::span<const TensorView> inputs);
+  Status CheckPlaces(std::span<const TensorView> inputs);
+  std::optional<uint64_t> HashOfSizes() const;
+  Status BeginCall();
   Status AgreeOnBinding(const Status& bound);
   Status RunBound(std::span<std::chrono::nanoseconds> step_times);
   Status ZeroStates();
@@ -112,8 +121,9 @@ class Context {
   Status PrepareToReplaceStates(size_t position);
   void UndoUpdates();
   Status CopyToParameter(const manifest::CopyStep& step);
-  Status ShapeOutputs();
+  Status ShapeOutputs(bool skips_inner = false);
   Status FetchOutputs();
+  Status KeepOnDevice(size_t output);
   Poller* poller() const { return writes_parameters_ ? nullptr : workspace_->poller(); }
   void LookUp(std::span<const manifest::ExpressionId> ids, std::vector<int64_t>& values) const;
 
@@ -142,6 +152,11 @@ class Context {
   std::vector<std::vector<int64_t>> output_shapes_;
   std::vector<Bytes> output_data_;
   std::vector<TensorView> outputs_;
+  std::vector<std::shared_ptr<DeviceTensor>> device_outputs_;
+  std::set<manifest::BufferId>
+      written_outputs_;             // Those in the arena that steps write under that id.
+  RunOptions options_;              // Of the present call, as the next is.
+  std::vector<uint8_t> on_device_;  // For each input.
 };
 
 }  // namespace ingot

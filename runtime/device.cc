@@ -10,10 +10,15 @@ constexpr uint64_t kMinGrowthBytes = 64 << 10;
 
 }  // namespace
 
-bool Memory::Overlaps(Bytes other) const {
+bool Overlap(Bytes a, Bytes b) {
   const std::less<const std::byte*> before;
-  return !other.empty() && before(other.data(), bytes_.data() + bytes_.size()) &&
-         before(bytes_.data(), other.data() + other.size());
+  return !a.empty() && !b.empty() && before(a.data(), b.data() + b.size()) &&
+         before(b.data(), a.data() + a.size());
+}
+
+Status Device::CheckStream(void* stream) const {
+  return stream == nullptr ? Status()
+                           : BadInput("a stream is given, and the model runs on the CPU");
 }
 
 Status Memory::Grow(uint64_t size, std::string_view purpose) {
@@ -23,8 +28,8 @@ Status Memory::Grow(uint64_t size, std::string_view purpose) {
   return Replace(size, /*keep=*/true, purpose);
 }
 
-Status CheckAbi(const manifest::Program& program, uint32_t version) {
-  if (program.kernel_abi == version) return {};
+Status CheckAbi(const manifest::Program& program, uint32_t oldest, uint32_t version) {
+  if (program.kernel_abi >= oldest && program.kernel_abi <= version) return {};
   return BadInput("it has kernel ABI version {}, and this Ingot runs version {}; compile it again",
                   program.kernel_abi, version);
 }

@@ -15,6 +15,7 @@
 #include "base/status.h"
 #include "formats/abi/kernel_abi.h"
 #include "formats/manifest/manifest.h"
+#include "formats/tensors/tensor.h"
 #include "runtime/comm/engine.h"
 #include "runtime/comm/membership.h"
 #include "runtime/observer.h"
@@ -24,13 +25,15 @@ namespace ingot {
 
 using Bytes = std::span<const std::byte>;
 
+bool Overlap(Bytes a, Bytes b);
+
 // A block that grows and never shrinks. `purpose` names it in an error.
 class Memory {
  public:
   virtual ~Memory() = default;
 
   std::span<std::byte> bytes() const { return bytes_; }
-  bool Overlaps(Bytes other) const;
+  bool Overlaps(Bytes other) const { return Overlap(bytes_, other); }
 
   // Makes the block at least `size` long. Growing loses the contents, and failing empties the
   // block.
@@ -75,6 +78,27 @@ struct LibraryUse {
   std::string refusal;       // Empty if the library did the work in place of the step's kernel.
 };
 
+// An output in a GPU's memory, which may outlive its model.
+class DeviceTensor {
+ public:
+  virtual ~DeviceTensor() = default;
+
+  virtual std::byte* data() const = 0;
+  // Makes it safe to use on another of the caller's streams than that of its call.
+  virtual Status UseOn(void* stream) = 0;
+};
+
+// What a device needs to know of a call before it starts.
+struct CallSetup {
+  std::span<const uint8_t> on_device;  // For each input, whether it is there already.
+  bool shares_memory = false;  // Whether any input or output is the caller's memory on the device.
+  void* stream = nullptr;      // The caller's, on which the call is to take its turn.
+  bool may_return_early = false;  // Whether a failure could wait for a later call.
+  // A hash of the entry point and its sizes, equal on all ranks. There is none if data decides a
+  // size.
+  std::optional<uint64_t> sizes;
+};
+
 // One workspace's use of a device. Work happens in the order asked for, though perhaps later.
 class Device {
  public:
@@ -95,11 +119,26 @@ class Device {
     return nullptr;
   }
 
-  // Replaces each of `inputs`, which are on the host, by a place where kernels can read it.
-  virtual Status BeginCall(std::span<Bytes> inputs) = 0;
+  // The GPU's number, if it is one.
+  virtual std::optional<int> gpu() const { return std::nullopt; }
+  // Refuses a stream that the device cannot be ordered with.
+  virtual Status CheckStream(void* stream) const;
 
-  // Finishes the work, as AwaitChecks does, and replaces each of `outputs` by a place on the host.
-  virtual Status EndCall(std::span<Bytes> outputs) = 0;
+  // Replaces each of `inputs` by a place where kernels can read it.
+  virtual Status BeginCall(std::span<Bytes> inputs, const CallSetup& setup) { return {}; }
+  // Replaces each of `outputs` by a place on the host, and finishes the work as AwaitChecks does.
+  // If all are empty and the setup allows it, the work only takes its place on the caller's stream.
+  virtual Status EndCall(std::span<Bytes> outputs) { return {}; }
+  // Follows a call that has failed, and returns once none of its work can touch the caller's
+  // memory.
+  virtual void Abort() {}
+  // Waits for the calls that returned early, and gives the error of any.
+  virtual Status AwaitCalls() { return {}; }
+  // Memory for an output of the present call, on a GPU.
+  virtual Result<std::shared_ptr<DeviceTensor>> NewTensor(uint64_t bytes) { return nullptr; }
+  // Says that inputs after the next call's will lie within `memory`, which can be fetched
+  // meanwhile.
+  virtual void Expect(std::vector<SharedBytes> memory) {}
 
   // An index out of range is an error of this function, or of the next AwaitChecks.
   virtual Status RunKernels(const KernelRun& run) = 0;
@@ -143,7 +182,7 @@ class LoadedProgram {
 };
 
 // Refuses a program whose kernels follow another version of the calling convention.
-Status CheckAbi(const manifest::Program& program, uint32_t version);
+Status CheckAbi(const manifest::Program& program, uint32_t oldest, uint32_t version);
 
 // The error for what a kernel of `step` reported.
 Status FaultError(const manifest::KernelStep& step, const KernelFault& fault);

@@ -1,1 +1,1 @@
-"""One archive that checks and times Ingot against PyTorch, on a GPU host with no compiler."""
+"""Archives that check and time Ingot against PyTorch, on a GPU host with no compiler."""

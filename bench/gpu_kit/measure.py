@@ -3,45 +3,30 @@
 Each finding goes at once to FOLDER/JOB.jsonl, so that it survives a crash or a deadline.
 """
 
-import copy
-import filecmp
 import json
 import math
 import os
 import sys
 import traceback
 from pathlib import Path
-from subprocess import CalledProcessError
 from typing import Any
 
+import ingot
 import numpy as np
 import torch
 
 from bench.gpu_kit import cases, timing, weights
 from bench.gpu_kit.plan import Job, Plan
-from bench.harness import ingot
+from bench.gpu_kit.trials import Forward, Rival, Setting
+from bench.harness import ingot as command
 
 # The largest difference from PyTorch in f32, as a share of the output's largest value. Where
 # rounding alone moves PyTorch's own answer further, Ingot is allowed a multiple of that.
 _TOLERANCES = {"f32": 1e-3, "tf32": 1e-2, "f16": 1e-2, "bf16": 5e-2}
 _MULTIPLE = 3
 
-_RUNS = ("--warmup", timing.WARMUP, "--runs", timing.RUNS)
 
-
-def _allow_tf32(allowed: bool) -> None:
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = allowed
-
-
-def _as_tuple(module: torch.nn.Module) -> timing.Forward:
-    def forward(*inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        result = module(*inputs)
-        return result if isinstance(result, tuple) else (result,)
-
-    return forward
-
-
-def _error(actual: tuple[torch.Tensor, ...], expected: tuple[torch.Tensor, ...]) -> float:
+def _error(actual: list[torch.Tensor], expected: list[torch.Tensor]) -> float:
     worst = 0.0
     for given, wanted in zip(actual, expected, strict=True):
         if given.shape != wanted.shape or not given.isfinite().all():
@@ -60,110 +45,73 @@ class Findings:
 
 
 class Subject:
-    """A job, as Ingot and as PyTorch take it."""
+    """A job, ready for its stages."""
 
     def __init__(self, plan: Plan, job: Job, folder: Path) -> None:
         self.job = job
-        self.device = plan.device
+        self.folder = folder
         self.findings = Findings(folder, job)
-        self.bundle = job.bundle(ingot.ROOT)
-        self.inputs_file = folder / f"{job.name}.inputs.npz"
+        self.setting = Setting(plan.device, job.precision)
+        self.trial = cases.build(job.case, small=job.small)
+        weights.load(self.trial.module, job.weights(command.ROOT))
 
-        dtype = cases.DTYPES[job.precision]
-        self.case = cases.build(job.case, quick=plan.quick)
-        weights.load(self.case.module, job.weights(ingot.ROOT))
-        self.module = copy.deepcopy(self.case.module).to(self.device, dtype)
-        rounded = cases.converted(self.case.inputs, dtype)
-        self.inputs = [tensor.to(self.device) for tensor in rounded.values()]
-        if not self.inputs_file.exists():
-            fed = self.case.inputs if job.kind == "model" else rounded
-            np.savez(self.inputs_file, **{name: tensor.numpy() for name, tensor in fed.items()})
-        _allow_tf32(job.precision == "tf32")
+    def _load(self, libraries: str = "all") -> ingot.Model:
+        os.environ["INGOT_CUDA_LIBRARIES"] = libraries
+        model = ingot.load(self.job.bundle(command.ROOT))
+        self.findings.add(device=model.target, notes=model.notes)
+        return model
 
     def check(self) -> None:
-        own = _as_tuple(self.module)(*self.inputs)
-        _allow_tf32(False)
-        exact = _as_tuple(self.case.module.to(self.device))
-        expected = exact(*(tensor.to(self.device) for tensor in self.case.inputs.values()))
-        _allow_tf32(self.job.precision == "tf32")
-        own_error = _error(own, expected)
+        expected = self.trial.torch_answers(Setting(self.setting.device, "f32"))
+        own_error = _error(self.trial.torch_answers(self.setting), expected)
         slack = _MULTIPLE * own_error if math.isfinite(own_error) else 0
         self.findings.add(tolerance=max(_TOLERANCES[self.job.precision], slack))
         # Generated kernels come first, so that a library's crash does not hide their result.
-        if self.device == "cuda" and self.job.kind != "memory-bound":
-            self.findings.add(error_without_libraries=self._ingot_error(expected, "none"))
-        self.findings.add(error=self._ingot_error(expected, "all"))
+        for libraries, key in (("none", "error_without_libraries"), ("all", "error")):
+            answers = self.trial.ingot_answers(self._load(libraries), self.setting)
+            self.findings.add(**{key: _error(answers, expected)})
 
-    def _ingot_error(self, expected: tuple[torch.Tensor, ...], libraries: str) -> float:
-        """The second of two calls replays a CUDA graph, and must give the same bits."""
-        files = [self.inputs_file.with_suffix(f".{call}.npz") for call in range(2)]
-        pairs = [word for file in files for word in ("--inputs", self.inputs_file, "-o", file)]
-        os.environ["INGOT_CUDA_LIBRARIES"] = libraries
-        report = ingot.report("run", self.bundle, *pairs)
-        self.findings.add(device=report["device"], notes=report["notes"])
-        same = filecmp.cmp(files[0], files[1], shallow=False)
-        with np.load(files[0]) as archive:
-            actual = tuple(torch.from_numpy(archive[name]) for name in self.case.outputs)
-        for file in files:
-            file.unlink()
-        if not same:
-            self.findings.add(failure=f"with {libraries} of the libraries, a second call differs")
-        return _error(actual, expected)
+    def exercise(self) -> None:
+        """Runs every generated kernel, for a sanitizer to watch."""
+        for libraries in ("none", "all"):
+            self.trial.ingot_answers(self._load(libraries), self.setting)
+        self.findings.add(exercised=True)
 
-    def fill_compile_cache(self) -> None:
-        self._compiled()
-        self.findings.add(compiled=True)
-
-    def time_ingot_and_eager(self) -> None:
-        command = ("bench", self.bundle, "--inputs", self.inputs_file, *_RUNS)
-        steps = ingot.report(*command, "--kernels")["kernels"]
-        if self.job.kind == "model":
-            milliseconds = ingot.report(*command)["median_ms"]
-        else:
-            milliseconds = sum(step["median_ms"] for step in steps)
-        eager = _as_tuple(self.module)
-        moved = sum(tensor.nbytes for tensor in (*self.inputs, *eager(*self.inputs)))
-        self.findings.add(ingot_ms=milliseconds, steps=steps, bytes=moved, eager_ms=self._ms(eager))
-        if self.job.kind == "memory-bound":
-            self.findings.add(peak_bytes_per_ms=timing.bytes_per_ms(self.device))
-
-    def time_compiled(self) -> None:
-        compiled = self._compiled()
-        self.findings.add(compile_ms=self._ms(compiled))
-        if self.device == "cuda":
-            self.findings.add(compile_graph_ms=self._ms(timing.captured(compiled, self.inputs)))
-
-    def _compiled(self) -> timing.Forward:
+    def time(self) -> None:
+        torch.backends.cudnn.benchmark = True
         torch.compiler.reset()
-        compiled = _as_tuple(torch.compile(self.module, dynamic=False))
-        compiled(*self.inputs)
-        return compiled
+        rivals: list[Rival] = ["eager", "compile"]
+        rivals += ["compile_graph"] if self.setting.device == "cuda" else []
+        works = {"ingot_ms": self.trial.ingot_work(self._load(), self.setting)}
+        works |= {f"{rival}_ms": self.trial.torch_work(self.setting, rival) for rival in rivals}
+        self.findings.add(**timing.medians_ms(works, self.setting.device))
+        peak = timing.bytes_per_ms(self.setting.device)
+        self.findings.add(bytes=self.trial.needed_bytes(self.setting), peak_bytes_per_ms=peak)
+        if isinstance(self.trial, Forward):
+            self._time_steps(self.trial)
 
-    def _ms(self, forward: timing.Forward) -> float:
-        measure = timing.latency_ms if self.job.kind == "model" else timing.device_ms
-        return measure(forward, self.inputs)
+    def _time_steps(self, trial: Forward) -> None:
+        path = self.folder / "inputs.npz"
+        inputs = trial.inputs(Setting("cpu", self.job.precision))[-1]
+        np.savez(path, **{name: tensor.numpy() for name, tensor in inputs.items()})
+        flags = ("--inputs", path, "--warmup", 3, "--runs", 10, "--kernels")
+        self.findings.add(
+            steps=command.report("bench", self.job.bundle(command.ROOT), *flags)["kernels"]
+        )
 
 
-_STAGES = {
-    "check": Subject.check,
-    "warm": Subject.fill_compile_cache,
-    "time": Subject.time_ingot_and_eager,
-    "time-compiled": Subject.time_compiled,
-}
+_STAGES = {"check": Subject.check, "exercise": Subject.exercise, "time": Subject.time}
 
 
 def main(stage: str, folder: str, *names: str) -> None:
     torch.set_grad_enabled(False)
-    plan = Plan.load(ingot.ROOT)
+    plan = Plan.load(command.ROOT)
     jobs = {job.name: job for job in plan.jobs}
     for job in (jobs[name] for name in names):
-        findings = Findings(Path(folder), job)
         try:
             _STAGES[stage](Subject(plan, job, Path(folder)))
-        except CalledProcessError as failure:
-            findings.add(failure=f"ingot ends with {failure.returncode}: {failure.stderr.strip()}")
-        except Exception:  # One job's trouble with PyTorch must not cost the others their turn.
-            findings.add(**{f"{stage}_exception": traceback.format_exc()})
+        except Exception:  # One job's trouble must not cost the others their turn.
+            Findings(Path(folder), job).add(**{f"{stage}_exception": traceback.format_exc()})
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What a kit holds: its jobs, and the files of each. This loads neither PyTorch nor NumPy."""
+"""What a part of the kit holds: its jobs, and their files. This loads neither PyTorch nor NumPy."""
 
 import dataclasses
 import json
@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-Kind = Literal["memory-bound", "kernel", "model"]
+Kind = Literal["memory-bound", "kernel", "model", "decoding", "training"]
+Purpose = Literal["check", "sanitize", "time"]
 
-# Relative to the kit's root, which is laid out as a checkout is.
+# Relative to the part's root, which is laid out as a checkout is.
 DATA = Path("data")
 RANK_LIBRARIES = Path("dist/lib/ranks")
 _FILE = DATA / "plan.json"
@@ -21,6 +22,7 @@ class Job:
     case: str
     kind: Kind
     precision: str
+    small: bool
 
     @property
     def name(self) -> str:
@@ -36,7 +38,7 @@ class Job:
 @dataclass(frozen=True)
 class Plan:
     targets: list[str]
-    quick: bool
+    purpose: Purpose
     jobs: list[Job]
 
     @property
@@ -50,4 +52,4 @@ class Plan:
     @staticmethod
     def load(root: Path) -> "Plan":
         fields = json.loads((root / _FILE).read_text())
-        return Plan(fields["targets"], fields["quick"], [Job(**job) for job in fields["jobs"]])
+        return Plan(fields["targets"], fields["purpose"], [Job(**job) for job in fields["jobs"]])

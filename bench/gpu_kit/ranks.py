@@ -3,13 +3,13 @@
 import os
 import subprocess
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from bench.gpu_kit.plan import DATA, RANK_LIBRARIES, Plan
 from bench.harness import ingot
+from bench.harness.report import Report
 
 # Odd sizes give the ranks unequal shares.
 WIDTHS = (64, 255, 32)
@@ -25,12 +25,6 @@ DIVISIONS = {
     "columns": ["--devices", "2", "--shard", "up=((1,1),(1,2))", "--shard", "down=((1,2),(2,1))"],
     "mixed": ["--devices", "2", "--shard", "up=((2,1),(1,1))", "--shard", "down=((1,2),(2,1))"],
 }
-
-
-@dataclass(frozen=True)
-class Outcome:
-    text: str
-    passed: bool
 
 
 def bundle(root: Path, division: str) -> Path:
@@ -82,16 +76,22 @@ def _errors(folder: Path) -> dict[str, float]:
     return errors
 
 
-def check(plan: Plan) -> Outcome:
+def _outcome(text: str, *, passed: bool) -> Report:
+    return Report(f"Two ranks against one: {text}", {"two_ranks": text}, passed)
+
+
+def check(plan: Plan) -> Report:
     if plan.device == "cuda" and (gpus := _count_gpus()) < 2:
-        return Outcome(f"skipped: NCCL needs a GPU for each rank, and this host has {gpus}", True)
+        return _outcome(
+            f"skipped: NCCL needs a GPU for each rank, and this host has {gpus}", passed=True
+        )
     try:
         with tempfile.TemporaryDirectory(prefix="ingot-gpu-kit-") as folder:
             errors = _errors(Path(folder))
     except subprocess.CalledProcessError as failure:
-        return Outcome(f"FAILED with {failure.returncode}: {failure.stderr.strip()}", False)
+        return _outcome(f"FAILED with {failure.returncode}: {failure.stderr.strip()}", passed=False)
     except subprocess.TimeoutExpired:
-        return Outcome(f"FAILED: a command took over {_SECONDS} s", False)
+        return _outcome(f"FAILED: a command took over {_SECONDS} s", passed=False)
     passed = all(error <= _TOLERANCE for error in errors.values())
     details = ", ".join(f"{division} {error:.1e}" for division, error in errors.items())
-    return Outcome(f"{'ok' if passed else 'FAILED'}, with the errors: {details}", passed)
+    return _outcome(f"{'ok' if passed else 'FAILED'}, with the errors: {details}", passed=passed)

@@ -1,29 +1,31 @@
-"""Runs the kit, from its root: `python3 -m bench.gpu_kit.run`.
+"""Runs a part of the kit, from its root: `python3 -m bench.gpu_kit.run`.
 
-Time on a GPU is short, so the work goes in order of worth, and each stage has a deadline. First the
-checks, and then torch.compile's compiling, run side by side on all cores. Timings follow one at a
-time: Ingot and eager PyTorch, then whatever torch.compile has finished.
+Checks run side by side. Timings follow one at a time, so that PyTorch tunes its kernels on an idle
+GPU. Whatever the deadline cuts off counts as a failure.
 """
 
 import argparse
-import importlib.util
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from bench.gpu_kit import ranks, summary
 from bench.gpu_kit.plan import Job, Plan
-from bench.harness import ingot
+from bench.harness import ingot, nvidia_wheels, report
 
-# When each stage must end, as a share of the whole time.
-_DEADLINES = {"check": 0.55, "warm": 0.55, "time": 0.85, "time-compiled": 1.0}
+_SANITIZER = "compute-sanitizer"
+_SANITIZER_TOOLS = ("memcheck", "racecheck", "synccheck")
+# More processes would not fit in the GPU's memory.
+_MAX_WORKERS = 8
 
 
 @dataclass(frozen=True)
@@ -32,23 +34,22 @@ class Session:
     start: float
     seconds: float
 
-    def measure(self, stage: str, jobs: list[Job], threads: int | None = None) -> None:
-        left = self.start + _DEADLINES[stage] * self.seconds - time.monotonic()
-        if left <= 0 or not jobs:
-            return
-        names = [job.name for job in jobs]
-        print(f"{time.monotonic() - self.start:4.0f} s  {stage} {' '.join(names)}", file=sys.stderr)
-        command = [sys.executable, "-m", "bench.gpu_kit.measure", stage, str(self.folder), *names]
-        limits = ("OMP_NUM_THREADS", "TORCHINDUCTOR_COMPILE_THREADS") if threads else ()
-        environment = os.environ | dict.fromkeys(limits, str(threads))
+    def measure(self, stage: str, jobs: list[Job], under: Sequence[str] = ()) -> bool:
+        """Whether the process, or the command that it ran `under`, ended well and in time."""
+        elapsed, names = time.monotonic() - self.start, [job.name for job in jobs]
+        if elapsed >= self.seconds:
+            return False
+        print(f"{elapsed:4.0f} s  {stage} {' '.join(names)}", file=sys.stderr)
+        command = [*under, sys.executable, "-m", "bench.gpu_kit.measure", stage, str(self.folder)]
         # In a group of its own, so that the deadline also ends what it started.
         with subprocess.Popen(
-            command, cwd=ingot.ROOT, env=environment, stdout=sys.stderr, process_group=0
+            [*command, *names], cwd=ingot.ROOT, stdout=sys.stderr, process_group=0
         ) as process:
             try:
-                process.wait(left)
+                return process.wait(self.seconds - elapsed) == 0
             except subprocess.TimeoutExpired:
                 print(f"{stage} has run out of time", file=sys.stderr)
+                return False
             finally:
                 if process.poll() is None:
                     os.killpg(process.pid, signal.SIGKILL)
@@ -60,30 +61,42 @@ class Session:
         return {key: value for line in whole_lines for key, value in json.loads(line).items()}
 
 
-def _use_pytorchs_libraries() -> None:
-    """cuDNN opens further libraries by name, so the system's loader needs the folders too."""
-    wheels = importlib.util.find_spec("nvidia")
-    roots = (wheels and wheels.submodule_search_locations) or []
-    folders = [str(folder) for root in roots for folder in sorted(Path(root).glob("*/lib"))]
-    for name in ("INGOT_CUDA_PATH", "LD_LIBRARY_PATH"):
-        os.environ[name] = ":".join(filter(None, [os.environ.get(name), *folders]))
+def _check(session: Session, jobs: list[Job]) -> None:
+    workers = min(len(os.sched_getaffinity(0)), _MAX_WORKERS, len(jobs))
+    with ThreadPoolExecutor(workers) as pool:
+        list(pool.map(lambda first: session.measure("check", jobs[first::workers]), range(workers)))
 
 
-def _run(session: Session, jobs: list[Job], *, compare_compiled: bool) -> None:
-    # Models take longest and matter most. Kernels go in batches, to start PyTorch less often.
-    models = [job for job in jobs if job.kind == "model"]
-    kernels = [job for job in jobs if job.kind != "model"]
-    workers = len(os.sched_getaffinity(0))
-    shares = max(1, workers // 4)
-    batches = [[job] for job in models] + [kernels[i::shares] for i in range(shares)]
-    for stage in ("check", "warm") if compare_compiled else ("check",):
-        with ThreadPoolExecutor(workers) as pool:
-            for task in [pool.submit(session.measure, stage, batch, 2) for batch in batches]:
-                task.result()
-    session.measure("time", models + kernels)
-    session.measure(
-        "time-compiled", [job for job in models + kernels if "compiled" in session.found(job)]
-    )
+def _sanitize(session: Session, jobs: list[Job]) -> report.Report:
+    if shutil.which(_SANITIZER) is None:
+        return report.Report(f"FAILED: there is no {_SANITIZER} in PATH", {}, passed=False)
+
+    def watch(tool: str) -> bool:
+        # Only Ingot's own kernels are watched. Calls that fail by design, as the libraries' do
+        # while they look for an engine, are no errors.
+        flags = ["--kernel-name", "regex=^kernel_[0-9a-f]{16}$", "--report-api-errors", "no"]
+        return session.measure(
+            "exercise", jobs, [_SANITIZER, "--tool", tool, "--error-exitcode", "1", *flags]
+        )
+
+    with ThreadPoolExecutor(len(_SANITIZER_TOOLS)) as pool:
+        clean = dict(zip(_SANITIZER_TOOLS, pool.map(watch, _SANITIZER_TOOLS), strict=True))
+    text = ", ".join(f"{tool} {'ok' if passed else 'FAILED'}" for tool, passed in clean.items())
+    return report.Report(f"Sanitizer: {text}", {"sanitizer": clean}, all(clean.values()))
+
+
+def _run(session: Session, plan: Plan, jobs: list[Job]) -> report.Report:
+    others = []
+    if plan.purpose == "sanitize":
+        others.append(_sanitize(session, jobs))
+    else:
+        _check(session, jobs)
+    if plan.purpose == "check":
+        others.append(ranks.check(plan))
+    if plan.purpose == "time":
+        session.measure("time", jobs)
+    findings = {job: session.found(job) for job in jobs}
+    return report.join(summary.summarize(plan, findings, time.monotonic() - session.start), *others)
 
 
 def main() -> int:
@@ -92,22 +105,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python3 -m bench.gpu_kit.run")
     parser.add_argument("--cases", nargs="+", choices=names, default=names, help="default: all")
     parser.add_argument("--minutes", type=float, default=7.5, help="default: %(default)s")
-    parser.add_argument("--no-compile", action="store_true", help="leave torch.compile out")
     parser.add_argument("-o", "--output", type=Path, default=Path("results.json"))
     flags = parser.parse_args()
 
-    _use_pytorchs_libraries()
-    jobs = [job for job in plan.jobs if job.case in flags.cases]
+    os.environ |= nvidia_wheels.environment() | {"PYTHONPATH": str(ingot.ROOT / "dist" / "python")}
     with tempfile.TemporaryDirectory(prefix="ingot-gpu-kit-") as folder:
         session = Session(Path(folder), time.monotonic(), 60 * flags.minutes)
-        two_ranks = ranks.check(plan)
-        _run(session, jobs, compare_compiled=not flags.no_compile)
-        findings = {job: session.found(job) for job in jobs}
-    report = summary.summarize(findings, time.monotonic() - session.start)
-    print(report.text)
-    print(f"Two ranks against one: {two_ranks.text}")
-    flags.output.write_text(json.dumps(report.data | {"two_ranks": two_ranks.text}, indent=1))
-    return 0 if report.passed and two_ranks.passed else 1
+        result = _run(session, plan, [job for job in plan.jobs if job.case in flags.cases])
+    print(result.text)
+    flags.output.write_text(json.dumps(result.data, indent=1))
+    return 0 if result.passed else 1
 
 
 if __name__ == "__main__":

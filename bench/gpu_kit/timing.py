@@ -1,68 +1,58 @@
-"""Times PyTorch in the two ways that `ingot bench` times Ingot."""
+"""The one clock by which Ingot and PyTorch are timed."""
 
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import torch
 
-Forward = Callable[..., tuple[torch.Tensor, ...]]
+Work = Callable[[], object]
 
-WARMUP = 3
-RUNS = 20
-
+_WARMUP = 2
+_ROUNDS = 10
+# A GPU has the next call queued while it runs one.
+_REPEATS = {"cuda": 10, "cpu": 1}
 _COPY_BYTES = 1 << 28
 
 
-def _finish(device: torch.device) -> None:
-    if device.type == "cuda":
+def calls(device: str) -> int:
+    """How many times `medians_ms` does each work."""
+    return (_WARMUP + _ROUNDS) * _REPEATS[device]
+
+
+def _ms(work: Work, device: str) -> float:
+    start = time.perf_counter()
+    for _ in range(_REPEATS[device]):
+        work()
+    if device == "cuda":
         torch.cuda.synchronize()
+    return 1000 * (time.perf_counter() - start) / _REPEATS[device]
 
 
-def _median_ms(work: Callable[[], object], device: torch.device, repeats: int) -> float:
-    samples = []
-    for _ in range(WARMUP + RUNS):
-        start = time.perf_counter()
-        for _ in range(repeats):
+def medians_ms(works: dict[str, Work], device: str) -> dict[str, float]:
+    """The works take turns, so that all meet the same clock rates."""
+    rounds = [
+        {name: _ms(work, device) for name, work in works.items()} for _ in range(_WARMUP + _ROUNDS)
+    ]
+    return {name: statistics.median(each[name] for each in rounds[_WARMUP:]) for name in works}
+
+
+def captured[R](work: Callable[[], R]) -> Callable[[], R]:
+    """`work` as a CUDA graph. It compiles and tunes first, off the default stream as PyTorch asks."""
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        for _ in range(3):
             work()
-        _finish(device)
-        samples.append(1000 * (time.perf_counter() - start) / repeats)
-    return statistics.median(samples[WARMUP:])
+    with torch.cuda.graph(graph, stream=stream):
+        result = work()
 
-
-def device_ms(forward: Forward, inputs: Sequence[torch.Tensor]) -> float:
-    """The device's own time: the data stays there, and a GPU has the next call queued."""
-    device = inputs[0].device
-    return _median_ms(lambda: forward(*inputs), device, repeats=20 if device.type == "cuda" else 1)
-
-
-def latency_ms(forward: Forward, inputs: Sequence[torch.Tensor]) -> float:
-    """One call, from inputs in the host's memory to outputs in the host's memory."""
-    device = inputs[0].device
-    if device.type == "cpu":
-        return device_ms(forward, inputs)
-    sources = [tensor.cpu().pin_memory() for tensor in inputs]
-    results = [tensor.cpu().pin_memory() for tensor in forward(*inputs)]
-
-    def call() -> None:
-        for tensor, source in zip(inputs, sources, strict=True):
-            tensor.copy_(source, non_blocking=True)
-        for result, tensor in zip(results, forward(*inputs), strict=True):
-            result.copy_(tensor, non_blocking=True)
-
-    return _median_ms(call, device, repeats=1)
-
-
-def captured(forward: Forward, inputs: Sequence[torch.Tensor]) -> Forward:
-    """`forward` on these very tensors, as a CUDA graph. It must have run before."""
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        outputs = forward(*inputs)
-
-    def replay(*_: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    def replay() -> R:
         graph.replay()
-        return outputs
+        return result
 
+    # The graph holds only the addresses of the tensors that `work` keeps alive.
+    replay.__dict__["work"] = work
     return replay
 
 
@@ -70,4 +60,4 @@ def bytes_per_ms(device: str) -> float:
     """The bandwidth of a large copy, counting what it reads and what it writes."""
     source = torch.rand(_COPY_BYTES // 4, device=device)
     copy = torch.empty_like(source)
-    return 2 * _COPY_BYTES / device_ms(lambda tensor: (copy.copy_(tensor),), [source])
+    return 2 * _COPY_BYTES / medians_ms({"copy": lambda: copy.copy_(source)}, device)["copy"]

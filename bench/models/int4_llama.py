@@ -141,6 +141,12 @@ def write(path: Path, layers: int) -> None:
     onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), path)
 
 
+def token_bytes(layers: int, past: int, float_bytes: int) -> int:
+    """The weights and the cache that one token reads."""
+    weights = _WIDTH * (layers * (4 * _WIDTH + 3 * _MLP_WIDTH) + _VOCABULARY)
+    return weights // 2 + weights // _BLOCK * 4 + layers * 2 * past * _WIDTH * float_bytes
+
+
 def fetch() -> Path:
     """The model's files take 4.7 GB."""
     path = zoo.FOLDER / "llama-7b-int4.onnx"

@@ -22,7 +22,9 @@ int64_t CountScatteredReads(mlir::Value tensor, const Index& index, const Dim& p
     const ElementSource read = std::move(reads.back());
     reads.pop_back();
     if (!seen.emplace(read.tensor.getAsOpaquePointer(), read.index).second) continue;
-    if (mlir::Operation* op = read.tensor.getDefiningOp()) {
+    // Codes lie in the order of the elements that they stand for.
+    if (mlir::Operation* op = read.tensor.getDefiningOp();
+        op != nullptr && !mlir::isa<DequantizeOp>(op)) {
       for (ElementSource& source : ReadsOf(op, read.index)) {
         count += llvm::count_if(source.guards,
                                 [&](const Dim& guard) { return !guard.StrideOf(position); });
@@ -35,6 +37,32 @@ int64_t CountScatteredReads(mlir::Value tensor, const Index& index, const Dim& p
     }
   }
   return count;
+}
+
+bool VariesAlong(mlir::Value tensor, const Index& index, const Dim& position) {
+  if (position.is_constant()) return false;
+  const auto has_position = [&](const Dim& dim) { return dim.DependsOn(position); };
+  std::set<std::pair<const void*, Index>> seen;
+  for (std::vector<ElementSource> reads = {{tensor, index}}; !reads.empty();) {
+    const ElementSource read = std::move(reads.back());
+    reads.pop_back();
+    if (llvm::any_of(read.guards, has_position)) return true;
+    if (!seen.emplace(read.tensor.getAsOpaquePointer(), read.index).second) continue;
+    mlir::Operation* op = read.tensor.getDefiningOp();
+    if (op != nullptr && op->getNumOperands() > 0) {
+      llvm::append_range(reads, ReadsOf(op, read.index));
+    } else if (llvm::any_of(read.index, has_position)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool MovesOnly(mlir::Value tensor) {
+  mlir::Operation* op = tensor.getDefiningOp();
+  if (op == nullptr || SplatOf(tensor)) return true;
+  if (auto gather = mlir::dyn_cast<GatherOp>(op)) return MovesOnly(gather.getInput());
+  return mlir::isa<IndexMapOp>(op) && llvm::all_of(op->getOperands(), MovesOnly);
 }
 
 Index InBatch(AttentionOp attention, mlir::Value tensor, const Dim& batch, const Dim& line,

@@ -25,6 +25,12 @@ Location Locate(mlir::Value tensor, Index index);
 // How many loads and guards in computing `tensor` would go lane by lane along `position`.
 int64_t CountScatteredReads(mlir::Value tensor, const Index& index, const Dim& position);
 
+// Whether the element of `tensor` at `index` may change with `position`.
+bool VariesAlong(mlir::Value tensor, const Index& index, const Dim& position);
+
+// Whether every element of `tensor` is a constant or an element of an operand, unchanged.
+bool MovesOnly(mlir::Value tensor);
+
 // The index in an operand or a result of `attention`, from the numbers of a batch and of a row or a
 // key. `last` is the position on the last axis, unless the tensor has one element for each row.
 Index InBatch(AttentionOp attention, mlir::Value tensor, const Dim& batch, const Dim& line,

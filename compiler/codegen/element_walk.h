@@ -109,6 +109,20 @@ class ElementWalk {
   // The type to which a tensor of an epilogue is rounded on its way. A back end may keep it wider.
   virtual ElementType HeldAs(mlir::Value tensor) { return ElementOf(tensor); }
 
+  // The codes of a `dequantize` for its elements at `index`, as f32.
+  virtual Val Codes(DequantizeOp op, const Index& index) {
+    using enum ElementType;
+    const auto integer = [&](const Dim& value) {
+      return Apply(Fn::kCast, kI64, kI32, {ValueOf(value)});
+    };
+    const int64_t bits = 8 / op.codes_per_byte();
+    const Val shifted = Apply(
+        Fn::kShiftRight, kI32, kI32,
+        {WalkAs(kI32, op.Reads(index)[0]), integer(Mod(index.back(), op.codes_per_byte()) * bits)});
+    return Apply(Fn::kCast, kI32, kF32,
+                 {Apply(Fn::kAnd, kI32, kI32, {shifted, integer((1 << bits) - 1)})});
+  }
+
   // What a back end supplies.
   virtual Val ZeroOf(ElementType type) = 0;
   virtual Val Scalar(const HostTensor& scalar) = 0;
@@ -128,23 +142,15 @@ class ElementWalk {
 
   Val Dequantize(DequantizeOp op, const Index& index) {
     using enum ElementType;
-    const auto cast = [&](const Val& value, ElementType from, ElementType to) {
-      return Apply(Fn::kCast, from, to, {value});
-    };
     const std::vector<ElementSource> reads = op.Reads(index);
-    const auto read = [&](size_t operand, ElementType type) {
-      const auto& [tensor, place, guards] = reads[operand];
-      return cast(Walk(tensor, place), ElementOf(tensor), type);
-    };
-    const auto integer = [&](const Dim& value) { return cast(ValueOf(value), kI64, kI32); };
-    const int64_t bits = 8 / op.codes_per_byte();
-    const Val shifted =
-        Apply(Fn::kShiftRight, kI32, kI32,
-              {read(0, kI32), integer(Mod(index.back(), op.codes_per_byte()) * bits)});
-    const Val code =
-        cast(Apply(Fn::kAnd, kI32, kI32, {shifted, integer((1 << bits) - 1)}), kI32, kF32);
-    const Val centered = Apply(Fn::kSub, kF32, kF32, {code, read(2, kF32)});
-    return cast(Apply(Fn::kMul, kF32, kF32, {centered, read(1, kF32)}), kF32, ElementOf(op));
+    const Val codes = Codes(op, index);
+    const Val centered = Apply(Fn::kSub, kF32, kF32, {codes, WalkAs(kF32, reads[2])});
+    const Val scaled = Apply(Fn::kMul, kF32, kF32, {centered, WalkAs(kF32, reads[1])});
+    return Apply(Fn::kCast, kF32, ElementOf(op), {scaled});
+  }
+
+  Val WalkAs(ElementType type, const ElementSource& source) {
+    return Apply(Fn::kCast, ElementOf(source.tensor), type, {Walk(source.tensor, source.index)});
   }
 
   Val WalkOnce(mlir::Value tensor, const Index& index) {

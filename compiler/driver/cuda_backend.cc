@@ -8,7 +8,6 @@
 #include "compiler/codegen/cuda/source.h"
 #include "compiler/codegen/kernel_source.h"
 #include "compiler/driver/backend.h"
-#include "compiler/driver/manifest/library_call.h"
 #include "formats/abi/cuda_abi.h"
 
 namespace ingot {
@@ -16,6 +15,26 @@ namespace {
 
 std::string TargetName(int architecture) {
   return std::format("{}{}", kCudaTargetPrefix, architecture);
+}
+
+manifest::LibraryCall ForManifest(const cuda::LibraryCall& call,
+                                  std::span<const manifest::BufferId> buffers,
+                                  ExpressionTable& expressions) {
+  const auto list = [&](Dims dims) {
+    std::vector<manifest::ExpressionId> ids;
+    for (const Dim& dim : dims) ids.push_back(expressions.Of(dim));
+    return ids;
+  };
+  manifest::LibraryCall written = call.form;
+  for (const auto& [role, view] : call.operands) {
+    written.operands.push_back({role, buffers[view.buffer.value_or(0)], view.type,
+                                expressions.Of(view.offset), list(view.sizes), list(view.strides),
+                                !view.buffer});
+  }
+  written.guards = list(call.guards);
+  if (call.prepares || call.finishes)
+    written.staging = {expressions.Of(call.scratch_bytes), call.prepares, call.finishes};
+  return written;
 }
 
 class CudaBackend : public Backend {
@@ -27,12 +46,19 @@ class CudaBackend : public Backend {
 
   void DescribeLaunch(KernelOp kernel, ExpressionTable& expressions,
                       manifest::KernelStep& step) const override {
-    const cuda::Launch launch = cuda::Emitter::For(kernel)->launch();
+    const std::unique_ptr<cuda::Emitter> emitter = cuda::Emitter::For(kernel);
+    const cuda::Launch launch = emitter->launch();
+    for (const Dim& size : launch.hoisted) step.dimensions.push_back(expressions.Of(size));
     step.cuda.grid = {expressions.Of(launch.blocks), expressions.Of(1), expressions.Of(1)};
     step.cuda.block = {static_cast<uint32_t>(launch.threads), 1, 1};
     step.cuda.shared_bytes = expressions.Of(launch.shared_bytes);
-    step.cuda.library_call = DescribeLibraryCall(kernel, step.buffers, expressions);
-    if (step.cuda.library_call) step.cuda.library_call->tf32 = precision_ == Precision::kTf32;
+    if (launch.rounds != 1 || launch.scratch_bytes != 0) {
+      step.cuda.rounds = {expressions.Of(launch.rounds), expressions.Of(launch.scratch_bytes)};
+    }
+    if (const std::optional<cuda::LibraryCall> call = emitter->library_call()) {
+      step.cuda.library_call = ForManifest(*call, step.buffers, expressions);
+      step.cuda.library_call->tf32 = precision_ == Precision::kTf32;
+    }
   }
 
   Status AddCode(std::span<const std::string> objects, BundleWriter& bundle,

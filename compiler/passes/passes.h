@@ -38,7 +38,8 @@ struct Strategy;
 }
 
 // The pass `shard`, by a strategy that must outlive it. Null stands for one device.
-std::unique_ptr<mlir::Pass> CreateShard(const sharding::Strategy* strategy);
+std::unique_ptr<mlir::Pass> CreateShard(const sharding::Strategy* strategy,
+                                        const TargetDescription& target);
 
 }  // namespace ingot
 

@@ -38,13 +38,13 @@ void AddPassesBeforeSharding(mlir::OpPassManager& passes, const PipelineOptions&
     passes.addPass(createLowerPrecision({.half = half, .target = options.target}));
   }
   // Layouts and types are settled by now, so the backward pass inherits them.
-  passes.addPass(createDifferentiate());
+  passes.addPass(createDifferentiate({options.target}));
 }
 
 void AddPipeline(mlir::OpPassManager& passes, const PipelineOptions& options) {
   const TargetDescription& target = options.target;
   AddPassesBeforeSharding(passes, options);
-  passes.addPass(CreateShard(options.strategy));
+  passes.addPass(CreateShard(options.strategy, target));
 
   // These follow, so that gradients and sharding rules see only the plain form of a contraction.
   if (options.optimize) {
@@ -52,16 +52,18 @@ void AddPipeline(mlir::OpPassManager& passes, const PipelineOptions& options) {
     // The marks of a strategy hide an attention until they are gone.
     if (options.strategy != nullptr) passes.addPass(createRecognizeAttention({target}));
     passes.addPass(createSpecialize({options.typical_sizes}));
-    if (target.has_integer_matmul) {
-      passes.addPass(createMultiplyIntegers({target}));
-      passes.addPass(createFoldRequantization());
-    }
+    passes.addPass(createMultiplyIntegers({target}));
+    passes.addPass(createFoldRequantization());
     passes.addPass(createRecognizeDequantize());
     passes.addPass(createMergeMatmuls());
     passes.addPass(createMultiplyQuantized({.target = target, .activations = options.activations}));
     if (target.has_winograd && options.winograd) passes.addPass(createWinograd({target}));
-    passes.addPass(createSplitKeys({target}));
-    passes.addPass(createSplitReductions({target}));
+    if (target.has_libraries) passes.addPass(createPadWidths());
+    // A GPU's kernels divide their own work, at the real sizes.
+    if (target.workers == TargetDescription::Workers::kThreads) {
+      passes.addPass(createSplitKeys({target}));
+      passes.addPass(createSplitReductions());
+    }
     passes.addPass(createJournalStates());
   }
   passes.addPass(createPackOperands({target}));

@@ -12,7 +12,7 @@ TargetDescription DescribeCpu(std::string_view name, const cpu::Target& cpu) {
       .rhs_layout = TargetDescription::RhsLayout::kPanels,
       .vector_bytes = cpu.vector_bytes(),
       .vector_registers = cpu.vector_registers(),
-      .has_integer_matmul = true,
+
       .has_winograd = true,
       .fuses_expansions = !cpu.amx,
       .multiplies_bytes = cpu.vnni || cpu.amx,
@@ -30,9 +30,11 @@ TargetDescription DescribeGpu(std::string_view name) {
   return {
       .name = std::string(name),
       .rhs_layout = TargetDescription::RhsLayout::kColumns,
+      .integers = TargetDescription::Integers::kSignedBytes,
       .has_libraries = true,
+      .sends_halves = true,
       .workers = TargetDescription::Workers::kThreadBlocks,
-      .wanted_tasks = 512,
+
       .costs = {.flops = 5e13, .memory_bandwidth = 2e12, .link_bandwidth = 1e11, .latency = 1e-5}};
 }
 

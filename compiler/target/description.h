@@ -42,7 +42,10 @@ struct TargetDescription {
   int64_t vector_registers = 0;
 
   // The kernels that the back end has, beyond one for each anchor.
-  bool has_integer_matmul = false;
+  // Which integers it multiplies: u8 by i8 and i16 by i16 in any contraction, or i8 by i8 in a
+  // matmul.
+  enum class Integers : uint8_t { kWords, kSignedBytes };
+  Integers integers = Integers::kWords;
   bool has_winograd = false;
   // Whether the kernel of a depthwise convolution can compute the 1x1 convolution before it.
   bool fuses_expansions = false;
@@ -57,6 +60,10 @@ struct TargetDescription {
   // Whether a vendor's library runs the large contractions. Fusion then stops where its epilogue
   // does.
   bool has_libraries = false;
+
+  // Whether sums between ranks are limited by the links, so that half types should travel as they
+  // are.
+  bool sends_halves = false;
 
   Workers workers = Workers::kThreads;
   int64_t wanted_tasks = 1;  // How many it takes to keep those busy.

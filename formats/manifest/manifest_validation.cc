@@ -21,29 +21,45 @@ Status CheckType(ElementType type) {
 // The number of axes that `role` has in `call`, or zero if it has no place there.
 size_t RankOf(const LibraryCall& call, Operand::Role role) {
   using enum Operand::Role;
-  if (role > kResidual) return 0;
-  if (call.kind == LibraryCall::Kind::kAttention) return role == kResidual ? 0 : 4;
-  if (role == kValue) return 0;
+  if (role > kValueGradient) return 0;
+  if (call.is_attention()) return role == kResidual ? 0 : 4;
+  if (role == kValue || role > kResidual) return 0;
   if (role == kBias) return 1;
-  return call.kind == LibraryCall::Kind::kMatmul ? 3 : call.strides.size() + 2;
+  return call.is_convolution() ? call.strides.size() + 2 : 3;
+}
+
+bool Needs(const LibraryCall& call, Operand::Role role) {
+  using enum Operand::Role;
+  const auto has = [&](Operand::Role other) {
+    return std::ranges::count(call.operands, other, &Operand::role) > 0;
+  };
+  if (role == kQueryLengths || role == kKeyLengths) {
+    return call.diagonal == LibraryCall::Diagonal::kBottomRight || has(kQueryLengths) ||
+           has(kKeyLengths) || has(kKeyPages) || has(kValuePages);
+  }
+  if (role == kStatistics || role >= kResultGradient)
+    return call.kind == LibraryCall::Kind::kAttentionGradient;
+  return role < kBias && RankOf(call, role) > 0;
 }
 
 Status CheckForm(const LibraryCall& call) {
-  using enum Operand::Role;
-  if (call.kind > LibraryCall::Kind::kAttention) return BadInput("its kind is unknown");
+  if (call.kind > LibraryCall::Kind::kAttentionGradient ||
+      call.diagonal > LibraryCall::Diagonal::kBottomRight) {
+    return BadInput("its kind is unknown");
+  }
   if (call.activation > LibraryCall::Activation::kGelu) {
     return BadInput("its activation is unknown");
   }
   const size_t axes = call.strides.size();
-  if (call.kind == LibraryCall::Kind::kConvolution &&
+  if (call.is_convolution() &&
       (axes < 1 || axes > 3 || call.dilations.size() != axes || call.low.size() != axes ||
        call.high.size() != axes || call.groups < 1)) {
     return BadInput("its window is malformed");
   }
-  for (const Operand::Role role : {kResult, kLhs, kRhs, kValue, kBias, kResidual}) {
+  for (size_t number = 0; number < Operand::kRoles; ++number) {
+    const auto role = static_cast<Operand::Role>(number);
     const auto count = std::ranges::count(call.operands, role, &Operand::role);
-    const bool needed = role < kBias && RankOf(call, role) > 0;
-    if (count > 1 || (needed && count == 0)) {
+    if (count > 1 || (count == 0 && Needs(call, role))) {
       return BadInput("it has {} operands of role {}", count, static_cast<int>(role));
     }
   }
@@ -241,11 +257,15 @@ class EntryPointValidator {
       return BadInput("its grid and block do not have three axes");
     }
     INGOT_RETURN_IF_ERROR(CheckExpressions(launch.grid));
+    if (launch.rounds)
+      INGOT_RETURN_IF_ERROR(CheckExpressions({launch.rounds->count, launch.rounds->scratch_bytes}));
     return CheckExpressions({launch.shared_bytes});
   }
 
   Status Check(const LibraryCall& call) const {
     INGOT_RETURN_IF_ERROR(CheckForm(call));
+    INGOT_RETURN_IF_ERROR(CheckExpressions(call.guards));
+    if (call.staging) INGOT_RETURN_IF_ERROR(CheckExpressions({call.staging->scratch_bytes}));
     return CheckEach("operand", call.operands,
                      [this](const Operand& operand) { return Check(operand); });
   }

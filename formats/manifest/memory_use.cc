@@ -30,7 +30,13 @@ MemoryUse MemoryOf(const manifest::EntryPoint& entry,
   const std::optional<manifest::SymbolId> rank_symbol = manifest::RankSymbol(entry);
   const int64_t rank = rank_symbol ? symbols[*rank_symbol] : 0;
 
-  MemoryUse use{.arena = bytes(entry.arena_bytes)};
+  uint64_t scratch = 0;  // A GPU's steps share one block, which counts with the arena.
+  for (const manifest::Step& step : entry.steps) {
+    const auto* kernel = step.As<manifest::KernelStep>();
+    if (kernel != nullptr && kernel->cuda.rounds)
+      scratch = std::max(scratch, bytes(kernel->cuda.rounds->scratch_bytes));
+  }
+  MemoryUse use{.arena = Sum(bytes(entry.arena_bytes), scratch)};
   std::set<manifest::SectionId> sections;
   std::set<Parameter::Role> roles;
   std::vector<uint64_t> variables(entry.variables);

@@ -28,7 +28,7 @@ Status CheckCollective(const Collective& collective, const Mesh& mesh) {
       return BadInput("it names sub-axis {} twice", sub_axis);
     }
   }
-  if (IsSum(collective.kind) && ByteSize(collective.type) < 4) {
+  if (IsSum(collective.kind) && ByteSize(collective.type) < 4 && !IsFloat(collective.type)) {
     return BadInput("it cannot sum {}", Name(collective.type));
   }
   const auto radix = [&](SubAxisId sub_axis) { return mesh.sub_axes()[sub_axis].radix; };

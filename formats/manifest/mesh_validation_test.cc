@@ -57,7 +57,11 @@ TEST(MeshValidationTest, NamesEachFault) {
       {"expression 3", [](Manifest&, EntryPoint& e) { Start(e).result_rows = 3; }},
       {"sub-axis 2", [](Manifest&, EntryPoint& e) { Start(e).collective.sub_axes[0] = 2; }},
       {"its sources", [](Manifest&, EntryPoint& e) { Start(e).collective.sources = {1, 9}; }},
-      {"cannot sum f16", [](Manifest&, EntryPoint& e) { Start(e).collective.kind = {}; }},
+      {"cannot sum i8",
+       [](Manifest&, EntryPoint& e) {
+         Start(e).collective.kind = {};
+         Start(e).collective.type = ElementType::kI8;
+       }},
       {"never awaited", [](Manifest&, EntryPoint& e) { e.steps.pop_back(); }},
       {"no running", [](Manifest&, EntryPoint& e) { e.steps.push_back(e.steps[1]); }},
       {"awaited first",

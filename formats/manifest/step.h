@@ -3,6 +3,7 @@
 #ifndef INGOT_FORMATS_MANIFEST_STEP_H_
 #define INGOT_FORMATS_MANIFEST_STEP_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -25,39 +26,90 @@ using SymbolId = uint32_t;
 
 // A strided view of a buffer, as a library call reads or writes it.
 struct Operand {
-  enum class Role : uint8_t { kResult, kLhs, kRhs, kValue, kBias, kResidual };
+  enum class Role : uint8_t {
+    kResult,
+    kLhs,
+    kRhs,
+    kValue,
+    kBias,
+    kResidual,
+    kStatistics,
+    kQueryLengths,
+    kKeyLengths,
+    kKeyPages,
+    kValuePages,
+    kResultGradient,
+    kLhsGradient,
+    kRhsGradient,
+    kValueGradient,
+  };
+  static constexpr size_t kRoles = static_cast<size_t>(Role::kValueGradient) + 1;
   INGOT_FIELD(1, Role, role) = Role::kResult;
   INGOT_FIELD(2, BufferId, buffer) = 0;
   INGOT_FIELD(3, ElementType, type) = ElementType::kF32;
   INGOT_FIELD(4, ExpressionId, offset) = 0;  // In elements, as the strides are.
   INGOT_FIELD(5, std::vector<ExpressionId>, sizes);
   INGOT_FIELD(6, std::vector<ExpressionId>, strides);  // Zero repeats an element along the axis.
+  INGOT_FIELD(7, bool, in_scratch) = false;  // Then it lies there, and `buffer` means nothing.
 
   bool operator==(const Operand&) const = default;
+};
+
+// What a step's kernel does around a library's call; see cuda_abi.h.
+struct Staging {
+  INGOT_FIELD(1, ExpressionId, scratch_bytes) = 0;
+  INGOT_FIELD(2, bool, prepares) = false;  // It writes operands of the call to scratch memory.
+  INGOT_FIELD(3, bool, finishes) = false;  // It checks and completes what the library gave.
+
+  bool operator==(const Staging&) const = default;
 };
 
 // The work of a step, in terms that cuBLASLt or cuDNN can take. The runtime runs the step's kernel
 // wherever a library is absent or declines, so the layouts below are only what makes a call useful.
 //
-// All operands have one type: f32, f16 or bf16. Sums are in f32. Bias and residual are optional.
+// Unless said otherwise, all operands have one type: f32, f16 or bf16. Sums are in f32. Bias and
+// residual are optional.
 //
 // kMatmul: result = activation(lhs * rhs + bias + residual)
 //   lhs [batch, m, k], rhs [batch, k, n], bias [n], residual and result [batch, m, n]
 //   Either of the last two axes of lhs and of rhs has stride 1. In the others it is the last.
+//   The factors may also be i8. The result is then their plain product in i32.
 //
 // kConvolution: result = activation(convolve(lhs, rhs) + bias + residual), with no kGelu
 //   lhs [batch, spatial..., channels], rhs [filters, spatial..., channels / groups],
 //   bias [filters], residual and result [batch, spatial..., filters]
 //   All are dense in that order, with one to three spatial axes.
 //
+// kImageGradient, kFilterGradient: the gradient of a plain convolution's lhs, or of its rhs
+//   That operand is written. `result` is read, and holds the gradient of the convolution.
+//
 // kAttention: result = softmax(scale * lhs * transpose(rhs) + bias) * value, in f16 or bf16
-//   lhs [batch, heads, m, d], rhs [batch, heads, n, d], value [batch, heads, n, e],
+//   lhs [batch, heads, m, d], rhs [batch, key heads, n, d], value [batch, key heads, n, e],
 //   bias [batch, heads, m, n], result [batch, heads, m, e]
-//   The last axis has stride 1. The bias may have stride 0 on the others. There is no residual and
-//   no activation.
+//   The last axis has stride 1. The bias may have stride 0 on the others. These are optional:
+//   - statistics, f32 [batch, heads, m, 1], which gets the log-sum-exp of each row;
+//   - query and key lengths, i32 [batch, 1, 1, 1], beyond which rows and keys take no part;
+//   - key or value pages, i32 [batch, 1, pages, 1], which need lengths. They are positions on the
+//     first axis of rhs or value, which is then [all pages, key heads, page size, d or e].
+//
+// kAttentionGradient: the gradients of lhs, rhs and value, from that of the result
+//   It reads the operands of kAttention, with the result and the statistics, and has no pages.
 struct LibraryCall {
-  enum class Kind : uint8_t { kMatmul, kConvolution, kAttention };
+  enum class Kind : uint8_t {
+    kMatmul,
+    kConvolution,
+    kAttention,
+    kImageGradient,
+    kFilterGradient,
+    kAttentionGradient
+  };
   enum class Activation : uint8_t { kNone, kRelu, kGelu };  // GELU in its tanh form.
+  // The corner of the scores through which a causal mask's diagonal goes. Lengths set the bottom
+  // right one.
+  enum class Diagonal : uint8_t { kNone, kTopLeft, kBottomRight };
+  // Which of attention's sizes may differ from run to run. With the lengths, the batch may too.
+  enum class Variation : uint8_t { kNone, kBatch, kLengths };
+
   INGOT_FIELD(1, Kind, kind) = Kind::kMatmul;
   INGOT_FIELD(2, std::vector<Operand>, operands);  // In any order, each role at most once.
   INGOT_FIELD(3, Activation, activation) = Activation::kNone;
@@ -71,6 +123,18 @@ struct LibraryCall {
   INGOT_FIELD(9, std::vector<int64_t>, high);
 
   INGOT_FIELD(10, float, scale) = 1;  // Of attention.
+  INGOT_FIELD(11, Diagonal, diagonal) = Diagonal::kNone;
+  // The call is made only if none of these is negative. At other sizes the kernel does better.
+  INGOT_FIELD(12, std::vector<ExpressionId>, guards);
+  INGOT_FIELD(13, std::optional<Staging>, staging);
+  INGOT_FIELD(14, Variation, variation) = Variation::kNone;
+
+  bool is_attention() const { return kind == Kind::kAttention || kind == Kind::kAttentionGradient; }
+  bool is_convolution() const { return kind != Kind::kMatmul && !is_attention(); }
+  // `values` are by ExpressionId.
+  bool Applies(std::span<const int64_t> values) const {
+    return std::ranges::all_of(guards, [&](ExpressionId guard) { return values[guard] >= 0; });
+  }
 
   bool operator==(const LibraryCall&) const = default;
 };
@@ -89,7 +153,7 @@ struct Collective {
   };
 
   INGOT_FIELD(1, Kind, kind) = Kind::kAllReduce;
-  // Of a sum: a float or an integer of 32 or 64 bits.
+  // Of a sum: a float or an integer of 32 or 64 bits, or between two GPUs a half type.
   INGOT_FIELD(2, ElementType, type) = ElementType::kF32;
   INGOT_FIELD(3, std::vector<SubAxisId>, sub_axes);
   // For kPermute: `sub_axes` in another order, with the same radices.
@@ -109,12 +173,21 @@ struct CpuLaunch {
   bool operator==(const CpuLaunch&) const = default;
 };
 
+// Of a kernel that may be launched several times over; see cuda_abi.h.
+struct Rounds {
+  INGOT_FIELD(1, ExpressionId, count) = 0;
+  INGOT_FIELD(2, ExpressionId, scratch_bytes) = 0;
+
+  bool operator==(const Rounds&) const = default;
+};
+
 // How a GPU runs a kernel; see cuda_abi.h. The grid and the block have three entries: x, y and z.
 struct CudaLaunch {
   INGOT_FIELD(10, std::vector<ExpressionId>, grid);
   INGOT_FIELD(11, std::vector<uint32_t>, block);
   INGOT_FIELD(12, ExpressionId, shared_bytes) = 0;  // Dynamic shared memory, for each block.
   INGOT_FIELD(13, std::optional<LibraryCall>, library_call);
+  INGOT_FIELD(25, std::optional<Rounds>, rounds);  // Otherwise one, with no scratch memory.
 
   bool operator==(const CudaLaunch&) const = default;
 };

@@ -75,7 +75,7 @@ Status WriteSafetensors(const std::string& path, std::span<const TensorView> ten
   SafetensorsHeader header{std::vector<Entry>(tensors.size()), metadata};
   uint64_t offset = 0;
   for (const size_t i : order) {
-    const auto& [name, type, shape, data] = tensors[i];
+    const auto& [name, type, shape, data, gpu] = tensors[i];
     header.entries[i] = {
         std::string(name), type, {shape.begin(), shape.end()}, offset, offset + data.size()};
     offset += data.size();

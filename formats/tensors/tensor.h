@@ -23,6 +23,7 @@ struct TensorView {
   ElementType type = ElementType::kF32;
   std::span<const int64_t> shape;
   std::span<const std::byte> data;
+  std::optional<int> gpu;  // The GPU in whose memory the data is, if it is not in the host's.
 };
 
 // Read-only bytes, with whatever keeps them alive: a mapped file or an allocation.

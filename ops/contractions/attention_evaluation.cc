@@ -83,6 +83,8 @@ class PlainAttention {
   void Backward(int64_t row) {
     const HostTensor& gradient = inputs_[backward_];
     const HostTensor& statistics = inputs_[backward_ + 1];
+    const HostTensor& last = inputs_[backward_ + 2];
+    const double row_sum = op_.has_output() ? Dot(gradient, row, last, row) : last.Get<double>(row);
     for (const int64_t key : Seen(row)) {
       const double weight =
           Power(row, key, statistics.Get<double>(2 * row)) / statistics.Get<double>(2 * row + 1);
@@ -90,8 +92,7 @@ class PlainAttention {
       const int64_t place = KeyOf(row, key);
       const double factor = At(op_.factor(), row, key);
       const double of_weight = factor * Dot(gradient, row, inputs_[2], place);
-      const double of_product = weight * (of_weight - inputs_[backward_ + 2].Get<double>(row)) *
-                                At(op_.slope(), row, key);
+      const double of_product = weight * (of_weight - row_sum) * At(op_.slope(), row, key);
       if (op_.getGives() == kQueryGradient) Add(row, of_product, inputs_[1], place);
       if (op_.getGives() == kKeyGradient) Add(place, of_product, inputs_[0], row);
       if (op_.getGives() == kValueGradient) Add(place, weight * factor, gradient, row);

@@ -67,6 +67,13 @@ Dims AttentionOp::rows() {
 
 Dim AttentionOp::key_count() { return ShapeOf(keys()).end()[-2]; }
 
+bool AttentionOp::has_output() { return is_gradient() && RankOf(row_sums()) == RankOf(queries()); }
+
+bool AttentionOp::IsMatrix(unsigned operand) {
+  const size_t backward = 3 + range().size();
+  return operand < 3 || (has_output() && (operand == backward || operand == backward + 2));
+}
+
 bool AttentionOp::HasFactor() {
   const std::optional<HostTensor> constant = SplatOf(factor());
   return !constant || constant->Get<double>(0) != 1;
@@ -90,8 +97,8 @@ Result<TensorType> AttentionOp::InferType() {
       WithShape(queries(), Join({batch(), Shape{key_count(), width}}))};
   expected.resize(expected.size() + range().size(), of_rows(kI64, {}));
   if (is_gradient()) {
-    expected.insert(expected.end(),
-                    {of_rows(type, {width}), of_rows(kF32, {2}), of_rows(kF32, {})});
+    expected.insert(expected.end(), {of_rows(type, {width}), of_rows(kF32, {2}),
+                                     has_output() ? of_rows(type, {width}) : of_rows(kF32, {})});
   }
   for (const Value extra : extras()) expected.push_back(of_rows(ElementOf(extra), {key_count()}));
   for (const auto [position, operand, wanted] : llvm::enumerate(getInputs(), expected)) {

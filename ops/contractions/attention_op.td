@@ -23,7 +23,7 @@ def AttentionOp : TensorOp<"attention", [],
       to the second, and the others take no part. Causal masks, windows and lengths all have this
       form.
     - For a gradient: the gradient of the output, the statistics, and for each row the f32 sum of
-      the output times its gradient.
+      the output times its gradient. The output itself may stand in for those sums, as cuDNN wants.
     - Any number of *extras* [batch..., rows..., n], such as a mask. They are mostly broadcasts.
 
     The region is a formula of `map`s on scalars. It takes the f32 product of a query and a key, and
@@ -53,6 +53,10 @@ def AttentionOp : TensorOp<"attention", [],
     mlir::Value output_gradient() { return getOperand(3 + range().size()); }
     mlir::Value statistics() { return getOperand(4 + range().size()); }
     mlir::Value row_sums() { return getOperand(5 + range().size()); }
+    bool has_output();
+    mlir::Value output() { return row_sums(); }
+    // Whether the operand is the queries, the keys, the values, the output or its gradient.
+    bool IsMatrix(unsigned operand);
     mlir::ValueRange extras() {
       return getInputs().drop_front((is_gradient() ? 6 : 3) + range().size());
     }

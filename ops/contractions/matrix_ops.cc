@@ -52,7 +52,7 @@ std::optional<ElementType> ElementOfContraction(mlir::Operation* op) {
   using enum ElementType;
   const ElementType lhs = ElementOf(op->getOperand(0));
   const ElementType rhs = ElementOf(op->getOperand(1));
-  const bool may_widen = (lhs == kI16 && rhs == kI16) || (lhs == kU8 && rhs == kI8);
+  const bool may_widen = (lhs == kI16 && rhs == kI16) || ((lhs == kU8 || lhs == kI8) && rhs == kI8);
   if (may_widen && ElementOf(op->getResult(0)) == kI32) return kI32;
   return lhs == rhs && lhs != kBool ? std::optional(lhs) : std::nullopt;
 }

@@ -6,7 +6,8 @@ def DotOp : TensorOp<"dot", [], [kDifferentiable, kShardable]> {
   let summary = "[batch..., rows..., k...] times [batch..., k..., n] gives [batch..., rows..., n]";
   let description = [{
     The sum is over `depth_rank` axes. Other contractions are transposes of this one. Half types
-    accumulate in f32. Declared as i32, the result may also be that of i16 by i16, or of u8 by i8.
+    accumulate in f32. Declared as i32, the result may also be that of i16 by i16, or of u8 or i8
+    by i8.
   }];
   let arguments = (ins Tensor:$lhs, Tensor:$rhs, DefaultValuedAttr<I64Attr, "1">:$depth_rank);
   let assemblyFormat = Format<"$lhs `,` $rhs", ["lhs", "rhs"]>.format;

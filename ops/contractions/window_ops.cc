@@ -195,6 +195,85 @@ mlir::Value ConvOp::Localize(GraphBuilder& graph, Part& part) {
   return graph.Conv(part.operands[0], part.operands[1], window(), part.shape.back().constant());
 }
 
+Shape ConvGradientOp::image_shape() { return ShapeOf(getOfFilter() ? getOther() : getResult()); }
+
+Shape ConvGradientOp::filter_shape() {
+  if (!getOfFilter()) return ShapeOf(getOther());
+  return Join({Dims(ShapeOf(*this)).subspan(1), Dims(ShapeOf(*this)).first(1)});
+}
+
+Window ConvGradientOp::window() {
+  const Shape filter = filter_shape();
+  return WindowOf(*this, Constants(Dims(filter).first(filter.size() - 2)));
+}
+
+Result<TensorType> ConvGradientOp::InferType() {
+  const Shape& gradient = ShapeOf(getGradient());
+  const auto groups = static_cast<int64_t>(getGroups());
+  const auto misfit = [&] {
+    return BadInput("no convolution in {} groups has {} and {}, and gives {}", groups,
+                    ToString(TypeOf(getOther())), ToString(getType().shape()),
+                    ToString(TypeOf(getGradient())));
+  };
+  if (!IsFloat(ElementOf(getOther())) || ElementOf(getOther()) != ElementOf(getGradient()) ||
+      gradient.size() < 3 || RankOf(getOther()) != std::ssize(gradient) ||
+      RankOf(*this) != std::ssize(gradient) || !IsStatic(filter_shape()) || groups < 1 ||
+      filter_shape().end()[-2] * groups != image_shape().back() ||
+      Mod(gradient.back(), groups) != 0) {
+    return misfit();
+  }
+  const mlir::Value image = getOfFilter() ? getOther() : getResult();
+  INGOT_ASSIGN_OR_RETURN(const TensorType given,
+                         TypeOfWindows(image, window(), filter_shape().back()));
+  if (given.shape() != gradient) return misfit();
+  return WithShape(getOther(), getType().shape());
+}
+
+Status ConvGradientOp::Evaluate(const Evaluation& inputs, HostTensor& result) {
+  const HostTensor& gradient = inputs[0];
+  const Sizes& image = (getOfFilter() ? inputs[1] : result).sizes();
+  const Window geometry = window();
+  const int64_t taps = Product(Dims(filter_shape()).first(geometry.size())).constant();
+  const int64_t outputs = gradient.sizes().back();
+  const int64_t depth = filter_shape().end()[-2].constant();
+  const int64_t width = outputs / static_cast<int64_t>(getGroups());
+  std::vector<double> sums(result.count());
+  for (int64_t pixel = 0; pixel * outputs < gradient.count(); ++pixel) {
+    ForEachTap(geometry, image, gradient.sizes(), pixel, [&](int64_t tap, int64_t source) {
+      for (int64_t n = 0; n < outputs; ++n) {
+        const auto slope = gradient.Get<double>(pixel * outputs + n);
+        for (int64_t k = 0; k < depth; ++k) {
+          const int64_t channel = source * image.back() + n / width * depth + k;
+          if (getOfFilter()) {
+            sums[(n * taps + tap) * depth + k] += slope * inputs[1].Get<double>(channel);
+          } else {
+            sums[channel] += slope * inputs[1].Get<double>((tap * depth + k) * outputs + n);
+          }
+        }
+      }
+    });
+  }
+  for (int64_t i = 0; i < result.count(); ++i) result.Set(i, sums[i]);
+  return {};
+}
+
+ShardingRule ConvGradientOp::Sharding() {
+  using Factor = ShardingRule::Factor;
+  using enum Factor::Role;
+  constexpr int64_t kResult = ShardingRule::kResult;
+  const int64_t last = RankOf(*this) - 1;
+  const bool of_filter = getOfFilter();
+  ShardingRule rule(*this);
+  rule.Add({image_shape().front(), of_filter ? kSummed : kKept},
+           {{0, 0}, {of_filter ? 1 : kResult, 0}});
+  if (getGroups() > 1) return rule;
+  rule.Add({filter_shape().back(), of_filter ? kKept : kSummed, Factor::Shards::kEqual},
+           {{0, last}, {of_filter ? kResult : 1, of_filter ? 0 : last}});
+  rule.Add({image_shape().back(), kKept, Factor::Shards::kEqual},
+           {{1, of_filter ? last : last - 1}, {kResult, last}});
+  return rule;
+}
+
 Window WindowsOp::window() {
   return WindowOf(getSizes(), getStrides(), getDilations(), Sizes(getSizes().size()));
 }

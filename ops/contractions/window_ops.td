@@ -34,6 +34,25 @@ def ConvOp : TensorOp<"conv", [], [kDifferentiable, kLocalized]> {
   }];
 }
 
+def ConvGradientOp : TensorOp<"conv_gradient", [], [kShardable]> {
+  let summary = "The gradient of a `conv`'s image, or with `of_filter` that of its filter";
+  let description = [{
+    It takes the gradient of the `conv`, and the `conv`'s other operand. The result's shape is
+    declared. A filter's gradient has the output channels first, as cuDNN writes it. Only a target
+    with libraries has this operation: elsewhere the gradients are plain contractions.
+  }];
+  let arguments = !con((ins Tensor:$gradient, Tensor:$other, UnitAttr:$of_filter, I64Attr:$groups),
+                       kWindowArguments);
+  let assemblyFormat =
+      Format<!strconcat("$gradient `,` $other `groups` $groups", kWindowFormat), ["gradient", "other"]>.format;
+  let extraClassDeclaration = [{
+    Window window();
+    // The shapes of the `conv`'s operands.
+    Shape image_shape();
+    Shape filter_shape();
+  }];
+}
+
 def WindowsOp : TensorOp<"windows", [], [DeclareOpInterfaceMethods<IndexMapOp>, kShardable]> {
   let summary = "A view of each window of an image, unpadded: [batch, windows..., taps..., channels]";
   let arguments = (ins Tensor:$input, DenseI64ArrayAttr:$sizes, DenseI64ArrayAttr:$strides,

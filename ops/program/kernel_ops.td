@@ -18,8 +18,8 @@ def KernelOp : Op<IngotDialect, "kernel", [Pure, IsolatedFromAbove, SingleBlock]
     - `reduction`: one `reduce`, or several of one tensor over the same axes.
     - `window`: one `pool`, or one depthwise `conv`. On a CPU, the image of that may be
       element-wise work on a 1x1 `conv`.
-    - `contraction`: one `quantized_dot`, `dot` or other `conv`. On a CPU, the right-hand side of
-      the last two is an `unpack`.
+    - `contraction`: one `conv_gradient`, `quantized_dot`, `dot` or other `conv`. On a CPU, the
+      right-hand side of the last two is an `unpack`.
     - `attention`: one `attention`, or several that differ only in what they give.
     - `scatter`, `sort`: one of these, which has no epilogue.
     What lies between an anchor and a result, the epilogue, puts each element of the anchor in

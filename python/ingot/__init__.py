@@ -24,6 +24,7 @@ from ._compile import compile
 from ._errors import BadInputError, DeadlineError, Error, FailedError
 from ._export import export
 from ._model import Context, Model, Port, load
+from ._native import DeviceTensor
 from ._trainer import Metrics, Trainer
 
 __version__: str = _native.VERSION
@@ -32,6 +33,7 @@ __all__ = [
     "BadInputError",
     "Context",
     "DeadlineError",
+    "DeviceTensor",
     "Error",
     "FailedError",
     "Metrics",

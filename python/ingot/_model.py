@@ -6,7 +6,7 @@ import itertools
 import math
 import numbers
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from . import _native
 from ._command import log_note
@@ -30,6 +30,24 @@ def _checked_seed(seed: int | None) -> int | None:
     if not isinstance(seed, numbers.Integral) or not 0 <= seed < 2**64:
         raise BadInputError(f"seed takes a whole number from 0 to 2**64 - 1, not {seed!r}")
     return int(seed)
+
+
+def _stream_handle(stream: object) -> int:
+    """The number that ingot_call wants: 0 for no stream, and 1 for CUDA's default stream."""
+    if stream is None:
+        return 0
+    handle = stream
+    if hasattr(stream, "__cuda_stream__"):
+        handle = stream.__cuda_stream__()[1]
+    for name in ("cuda_stream", "ptr"):  # PyTorch's, and CuPy's.
+        handle = getattr(stream, name, handle)
+    if (
+        not isinstance(handle, numbers.Integral)
+        or isinstance(handle, bool)
+        or not 0 <= handle < 2**64
+    ):
+        raise BadInputError(f"stream takes a CUDA stream, or its handle as an int, not {stream!r}")
+    return max(int(handle), 1)
 
 
 def _duration(name: str, value: float | str | None) -> str | None:
@@ -62,20 +80,40 @@ class Model:
         # Any other has at least two, so that one long call does not hold up all the rest.
         count = 1 if self.states else max(native.concurrency(threads), 2)
         self._contexts = _native.Context(native, threads, seed, count)
+        # Runs on streams take no time on the host, and share one context so that `wait` finds them.
+        self._on_streams = (
+            self._contexts if count == 1 else _native.Context(native, threads, seed, 1)
+        )
         # Several contexts take their numbers from one series, so that no two calls draw alike.
         self._call_numbers = itertools.repeat(None) if self.states else itertools.count()
 
-    def run(self, inputs: Inputs) -> Outputs:
+    def run(
+        self, inputs: Inputs, *, out: Inputs | None = None, stream: object = None
+    ) -> dict[str, Any]:
         """Returns each output by its name. It reads the inputs where they lie, without the GIL.
 
         Calls from several threads run at once, as many as the processors have room for, and the
         others wait. If the model has states or is for several devices, all take turns.
+
+        Args:
+            inputs: Arrays by name. If any is on the GPU, each output is a `DeviceTensor`.
+            out: Arrays to write outputs into, by name. They are returned for those outputs.
+            stream: A CUDA stream or its handle. The run takes its turn on it, and does not wait
+                for the GPU unless the host needs a value from it.
         """
-        return self._run(inputs, None)
+        handle = _stream_handle(stream)
+        contexts = self._on_streams if handle else self._contexts
+        return contexts.run(self._native, inputs, out, handle, True, next(self._call_numbers), None)
+
+    def wait(self) -> None:
+        """Waits for the runs that are on streams, and raises the error of any that has failed."""
+        self._on_streams.wait()
 
     def _run(self, inputs: Inputs, check: Callable[[], None] | None) -> Outputs:
         """A long call runs `check` now and then, and ends with any exception that it raises."""
-        return self._contexts.run(inputs, True, next(self._call_numbers), check)
+        return self._contexts.run(
+            self._native, inputs, None, 0, True, next(self._call_numbers), check
+        )
 
     def reset_state(self) -> None:
         """Makes the next `run` start from fresh states, as the first did."""
@@ -92,14 +130,21 @@ class Context:
         """`threads` and `seed` are as for `load`, and by default the model's."""
         threads = model._threads if threads is None else threads
         seed = model._seed if seed is None else _checked_seed(seed)
+        self._model = model._native
         self._native = _native.Context(model._native, threads, seed, 1)
         # This starts the threads, so that a wrong number of them is refused here.
         self._native.reset_state()
 
-    def run(self, inputs: Inputs, *, copy: bool = True) -> Outputs:
+    def run(
+        self, inputs: Inputs, *, copy: bool = True, out: Inputs | None = None, stream: object = None
+    ) -> dict[str, Any]:
         """As `Model.run`. With `copy=False` the outputs are read-only views of the context's
         memory, and the next call is refused until they are gone."""
-        return self._native.run(inputs, copy, None, None)
+        return self._native.run(self._model, inputs, out, _stream_handle(stream), copy, None, None)
+
+    def wait(self) -> None:
+        """As `Model.wait`."""
+        self._native.wait()
 
     def reset_state(self) -> None:
         self._native.reset_state()

@@ -26,16 +26,35 @@ class Model:
     def process_id(self, rank: int, /) -> int: ...
     def notes(self) -> list[tuple[str, str]]: ...
 
+class DeviceTensor:
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def type(self) -> str: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object: ...
+
 class Context:
     def __init__(self, model: Model, threads: int, seed: int | None, count: int, /) -> None: ...
     def run(
         self,
+        model: Model,
         inputs: Mapping[str, Any],
+        out: Mapping[str, Any] | None,
+        stream: int,
         copy: bool,
         number: int | None,
         check: Callable[[], None] | None,
         /,
-    ) -> dict[str, NDArray[Any]]: ...
+    ) -> dict[str, Any]: ...
+    def wait(self) -> None: ...
     def reset_state(self) -> None: ...
 
 class Trainer:

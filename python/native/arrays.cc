@@ -6,14 +6,10 @@
 #include <string>
 #include <utility>
 
-#include "ingot_dlpack.h"
-
 namespace ingot::python {
 namespace {
 
 using nb::dlpack::dtype_code;
-
-[[noreturn]] void Refuse(const nb::str& message) { throw Error(INGOT_BAD_INPUT, message.c_str()); }
 
 nb::dlpack::dtype NumpyType(ingot_type type) {
   dtype_code code = dtype_code::UInt;  // Also for the bits of bf16.
@@ -30,52 +26,105 @@ bool IsNumpyBf16(nb::handle value) {
   return nb::str(nb::getattr(value, "dtype", nb::none())).equal(nb::str("bfloat16"));
 }
 
+// DLPack has the owner of an array on a GPU order its own work before the stream that is to use it.
+nb::object ForStream(nb::handle value, uintptr_t stream) {
+  if (!nb::hasattr(value, "__dlpack_device__")) return nb::borrow(value);
+  const int device = nb::cast<int>(nb::int_(value.attr("__dlpack_device__")()[0]));
+  if (device != kDLCUDA && device != kDLCUDAManaged) return nb::borrow(value);
+  return value.attr("__dlpack__")(nb::arg("stream") = std::max(stream, kDefaultStream));
+}
+
 }  // namespace
 
-Inputs::Inputs(nb::handle mapping) {
+void Refuse(const nb::str& message) { throw Error(INGOT_BAD_INPUT, message.c_str()); }
+
+Arguments::Arguments(nb::handle mapping, Kind kind, uintptr_t stream) {
   if (!nb::isinstance<nb::dict>(mapping) && !nb::hasattr(mapping, "keys")) {
-    Refuse(nb::str("the inputs must map names to arrays, and are a {}")
-               .format(nb::type_name(mapping.type())));
+    Refuse(nb::str("{} must map names to arrays, and {} a {}")
+               .format(kind == Kind::kInputs ? "the inputs" : "out=",
+                       kind == Kind::kInputs ? "are" : "is", nb::type_name(mapping.type())));
   }
   // A copy, since an array's export may run any code.
   nb::dict items;
   items.update(mapping);
-  for (const auto [name, value] : items) Add(name, value);
+  for (const auto [name, value] : items) Add(name, value, kind, stream);
 }
 
-void Inputs::Add(nb::handle name, nb::handle value) {
+void Arguments::Add(nb::handle name, nb::handle value, Kind kind, uintptr_t stream) {
+  const char* noun = kind == Kind::kInputs ? "input" : "output";
   const char* text = nb::isinstance<nb::str>(name) ? nb::borrow<nb::str>(name).c_str() : nullptr;
   if (text == nullptr || std::strlen(text) < nb::len(name)) {
     PyErr_Clear();
-    Refuse(nb::str("{!r} is not the name of an input").format(name));
+    Refuse(nb::str("{!r} is not the name of an {}").format(name, noun));
   }
-  names_.push_back(nb::borrow(name));
-
-  nb::ndarray<nb::ro>& array = arrays_.emplace_back();
-  const bool is_exported = nb::try_cast(value, array, /*convert=*/false);
-  if (!is_exported && !(IsNumpyBf16(value) && nb::try_cast(value.attr("view")("uint16"), array,
-                                                           /*convert=*/false))) {
+  nb::object source;
+  try {
+    source = ForStream(value, stream);
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+    Refuse(nb::str("{} {!r} cannot be shared by DLPack: {}").format(noun, name, error.value()));
+  }
+  nb::ndarray<nb::ro> array;
+  const auto take = [&](nb::handle from) {
+    nb::ndarray<> writable;
+    if (kind == Kind::kInputs) return nb::try_cast(from, array, /*convert=*/false);
+    if (!nb::try_cast(from, writable, /*convert=*/false)) return false;
+    array = nb::ndarray<nb::ro>(writable);
+    return true;
+  };
+  const bool is_exported = take(source);
+  if (!is_exported && !(IsNumpyBf16(value) && take(value.attr("view")("uint16")))) {
     const nb::object type = nb::getattr(value, "dtype", nb::type_name(value.type()));
-    Refuse(nb::str("input {!r} must be an array of numbers in this machine's byte order, not {}")
-               .format(name, type));
+    Refuse(
+        nb::str(kind == Kind::kInputs
+                    ? "input {!r} must be an array of numbers in this machine's byte order, not {}"
+                    : "the buffer for output {!r} must be a writable array of numbers in this "
+                      "machine's byte order, and this one of {} is not")
+            .format(name, type));
   }
   const nb::dlpack::dtype type = array.dtype();
-  const DLTensor source = {
+  const DLTensor tensor = {
       .data = const_cast<void*>(array.data()),
       .device = {static_cast<DLDeviceType>(array.device_type()), array.device_id()},
       .ndim = static_cast<int32_t>(array.ndim()),
       .dtype = {is_exported ? type.code : uint8_t{kDLBfloat}, type.bits, type.lanes},
       .shape = const_cast<int64_t*>(array.shape_ptr()),
       .strides = const_cast<int64_t*>(array.stride_ptr())};
-  Check(ingot_tensor_from_dlpack(text, &source, &tensors_.emplace_back()));
+  arguments_.push_back({nb::borrow(name), text, std::move(array), tensor});
 }
 
-bool Inputs::Contains(const void* address) const {
-  const std::less<const void*> before;
-  return std::ranges::any_of(tensors_, [&](const ingot_tensor& input) {
-    return !before(address, input.data) &&
-           before(address, static_cast<const char*>(input.data) + input.bytes);
+std::vector<ingot_argument> Arguments::list() const {
+  std::vector<ingot_argument> list;
+  for (const Argument& argument : arguments_) list.push_back({argument.text, &argument.tensor});
+  return list;
+}
+
+bool Arguments::is_on_gpu() const {
+  return std::ranges::any_of(arguments_, [](const Argument& argument) {
+    return argument.tensor.device.device_type == kDLCUDA ||
+           argument.tensor.device.device_type == kDLCUDAManaged;
   });
+}
+
+Tensors Arguments::OnHost() const {
+  Tensors tensors;
+  for (const Argument& argument : arguments_)
+    Check(ingot_tensor_from_dlpack(argument.text, &argument.tensor, &tensors.emplace_back()));
+  return tensors;
+}
+
+bool Arguments::Contains(const void* address) const {
+  const std::less<const void*> before;
+  return std::ranges::any_of(arguments_, [&](const Argument& argument) {
+    const auto* data = static_cast<const char*>(argument.array.data());
+    return !before(address, data) && before(address, data + argument.array.nbytes());
+  });
+}
+
+Output::Output(const ingot_port& port, const std::shared_ptr<DLManagedTensorVersioned>& result)
+    : Output({port.name, port.type, port.rank, result->dl_tensor.shape, result->dl_tensor.data},
+             result) {
+  is_copy_ = true;
 }
 
 Output::Output(const ingot_tensor& tensor, std::shared_ptr<void> lease)

@@ -10,26 +10,41 @@
 #include <vector>
 
 #include "ingot.hpp"
+#include "ingot_dlpack.h"
 
 namespace ingot::python {
 
 namespace nb = nanobind;
 
+// CUDA's legacy default stream, as DLPack and ingot_call number it.
+inline constexpr uintptr_t kDefaultStream = 1;
+
 // Views of the arrays in a mapping from names. It keeps them alive, and needs the GIL to be made
 // and destroyed.
-class Inputs {
+class Arguments {
  public:
-  explicit Inputs(nb::handle mapping);
+  enum class Kind : uint8_t { kInputs, kOutputs };
 
-  const Tensors& tensors() const { return tensors_; }
+  // An array on a GPU is made ready for `stream`, or for the default stream if that is 0.
+  explicit Arguments(nb::handle mapping, Kind kind = Kind::kInputs, uintptr_t stream = 0);
+
+  std::vector<ingot_argument> list() const;
+  bool is_on_gpu() const;
+  // The same as plain tensors, which must be in the host's memory.
+  Tensors OnHost() const;
   bool Contains(const void* address) const;
 
  private:
-  void Add(nb::handle name, nb::handle value);
+  struct Argument {
+    nb::object name;
+    const char* text;
+    nb::ndarray<nb::ro> array;
+    DLTensor tensor;
+  };
 
-  std::vector<nb::object> names_;
-  std::vector<nb::ndarray<nb::ro>> arrays_;
-  Tensors tensors_;
+  void Add(nb::handle name, nb::handle value, Kind kind, uintptr_t stream);
+
+  std::vector<Argument> arguments_;
 };
 
 // An output on its way to NumPy. Making one needs no GIL.
@@ -39,6 +54,8 @@ class Output {
   explicit Output(const ingot_tensor& tensor);
   // A read-only view, of memory that holds while `lease` lives.
   Output(const ingot_tensor& tensor, std::shared_ptr<void> lease);
+  // Takes over a result of ingot_context_call that is in the host's memory.
+  Output(const ingot_port& port, const std::shared_ptr<DLManagedTensorVersioned>& result);
 
   const char* name() const { return name_; }
   nb::object ToNumpy() const;
@@ -51,6 +68,8 @@ class Output {
   std::shared_ptr<void> owner_;
   bool is_copy_ = false;
 };
+
+[[noreturn]] void Refuse(const nb::str& message);
 
 nb::dict ToDict(const std::vector<Output>& outputs);
 

@@ -5,6 +5,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
+#include <bit>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -13,6 +14,7 @@
 
 #include "ingot.hpp"
 #include "python/native/arrays.h"
+#include "python/native/device_tensor.h"
 #include "python/native/gil.h"
 #include "python/native/handle_pool.h"
 
@@ -97,17 +99,56 @@ nb::list Describe(const std::vector<const ingot_port*>& ports) {
   return described;
 }
 
-nb::dict Run(PythonContext& self, nb::handle mapping, bool copy, std::optional<uint64_t> number,
-             nb::handle check) {
-  const Inputs inputs(mapping);
+void BeginRun(PythonContext& self, Context& context, std::optional<uint64_t> number) {
+  if (self.is_leased()) {
+    throw Error(INGOT_BAD_INPUT,
+                "arrays from a run with copy=False still view this context's memory; delete them "
+                "before the next run");
+  }
+  if (number) context.SetRunNumber(*number);
+}
+
+// A run with tensors on a GPU, buffers for outputs, or a stream.
+nb::dict Call(PythonContext& self, const Model& model, const Arguments& inputs, nb::handle out,
+              uintptr_t stream, std::optional<uint64_t> number, nb::handle check) {
+  const Arguments buffers(out, Arguments::Kind::kOutputs, stream);
+  const std::vector<ingot_argument> given = inputs.list();
+  const std::vector<ingot_argument> wanted = buffers.list();
+  const std::vector<const ingot_port*> ports = model.outputs();
   const auto run = [&](Context& context) {
-    if (self.is_leased()) {
-      throw Error(INGOT_BAD_INPUT,
-                  "arrays from a run with copy=False still view this context's memory; delete them "
-                  "before the next run");
+    BeginRun(self, context, number);
+    const ingot_call call = {sizeof(call),  given.data(),  given.size(),
+                             wanted.data(), wanted.size(), std::bit_cast<void*>(stream)};
+    std::vector<DLManagedTensorVersioned*> made(ports.size());
+    Check(ingot_context_call(context.get(), &call, made.data()));
+    std::vector<std::shared_ptr<DLManagedTensorVersioned>> results(made.size());
+    for (size_t i = 0; i < made.size(); ++i) {
+      if (made[i] != nullptr) results[i].reset(made[i], made[i]->deleter);
     }
-    if (number) context.SetRunNumber(*number);
-    const Tensors tensors = context.Run(inputs.tensors());
+    return results;
+  };
+  nb::dict outputs;
+  for (size_t i = 0; const auto& result : self.Use(run, check)) {
+    const ingot_port& port = *ports[i++];
+    outputs[port.name] = result == nullptr ? nb::object(out[port.name])
+                         : result->dl_tensor.device.device_type == kDLCPU
+                             ? Output(port, result).ToNumpy()
+                             : nb::cast(DeviceTensor{port.type, result});
+  }
+  return outputs;
+}
+
+nb::dict Run(PythonContext& self, const Model& model, nb::handle mapping, nb::handle out,
+             uintptr_t stream, bool copy, std::optional<uint64_t> number, nb::handle check) {
+  const Arguments inputs(mapping, Arguments::Kind::kInputs, stream);
+  if (!out.is_none() || stream != 0 || inputs.is_on_gpu()) {
+    return Call(self, model, inputs, out.is_none() ? nb::dict() : nb::borrow(out), stream, number,
+                check);
+  }
+  const Tensors given = inputs.OnHost();
+  const auto run = [&](Context& context) {
+    BeginRun(self, context, number);
+    const Tensors tensors = context.Run(given);
     const std::shared_ptr<void> lease = copy ? nullptr : self.Lease();
     std::vector<Output> outputs;
     for (const ingot_tensor& tensor : tensors) {
@@ -120,24 +161,24 @@ nb::dict Run(PythonContext& self, nb::handle mapping, bool copy, std::optional<u
 }
 
 nb::dict Predict(PythonTrainer& self, nb::handle mapping) {
-  const Inputs inputs(mapping);
+  const Arguments inputs(mapping);
   return ToDict(self.Use([&](Trainer& trainer) {
-    const Tensors tensors = trainer.Predict(inputs.tensors());
+    const Tensors tensors = trainer.Predict(inputs.OnHost());
     return std::vector<Output>(tensors.begin(), tensors.end());
   }));
 }
 
 template <auto kMethod>
 nb::tuple Measure(PythonTrainer& self, nb::handle mapping) {
-  const Inputs batch(mapping);
+  const Arguments batch(mapping);
   const ingot_metrics metrics =
-      self.Use([&](Trainer& trainer) { return (trainer.*kMethod)(batch.tensors()); });
+      self.Use([&](Trainer& trainer) { return (trainer.*kMethod)(batch.OnHost()); });
   return nb::make_tuple(metrics.samples, metrics.loss, metrics.accuracy);
 }
 
 void Accumulate(PythonTrainer& self, nb::handle mapping) {
-  const Inputs batch(mapping);
-  self.Use([&](Trainer& trainer) { trainer.Accumulate(batch.tensors()); });
+  const Arguments batch(mapping);
+  self.Use([&](Trainer& trainer) { trainer.Accumulate(batch.OnHost()); });
 }
 
 // A method whose arguments are plain values.
@@ -197,10 +238,16 @@ void Define(nb::module_& module) {
         return notes;
       });
 
+  DeviceTensor::Define(module);
   nb::class_<PythonContext>(module, "Context")
       .def("__init__", MakeContexts, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
            nb::keep_alive<1, 2>())
-      .def("run", Run, nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg().none())
+      .def("run", Run, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(),
+           nb::arg().none(), nb::arg().none())
+      .def("wait",
+           [](PythonContext& self) {
+             self.Use([](Context& context) { Check(ingot_context_wait(context.get())); });
+           })
       .def("reset_state", Plain(&Context::ResetState));
 
   nb::class_<PythonTrainer>(module, "Trainer")

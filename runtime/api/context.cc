@@ -19,6 +19,16 @@ ingot_error* ingot_context_run(ingot_context* context, const ingot_tensor* input
                  [&] { return context->Run(inputs, count, outputs); });
 }
 
+ingot_error* ingot_context_call(ingot_context* context, const ingot_call* call,
+                                DLManagedTensorVersioned** results) {
+  return Guarded(__func__, {{"context", context}, {"call", call}},
+                 [&] { return context->Run(*call, results); });
+}
+
+ingot_error* ingot_context_wait(ingot_context* context) {
+  return Guarded(__func__, {{"context", context}}, [&] { return context->Do({Kind::kWait}); });
+}
+
 ingot_error* ingot_context_read_output(ingot_context* context, const char* name, void* buffer,
                                        size_t capacity) {
   return Guarded(__func__, {{"context", context}, {"name", name}},

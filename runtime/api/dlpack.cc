@@ -1,3 +1,5 @@
+#include "runtime/api/dlpack.h"
+
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
@@ -40,71 +42,81 @@ bool IsRowMajor(std::span<const int64_t> shape, const int64_t* strides) {
   return true;
 }
 
-Result<ingot_tensor> FromDlpack(const char* name, const DLTensor& source) {
-  const DLDeviceType device = source.device.device_type;
-  if (device != kDLCPU && device != kDLCUDAHost) {
-    return BadInput("input '{}' is not in the host's memory (DLPack device type {}); copy it there",
-                    name, static_cast<int>(device));
-  }
-  const std::optional<ElementType> type = TypeOf(source.dtype);
-  if (!type) {
-    return BadInput("input '{}' has a type that no model takes (DLPack code {}, {} x {} bits)",
-                    name, source.dtype.code, source.dtype.lanes, source.dtype.bits);
-  }
-  ingot_tensor tensor{name, static_cast<ingot_type>(*type), source.ndim, source.shape};
-  INGOT_ASSIGN_OR_RETURN(const TensorView view, ViewOf(tensor));
-  const std::optional<int64_t> bytes = TensorBytes(*type, view.shape);
-  if (!bytes) {
-    return BadInput("input '{}' is {}: no tensor has that shape", name,
-                    TypeText(*type, view.shape));
-  }
-  if (*bytes > 0 && source.strides != nullptr && !IsRowMajor(view.shape, source.strides)) {
-    return BadInput(
-        "input '{}' is {} with strides [{}], and must be dense and row-major; make it contiguous",
-        name, TypeText(*type, view.shape), Join(std::span(source.strides, source.ndim), ","));
-  }
-  tensor.bytes = *bytes;
-  if (source.data != nullptr) tensor.data = static_cast<char*>(source.data) + source.byte_offset;
-  INGOT_RETURN_IF_ERROR(ViewOf(tensor).status());
-  return tensor;
-}
-
 struct OwnedTensor {
   DLManagedTensorVersioned managed;
   std::vector<int64_t> shape;
   std::vector<int64_t> strides;
-  std::unique_ptr<void, decltype(&std::free)> data{nullptr, std::free};
+  std::unique_ptr<void, decltype(&std::free)> on_host{nullptr, std::free};
+  std::shared_ptr<DeviceTensor> on_device;
 };
 
-Result<DLManagedTensorVersioned*> ToDlpack(const ingot_tensor& tensor) {
-  INGOT_ASSIGN_OR_RETURN(const TensorView view, ViewOf(tensor));
-  INGOT_RETURN_IF_ERROR(
-      CheckDataSize(view.type, view.shape, tensor.bytes).At(std::format("tensor '{}'", view.name)));
+void Delete(DLManagedTensorVersioned* managed) {
+  delete static_cast<OwnedTensor*>(managed->manager_ctx);
+}
+
+}  // namespace
+
+Result<TensorView> FromDlpack(std::string_view kind, const char* name, const DLTensor& source) {
+  const DLDeviceType device = source.device.device_type;
+  const bool is_on_gpu = device == kDLCUDA || device == kDLCUDAManaged;
+  if (device != kDLCPU && device != kDLCUDAHost && !is_on_gpu) {
+    return BadInput(
+        "{} '{}' is not in the host's memory or a CUDA GPU's (DLPack device type {}); copy it "
+        "there",
+        kind, name, static_cast<int>(device));
+  }
+  const std::optional<ElementType> type = TypeOf(source.dtype);
+  if (!type) {
+    return BadInput("{} '{}' has a type that no model takes (DLPack code {}, {} x {} bits)", kind,
+                    name, source.dtype.code, source.dtype.lanes, source.dtype.bits);
+  }
+  ingot_tensor tensor{name, static_cast<ingot_type>(*type), source.ndim, source.shape};
+  INGOT_ASSIGN_OR_RETURN(TensorView view, ViewOf(tensor));
+  const std::optional<int64_t> bytes = TensorBytes(*type, view.shape);
+  if (!bytes)
+    return BadInput("{} '{}' is {}: no tensor has that shape", kind, name,
+                    TypeText(*type, view.shape));
+  if (*bytes > 0 && source.strides != nullptr && !IsRowMajor(view.shape, source.strides)) {
+    return BadInput(
+        "{} '{}' is {} with strides [{}], and must be dense and row-major; make it contiguous",
+        kind, name, TypeText(*type, view.shape), Join(std::span(source.strides, source.ndim), ","));
+  }
+  tensor.bytes = *bytes;
+  if (source.data != nullptr) tensor.data = static_cast<char*>(source.data) + source.byte_offset;
+  INGOT_ASSIGN_OR_RETURN(view, ViewOf(tensor));
+  if (is_on_gpu) view.gpu = source.device.device_id;
+  return view;
+}
+
+Result<ManagedTensor> ToDlpack(const TensorView& view, std::shared_ptr<DeviceTensor> on_device) {
   auto owned = std::make_unique<OwnedTensor>();
-  owned->data.reset(std::aligned_alloc(kDlpackAlignment,
-                                       (tensor.bytes / kDlpackAlignment + 1) * kDlpackAlignment));
-  if (owned->data == nullptr) return Failed("out of memory for {} bytes", tensor.bytes);
-  std::ranges::copy(view.data, static_cast<std::byte*>(owned->data.get()));
+  owned->on_device = std::move(on_device);
+  if (owned->on_device == nullptr) {
+    owned->on_host.reset(std::aligned_alloc(
+        kDlpackAlignment, (view.data.size() / kDlpackAlignment + 1) * kDlpackAlignment));
+    if (owned->on_host == nullptr) return Failed("out of memory for {} bytes", view.data.size());
+    std::ranges::copy(view.data, static_cast<std::byte*>(owned->on_host.get()));
+  }
+  const auto rank = static_cast<int>(view.shape.size());
   owned->shape.assign(view.shape.begin(), view.shape.end());
-  owned->strides.assign(view.shape.size(), 1);
-  for (int axis = tensor.rank - 1; axis > 0 && tensor.bytes > 0; --axis) {
+  owned->strides.assign(rank, 1);
+  for (int axis = rank - 1; axis > 0 && !view.data.empty(); --axis) {
     owned->strides[axis - 1] = owned->strides[axis] * owned->shape[axis];
   }
   owned->managed = {
       .version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
       .manager_ctx = owned.get(),
-      .deleter = [](auto* self) { delete static_cast<OwnedTensor*>(self->manager_ctx); },
+      .deleter = Delete,
       .flags = DLPACK_FLAG_BITMASK_IS_COPIED,
-      .dl_tensor = {.data = owned->data.get(),
-                    .device = {kDLCPU, 0},
-                    .ndim = tensor.rank,
+      .dl_tensor = {.data = view.gpu ? owned->on_device->data() : owned->on_host.get(),
+                    .device = {view.gpu ? kDLCUDA : kDLCPU, view.gpu.value_or(0)},
+                    .ndim = rank,
                     .dtype = DlpackType(view.type),
                     .shape = owned->shape.data(),
                     .strides = owned->strides.data()}};
-  return &owned.release()->managed;
+  return ManagedTensor(&owned.release()->managed, Delete);
 }
 
-}  // namespace
 }  // namespace ingot::api
 
 using ingot::Status;
@@ -113,14 +125,35 @@ using ingot::api::Guarded;
 ingot_error* ingot_tensor_from_dlpack(const char* name, const DLTensor* source,
                                       ingot_tensor* tensor) {
   return Guarded(__func__, {{"name", name}, {"source", source}, {"tensor", tensor}}, [&] {
-    INGOT_ASSIGN_OR_RETURN(*tensor, ingot::api::FromDlpack(name, *source));
+    INGOT_ASSIGN_OR_RETURN(const ingot::TensorView view,
+                           ingot::api::FromDlpack("input", name, *source));
+    if (view.gpu) {
+      return ingot::BadInput(
+          "input '{}' is not in the host's memory, but on GPU {}; only a context's call takes it "
+          "there",
+          name, *view.gpu);
+    }
+    *tensor = ingot::api::TensorOf(view);
     return Status();
   });
 }
 
 ingot_error* ingot_tensor_to_dlpack(const ingot_tensor* tensor, DLManagedTensorVersioned** copy) {
   return Guarded(__func__, {{"tensor", tensor}, {"copy", copy}}, [&] {
-    INGOT_ASSIGN_OR_RETURN(*copy, ingot::api::ToDlpack(*tensor));
+    INGOT_ASSIGN_OR_RETURN(const ingot::TensorView view, ingot::api::ViewOf(*tensor));
+    INGOT_RETURN_IF_ERROR(CheckDataSize(view.type, view.shape, tensor->bytes)
+                              .At(std::format("tensor '{}'", view.name)));
+    INGOT_ASSIGN_OR_RETURN(ingot::api::ManagedTensor managed, ingot::api::ToDlpack(view, nullptr));
+    *copy = managed.release();
     return Status();
+  });
+}
+
+ingot_error* ingot_result_use_on(DLManagedTensorVersioned* result, void* stream) {
+  return Guarded(__func__, {{"result", result}, {"stream", stream}}, [&] {
+    if (result->deleter != ingot::api::Delete)
+      return ingot::BadInput("the tensor is not one of Ingot's results");
+    const auto& on_device = static_cast<ingot::api::OwnedTensor*>(result->manager_ctx)->on_device;
+    return on_device != nullptr ? on_device->UseOn(stream) : Status();
   });
 }

@@ -60,3 +60,10 @@ INGOT_1.2 {
     ingot_model_rank;
     ingot_set_spelling;
 } INGOT_1.1;
+
+INGOT_1.3 {
+  global:
+    ingot_context_call;
+    ingot_context_wait;
+    ingot_result_use_on;
+} INGOT_1.2;

@@ -6,15 +6,35 @@
 
 #include "base/system/limits.h"
 #include "base/text/join.h"
+#include "runtime/execution/output_buffers.h"
 #include "runtime/job/loader.h"
 
 namespace ingot::api {
 
 using job::Call;
 
+namespace {
+
+Result<std::vector<TensorView>> ViewsOf(std::string_view kind, const ingot_argument* arguments,
+                                        size_t count) {
+  std::vector<TensorView> views;
+  for (size_t i = 0; i < count; ++i) {
+    if (arguments == nullptr || arguments[i].name == nullptr || arguments[i].tensor == nullptr) {
+      return BadInput("{} number {} of the call has a null pointer", kind, i);
+    }
+    INGOT_ASSIGN_OR_RETURN(views.emplace_back(),
+                           FromDlpack(kind, arguments[i].name, *arguments[i].tensor));
+  }
+  return views;
+}
+
+}  // namespace
+
 Status SessionHandle::Open(const ingot_model& model, job::Session::Kind kind, int threads) {
   noun_ = kind == job::Session::Kind::kContext ? "context" : "trainer";
   is_remote_ = model.remote != nullptr;
+  if (kind == job::Session::Kind::kContext)
+    output_ports_ = model.program->entry_points.front().outputs;
   if (is_remote_) {
     lock_.ExpectNoGuard();
     INGOT_ASSIGN_OR_RETURN(session_, model.remote->OpenSession(kind, threads));
@@ -55,6 +75,52 @@ Status SessionHandle::Run(const ingot_tensor* inputs, size_t count, const ingot_
     if (outputs != nullptr) *outputs = tensors_.outputs().data();
     return Status();
   });
+}
+
+Status SessionHandle::Run(const ingot_call& call, DLManagedTensorVersioned** results) {
+  if (call.size < sizeof(call))
+    return BadInput("ingot_call.size is {}; set it to sizeof(ingot_call)", call.size);
+  return lock_.Run(noun_, [&]() -> Status {
+    tensors_.SetOutputs({});
+    INGOT_ASSIGN_OR_RETURN(const auto inputs, ViewsOf("input", call.inputs, call.input_count));
+    INGOT_ASSIGN_OR_RETURN(const auto buffers, ViewsOf("output", call.outputs, call.output_count));
+    if (results == nullptr && buffers.size() < output_ports_.size())
+      return BadInput("`results` is a null pointer, and not every output has a buffer");
+    const Call run{.tensors = inputs, .options = {buffers, call.stream}};
+    INGOT_ASSIGN_OR_RETURN(const job::Answer answer, is_remote_ ? RunOnRanks(run) : DoLocked(run));
+    std::vector<ManagedTensor> made;
+    for (const TensorView& output : answer.outputs) {
+      const size_t position = made.size();
+      made.emplace_back(nullptr, nullptr);
+      if (FindBuffer(buffers, output.name) != nullptr) continue;
+      INGOT_ASSIGN_OR_RETURN(
+          made.back(),
+          ToDlpack(output, output.gpu ? std::move(answer.device_outputs[position]) : nullptr));
+    }
+    if (results != nullptr)
+      std::ranges::transform(made, results, [](ManagedTensor& each) { return each.release(); });
+    return {};
+  });
+}
+
+// The ranks are other processes, so all tensors pass through the host's memory.
+Result<job::Answer> SessionHandle::RunOnRanks(const Call& call) {
+  const std::span<const TensorView> buffers = call.options.buffers;
+  const auto is_on_gpu = [](const TensorView& tensor) { return tensor.gpu.has_value(); };
+  if (call.options.stream != nullptr || std::ranges::any_of(call.tensors, is_on_gpu) ||
+      std::ranges::any_of(buffers, is_on_gpu)) {
+    return BadInput(
+        "a bundle for several devices takes tensors in the host's memory, and no stream");
+  }
+  INGOT_RETURN_IF_ERROR(CheckOutputBuffers(buffers, output_ports_, call.tensors));
+  INGOT_ASSIGN_OR_RETURN(const job::Answer answer, DoLocked({.tensors = call.tensors}));
+  for (const TensorView& output : answer.outputs) {
+    const TensorView* buffer = FindBuffer(buffers, output.name);
+    if (buffer == nullptr) continue;
+    INGOT_RETURN_IF_ERROR(CheckFit(*buffer, output.type, output.shape));
+    std::ranges::copy(output.data, const_cast<std::byte*>(buffer->data.data()));
+  }
+  return answer;
 }
 
 Status SessionHandle::TakeBatch(Call::Kind kind, const ingot_tensor* batch, size_t count,

@@ -12,6 +12,7 @@
 #include "base/status.h"
 #include "runtime/api/boundary.h"
 #include "runtime/api/call_lock.h"
+#include "runtime/api/dlpack.h"
 #include "runtime/api/model.h"
 #include "runtime/api/tensors.h"
 #include "runtime/job/sessions/session.h"
@@ -26,6 +27,7 @@ class SessionHandle {
   // Each of these takes the lock.
   Status Do(job::Call call);
   Status Run(const ingot_tensor* inputs, size_t count, const ingot_tensor** outputs);
+  Status Run(const ingot_call& call, DLManagedTensorVersioned** results);
   Status TakeBatch(job::Call::Kind kind, const ingot_tensor* batch, size_t count,
                    ingot_metrics* metrics);
   Status ReadOutput(std::string_view name, void* buffer, size_t capacity);
@@ -36,7 +38,10 @@ class SessionHandle {
  private:
   Result<job::Answer> DoLocked(const job::Call& call);
 
+  Result<job::Answer> RunOnRanks(const job::Call& call);
+
   std::string_view noun_;
+  std::span<const manifest::Port> output_ports_;
   bool is_remote_ = false;
   std::unique_ptr<job::Session> session_;
   CallTensors tensors_;

@@ -31,11 +31,16 @@ Result<std::span<const TensorView>> CallTensors::TakeInputs(const ingot_tensor* 
 
 void CallTensors::SetOutputs(std::span<const TensorView> outputs) {
   outputs_.clear();
-  for (const TensorView& output : outputs) {
-    outputs_.push_back({output.name.begin(), static_cast<ingot_type>(output.type),
-                        static_cast<int32_t>(output.shape.size()), output.shape.data(),
-                        output.data.data(), output.data.size()});
-  }
+  for (const TensorView& output : outputs) outputs_.push_back(TensorOf(output));
+}
+
+ingot_tensor TensorOf(const TensorView& view) {
+  return {view.name.begin(),
+          static_cast<ingot_type>(view.type),
+          static_cast<int32_t>(view.shape.size()),
+          view.shape.data(),
+          view.data.data(),
+          view.data.size()};
 }
 
 }  // namespace ingot::api

@@ -15,6 +15,8 @@ namespace ingot::api {
 
 // Checks what the runtime cannot: the pointers, the rank and the number of the type.
 Result<TensorView> ViewOf(const ingot_tensor& tensor);
+// The view's name ends in a null.
+ingot_tensor TensorOf(const TensorView& view);
 
 // The tensors of one call after another. It allocates only for more than it has held before.
 class CallTensors {

@@ -43,8 +43,6 @@ class CpuDevice final : public Device {
 
   int threads() const override { return pool_->size(); }
   std::unique_ptr<Memory> NewMemory() override { return std::make_unique<MemoryBlock>(); }
-  Status BeginCall(std::span<Bytes> inputs) override { return {}; }
-  Status EndCall(std::span<Bytes> outputs) override { return {}; }
   Status AwaitChecks() override { return {}; }
 
   Status RunKernels(const KernelRun& run) override {
@@ -168,7 +166,7 @@ class CpuDevice final : public Device {
 
 Result<std::unique_ptr<CpuProgram>> CpuProgram::Load(const Bundle& bundle,
                                                      const manifest::Program& program) {
-  INGOT_RETURN_IF_ERROR(CheckAbi(program, kKernelAbiVersion));
+  INGOT_RETURN_IF_ERROR(CheckAbi(program, kKernelAbiVersion, kKernelAbiVersion));
   std::unique_ptr<CpuProgram> loaded(new CpuProgram(program));
   INGOT_ASSIGN_OR_RETURN(loaded->weights_, bundle.ReadSections(WeightSectionsOf(program)));
   // A model that only passes inputs or constants through has no code.

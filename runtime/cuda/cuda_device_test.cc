@@ -100,31 +100,29 @@ TEST_F(CudaDeviceTest, TooLittleMemoryIsAFailureAndNeverAReasonToUseTheCpu) {
   ExpectRightAnswer(2, 1);
 }
 
-TEST_F(CudaDeviceTest, ReplaysAGraphOnceDimensionsRepeat) {
+TEST_F(CudaDeviceTest, OneGraphServesAllSizesFromTheSecondRunOn) {
   ASSERT_EQ(Load(), "");
-  for (const int64_t n : {9, 8, 7, 6}) ExpectRightAnswer(n, 1);
+  ExpectRightAnswer(9, 1);
   EXPECT_EQ(CountEvents("instantiate"), 0);
   const int allocations = CountEvents("allocate");
-  for (const float x : {2, 3, 4}) {
-    for (const int64_t n : {9, 7}) ExpectRightAnswer(n, x);
-  }
-  EXPECT_EQ(CountEvents("instantiate"), 2);
-  EXPECT_EQ(CountEvents("replay"), 6);
+  for (const int64_t n : {8, 7, 6}) ExpectRightAnswer(n, 2);
+  const int updates = CountEvents("update");
+  EXPECT_GT(updates, 0);
+  ExpectRightAnswer(6, 3);
+  EXPECT_EQ(CountEvents("update"), updates);
+  EXPECT_EQ(CountEvents("replay"), 4);
   EXPECT_EQ(CountEvents("allocate"), allocations);
 
-  // The arena and the inputs move, and the graphs that hold the old addresses are not to run.
+  // The arena and the inputs move, and the graph follows them.
   ExpectRightAnswer(200'000, 5);
   ExpectRightAnswer(9, 6);
+  EXPECT_EQ(CountEvents("instantiate"), 1);
 }
 
-TEST_F(CudaDeviceTest, ForgetsGraphsThatItHasNotUsedForLong) {
+TEST_F(CudaDeviceTest, LaunchesStepByStepWhereAGraphCannotBeUpdated) {
+  setenv("INGOT_MOCK_FAULT", "update", 1);
   ASSERT_EQ(Load(), "");
-  ASSERT_EQ(Call(100, 0, std::vector<int64_t>(100)), "");
-  for (int run = 0; run < 2; ++run) ExpectRightAnswer(100, 1);
-  for (int64_t n = 1; n < 100; ++n) {
-    for (size_t k = 0; k < 90; ++k) ASSERT_EQ(Call(n, 0, std::vector<int64_t>(k)), "");
-  }
-  ExpectRightAnswer(100, 2);
+  for (const int64_t n : {9, 8, 7, 6}) ExpectRightAnswer(n, 1);
   EXPECT_EQ(CountEvents("replay"), 1);
 }
 

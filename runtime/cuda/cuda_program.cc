@@ -10,7 +10,7 @@
 #include "formats/abi/cuda_abi.h"
 #include "runtime/cuda/cuda_device.h"
 #include "runtime/cuda/libraries/cublas_lt.h"
-#include "runtime/cuda/libraries/cudnn.h"
+#include "runtime/cuda/libraries/cudnn/cudnn.h"
 #include "runtime/cuda/module.h"
 
 namespace ingot::cuda {
@@ -32,9 +32,10 @@ Result<const manifest::Program*> ChooseProgram(const manifest::Manifest& manifes
 }  // namespace
 
 Result<std::unique_ptr<LoadedProgram>> CudaProgram::Load(const Bundle& bundle, int ordinal) {
-  INGOT_ASSIGN_OR_RETURN(std::unique_ptr<Gpu> gpu, Gpu::Open(ordinal));
+  INGOT_ASSIGN_OR_RETURN(std::shared_ptr<Gpu> gpu, Gpu::Open(ordinal));
   INGOT_ASSIGN_OR_RETURN(const manifest::Program* program, ChooseProgram(bundle.manifest(), *gpu));
-  INGOT_RETURN_IF_ERROR(CheckAbi(*program, kCudaAbiVersion));
+  INGOT_RETURN_IF_ERROR(CheckAbi(*program, kOldestCudaAbiVersion, kCudaAbiVersion));
+  INGOT_ASSIGN_OR_RETURN(const Gpu::Scope scope, gpu->Enter());
   std::unique_ptr<CudaProgram> loaded(new CudaProgram(*program, std::move(gpu)));
   for (size_t i = 0; i < program->kernels.size(); ++i) {
     INGOT_ASSIGN_OR_RETURN(const SharedBytes cubin, bundle.ReadSection(program->cubins[i]));

@@ -24,6 +24,7 @@ class CudaProgram final : public LoadedProgram {
   static Result<std::unique_ptr<LoadedProgram>> Load(const Bundle& bundle, int ordinal);
 
   const Gpu& gpu() const { return *gpu_; }
+  std::shared_ptr<const Gpu> shared_gpu() const { return gpu_; }
   CUfunction kernel(const manifest::KernelStep& step) const { return kernels_[step.kernel]; }
   const PerLibrary<Library>& libraries() const { return libraries_; }  // Null where absent.
 
@@ -31,7 +32,7 @@ class CudaProgram final : public LoadedProgram {
   Result<std::unique_ptr<Device>> OpenDevice(int threads) const override;
 
  private:
-  CudaProgram(const manifest::Program& program, std::unique_ptr<Gpu> gpu)
+  CudaProgram(const manifest::Program& program, std::shared_ptr<Gpu> gpu)
       : LoadedProgram(program, gpu->name()), gpu_(std::move(gpu)) {}
 
   Status LoadKernel(Bytes cubin, const std::string& name);
@@ -39,7 +40,7 @@ class CudaProgram final : public LoadedProgram {
   Status UploadWeights(const Bundle& bundle);
   Status LoadLibraries();
 
-  std::unique_ptr<Gpu> gpu_;
+  std::shared_ptr<Gpu> gpu_;
   std::vector<Gpu::Owned<CUmodule>> modules_;
   std::vector<CUfunction> kernels_;
   std::unique_ptr<Stream> stream_;

@@ -1,7 +1,6 @@
 #include "runtime/cuda/launcher.h"
 
 #include <algorithm>
-#include <set>
 
 #include "base/option.h"
 #include "base/text/join.h"
@@ -9,74 +8,29 @@
 
 namespace ingot::cuda {
 
+namespace {
+
+constexpr int64_t kSpareScratchBytes = 16 << 20;
+
+}  // namespace
+
 Status Launcher::Run(const KernelRun& run) {
   if (libraries_.has_too_many_plans()) {
-    graphs_ = {};
-    INGOT_RETURN_IF_ERROR(libraries_.DropPlans());
+    INGOT_RETURN_IF_ERROR(stream_.Wait());
+    queue_.DropGraphs();
+    libraries_.DropPlans();
   }
   if (!run.step_times.empty()) return RunTimed(run);
-  if (run.end - run.begin == 1) return EnqueueEach(run);
-
-  // The first sighting makes the plans, which cannot be done under capture. Dimensions that come
-  // only once, as in decoding token by token, never pay for a graph.
-  GraphCache::Entry& entry = graphs_.See(GraphKey(run), run.end - run.begin);
-  if (entry.sightings == 2) {
-    KernelRun captured = run;
-    captured.started = nullptr;
-    entry.graph = stream_.Capture([&] { return EnqueueEach(captured); });
-  }
-  if (entry.graph == nullptr) return EnqueueEach(run);
-  return stream_.Enqueued(stream_.driver().GraphLaunch(entry.graph.get(), stream_.handle()),
-                          "launch a CUDA graph");
-}
-
-Launcher::Dependencies Launcher::FindDependencies(const KernelRun& run) {
-  std::set<manifest::ExpressionId> values;
-  std::set<manifest::BufferId> buffers;
-  const auto add = [](auto& set, const auto& ids) { set.insert(ids.begin(), ids.end()); };
-  for (size_t position = run.begin; position < run.end; ++position) {
-    const manifest::KernelStep& step = run.step(position);
-    add(buffers, step.buffers);
-    add(values, step.dimensions);
-    add(values, step.cuda.grid);
-    values.insert(step.cuda.shared_bytes);
-    if (!step.cuda.library_call) continue;
-    for (const manifest::Operand& operand : step.cuda.library_call->operands) {
-      buffers.insert(operand.buffer);
-      values.insert(operand.offset);
-      add(values, operand.sizes);
-      add(values, operand.strides);
-    }
-  }
-  return {{values.begin(), values.end()}, {buffers.begin(), buffers.end()}};
-}
-
-Digest Launcher::GraphKey(const KernelRun& run) {
-  const manifest::KernelStep* first = &run.step(run.begin);
-  const auto [known, added] = dependencies_.try_emplace(first);
-  if (added) known->second = FindDependencies(run);
-  words_.assign({reinterpret_cast<uintptr_t>(first)});
-  for (const manifest::ExpressionId id : known->second.values) words_.push_back(run.values[id]);
-  for (const manifest::BufferId id : known->second.buffers) {
-    words_.push_back(DeviceAddress(run.buffers[id].data()));
-  }
-  return Hash(std::as_bytes(std::span(words_)));
-}
-
-Status Launcher::EnqueueEach(const KernelRun& run) {
-  for (size_t position = run.begin; position < run.end; ++position) {
-    INGOT_RETURN_IF_ERROR(Enqueue(position, run));
-    run.NoteStart(position);
-  }
-  return {};
+  for (size_t position = run.begin; position < run.end; ++position)
+    INGOT_RETURN_IF_ERROR(Add(position, run));
+  return queue_.CountSteps(run.end - run.begin);
 }
 
 Status Launcher::RunTimed(const KernelRun& run) {
   const size_t count = run.end - run.begin;
   INGOT_RETURN_IF_ERROR(Record(0));
   for (size_t i = 0; i < count; ++i) {
-    INGOT_RETURN_IF_ERROR(Enqueue(run.begin + i, run));
-    run.NoteStart(run.begin + i);
+    INGOT_RETURN_IF_ERROR(Add(run.begin + i, run));
     INGOT_RETURN_IF_ERROR(Record(i + 1));
   }
   INGOT_RETURN_IF_ERROR(stream_.Wait());
@@ -93,26 +47,62 @@ Status Launcher::RunTimed(const KernelRun& run) {
 }
 
 Status Launcher::Record(size_t event) {
-  const Driver& driver = stream_.driver();
   if (event == events_.size()) {
-    CUevent handle = nullptr;
-    INGOT_RETURN_IF_ERROR(
-        driver.Check(driver.EventCreate(&handle, CU_EVENT_DEFAULT), "create a CUDA event"));
-    events_.push_back(stream_.gpu().Own(handle, driver.EventDestroy));
+    INGOT_ASSIGN_OR_RETURN(Gpu::Owned<CUevent> made, stream_.gpu().NewEvent(/*is_timed=*/true));
+    events_.push_back(std::move(made));
   }
-  return stream_.Enqueued(driver.EventRecord(events_[event].get(), stream_.handle()),
-                          "record a CUDA event");
+  INGOT_RETURN_IF_ERROR(queue_.Flush());
+  return stream_.Record(events_[event].get());
 }
 
-Status Launcher::Enqueue(size_t position, const KernelRun& run) {
+Status Launcher::Add(size_t position, const KernelRun& run) {
   const manifest::KernelStep& step = run.step(position);
-  INGOT_ASSIGN_OR_RETURN(const bool taken, libraries_.Enqueue(step, run));
-  if (taken) return {};
-  const Status status = Launch(step, run);
-  return status.ok() ? status : status.At("node " + QuoteFirstFew(run.steps[position].nodes));
+  const Result<bool> taken = AddLibraryCall(step, run);
+  const Status status = !taken.ok() ? taken.status() : *taken ? Status() : AddKernel(step, run);
+  if (!status.ok()) return status.At("node " + QuoteFirstFew(run.steps[position].nodes));
+  run.NoteStart(position);
+  return {};
 }
 
-Status Launcher::Launch(const manifest::KernelStep& step, const KernelRun& run) {
+// Gives whether a library took the step.
+Result<bool> Launcher::AddLibraryCall(const manifest::KernelStep& step, const KernelRun& run) {
+  if (!libraries_.MayTake(step, run.values)) return false;
+  const std::optional<manifest::Staging>& staging = step.cuda.library_call->staging;
+  if (staging) INGOT_RETURN_IF_ERROR(ReserveScratch(run.values[staging->scratch_bytes]));
+  INGOT_ASSIGN_OR_RETURN(const std::shared_ptr<PlannedCall> call,
+                         libraries_.Plan(step, run, scratch_.bytes()));
+  if (call == nullptr) return false;
+  if (staging && staging->prepares) INGOT_RETURN_IF_ERROR(AddRound(step, run, kPreparingRound));
+  if (call->has_run()) {
+    queue_.Add(call);
+  } else {
+    // A library may still decline when it first runs a plan, which is in time for the kernel.
+    INGOT_RETURN_IF_ERROR(queue_.Flush());
+    if (!libraries_.TryOut(step)) return false;
+  }
+  if (staging && staging->finishes) INGOT_RETURN_IF_ERROR(AddRound(step, run, kFinishingRound));
+  return true;
+}
+
+Status Launcher::AddKernel(const manifest::KernelStep& step, const KernelRun& run) {
+  const std::optional<manifest::Rounds>& rounds = step.cuda.rounds;
+  if (rounds) INGOT_RETURN_IF_ERROR(ReserveScratch(run.values[rounds->scratch_bytes]));
+  for (int64_t round = 0; round < (rounds ? run.values[rounds->count] : 1); ++round)
+    INGOT_RETURN_IF_ERROR(AddRound(step, run, round));
+  return {};
+}
+
+// With room to spare, since a decoder's needs grow a little with each token.
+Status Launcher::ReserveScratch(int64_t bytes) {
+  if (bytes <= std::ssize(scratch_.bytes())) return {};
+  if (bytes >= kMaxCudaScratchBytes) {
+    return BadInput("these inputs need {} of scratch memory, and the limit is {}; use smaller ones",
+                    FormatSize(bytes), FormatSize(kMaxCudaScratchBytes));
+  }
+  return scratch_.Reserve(bytes + std::min<int64_t>(bytes, kSpareScratchBytes), "scratch memory");
+}
+
+Status Launcher::AddRound(const manifest::KernelStep& step, const KernelRun& run, int64_t round) {
   std::array<int64_t, 3> grid{};
   std::ranges::transform(step.cuda.grid, grid.begin(), [&](auto id) { return run.values[id]; });
   if (std::ranges::min(grid) <= 0) return {};
@@ -132,15 +122,15 @@ Status Launcher::Launch(const manifest::KernelStep& step, const KernelRun& run) 
     words_.push_back(DeviceAddress(run.buffers[id].data()));
   }
   for (const manifest::ExpressionId id : step.dimensions) words_.push_back(run.values[id]);
-  words_.push_back(
-      DeviceAddress(step.checks.empty() ? faults_.unchecked : faults_.checked.at(&step)));
-  parameters_.clear();
-  for (uint64_t& word : words_) parameters_.push_back(&word);
-  return stream_.Enqueued(stream_.driver().LaunchKernel(
-                              program_.kernel(step), grid[0], grid[1], grid[2], step.cuda.block[0],
-                              step.cuda.block[1], step.cuda.block[2], shared_bytes,
-                              stream_.handle(), parameters_.data(), /*extra=*/nullptr),
-                          "launch its kernel");
+  words_.insert(words_.end(),
+                {DeviceAddress(faults_.PlaceOf(step)), DeviceAddress(scratch_.bytes().data()),
+                 static_cast<uint64_t>(round)});
+  KernelLaunch launch{.function = program_.kernel(step),
+                      .shared_bytes = static_cast<uint32_t>(shared_bytes)};
+  std::ranges::copy(grid, launch.grid.begin());
+  std::ranges::copy(step.cuda.block, launch.block.begin());
+  queue_.Add(launch, words_);
+  return {};
 }
 
 }  // namespace ingot::cuda

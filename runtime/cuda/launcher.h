@@ -1,67 +1,49 @@
-// Puts runs of kernel steps on a stream: step by step the first time, and as a CUDA graph when the
-// same run comes again with the same dimensions and addresses.
+// Turns kernel steps into work for a queue: a library's call where one takes it, and else the
+// kernel.
 
 #ifndef INGOT_RUNTIME_CUDA_LAUNCHER_H_
 #define INGOT_RUNTIME_CUDA_LAUNCHER_H_
 
-#include <cstddef>
-#include <cstdint>
 #include <map>
 #include <vector>
 
-#include "base/hash.h"
-#include "base/status.h"
-#include "formats/abi/kernel_abi.h"
-#include "formats/manifest/manifest.h"
 #include "runtime/cuda/cuda_program.h"
-#include "runtime/cuda/driver/stream.h"
-#include "runtime/cuda/graph_cache.h"
+#include "runtime/cuda/faults.h"
+#include "runtime/cuda/graphs/work_queue.h"
 #include "runtime/cuda/libraries/library_steps.h"
-#include "runtime/device.h"
 
 namespace ingot::cuda {
 
-// Where on the device each step's kernel reports an index out of range.
-struct StepFaults {
-  std::map<const manifest::KernelStep*, const KernelFault*> checked;
-  const KernelFault* unchecked = nullptr;  // The steps that check nothing share this.
-};
-
 class Launcher {
  public:
-  Launcher(const CudaProgram& program, Stream& stream, LibrarySteps& libraries,
-           const StepFaults& faults)
-      : program_(program), stream_(stream), libraries_(libraries), faults_(faults) {}
+  Launcher(const CudaProgram& program, WorkQueue& queue, const Faults& faults)
+      : program_(program),
+        queue_(queue),
+        stream_(queue.stream()),
+        faults_(faults),
+        libraries_(program.libraries(), stream_) {}
 
+  Status Start() { return libraries_.Start(); }
   Status Run(const KernelRun& run);
+  LibraryUse use(const manifest::KernelStep& step) const { return libraries_.use(step); }
 
  private:
-  // All that can differ between two occurrences of a run.
-  struct Dependencies {
-    std::vector<manifest::ExpressionId> values;
-    std::vector<manifest::BufferId> buffers;
-  };
-
-  static Dependencies FindDependencies(const KernelRun& run);
-  Digest GraphKey(const KernelRun& run);
-  Status EnqueueEach(const KernelRun& run);
   Status RunTimed(const KernelRun& run);
   Status Record(size_t event);
-  Status Enqueue(size_t position, const KernelRun& run);
-  Status Launch(const manifest::KernelStep& step, const KernelRun& run);
+  Status Add(size_t position, const KernelRun& run);
+  Result<bool> AddLibraryCall(const manifest::KernelStep& step, const KernelRun& run);
+  Status AddKernel(const manifest::KernelStep& step, const KernelRun& run);
+  Status AddRound(const manifest::KernelStep& step, const KernelRun& run, int64_t round);
+  Status ReserveScratch(int64_t bytes);
 
   const CudaProgram& program_;
+  WorkQueue& queue_;
   Stream& stream_;
-  LibrarySteps& libraries_;
-  const StepFaults& faults_;
-
-  std::map<const manifest::KernelStep*, Dependencies> dependencies_;  // By the run's first step.
-  GraphCache graphs_;
+  const Faults& faults_;
+  LibrarySteps libraries_;
+  DeviceMemory scratch_{stream_};
   std::vector<Gpu::Owned<CUevent>> events_;
-
-  // Kept for their capacity.
-  std::vector<uint64_t> words_;
-  std::vector<void*> parameters_;
+  std::vector<uint64_t> words_;  // Kept for its capacity.
 };
 
 }  // namespace ingot::cuda

@@ -53,6 +53,11 @@ class PrefetchedBatches final : public Batches {
     return batch;
   }
 
+  std::optional<Batch> Peek() override {
+    const std::lock_guard lock(mutex_);
+    return ready_.empty() ? std::nullopt : std::optional(ready_.front());
+  }
+
   int64_t samples_per_epoch() const override { return maker_.samples_per_epoch(); }
 
  private:

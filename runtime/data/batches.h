@@ -62,6 +62,9 @@ class Batches {
   // Nothing at the end of the last epoch. An error comes in the place of the batch that it is in.
   virtual Result<std::optional<Batch>> Next() = 0;
 
+  // The batch that Next will give, if it has been read already.
+  virtual std::optional<Batch> Peek() = 0;
+
   virtual int64_t samples_per_epoch() const = 0;
 };
 

@@ -3,6 +3,7 @@
 #ifndef INGOT_RUNTIME_EXECUTION_BINDING_H_
 #define INGOT_RUNTIME_EXECUTION_BINDING_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -31,6 +32,10 @@ class Binding {
   Status BindInner(size_t position, std::span<const int64_t> values);
 
   bool has_inner_symbols() const { return !inner_symbols_.empty(); }
+  // Whether steps may yet change its value.
+  bool is_inner(manifest::ExpressionId id) const {
+    return std::ranges::binary_search(inner_expressions_, id);
+  }
 
   // These hold from a successful Bind to the next Bind, while its inputs live.
   int64_t value(manifest::ExpressionId id) const { return values_[id]; }

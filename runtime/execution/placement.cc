@@ -43,9 +43,10 @@ Status Placement::PlaceParameters(ParameterStore& store) {
   return {};
 }
 
-Status Placement::BeginCall(std::span<const Bytes> inputs) {
+Status Placement::BeginCall(std::span<const Bytes> inputs, const CallSetup& setup) {
+  redirected_.clear();
   std::ranges::copy(inputs, inputs_.begin());
-  INGOT_RETURN_IF_ERROR(device_.BeginCall(inputs_));
+  INGOT_RETURN_IF_ERROR(device_.BeginCall(inputs_, setup));
   arena_bytes_ =
       binding_.has_inner_symbols() ? 0 : std::max<int64_t>(binding_.value(entry_.arena_bytes), 0);
   return arena_.Reserve(arena_bytes_, "arena");
@@ -71,6 +72,7 @@ Status Placement::Place(std::span<const manifest::BufferId> ids) {
     }
     buffers_[id] = region.subspan(offset, bytes);
   }
+  for (const auto& [id, memory] : redirected_) buffers_[id] = memory;
   return {};
 }
 

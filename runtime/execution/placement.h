@@ -25,7 +25,9 @@ class Placement {
   Status PlaceParameters(ParameterStore& store);
 
   // Brings the inputs of a new binding to the device, and reserves the arena if its size is known.
-  Status BeginCall(std::span<const Bytes> inputs);
+  Status BeginCall(std::span<const Bytes> inputs, const CallSetup& setup);
+  // Has the present call keep a buffer of the arena in `memory` instead.
+  void Redirect(manifest::BufferId id, Bytes memory) { redirected_.emplace_back(id, memory); }
 
   // Makes buffers()[id] current for each of `ids`, until symbols change or a block grows.
   Status Place(std::span<const manifest::BufferId> ids);
@@ -57,6 +59,7 @@ class Placement {
   std::vector<Bytes> weights_;     // By section.
   std::vector<Bytes> parameters_;  // By position.
   std::vector<Bytes> buffers_;
+  std::vector<std::pair<manifest::BufferId, Bytes>> redirected_;
 };
 
 }  // namespace ingot

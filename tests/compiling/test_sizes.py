@@ -124,6 +124,7 @@ def test_steps_are_those_of_the_copy_that_runs(ingot):
     bundle = ingot.compile(dense(), "--dim", "rows=1..600@1@512")
     for rows in (1, 600):
         matmul, softmax = steps(ingot, bundle, rows=rows)
+        assert matmul.pop("kernel").startswith("kernel_")
         assert matmul == {
             "anchor": "contraction",
             "nodes": ["layer"],
@@ -131,6 +132,7 @@ def test_steps_are_those_of_the_copy_that_runs(ingot):
             "bytes": 4 * (rows * 64 + 64 * 96 + rows * 96),
             "flops": 2 * rows * 64 * 96,
             "blocks": None,
+            "launches": None,
         }
         assert softmax["nodes"] == ["probabilities"]
     assert "'layer'" in ingot.call("inspect", bundle, "--steps").stdout

@@ -1,6 +1,7 @@
 """What ranks read, agree on and write as they train, on CPUs and on the mocks of GPUs."""
 
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from tests.cuda import mocks
 from tests.cuda.emulated_bundle import EmulatedBundle
 from tests.support import training
-from tests.support.graph import f32
+from tests.support.graph import Graph, f32, normal
 from tests.support.training import compile_for_training, samples, train
 
 TRAINING = ("--loss", "softmax-cross-entropy", "--optimizer", "momentum")
@@ -62,6 +63,37 @@ def test_two_gpus_train_and_resume_as_one_cpu_does(ingot, on_gpus):
     train(ingot, on_gpus, data, *flags, "--steps", 2)
     assert_alike(train(ingot, on_gpus, data, *flags, "--steps", 7), expected)
     assert "nccl AllReduce" in mocks.events(ingot.environment)
+
+
+def test_collectives_replay_in_graphs(ingot, on_gpus):
+    calls = []
+    for steps in (6, 12):
+        train(ingot, on_gpus, samples(20), "--batch-size", 10, "--steps", steps)
+        calls.append(Counter(mocks.events(ingot.environment)))
+    first, second = calls[0], calls[1] - calls[0]
+    assert second["nccl AllReduce"] == first["nccl AllReduce"] > 0
+    assert second["replay"] >= first["replay"] + 2 * 6
+
+
+@pytest.mark.parametrize(
+    ("devices", "collectives"), [(2, {"all_reduce"}), (3, {"all_to_all", "all_gather"})]
+)
+def test_a_half_type_travels_as_it_is_between_gpus(ingot, devices, collectives):
+    g, x = Graph(), normal(400, 12).astype(np.float16)
+    weights = normal(12, 401).astype(np.float16)
+    model = g.model(y=g.MatMul(g.input("x", x.shape, x.dtype), weights, name="product"))
+    flags = ("--devices", devices, "--shard", f"product=((1,{devices}),({devices},1))")
+    bundle = EmulatedBundle(ingot, model, *flags)
+    bundle.install(libraries=True)
+    ingot.environment["INGOT_MOCK_GPUS"] = " ".join(["90"] * devices)
+    np.testing.assert_allclose(
+        ingot.run(bundle.path, {"x": x})["y"], f32(x) @ f32(weights), atol=3e-2
+    )
+    steps = ingot.report("inspect", bundle.path, "--steps")["steps"]
+    exchanges = [step for step in steps if step["anchor"] in collectives]
+    assert {step["anchor"] for step in exchanges} == collectives
+    # A step reads and writes about the whole result, at two bytes for each element.
+    assert all(step["bytes"] < 1.01 * 2 * 400 * 401 * 2 for step in exchanges)
 
 
 def test_each_rank_needs_a_gpu_of_its_own(ingot, on_gpus):

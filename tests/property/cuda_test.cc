@@ -65,6 +65,95 @@ TEST_P(CudaSizeTest, LongReduction) {
   });
 }
 
+// A few rows, each of which many blocks share, at lengths on both sides of that choice.
+TEST_P(CudaSizeTest, RowsInParts) {
+  CheckRandom(16, [](Case& c) {
+    const Dim length = c.OneIn(2) ? Dim(c.Between(33'000, 70'000))
+                                  : c.Symbol({c.Between(40'000, 90'000), 0, 9000, 1});
+    const Value x = c.Input(c.Pick({kF32, kF16}), {c.Between(1, 3), length});
+    const Value whole_numbers = c.Cast(x, kI32);
+    c.Output(c.Pick({c.Softmax(x, c.OneIn(3)), c.Normalize(x, 0.01, c.OneIn(2)),
+                     c.Scan(c.Pick({kAdd, kMax}), whole_numbers),
+                     c.Reduce(kAdd, whole_numbers, {1}), c.Reduce(kMax, x, {0, 1})}));
+  });
+}
+
+// Several rounds of merging, with many ties, and with all or few of the places kept.
+TEST_P(CudaSizeTest, LongSort) {
+  CheckRandom(12, [](Case& c) {
+    const Dim length = c.OneIn(2) ? Dim(c.Between(2000, 20'000))
+                                  : c.Symbol({c.Between(17'000, 50'000), 0, 2049, 3});
+    const Value x = c.Input(c.Pick({kF32, kF16, kI64}), {c.Between(1, 2), length});
+    c.Output(c.Sort(x, c.Pick({length, Min(length, 1), Min(length, 50), Min(length, 3000)}),
+                    c.OneIn(2)));
+  });
+}
+
+// From all updates at one place to few at each.
+TEST_P(CudaSizeTest, ManyUpdates) {
+  CheckRandom(16, [](Case& c) {
+    const ElementType type = c.Pick({kF32, kI32});
+    const Dim count =
+        c.OneIn(2) ? Dim(c.Between(300, 6000)) : c.Symbol({c.Between(3000, 6000), 0, 257, 2});
+    const Shape outer = c.OneIn(3) ? Shape{2} : Shape();
+    const Shape inner = c.OneIn(3) ? Shape() : Shape{c.Pick({3, 8, 40})};
+    const Dim places = c.Pick({1, 3, 100, 5000});
+    c.Output(c.Scatter(c.Pick<std::optional<Fn>>({std::nullopt, kAdd, kAdd, kMax}),
+                       c.Input(type, Join({outer, Shape{places}, inner})),
+                       {c.Indices({count}, places)},
+                       c.Input(type, Join({outer, Shape{count}, inner})), std::ssize(outer)));
+  });
+}
+
+// Few results of many terms, as a weight's gradient and a decoded token have.
+TEST_P(CudaSizeTest, DeepProduct) {
+  CheckRandom(12, [](Case& c) {
+    const ElementType type = c.Pick({kF32, kF16, kBF16});
+    const Dim depth = c.OneIn(2) ? Dim(8 * c.Between(300, 900)) : c.Symbol({5001, 0, 4096, 9});
+    const Dim rows = c.Pick({1, 5, 24});
+    const Value lhs = c.OneIn(2) ? c.Input(type, {rows, depth})
+                                 : c.Transpose(c.Input(type, {depth, rows}), {1, 0});
+    c.Output(c.Dot(lhs, c.Input(type, {depth, c.Pick({7, 16, 40})})));
+  });
+}
+
+TEST_P(CudaSizeTest, AttentionOverKeysInParts) {
+  CheckRandom(8, [](Case& c) {
+    const ElementType type = c.Pick({kF32, kF16});
+    const Dim keys = c.Symbol({c.Between(1500, 3000), 1, 1024, 65});
+    const Value key_columns = c.Transpose(c.Input(type, {2, keys, 16}), {0, 2, 1});
+    Value scores = c.Dot(c.Input(type, {2, c.Pick({1, 4}), 16}), key_columns);
+    scores = c.Map(kSelect, {c.Input(kBool, {keys}), scores, c.Splat(scores, -1e4)});
+    c.ExpectKernel(Anchor::kAttention);
+    c.Output(c.Dot(c.Softmax(scores), c.Input(type, {2, keys, 16})));
+  });
+}
+
+TEST_P(CudaSizeTest, ConvolutionGradient) {
+  CheckRandom(24, [](Case& c) {
+    const ElementType type = c.Pick({kF32, kF16, kBF16});
+    const int64_t groups = c.Pick({1, 1, 2});
+    const int64_t inputs = c.Pick({1, 3, 8});
+    Window window;
+    Shape image = {c.Size(1, 3)};
+    Shape filter;
+    for (int64_t axes = c.Between(1, 2); axes > 0; --axes) {
+      window.push_back(
+          {c.Between(1, 3), c.Between(1, 3), c.Between(1, 2), c.Between(0, 2), c.Between(0, 2)});
+      image.push_back(c.Between(5, 12));
+      filter.push_back(window.back().size);
+    }
+    image.push_back(groups * inputs);
+    const Dim outputs = groups * c.Pick({1, 5, 8});
+    const Value x = c.Input(type, image);
+    const Value weights = c.Input(type, Join({filter, Shape{inputs, outputs}}));
+    const Value gradient = c.Input(type, ShapeOf(c.Conv(x, weights, window, groups)));
+    c.Output(c.ConvGradient(gradient, weights, /*of_filter=*/false, window, groups, image));
+    c.Output(c.ConvGradient(gradient, x, /*of_filter=*/true, window, groups,
+                            Join({Shape{outputs}, filter, Shape{inputs}})));
+  });
+}
+
 // There are enough blocks for each size of tile, with the right-hand side in either layout.
 TEST_P(CudaSizeTest, LargeTiles) {
   for (const auto [rows, columns] : {std::pair{20, 8}, {40, 8}, {40, 40}, {40, 72}}) {

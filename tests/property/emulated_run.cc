@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdlib>
 #include <memory>
+#include <utility>
 
 #include "formats/abi/kernel_abi.h"
 #include "formats/manifest/expression.h"
@@ -42,15 +43,22 @@ Status Launch(EmulatedKernel kernel, const manifest::KernelStep& step,
   for (const auto id : step.dimensions) words.push_back(values[id]);
   words.push_back(reinterpret_cast<uintptr_t>(&fault));
   sizes.resize(words.size());
+  const auto& rounds = step.cuda.rounds;
+  const Memory scratch(rounds ? values[rounds->scratch_bytes] : 0);
+  words.insert(words.end(), {reinterpret_cast<uintptr_t>(scratch.bytes.get()), 0});
+  sizes.insert(sizes.end(), {static_cast<uint64_t>(scratch.size), 0});
   std::vector<void*> parameters;
   for (uint64_t& word : words) parameters.push_back(&word);
   std::array<unsigned, 3> grid{};
   std::ranges::transform(step.cuda.grid, grid.begin(), [&](auto id) { return values[id]; });
 
-  if (const char* violation =
-          kernel(grid.data(), step.cuda.block.data(), values[step.cuda.shared_bytes],
-                 parameters.data(), sizes.data())) {
-    return Failed("{}", violation);
+  for (uint64_t& round = words.back(); std::cmp_less(round, rounds ? values[rounds->count] : 1);
+       ++round) {
+    if (const char* violation =
+            kernel(grid.data(), step.cuda.block.data(), values[step.cuda.shared_bytes],
+                   parameters.data(), sizes.data())) {
+      return Failed("round {}: {}", round, violation);
+    }
   }
   return fault.check == 0 ? Status() : BadInput("index {} is out of range", fault.index);
 }

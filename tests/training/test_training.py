@@ -10,6 +10,7 @@ from onnx import TensorProto, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
+from tests.cuda import mocks
 from tests.cuda.emulated_bundle import EmulatedBundle
 from tests.support import networks, reference
 from tests.support.graph import Graph, f32, i64, normal
@@ -136,6 +137,25 @@ def test_emulated_gpu_trains_as_the_cpu_does(ingot, name):
     losses, trained = train(ingot, bundle.path, data, "--steps", 2)
     np.testing.assert_allclose(losses, expected, 1e-4)
     reference.assert_close(weights_of(trained), weights_of(wanted))
+
+
+def test_a_gpu_uploads_the_next_batch_during_a_step(ingot):
+    g, logits = linear(100, 3)
+    data = labelled({"x": normal(28, 100)}, 3, 28)
+    flags = ("--batch-size", 7, "--steps", 4)
+    expected, _ = train(ingot, ingot.compile(g.model(y=logits), *CROSS_ENTROPY), data, *flags)
+    bundle = EmulatedBundle(ingot, g.model(y=logits), *CROSS_ENTROPY)
+    bundle.install(libraries=True)
+    np.testing.assert_allclose(train(ingot, bundle.path, data, *flags)[0], expected, 1e-4)
+    sizes = [
+        int(event.split()[1])
+        for event in mocks.events(ingot.environment)
+        if event.startswith("upload")
+    ]
+    # Only the first batch travels with its step's settings. Each other goes ahead of them.
+    batches = [position for position, size in enumerate(sizes) if size >= data["x"][:7].nbytes]
+    assert len(batches) == 4
+    assert batches[1] == batches[0] + 1
 
 
 def sgd(w, g, state, step, rate, decay):

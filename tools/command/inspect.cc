@@ -329,9 +329,9 @@ Result<std::string> Show(const InspectFlags& flags, const Bundle& bundle, const 
     INGOT_RETURN_IF_ERROR(WriteFile(*flags.html, AsBytes(SpellOptions(page))));
   }
   if (!flags.json)
-    return SubjectText(subject) + (flags.steps ? StepsText(StepsJson(entry, values)) : "");
+    return SubjectText(subject) + (flags.steps ? StepsText(StepsJson(program, entry, values)) : "");
   Json json = SubjectJson(subject);
-  if (flags.steps) json["steps"] = StepsJson(entry, values);
+  if (flags.steps) json["steps"] = StepsJson(program, entry, values);
   return JsonText(json);
 }
 

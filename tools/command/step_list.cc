@@ -22,8 +22,8 @@ std::vector<bool> DependenceOnData(const manifest::EntryPoint& entry) {
   return depends;
 }
 
-Json StepJson(const manifest::EntryPoint& entry, const manifest::Step& step,
-              std::span<const int64_t> values) {
+Json StepJson(const manifest::Program& program, const manifest::EntryPoint& entry,
+              const manifest::Step& step, std::span<const int64_t> values) {
   // As doubles, sums at the bounds of dynamic sizes cannot overflow.
   const auto value = [&](manifest::ExpressionId id) { return std::max<double>(values[id], 0); };
   const auto whole = [](double number) { return static_cast<int64_t>(std::min(number, 0x1p62)); };
@@ -32,7 +32,9 @@ Json StepJson(const manifest::EntryPoint& entry, const manifest::Step& step,
                {"library", nullptr},
                {"bytes", 0},
                {"flops", 0},
-               {"blocks", nullptr}};
+               {"blocks", nullptr},
+               {"launches", nullptr},
+               {"kernel", nullptr}};
   double bytes = 0;
   if (const auto* kernel = step.As<manifest::KernelStep>()) {
     for (const manifest::ExpressionId id : kernel->profile.traffic) bytes += value(id);
@@ -40,9 +42,20 @@ Json StepJson(const manifest::EntryPoint& entry, const manifest::Step& step,
     double blocks = 1;
     for (const manifest::ExpressionId id : kernel->cuda.grid) blocks *= value(id);
     if (!kernel->cuda.grid.empty()) json["blocks"] = whole(blocks);
-    if (const auto& call = kernel->cuda.library_call) {
+    const auto& call = kernel->cuda.library_call;
+    const auto& rounds = kernel->cuda.rounds;
+    // Scratch memory is written and read again, and by a sort in every other round.
+    if (call && call->Applies(values)) {
       json["library"] = call->kind == manifest::LibraryCall::Kind::kMatmul ? "cublaslt" : "cudnn";
+      if (call->staging) bytes += 2 * value(call->staging->scratch_bytes);
+      json["launches"] =
+          1 + (call->staging ? int{call->staging->prepares} + int{call->staging->finishes} : 0);
+    } else if (!kernel->cuda.grid.empty()) {
+      const double count = rounds ? value(rounds->count) : 1;
+      if (rounds) bytes += std::max(count - 1, 2.0) * value(rounds->scratch_bytes);
+      json["launches"] = whole(count);
     }
+    json["kernel"] = program.kernels[kernel->kernel];
   } else {
     for (const manifest::BufferId id : BuffersOf(step)) bytes += value(entry.buffers[id].bytes);
   }
@@ -52,7 +65,8 @@ Json StepJson(const manifest::EntryPoint& entry, const manifest::Step& step,
 
 }  // namespace
 
-Json StepsJson(const manifest::EntryPoint& entry, std::span<const int64_t> values) {
+Json StepsJson(const manifest::Program& program, const manifest::EntryPoint& entry,
+               std::span<const int64_t> values) {
   const std::vector<bool> depends_on_data = DependenceOnData(entry);
   std::vector<bool> is_reached(entry.steps.size() + 1);
   is_reached[0] = true;
@@ -65,7 +79,7 @@ Json StepsJson(const manifest::EntryPoint& entry, std::span<const int64_t> value
     const bool jumps = jump != nullptr && values[jump->condition] == 0;
     if (is_open || jumps) is_reached[jump->target] = true;
     if (is_open || !jumps) is_reached[position + 1] = true;
-    if (jump == nullptr) list.push_back(StepJson(entry, step, values));
+    if (jump == nullptr) list.push_back(StepJson(program, entry, step, values));
   }
   return list;
 }

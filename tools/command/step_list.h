@@ -13,7 +13,8 @@ namespace ingot {
 
 // `values` are those of the entry point's expressions. Where data decides the way, both branches
 // are listed, and a loop's body once.
-Json StepsJson(const manifest::EntryPoint& entry, std::span<const int64_t> values);
+Json StepsJson(const manifest::Program& program, const manifest::EntryPoint& entry,
+               std::span<const int64_t> values);
 // A table of such a list.
 std::string StepsText(const Json& steps);
 

@@ -60,9 +60,14 @@ std::string Literal(const HostTensor& scalar) {
   return std::format("{}({}Infinity())", type, value < 0 ? "-" : "");
 }
 
-Code::Code(KernelOp kernel, const Launch& launch) : kernel_(kernel) {
-  for (const auto [i, symbol] : llvm::enumerate(SymbolsIn(kernel))) {
-    Line("const {} {} = {};", IndexType(symbol), Of(symbol), Dimension(i));
+Code::Code(KernelOp kernel, const Launch& launch) : kernel_(kernel), threads_(launch.threads) {
+  std::vector<Dim> sizes = SymbolsIn(kernel);
+  for (const Dim& size : launch.hoisted) {
+    hoisted_[size] =
+        sizes.emplace_back(Dim::Symbol(NewName("h"), size.range().min, size.range().max));
+  }
+  for (const auto [i, size] : llvm::enumerate(sizes)) {
+    if (!size.is_constant()) Line("const {} {} = {};", IndexType(size), Of(size), Dimension(i));
   }
   block_ = Bind("Block()", launch.blocks);
   thread_ = Bind("Thread()", launch.threads);
@@ -170,6 +175,35 @@ void Code::Loop(const Dim& first, const Dim& extent, int64_t step, int64_t unrol
                   start, Of(extent), step);
   Line("#pragma unroll {}", unroll);
   Scope(heading, [&] { body(Bind(counter, extent)); });
+}
+
+void Code::GridLoop(const Dim& extent, BodyAt body) {
+  if (IsKnownAtMost(extent, 0)) return;
+  const std::string counter = NewName("n");
+  const std::string heading =
+      std::format("for (i64 {0} = Block() * {1}ll + Thread(); {0} < {2}; {0} += Blocks() * {1}ll)",
+                  counter, threads_, Of(extent));
+  Scope(heading, [&] { body(Bind(counter, extent)); });
+}
+
+void Code::Lambda(std::string_view name, std::string_view parameters, Body body) {
+  Scope(std::format("const auto {} = [&]({})", name, parameters), body);
+  text_.insert(text_.size() - 1, ";");
+}
+
+void Code::InRound(int64_t round, Body body) {
+  If(std::format("round == {}", round), [&] {
+    body();
+    Line("return;");
+  });
+}
+
+Index Code::PlaceOfBlock(const Shape& shape, const Dim& first) {
+  const Dim number = Let(block_ - first, Product(shape));
+  Index place;
+  for (const auto [position, count] : llvm::zip(Delinearize(number, shape), shape))
+    place.push_back(Let(position, count));
+  return place;
 }
 
 void Code::Unrolled(int64_t count, BodyAt body) {

@@ -19,6 +19,11 @@ struct Launch {
   Dim blocks;
   int64_t threads = 0;
   int64_t shared_bytes = 0;
+  // See formats/abi/cuda_abi.h.
+  Dim rounds = 1;
+  Dim scratch_bytes = 0;
+  // Sizes that the host works out once, and passes after the kernel's own. See Code::Hoisted.
+  std::vector<Dim> hoisted;
 };
 
 // A variable, or a constant, that holds an element for each lane or one for all.
@@ -57,6 +62,14 @@ class Code {
   static std::string Result(size_t number) { return std::format("result{}", number); }
   static std::string Dimension(size_t number) { return std::format("dimension{}", number); }
 
+  // The scratch memory, as an array of `type`.
+  static std::string Scratch(ElementType type) {
+    return std::format("As<{}>(scratch)", Name(type));
+  }
+
+  // What stands for one of the launch's `hoisted` sizes.
+  Dim Hoisted(const Dim& size) const { return hoisted_.at(size); }
+
   KernelOp kernel() const { return kernel_; }
   const Dim& block() const { return block_; }
   const Dim& thread() const { return thread_; }
@@ -91,6 +104,14 @@ class Code {
   void IfBelow(const Dim& value, const Dim& extent, BodyAt body);
   // The positions from `first` up to `extent`, `step` apart, with `unroll` in each iteration.
   void Loop(const Dim& first, const Dim& extent, int64_t step, int64_t unroll, BodyAt body);
+  // The positions below `extent`, which all threads of the grid take in turn.
+  void GridLoop(const Dim& extent, BodyAt body);
+  // `const auto name = [&](parameters) { body };`
+  void Lambda(std::string_view name, std::string_view parameters, Body body);
+  // Makes `body` all that a round does.
+  void InRound(int64_t round, Body body);
+  // The block's number, less `first`, as an index into `shape`.
+  Index PlaceOfBlock(const Shape& shape, const Dim& first = 0);
   // A loop that vanishes, so that its position may index registers.
   void Unrolled(int64_t count, BodyAt body);
 
@@ -106,6 +127,8 @@ class Code {
   int64_t names_ = 0;
   // For each open scope, the variables that hold quotients, remainders, minima and maxima.
   std::vector<std::map<Dim, std::string>> scopes_{1};
+  std::map<Dim, Dim> hoisted_;
+  int64_t threads_;
   Dim block_;
   Dim thread_;
 };

@@ -1,31 +1,37 @@
-// Matmuls, and convolutions as matmuls whose left-hand side is read tap by tap. A block
-// has one tile. Its sums pass through shared memory, so that the epilogue runs along rows.
+// Matmuls, convolutions and their gradients. A block has one tile. Its sums pass through shared
+// memory, so that the epilogue runs along rows. With few tiles, the depth is divided into parts,
+// whose sums a second round adds up (split-K).
 
 #include <array>
 
 #include "compiler/codegen/cuda/emitters.h"
+#include "compiler/codegen/cuda/libraries/contraction_call.h"
+#include "compiler/codegen/cuda/matmuls.h"
+#include "compiler/codegen/cuda/parts.h"
 #include "compiler/codegen/cuda/planning.h"
-#include "compiler/codegen/cuda/taps.h"
 #include "compiler/codegen/cuda/tile.h"
 #include "compiler/codegen/kernel_source.h"
+#include "formats/abi/cuda_abi.h"
 
 namespace ingot::cuda {
 namespace {
 
-using mlir::Value;
-
 // The largest tile that leaves enough blocks, and is not mostly empty.
-Tile ChooseTile(const MatmulShape& shape, const Dim& matrices) {
+Tile ChooseTile(const Matmuls& matmuls, const std::optional<LibraryCall>& call) {
+  const MatmulShape& shape = matmuls.shape;
+  // A library that needs the weights widened leaves the kernel only a few rows, as in decoding.
+  const int64_t typical_rows = call && call->prepares ? 1 : Typical(shape.rows);
   constexpr auto kSizes =
       std::to_array<std::pair<int64_t, int64_t>>({{64, 128}, {64, 64}, {64, 32}, {32, 32}});
-  const bool is_fast = LanesFor(shape.type, shape.depth_run) * ByteSize(shape.type) == kVectorBytes;
+  const bool is_fast = !shape.lhs_is_scattered &&
+                       LanesFor(shape.type, shape.depth_run) * ByteSize(shape.type) == kVectorBytes;
   const int64_t most_sums = ByteSize(shape.type) == 8                ? 1024
                             : UsesTensorCores(shape.type) && is_fast ? 8192
                                                                      : 4096;
   for (const auto [rows, columns] : kSizes) {
-    const Dim blocks = matrices * CeilDiv(shape.rows, rows) * CeilDiv(shape.columns, columns);
+    const Dim blocks = matmuls.count * CeilDiv(shape.rows, rows) * CeilDiv(shape.columns, columns);
     if (rows * columns <= most_sums && Typical(blocks) >= kEnoughBlocks &&
-        2 * Typical(shape.rows) > rows && (columns == 32 || 2 * Typical(shape.columns) > columns)) {
+        2 * typical_rows > rows && (columns == 32 || 2 * Typical(shape.columns) > columns)) {
       return Tile::Deepest(shape, rows, columns);
     }
   }
@@ -35,77 +41,98 @@ Tile ChooseTile(const MatmulShape& shape, const Dim& matrices) {
 class ContractionEmitter : public Emitter {
  public:
   explicit ContractionEmitter(KernelOp kernel)
-      : op_(AnchorsOf(kernel).front()),
-        conv_(mlir::dyn_cast<ConvOp>(op_)),
-        lhs_(op_->getOperand(0)),
-        rhs_(op_->getOperand(1)),
-        result_(op_->getResult(0)) {
-    const Dims rhs = ShapeOf(rhs_);
-    const size_t batch_rank = conv_ ? 0 : mlir::cast<DotOp>(op_).batch().size();
-    const int64_t groups = conv_ ? static_cast<int64_t>(conv_.getGroups()) : 1;
-    batch_ = rhs.first(batch_rank);
-    depth_ = rhs.first(rhs.size() - 1).subspan(batch_rank);
-    rows_ = Dims(ShapeOf(result_)).first(RankOf(result_) - 1).subspan(batch_rank);
-    const Dim matrices = Product(batch_) * groups;
-    tile_ = ChooseTile({.type = ElementOf(result_),
-                        .rows = Product(rows_),
-                        .depth = Product(depth_),
-                        .columns = FloorDiv(rhs.back(), groups),
-                        .depth_last = conv_ || LiesAlongDepth(rhs_),
-                        .depth_run = depth_.back()},
-                       matrices);
-    tiles_ = {matrices, CeilDiv(tile_.shape.rows, tile_.rows()),
-              CeilDiv(tile_.shape.columns, tile_.columns())};
-  }
+      : result_(AnchorsOf(kernel).front()->getResult(0)),
+        matmuls_(Matmuls::Of(result_.getDefiningOp())),
+        call_(DescribeContraction(kernel)),
+        tile_(ChooseTile(matmuls_, call_)),
+        tiles_{matmuls_.count, CeilDiv(tile_.shape.rows, tile_.rows()),
+               CeilDiv(tile_.shape.columns, tile_.columns())},
+        parts_(PartsFor(kernel, Product(tiles_), 1, tile_.steps())) {}
 
   Launch launch() const override {
-    return {Product(tiles_), kBlockThreads, std::max(tile_.rhs.end(), tile_.Sums().end())};
+    Launch launch{parts_ * Product(tiles_), kBlockThreads,
+                  std::max(tile_.end(), tile_.Sums().end())};
+    if (parts_ == 1) return launch;
+    launch.rounds = Min(parts_, 2);
+    launch.scratch_bytes =
+        IsAtLeast(parts_, 2) * parts_ * Product(ShapeOf(result_)) * ByteSize(tile_.Sums().type);
+    launch.hoisted = {parts_};
+    return launch;
   }
 
+  std::optional<LibraryCall> library_call() const override { return call_; }
+
   void Emit(Code& code) override {
-    Index place;
-    for (const auto [position, count] : llvm::zip(Delinearize(code.block(), tiles_), tiles_)) {
-      place.push_back(code.Let(position, count));
+    if (call_ && call_->prepares)
+      code.InRound(kPreparingRound, [&] { PrepareContraction(code, *call_); });
+    const Dim parts = parts_ == 1 ? 1 : code.Hoisted(parts_);
+    const Index place = code.PlaceOfBlock(Join({Shape{parts}, tiles_}));
+    const Dim& part = place[0];
+    const Dim& matrix = place[1];
+    const auto multiply = [&] {
+      const auto bound = [&](const Dim& number) { return FloorDiv(number * tile_.steps(), parts); };
+      const std::string sums = tile_.Multiply(
+          code, place[2], place[3],
+          [&](Elements& elements, const Dim& row, const Dim& k) {
+            return matmuls_.lhs(elements, matrix, row, k);
+          },
+          [&](Elements& elements, const Dim& k, const Dim& column) {
+            return matmuls_.rhs(elements, matrix, k, column);
+          },
+          parts == 1 ? std::nullopt
+                     : std::optional(std::pair(code.Let(bound(part), tile_.steps() + 1),
+                                               code.Let(bound(part + 1), tile_.steps() + 1))));
+      code.Line("{}.Save({});", sums, tile_.Sums().pointer());
+      code.Line("Barrier();");
+    };
+    if (parts == 1) {
+      multiply();
+    } else {
+      code.Line("if (round == 1 && {} > 0) return;", code.Of(part));
+      code.If("round == 0", multiply);
     }
-    const Index batch = Delinearize(place[0], batch_);
-    const Dim group = conv_ ? place[0] : 0;
-    const Dim first_column = group * tile_.shape.columns;
-
-    const auto read_lhs = [&](Elements& elements, const Dim& row, const Dim& k) {
-      const Index outer = Delinearize(row, rows_);
-      const Index tap = Delinearize(k, depth_);
-      if (!conv_) return elements.Compute(lhs_, Join({batch, outer, tap}));
-      return ReadTap(elements, lhs_, conv_.window(), outer, tap, group * depth_.back() + tap.back(),
-                     Zero(ElementOf(lhs_)));
-    };
-    const auto read_rhs = [&](Elements& elements, const Dim& k, const Dim& column) {
-      return elements.Compute(rhs_,
-                              Join({batch, Delinearize(k, depth_), Index{first_column + column}}));
-    };
-    const std::string sums = tile_.Multiply(code, place[1], place[2], read_lhs, read_rhs);
-
-    const Panel saved = tile_.Sums();
-    code.Line("{}.Save({});", sums, saved.pointer());
-    code.Line("Barrier();");
-    saved.Drain(code, {tile_.shape.rows, tile_.shape.columns, place[1], place[2]},
-                [&](Elements& elements, const Dim& row, const Dim& column, const Val& vector) {
-                  elements.Finish(
-                      result_, Join({batch, Delinearize(row, rows_), Index{first_column + column}}),
-                      vector);
-                });
+    const MatmulShape& shape = tile_.shape;
+    tile_.Sums().Drain(code, {shape.rows, shape.columns, place[2], place[3]},
+                       [&](Elements& elements, const Dim& row, const Dim& column, auto load) {
+                         const Dim offset = (matrix * shape.rows + row) * shape.columns + column -
+                                            Code::Lane(tile_.Sums().lanes);
+                         const Val sums = parts == 1 ? load() : JoinParts(code, part, offset, load);
+                         elements.Finish(result_, matmuls_.place(matrix, row, column), sums);
+                       });
   }
 
  private:
-  mlir::Operation* op_;
-  ConvOp conv_;
-  Value lhs_;
-  Value rhs_;
-  Value result_;
-  Dims batch_;
-  Dims rows_;
-  Dims depth_;
+  // The whole sums of a vector. A block that has only a part of them stores that, and goes on to
+  // its next vector.
+  Val JoinParts(Code& code, const Dim& part, const Dim& offset, llvm::function_ref<Val()> load) {
+    const Panel panel = tile_.Sums();
+    const Dim parts = code.Hoisted(parts_);
+    const Dim stride = Product(ShapeOf(result_));
+    const Val sums = code.Declare(panel.type, panel.lanes);
+    code.If("round == 0", [&] {
+      code.Assign(sums, load().Lane());
+      code.If(code.Of(parts) + " > 1", [&] {
+        code.Store(Code::Scratch(panel.type), part * stride + offset, sums);
+        code.Line("continue;");
+      });
+    });
+    code.Scope("else", [&] {
+      code.Loop(0, parts, 1, 4, [&](const Dim& each) {
+        Accumulate(
+            code, Fn::kAdd, sums,
+            code.Load(Code::Scratch(panel.type), each * stride + offset, panel.type, panel.lanes),
+            panel.lanes);
+      });
+    });
+    return sums;
+  }
+
+  mlir::Value result_;
+  Matmuls matmuls_;
+  std::optional<LibraryCall> call_;
   Tile tile_;
-  Shape tiles_;  // [matrices or groups, down, across]
+  Shape tiles_;  // [matrices, down, across]
+  Dim parts_;
 };
 
 }  // namespace

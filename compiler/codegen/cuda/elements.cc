@@ -59,7 +59,11 @@ Val Elements::ValueOf(const Dim& dim) {
 }
 
 Val Elements::Load(mlir::BlockArgument operand, const Dim& offset) {
-  return Load(Code::Operand(operand.getArgNumber()), ElementOf(operand), offset);
+  const std::string base = Code::Operand(operand.getArgNumber());
+  if (!diversion_ || !IsVector(offset)) return Load(base, ElementOf(operand), offset);
+  code_.Line("StartCopy({}, {}, {});", diversion_->first, base, code_.Of(offset - lane_));
+  code_.Line("{} = true;", diversion_->second);
+  return Zero(ElementOf(operand));
 }
 
 Val Elements::Apply(Fn fn, ElementType, ElementType to, llvm::ArrayRef<Val> operands) {
@@ -130,6 +134,21 @@ Val Elements::Gather(GatherOp op, const Index& index) {
     code_.Assign(found, Elements(*this).Compute(op.getInput(), op.InputIndex(index, place)).Lane());
   });
   return found;
+}
+
+// The codes of a vector arrive in one load, and are taken apart in registers.
+Val Elements::Codes(DequantizeOp op, const Index& index) {
+  const int64_t bytes = lanes_ / op.codes_per_byte();
+  const auto has_lane = [&](const Dim& position) { return position.DependsOn(lane_); };
+  if (bytes < 2 || !IsVector(index.back()) || llvm::any_of(llvm::drop_end(index), has_lane)) {
+    return ElementWalk::Codes(op, index);
+  }
+  Elements packed(code_, bytes);
+  Index place = index;
+  place.back() = packed.Along(FloorDiv(index.back() - lane_, lanes_));
+  const Val loaded = code_.Spread(packed.Compute(op.getCodes(), place), bytes);
+  return code_.Define(ElementType::kF32, lanes_,
+                      std::format("CodeOf<{}>({}, lane)", op.getBits(), loaded.name));
 }
 
 void Elements::Finish(Value anchor, const Index& index, const Val& elements) {

@@ -7,6 +7,9 @@
 #ifndef INGOT_COMPILER_CODEGEN_CUDA_ELEMENTS_H_
 #define INGOT_COMPILER_CODEGEN_CUDA_ELEMENTS_H_
 
+#include <optional>
+#include <utility>
+
 #include "compiler/codegen/cuda/code.h"
 #include "compiler/codegen/element_walk.h"
 
@@ -24,6 +27,12 @@ class Elements final : public ElementWalk<Val> {
   // The same where no guard is negative, and `otherwise` elsewhere.
   Val ComputeIf(Dims guards, mlir::Value tensor, const Index& index, const Val& otherwise);
 
+  // For a tensor that MovesOnly. From now on, a whole vector of an operand is not loaded but starts
+  // on its way to the address `to` in shared memory, and the variable `started` becomes true.
+  void Divert(std::string to, std::string started) {
+    diversion_ = {std::move(to), std::move(started)};
+  }
+
   // Takes the elements of `anchor` at `index` through its epilogue, and stores the kernel's
   // results.
   // They may arrive as their compute type.
@@ -39,6 +48,7 @@ class Elements final : public ElementWalk<Val> {
   Val Apply(Fn fn, ElementType from, ElementType to, llvm::ArrayRef<Val> operands) override;
   Val Round(const Val& elements, ElementType type) override;
   Val Gather(GatherOp op, const Index& index) override;
+  Val Codes(DequantizeOp op, const Index& index) override;
   Val Branch(Dims guards, Sources sources, const Val& otherwise) override;
 
   Val Load(std::string_view base, ElementType type, const Dim& offset);
@@ -49,6 +59,7 @@ class Elements final : public ElementWalk<Val> {
   Code& code_;
   int64_t lanes_;
   Dim lane_;
+  std::optional<std::pair<std::string, std::string>> diversion_;
 };
 
 Val Zero(ElementType type);

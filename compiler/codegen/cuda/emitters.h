@@ -4,8 +4,10 @@
 #define INGOT_COMPILER_CODEGEN_CUDA_EMITTERS_H_
 
 #include <memory>
+#include <optional>
 
 #include "compiler/codegen/cuda/code.h"
+#include "compiler/codegen/cuda/libraries/library_call.h"
 #include "ops/ops.h"
 
 namespace ingot::cuda {
@@ -18,6 +20,8 @@ class Emitter {
   virtual ~Emitter() = default;
 
   virtual Launch launch() const = 0;
+  // The same work as one call of cuBLASLt or cuDNN, if it can be that.
+  virtual std::optional<LibraryCall> library_call() const { return std::nullopt; }
   // What each thread does.
   virtual void Emit(Code& code) = 0;
 };

@@ -23,9 +23,28 @@ Val Register(Code& code, const Panel& panel, const std::string& registers, const
   return {std::format("{}[{}]", registers, code.Of(turn)), panel.type, panel.lanes};
 }
 
+// What turns out to be no whole vector of an operand, such as padding, is stored at once.
+void StartCopy(Code& code, const Panel& panel, const Frame& frame, const Slot& slot,
+               const MatrixReader& read) {
+  const Val started = code.Declare(ElementType::kBool, 1);
+  const Val vector = code.Declare(panel.type, panel.lanes);
+  const Dim offset = OffsetOf(panel, slot);
+  panel.IfInside(code, frame, slot, [&](Elements& elements, const Dim& row, const Dim& column) {
+    elements.Divert(std::format("{} + {}", panel.pointer(), code.Of(offset)), started.name);
+    code.Assign(vector, read(elements, row, column).Lane());
+  });
+  code.If("!" + started.name, [&] { code.Store(panel.pointer(), offset, vector); });
+}
+
 }  // namespace
 
 int64_t Panel::pitch() const { return columns + kVectorBytes / ByteSize(type); }
+
+Panel Panel::Shifted(std::string_view bytes) const {
+  Panel shifted = *this;
+  shifted.shift = std::format(" + {}", bytes);
+  return shifted;
+}
 
 int64_t Panel::turns() const { return CeilDiv(rows * columns / lanes, kBlockThreads).constant(); }
 
@@ -39,27 +58,28 @@ void Panel::IfInside(Code& code, const Frame& frame, const Slot& slot, ElementVi
   });
 }
 
-std::string Panel::DeclareRegisters(Code& code) const {
+std::string Panel::Fetch(Code& code, const Frame& frame, const MatrixReader& read) const {
+  if (is_copied) {
+    code.Unrolled(turns(), [&](const Dim& turn) {
+      AtSlot(code, *this, turn,
+             [&](const Slot& slot) { StartCopy(code, *this, frame, slot, read); });
+    });
+    return {};
+  }
   const std::string registers = code.NewName("fetched");
-  code.Line("{} {}[{}];", TypeName(type, lanes), registers, turns());
-  return registers;
-}
-
-void Panel::Fetch(Code& code, const std::string& registers, const Frame& frame,
-                  const MatrixReader& read) const {
+  code.Line("{} {}[{}] = {{}};", TypeName(type, lanes), registers, turns());
   code.Unrolled(turns(), [&](const Dim& turn) {
-    const Val fetched = Register(code, *this, registers, turn);
-    code.Line("{} = {{}};", fetched.name);
     AtSlot(code, *this, turn, [&](const Slot& slot) {
       IfInside(code, frame, slot, [&](Elements& elements, const Dim& row, const Dim& column) {
-        const Val vector = code.Spread(read(elements, row, column), lanes);
-        code.Line("{} = {};", fetched.name, vector.name);
+        code.Assign(Register(code, *this, registers, turn), read(elements, row, column).Lane());
       });
     });
   });
+  return registers;
 }
 
-void Panel::Stash(Code& code, const std::string& registers) const {
+void Panel::Land(Code& code, const std::string& registers) const {
+  if (is_copied) return code.Line("AwaitCopies();");
   code.Unrolled(turns(), [&](const Dim& turn) {
     AtSlot(code, *this, turn, [&](const Slot& slot) {
       code.Store(pointer(), OffsetOf(*this, slot), Register(code, *this, registers, turn));
@@ -67,13 +87,12 @@ void Panel::Stash(Code& code, const std::string& registers) const {
   });
 }
 
-void Panel::Drain(
-    Code& code, const Frame& frame,
-    llvm::function_ref<void(Elements&, const Dim&, const Dim&, const Val&)> body) const {
+void Panel::Drain(Code& code, const Frame& frame, VectorVisitor body) const {
   code.Loop(0, turns(), 1, std::min<int64_t>(turns(), 2), [&](const Dim& turn) {
     AtSlot(code, *this, turn, [&](const Slot& slot) {
       IfInside(code, frame, slot, [&](Elements& elements, const Dim& row, const Dim& column) {
-        body(elements, row, column, code.Load(pointer(), OffsetOf(*this, slot), type, lanes));
+        body(elements, row, column,
+             [&] { return code.Load(pointer(), OffsetOf(*this, slot), type, lanes); });
       });
     });
   });

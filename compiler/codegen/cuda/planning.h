@@ -17,15 +17,18 @@ inline constexpr int64_t kVectorBytes = 16;
 inline constexpr int64_t kBlockThreads = 128;
 // With more, a thread would have too few registers.
 inline constexpr int64_t kMostBlockThreads = 512;
-// About as many as a large GPU has multiprocessors.
-inline constexpr int64_t kEnoughBlocks = 128;
+// As many as an H100 has multiprocessors.
+inline constexpr int64_t kEnoughBlocks = 132;
 // About as many as it takes to keep its memory busy.
-inline constexpr int64_t kEnoughThreads = 512 * kEnoughBlocks;
+inline constexpr int64_t kEnoughThreads = 1 << 16;
 
 // The least power of two that is at least `count`, kept between two others.
 inline int64_t PowerOfTwo(int64_t count, int64_t least, int64_t most) {
   return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::clamp(count, least, most))));
 }
+
+// 1 where `size` is at least `least`, and otherwise 0.
+inline Dim IsAtLeast(const Dim& size, int64_t least) { return Min(FloorDiv(size, least), 1); }
 
 inline int64_t FullLanes(ElementType type) {
   return std::min<int64_t>(kVectorBytes / ByteSize(type), 8);

@@ -1,10 +1,11 @@
 // Reductions over any axes. Vectors, and neighbouring threads, run along the input's last axis. If
 // that is reduced, a team of neighbours has one element of the result. If it is kept, a team has
-// one vector of the result, and its members lie apart.
+// one vector of the result, and its members lie apart. A few long totals are divided into parts.
 
 #include "compiler/codegen/access.h"
 #include "compiler/codegen/cuda/elements.h"
 #include "compiler/codegen/cuda/emitters.h"
+#include "compiler/codegen/cuda/parts.h"
 #include "compiler/codegen/cuda/planning.h"
 #include "compiler/codegen/cuda/team.h"
 #include "compiler/codegen/kernel_source.h"
@@ -34,38 +35,32 @@ class ReductionEmitter : public Emitter {
           std::min(2 * kEnoughThreads / Typical(totals_), steps_.range().max / 4);
       team_.size = PowerOfTwo(wanted, 1, kMostBlockThreads / team_.stride);
     }
+    parts_ = Parts(kernel, team_, {totals_, steps_, 1, type_, folds_lanes_ ? 1 : lanes_});
   }
 
-  Launch launch() const override { return team_.LaunchFor(totals_, type_); }
+  Launch launch() const override { return parts_.launch(); }
 
   void Emit(Code& code) override {
     const Fn fn = op_.getFn();
     const int64_t total_lanes = folds_lanes_ ? 1 : lanes_;
-    const Val partial = StartTotal(code, fn, team_.RunningType(fn, type_, steps_), total_lanes);
-    const auto result_index = [&](const Dim& number) {
-      return Delinearize(Elements(code, total_lanes).Along(number), ShapeOf(op_));
-    };
-    code.IfBelow(team_.Number(code), totals_, [&](const Dim& number) {
-      code.Loop(team_.Member(code), steps_, team_.size, 4, [&](const Dim& step) {
-        Elements elements(code, lanes_);
-        const Index index =
-            InputIndex(result_index(number),
-                       Delinearize(folds_lanes_ ? elements.Along(step) : step, reduced_));
-        const Val terms = elements.Compute(op_.getInput(), index);
-        Accumulate(code, fn, partial, ConvertedTo(partial.type, terms), lanes_);
-      });
+    parts_.Start(code);
+    const Index result =
+        Delinearize(Elements(code, total_lanes).Along(parts_.piece()), ShapeOf(op_));
+    const Val total = parts_.TotalForFirst(code, fn, [&](const Val& partial) {
+      code.Loop(parts_.begin() + team_.Member(code), parts_.end(), team_.size, 4,
+                [&](const Dim& step) {
+                  Elements elements(code, lanes_);
+                  const Index index = InputIndex(
+                      result, Delinearize(folds_lanes_ ? elements.Along(step) : step, reduced_));
+                  const Val terms = elements.Compute(op_.getInput(), index);
+                  Accumulate(code, fn, partial, ConvertedTo(partial.type, terms), lanes_);
+                });
     });
-    const Val total =
-        team_.Reduce(code, fn, code.Define(type_, total_lanes, ConvertedTo(type_, partial).Wide()));
     if (op_.getMean()) {
       code.Assign(
           total, std::format("{} / {}({})", total.Lane(), Name(type_), code.Of(Product(reduced_))));
     }
-    code.IfBelow(team_.Member(code), 1, [&](const Dim&) {
-      code.IfBelow(team_.Number(code), totals_, [&](const Dim& number) {
-        Elements(code, total_lanes).Finish(op_, result_index(number), total);
-      });
-    });
+    parts_.IfFirst(code, [&] { Elements(code, total_lanes).Finish(op_, result, total); });
   }
 
  private:
@@ -88,6 +83,7 @@ class ReductionEmitter : public Emitter {
   Dim totals_;  // One for each team...
   Dim steps_;   // ...which has this many vectors to combine.
   Team team_;
+  Parts parts_;
 };
 
 }  // namespace

@@ -1,11 +1,13 @@
 // Softmax, normalisation and scans. A team of threads has one row, and keeps it in registers if it
-// fits. A longer one is computed again for each pass, with the same bits.
+// fits. A longer one is computed again for each pass, with the same bits. A few long rows are
+// divided into parts.
 
 #include <functional>
 
 #include "compiler/codegen/access.h"
 #include "compiler/codegen/cuda/elements.h"
 #include "compiler/codegen/cuda/emitters.h"
+#include "compiler/codegen/cuda/parts.h"
 #include "compiler/codegen/cuda/planning.h"
 #include "compiler/codegen/cuda/team.h"
 #include "compiler/codegen/kernel_source.h"
@@ -28,18 +30,19 @@ class RowEmitter : public Emitter {
         lanes_(LanesFor(ElementOf(input_), length_)),
         vectors_(FloorDiv(length_, lanes_)),
         team_(Team::ForRows(Product(rows_), vectors_)),
-        turns_(CeilDiv(vectors_, team_.size).range().max) {}
+        turns_(CeilDiv(vectors_, team_.size).range().max),
+        keeps_(turns_ <= std::min(kMostKeptVectors, kMostKeptBytes / (lanes_ * ByteSize(type_)))),
+        // A row in registers is read once, and a divided one in every round.
+        parts_(kernel, team_, {Product(rows_), vectors_, CountTotals(), type_},
+               (keeps_ ? 4 : 1) * kLeastDividedBytes) {}
 
-  Launch launch() const override { return team_.LaunchFor(Product(rows_), type_); }
+  Launch launch() const override { return parts_.launch(); }
 
   void Emit(Code& code) override {
-    // Teams past the last row repeat it, so that all threads meet in every exchange.
-    const Dim count = Product(rows_);
-    outer_ = Delinearize(code.Let(Min(team_.Number(code), count - 1), count), rows_);
+    parts_.Start(code);
+    outer_ = Delinearize(parts_.piece(), rows_);
     if (auto scan = mlir::dyn_cast<ScanOp>(anchor_)) return EmitScan(code, scan.getFn());
-    if (turns_ <= std::min(kMostKeptVectors, kMostKeptBytes / (lanes_ * ByteSize(type_)))) {
-      Keep(code);
-    }
+    if (keeps_) Keep(code);
     if (auto normalize = mlir::dyn_cast<NormalizeOp>(anchor_)) {
       EmitNormalize(code, normalize);
     } else {
@@ -51,6 +54,12 @@ class RowEmitter : public Emitter {
  private:
   // Makes an expression of an element.
   using Formula = std::function<std::string(const std::string&)>;
+
+  int64_t CountTotals() const {
+    if (auto softmax = mlir::dyn_cast<SoftmaxOp>(anchor_)) return softmax.getLog() ? 3 : 2;
+    auto normalize = mlir::dyn_cast<NormalizeOp>(anchor_);
+    return normalize && normalize.getCentered() ? 2 : 1;
+  }
 
   void EmitSoftmax(Code& code, bool log) {
     const auto power = [](const std::string& x) { return std::format("Exp({})", x); };
@@ -87,11 +96,15 @@ class RowEmitter : public Emitter {
   void EmitScan(Code& code, Fn fn) {
     const std::string combine = FunctionName(fn);
     const Val carry = StartTotal(code, fn, team_.RunningType(fn, type_, vectors_));
-    code.Loop(0, CeilDiv(vectors_, team_.size), 1, 1, [&](const Dim& turn) {
-      const Dim mine = turn * team_.size + team_.Member(code);
+    const auto add_own = [&](const Val& total) { AddTerms(code, fn, total, std::identity()); };
+    if (const std::optional<Val> before = parts_.TotalBefore(code, fn, add_own)) {
+      code.Assign(carry, ConvertedTo(carry.type, *before).name);
+    }
+    code.Loop(0, CeilDiv(parts_.span(), team_.size), 1, 1, [&](const Dim& turn) {
+      const Dim mine = VectorOf(code, turn);
       const Val running = StartTotal(code, fn, type_, lanes_);
       const Val total = StartTotal(code, fn, type_);
-      code.IfBelow(mine, vectors_, [&](const Dim& vector) {
+      code.IfBelow(mine, parts_.end(), [&](const Dim& vector) {
         const Val terms = Compute(code, vector);
         code.Assign(running, std::format("{0} = {1}({0}, {2})", total.name, combine, terms.Wide()));
       });
@@ -100,8 +113,12 @@ class RowEmitter : public Emitter {
       code.Assign(running, std::format("{0}({0}({1}, {2}.before), {3})", combine,
                                        ConvertedTo(type_, carry).name, totals, running.Lane()));
       Accumulate(code, fn, carry, ConvertedTo(carry.type, {totals + ".all", type_}), 1);
-      code.IfBelow(mine, vectors_, [&](const Dim& vector) { Finish(code, vector, running); });
+      code.IfBelow(mine, parts_.end(), [&](const Dim& vector) { Finish(code, vector, running); });
     });
+  }
+
+  Dim VectorOf(Code& code, const Dim& turn) const {
+    return parts_.begin() + turn * team_.size + team_.Member(code);
   }
 
   Val Compute(Code& code, const Dim& vector) {
@@ -110,7 +127,7 @@ class RowEmitter : public Emitter {
   }
 
   void Finish(Code& code, const Dim& vector, const Val& row) {
-    code.IfBelow(team_.Number(code), Product(rows_), [&](const Dim&) {
+    parts_.IfNeeded(code, [&] {
       Elements elements(code, lanes_);
       elements.Finish(anchor_->getResult(0), Join({outer_, Index{elements.Along(vector)}}), row);
     });
@@ -126,7 +143,7 @@ class RowEmitter : public Emitter {
     // Threads past the end repeat the last vector: a branch would make each load wait for the last.
     code.IfBelow(0, vectors_, [&](const Dim&) {
       code.Unrolled(turns_, [&](const Dim& turn) {
-        const Dim vector = Min(turn * team_.size + team_.Member(code), vectors_ - 1);
+        const Dim vector = Min(VectorOf(code, turn), Max(parts_.end() - 1, 0));
         const Val loaded = Compute(code, code.Let(vector, vectors_));
         code.Assign(Kept(code, turn), loaded.Wide());
       });
@@ -137,11 +154,11 @@ class RowEmitter : public Emitter {
   void ForEachVector(Code& code, llvm::function_ref<void(const Dim&, const Val&)> body) {
     if (!kept_.empty()) {
       return code.Unrolled(turns_, [&](const Dim& turn) {
-        code.IfBelow(turn * team_.size + team_.Member(code), vectors_,
+        code.IfBelow(VectorOf(code, turn), parts_.end(),
                      [&](const Dim& vector) { body(vector, Kept(code, turn)); });
       });
     }
-    code.Loop(team_.Member(code), vectors_, team_.size, 4, [&](const Dim& vector) {
+    code.Loop(VectorOf(code, 0), parts_.end(), team_.size, 4, [&](const Dim& vector) {
       const Val row = code.Define(type_, lanes_, Compute(code, vector).Wide());
       for (const Formula& formula : pending_) code.Assign(row, formula(row.Lane()));
       body(vector, row);
@@ -158,12 +175,14 @@ class RowEmitter : public Emitter {
     Transform(code, [=](const std::string& x) { return x + suffix; });
   }
 
-  std::string Total(Code& code, Fn fn, const Formula& term = std::identity()) {
-    const Val total = StartTotal(code, fn, team_.RunningType(fn, type_, vectors_));
+  void AddTerms(Code& code, Fn fn, const Val& total, const Formula& term) {
     ForEachVector(code, [&](const Dim&, const Val& row) {
       Accumulate(code, fn, total, ConvertedTo(total.type, {term(row.Lane()), type_}), lanes_);
     });
-    return team_.Reduce(code, fn, code.Define(type_, 1, ConvertedTo(type_, total).name)).name;
+  }
+
+  std::string Total(Code& code, Fn fn, const Formula& term = std::identity()) {
+    return parts_.Total(code, fn, [&](const Val& total) { AddTerms(code, fn, total, term); }).name;
   }
 
   mlir::Operation* anchor_;
@@ -175,6 +194,8 @@ class RowEmitter : public Emitter {
   Dim vectors_;
   Team team_;
   int64_t turns_;  // The most vectors that a thread has.
+  bool keeps_;
+  Parts parts_;
 
   Index outer_;
   std::string kept_;              // The array that holds the row, if one does...

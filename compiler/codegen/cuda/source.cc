@@ -9,7 +9,7 @@
 namespace ingot::cuda {
 namespace {
 
-std::string Parameters(KernelOp kernel) {
+std::string Parameters(KernelOp kernel, const Launch& launch) {
   std::vector<std::string> parameters;
   // A tied result has its operand's address.
   const auto pointer = [](bool is_tied) { return is_tied ? "*" : "* __restrict__"; };
@@ -21,10 +21,10 @@ std::string Parameters(KernelOp kernel) {
     parameters.push_back(std::format("{}{} {}", Name(ElementOf(result)),
                                      pointer(kernel.TieOf(i).has_value()), Code::Result(i)));
   }
-  for (size_t i = 0, count = SymbolsIn(kernel).size(); i < count; ++i) {
+  for (size_t i = 0, count = SymbolsIn(kernel).size() + launch.hoisted.size(); i < count; ++i) {
     parameters.push_back(std::format("i64 {}", Code::Dimension(i)));
   }
-  parameters.emplace_back("Fault* fault");
+  parameters.emplace_back("Fault* fault, char* scratch, i64 round");
   return llvm::join(parameters, ",\n    ");
 }
 
@@ -41,7 +41,7 @@ std::string PrintKernel(KernelOp kernel, const std::string& name) {
       kDeviceLibrary, stringifyAnchor(kernel.getAnchor()).str(),
       Join(llvm::to_vector_of<mlir::Value>(kernel.getResults()), " and ",
            [](mlir::Value result) { return ToString(TypeOf(result)); }),
-      launch.threads, name, Parameters(kernel), code.text());
+      launch.threads, name, Parameters(kernel, launch), code.text());
 }
 
 }  // namespace ingot::cuda

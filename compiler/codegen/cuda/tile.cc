@@ -22,9 +22,19 @@ bool LiesAlongDepth(mlir::Value tensor) {
 }
 
 Tile Tile::Of(const MatmulShape& shape, int64_t rows, int64_t depth, int64_t columns) {
-  const Panel lhs{shape.type, rows, depth, LanesFor(shape.type, shape.depth_run)};
-  if (shape.depth_last) return {shape, lhs, {shape.type, columns, depth, lhs.lanes, lhs.end()}};
-  return {shape, lhs, {shape.type, depth, columns, LanesFor(shape.type, shape.columns), lhs.end()}};
+  const int64_t along_depth = LanesFor(shape.type, shape.depth_run);
+  Tile tile{shape,
+            {shape.type, rows, depth, shape.lhs_is_scattered ? 1 : along_depth},
+            shape.depth_last
+                ? Panel{shape.type, columns, depth, along_depth}
+                : Panel{shape.type, depth, columns, LanesFor(shape.type, shape.columns)}};
+  tile.rhs.offset = tile.lhs.end();
+  const auto is_whole = [&](const Panel& panel) {
+    return panel.lanes * ByteSize(shape.type) == kVectorBytes;
+  };
+  tile.lhs.is_copied = shape.lhs_moves && is_whole(tile.lhs);
+  tile.rhs.is_copied = shape.rhs_moves && is_whole(tile.rhs);
+  return tile;
 }
 
 // Each step waits for memory once, and a small grid has nothing else to hide that behind.
@@ -48,36 +58,45 @@ std::string Tile::Declare(Code& code) const {
   return sums;
 }
 
-void Tile::FetchRhs(Code& code, const std::string& registers, const Dim& step, const Dim& across,
-                    const MatrixReader& read) const {
-  if (!shape.depth_last) {
-    return rhs.Fetch(code, registers, {shape.depth, shape.columns, step, across}, read);
-  }
-  rhs.Fetch(code, registers, {shape.columns, shape.depth, across, step},
-            [&](Elements& elements, const Dim& n, const Dim& k) { return read(elements, k, n); });
+std::string Tile::FetchRhs(Code& code, const Dim& step, const Dim& across,
+                           const MatrixReader& read) const {
+  if (!shape.depth_last) return rhs.Fetch(code, {shape.depth, shape.columns, step, across}, read);
+  return rhs.Fetch(
+      code, {shape.columns, shape.depth, across, step},
+      [&](Elements& elements, const Dim& n, const Dim& k) { return read(elements, k, n); });
+}
+
+Tile Tile::InSet(std::string_view set) const {
+  const std::string bytes = std::format("({}) % 2 * {}", set, end() - rhs.end());
+  return {shape, lhs.Shifted(bytes), rhs.Shifted(bytes)};
 }
 
 void Tile::Add(Code& code, const std::string& sums) const {
   code.Line("{}.Add({}, {});", sums, lhs.pointer(), rhs.pointer());
 }
 
-// A step's loads are in flight while the panels of the step before are multiplied.
+// A step's loads fill one set of panels while the other, of the step before, is multiplied.
 std::string Tile::Multiply(Code& code, const Dim& down, const Dim& across,
-                           const MatrixReader& read_lhs, const MatrixReader& read_rhs) const {
+                           const MatrixReader& read_lhs, const MatrixReader& read_rhs,
+                           std::optional<std::pair<Dim, Dim>> range) const {
+  const auto [begin, end] = range.value_or(std::pair(Dim(0), steps()));
   const std::string sums = Declare(code);
-  const Dim steps = CeilDiv(shape.depth, depth());
-  code.Loop(0, steps, 1, 1, [&](const Dim& step) {
-    const std::string left = lhs.DeclareRegisters(code);
-    const std::string right = rhs.DeclareRegisters(code);
-    lhs.Fetch(code, left, {shape.rows, shape.depth, down, step}, read_lhs);
-    FetchRhs(code, right, step, across, read_rhs);
-    if (step != 0) code.If(code.Of(step) + " > 0", [&] { Add(code, sums); });
-    code.Line("Barrier();");
-    lhs.Stash(code, left);
-    rhs.Stash(code, right);
+  const auto add_before = [&](const Dim& step) {
+    if (step == begin) return;
+    code.If(std::format("{} > {}", code.Of(step), code.Of(begin)),
+            [&] { InSet(code.Of(step + 1)).Add(code, sums); });
+  };
+  code.Line("Barrier();");
+  code.Loop(begin, end, 1, 1, [&](const Dim& step) {
+    const Tile next = InSet(code.Of(step));
+    const std::string left = next.lhs.Fetch(code, {shape.rows, shape.depth, down, step}, read_lhs);
+    const std::string right = next.FetchRhs(code, step, across, read_rhs);
+    add_before(step);
+    next.lhs.Land(code, left);
+    next.rhs.Land(code, right);
     code.Line("Barrier();");
   });
-  code.If(code.Of(steps) + " > 0", [&] { Add(code, sums); });
+  add_before(end);
   code.Line("Barrier();");
   return sums;
 }

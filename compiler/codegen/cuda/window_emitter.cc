@@ -3,6 +3,7 @@
 
 #include "compiler/codegen/access.h"
 #include "compiler/codegen/cuda/emitters.h"
+#include "compiler/codegen/cuda/parts.h"
 #include "compiler/codegen/cuda/planning.h"
 #include "compiler/codegen/cuda/taps.h"
 #include "compiler/codegen/cuda/team.h"
@@ -19,46 +20,49 @@ class WindowEmitter : public Emitter {
   explicit WindowEmitter(KernelOp kernel)
       : result_(AnchorsOf(kernel).front()->getResult(0)),
         lanes_(LanesFor(ElementOf(result_), ShapeOf(result_).back())),
-        vectors_(FloorDiv(Product(ShapeOf(result_)), lanes_)) {}
+        conv_(result_.getDefiningOp<ConvOp>()),
+        window_(conv_ ? conv_.window() : result_.getDefiningOp<PoolOp>().window()),
+        fn_(conv_ ? Fn::kAdd : result_.getDefiningOp<PoolOp>().getFn()),
+        parts_(kernel, Team(),
+               {FloorDiv(Product(ShapeOf(result_)), lanes_), Product(SizesOf(window_)), 1,
+                ComputeType(ElementOf(result_)), lanes_},
+               4 * kLeastDividedBytes) {}
 
-  Launch launch() const override { return {CeilDiv(vectors_, kBlockThreads), kBlockThreads}; }
+  Launch launch() const override { return parts_.launch(); }
 
   void Emit(Code& code) override {
-    code.IfBelow(code.block() * kBlockThreads + code.thread(), vectors_, [&](const Dim& vector) {
-      Elements elements(code, lanes_);
-      const Index index = Delinearize(elements.Along(vector), ShapeOf(result_));
-      elements.Finish(result_, index, EmitWindow(code, index));
-    });
+    parts_.Start(code);
+    const Index index = Delinearize(Elements(code, lanes_).Along(parts_.piece()), ShapeOf(result_));
+    const Val total =
+        parts_.TotalForFirst(code, fn_, [&](const Val& own) { AddTaps(code, index, own); });
+    parts_.IfFirst(code, [&] { Elements(code, lanes_).Finish(result_, index, total); });
   }
 
  private:
-  Val EmitWindow(Code& code, const Index& index) {
-    auto conv = result_.getDefiningOp<ConvOp>();
-    auto pool = result_.getDefiningOp<PoolOp>();
-    const Window window = conv ? conv.window() : pool.window();
-    const Fn fn = conv ? Fn::kAdd : pool.getFn();
-    const Shape sizes = SizesOf(window);
-    const Val padding = Constant(IdentityOf(fn, ElementOf(result_)));
-    const Val total = StartTotal(code, fn, ComputeType(ElementOf(result_)), lanes_);
+  void AddTaps(Code& code, const Index& index, const Val& total) {
+    const Shape sizes = SizesOf(window_);
+    const Val padding = Constant(IdentityOf(fn_, ElementOf(result_)));
     const int64_t taps = Product(sizes).constant();
     const int64_t unroll =
-        taps <= kUnrolledTaps ? taps : std::min(window.back().size, kUnrolledTaps);
-    code.Loop(0, taps, 1, unroll, [&](const Dim& number) {
+        taps <= kUnrolledTaps ? taps : std::min(window_.back().size, kUnrolledTaps);
+    code.Loop(parts_.begin(), parts_.end(), 1, unroll, [&](const Dim& number) {
       Elements elements(code, lanes_);
       const Index tap = Delinearize(number, sizes);
-      const Val read = ReadTap(elements, result_.getDefiningOp()->getOperand(0), window, index, tap,
-                               index.back(), padding);
-      if (pool) return Accumulate(code, fn, total, read, lanes_);
-      const Val weight = elements.Compute(conv.getFilter(), Join({tap, Index{0, index.back()}}));
-      code.Assign(total,
-                  std::format("MultiplyAdd({}, {}, {})", read.Wide(), weight.Wide(), total.Lane()));
+      const Val read = ReadTap(elements, result_.getDefiningOp()->getOperand(0), window_, index,
+                               tap, index.back(), padding);
+      if (!conv_) return Accumulate(code, fn_, total, ConvertedTo(total.type, read), lanes_);
+      const Val weight = elements.Compute(conv_.getFilter(), Join({tap, Index{0, index.back()}}));
+      code.Assign(total, std::format("MultiplyAdd<{}>({}, {}, {})", Name(total.type), read.Wide(),
+                                     weight.Wide(), total.Lane()));
     });
-    return total;
   }
 
   mlir::Value result_;
   int64_t lanes_;
-  Dim vectors_;
+  ConvOp conv_;
+  Window window_;
+  Fn fn_;
+  Parts parts_;
 };
 
 }  // namespace

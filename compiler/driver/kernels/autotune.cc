@@ -8,9 +8,9 @@
 #include "base/text/units.h"
 #include "compiler/codegen/cpu/contractions/blocking.h"
 #include "compiler/codegen/kernel_source.h"
+#include "compiler/codegen/kernel_work.h"
 #include "compiler/driver/kernels/kernel_job.h"
 #include "compiler/driver/kernels/kernel_request.h"
-#include "compiler/driver/manifest/kernel_work.h"
 #include "ops/reads.h"
 
 namespace ingot {

@@ -53,7 +53,8 @@ void BufferTable::AddFunction(mlir::func::FuncOp function, ExpressionId base) {
     if (frame.ends[number]) continue;
     const ExpressionId offset = StartAbove(frame, supports);
     Set(result, InArena(result, offset));
-    const Dim room = CeilDiv(BytesOf(result), kBufferAlignment) * kBufferAlignment;
+    const int64_t granule = BytesOf(result).is_constant() ? kBufferAlignment : dynamic_granule_;
+    const Dim room = CeilDiv(BytesOf(result), granule) * granule;
     frame.ends[number] = expressions_.Sum(offset, expressions_.Of(room));
     entry_.arena_bytes = expressions_.Larger(entry_.arena_bytes, *frame.ends[number]);
   }

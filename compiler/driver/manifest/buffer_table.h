@@ -21,9 +21,13 @@ class BufferTable {
   using Id = manifest::BufferId;
 
   // Adds to the buffers and variables of `entry`, and to the size of its arena.
+  // A buffer of dynamic size takes a multiple of `dynamic_granule` bytes in the arena.
   BufferTable(manifest::EntryPoint& entry, ExpressionTable& expressions,
-              const WeightSections& sections)
-      : entry_(entry), expressions_(expressions), sections_(sections) {}
+              const WeightSections& sections, int64_t dynamic_granule)
+      : entry_(entry),
+        expressions_(expressions),
+        sections_(sections),
+        dynamic_granule_(dynamic_granule) {}
 
   Id Of(mlir::Value value) const;
   void Set(mlir::Value value, Id buffer) { ids_[value] = buffer; }
@@ -54,6 +58,7 @@ class BufferTable {
   manifest::EntryPoint& entry_;
   ExpressionTable& expressions_;
   const WeightSections& sections_;
+  int64_t dynamic_granule_;
   llvm::DenseMap<mlir::Value, Id> ids_;
   llvm::DenseMap<mlir::Operation*, Frame> frames_;
 };

@@ -1,6 +1,7 @@
 #include "compiler/driver/manifest/entry_point.h"
 
 #include "compiler/driver/manifest/step_writer.h"
+#include "formats/abi/kernel_abi.h"
 
 namespace ingot {
 namespace {
@@ -25,6 +26,18 @@ std::vector<manifest::TensorLayout> LayoutsOf(mlir::func::FuncOp function) {
   return layouts;
 }
 
+// A CUDA graph holds the addresses of a library's operands. As a state grows, so do small buffers
+// such as a mask, and each time that moves those above them the graph is lost.
+int64_t DynamicGranule(mlir::func::FuncOp function, const TargetDescription& target) {
+  constexpr int64_t kLastsManyTokens = 64 << 10;
+  const auto is_state = [&](unsigned argument) {
+    return NextOf(function, argument) && !ParameterOf(function, argument);
+  };
+  return target.has_libraries && llvm::any_of(llvm::seq(function.getNumArguments()), is_state)
+             ? kLastsManyTokens
+             : kBufferAlignment;
+}
+
 }  // namespace
 
 manifest::EntryPoint DescribeEntryPoint(mlir::func::FuncOp function, const Backend& backend,
@@ -32,7 +45,7 @@ manifest::EntryPoint DescribeEntryPoint(mlir::func::FuncOp function, const Backe
   manifest::EntryPoint entry{.name = function.getName().str()};
   ExpressionTable expressions(entry, DerivedSymbols(function->getParentOfType<mlir::ModuleOp>()));
   expressions.Of(0);  // What a field that is never set refers to.
-  BufferTable buffers(entry, expressions, weights);
+  BufferTable buffers(entry, expressions, weights, DynamicGranule(function, backend.description()));
   const auto sizes_of = [&](mlir::Value value, ShardingAttr sharding) {
     std::vector<manifest::ExpressionId> sizes;
     for (const Dim& size : sharding ? sharding.getWhole().dims() : ShapeOf(value))

@@ -2,7 +2,7 @@
 
 #include "base/text/join.h"
 #include "compiler/codegen/kernel_source.h"
-#include "compiler/driver/manifest/kernel_work.h"
+#include "compiler/codegen/kernel_work.h"
 #include "compiler/passes/schedule/plan_memory.h"
 #include "llvm/ADT/TypeSwitch.h"
 

@@ -51,7 +51,7 @@ class RangeFinder {
       : formula_(formula), graph_(graph), keys_(formula.shape().back()) {}
 
   // Follows the score back through the steps that keep a masked key masked. Gives the score without
-  // the hard masks that are wholly bounds.
+  // what the hard bounds say.
   Value Collect(Value score, bool may_be_hard = true) {
     auto map = score.getDefiningOp<MapOp>();
     if (!map) return score;
@@ -59,17 +59,17 @@ class RangeFinder {
     const auto depends = [&](Value input) { return formula_.DependsOnProduct(input); };
     if (llvm::count_if(inputs, depends) != 1) return score;
     const size_t position = llvm::find_if(inputs, depends) - inputs.begin();
-    bool is_replaced = false;
+    const size_t other = map.getFn() == Fn::kAdd ? 1 - position : 0;
     if (map.getFn() == Fn::kAdd) {
-      is_replaced = AddBias(inputs[1 - position], may_be_hard);
+      inputs[other] = AddBias(inputs[other], may_be_hard);
     } else if (map.getFn() == Fn::kSelect && position > 0 && PenaltyOf(inputs[3 - position])) {
       may_be_hard = may_be_hard && std::isinf(*PenaltyOf(inputs[3 - position]));
-      is_replaced = AddMask(inputs[0], position == 1, may_be_hard);
+      inputs[other] = AddMask(inputs[other], position == 1, may_be_hard);
     } else if (map.getFn() != Fn::kCast || !IsFloat(ElementOf(inputs[0]))) {
       return score;
     }
     inputs[position] = Collect(inputs[position], may_be_hard);
-    return is_replaced ? inputs[position] : map.Reapply(formula_.scalars(), inputs);
+    return inputs[other] ? map.Reapply(formula_.scalars(), inputs) : inputs[position];
   }
 
   llvm::SmallVector<Value> Bounds(bool reads_masks) {
@@ -117,40 +117,56 @@ class RangeFinder {
     return shape.end()[-2] != 1 && shape.size() > 3 && shape.end()[-3] != 1;
   }
 
-  // These two give whether the hard bounds now say all that the mask does.
-  bool AddBias(Value bias, bool may_be_hard) {
-    if (SplatOf(bias) && !PenaltyOf(bias)) return SplatOf(bias)->Get<double>(0) == 0;
+  // Of an operation on two parts, of which either may be gone.
+  Value Rejoin(MapOp map, Value first, Value second) {
+    return first && second ? map.Reapply(formula_.scalars(), {first, second})
+           : first         ? first
+                           : second;
+  }
+
+  // These two give what is left of the mask within the hard bounds, or null if nothing is.
+  Value AddBias(Value bias, bool may_be_hard) {
+    if (SplatOf(bias) && !PenaltyOf(bias))
+      return SplatOf(bias)->Get<double>(0) == 0 ? Value() : bias;
     auto map = bias.getDefiningOp<MapOp>();
     if (map && map.getFn() == Fn::kCast && IsHalf(ElementOf(map.getOperand(0)))) {
-      return AddBias(map.getOperand(0), may_be_hard);
+      const Value rest = AddBias(map.getOperand(0), may_be_hard);
+      return rest ? map.Reapply(formula_.scalars(), {rest}) : rest;
     }
     if (map && map.getFn() == Fn::kAdd) {
-      const bool first = AddBias(map.getOperand(0), may_be_hard);
-      return AddBias(map.getOperand(1), may_be_hard) && first;
+      const Value first = AddBias(map.getOperand(0), may_be_hard);
+      return Rejoin(map, first, AddBias(map.getOperand(1), may_be_hard));
     }
     for (const unsigned kept : {1, 2}) {
       if (!map || map.getFn() != Fn::kSelect || !PenaltyOf(map.getOperand(3 - kept))) continue;
       const bool is_hard = may_be_hard && std::isinf(*PenaltyOf(map.getOperand(3 - kept)));
-      const bool is_bounds = AddMask(map.getOperand(0), kept == 1, is_hard);
-      return AddBias(map.getOperand(kept), is_hard) && is_bounds;
+      llvm::SmallVector<Value> inputs = map.getInputs();
+      inputs[0] = AddMask(inputs[0], kept == 1, is_hard);
+      const Value rest = AddBias(inputs[kept], is_hard);
+      if (!inputs[0]) return rest;
+      inputs[kept] = rest ? rest : formula_.scalars().Scalar(ElementOf(bias), 0);
+      return map.Reapply(formula_.scalars(), inputs);
     }
     biases_.push_back(formula_.TensorOf(bias));
-    return false;
+    return bias;
   }
 
   // A key stays if `condition` has the value `holds`.
-  bool AddMask(Value condition, bool holds, bool is_hard) {
+  Value AddMask(Value condition, bool holds, bool is_hard) {
     Conditions& conditions = is_hard ? hard_ : soft_;
     auto map = condition.getDefiningOp<MapOp>();
-    if (map && map.getFn() == Fn::kNot) return AddMask(map.getOperand(0), !holds, is_hard);
-    if (map && map.getFn() == (holds ? Fn::kAnd : Fn::kOr)) {
-      const bool first = AddMask(map.getOperand(0), holds, is_hard);
-      return AddMask(map.getOperand(1), holds, is_hard) && first;
+    if (map && map.getFn() == Fn::kNot) {
+      const Value rest = AddMask(map.getOperand(0), !holds, is_hard);
+      return rest ? map.Reapply(formula_.scalars(), {rest}) : rest;
     }
-    if (map && AddComparison(map, holds, conditions)) return is_hard;
+    if (map && map.getFn() == (holds ? Fn::kAnd : Fn::kOr)) {
+      const Value first = AddMask(map.getOperand(0), holds, is_hard);
+      return Rejoin(map, first, AddMask(map.getOperand(1), holds, is_hard));
+    }
+    if (map && AddComparison(map, holds, conditions)) return is_hard ? Value() : condition;
     const Term truths(graph_, Unbroadcast(formula_.TensorOf(condition)));
     conditions.others.push_back(holds ? truths : ~truths);
-    return false;
+    return condition;
   }
 
   bool AddComparison(MapOp map, bool holds, Conditions& conditions) {

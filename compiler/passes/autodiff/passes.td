@@ -7,6 +7,7 @@ def Differentiate : GraphPass<"differentiate"> {
   let description = [{
     This is reverse-mode automatic differentiation. The result is an ordinary graph, which later
     passes shard and fuse like any other. The pass fails if an operation on the way has no gradient.
+    For a target with libraries, convolutions and attention get their gradients in cuDNN's forms.
 
     ```mlir
     func.func @predict(%x: !ingot.tensor<f32[8, 3]>, %w: !ingot.tensor<f32[3, 4]>, %dy: !ingot.tensor<f32[8, 4]>)
@@ -27,4 +28,5 @@ def Differentiate : GraphPass<"differentiate"> {
     }
     ```
   }];
+  let options = [kTargetOption];
 }

@@ -1,7 +1,7 @@
 // Has kernels write their parts of a `concat` where they belong. passes.td has an example.
 
 #include "compiler/passes/fusion/element_flow.h"
-#include "compiler/passes/fusion/library_epilogue.h"
+#include "compiler/passes/fusion/libraries.h"
 #include "compiler/passes/fusion/outline.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewrite.h"

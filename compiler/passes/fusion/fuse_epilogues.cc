@@ -1,8 +1,9 @@
 // Makes a kernel of each anchor and its epilogue. passes.td has an example.
 
 #include "compiler/passes/fusion/epilogue.h"
-#include "compiler/passes/fusion/library_epilogue.h"
+#include "compiler/passes/fusion/libraries.h"
 #include "compiler/passes/passes.h"
+#include "ops/contractions/library_epilogue.h"
 
 namespace ingot {
 namespace {
@@ -37,8 +38,10 @@ struct FuseEpiloguesPass : impl::FuseEpiloguesBase<FuseEpiloguesPass> {
     for (mlir::Operation* anchor : llvm::reverse(anchors)) {
       Epilogue epilogue = FindEpilogue(anchor, order);
       if (target.has_libraries && LibraryWins(anchor)) {
-        const std::vector<mlir::Operation*> taken = FindLibraryEpilogue(anchor).group;
-        const auto end = std::ranges::mismatch(epilogue.group, taken).in1;
+        const auto end =
+            mlir::isa<AttentionOp>(anchor)
+                ? llvm::find_if(epilogue.group, llvm::IsaPred<MapOp>)
+                : std::ranges::mismatch(epilogue.group, FindLibraryEpilogue(anchor).group).in1;
         if (end != epilogue.group.end()) epilogue.stop = "a library's epilogue goes no further";
         epilogue.group.erase(end, epilogue.group.end());
       }

@@ -10,6 +10,7 @@
 //   channels side by side. Pooling and depthwise convolution also widen bytes as they read them,
 //   which beats reading floats.
 // - The epilogue of a kernel that a library should run takes only broadcasts and reshapes.
+//   A library also reads a transposed matrix in place, and an attention's keys through a `gather`.
 //
 // Weights, and reshapes that no kernel takes, stay outside: they name memory and run no code. So
 // does what the runtime carries out itself. A producer that is refused becomes a kernel of its own,
@@ -18,7 +19,7 @@
 #include <map>
 
 #include "compiler/passes/fusion/epilogue.h"
-#include "compiler/passes/fusion/library_epilogue.h"
+#include "compiler/passes/fusion/libraries.h"
 #include "compiler/passes/fusion/outline.h"
 #include "compiler/passes/passes.h"
 #include "ops/reads.h"
@@ -49,6 +50,10 @@ struct Read {
   Dim channel;
   // Whether a few elements will do too: a filter's gradient steps from window to window.
   bool is_of_windows = false;
+  // A position that may take the place of `channel`.
+  Dim other_channel;
+  // Whether a `gather` may pick the pages of the tensor.
+  bool may_be_paged = false;
 
   bool operator==(const Read&) const = default;
 };
@@ -90,18 +95,27 @@ bool ScattersLongRows(Operation* op) {
 }
 
 // How the emitter of `anchor` reads one of its operands.
-Read AnchorRead(Operation* anchor, mlir::OpOperand& operand, Anchor kind) {
+Read AnchorRead(Operation* anchor, mlir::OpOperand& operand, Anchor kind, bool is_for_library) {
   Read read{Positions("a", ShapeOf(operand.get()))};
+  if (auto attention = mlir::dyn_cast<AttentionOp>(anchor); attention && is_for_library) {
+    if (!attention.IsMatrix(operand.getOperandNumber())) return read;
+    read.repeats = true;
+    read.channel = read.index.back();
+    read.strided = {read.channel};
+    read.may_be_paged = !attention.is_gradient() && operand.getOperandNumber() > 0;
+  }
   if (kind == Anchor::kContraction || kind == Anchor::kWindow) {
     auto conv = mlir::dyn_cast<ConvOp>(anchor);
     const auto is_padded = [](const WindowAxis& axis) { return axis.low + axis.high > 0; };
-    const bool any_layout = conv && conv.HasThinInput() && llvm::none_of(conv.window(), is_padded);
+    const bool any_layout =
+        conv && !is_for_library && conv.HasThinInput() && llvm::none_of(conv.window(), is_padded);
     read.repeats = true;
     read.strided = read.index;
     if (!any_layout) read.channel = read.index.back();
     auto dot = mlir::dyn_cast<DotOp>(anchor);
     // Panels behind views are of words, whose elements must be neighbours on the left too.
     read.is_of_windows = dot && dot.getDepthRank() > 1 && !IsInWords(dot.getRhs());
+    if (dot && is_for_library) read.other_channel = read.index.end()[-2];
   }
   return read;
 }
@@ -171,10 +185,10 @@ class Group {
   void Trace(Operation* op) {
     if (!IsPointwise(op)) {
       may_widen_ = MayWidenImage(op);
-      is_for_library_ =
-          options_.target.has_libraries && kind_ == Anchor::kContraction && LibraryWins(op);
+      const bool is_for_library = options_.target.has_libraries && LibraryWins(op);
+      has_library_epilogue_ = is_for_library && kind_ == Anchor::kContraction;
       for (mlir::OpOperand& operand : op->getOpOperands()) {
-        AddRead(operand.get(), AnchorRead(op, operand, kind_));
+        AddRead(operand.get(), AnchorRead(op, operand, kind_, is_for_library));
       }
       return;
     }
@@ -183,8 +197,14 @@ class Group {
       for (const ElementSource& source : ReadsOf(op, read.index)) {
         const bool spreads = mlir::isa<BroadcastOp, DequantizeOp, WindowsOp, GatherOp, PadOp>(op) &&
                              (!mlir::isa<PadOp>(op) || source.index.empty());
-        AddRead(source.tensor, {source.index, read.repeats || spreads, read.strided, read.channel,
-                                read.is_of_windows});
+        Read below = read;
+        below.index = source.index;
+        below.repeats |= spreads;
+        if (auto gather = mlir::dyn_cast<GatherOp>(op); gather && read.may_be_paged) {
+          below.may_be_paged = false;
+          if (source.tensor != gather.getInput()) below = {source.index};
+        }
+        AddRead(source.tensor, below);
       }
     }
   }
@@ -192,7 +212,7 @@ class Group {
   std::optional<llvm::StringRef> Refusal(Operation* producer) {
     if (GivesPanels(producer)) return std::nullopt;
     const std::vector<Read>& reads = reads_[producer->getResult(0)];
-    if (is_for_library_ && !mlir::isa<BroadcastOp, ReshapeOp, ConstantOp>(producer) &&
+    if (has_library_epilogue_ && !mlir::isa<BroadcastOp, ReshapeOp, ConstantOp>(producer) &&
         llvm::any_of(reads, [](const Read& read) { return read.strided.empty(); })) {
       return "a library's epilogue cannot compute it";
     }
@@ -212,6 +232,9 @@ class Group {
       return "its reader needs evenly spaced elements in memory";
     }
     if (may_widen_ && WidensBytes(producer)) return std::nullopt;
+    if (mlir::isa<GatherOp>(producer) &&
+        llvm::all_of(reads, [](const Read& read) { return read.may_be_paged; }))
+      return std::nullopt;
     if (!llvm::all_of(producer->getUsers(), [&](Operation* user) { return IsPrivate(user); })) {
       return "the result has several readers";
     }
@@ -226,6 +249,9 @@ class Group {
     const auto is_even = [&](const Dim& position) { return offset.StrideOf(position).has_value(); };
     if (!llvm::all_of(read.strided, is_even)) return false;
     if (IsContiguous(source.index, ShapeOf(source.tensor), read.channel)) return true;
+    if (!read.other_channel.is_constant() &&
+        IsContiguous(source.index, ShapeOf(source.tensor), read.other_channel))
+      return true;
     if (!read.is_of_windows) return false;
     // Only the last of a chain of views says where the elements really lie.
     Read below = read;
@@ -237,7 +263,7 @@ class Group {
   const Order& order_;
   Anchor kind_;
   const FuseProducersOptions& options_;
-  bool is_for_library_ = false;
+  bool has_library_epilogue_ = false;
   bool may_widen_ = false;
   std::vector<Operation*> members_;
   llvm::DenseSet<Operation*> private_;  // Members that nothing outside the group reads.

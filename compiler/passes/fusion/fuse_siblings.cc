@@ -1,7 +1,7 @@
 // Merges kernels into ones with several results. passes.td has an example.
 
 #include "compiler/passes/fusion/element_flow.h"
-#include "compiler/passes/fusion/library_epilogue.h"
+#include "compiler/passes/fusion/libraries.h"
 #include "compiler/passes/fusion/outline.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewrite.h"
@@ -119,7 +119,7 @@ class Merger {
       return mlir::cast<AttentionOp>(op).getGives() == AttentionResult::kQueryGradient;
     };
     auto attention = mlir::cast<AttentionOp>(AnchorsOf(later).front());
-    if (!attention.is_gradient()) return true;
+    if (!attention.is_gradient() || IsForLibrary(later, target_)) return true;
     const bool has_queries = llvm::any_of(AnchorsOf(earlier), is_of_queries) ||
                              llvm::any_of(AnchorsOf(later), is_of_queries);
     return on_threads && (!has_queries || Typical(Product(attention.batch())) >= kFewestBatches);

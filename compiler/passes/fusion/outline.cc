@@ -30,7 +30,7 @@ Anchor AnchorOf(Operation* op) {
   if (auto conv = mlir::dyn_cast<ConvOp>(op)) {
     return conv.IsDepthwise() ? Anchor::kWindow : Anchor::kContraction;
   }
-  if (mlir::isa<DotOp, QuantizedDotOp>(op)) return Anchor::kContraction;
+  if (mlir::isa<DotOp, QuantizedDotOp, ConvGradientOp>(op)) return Anchor::kContraction;
   if (mlir::isa<AttentionOp>(op)) return Anchor::kAttention;
   if (mlir::isa<PoolOp, ToTilesOp, FromTilesOp>(op)) return Anchor::kWindow;
   if (mlir::isa<ReduceOp>(op)) return Anchor::kReduction;

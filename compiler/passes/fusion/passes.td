@@ -8,8 +8,8 @@ def Recompute : GraphPass<"recompute"> {
     It copies a shift or a scaling, such as `x - mean`, of a tensor that is in memory for other
     readers anyway. Fusion then takes each copy in, and the result is never stored. In training it
     would otherwise stay in memory from the forward pass to the backward one. The same goes for a
-    table made from a row and a column, such as one-hot labels, and for a mask that a reduction
-    searches.
+    table made from a row and a column, such as one-hot labels, for a mask that a reduction
+    searches, and for a half type that is widened to f32.
 
     These functions round alike in every kernel, so the copies agree to the bit.
 

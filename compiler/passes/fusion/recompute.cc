@@ -14,13 +14,33 @@ namespace {
 using mlir::Operation;
 using mlir::Value;
 
+bool WidensHalf(MapOp op) {
+  return op && op.getFn() == Fn::kCast && IsHalf(ElementOf(op.getOperand(0))) &&
+         ElementOf(op) == ElementType::kF32;
+}
+
+bool HasOtherReaders(Value tensor) {
+  auto map = tensor.getDefiningOp<MapOp>();
+  return !tensor.hasOneUse() || (WidensHalf(map) && !map.getOperand(0).hasOneUse());
+}
+
 bool IsCheaperThanMemory(MapOp op) {
   if (op.getFn() == Fn::kCast)
     return ByteSize(ElementOf(op.getOperand(0))) == 1 && IsFloat(ElementOf(op));
   if (!llvm::is_contained({Fn::kAdd, Fn::kSub, Fn::kMul, Fn::kEqual}, op.getFn())) return false;
   const auto whole = llvm::filter_to_vector(
       op.getInputs(), [](Value input) { return !input.getDefiningOp<BroadcastOp>(); });
-  return whole.empty() || (whole.size() == 1 && op.getFn() != Fn::kEqual && !whole[0].hasOneUse());
+  return whole.empty() ||
+         (whole.size() == 1 && op.getFn() != Fn::kEqual && HasOtherReaders(whole[0]));
+}
+
+template <typename... Readers>
+void CopyForEachReader(MapOp op) {
+  const llvm::SetVector<Operation*> readers(op->user_begin(), op->user_end());
+  if (readers.size() < 2 || !llvm::all_of(readers, llvm::IsaPred<Readers...>)) return;
+  for (Operation* reader : readers) {
+    reader->replaceUsesOfWith(op, mlir::OpBuilder(reader).clone(*op)->getResult(0));
+  }
 }
 
 // Computes a table at the shape of its reader, so that no part of it is stored, not even one that
@@ -68,13 +88,15 @@ struct RecomputePass : impl::RecomputeBase<RecomputePass> {
       reduce.setOperand(TableCopier(reduce).Copy(reduce.getInput()));
     }
     RemoveUnused(function);
-    for (MapOp op : llvm::filter_to_vector(function.getOps<MapOp>(), IsCheaperThanMemory)) {
-      const llvm::SetVector<Operation*> readers(op->user_begin(), op->user_end());
-      if (readers.size() < 2 || !llvm::all_of(readers, llvm::IsaPred<MapOp>)) continue;
-      for (Operation* reader : readers) {
-        reader->replaceUsesOfWith(op, mlir::OpBuilder(reader).clone(*op)->getResult(0));
-      }
-    }
+    const auto copy_all = [&](auto is_worth_it, auto copy) {
+      llvm::for_each(llvm::filter_to_vector(function.getOps<MapOp>(), is_worth_it), copy);
+      RemoveUnused(function);
+    };
+    // A shift may come before a cast or after it.
+    const auto copy_cast = CopyForEachReader<MapOp, ReduceOp, SoftmaxOp, NormalizeOp>;
+    copy_all(WidensHalf, copy_cast);
+    copy_all(IsCheaperThanMemory, CopyForEachReader<MapOp>);
+    copy_all(WidensHalf, copy_cast);
   }
 };
 

@@ -24,3 +24,15 @@ func.func @sum_of_two(%x: !ingot.tensor<f32[4]>, %y: !ingot.tensor<f32[4]>)
   %2 = ingot.map mul %0, %x : (f32[4], f32[4]) -> f32[4]
   return %1, %2 : !ingot.tensor<f32[4]>, !ingot.tensor<f32[4]>
 }
+
+// CHECK-LABEL: @widened
+// CHECK-NEXT: ingot.map cast
+// CHECK-NEXT: ingot.reduce add
+// CHECK-NEXT: ingot.map cast
+// CHECK-NEXT: ingot.map exp
+func.func @widened(%x: !ingot.tensor<bf16[8, 4]>) -> (!ingot.tensor<f32[8]>, !ingot.tensor<f32[8, 4]>) {
+  %0 = ingot.map cast %x : (bf16[8, 4]) -> f32[8, 4]
+  %1 = ingot.reduce add %0 over [1] : (f32[8, 4]) -> f32[8]
+  %2 = ingot.map exp %0 : (f32[8, 4]) -> f32[8, 4]
+  return %1, %2 : !ingot.tensor<f32[8]>, !ingot.tensor<f32[8, 4]>
+}

@@ -11,6 +11,8 @@ namespace ingot {
 namespace {
 
 int64_t GroupsOf(mlir::Operation* op) {
+  if (auto gradient = mlir::dyn_cast<ConvGradientOp>(op))
+    return static_cast<int64_t>(gradient.getGroups());
   auto conv = mlir::dyn_cast<ConvOp>(op);
   return conv ? static_cast<int64_t>(conv.getGroups()) : 1;
 }
@@ -43,7 +45,7 @@ int64_t ElementsPerWord(mlir::Operation* op, bool is_weight, const TargetDescrip
 }
 
 // cuDNN's filters lie this way, and it is how cuBLASLt and the generated kernels read a matrix
-// fastest.
+// fastest. cuBLASLt takes integers in no other way.
 mlir::Value PackColumns(mlir::Operation* op, GraphBuilder& graph) {
   return graph.Packed(op->getOperand(1), BatchRankOf(op), GroupsOf(op), /*width=*/1);
 }
@@ -60,14 +62,16 @@ struct PackOperandsPass : impl::PackOperandsBase<PackOperandsPass> {
     Constants constants;
     for (mlir::Operation& op : function.front()) {
       auto conv = mlir::dyn_cast<ConvOp>(op);
-      if (conv ? conv.IsDepthwise() : !mlir::isa<DotOp>(op)) continue;
+      auto gradient = mlir::dyn_cast<ConvGradientOp>(op);
+      const bool has_filter = conv ? !conv.IsDepthwise() : gradient && !gradient.getOfFilter();
+      if (!has_filter && !mlir::isa<DotOp>(op)) continue;
       const mlir::Value rhs = op.getOperand(1);
       DequantizeOp blocks = QuantizedMatrixOf(rhs);
       if (rhs.getDefiningOp<UnpackOp>() || (blocks && kWidensAttribute.Of(blocks))) continue;
       GraphBuilder graph(&op);
       if (target.rhs_layout == TargetDescription::RhsLayout::kPanels) {
         op.setOperand(1, PackPanels(&op, constants.Contains(rhs), graph));
-      } else if (conv || constants.Contains(rhs)) {
+      } else if (has_filter || constants.Contains(rhs) || ElementOf(rhs) == ElementType::kI8) {
         op.setOperand(1, PackColumns(&op, graph));
       }
     }

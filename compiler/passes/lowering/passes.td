@@ -69,10 +69,9 @@ def Winograd : GraphPass<"winograd"> {
 def SplitReductions : GraphPass<"split-reductions"> {
   let summary = "Makes two kernels of a long reduction with few results";
   let description = [{
-    Each result is the work of one task, or on a GPU of at most one thread block, so the first
-    kernel computes partial results. On a GPU that lets every block read terms. On a CPU it matters
-    most where the last axis is kept: a task then reads a few neighbouring rows, and not a thin
-    column of all of them.
+    Each result is the work of one task on a CPU, so the first kernel computes partial results. It
+    matters most where the last axis is kept: a task then reads a few neighbouring rows, and not a
+    thin column of all of them.
 
     ```mlir
     func.func @predict(%x: !ingot.tensor<f32[131072]>) -> !ingot.tensor<f32[]> {
@@ -81,18 +80,46 @@ def SplitReductions : GraphPass<"split-reductions"> {
     }
     ```
 
-    `ingot-opt --split-reductions=target=cuda:sm_90` gives:
+    `ingot-opt --split-reductions` gives:
 
     ```mlir
     func.func @predict(%arg0: f32[131072]) -> f32[] {
-      %0 = ingot.reshape %arg0 : (f32[131072]) -> f32[16, 8192]
-      %1 = ingot.reduce add %0 over [1] : (f32[16, 8192]) -> f32[16]
-      %2 = ingot.reduce add %1 over [0] : (f32[16]) -> f32[]
+      %0 = ingot.reshape %arg0 : (f32[131072]) -> f32[8, 16384]
+      %1 = ingot.reduce add %0 over [1] : (f32[8, 16384]) -> f32[8]
+      %2 = ingot.reduce add %1 over [0] : (f32[8]) -> f32[]
       return %2 : f32[]
     }
     ```
   }];
-  let options = [kTargetOption];
+}
+
+def PadWidths : GraphPass<"pad-widths"> {
+  let summary = "Pads the rows of a large contraction's operands and result to multiples of 16 bytes";
+  let description = [{
+    cuBLASLt and cuDNN reach their speed on the tensor cores only with such rows. A vocabulary of
+    50,257 words and an image of three channels are the usual cases. A weight is padded once, in
+    @prepare, and whoever reads the result takes its slice as a view.
+
+    ```mlir
+    func.func @predict(%x: !ingot.tensor<f16[512, 768]>, %w: !ingot.tensor<f16[768, 1001]>)
+        -> !ingot.tensor<f16[512, 1001]> {
+      %0 = ingot.dot %x, %w : (f16[512, 768], f16[768, 1001]) -> f16[512, 1001]
+      return %0 : !ingot.tensor<f16[512, 1001]>
+    }
+    ```
+
+    `ingot-opt --pad-widths` gives:
+
+    ```mlir
+    func.func @predict(%arg0: f16[512, 768], %arg1: f16[768, 1001]) -> f16[512, 1001] {
+      %0 = ingot.constant(array<f64: 0.000000e+00>) : f16[]
+      %1 = ingot.pad %arg1, %0 low <[0, 0]> high <[0, 7]> : (f16[768, 1001], f16[]) -> f16[768, 1008]
+      %2 = ingot.dot %arg0, %1 : (f16[512, 768], f16[768, 1008]) -> f16[512, 1008]
+      %3 = ingot.slice %2 from <[0, 0]> by [1, 1] : (f16[512, 1008]) -> f16[512, 1001]
+      return %3 : f16[512, 1001]
+    }
+    ```
+  }];
 }
 
 def PackOperands : GraphPass<"pack-operands"> {

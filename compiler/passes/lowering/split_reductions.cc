@@ -10,15 +10,9 @@ namespace {
 
 using mlir::Value;
 
-constexpr int64_t kWantedBlocks = 512;
-constexpr int64_t kLeastElementsPerBlock = 8192;
 // With fewer, the second launch would cost more than it saves.
 constexpr int64_t kLeastParts = 8;
-// Where the last axis is kept, a block has about this many results.
-constexpr int64_t kColumnsPerBlock = 32;
-// A matmul with more results than this has enough blocks.
-constexpr int64_t kLargestSplitMatmul = 1 << 19;
-// On a CPU: the rows in a part, and the terms in a part that is one run.
+// The rows in a part, and the terms in a part that is one run.
 constexpr int64_t kRowsPerPart = 32;
 constexpr int64_t kTermsPerRun = 8192;
 // The elements in a part of a dynamic axis, and the results in a task where the last axis is kept.
@@ -87,37 +81,6 @@ Value SplitUnevenly(ReduceOp op, size_t which, const Dim& parts, const Dim& size
   return (op.getMean() ? total / count : total).As(ElementOf(op));
 }
 
-Value SplitAmongBlocks(ReduceOp op, GraphBuilder& graph) {
-  const Dim unsplit = CeilDiv(Product(ShapeOf(op)), KeepsLastAxis(op) ? kColumnsPerBlock : 1);
-  const Dim enough =
-      Min(FloorDiv(Product(ShapeOf(op.getInput())), kLeastElementsPerBlock), kWantedBlocks);
-  if (const std::optional<size_t> which = LongDynamicAxis(op)) {
-    const Dim& size = ShapeOf(op.getInput())[op.getAxes()[*which]];
-    if (Ample(size) < kRowsPerPart * kLeastParts || kWantedBlocks / Typical(unsplit) < kLeastParts)
-      return {};
-    const Dim parts = Max(Min(FloorDiv(enough, Max(unsplit, 1)), size), 1);
-    return SplitUnevenly(op, *which, parts, CeilDiv(size, parts), graph);
-  }
-  const int64_t blocks = Typical(unsplit);
-  const int64_t wanted = Ample(enough);
-  for (const auto [which, axis] : llvm::enumerate(op.getAxes())) {
-    const Dim& size = ShapeOf(op.getInput())[axis];
-    const int64_t parts = Divisor(size, kLeastParts, wanted / blocks);
-    if (parts > 1)
-      return Split(op, which, parts, FloorDiv(size, parts), /*keeps_outer=*/false, graph);
-  }
-  return {};
-}
-
-// A matmul over several axes, as a filter's gradient is, takes the first of them as a batch.
-Value SplitAmongBlocks(DotOp op, GraphBuilder& graph) {
-  const int64_t summed = std::ssize(op.depth());
-  if (summed == 1 || Typical(Product(ShapeOf(op))) > kLargestSplitMatmul) return {};
-  const int64_t axis = std::ssize(op.batch());
-  const Value lhs = graph.MoveAxis(op.getLhs(), RankOf(op.getLhs()) - summed, axis);
-  return graph.Reduce(Fn::kAdd, graph.Dot(lhs, op.getRhs(), summed - 1), {axis});
-}
-
 // A part is the innermost of the reduced positions.
 Value SplitAmongThreads(ReduceOp op, GraphBuilder& graph) {
   if (!KeepsLastAxis(op) && Typical(Product(ShapeOf(op))) >= kLeastParts) return {};
@@ -152,16 +115,10 @@ Value SplitAmongThreads(ReduceOp op, GraphBuilder& graph) {
 #include "compiler/passes/passes.h.inc"
 
 struct SplitReductionsPass : impl::SplitReductionsBase<SplitReductionsPass> {
-  using SplitReductionsBase::SplitReductionsBase;
-
   void Rewrite(mlir::func::FuncOp function) override {
-    const bool on_blocks = target.workers == TargetDescription::Workers::kThreadBlocks;
-    RewriteInOrder(function, [&](mlir::Operation* op, GraphBuilder& graph) -> Value {
-      if (auto reduce = mlir::dyn_cast<ReduceOp>(op)) {
-        return on_blocks ? SplitAmongBlocks(reduce, graph) : SplitAmongThreads(reduce, graph);
-      }
-      auto dot = mlir::dyn_cast<DotOp>(op);
-      return dot && on_blocks ? SplitAmongBlocks(dot, graph) : Value();
+    RewriteInOrder(function, [](mlir::Operation* op, GraphBuilder& graph) {
+      auto reduce = mlir::dyn_cast<ReduceOp>(op);
+      return reduce ? SplitAmongThreads(reduce, graph) : Value();
     });
   }
 };

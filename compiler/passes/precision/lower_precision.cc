@@ -5,6 +5,7 @@
 #include "compiler/passes/passes.h"
 #include "compiler/passes/precision/exact_sums.h"
 #include "compiler/passes/rewrite.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace ingot {
 namespace {
@@ -122,6 +123,39 @@ class Narrower {
   llvm::DenseMap<Value, Value> narrow_;
 };
 
+// A state, such as a KV cache, that is only moved about and then read in the half type is stored in
+// it. The results are the same, and no call converts the whole state.
+void NarrowState(mlir::BlockArgument state, mlir::OpOperand& next, ElementType half) {
+  llvm::SetVector<Value> moved;
+  llvm::SmallVector<MapOp> casts;
+  moved.insert(state);
+  for (size_t i = 0; i < moved.size(); ++i) {
+    for (mlir::OpOperand& use : Value(moved[i]).getUses()) {
+      Operation* user = use.getOwner();
+      auto scatter = mlir::dyn_cast<ScatterOp>(user);
+      if (auto map = mlir::dyn_cast<MapOp>(user);
+          map && map.getFn() == kCast && ElementOf(map) == half) {
+        casts.push_back(map);
+      } else if (mlir::isa<IndexMapOp, GatherOp, ConcatOp, AppendOp>(user) ||
+                 (scatter && !scatter.getFn())) {
+        moved.insert(user->getResult(0));
+      } else if (&use != &next) {
+        return;
+      }
+    }
+  }
+  if (casts.empty() || !moved.contains(next.get())) return;
+  for (Value value : moved)
+    value.setType(TensorType::get(state.getContext(), half, ShapeOf(value)));
+  for (const Value value : llvm::drop_begin(moved)) {
+    GraphBuilder graph(value.getDefiningOp());
+    for (mlir::OpOperand& operand : value.getDefiningOp()->getOpOperands()) {
+      if (IsF32(operand.get())) operand.set(graph.Cast(operand.get(), half));
+    }
+  }
+  for (MapOp cast : casts) cast.replaceAllUsesWith(cast.getOperand(0));
+}
+
 }  // namespace
 
 #define GEN_PASS_DEF_LOWERPRECISION
@@ -133,6 +167,14 @@ struct LowerPrecisionPass : impl::LowerPrecisionBase<LowerPrecisionPass> {
   void Rewrite(mlir::func::FuncOp function) override {
     Narrower narrower(half, target.has_libraries);
     RewriteInOrder(function, narrower);
+    RemoveUnused(function);
+    for (const mlir::BlockArgument state : function.getArguments()) {
+      const std::optional<unsigned> next = NextOf(function, state.getArgNumber());
+      if (next && IsF32(state) && function.getName() == kPredictFunction)
+        NarrowState(state, function.front().getTerminator()->getOpOperand(*next), half);
+    }
+    UpdateType(function);
+    RemoveUnused(function);
     MergeEqual(function);
   }
 };

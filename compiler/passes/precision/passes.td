@@ -84,7 +84,8 @@ def LowerPrecision : GraphPass<"lower-precision"> {
     Matmuls and convolutions of f32 take their operands in the half type. Their results stay in it
     for as long as the operations that follow cannot leave its range: sums, activations, moves and
     normalisations. Anything else, such as a power, a quotient or a sum over an axis, is computed in
-    f32. So is everything that no matmul leads to, such as the making of a mask.
+    f32. So is everything that no matmul leads to, such as the making of a mask. A state that is read
+    only in the half type, such as a KV cache, is stored in it.
 
     ```mlir
     func.func @predict(%x: !ingot.tensor<f32[8, 3]>, %w: !ingot.tensor<f32[3, 4]>)

@@ -9,6 +9,8 @@
 //   weights is subtracted afterwards, and zw times the sum of each row of activations. A
 //   convolution has no such rows, so its zw must be 0.
 //
+// A GPU has only the second form, for matmuls, and its activations are i8.
+//
 // A depthwise convolution has one term in each lane, which floats multiply as fast as integers. It
 // gains by reading bytes, and by leaving the scales to its epilogue.
 
@@ -105,6 +107,11 @@ Term Flipped(Value bytes, GraphBuilder& graph) {
   return Term(graph, graph.Bitcast(bytes, kU8)).Apply(Fn::kXor, 128.0);
 }
 
+// As i8, and 128 less if they were u8.
+Value Signed(Value bytes, GraphBuilder& graph) {
+  return ElementOf(bytes) == kI8 ? bytes : graph.Bitcast(Flipped(bytes, graph), kI8);
+}
+
 class Multiplier {
  public:
   explicit Multiplier(const TargetDescription& target) : target_(target) {}
@@ -116,10 +123,11 @@ class Multiplier {
     }
     auto conv = mlir::dyn_cast<ConvOp>(op);
     const bool is_depthwise = conv && conv.IsDepthwise() && ElementOf(conv) == kF32;
-    if (!(CanTakeWords(op, 2) || is_depthwise || HasThinWords(op)) || !IsWide(op->getOperand(0)) ||
-        !constants_.Contains(op->getOperand(1))) {
-      return {};
-    }
+    const bool has_kernel = is_signed()
+                                ? mlir::isa<DotOp>(op)
+                                : (CanTakeWords(op, 2) || is_depthwise || HasThinWords(op)) &&
+                                      constants_.Contains(op->getOperand(1));
+    if (!has_kernel || !IsWide(op->getOperand(0))) return {};
     const Dims rhs = ShapeOf(op->getOperand(1));
     if (!IsStatic(rhs) || (!conv && rhs.size() != 2)) return {};
     if (!IsKnownAtMost(Product(rhs.first(rhs.size() - 1)), kMostTerms)) return {};
@@ -142,7 +150,7 @@ class Multiplier {
              scale;
     }
     Term sums(graph, OfBytes(op, window, *a, *w, graph));
-    if (!sums && !CanTakeWords(op, 2)) return {};
+    if (!sums && (is_signed() || !CanTakeWords(op, 2))) return {};
     if (!sums)
       sums = {graph, Multiply(op, window, Centered(*a, graph), Centered(*w, graph), graph)};
     if (ElementOf(op->getResult(0)) == kI32) return sums;
@@ -164,6 +172,8 @@ class Multiplier {
   }
 
  private:
+  bool is_signed() const { return target_.integers == TargetDescription::Integers::kSignedBytes; }
+
   static Value Centered(const Quantized& q, GraphBuilder& graph) {
     const Term wide = Term(graph, q.integers).As(kI16);
     return q.zero ? wide - graph.Cast(q.zero, kI16) : wide;
@@ -232,21 +242,21 @@ class Multiplier {
   // Null if that form does not apply.
   Value OfBytes(Operation* op, Window window, const Quantized& a, const Quantized& w,
                 GraphBuilder& graph) {
-    if (!target_.multiplies_bytes || !(CanTakeWords(op, 4) || HasThinWords(op)) ||
-        constants_.Contains(a.integers)) {
-      return {};
-    }
+    const bool has_kernel =
+        is_signed() || (target_.multiplies_bytes && (CanTakeWords(op, 4) || HasThinWords(op)));
+    if (!has_kernel || constants_.Contains(a.integers)) return {};
     const auto none = graph.Scalar(kF32, 0);
-    const bool is_signed = ElementOf(w.integers) == kI8;
+    const bool has_signed_weights = ElementOf(w.integers) == kI8;
     const std::optional<HostTensor> middle = SplatOf(w.zero ? w.zero : none);
     const Value given = a.zero ? Repeated(a.zero, /*per_column=*/false, graph) : none;
-    const bool is_symmetric = middle && middle->Get<double>(0) == (is_signed ? 0 : 128);
+    const bool is_symmetric = middle && middle->Get<double>(0) == (has_signed_weights ? 0 : 128);
     const Value offsets = w.zero ? Repeated(w.zero, /*per_column=*/true, graph) : none;
     if (!given || !(is_symmetric || (window.empty() && offsets))) return {};
 
-    const Value weights = is_signed ? w.integers : graph.Bitcast(Flipped(w.integers, graph), kI8);
-    const Term zero = Term(graph, given).As(kI32) + (ElementOf(a.integers) == kI8 ? 128.0 : 0.0);
-    Value image = Unsigned(a.integers, graph);
+    const Value weights = Signed(w.integers, graph);
+    const Term zero = Term(graph, given).As(kI32) +
+                      ((ElementOf(a.integers) == kI8 ? 128.0 : 0.0) - (is_signed() ? 128.0 : 0.0));
+    Value image = is_signed() ? Signed(a.integers, graph) : Unsigned(a.integers, graph);
     const std::optional<HostTensor> known = SplatOf(zero);
     const bool is_centered = known && known->Get<int64_t>(0) == 0;
     const bool is_thin = HasThinWords(op);
@@ -256,7 +266,7 @@ class Multiplier {
                              : Multiply(op, window, image, weights, graph));
     Term centered = Term(graph, weights).As(kI32);
     if (!is_symmetric) {
-      const Term offset = Term(graph, offsets).As(kI32) - (is_signed ? 0.0 : 128.0);
+      const Term offset = Term(graph, offsets).As(kI32) - (has_signed_weights ? 0.0 : 128.0);
       sums = sums - Term(graph, graph.ReduceInPlace(Fn::kAdd, graph.Cast(image, kI32),
                                                     {RankOf(image) - 1})) *
                         offset;

@@ -1,9 +1,13 @@
 #include "compiler/passes/sharding/resharder.h"
 
+#include "ops/reads.h"
+
 namespace ingot::sharding {
 namespace {
 
 using mlir::Value;
+// Below this, a second collective would take longer than half the bytes save.
+constexpr int64_t kLeastBytesInHalves = 256 << 10;
 
 // A shard as a matrix, whose rows are the positions at the places of some splits.
 class Rows {
@@ -124,12 +128,40 @@ Value Resharder::Trade(const Move& move, Value shard, Dims whole) {
       Collective(*move.kind, source.From(shard, graph_), result.shape(), move.sub_axes), graph_);
 }
 
+// An engine's sum would round at every hop. So each rank is sent all the terms of its own block,
+// and adds them in f32. That moves as many bytes as a ring does.
+Value Resharder::SumOfHalves(Exchange kind, Value input, const Shape& result,
+                             const std::vector<SubAxisId>& sub_axes) {
+  const int64_t ranks = mesh_.GroupSize(sub_axes);
+  if (kind == Exchange::kReduceScatter) {
+    return graph_.Reduce(
+        Fn::kAdd, Collective(Exchange::kAllToAll, input, Join({Shape{ranks}, result}), sub_axes),
+        {0});
+  }
+  const Dim count = Product(result);
+  const Shape blocks = {ranks, CeilDiv(count, ranks)};
+  const Value padded =
+      graph_.Pad(graph_.Reshape(input, {count}), graph_.Scalar(ElementOf(input), 0), {0},
+                 {Product(blocks) - count});
+  const Value own = SumOfHalves(Exchange::kReduceScatter, graph_.Reshape(padded, blocks),
+                                {1, blocks[1]}, sub_axes);
+  const Value all =
+      graph_.Reshape(Collective(Exchange::kAllGather, own, blocks, sub_axes), {Product(blocks)});
+  return graph_.Reshape(graph_.SliceAxis(all, 0, 0, count), result);
+}
+
 Value Resharder::Collective(Exchange kind, Value input, const Shape& result,
                             const std::vector<SubAxisId>& sub_axes,
                             const std::vector<SubAxisId>& sources) {
   const ElementType type = ElementOf(input);
+  const bool is_sum = kind == Exchange::kAllReduce || kind == Exchange::kReduceScatter;
+  const bool may_stay_half = is_sum && sends_halves_ && IsHalf(type);
+  // Two terms are rounded once, whatever type they are added in.
+  const bool is_pair = mesh_.GroupSize(sub_axes) == 2;
+  if (may_stay_half && !is_pair && Typical(BytesOf(input)) >= kLeastBytesInHalves)
+    return SumOfHalves(kind, input, result, sub_axes);
   // Half types add up in f32, and not every engine adds narrow integers.
-  if ((kind == Exchange::kAllReduce || kind == Exchange::kReduceScatter) && ByteSize(type) < 4) {
+  if (is_sum && ByteSize(type) < 4 && !(may_stay_half && is_pair)) {
     input = graph_.Cast(input, IsFloat(type) ? ElementType::kF32 : ElementType::kI32);
   }
   const auto list = [&](const std::vector<SubAxisId>& ids) {

@@ -13,9 +13,14 @@ namespace ingot::sharding {
 
 class Resharder {
  public:
-  // `cause` is for the collectives to give.
-  Resharder(GraphBuilder& graph, Shards& shards, const Mesh& mesh, std::string cause)
-      : graph_(graph), shards_(shards), mesh_(mesh), cause_(std::move(cause)) {}
+  // `sends_halves` is as the target has it, and `cause` is for the collectives to give.
+  Resharder(GraphBuilder& graph, Shards& shards, const Mesh& mesh, bool sends_halves,
+            std::string cause)
+      : graph_(graph),
+        shards_(shards),
+        mesh_(mesh),
+        sends_halves_(sends_halves),
+        cause_(std::move(cause)) {}
 
   // `shard` is the rank's of a tensor of shape `whole`.
   mlir::Value Follow(std::span<const Move> route, mlir::Value shard, Dims whole);
@@ -28,6 +33,8 @@ class Resharder {
   mlir::Value Slice(const Move& move, mlir::Value shard, Dims whole);
   mlir::Value Permute(const Move& move, mlir::Value shard, Dims whole);
   mlir::Value Trade(const Move& move, mlir::Value shard, Dims whole);
+  mlir::Value SumOfHalves(Exchange kind, mlir::Value input, const Shape& result,
+                          const std::vector<SubAxisId>& sub_axes);
   mlir::Value Collective(Exchange kind, mlir::Value input, const Shape& result,
                          const std::vector<SubAxisId>& sub_axes,
                          const std::vector<SubAxisId>& sources = {});
@@ -35,6 +42,7 @@ class Resharder {
   GraphBuilder& graph_;
   Shards& shards_;
   const Mesh& mesh_;
+  bool sends_halves_;
   std::string cause_;
 };
 

@@ -68,8 +68,9 @@ class LocalPart final : public Part {
 // end.
 class Partitioner {
  public:
-  explicit Partitioner(const Plan& plan)
+  Partitioner(const Plan& plan, bool sends_halves)
       : plan_(plan),
+        sends_halves_(sends_halves),
         function_(plan.function()),
         shards_(plan.mesh()),
         record_(function_, plan.mesh()),
@@ -121,7 +122,8 @@ class Partitioner {
   llvm::SmallVector<Value> Build(Operation* op, const Division& division, SubAxisSet passed = 0) {
     GraphBuilder graph(op);
     const std::string cause = CauseOfCombining(op);
-    LocalPart part(division, Resharder(graph, shards_, plan_.mesh(), cause), shards_, graph);
+    LocalPart part(division, Resharder(graph, shards_, plan_.mesh(), sends_halves_, cause), shards_,
+                   graph);
     for (const auto [position, operand] : llvm::enumerate(op->getOperands())) {
       const Layout layout = division.LayoutOf(static_cast<int64_t>(position));
       part.operands.push_back(Get(operand, layout, op, passed));
@@ -165,7 +167,7 @@ class Partitioner {
     const bool travels =
         llvm::any_of(route, [](const Move& move) { return move.kind.has_value(); });
     Resharder resharder(
-        graph, shards_, plan_.mesh(),
+        graph, shards_, plan_.mesh(), sends_halves_,
         travels ? record_.Cause(value, from.layout, from.summed, reader, layout) : "");
     const Shard shard{resharder.Follow(route, from.value, ShapeOf(value)), layout, passed};
     known_[value].push_back(shard);
@@ -205,6 +207,7 @@ class Partitioner {
   }
 
   const Plan& plan_;
+  bool sends_halves_;
   FuncOp function_;
   Shards shards_;
   LayoutRecord record_;
@@ -240,18 +243,20 @@ struct ShardPass : impl::ShardBase<ShardPass> {
     MergeEqual(function);
   }
 
-  static void Partition(FuncOp function, const Strategy& strategy) {
+  void Partition(FuncOp function, const Strategy& strategy) const {
     Plan plan(function, strategy.mesh);
     Propagate(plan, strategy);
-    Partitioner(plan).Run();
+    Partitioner(plan, sends_halves).Run();
   }
 
   const Strategy* strategy = nullptr;
+  bool sends_halves = false;
 };
 
-std::unique_ptr<mlir::Pass> CreateShard(const Strategy* strategy) {
+std::unique_ptr<mlir::Pass> CreateShard(const Strategy* strategy, const TargetDescription& target) {
   auto pass = std::make_unique<ShardPass>();
   pass->strategy = strategy;
+  pass->sends_halves = target.sends_halves;
   return pass;
 }
 

@@ -19,6 +19,44 @@ ingot_error* ingot_tensor_from_dlpack(const char* name, const DLTensor* source,
 /* Makes a copy that outlives the run. Its `deleter` frees it. */
 ingot_error* ingot_tensor_to_dlpack(const ingot_tensor* tensor, DLManagedTensorVersioned** copy);
 
+/* NOLINTBEGIN(modernize-use-using, readability-identifier-naming) */
+
+/* A dense, row-major tensor in the host's memory, or in that of the model's GPU. */
+typedef struct ingot_argument {
+  const char* name;
+  const DLTensor* tensor;
+} ingot_argument;
+
+/* Zero all of it, and set `size`. Later releases add fields at its end. */
+typedef struct ingot_call {
+  size_t size; /* sizeof(ingot_call) */
+  const ingot_argument* inputs;
+  size_t input_count;
+  /* Buffers for any of the outputs. Each has its output's type and shape, and overlaps no other
+   * argument. After an error they may hold anything. */
+  const ingot_argument* outputs;
+  size_t output_count;
+  /* A CUstream or cudaStream_t of the GPU's primary context. The default stream is cudaStreamLegacy
+   * here, which is 1. The run takes its turn on the stream, and does not wait for the GPU unless
+   * the host needs a value from it. With NULL, it follows the default stream's work, and waits. */
+  void* stream;
+} ingot_call;
+
+/* NOLINTEND(modernize-use-using, readability-identifier-naming) */
+
+/* As ingot_context_run. `results` has a place for each of the model's outputs, in their order,
+ * which gets NULL if the output has a buffer, and otherwise a tensor for the caller to delete. That
+ * is on the GPU if any input is. `results` may be NULL if all outputs have buffers. */
+ingot_error* ingot_context_call(ingot_context* context, const ingot_call* call,
+                                DLManagedTensorVersioned** results);
+
+/* Waits for the runs that are on a stream. An index out of range in one of them is the error of
+ * this function, or else of the first run to start after it has happened. */
+ingot_error* ingot_context_wait(ingot_context* context);
+
+/* A result on the GPU belongs to the stream of its call. This makes it safe to use on another. */
+ingot_error* ingot_result_use_on(DLManagedTensorVersioned* result, void* stream);
+
 #ifdef __cplusplus
 }
 #endif

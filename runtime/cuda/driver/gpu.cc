@@ -6,7 +6,7 @@
 
 namespace ingot::cuda {
 
-Result<std::unique_ptr<Gpu>> Gpu::Open(int ordinal) {
+Result<std::shared_ptr<Gpu>> Gpu::Open(int ordinal) {
   INGOT_ASSIGN_OR_RETURN(const Driver driver, Driver::Load());
   int count = 0;
   INGOT_RETURN_IF_ERROR(driver.Check(driver.DeviceGetCount(&count), "count the GPUs"));
@@ -16,7 +16,7 @@ Result<std::unique_ptr<Gpu>> Gpu::Open(int ordinal) {
         "CUDA_VISIBLE_DEVICES",
         ordinal, FormatCount(count, "GPU"), Option("device"));
   }
-  std::unique_ptr<Gpu> gpu(new Gpu(driver));
+  std::shared_ptr<Gpu> gpu(new Gpu(driver));
   if (const std::optional<std::string> text = EnvironmentVariable("INGOT_CUDA_TIMEOUT")) {
     const Result<Seconds> timeout = ParseDuration(*text, "INGOT_CUDA_TIMEOUT");
     if (!timeout.ok()) return timeout.status();
@@ -27,7 +27,7 @@ Result<std::unique_ptr<Gpu>> Gpu::Open(int ordinal) {
   INGOT_RETURN_IF_ERROR(
       driver.Check(driver.DevicePrimaryCtxRetain(&context, gpu->device_), "open " + gpu->name_));
   gpu->context_ = context;
-  INGOT_RETURN_IF_ERROR(gpu->Enter());
+
   return gpu;
 }
 
@@ -49,14 +49,30 @@ Status Gpu::Describe(int ordinal) {
   INGOT_RETURN_IF_ERROR(get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, minor));
   name_ = std::format("GPU {} ({})", ordinal, name.data());
   architecture_ = 10 * major + minor;
+  ordinal_ = ordinal;
+  INGOT_RETURN_IF_ERROR(check(driver_.DeviceTotalMem(&memory_bytes_, device_)));
   return get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, max_shared_bytes_);
 }
 
-Status Gpu::Enter() const {
-  if (abandoned_) {
-    return {StatusCode::kDeadline, name_ + " did not finish earlier work; start a new process"};
-  }
-  return driver_.Check(driver_.CtxSetCurrent(context_), "select the GPU");
+void Gpu::Abandon(const Status& cause) const {
+  std::call_once(abandoning_, [&] { cause_ = cause; });
+  abandoned_ = true;
+}
+
+Result<Gpu::Scope> Gpu::Enter() const {
+  if (abandoned_) return cause_;
+  CUcontext previous = nullptr;
+  INGOT_RETURN_IF_ERROR(driver_.Check(driver_.CtxGetCurrent(&previous), "select the GPU"));
+  INGOT_RETURN_IF_ERROR(driver_.Check(driver_.CtxSetCurrent(context_), "select the GPU"));
+  return Scope(driver_, previous);
+}
+
+Result<Gpu::Owned<CUevent>> Gpu::NewEvent(bool is_timed) const {
+  CUevent event = nullptr;
+  INGOT_RETURN_IF_ERROR(driver_.Check(
+      driver_.EventCreate(&event, is_timed ? CU_EVENT_DEFAULT : CU_EVENT_DISABLE_TIMING),
+      "create a CUDA event"));
+  return Own(event, driver_.EventDestroy);
 }
 
 }  // namespace ingot::cuda

@@ -22,6 +22,17 @@ Status OutOfMemory(const Gpu& gpu, uint64_t size, std::string_view purpose) {
 
 }  // namespace
 
+Result<Gpu::Owned<void*>> Allocate(const Gpu& gpu, uint64_t size, std::string_view purpose) {
+  const Driver& driver = gpu.driver();
+  CUdeviceptr address = 0;
+  const CUresult result = driver.MemAlloc(&address, size);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) return OutOfMemory(gpu, size, purpose);
+  INGOT_RETURN_IF_ERROR(
+      driver.Check(result, std::format("allocate {} on the GPU", FormatSize(size))));
+  return gpu.Own(std::bit_cast<void*>(address),
+                 [&driver](void* owned) { driver.MemFree(DeviceAddress(owned)); });
+}
+
 Status StreamMemory::Release() {
   INGOT_RETURN_IF_ERROR(stream_.Wait());
   allocation_.reset();
@@ -30,17 +41,11 @@ Status StreamMemory::Release() {
 }
 
 Status DeviceMemory::Replace(uint64_t size, bool keep, std::string_view purpose) {
-  INGOT_RETURN_IF_ERROR(stream_.gpu().Enter());
+  INGOT_ASSIGN_OR_RETURN(const Gpu::Scope scope, stream_.gpu().Enter());
   if (!keep) INGOT_RETURN_IF_ERROR(Release());
-  const Driver& driver = stream_.driver();
-  CUdeviceptr address = 0;
-  const CUresult result = driver.MemAlloc(&address, size);
-  if (result == CUDA_ERROR_OUT_OF_MEMORY) return OutOfMemory(stream_.gpu(), size, purpose);
-  INGOT_RETURN_IF_ERROR(
-      driver.Check(result, std::format("allocate {} on the GPU", FormatSize(size))));
-  auto* data = std::bit_cast<std::byte*>(address);
-  Gpu::Owned<void*> allocation = stream_.gpu().Own<void*>(
-      data, [&driver](void* owned) { driver.MemFree(DeviceAddress(owned)); });
+  INGOT_ASSIGN_OR_RETURN(Gpu::Owned<void*> allocation, Allocate(stream_.gpu(), size, purpose));
+  auto* data = static_cast<std::byte*>(allocation.get());
+  INGOT_RETURN_IF_ERROR(stream_.Flush());
   INGOT_RETURN_IF_ERROR(stream_.Copy(bytes_, data));
   INGOT_RETURN_IF_ERROR(Release());
   allocation_ = std::move(allocation);
@@ -49,6 +54,7 @@ Status DeviceMemory::Replace(uint64_t size, bool keep, std::string_view purpose)
 }
 
 Status PinnedMemory::Replace(uint64_t size, bool keep, std::string_view purpose) {
+  INGOT_ASSIGN_OR_RETURN(const Gpu::Scope scope, stream_.gpu().Enter());
   INGOT_RETURN_IF_ERROR(keep ? stream_.Wait() : Release());
   const Driver& driver = stream_.driver();
   void* address = nullptr;

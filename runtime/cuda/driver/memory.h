@@ -19,6 +19,9 @@ inline constexpr uint64_t kAllocationAlignment = 256;
 
 inline uint64_t Padded(uint64_t bytes) { return bytes + -bytes % kAllocationAlignment; }
 
+// To free it waits for the whole GPU. `purpose` names it in an error.
+Result<Gpu::Owned<void*>> Allocate(const Gpu& gpu, uint64_t size, std::string_view purpose);
+
 // A block that only `stream` uses. It waits for the stream before it frees anything.
 class StreamMemory : public Memory {
  public:

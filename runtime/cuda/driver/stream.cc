@@ -26,7 +26,14 @@ Result<std::unique_ptr<Stream>> Stream::Create(const Gpu& gpu) {
 
 Status Stream::Enqueued(CUresult result, std::string_view action) {
   INGOT_RETURN_IF_ERROR(driver().Check(result, action));
-  return capturing_ || ++outstanding_ < kMaxOutstanding ? Status() : Wait();
+  if (capturing_) return {};
+  outstanding_ = std::min(outstanding_ + 1, kMaxOutstanding);
+  return outstanding_ < kMaxOutstanding || !is_throttled_ ? Status() : Wait();
+}
+
+Status Stream::Record(CUevent event) {
+  outstanding_ = std::min(outstanding_ + 1, kMaxOutstanding);
+  return driver().Check(driver().EventRecord(event, handle()), "order the work on the GPU");
 }
 
 Status Stream::Follow(CUevent event) {
@@ -35,15 +42,17 @@ Status Stream::Follow(CUevent event) {
 }
 
 Status Stream::Wait() {
+  INGOT_RETURN_IF_ERROR(Flush());
   if (outstanding_ == 0) return {};
   if (before_wait_) INGOT_RETURN_IF_ERROR(before_wait_());
-  INGOT_RETURN_IF_ERROR(gpu_.Enter());
+  INGOT_ASSIGN_OR_RETURN(const Gpu::Scope scope, gpu_.Enter());
   const auto start = std::chrono::steady_clock::now();
   CUresult result = CUDA_SUCCESS;
   while ((result = driver().StreamQuery(handle())) == CUDA_ERROR_NOT_READY) {
     const auto waited = std::chrono::steady_clock::now() - start;
     if (waited > gpu_.timeout()) {
-      gpu_.Abandon();
+      gpu_.Abandon({StatusCode::kDeadline,
+                    gpu_.name() + " did not finish earlier work; start a new process"});
       return {StatusCode::kDeadline,
               std::format(
                   "{} did not finish within {}; if the work is that long, raise INGOT_CUDA_TIMEOUT",
@@ -79,7 +88,7 @@ Status Stream::Zero(std::span<std::byte> bytes) {
                   "clear memory on the GPU");
 }
 
-Gpu::Owned<CUgraphExec> Stream::Capture(const std::function<Status()>& enqueue) {
+Gpu::Owned<CUgraph> Stream::Capture(const std::function<Status()>& enqueue) {
   // In this mode, other threads may go on allocating.
   if (driver().StreamBeginCapture(handle(), CU_STREAM_CAPTURE_MODE_THREAD_LOCAL) != CUDA_SUCCESS) {
     return nullptr;
@@ -90,11 +99,16 @@ Gpu::Owned<CUgraphExec> Stream::Capture(const std::function<Status()>& enqueue) 
   CUgraph graph = nullptr;
   if (driver().StreamEndCapture(handle(), &graph) != CUDA_SUCCESS) return nullptr;
   const Gpu::Owned<CUgraph> owned = gpu_.Own(graph, driver().GraphDestroy);
-  CUgraphExec executable = nullptr;
-  if (!complete || driver().GraphInstantiateWithFlags(&executable, graph, 0) != CUDA_SUCCESS) {
-    return nullptr;
-  }
-  return gpu_.Own(executable, driver().GraphExecDestroy);
+  return complete ? owned : nullptr;
+}
+
+CUgraphNode Stream::LastNode() const {
+  CUstreamCaptureStatus status{};
+  const CUgraphNode* nodes = nullptr;
+  size_t count = 0;
+  const CUresult result =
+      driver().StreamGetCaptureInfo(handle(), &status, nullptr, nullptr, &nodes, &count);
+  return result == CUDA_SUCCESS && count == 1 ? nodes[0] : nullptr;
 }
 
 }  // namespace ingot::cuda

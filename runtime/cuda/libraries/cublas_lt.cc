@@ -2,6 +2,7 @@
 
 #include <cublasLt.h>
 
+#include <bit>
 #include <numeric>
 
 #include "runtime/cuda/shared_library.h"
@@ -48,12 +49,12 @@ struct Api {
 struct Session {
   const Api& api;
   Stream& stream;
-  std::span<std::byte> workspace;
   Gpu::Owned<cublasLtHandle_t> handle;
 };
 
 cudaDataType DataType(ElementType type) {
   if (type == ElementType::kF32) return CUDA_R_32F;
+  if (!IsFloat(type)) return type == ElementType::kI8 ? CUDA_R_8I : CUDA_R_32I;
   return type == ElementType::kF16 ? CUDA_R_16F : CUDA_R_16BF;
 }
 
@@ -72,10 +73,10 @@ class MatmulPlan final : public Plan {
   explicit MatmulPlan(const Session& session) : session_(session), api_(session.api) {}
 
   Status Prepare(const Call& call) {
-    INGOT_ASSIGN_OR_RETURN(a_, TransposeOf(call[kRhs], call.type()));
-    INGOT_ASSIGN_OR_RETURN(b_, TransposeOf(call[kLhs], call.type()));
-    INGOT_ASSIGN_OR_RETURN(c_, TransposeOf(Addend(call), call.type()));
-    INGOT_ASSIGN_OR_RETURN(d_, TransposeOf(call[kResult], call.type()));
+    INGOT_ASSIGN_OR_RETURN(a_, TransposeOf(call[kRhs]));
+    INGOT_ASSIGN_OR_RETURN(b_, TransposeOf(call[kLhs]));
+    INGOT_ASSIGN_OR_RETURN(c_, TransposeOf(Addend(call)));
+    INGOT_ASSIGN_OR_RETURN(d_, TransposeOf(call[kResult]));
     if (c_.operation != CUBLAS_OP_N || d_.operation != CUBLAS_OP_N) {
       return Failed("the result or the residual is not row-major");
     }
@@ -86,15 +87,18 @@ class MatmulPlan final : public Plan {
     return ChooseAlgorithm(call);
   }
 
-  Status Enqueue(const Call& call) override {
+  uint64_t workspace_bytes() const override { return kLeastWorkspaceLimit; }
+
+  Status Enqueue(const Call& call, std::byte* workspace) override {
     INGOT_RETURN_IF_ERROR(SetBias(call));
-    const float alpha = 1;
-    const float beta = call.has(kResidual) ? 1 : 0;
+    // Both have the type of the sums.
+    const uint32_t alpha = IsFloat(call.type()) ? std::bit_cast<uint32_t>(1.0F) : 1;
+    const uint32_t beta = call.has(kResidual) ? alpha : 0;
     return api_.Check(api_.Matmul(
         session_.handle.get(), operation_.get(), &alpha, call[kRhs].address, a_.layout.get(),
         call[kLhs].address, b_.layout.get(), &beta, Addend(call).address, c_.layout.get(),
-        const_cast<std::byte*>(call[kResult].address), d_.layout.get(), &algorithm_,
-        session_.workspace.data(), session_.workspace.size(), session_.stream.handle()));
+        const_cast<std::byte*>(call[kResult].address), d_.layout.get(), &algorithm_, workspace,
+        workspace_bytes(), session_.stream.handle()));
   }
 
  private:
@@ -109,7 +113,7 @@ class MatmulPlan final : public Plan {
     return call[call.has(kResidual) ? kResidual : kResult];
   }
 
-  Result<Matrix> TransposeOf(const View& view, ElementType type) const {
+  Result<Matrix> TransposeOf(const View& view) const {
     for (const auto [inner, outer] : {std::pair(2, 1), std::pair(1, 2)}) {
       // The stride of an axis of size 1 may be anything.
       const int64_t rows = view.sizes[inner];
@@ -117,7 +121,7 @@ class MatmulPlan final : public Plan {
       if ((rows > 1 && view.strides[inner] != 1) || leading < rows) continue;
       cublasLtMatrixLayout_t handle = nullptr;
       INGOT_RETURN_IF_ERROR(api_.Check(
-          api_.MatrixLayoutCreate(&handle, DataType(type), rows, view.sizes[outer], leading)));
+          api_.MatrixLayoutCreate(&handle, DataType(view.type), rows, view.sizes[outer], leading)));
       Matrix matrix{gpu().Own(handle, api_.MatrixLayoutDestroy),
                     inner == 2 ? CUBLAS_OP_N : CUBLAS_OP_T};
       if (view.sizes[0] == 1) return matrix;
@@ -134,8 +138,10 @@ class MatmulPlan final : public Plan {
   Status DescribeOperation(const Call& call) {
     const bool tf32 = call.form().tf32 && call.type() == ElementType::kF32;
     cublasLtMatmulDesc_t handle = nullptr;
-    INGOT_RETURN_IF_ERROR(api_.Check(api_.MatmulDescCreate(
-        &handle, tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F)));
+    const cublasComputeType_t floats = tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+    INGOT_RETURN_IF_ERROR(api_.Check(
+        IsFloat(call.type()) ? api_.MatmulDescCreate(&handle, floats, CUDA_R_32F)
+                             : api_.MatmulDescCreate(&handle, CUBLAS_COMPUTE_32I, CUDA_R_32I)));
     operation_ = gpu().Own(handle, api_.MatmulDescDestroy);
     const auto set = api_.MatmulDescSetAttribute;
     INGOT_RETURN_IF_ERROR(
@@ -160,7 +166,7 @@ class MatmulPlan final : public Plan {
     const auto preference = gpu().Own(handle, api_.MatmulPreferenceDestroy);
     const auto set = api_.MatmulPreferenceSetAttribute;
     INGOT_RETURN_IF_ERROR(api_.Set<uint64_t>(
-        set, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, session_.workspace.size()));
+        set, preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_bytes()));
     // The other schemes round partial sums to the result's type.
     INGOT_RETURN_IF_ERROR(api_.Set<uint32_t>(set, preference,
                                              CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
@@ -170,8 +176,7 @@ class MatmulPlan final : public Plan {
           std::pair(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, &call[kLhs]),
           std::pair(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, &Addend(call)),
           std::pair(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, &call[kResult])}) {
-      INGOT_RETURN_IF_ERROR(
-          api_.Set<uint32_t>(set, preference, attribute, BatchAlignment(*view, call.type())));
+      INGOT_RETURN_IF_ERROR(api_.Set<uint32_t>(set, preference, attribute, BatchAlignment(*view)));
     }
     cublasLtMatmulHeuristicResult_t best{};
     int found = 0;
@@ -184,8 +189,9 @@ class MatmulPlan final : public Plan {
   }
 
   // What holds for every matrix of the batch.
-  static int64_t BatchAlignment(const View& view, ElementType type) {
-    return std::gcd(view.alignment(), view.sizes[0] == 1 ? 0 : view.strides[0] * ByteSize(type));
+  static int64_t BatchAlignment(const View& view) {
+    return std::gcd(view.alignment(),
+                    view.sizes[0] == 1 ? 0 : view.strides[0] * ByteSize(view.type));
   }
 
   const Gpu& gpu() const { return session_.stream.gpu(); }
@@ -221,11 +227,11 @@ class CublasLt final : public Library {
   std::string_view name() const override { return "cuBLASLt"; }
 
   Result<std::unique_ptr<Planner>> NewPlanner(Stream& stream,
-                                              std::span<std::byte> workspace) const override {
+                                              uint64_t workspace_limit) const override {
     cublasLtHandle_t handle = nullptr;
     INGOT_RETURN_IF_ERROR(api_.Check(api_.Create(&handle)));
     return std::make_unique<MatmulPlanner>(
-        Session{api_, stream, workspace, stream.gpu().Own(handle, api_.Destroy)});
+        Session{api_, stream, stream.gpu().Own(handle, api_.Destroy)});
   }
 
  private:

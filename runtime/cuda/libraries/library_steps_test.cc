@@ -318,6 +318,22 @@ TEST_F(LibraryStepsTest, AttentionTakesStridedHeadsAndARepeatedBias) {
   }
 }
 
+TEST_F(LibraryStepsTest, AttentionOfVaryingSizesHasAKernelCacheOrNeverCompilesForALength) {
+  using enum manifest::LibraryCall::Variation;
+  type_ = kF16;
+  UseAttention();
+  ExpectRightAnswer();
+  EXPECT_EQ(CountEvents("kernel cache"), 0);
+  call_.variation = kLengths;
+  ExpectRightAnswer();
+  EXPECT_EQ(CountEvents("kernel cache"), 1);
+
+  setenv("INGOT_MOCK_FAULT", "dynamic shapes", 1);
+  EXPECT_THAT(Refusal(), HasSubstr("would compile for each length"));
+  call_.variation = kBatch;
+  ExpectRightAnswer();
+}
+
 TEST_F(LibraryStepsTest, Tf32IsOffUnlessTheCallAllowsIt) {
   for (const bool matmul : {true, false}) {
     matmul ? UseMatmul() : UseConvolution();
@@ -332,8 +348,9 @@ TEST_F(LibraryStepsTest, PlansOnceAndReplaysTheCallsInAGraph) {
   ExpectRightAnswer();
   EXPECT_EQ(context_->UseOfLibrary(1).library, "cuDNN");
   EXPECT_EQ(CountEvents("plan"), 1);
-  EXPECT_EQ(CountEvents("call cuDNN"), 4);
-  EXPECT_EQ(CountEvents("replay"), 2);
+  // A new plan is tried on its own, so the two calls first form a batch in the second run.
+  EXPECT_EQ(CountEvents("call cuDNN"), 6);
+  EXPECT_EQ(CountEvents("replay"), 1);
   EXPECT_EQ(CountEvents("launch"), 0);
 }
 

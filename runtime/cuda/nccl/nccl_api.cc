@@ -14,6 +14,8 @@ using comm::Transfer;
 ncclDataType_t DataType(ElementType type) {
   // clang-format off
   switch (type) {
+    case ElementType::kF16: return ncclFloat16;
+    case ElementType::kBF16: return ncclBfloat16;
     case ElementType::kF32: return ncclFloat32;
     case ElementType::kF64: return ncclFloat64;
     case ElementType::kI32: return ncclInt32;

@@ -19,7 +19,10 @@ Result<std::unique_ptr<InferenceSession>> InferenceSession::Create(
 Result<Answer> InferenceSession::Do(const Call& call) {
   switch (call.kind) {
     case Call::Kind::kRun:
-      return Run(call.tensors);
+      return Run(call.tensors, call.options);
+    case Call::Kind::kWait:
+      INGOT_RETURN_IF_ERROR(workspace_->device().AwaitCalls());
+      return Answer();
     case Call::Kind::kResetState:
       context_->ResetState();
       return Answer();
@@ -39,13 +42,15 @@ void InferenceSession::Seed(uint64_t seed) {
   run_number_ = 0;
 }
 
-Result<Answer> InferenceSession::Run(std::span<const TensorView> inputs) {
+Result<Answer> InferenceSession::Run(std::span<const TensorView> inputs,
+                                     const RunOptions& options) {
   if (seed_) context_->random().Seed(*seed_);
   context_->random().set_call_number(run_number_);
-  INGOT_ASSIGN_OR_RETURN(const std::span<const TensorView> outputs, context_->Run(inputs));
+  INGOT_ASSIGN_OR_RETURN(const std::span<const TensorView> outputs,
+                         context_->Run(inputs, {}, options));
   INGOT_RETURN_IF_ERROR(workspace_->group().Agree({}, "the end of a run"));
   ++run_number_;
-  return Answer{outputs};
+  return Answer{.outputs = outputs, .device_outputs = context_->device_outputs()};
 }
 
 Status InferenceSession::Recover(Call::Kind call, const Status& cause) {

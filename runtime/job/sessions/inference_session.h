@@ -27,7 +27,7 @@ class InferenceSession final : public LocalSession {
   explicit InferenceSession(std::shared_ptr<Workspace> workspace)
       : workspace_(std::move(workspace)) {}
 
-  Result<Answer> Run(std::span<const TensorView> inputs);
+  Result<Answer> Run(std::span<const TensorView> inputs, const RunOptions& options);
   // Moves the states to a context whose channels are on the group's new engine.
   Status Reopen();
 

@@ -11,6 +11,7 @@
 
 #include "base/status.h"
 #include "formats/tensors/tensor.h"
+#include "runtime/execution/run_options.h"
 #include "runtime/poller.h"
 #include "runtime/workspace.h"
 
@@ -31,6 +32,7 @@ struct Call {
     kSaveWeights,
     kSaveCheckpoint,
     kRestore,
+    kWait,
   };
 
   Kind kind = Kind::kRun;
@@ -39,6 +41,7 @@ struct Call {
   int64_t number = 0;
   double value = 0;
   bool is_nested = false;  // Whether it comes from the poller of another call.
+  RunOptions options;      // Only for a context in this process.
 
   bool is_interruptible() const { return kind == Kind::kRun || kind == Kind::kEvaluate; }
   bool takes_path() const {
@@ -56,6 +59,7 @@ struct Answer {
   // They hold until the session's next call, and each name ends in a null.
   std::span<const TensorView> outputs;
   Metrics metrics;
+  std::span<std::shared_ptr<DeviceTensor>> device_outputs;  // As Context has them.
 };
 
 // It serves one call at a time.

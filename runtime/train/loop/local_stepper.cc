@@ -8,6 +8,7 @@ namespace ingot::train {
 
 Result<int64_t> LocalStepper::Open(const Feed& feed) {
   batches_per_step_ = feed.batches_per_step;
+  needed_rows_ = feed.needed_rows;
   // The feed has joined those that must not stand by themselves.
   trainer_.set_separates_batches(true);
   INGOT_ASSIGN_OR_RETURN(batches_, data::Batches::Open(feed));
@@ -52,7 +53,25 @@ Status LocalStepper::ReadBatch() {
   if (!batch)
     return Failed("the data ended before step {} of {}", trainer_.steps() + 1, last_step_);
   batch_ = *std::move(batch);
+  if (trainer_.workspace().device().gpu()) AnnounceNextBatch();
   return {};
+}
+
+// The GPU then fetches this rank's rows of it while it works on the present one.
+void LocalStepper::AnnounceNextBatch() {
+  const std::optional<data::Batch> next = batches_->Peek();
+  if (!next) return;
+  const std::vector<bool> rows =
+      needed_rows_ ? needed_rows_(next->samples) : std::vector(next->samples, true);
+  const size_t begin = std::ranges::find(rows, true) - rows.begin();
+  const size_t end =
+      std::max<size_t>(rows.rend() - std::find(rows.rbegin(), rows.rend(), true), begin);
+  std::vector<SharedBytes> memory;
+  for (const Tensor& tensor : next->tensors) {
+    const size_t row = tensor.data.bytes.size() / next->samples;
+    memory.push_back(tensor.data.Slice(begin * row, (end - begin) * row));
+  }
+  trainer_.workspace().device().Expect(std::move(memory));
 }
 
 // The model finds a bad index or shape without knowing where the batch came from.

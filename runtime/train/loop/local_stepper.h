@@ -35,6 +35,7 @@ class LocalStepper final : public Stepper {
 
  private:
   Status ReadBatch();
+  void AnnounceNextBatch();
   Status InStep(const Status& status) const;
 
   Trainer& trainer_;
@@ -42,6 +43,7 @@ class LocalStepper final : public Stepper {
   int64_t batches_per_step_ = 1;  // Or as many as the epoch has left.
   int64_t last_step_ = 0;
   std::unique_ptr<data::Batches> batches_;
+  decltype(Feed::needed_rows) needed_rows_;
   data::Batch batch_;
   std::vector<Tensor> first_batch_;
   Backup backup_;

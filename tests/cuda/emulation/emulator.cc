@@ -12,6 +12,8 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "tests/cuda/emulation/fiber.h"
 #include "tests/cuda/emulation/shared_memory.h"
@@ -20,6 +22,7 @@ namespace ingot::emulation {
 namespace {
 
 constexpr int kWarp = 32;
+constexpr Size kCopyBytes = 16;
 
 // Where a suspended thread is.
 struct Stop {
@@ -46,6 +49,7 @@ struct Thread {
   // A thread may make its next offer before the others have read its last.
   std::array<Offer, 2> offers{};
   int turn = 0;
+  std::vector<std::pair<void*, const void*>> copies;  // Those under way.
 };
 
 struct Machine {
@@ -55,6 +59,7 @@ struct Machine {
   std::deque<Thread> threads;
   std::string violation;
   CheckedSharedMemory shared;
+  Size accesses = 0;
 };
 
 std::mutex machine_mutex;
@@ -100,6 +105,7 @@ bool RunBlock(int threads) {
   machine.shared.StartBlock();
   for (int i = 0; i < threads; ++i) {
     machine.threads[i].turn = 0;
+    machine.threads[i].copies.clear();
     machine.threads[i].fiber.Start([] {
       machine.launch->body(machine.launch->parameters);
       Suspend({});
@@ -144,12 +150,16 @@ const char* Run(const Launch& launch) {
   return violation.empty() ? nullptr : violation.c_str();
 }
 
+Size CountAccesses() { return machine.accesses; }
+
 int BlockNumber() { return machine.block; }
+int BlockCount() { return static_cast<int>(machine.launch->grid[0]); }
 int ThreadNumber() { return machine.thread; }
 char* SharedMemory() { return machine.shared.data(); }
 
 void CheckAccess(const void* base, const void* address, Size size, Size alignment, bool writes) {
   const Launch& launch = *machine.launch;
+  ++machine.accesses;
   const auto distance = [](const void* from, const void* to) {
     return reinterpret_cast<uintptr_t>(to) - reinterpret_cast<uintptr_t>(from);
   };
@@ -173,6 +183,20 @@ void CheckAccess(const void* base, const void* address, Size size, Size alignmen
   Violate(std::format("a {} of {} bytes at {} in {} of {} bytes {}", writes ? "write" : "read",
                       size, static_cast<ptrdiff_t>(offset),
                       is_shared ? "shared memory" : "a buffer", limit, problem));
+}
+
+void StartCopy(void* to, const void* base, const void* from) {
+  CheckAccess(base, from, kCopyBytes, kCopyBytes, /*writes=*/false);
+  CheckAccess(SharedMemory(), to, kCopyBytes, kCopyBytes, /*writes=*/true);
+  std::memset(to, 0xff, kCopyBytes);
+  machine.threads[machine.thread].copies.emplace_back(to, from);
+}
+
+void AwaitCopies() {
+  for (const auto& [to, from] : std::exchange(machine.threads[machine.thread].copies, {})) {
+    CheckAccess(SharedMemory(), to, kCopyBytes, kCopyBytes, /*writes=*/true);
+    std::memcpy(to, from, kCopyBytes);
+  }
 }
 
 void Barrier(const void* site) { Suspend({Stop::Kind::kBarrier, site}); }

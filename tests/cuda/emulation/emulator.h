@@ -30,14 +30,22 @@ struct Launch {
 // Null, or what the kernel did wrong. The text lasts until the thread's next launch.
 const char* Run(const Launch& launch);
 
+// How many accesses to memory all kernels have made so far: a measure of their work.
+Size CountAccesses();
+
 // The rest is for kernels.
 
 int BlockNumber();
+int BlockCount();
 int ThreadNumber();
 char* SharedMemory();
 
 // Checks an access of `size` bytes through a pointer that derives from `base`.
 void CheckAccess(const void* base, const void* address, Size size, Size alignment, bool writes);
+
+// PTX's cp.async of 16 bytes, and cp.async.wait_all. Until the wait, the destination holds NaNs.
+void StartCopy(void* to, const void* base, const void* from);
+void AwaitCopies();
 
 // `site` is the place in the kernel at which the threads must meet.
 void Barrier(const void* site);

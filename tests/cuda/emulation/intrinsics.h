@@ -32,12 +32,14 @@ inline void memcpy(void* to, const void* from, emulation::Size size) {
   __builtin_memcpy(to, from, size);
 }
 
+using emulation::AwaitCopies;
 using emulation::BFloatFromFloat;
 using emulation::FloatFromHalf;
 using emulation::HalfFromFloat;
 using emulation::SharedMemory;
 
 inline int Block() { return emulation::BlockNumber(); }
+inline int Blocks() { return emulation::BlockCount(); }
 inline int Thread() { return emulation::ThreadNumber(); }
 inline void Barrier() { emulation::Barrier(SITE); }
 
@@ -50,6 +52,11 @@ template <typename Value, typename T>
 void Write(T* base, long long offset, const Value& value) {
   emulation::CheckAccess(base, base + offset, sizeof(Value), alignof(Value), true);
   *reinterpret_cast<Value*>(base + offset) = value;
+}
+
+template <typename T>
+void StartCopy(T* to, const T* base, long long offset) {
+  emulation::StartCopy(to, base, base + offset);
 }
 
 inline bool Claim(unsigned long long* word, unsigned long long value) {

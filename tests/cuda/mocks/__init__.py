@@ -9,9 +9,11 @@ standard error and ends the process with status 70. These variables steer them:
     INGOT_MOCK_GPUS       The architecture of each GPU, with spaces between them. Default: 90.
     INGOT_MOCK_DRIVER     The CUDA version that the driver supports. Default: 13000.
     INGOT_MOCK_MEMORY     The bytes on the device. Default: 8 GiB.
-    INGOT_MOCK_FAULT      What goes wrong. In the driver: hang, crash or capture. In the
-                            libraries: start, plan, call or "captured call". In NCCL: network.
-    INGOT_MOCK_LOG        A file that gets a line for each of: allocate, launch KERNEL,
+    INGOT_MOCK_FAULT      What goes wrong. In the driver: hang, crash, capture or update. In the
+                            libraries: start, plan, call, "captured call" or "dynamic shapes". In
+                            NCCL: network.
+    INGOT_MOCK_LOG        A file that gets a line for each of: allocate, upload BYTES, wait,
+                            kernel cache, update, launch KERNEL,
                             instantiate, replay, plan LIBRARY, call LIBRARY and nccl CALL.
 """
 

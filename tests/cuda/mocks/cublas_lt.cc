@@ -65,11 +65,13 @@ struct Matrix {
   Matrix(cublasLtMatrixLayout_t handle, int64_t operation) {
     const Attributes& layout = Of(handle);
     const int64_t data_type = layout[CUBLASLT_MATRIX_LAYOUT_TYPE];
-    type = data_type == CUDA_R_32F   ? Element::kF32
-           : data_type == CUDA_R_16F ? Element::kF16
-                                     : Element::kBF16;
-    Require(type != Element::kBF16 || data_type == CUDA_R_16BF, "the mock lacks type {}",
-            data_type);
+    const std::map<int64_t, Element> types = {{CUDA_R_32F, Element::kF32},
+                                              {CUDA_R_16F, Element::kF16},
+                                              {CUDA_R_16BF, Element::kBF16},
+                                              {CUDA_R_8I, Element::kI8},
+                                              {CUDA_R_32I, Element::kI32}};
+    Require(types.contains(data_type), "the mock lacks type {}", data_type);
+    type = types.at(data_type);
     sizes = {layout[CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT], layout[CUBLASLT_MATRIX_LAYOUT_ROWS],
              layout[CUBLASLT_MATRIX_LAYOUT_COLS]};
     strides = {layout[CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET], 1,
@@ -108,13 +110,31 @@ struct Matmul {
                 matrices[1].sizes == std::array{batch, k, n} &&
                 matrices[2].sizes == matrices[3].sizes,
             "the sizes of a matmul's matrices disagree");
-    Require(std::ranges::count(matrices, type(), &Matrix::type) == 4, "a matmul's types differ");
+    const Element factors = is_integer() ? Element::kI8 : type();
+    Require(std::ranges::equal(matrices, std::array{factors, factors, type(), type()}, {},
+                               &Matrix::type) &&
+                is_integer() == (type() == Element::kI32),
+            "a matmul's types disagree");
+    Require(!is_integer() || operation[CUBLASLT_MATMUL_DESC_EPILOGUE] == CUBLASLT_EPILOGUE_DEFAULT,
+            "integers have no epilogue");
     Require(!tf32() || type() == Element::kF32, "TF32 is for f32 matrices");
     Require(batch == 1 || matrices[3].strides[0] != 0, "the results of a batch overlap");
     Require(!has(CUBLASLT_EPILOGUE_BIAS) || bias() != nullptr, "the epilogue has no bias pointer");
   }
 
   Element type() const { return matrices[3].type; }
+  bool is_integer() const {
+    return operation[CUBLASLT_MATMUL_DESC_COMPUTE_TYPE] == CUBLAS_COMPUTE_32I;
+  }
+  // For integers, the documentation wants both factors along the depth, and multiples of 4.
+  bool has_algorithm() const {
+    const auto suits = [](const Matrix& matrix, int depth) {
+      return matrix.strides[depth] == 1 && matrix.sizes[depth] % 4 == 0 &&
+             matrix.strides[3 - depth] % 4 == 0;
+    };
+    return !is_integer() ||
+           (suits(matrices[0], 2) && suits(matrices[1], 1) && matrices[3].sizes[1] % 4 == 0);
+  }
   bool tf32() const {
     return operation[CUBLASLT_MATMUL_DESC_COMPUTE_TYPE] == CUBLAS_COMPUTE_32F_FAST_TF32;
   }
@@ -147,8 +167,9 @@ struct Matmul {
     std::vector<float> values;
     for (int64_t line = 0; line < matrix.sizes[1 + which]; ++line) {
       for (int64_t i = 0; i < matrix.sizes[2 - which]; ++i) {
-        const float value = Load(
-            type(), data, which == 0 ? matrix.Index(batch, line, i) : matrix.Index(batch, i, line));
+        const float value =
+            Load(matrix.type, data,
+                 which == 0 ? matrix.Index(batch, line, i) : matrix.Index(batch, i, line));
         values.push_back(tf32() ? RoundToTf32(value) : value);
       }
     }
@@ -225,9 +246,11 @@ cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* layout, cudaDa
 cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* operation,
                                         cublasComputeType_t compute_type,
                                         cudaDataType_t scale_type) {
-  Require(scale_type == CUDA_R_32F &&
-              (compute_type == CUBLAS_COMPUTE_32F || compute_type == CUBLAS_COMPUTE_32F_FAST_TF32),
-          "sums and scales are to be f32");
+  const bool is_float =
+      compute_type == CUBLAS_COMPUTE_32F || compute_type == CUBLAS_COMPUTE_32F_FAST_TF32;
+  Require(is_float ? scale_type == CUDA_R_32F
+                   : compute_type == CUBLAS_COMPUTE_32I && scale_type == CUDA_R_32I,
+          "sums and scales are to be both f32 or both i32");
   return Attributes()
       .With<int32_t>(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE, compute_type)
       .With<int32_t>(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_N)
@@ -293,7 +316,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle,
                                              ~CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE) == 0,
           "the preference lets partial sums be rounded to a half type");
   Log("plan cuBLASLt");
-  *count = Fails("plan") ? 0 : 1;
+  *count = Fails("plan") || !matmul.has_algorithm() ? 0 : 1;
   if (*count == 0) return CUBLAS_STATUS_NOT_SUPPORTED;
   Algorithm algorithm{
       matmul.Fingerprint(),
@@ -328,8 +351,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t oper
     return CUBLAS_STATUS_NOT_SUPPORTED;
   }
   Log("call cuBLASLt");
-  LoadedDriver().Enqueue(stream, [=, alpha = *static_cast<const float*>(alpha),
-                                  beta = *static_cast<const float*>(beta)] {
+  const Element scales = matmul.is_integer() ? Element::kI32 : Element::kF32;
+  LoadedDriver().Enqueue(stream, [=, alpha = Load(scales, alpha, 0), beta = Load(scales, beta, 0)] {
     LoadedDriver().RequireOnDevice(workspace, workspace_bytes, "the workspace");
     std::memset(workspace, 0xff, algorithm.workspace_bytes);
     matmul.Compute(alpha, beta, data);

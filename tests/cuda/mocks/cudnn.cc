@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <deque>
 
 #include "tests/cuda/mocks/cudnn_descriptor.h"
 #include "tests/cuda/mocks/cudnn_operations.h"
@@ -52,6 +53,9 @@ std::vector<Descriptor> Rank(const Descriptor& heuristic) {
   const Descriptor& graph = heuristic.child(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
   std::vector<Descriptor> configurations;
   if (!HasEngines(graph) || Fails("plan")) return configurations;
+  if (Fails("dynamic shapes") &&
+      graph.words.contains(CUDNN_ATTR_OPERATIONGRAPH_IS_DYNAMIC_SHAPE_ENABLED))
+    return configurations;
   const bool fallback = heuristic.word(CUDNN_ATTR_ENGINEHEUR_MODE) == CUDNN_HEUR_MODE_FALLBACK;
   if (fallback && NeedsTensorCores(graph)) return configurations;
   for (int64_t index = 0; index < std::ssize(kEngines); ++index) {
@@ -91,9 +95,9 @@ struct Destination {
   void* elements;
 };
 
-// A tensor that is passed by value is read at once, into `scalar`.
+// A tensor that is passed by value is read at once, into `scalars`.
 std::map<int64_t, void*> Addresses(const Descriptor& graph, const Descriptor& arguments,
-                                   float& scalar) {
+                                   std::deque<float>& scalars) {
   const Sizes& ids = arguments.words.at(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
   const Sizes& pointers = arguments.words.at(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS);
   const std::map<int64_t, const Descriptor*> tensors = RealTensors(graph);
@@ -107,8 +111,7 @@ std::map<int64_t, void*> Addresses(const Descriptor& graph, const Descriptor& ar
     Require(IsAligned(address, tensor->word(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT)),
             "tensor {} is less aligned than declared", id);
     const bool by_value = tensor->word(CUDNN_ATTR_TENSOR_IS_BY_VALUE) != 0;
-    if (by_value) scalar = *static_cast<const float*>(address);
-    addresses[id] = by_value ? &scalar : address;
+    addresses[id] = by_value ? &scalars.emplace_back(*static_cast<const float*>(address)) : address;
   }
   return addresses;
 }
@@ -170,6 +173,12 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t handle) {
   descriptor.RequireComplete();
   RequireConsistent(descriptor);
   if (descriptor.type == CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR) Log("plan cuDNN");
+  if (descriptor.type == CUDNN_BACKEND_KERNEL_CACHE_DESCRIPTOR) {
+    Require(descriptor.child(CUDNN_ATTR_KERNEL_CACHE_OPERATION_GRAPH)
+                    .word(CUDNN_ATTR_OPERATIONGRAPH_IS_DYNAMIC_SHAPE_ENABLED) != 0,
+            "a kernel cache is for a graph with dynamic shapes");
+    Log("kernel cache");
+  }
   if (descriptor.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR) {
     LoadedDriver().RequireUncaptured("making a plan");
     if (!Traits(EngineOfPlan(descriptor)).supported) return CUDNN_STATUS_NOT_SUPPORTED;
@@ -208,16 +217,16 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
   const Engine& engine = Traits(EngineOfPlan(Of(plan)));
   Require(engine.allowed, "an engine's numerical notes were ignored");
   const Descriptor& graph = EngineOfPlan(Of(plan)).child(CUDNN_ATTR_ENGINE_OPERATION_GRAPH);
-  const auto scalar = std::make_shared<float>();
-  const std::map<int64_t, void*> addresses = Addresses(graph, Of(arguments), *scalar);
+  const auto scalars = std::make_shared<std::deque<float>>();
+  const std::map<int64_t, void*> addresses = Addresses(graph, Of(arguments), *scalars);
   void* workspace = std::bit_cast<void*>(Of(arguments).word(CUDNN_ATTR_VARIANT_PACK_WORKSPACE));
   if (Fails(LoadedDriver().IsCapturing(handle->stream) ? "captured call" : "call")) {
     return CUDNN_STATUS_NOT_SUPPORTED;
   }
   Log("call cuDNN");
-  LoadedDriver().Enqueue(handle->stream, [&engine, graph, addresses, scalar, workspace] {
+  LoadedDriver().Enqueue(handle->stream, [&engine, graph, addresses, scalars, workspace] {
     LoadedDriver().RequireOnDevice(workspace, engine.workspace_bytes, "the workspace");
-    std::memset(workspace, 0xff, engine.workspace_bytes);
+    std::fill_n(static_cast<char*>(workspace), engine.workspace_bytes, -1);
     Compute(graph, addresses,
             std::ranges::count(engine.notes, CUDNN_NUMERICAL_NOTE_TENSOR_CORE) > 0);
   });

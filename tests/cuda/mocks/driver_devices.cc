@@ -40,6 +40,7 @@ CUresult cuGetProcAddress(const char* name, void** address, int version, cuuint6
     #name, { since, reinterpret_cast<void*>(PFN_##name##_v##since{name}) } \
   }
   static const std::map<std::string_view, EntryPoint> kEntryPoints = {
+      INGOT_ENTRY(cuCtxGetCurrent, 4000),
       INGOT_ENTRY(cuCtxSetCurrent, 4000),
       INGOT_ENTRY(cuDeviceGet, 2000),
       INGOT_ENTRY(cuDeviceGetAttribute, 2000),
@@ -47,6 +48,7 @@ CUresult cuGetProcAddress(const char* name, void** address, int version, cuuint6
       INGOT_ENTRY(cuDeviceGetName, 2000),
       INGOT_ENTRY(cuDevicePrimaryCtxRelease, 11000),
       INGOT_ENTRY(cuDevicePrimaryCtxRetain, 7000),
+      INGOT_ENTRY(cuDeviceTotalMem, 3020),
       INGOT_ENTRY(cuEventCreate, 2000),
       INGOT_ENTRY(cuEventDestroy, 4000),
       INGOT_ENTRY(cuEventElapsedTime, 2000),
@@ -58,6 +60,8 @@ CUresult cuGetProcAddress(const char* name, void** address, int version, cuuint6
       INGOT_ENTRY(cuGetErrorString, 6000),
       INGOT_ENTRY(cuGraphDestroy, 10000),
       INGOT_ENTRY(cuGraphExecDestroy, 10000),
+      INGOT_ENTRY(cuGraphExecKernelNodeSetParams, 12000),
+      INGOT_ENTRY(cuGraphExecMemcpyNodeSetParams, 10020),
       INGOT_ENTRY(cuGraphInstantiateWithFlags, 11040),
       INGOT_ENTRY(cuGraphLaunch, 10000),
       INGOT_ENTRY(cuInit, 2000),
@@ -78,6 +82,9 @@ CUresult cuGetProcAddress(const char* name, void** address, int version, cuuint6
       INGOT_ENTRY(cuStreamCreate, 2000),
       INGOT_ENTRY(cuStreamDestroy, 4000),
       INGOT_ENTRY(cuStreamEndCapture, 10000),
+      INGOT_ENTRY(cuStreamGetCaptureInfo, 11030),
+      INGOT_ENTRY(cuStreamGetCtx, 9020),
+      INGOT_ENTRY(cuStreamIsCapturing, 10000),
       INGOT_ENTRY(cuStreamQuery, 2000),
       INGOT_ENTRY(cuStreamWaitEvent, 3020),
   };
@@ -159,6 +166,8 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   const Machine::Access machine;
   *context = &machine->contexts[device];
   (*context)->device = device;
+  (*context)->legacy_stream.context = *context;
+  machine->streams.insert(&(*context)->legacy_stream);
   (*context)->architecture = ArchitectureOf(device);
   ++(*context)->references;
   return CUDA_SUCCESS;
@@ -179,5 +188,10 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
 
 CUresult cuCtxSetCurrent(CUcontext context) {
   Machine::current = context;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  *context = Machine::current;
   return CUDA_SUCCESS;
 }

@@ -120,9 +120,11 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
   return CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                        CUstream stream, void** parameters, void** extra) {
+namespace {
+
+CUgraphNode_st KernelNode(const CUDA_KERNEL_NODE_PARAMS& launch) {
+  const auto [function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, parameters,
+              extra, kernel, context] = launch;
   const Machine::Access machine;
   const std::string& name = function->name;
   const Extent grid = {grid_x, grid_y, grid_z};
@@ -140,9 +142,30 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
   std::vector<uint64_t> words(function->kernel.parameter_bytes / sizeof(uint64_t));
   for (size_t i = 0; i < words.size(); ++i) std::memcpy(&words[i], parameters[i], sizeof(uint64_t));
   if (function->emulation == nullptr) function->emulation = FindEmulation(name);
-  machine->Enqueue(stream, [=, emulation = function->emulation] {
-    Emulate(emulation, name, grid, block, shared_bytes, words);
-  });
-  ingot::mocks::Log("launch " + name);
+  return {ingot::mocks::Always([=, emulation = function->emulation] {
+            Emulate(emulation, name, grid, block, shared_bytes, words);
+          }),
+          function};
+}
+
+}  // namespace
+
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec executable, CUgraphNode node,
+                                        const CUDA_KERNEL_NODE_PARAMS* launch) {
+  const Machine::Access machine;
+  CUgraphNode_st& own = machine->NodeOf(executable, node);
+  Require(own.function == launch->func, "the mock does not change a node's kernel");
+  if (ingot::mocks::Fails("update")) return CUDA_ERROR_INVALID_VALUE;
+  own = KernelNode(*launch);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void** parameters, void** extra) {
+  Machine::Instance().EnqueueNode(
+      stream, KernelNode({function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes,
+                          parameters, extra}));
+  ingot::mocks::Log("launch " + function->name);
   return CUDA_SUCCESS;
 }

@@ -39,14 +39,20 @@ CUresult Free(ingot::mocks::Ranges& ranges, void* address) {
 }
 
 // The addresses are checked as the copy runs, by when their memory may have been freed.
-CUresult EnqueueCopy(CUstream stream, char* to, const ingot::mocks::Ranges& to_ranges,
-                     const void* from, const ingot::mocks::Ranges& from_ranges, size_t bytes) {
-  Machine::Instance().Enqueue(stream, [=, &to_ranges, &from_ranges] {
+CUgraphNode_st CopyNode(char* to, const ingot::mocks::Ranges& to_ranges, const void* from,
+                        const ingot::mocks::Ranges& from_ranges, size_t bytes) {
+  const auto copy = [=, &to_ranges, &from_ranges] {
     Require(bytes <= to_ranges.BytesFrom(to) && bytes <= from_ranges.BytesFrom(from),
             "a copy of {} bytes leaves its allocation, or blocks on memory that is not pinned",
             bytes);
     std::memcpy(to, from, bytes);
-  });
+  };
+  return {.start = ingot::mocks::Always(copy), .is_copy = &to_ranges == &from_ranges};
+}
+
+CUresult EnqueueCopy(CUstream stream, char* to, const ingot::mocks::Ranges& to_ranges,
+                     const void* from, const ingot::mocks::Ranges& from_ranges, size_t bytes) {
+  Machine::Instance().EnqueueNode(stream, CopyNode(to, to_ranges, from, from_ranges, bytes));
   return CUDA_SUCCESS;
 }
 
@@ -92,6 +98,7 @@ CUresult cuMemFreeHost(void* address) {
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
   const Machine::Access machine;
+  ingot::mocks::Log(std::format("upload {}", bytes));
   if (machine->pinned_memory.BytesFrom(from) > 0) {
     return EnqueueCopy(stream, Pointer(to), machine->device_memory, from, machine->pinned_memory,
                        bytes);
@@ -123,4 +130,23 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUst
     std::memset(Pointer(to), value, bytes);
   });
   return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice device) {
+  *bytes = Capacity();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecMemcpyNodeSetParams(CUgraphExec executable, CUgraphNode node,
+                                        const CUDA_MEMCPY3D* copy, CUcontext context) {
+  const Machine::Access machine;
+  CUgraphNode_st& own = machine->NodeOf(executable, node);
+  Require(own.is_copy && context == Machine::current &&
+              copy->srcMemoryType == CU_MEMORYTYPE_DEVICE &&
+              copy->dstMemoryType == CU_MEMORYTYPE_DEVICE && copy->WidthInBytes > 0 &&
+              copy->Height == 1 && copy->Depth == 1,
+          "a copy's node stays one-dimensional, within the device, and not empty");
+  own = CopyNode(Pointer(copy->dstDevice), machine->device_memory, Pointer(copy->srcDevice),
+                 machine->device_memory, copy->WidthInBytes);
+  return ingot::mocks::Fails("update") ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
 }

@@ -10,7 +10,7 @@ using ingot::mocks::Fails;
 using ingot::mocks::Log;
 using ingot::mocks::Machine;
 using ingot::mocks::Require;
-using ingot::mocks::Work;
+using ingot::mocks::Task;
 
 struct CUevent_st {
   bool timed = true;
@@ -18,21 +18,14 @@ struct CUevent_st {
   CUstream stream = nullptr;
   std::shared_ptr<bool> reached;
   std::optional<std::chrono::steady_clock::time_point> time;
-};
-
-struct CUgraph_st {
-  Work work;
-};
-
-struct CUgraphExec_st {
-  std::shared_ptr<Work> work;  // A launch outlives the destruction of its graph.
+  std::weak_ptr<CUgraph_st> captured;  // Set if that record was in a capture.
 };
 
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   const Machine::Access machine;
   Require(flags == CU_STREAM_NON_BLOCKING,
           "others' use of the legacy stream would spoil a capture");
-  *stream = machine->Create(CUstream_st());
+  *stream = machine->Create(CUstream_st{Machine::current});
   machine->streams.insert(*stream);
   return CUDA_SUCCESS;
 }
@@ -47,7 +40,9 @@ CUresult cuStreamDestroy(CUstream stream) {
 CUresult cuStreamQuery(CUstream stream) {
   const Machine::Access machine;
   machine->RequireUncaptured("cuStreamQuery");
-  if (machine->Use(stream).pending.empty()) return CUDA_SUCCESS;
+  stream = &machine->StreamOf(stream);
+  if (stream->pending.empty()) return CUDA_SUCCESS;
+  Log("wait");
   stream->polled = !stream->polled;
   if (stream->polled || Fails("hang") || !machine->Run(stream)) return CUDA_ERROR_NOT_READY;
   return Fails("crash") ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS;
@@ -58,44 +53,89 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
   machine->RequireUncaptured("cuStreamBeginCapture");
   Require(mode != CU_STREAM_CAPTURE_MODE_GLOBAL,
           "a global capture forbids other threads to allocate");
-  machine->Use(stream).captured.emplace();
+  machine->Use(stream).captured = std::make_shared<CUgraph_st>();
+  stream->last_node = nullptr;
   Machine::capturing = stream;
   return CUDA_SUCCESS;
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   const Machine::Access machine;
-  Require(machine->IsCapturing(stream), "a capture ends on the stream and thread that began it");
+  Require(stream == Machine::capturing, "a capture ends on the stream and thread that began it");
   Machine::capturing = nullptr;
-  Work work = *std::exchange(stream->captured, std::nullopt);
+  const std::shared_ptr<CUgraph_st> captured = stream->captured;
+  bool is_joined = true;
+  for (CUstream each : machine->streams) {
+    if (each->captured != captured) continue;
+    each->captured = nullptr;
+    is_joined &= !std::exchange(each->is_unjoined, false);
+  }
   *graph = nullptr;
+  Require(is_joined, "a capture ends before its stream has followed all the others");
   if (Fails("capture")) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
-  *graph = machine->Create(CUgraph_st{std::move(work)});
+  *graph = machine->Create(std::move(*captured));
+  ++machine->graphs;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id,
+                                CUgraph* graph, const CUgraphNode** nodes, size_t* count) {
+  const Machine::Access machine;
+  Require(machine->IsCapturing(stream), "the mock tells only of a capture");
+  *status = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+  *nodes = &stream->last_node;
+  *count = stream->last_node != nullptr ? 1 : 0;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  *status = Machine::Access()->IsCapturing(stream) ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                                   : CU_STREAM_CAPTURE_STATUS_NONE;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  *context = Machine::Access()->StreamOf(stream).context;
   return CUDA_SUCCESS;
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
                                      unsigned long long flags) {
   const Machine::Access machine;
-  *executable = machine->Create(CUgraphExec_st{std::make_shared<Work>(machine->Use(graph).work)});
+  *executable = machine->Create(CUgraphExec_st{graph});
+  for (CUgraphNode_st& node : machine->Use(graph).nodes)
+    (*executable)->nodes.emplace_back(&node, node);
+  ++machine->graphs;
   Log("instantiate");
   return CUDA_SUCCESS;
 }
 
+// Neither a later update nor the graph's destruction changes a launch.
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
   const Machine::Access machine;
   machine->RequireUncaptured("cuGraphLaunch");
-  machine->Enqueue(stream, [nodes = machine->Use(executable).work] {
-    for (const auto& work : *nodes) work();
+  std::deque<Task> tasks;
+  for (const auto& [original, node] : machine->Use(executable).nodes) tasks.push_back(node.start());
+  machine->EnqueueUntilDone(stream, [&] {
+    return [tasks = std::move(tasks)]() mutable {
+      while (!tasks.empty() && tasks.front()()) tasks.pop_front();
+      return tasks.empty();
+    };
   });
   Log("replay");
   return CUDA_SUCCESS;
 }
 
-CUresult cuGraphDestroy(CUgraph graph) { return Machine::Access()->Destroy(graph); }
+CUresult cuGraphDestroy(CUgraph graph) {
+  const Machine::Access machine;
+  --machine->graphs;
+  return machine->Destroy(graph);
+}
 
 CUresult cuGraphExecDestroy(CUgraphExec executable) {
-  return Machine::Access()->Destroy(executable);
+  const Machine::Access machine;
+  --machine->graphs;
+  return machine->Destroy(executable);
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned flags) {
@@ -103,11 +143,16 @@ CUresult cuEventCreate(CUevent* event, unsigned flags) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuEventRecord(CUevent event, CUstream stream) {
+CUresult cuEventRecord(CUevent event, CUstream handle) {
   const Machine::Access machine;
+  CUstream stream = &machine->StreamOf(handle);
+  if (stream->captured) {
+    machine->Use(event) = {.timed = event->timed, .stream = stream, .captured = stream->captured};
+    return CUDA_SUCCESS;
+  }
   machine->RequireUncaptured("recording an event");
   machine->Use(event) = {event->timed, stream, std::make_shared<bool>(false)};
-  machine->Enqueue(stream, [event, timed = event->timed, reached = event->reached] {
+  machine->Enqueue(handle, [event, timed = event->timed, reached = event->reached] {
     *reached = true;
     if (timed) Machine::Instance().Use(event).time = std::chrono::steady_clock::now();
   });
@@ -116,10 +161,18 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
   const Machine::Access machine;
-  Require(machine->Use(event).reached != nullptr,
-          "an event that was never recorded orders nothing");
+  CUstream_st& queue = machine->StreamOf(stream);
+  if (const std::shared_ptr<CUgraph_st> captured = machine->Use(event).captured.lock()) {
+    queue.captured = captured;
+    queue.last_node = nullptr;
+    if (stream == Machine::capturing) event->stream->is_unjoined = false;
+    return CUDA_SUCCESS;
+  }
+  Require(event->reached != nullptr,
+          "an event that was never recorded, or last in a capture, orders nothing");
+  Require(!queue.captured, "a capture cannot wait for work outside it");
   machine->EnqueueUntilDone(stream, [awaited = *event] {
-    return Machine::Instance().Run(awaited.stream, awaited.reached.get());
+    return [awaited] { return Machine::Instance().Run(awaited.stream, awaited.reached.get()); };
   });
   return CUDA_SUCCESS;
 }
@@ -130,7 +183,7 @@ CUresult cuEventQuery(CUevent event) {
   const Machine::Access machine;
   machine->RequireUncaptured("cuEventQuery");
   Require(machine->Use(event).reached != nullptr, "an event that was never recorded tells nothing");
-  if (Fails("hang")) return CUDA_ERROR_NOT_READY;
+  if (Fails("hang") && !*event->reached) return CUDA_ERROR_NOT_READY;
   for (CUstream other : machine->streams) {
     if (others_first && other != event->stream) machine->Run(other);
   }

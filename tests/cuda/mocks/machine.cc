@@ -45,30 +45,46 @@ void Machine::RequireOnDevice(const void* address, uint64_t bytes, std::string_v
 }
 
 void Machine::Enqueue(CUstream stream, std::function<void()> work) {
-  const Access locked;
-  if (stream != nullptr && Use(stream).captured) {
-    CurrentContext("adding work to a graph");
-    stream->captured->push_back(std::move(work));
-    return;
-  }
-  EnqueueUntilDone(stream, [work = std::move(work)] {
-    work();
-    return true;
-  });
+  EnqueueNode(stream, {Always(std::move(work))});
 }
 
-void Machine::EnqueueUntilDone(CUstream stream, std::function<bool()> work) {
+void Machine::EnqueueUntilDone(CUstream stream, std::function<Task()> start) {
+  EnqueueNode(stream, {std::move(start)});
+}
+
+void Machine::EnqueueNode(CUstream stream, CUgraphNode_st node) {
   const Access locked;
-  CurrentContext("adding work to a stream");
-  Require(stream != nullptr,
-          "work on the legacy stream is neither ordered with the rest nor captured");
-  CUstream_st& queue = Use(stream);
-  Require(!queue.captured, "the mock captures no work that waits");
-  queue.pending.push_back(std::move(work));
+  CUstream_st& queue = StreamOf(stream);
+  Require(queue.context == &CurrentContext("adding work to a stream"),
+          "a stream is of another context");
+  if (queue.captured) {
+    queue.last_node = &queue.captured->nodes.emplace_back(std::move(node));
+    queue.is_unjoined = &queue != capturing;
+    return;
+  }
+  queue.pending.push_back(node.start());
   Require(queue.pending.size() <= kQueueLength, "a full queue blocks with no deadline");
 }
 
-bool Machine::IsCapturing(CUstream stream) { return stream != nullptr && stream == capturing; }
+CUstream_st& Machine::StreamOf(CUstream stream) {
+  Require(stream != nullptr,
+          "work on the null stream is neither ordered with the rest nor captured");
+  return stream == CU_STREAM_LEGACY ? CurrentContext("the legacy stream").legacy_stream
+                                    : Use(stream);
+}
+
+CUgraphNode_st& Machine::NodeOf(CUgraphExec executable, CUgraphNode node) {
+  Use(Use(executable).graph);
+  const auto found =
+      std::ranges::find(executable->nodes, node, &std::pair<CUgraphNode, CUgraphNode_st>::first);
+  Require(found != executable->nodes.end(), "a node is not of the graph that was instantiated");
+  Log("update");
+  return found->second;
+}
+
+bool Machine::IsCapturing(CUstream stream) {
+  return stream != nullptr && StreamOf(stream).captured != nullptr;
+}
 
 CUctx_st& Machine::CurrentContext(std::string_view call) const {
   Require(current != nullptr && current->references > 0, "{} needs a current context", call);

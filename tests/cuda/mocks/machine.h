@@ -11,7 +11,9 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <list>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -22,23 +24,57 @@
 
 namespace ingot::mocks {
 
-using Work = std::vector<std::function<void()>>;
+// A piece of work says whether it is done. One that is not is tried again.
+using Task = std::function<bool()>;
 
 }  // namespace ingot::mocks
+
+struct CUgraphNode_st {
+  std::function<ingot::mocks::Task()> start;  // Gives the task for one launch of the graph.
+  CUfunction function = nullptr;              // Of a kernel.
+  bool is_copy = false;
+};
+
+// Its nodes run in the order in which they were added, whatever stream they came from.
+struct CUgraph_st {
+  std::list<CUgraphNode_st> nodes;
+};
+
+struct CUgraphExec_st {
+  CUgraph graph;
+  std::vector<std::pair<CUgraphNode, CUgraphNode_st>>
+      nodes;  // Each with the one that it was made from.
+};
+
+struct CUstream_st {
+  CUcontext context = nullptr;
+  std::deque<ingot::mocks::Task> pending;
+  bool polled = false;
+  // The graph that it is being captured into, and the node that it added last.
+  std::shared_ptr<CUgraph_st> captured;
+  CUgraphNode last_node = nullptr;
+  bool is_unjoined =
+      false;  // Whether it has work in that graph which the first stream does not follow.
+};
 
 struct CUctx_st {
   int device = 0;
   int architecture = 0;
   int references = 0;
-};
-
-struct CUstream_st {
-  std::deque<std::function<bool()>> pending;  // Each says whether it is done.
-  std::optional<ingot::mocks::Work> captured;
-  bool polled = false;
+  CUstream_st legacy_stream;
 };
 
 namespace ingot::mocks {
+
+// For a node whose work is done at the first try.
+inline std::function<Task()> Always(std::function<void()> work) {
+  return [work = std::move(work)] {
+    return [work] {
+      work();
+      return true;
+    };
+  };
+}
 
 // For one block, from the CUDA programming guide's table of compute capabilities.
 inline int MaxSharedBytes(int architecture) {
@@ -73,7 +109,13 @@ class Machine final : public DriverServices {
   void RequireUncaptured(std::string_view call) override;
   void RequireOnDevice(const void* address, uint64_t bytes, std::string_view what) override;
   void Enqueue(CUstream stream, std::function<void()> work) override;
-  void EnqueueUntilDone(CUstream stream, std::function<bool()> work) override;
+  void EnqueueUntilDone(CUstream stream, std::function<Task()> start) override;
+  void EnqueueNode(CUstream stream, CUgraphNode_st node);
+  bool HasGraphs() override { return graphs > 0; }
+  // Takes CU_STREAM_LEGACY too.
+  CUstream_st& StreamOf(CUstream stream);
+  // The executable graph's own copy of a node, which is to be updated.
+  CUgraphNode_st& NodeOf(CUgraphExec executable, CUgraphNode node);
   int CurrentDevice() override { return CurrentContext("NCCL").device; }
   bool IsCapturing(CUstream stream) override;
 
@@ -111,6 +153,7 @@ class Machine final : public DriverServices {
   std::map<CUdevice, CUctx_st> contexts;
   std::set<const void*> handles;
   std::set<CUstream> streams;
+  int graphs = 0;  // Captured or instantiated.
   Ranges device_memory;
   Ranges pinned_memory;
 

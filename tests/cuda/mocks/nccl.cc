@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "tests/cuda/mocks/elements.h"
 #include "tests/cuda/mocks/rules.h"
 
 using ingot::mocks::Fails;
@@ -78,6 +79,7 @@ struct Group {
 template <typename Visit>
 auto VisitType(ncclDataType_t type, const Visit& visit) {
   if (type == ncclFloat32) return visit(float{});
+  if (type == ncclFloat16 || type == ncclBfloat16) return visit(uint16_t{});
   if (type == ncclFloat64) return visit(double{});
   if (type == ncclInt32 || type == ncclUint32) return visit(uint32_t{});
   if (type == ncclInt64 || type == ncclUint64) return visit(uint64_t{});
@@ -91,6 +93,15 @@ void Deliver(const Piece& piece, std::string_view message) {
   const char* data = message.data() + call.size() + 1;
   if (!piece.added_as) {
     std::memcpy(piece.data, data, piece.bytes);
+    return;
+  }
+  if (piece.added_as == ncclFloat16 || piece.added_as == ncclBfloat16) {
+    using ingot::mocks::Element;
+    const Element type = piece.added_as == ncclFloat16 ? Element::kF16 : Element::kBF16;
+    std::vector<uint16_t> terms(piece.bytes / 2);
+    std::memcpy(terms.data(), data, piece.bytes);
+    for (int64_t i = 0; i < std::ssize(terms); ++i)
+      Store(type, piece.data, i, Load(type, piece.data, i) + Load(type, terms.data(), i));
     return;
   }
   VisitType(*piece.added_as, [&]<typename T>(T term) {
@@ -150,10 +161,17 @@ ncclResult_t Connect(ncclComm& communicator) {
 }
 
 ncclResult_t Launch(ncclComm& communicator, Group launched) {
-  const auto group = std::make_shared<Group>(std::move(launched));
+  // Ranks must agree on whether a call is captured.
+  if (LoadedDriver().IsCapturing(launched.stream)) {
+    for (std::vector<Piece>* pieces : {&launched.sends, &launched.receives}) {
+      for (Piece& piece : *pieces) piece.call += " in a graph";
+    }
+  }
   LoadedDriver().EnqueueUntilDone(
-      group->stream, [group, mailbox = std::weak_ptr(communicator.mailbox)] {
-        return mailbox.expired() || (!Fails("network") && Advance(*group, *mailbox.lock()));
+      launched.stream, [launched, mailbox = std::weak_ptr(communicator.mailbox)] {
+        return [group = launched, mailbox]() mutable {
+          return mailbox.expired() || (!Fails("network") && Advance(group, *mailbox.lock()));
+        };
       });
   communicator.has_launched = true;
   return ncclSuccess;
@@ -250,6 +268,7 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t handle, ncclResult_t* state) {
 }
 
 ncclResult_t ncclCommAbort(ncclComm_t communicator) {
+  Require(!LoadedDriver().HasGraphs(), "to abort waits for ever while a graph has its collectives");
   delete &Use(communicator);
   communicators.erase(communicator);
   Log("nccl abort");

@@ -55,8 +55,10 @@ class DriverServices {
 
   // Runs `work` when the stream gets to it, or records it in the graph that is being captured.
   virtual void Enqueue(CUstream stream, std::function<void()> work) = 0;
-  // The same, for work that depends on other processes: it is tried until it returns true.
-  virtual void EnqueueUntilDone(CUstream stream, std::function<bool()> work) = 0;
+  // The same, for work that depends on other processes. For each run, `start` gives a function that
+  // is tried until it returns true.
+  virtual void EnqueueUntilDone(CUstream stream, std::function<std::function<bool()>()> start) = 0;
+  virtual bool HasGraphs() = 0;
   virtual bool IsCapturing(CUstream stream) = 0;
 
  protected:

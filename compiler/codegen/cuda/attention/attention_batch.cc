@@ -45,13 +45,26 @@ std::string AttentionBatch::Compute(Elements& elements, mlir::Value scalar, cons
   return elements.Compute(scalar, index).Lane();
 }
 
-MatmulShape AcrossLines(const Dim& own, mlir::Value other, const Dim& others) {
+MatmulShape AcrossLines(mlir::Value tensor, const Dim& own, mlir::Value other, const Dim& others) {
   const Dim depth = ShapeOf(other).back();
-  return {ElementOf(other), own, depth, others, !LiesAlongDepth(other), depth};
+  return {.type = ElementOf(other),
+          .rows = own,
+          .depth = depth,
+          .columns = others,
+          .depth_last = !LiesAlongDepth(other),
+          .depth_run = depth,
+          .lhs_moves = MovesOnly(tensor),
+          .rhs_moves = MovesOnly(other)};
 }
 
 MatmulShape OverLines(const Dim& own, mlir::Value tensor, const Dim& lines) {
-  return {ElementOf(tensor), own, lines, ShapeOf(tensor).back(), LiesAlongDepth(tensor), lines};
+  return {.type = ElementOf(tensor),
+          .rows = own,
+          .depth = lines,
+          .columns = ShapeOf(tensor).back(),
+          .depth_last = LiesAlongDepth(tensor),
+          .depth_run = lines,
+          .rhs_moves = MovesOnly(tensor)};
 }
 
 }  // namespace ingot::cuda

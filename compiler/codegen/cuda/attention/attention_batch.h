@@ -37,7 +37,7 @@ class AttentionBatch {
 };
 
 // For the product of a tensor's lines with those of another, [own, n] times [other, n] transposed.
-MatmulShape AcrossLines(const Dim& own, mlir::Value other, const Dim& others);
+MatmulShape AcrossLines(mlir::Value tensor, const Dim& own, mlir::Value other, const Dim& others);
 // For [own, lines] times a tensor [lines, n].
 MatmulShape OverLines(const Dim& own, mlir::Value tensor, const Dim& lines);
 

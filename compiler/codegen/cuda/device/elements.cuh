@@ -61,6 +61,19 @@ DEVICE T* Shared(int byte_offset) {
   return reinterpret_cast<T*>(SharedMemory() + byte_offset);
 }
 
+template <typename T>
+DEVICE T* As(char* scratch) {
+  return reinterpret_cast<T*>(scratch);
+}
+
+// One of the codes of kBits each that `bytes` hold. In the last bits of 2^23 it is a float already,
+// which spares the slow unit that converts integers.
+template <int kBits, int kBytes>
+DEVICE f32 CodeOf(const Vector<u8, kBytes>& bytes, int lane) {
+  const u32 code = bytes[lane * kBits / 8] >> lane * kBits % 8 & (1 << kBits) - 1;
+  return FloatFromBits(0x4b000000 | code) - 8388608.0f;
+}
+
 // Of indices, by a divisor that is not negative. An unsigned T is the faster.
 template <typename T>
 DEVICE T FloorDiv(T a, T b) {

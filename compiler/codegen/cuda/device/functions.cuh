@@ -98,14 +98,6 @@ FUNCTION bool Less(T a, T b) { return a < b; }
 FUNCTION bool LessEqual(T a, T b) { return a <= b; }
 FUNCTION T Select(bool condition, T a, T b) { return condition ? a : b; }
 
-// The order of `sort`, in which NaN is the greatest.
-template <bool kDescending, typename T>
-DEVICE bool Precedes(T a, T b, bool is_earlier) {
-  const bool less = a < b || (a == a && b != b);
-  const bool greater = b < a || (b == b && a != a);
-  return less || greater ? greater == kDescending : is_earlier;
-}
-
 // Nothing else is contracted, so an element has the same bits wherever it is computed.
 FUNCTION T MultiplyAdd(T a, T b, T sum) {
   if constexpr (kIsFloat<T>) return fma(a, b, sum);

@@ -9,6 +9,7 @@
 namespace ingot {
 
 DEVICE int Block() { return blockIdx.x; }
+DEVICE int Blocks() { return gridDim.x; }
 DEVICE int Thread() { return threadIdx.x; }
 DEVICE void Barrier() { __syncthreads(); }
 
@@ -17,7 +18,7 @@ DEVICE char* SharedMemory() {
   return memory;
 }
 
-// Every access to a buffer or to shared memory goes through these two. `offset` counts elements.
+// Every access to a buffer or to shared memory goes through these four. `offset` counts elements.
 template <typename Value, typename T>
 DEVICE Value Read(const T* base, long long offset) {
   return *reinterpret_cast<const Value*>(base + offset);
@@ -26,6 +27,19 @@ template <typename Value, typename T>
 DEVICE void Write(T* base, long long offset, const Value& value) {
   *reinterpret_cast<Value*>(base + offset) = value;
 }
+
+// Starts to copy 16 bytes from a buffer to shared memory, through no register. They have arrived
+// once the thread has called AwaitCopies.
+template <typename T>
+DEVICE void StartCopy(T* to, const T* base, long long offset) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;"
+               :
+               : "r"(static_cast<unsigned>(__cvta_generic_to_shared(to))),
+                 "l"(__cvta_generic_to_global(base + offset))
+               : "memory");
+}
+
+DEVICE void AwaitCopies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
 // Stores `value` if `*word` is zero, and tells whether it was.
 DEVICE bool Claim(unsigned long long* word, unsigned long long value) {

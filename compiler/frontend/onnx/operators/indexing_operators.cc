@@ -24,7 +24,18 @@ Values ElementIndices(const Node& node, Builder& graph) {
   const int64_t rank = RankOf(node.Input(0));
   const Value indices = node.Indices(1);
   if (RankOf(indices) != rank) Reject("the indices have {} axes, not {}", RankOf(indices), rank);
-  return graph.IndicesAlong(indices, node.AxisAttribute(0, rank));
+  const int64_t axis = node.AxisAttribute(0, rank);
+  // Indices that repeat along whole last axes, as a graph network's do, address rows.
+  auto broadcast = indices.getDefiningOp<BroadcastOp>();
+  int64_t kept = rank;
+  while (broadcast && kept > axis + 1 && ShapeOf(broadcast.getInput())[kept - 1] == 1 &&
+         ShapeOf(indices)[kept - 1] == ShapeOf(node.Input(0))[kept - 1]) {
+    --kept;
+  }
+  if (kept == rank) return graph.IndicesAlong(indices, axis);
+  const auto leading = [&](Value tensor) { return Join({Dims(ShapeOf(tensor)).first(kept)}); };
+  const Value rows = graph.Reshape(broadcast.getInput(), leading(broadcast.getInput()));
+  return graph.IndicesAlong(graph.Broadcast(rows, leading(indices)), axis);
 }
 
 Outputs GatherElements(const Node& node, Builder& graph) {

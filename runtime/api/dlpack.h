@@ -1,0 +1,25 @@
+// Between DLPack's tensors and the runtime's.
+
+#ifndef INGOT_RUNTIME_API_DLPACK_H_
+#define INGOT_RUNTIME_API_DLPACK_H_
+
+#include <memory>
+#include <string_view>
+
+#include "ingot_dlpack.h"
+#include "runtime/device.h"
+
+namespace ingot::api {
+
+using ManagedTensor =
+    std::unique_ptr<DLManagedTensorVersioned, void (*)(DLManagedTensorVersioned*)>;
+
+// `kind` is what an error calls it, such as "input".
+Result<TensorView> FromDlpack(std::string_view kind, const char* name, const DLTensor& source);
+
+// Takes over a tensor on the GPU, and copies any other.
+Result<ManagedTensor> ToDlpack(const TensorView& view, std::shared_ptr<DeviceTensor> on_device);
+
+}  // namespace ingot::api
+
+#endif  // INGOT_RUNTIME_API_DLPACK_H_
