@@ -20,6 +20,8 @@ LARGE_FLOPS = 2**27
 # With fewer operations for each byte, memory sets the pace on any of the GPU's units.
 _LEAST_INTENSITY = 16
 TOKEN_ALLOWANCE = 1.15
+# A large sort takes at least this many passes over memory, and one more for twice the data.
+_LEAST_ROUNDS = 7
 
 _PROBE = ingot.ROOT / "bazel-bin" / "tests" / "cuda" / "real_cudnn" / "probe"
 
@@ -58,14 +60,10 @@ def check_steps(steps: list[Step], kernels: Mapping[str, Kernel], *, half: bool)
 
 def check_growth(small: list[Step], large: list[Step], factor: int) -> Iterator[str]:
     """`large` is the plan for `factor` times as much data. Only contractions may outgrow n log n."""
+    allowed = factor * (1 + math.log2(factor) / _LEAST_ROUNDS)
     for before, after in zip(small, large, strict=True):
         if before["anchor"] in ("contraction", "attention") or before["bytes"] < LARGE_BYTES:
             continue
-        allowed = (
-            factor
-            * math.log2(factor * before["bytes"] / 2**12)
-            / math.log2(before["bytes"] / 2**12)
-        )
         for measure in ("bytes", "flops"):
             if after[measure] > allowed * before[measure]:
                 yield f"{_describe(before)} grows to {after[measure]} {measure}"

@@ -92,7 +92,7 @@ def _training(name: str, batch: int, side: int, rate: float, rows: int) -> Trial
     from bench.training.networks import build
 
     task = build(name, 4, side // 4) if rows == _SMALL_ROWS else build(name, batch, side)
-    return Training(task.module, task.inputs, task.labels, rate)
+    return Training(task.module, task.inputs.contiguous(), task.labels.contiguous(), rate)
 
 
 # Each takes a number of rows.

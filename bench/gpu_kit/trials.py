@@ -322,7 +322,7 @@ class Training:
     def ingot_work(self, model: ingot.Model, setting: Setting) -> Callable[[], float]:
         del setting
         trainer = ingot.Trainer(model, learning_rate=self.rate, momentum=0.9)
-        batch = {"x": self.inputs.numpy(), "label": self.labels.contiguous().numpy()}
+        batch = {"x": self.inputs.numpy(), "label": self.labels.numpy()}
         return lambda: trainer.step(batch).loss
 
     @staticmethod

@@ -123,7 +123,7 @@ def _int4_decoder(folder: Path) -> Workload:
 
 
 def _unet(folder: Path) -> Workload:
-    """SDXL's blocks from diffusers, at half the width, for images of any size."""
+    """SDXL's blocks from diffusers, at half the width."""
     import diffusers
 
     unet = diffusers.UNet2DConditionModel(

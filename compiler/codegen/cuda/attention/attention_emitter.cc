@@ -39,7 +39,10 @@ class AttentionEmitter : public Emitter {
     const int64_t width = PowerOfTwo(second.columns.range().max, 32, value_lanes >= 4 ? 128 : 64);
     // Few blocks finish soonest in one turn. Many do better to leave each other shared memory.
     const bool is_short = rows == 16 && keys_.range().max <= 128;
-    span_ = PowerOfTwo(keys_.range().max, 32, is_short ? 128 : 64);
+    // In decoding, a span is the least part of the keys that a block can take.
+    const bool decodes_wide_heads =
+        IsKnownAtMost(rows_, 16) && !IsKnownAtMost(second.columns * ByteSize(second.type), 128);
+    span_ = PowerOfTwo(keys_.range().max, 32, is_short ? 128 : decodes_wide_heads ? 32 : 64);
     while (span_ > 32 && Tile::Of(second, rows, span_, width).rhs.turns() > kMostFetches)
       span_ /= 2;
     first_ = Tile::Deepest(first, rows, span_);
