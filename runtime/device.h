@@ -138,7 +138,7 @@ class Device {
   virtual Result<std::shared_ptr<DeviceTensor>> NewTensor(uint64_t bytes) { return nullptr; }
   // Says that inputs after the next call's will lie within `memory`, which can be fetched
   // meanwhile.
-  virtual void Expect(std::vector<SharedBytes> memory) {}
+  virtual void Expect(const std::vector<SharedBytes>& memory) {}
 
   // An index out of range is an error of this function, or of the next AwaitChecks.
   virtual Status RunKernels(const KernelRun& run) = 0;

@@ -1,4 +1,4 @@
-"""The rules that a plan for an H100 must keep. They need no GPU: grids, bytes and SASS show them."""
+"""The rules that a plan for an H100 must keep. Grids, bytes and SASS show them with no GPU."""
 
 import math
 import os
@@ -33,7 +33,7 @@ def steps_of(bundle: Path, sizes: Sizes, entry: str | None = None) -> list[Step]
 
 
 def _describe(step: Step) -> str:
-    return f"the {step['anchor']} of {step['nodes'][:3]} ({step['bytes']} bytes, {step['flops']} flops)"
+    return f"the {step['anchor']} of {step['nodes'][:3]} ({step['bytes']} bytes)"
 
 
 def check_steps(steps: list[Step], kernels: Mapping[str, Kernel], *, half: bool) -> Iterator[str]:
@@ -59,7 +59,7 @@ def check_steps(steps: list[Step], kernels: Mapping[str, Kernel], *, half: bool)
 
 
 def check_growth(small: list[Step], large: list[Step], factor: int) -> Iterator[str]:
-    """`large` is the plan for `factor` times as much data. Only contractions may outgrow n log n."""
+    """`large` is for `factor` times as much data. Only contractions may outgrow n log n."""
     allowed = factor * (1 + math.log2(factor) / _LEAST_ROUNDS)
     for before, after in zip(small, large, strict=True):
         if before["anchor"] in ("contraction", "attention") or before["bytes"] < LARGE_BYTES:

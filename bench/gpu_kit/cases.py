@@ -47,6 +47,12 @@ def _attend(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, mask: torch.Tenso
     return functional.scaled_dot_product_attention(q, k, v, attn_mask=mask)
 
 
+def _convolve(convolve: nn.Module, x: torch.Tensor) -> torch.Tensor:
+    """From and to channels-last tensors, so that neither side has a layout to change."""
+    image = x.permute(0, 3, 1, 2)
+    return torch.relu(convolve(image) + image).permute(0, 2, 3, 1)
+
+
 def _scatter(rows: int) -> Trial:
     """Messages along a million edges, summed at the nodes."""
 
@@ -123,8 +129,7 @@ _KERNELS: dict[str, Callable[[int], Trial]] = {
         (rows // 16, 768),
     ),
     "convolution": lambda rows: _case(
-        Formula(lambda convolve, x: torch.relu(convolve(x) + x), nn.Conv2d(64, 64, 3, padding=1)),
-        (1, 64, rows // 128, 56),
+        Formula(_convolve, nn.Conv2d(64, 64, 3, padding=1)), (max(rows // 256, 1), 56, 56, 64)
     ),
     "attention": lambda rows: _case(
         Formula(_attend), *[(1, 12, rows // 16, 64)] * 3, (1, 1, 1, rows // 16)

@@ -24,6 +24,7 @@ from bench.harness import ingot as command
 # rounding alone moves PyTorch's own answer further, Ingot is allowed a multiple of that.
 _TOLERANCES = {"f32": 1e-3, "tf32": 1e-2, "f16": 1e-2, "bf16": 5e-2}
 _MULTIPLE = 3
+_MOST_SLACK = 0.25
 
 
 def _error(actual: list[torch.Tensor], expected: list[torch.Tensor]) -> float:
@@ -64,7 +65,7 @@ class Subject:
     def check(self) -> None:
         expected = self.trial.torch_answers(Setting(self.setting.device, "f32"))
         own_error = _error(self.trial.torch_answers(self.setting), expected)
-        slack = _MULTIPLE * own_error if math.isfinite(own_error) else 0
+        slack = min(_MULTIPLE * own_error, _MOST_SLACK) if math.isfinite(own_error) else 0
         self.findings.add(tolerance=max(_TOLERANCES[self.job.precision], slack))
         # Generated kernels come first, so that a library's crash does not hide their result.
         for libraries, key in (("none", "error_without_libraries"), ("all", "error")):
@@ -108,10 +109,14 @@ def main(stage: str, folder: str, *names: str) -> None:
     plan = Plan.load(command.ROOT)
     jobs = {job.name: job for job in plan.jobs}
     for job in (jobs[name] for name in names):
+        findings = Findings(Path(folder), job)
+        findings.add(**{f"{stage}_started": True})
         try:
             _STAGES[stage](Subject(plan, job, Path(folder)))
-        except Exception:  # One job's trouble must not cost the others their turn.
-            Findings(Path(folder), job).add(**{f"{stage}_exception": traceback.format_exc()})
+        except Exception:
+            findings.add(**{f"{stage}_exception": traceback.format_exc()})
+            # A fault on the GPU spoils the whole process, so run.py starts another for the rest.
+            sys.exit(1)
 
 
 if __name__ == "__main__":

@@ -49,7 +49,7 @@ class _DecoderLayer(nn.Module):
         self.down = nn.Linear(4 * width, width, bias=False)
 
     def forward(
-        self, x: Tensor, angles: Tensor, mask: Tensor, remember: Remember, number: int
+        self, x: Tensor, angles: Tensor, mask: Tensor | None, remember: Remember, number: int
     ) -> Tensor:
         q, k, v = map(_heads, self.project(self.attention_norm(x)).split(self.widths, -1))
         k, v = remember(2 * number, _rotated(k, angles)), remember(2 * number + 1, v)
@@ -74,9 +74,15 @@ class Decoder(nn.Module):
         shape = (1, self.words.embedding_dim // _GROUP // HEAD_SIZE, length, HEAD_SIZE)
         return [self.words.weight.new_zeros(shape) for _ in range(2 * len(self.layers))]
 
-    def _logits(self, ids: Tensor, positions: Tensor, length: int, remember: Remember) -> Tensor:
+    def _logits(
+        self, ids: Tensor, positions: Tensor, length: int | None, remember: Remember
+    ) -> Tensor:
         x, angles = self.words(ids), _angles(positions, HEAD_SIZE // 2)
-        mask = torch.arange(length, device=ids.device) <= positions[:, None]
+        mask = (
+            None
+            if length is None
+            else torch.arange(length, device=ids.device) <= positions[:, None]
+        )
         for number, layer in enumerate(self.layers):
             x = layer(x, angles, mask, remember, number)
         return self.head(x[:, -1])
@@ -92,12 +98,17 @@ class Decoder(nn.Module):
         length = past[0].shape[2] + ids.shape[1]
         return self._logits(ids, torch.arange(past[0].shape[2], length), length, remember), *present
 
-    def step(self, ids: Tensor, positions: Tensor, caches: list[Tensor]) -> Tensor:
-        """With caches of a fixed size, which PyTorch needs for a CUDA graph."""
+    def step(
+        self, ids: Tensor, positions: Tensor, caches: list[Tensor], *, is_last: bool = False
+    ) -> Tensor:
+        """With caches of a fixed size, which PyTorch needs for a CUDA graph.
+
+        The last token that fits needs no mask, so PyTorch can use flash attention for it.
+        """
         return self._logits(
             ids,
             positions,
-            caches[0].shape[2],
+            None if is_last else caches[0].shape[2],
             lambda number, new: caches[number].index_copy_(2, positions, new),
         )
 

@@ -34,7 +34,13 @@ class Session:
     start: float
     seconds: float
 
-    def measure(self, stage: str, jobs: list[Job], under: Sequence[str] = ()) -> bool:
+    def measure(self, stage: str, jobs: list[Job]) -> None:
+        """A job that ends its process does not cost the others their turn."""
+        while jobs and not self.call(stage, jobs):
+            rest = [job for job in jobs if f"{stage}_started" not in self.found(job)]
+            jobs = rest if rest != jobs else []
+
+    def call(self, stage: str, jobs: list[Job], under: Sequence[str] = ()) -> bool:
         """Whether the process, or the command that it ran `under`, ended well and in time."""
         elapsed, names = time.monotonic() - self.start, [job.name for job in jobs]
         if elapsed >= self.seconds:
@@ -75,7 +81,7 @@ def _sanitize(session: Session, jobs: list[Job]) -> report.Report:
         # Only Ingot's own kernels are watched. Calls that fail by design, as the libraries' do
         # while they look for an engine, are no errors.
         flags = ["--kernel-name", "regex=^kernel_[0-9a-f]{16}$", "--report-api-errors", "no"]
-        return session.measure(
+        return session.call(
             "exercise", jobs, [_SANITIZER, "--tool", tool, "--error-exitcode", "1", *flags]
         )
 
@@ -108,7 +114,9 @@ def main() -> int:
     parser.add_argument("-o", "--output", type=Path, default=Path("results.json"))
     flags = parser.parse_args()
 
-    os.environ |= nvidia_wheels.environment() | {"PYTHONPATH": str(ingot.ROOT / "dist" / "python")}
+    os.environ |= nvidia_wheels.environment()
+    folders = [str(ingot.ROOT / "dist" / "python"), os.environ.get("PYTHONPATH")]
+    os.environ["PYTHONPATH"] = ":".join(filter(None, folders))
     with tempfile.TemporaryDirectory(prefix="ingot-gpu-kit-") as folder:
         session = Session(Path(folder), time.monotonic(), 60 * flags.minutes)
         result = _run(session, plan, [job for job in plan.jobs if job.case in flags.cases])

@@ -73,7 +73,7 @@ def summarize(plan: Plan, findings: dict[Job, Found], seconds: float) -> Report:
         table(header, [_row(plan, job, found) for job, found in findings.items()]),
         "",
         f"On {', '.join(devices) or 'no device'}, in {seconds:.0f} s. A blank was not measured.",
-        f"The speed-up is over the fastest use of PyTorch. The target for whole networks is {_SPEEDUP_TARGET}.",
+        f"The speed-up is over PyTorch at its fastest. Networks aim at {_SPEEDUP_TARGET}.",
         f"The bandwidth is a share of a large copy's. The targets are {shares}.",
         *(remark for job, found in findings.items() for remark in _remarks(job, found)),
     ]

@@ -38,7 +38,7 @@ def medians_ms(works: dict[str, Work], device: str) -> dict[str, float]:
 
 
 def captured[R](work: Callable[[], R]) -> Callable[[], R]:
-    """`work` as a CUDA graph. It compiles and tunes first, off the default stream as PyTorch asks."""
+    """`work` as a CUDA graph. It first compiles and tunes, off the default stream."""
     stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):

@@ -4,7 +4,6 @@ Both take and give the same types, on the device, and queue their work on the sa
 """
 
 import copy
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bench.gpu_kit import networks, timing
+from bench.models import dynamo
 
 Tensors = dict[str, Tensor]
 Rival = Literal["eager", "compile", "compile_graph"]
@@ -77,23 +77,6 @@ def _cast(x: Tensor, dtype: torch.dtype) -> Tensor:
     return x.to(dtype) if x.is_floating_point() else x
 
 
-def _export(
-    module: nn.Module, inputs: Tensors, outputs: list[str], path: Path, shapes: object
-) -> None:
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            module,
-            tuple(inputs.values()),
-            path,
-            input_names=list(inputs),
-            output_names=outputs,
-            dynamic_shapes=shapes,
-            dynamo=True,
-            external_data=False,
-            verbose=False,
-        )
-
-
 def _as_rival[**P, R](
     function: Callable[P, R], rival: Rival, *, dynamic: bool = False
 ) -> Callable[P, R]:
@@ -129,7 +112,7 @@ class Forward:
 
     def export(self, path: Path, precision: str) -> list[str]:
         module = copy.deepcopy(self.module).to(self._port_type(precision))
-        _export(
+        dynamo.export(
             module,
             self.inputs(Setting("cpu", precision))[0],
             self.outputs,
@@ -149,7 +132,9 @@ class Forward:
             ]
 
         def laid_out(x: Tensor) -> Tensor:
-            convolves = any(isinstance(layer, nn.Conv2d) for layer in module.modules())
+            convolves = self.is_model and any(
+                isinstance(layer, nn.Conv2d) for layer in module.modules()
+            )
             return (
                 x.contiguous(memory_format=torch.channels_last) if convolves and x.dim() == 4 else x
             )
@@ -212,7 +197,7 @@ class Decoding:
         past = {f"past.{i}": cache for i, cache in enumerate(module.empty_caches(5))}
         outputs = ["logits", *(f"present.{i}" for i in range(len(past)))]
         shapes = ({1: "tokens"}, ({2: "past"},) * len(past))
-        _export(module, {"ids": self.prompt[:, :3], **past}, outputs, path, shapes)
+        dynamo.export(module, {"ids": self.prompt[:, :3], **past}, outputs, path, shapes)
         return ["--state", "past.*=present.*"]
 
     def _pieces(self, setting: Setting) -> list[Tensor]:
@@ -243,7 +228,7 @@ class Decoding:
         step = _as_rival(module.step, rival)
 
         def work() -> object:
-            return step(ids, position, caches)
+            return step(ids, position, caches, is_last=True)
 
         return timing.captured(work) if rival == "compile_graph" else work
 

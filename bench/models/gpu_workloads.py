@@ -14,7 +14,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from bench.models import int4_llama, zoo
+from bench.models import dynamo, int4_llama, zoo
 from bench.training import networks as training
 
 PAST = 4096
@@ -29,28 +29,7 @@ class Workload:
     growth: int | None = None
     """How many times as much data the second of `sizes` has as the first."""
     token_bytes: dict[int, int] = field(default_factory=dict)
-    """By the bytes of a float: the weights and the cache that a token reads at the first of `sizes`."""
-
-
-def _export(
-    module: nn.Module,
-    inputs: dict[str, torch.Tensor],
-    outputs: list[str],
-    path: Path,
-    shapes: object = None,
-) -> Path:
-    torch.onnx.export(
-        module.eval(),
-        tuple(inputs.values()),
-        path,
-        input_names=list(inputs),
-        output_names=outputs,
-        dynamic_shapes=shapes,
-        dynamo=True,
-        external_data=False,
-        verbose=False,
-    )
-    return path
+    """By a float's bytes: the weights and the cache that a token reads at the first `sizes`."""
 
 
 def _benchmark(name: str, _: Path) -> Workload:
@@ -89,7 +68,7 @@ def _decoder(folder: Path) -> Workload:
     inputs |= {f"past.{i}": torch.randn(1, heads, 5, head) for i in range(2 * layers)}
     outputs = ["logits", *(f"present.{i}" for i in range(2 * layers))]
     shapes = ({1: "tokens"}, {1: "total"}, ({2: "past"},) * (2 * layers))
-    path = _export(
+    path = dynamo.export(
         WithCache().half(),
         {name: x.half() if x.is_floating_point() else x for name, x in inputs.items()},
         outputs,
@@ -151,7 +130,7 @@ def _unet(folder: Path) -> Workload:
         "time": torch.tensor([500.0]),
         "text": torch.randn(2, 77, 1024),
     }
-    return Workload(_export(Denoiser(), inputs, ["noise"], folder / "unet.onnx"))
+    return Workload(dynamo.export(Denoiser(), inputs, ["noise"], folder / "unet.onnx"))
 
 
 class GraphNetwork(nn.Module):
@@ -176,7 +155,7 @@ class GraphNetwork(nn.Module):
 
 def _graph_network(folder: Path) -> Workload:
     inputs = {"x": torch.randn(9, 64), "edges": torch.randint(9, (2, 20))}
-    path = _export(
+    path = dynamo.export(
         GraphNetwork(),
         inputs,
         ["pooled", "shares", "best"],

@@ -26,7 +26,7 @@ LibraryEpilogue FindLibraryEpilogue(mlir::Operation* anchor);
 
 // From this many rows on, a quantised matrix is widened for a library. With fewer, the time goes
 // to reading the matrix, which is least where it is widened in registers.
-inline constexpr int64_t kFewestRowsToWiden = 17;
+inline constexpr int64_t kFewestRowsToWiden = 65;
 
 // Whether they have the element types of a contraction.
 bool HasLibraryTypes(mlir::Operation* contraction);

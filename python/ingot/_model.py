@@ -44,7 +44,7 @@ def _stream_handle(stream: object) -> int:
     if (
         not isinstance(handle, numbers.Integral)
         or isinstance(handle, bool)
-        or not 0 <= handle < 2**64
+        or not 0 <= int(handle) < 2**64
     ):
         raise BadInputError(f"stream takes a CUDA stream, or its handle as an int, not {stream!r}")
     return max(int(handle), 1)

@@ -57,6 +57,12 @@ void DeviceTensor::Define(nb::module_& module) {
       .def("__dlpack__", Export, nb::kw_only(), nb::arg("stream").none() = nb::none(),
            nb::arg("max_version").none() = nb::none(), nb::arg("dl_device").none() = nb::none(),
            nb::arg("copy").none() = nb::none())
+      .def("__array__",
+           [](const DeviceTensor&, const nb::args&, const nb::kwargs&) {
+             throw nb::type_error(
+                 "an ingot.DeviceTensor is on a GPU; use torch.from_dlpack(tensor).cpu(), or pass "
+                 "an array as out=");
+           })
       .def("__repr__", [](const DeviceTensor& self) {
         return nb::str("<ingot.DeviceTensor {}{} on GPU {}>")
             .format(ingot_type_name(self.type), nb::list(ShapeOf(self)), DeviceOf(self)[1]);

@@ -8,7 +8,6 @@
 
 #include "base/text/join.h"
 #include "runtime/api/boundary.h"
-#include "runtime/api/include/ingot_dlpack.h"
 #include "runtime/api/tensors.h"
 
 namespace ingot::api {

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string_view>
 
-#include "ingot_dlpack.h"
+#include "runtime/api/include/ingot_dlpack.h"
 #include "runtime/device.h"
 
 namespace ingot::api {

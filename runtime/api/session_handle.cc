@@ -137,7 +137,10 @@ Status SessionHandle::TakeBatch(Call::Kind kind, const ingot_tensor* batch, size
 Status SessionHandle::ReadOutput(std::string_view name, void* buffer, size_t capacity) {
   return lock_.Run(noun_, [&]() -> Status {
     const std::span<const ingot_tensor> outputs = tensors_.outputs();
-    if (outputs.empty()) return BadInput("there are no outputs to read until a run succeeds");
+    if (outputs.empty())
+      return BadInput(
+          "there are no outputs to read until a run succeeds; a call with DLPack tensors leaves "
+          "none");
     const auto name_of = [](const ingot_tensor& output) { return std::string_view(output.name); };
     const auto output = std::ranges::find(outputs, name, name_of);
     if (output == outputs.end()) {

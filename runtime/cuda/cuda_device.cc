@@ -81,6 +81,7 @@ class CudaDevice final : public Device {
     may_return_early_ = setup.may_return_early;
     stream_->set_throttled(!is_on_stream_);
     queue_.BeginCall(setup.sizes);
+    launcher_.set_shares_memory(setup.shares_memory);
     if (is_on_stream_ || setup.shares_memory) {
       INGOT_RETURN_IF_ERROR(
           caller_.Join(is_on_stream_ ? static_cast<CUstream>(setup.stream) : CU_STREAM_LEGACY));
@@ -119,7 +120,7 @@ class CudaDevice final : public Device {
     return outputs_->Take(bytes, caller_.handle(), caller_.done());
   }
 
-  void Expect(std::vector<SharedBytes> memory) override { inputs_.Expect(std::move(memory)); }
+  void Expect(const std::vector<SharedBytes>& memory) override { inputs_.Expect(memory); }
 
   Status RunKernels(const KernelRun& run) override {
     INGOT_ASSIGN_OR_RETURN(const Gpu::Scope scope, gpu_.Enter());

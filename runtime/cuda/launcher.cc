@@ -73,7 +73,8 @@ Result<bool> Launcher::AddLibraryCall(const manifest::KernelStep& step, const Ke
                          libraries_.Plan(step, run, scratch_.bytes()));
   if (call == nullptr) return false;
   if (staging && staging->prepares) INGOT_RETURN_IF_ERROR(AddRound(step, run, kPreparingRound));
-  if (call->has_run()) {
+  // A graph cannot change a library's addresses, so a call on ever new tensors goes between two.
+  if (call->has_run() && !(shares_memory_ && libraries_.keeps_moving(step))) {
     queue_.Add(call);
   } else {
     // A library may still decline when it first runs a plan, which is in time for the kernel.

@@ -25,6 +25,8 @@ class Launcher {
 
   Status Start() { return libraries_.Start(); }
   Status Run(const KernelRun& run);
+  // Says whether the present call has tensors of the caller's on the GPU.
+  void set_shares_memory(bool shares) { shares_memory_ = shares; }
   LibraryUse use(const manifest::KernelStep& step) const { return libraries_.use(step); }
 
  private:
@@ -41,6 +43,7 @@ class Launcher {
   Stream& stream_;
   const Faults& faults_;
   LibrarySteps libraries_;
+  bool shares_memory_ = false;
   DeviceMemory scratch_{stream_};
   std::vector<Gpu::Owned<CUevent>> events_;
   std::vector<uint64_t> words_;  // Kept for its capacity.

@@ -49,6 +49,8 @@ def outputs_stay_on_the_gpu_and_outlive_later_runs(bundle):
         gpu.wait()
         results.append(model.run(inputs))
     assert (results[0]["y"].shape, results[0]["y"].type) == ((3, 8), "f32")
+    with pytest.raises(TypeError, match="on a GPU"):
+        np.asarray(results[0]["y"])
     again = model.run({"x": results[0]["y"], "ids": IDS})
     del model
     assert_right(gpu, again, expected(X)["y"])
@@ -103,6 +105,7 @@ def bad_arguments_are_refused_before_any_launch(bundle):
         "overlaps input 'x'": {"out": {"total": Tensor(X[:1].copy(), x.address + 32, 0)}},
         "another CUDA context": {"stream": other.stream},
         "stream takes a CUDA stream": {"stream": "default"},
+        "per-thread": {"stream": 2},
     }.items():
         with pytest.raises(api.BadInputError, match=message):
             model.run(**{"inputs": inputs} | arguments)
@@ -138,6 +141,24 @@ def test_on_a_gpu(ingot, scenario):
     bundle = EmulatedBundle(ingot, network())
     bundle.install(libraries=True)
     in_new_process(ingot.environment | {"INGOT_MOCK_GPUS": "90 90"}, scenario, Path(bundle.path))
+
+
+def run_on_new_tensors(bundle, weights):
+    gpu, model = Gpu(), api.load(bundle)
+    for scale in range(1, 13):
+        y = model.run({"x": gpu.upload(scale * X)}, stream=gpu.stream)["y"]
+        wanted = np.tanh(scale * X @ weights) @ weights.T
+        np.testing.assert_allclose(gpu.download(y, wanted), wanted, atol=1e-4)
+    return count("replay")
+
+
+def test_a_library_that_reads_ever_new_tensors_leaves_the_rest_a_graph(ingot):
+    g, weights = Graph(), normal(8, 512) / 30
+    hidden = g.Tanh(g.MatMul(g.input("x", ["n", 8]), weights))
+    bundle = EmulatedBundle(ingot, g.model(y=g.MatMul(hidden, weights.T.copy())))
+    bundle.install(libraries=True)
+    assert in_new_process(ingot.environment, run_on_new_tensors, bundle.path, weights) >= 8
+    assert bundle.work().count("cublaslt") >= 12
 
 
 @pytest.mark.parametrize("offset", [0, 1])

@@ -16,11 +16,9 @@ from tests.support.training import train
 def test_cudnn_takes_attention(ingot, name):
     model, inputs = attention_forms.FORWARD[name]()
     expected = ingot.evaluate(model, inputs)
-    # Only bf16 has the range for the least number of f32.
-    precision, tolerance = ("bf16", 4e-2) if name == "least number" else ("f16", 1e-2)
-    bundle = EmulatedBundle(ingot, model, "--precision", precision)
+    bundle = EmulatedBundle(ingot, model, "--precision", "f16")
     for libraries in (False, True):
-        reference.assert_close(bundle.run(inputs, libraries), expected, tolerance)
+        reference.assert_close(bundle.run(inputs, libraries), expected, 1e-2)
     assert bundle.work().count("cudnn") == 1
 
 

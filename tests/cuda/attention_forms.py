@@ -1,4 +1,4 @@
-"""Small models with each form of attention that goes to cuDNN. A function gives a model and inputs."""
+"""Each form of attention that goes to cuDNN, as a function that gives a model and its inputs."""
 
 from functools import partial
 
@@ -39,6 +39,18 @@ def _padded_by_the_least_number():
     return _attention(mask=mask)
 
 
+def _alibi(keys):
+    """A half type is too coarse for it."""
+    return f32(0.707 * np.arange(keys)).reshape(1, 1, 1, keys)
+
+
+def _with_nan_past_the_lengths(queries):
+    model, inputs = _attention(queries, keys=100, key_heads=2, lengths=i64([64, 30]))
+    for name in "kv":
+        inputs[name][0, :, 64:] = inputs[name][1, :, 30:] = np.nan
+    return model, inputs
+
+
 def _paged():
     g = Graph(opset=24)
     inputs = {
@@ -70,6 +82,8 @@ FORWARD = {
     "hidden row": _with_hidden_row,
     "least number": _padded_by_the_least_number,
     "paged": _paged,
+    "alibi": partial(_attention, keys=700, mask=_alibi(700)),
+    "nan past the lengths": partial(_with_nan_past_the_lengths, 20),
 }
 
 
@@ -89,5 +103,6 @@ BACKWARD = {
     "plain": _trained,
     "causal": partial(_trained, tokens=128, is_causal=1),
     "grouped": partial(_trained, key_heads=2, is_causal=1),
+    "alibi": partial(_trained, tokens=40, mask=500 + _alibi(40)),
     "masked": partial(_trained, mask=(normal(9, 9) > -0.5) | np.eye(9, dtype=bool)),
 }

@@ -30,7 +30,7 @@ class Parts {
     Dim pieces;
     Dim steps;       // Of each piece. A member of a team takes one at a time.
     int64_t totals;  // For each piece, one after another.
-    ElementType type;
+    ElementType type = ElementType::kF32;
     int64_t lanes = 1;
   };
 

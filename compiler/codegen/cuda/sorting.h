@@ -47,7 +47,7 @@ struct Sorting {
               code.Of(length), code.Of(kept), code.Of(tile()));
   }
 
-  ElementType key;  // u32 or u64.
+  ElementType key = ElementType::kU32;  // u32 or u64.
   Dim rows;
   Dim length;
 };

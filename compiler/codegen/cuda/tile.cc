@@ -78,7 +78,7 @@ void Tile::Add(Code& code, const std::string& sums) const {
 // A step's loads fill one set of panels while the other, of the step before, is multiplied.
 std::string Tile::Multiply(Code& code, const Dim& down, const Dim& across,
                            const MatrixReader& read_lhs, const MatrixReader& read_rhs,
-                           std::optional<std::pair<Dim, Dim>> range) const {
+                           const std::optional<std::pair<Dim, Dim>>& range) const {
   const auto [begin, end] = range.value_or(std::pair(Dim(0), steps()));
   const std::string sums = Declare(code);
   const auto add_before = [&](const Dim& step) {

@@ -61,7 +61,7 @@ struct Tile {
   // starts and ends with a barrier.
   std::string Multiply(Code& code, const Dim& down, const Dim& across, const MatrixReader& read_lhs,
                        const MatrixReader& read_rhs,
-                       std::optional<std::pair<Dim, Dim>> range = {}) const;
+                       const std::optional<std::pair<Dim, Dim>>& range = {}) const;
   // The same tile in set number `set` of its panels. That is an expression.
   Tile InSet(std::string_view set) const;
 

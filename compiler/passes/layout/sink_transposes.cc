@@ -42,6 +42,18 @@ class Sinker {
         graph_.Gather(Before(op.getInput()), {op.getIndices()[0]}, permutation_[op.getAxis()]));
   }
 
+  // An exporter moves the axis of `cache[:, :, positions] = new` to the front, and back afterwards.
+  Value operator()(ScatterOp op) {
+    if (op.getIndices().size() != 1) return {};
+    const Value indices = op.getIndices()[0];
+    Sizes sources = permutation_;  // Of the updates' axes. The indices' own stay in order.
+    const int64_t axis = permutation_[op.getAxis()];
+    const auto place = sources.erase(sources.begin() + op.getAxis());
+    sources.insert(place, RankOf(indices), axis);
+    const Value updates = graph_.Transpose(op.getUpdates(), SortedOrder(sources));
+    return After(graph_.Scatter(op.getFn(), Before(op.getInput()), {indices}, updates, axis));
+  }
+
   Value operator()(ReduceOp op) {
     Sizes reduced;
     Sizes kept;
@@ -114,7 +126,7 @@ struct SinkTransposesPass : impl::SinkTransposesBase<SinkTransposesPass> {
       const TransposeOp transpose = FindTranspose(op, constants);
       if (!transpose) return {};
       return llvm::TypeSwitch<mlir::Operation*, Value>(op)
-          .Case<MapOp, MarkOp, ConcatOp, PadOp, SliceOp, GatherOp, ReduceOp, ReshapeOp>(
+          .Case<MapOp, MarkOp, ConcatOp, PadOp, SliceOp, GatherOp, ScatterOp, ReduceOp, ReshapeOp>(
               Sinker(graph, transpose))
           .Default(Value());
     });

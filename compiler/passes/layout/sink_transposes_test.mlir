@@ -50,3 +50,15 @@ func.func @flattening(%x: !ingot.tensor<f32[5, 3]>) -> !ingot.tensor<f32[15]> {
   %1 = ingot.reshape %0 : (f32[3, 5]) -> f32[15]
   return %1 : !ingot.tensor<f32[15]>
 }
+
+// CHECK-LABEL: @static_cache
+// CHECK-NEXT: %[[ROWS:.*]] = ingot.transpose %arg1 {{.*}} -> f32[2, 3, n, 4]
+// CHECK-NEXT: ingot.scatter %[[ROWS]] into %arg0[%arg2] from 2
+// CHECK-NEXT: return
+func.func @static_cache(%cache: !ingot.tensor<f32[2, 3, 9, 4]>, %new: !ingot.tensor<f32[n, 3, 2, 4]>,
+                        %at: !ingot.tensor<i64[n]>) -> !ingot.tensor<f32[2, 3, 9, 4]> {
+  %0 = ingot.transpose %cache [2, 1, 0, 3] : (f32[2, 3, 9, 4]) -> f32[9, 3, 2, 4]
+  %1 = ingot.scatter %new into %0[%at] from 0 : (f32[9, 3, 2, 4], f32[n, 3, 2, 4], i64[n]) -> f32[9, 3, 2, 4]
+  %2 = ingot.transpose %1 [2, 1, 0, 3] : (f32[9, 3, 2, 4]) -> f32[2, 3, 9, 4]
+  return %2 : !ingot.tensor<f32[2, 3, 9, 4]>
+}

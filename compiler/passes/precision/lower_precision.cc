@@ -61,20 +61,13 @@ class Narrower {
     return wide;
   }
 
-  // The scores stay in f32. A library takes a mask only in the type of the matrices.
+  // The scores stay in f32, and so do their masks and biases.
   Value Narrow(AttentionOp op, GraphBuilder& graph) {
     if (op.getGives() != AttentionResult::kOutput || !IsF32(op.queries())) return {};
     auto copy = mlir::cast<AttentionOp>(graph.clone(*op));
     GraphBuilder before(copy);
     for (mlir::OpOperand& matrix : copy->getOpOperands().take_front(3))
       matrix.set(before.Cast(matrix.get(), half_));
-    if (has_libraries_ && op.extras().size() == 1 && IsF32(op.extras().front())) {
-      copy->getOpOperands().back().set(before.Cast(Saturate(op.extras().front(), before), half_));
-      mlir::BlockArgument mask = copy.getBody()->getArgument(1);
-      mask.setType(TensorType::get(graph.getContext(), half_, {}));
-      Value wide = GraphBuilder(&copy.getBody()->front()).Cast(mask, ElementType::kF32);
-      mask.replaceAllUsesExcept(wide, wide.getDefiningOp());
-    }
     copy.getResult().setType(WithShape(copy.queries(), ShapeOf(op)));
     return Widened(copy, graph);
   }

@@ -75,10 +75,12 @@ Result<std::shared_ptr<PlannedCall>> LibrarySteps::Plan(const manifest::KernelSt
                                                         const KernelRun& run, Bytes scratch) {
   const manifest::LibraryCall& form = *step.cuda.library_call;
   Latest& latest = steps_[&step];
+  const int moves = std::exchange(latest.moves, 0);
   CollectWords(form, run, scratch);
   if (words_ == latest.made_from && (latest.call == nullptr || latest.call->plan().refusal.ok()))
     return latest.call;
 
+  const KnownPlan* last_plan = latest.call != nullptr ? &latest.call->plan() : nullptr;
   latest = {.use = {libraries_[LibraryFor(form)]->name()}};
   Result<Call> call = Call::Evaluate(form, run, scratch);
   Status refusal = call.status();
@@ -91,6 +93,7 @@ Result<std::shared_ptr<PlannedCall>> LibrarySteps::Plan(const manifest::KernelSt
       if (plan.ok()) known.plan = *std::move(plan);
     }
     refusal = known.refusal;
+    if (&known == last_plan) latest.moves = std::min(moves + 1, kManyMoves);
     if (refusal.ok()) {
       INGOT_RETURN_IF_ERROR(
           workspace_.Reserve(known.plan->workspace_bytes(), "libraries' workspace"));

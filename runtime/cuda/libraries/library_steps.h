@@ -52,6 +52,10 @@ class LibrarySteps {
   // Null if the library declines.
   Result<std::shared_ptr<PlannedCall>> Plan(const manifest::KernelStep& step, const KernelRun& run,
                                             Bytes scratch);
+  // Whether the step's last planned call has had other addresses in each of its latest runs.
+  bool keeps_moving(const manifest::KernelStep& step) const {
+    return steps_.at(&step).moves == kManyMoves;
+  }
   // Enqueues the step's last planned call at once. If the library declines, it is not asked again.
   bool TryOut(const manifest::KernelStep& step);
 
@@ -64,11 +68,14 @@ class LibrarySteps {
   void DropPlans();
 
  private:
+  static constexpr int kManyMoves = 2;
+
   // A step's latest call, which holds for as long as what it was made from does.
   struct Latest {
     std::vector<uint64_t> made_from;
     std::shared_ptr<PlannedCall> call;
     LibraryUse use;
+    int moves = 0;  // In how many runs in a row only its addresses have changed, up to a few.
   };
 
   void CollectWords(const manifest::LibraryCall& form, const KernelRun& run, Bytes scratch);

@@ -3,6 +3,9 @@
 namespace ingot::cuda {
 
 Status CheckCallerStream(const Gpu& gpu, CUstream stream) {
+  // Memory is reused by stream, and this one handle stands for many.
+  if (stream == CU_STREAM_PER_THREAD)
+    return BadInput("the per-thread default stream is not supported; create a stream");
   const Driver& driver = gpu.driver();
   CUcontext context = nullptr;
   if (const CUresult result = driver.StreamGetCtx(stream, &context); result != CUDA_SUCCESS) {

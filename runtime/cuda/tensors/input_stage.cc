@@ -81,7 +81,7 @@ Status InputStage::Prefetch() {
   if (prefetcher_ == nullptr) {
     const Gpu& gpu = stream_.gpu();
     INGOT_ASSIGN_OR_RETURN(std::unique_ptr<Stream> stream, Stream::Create(gpu));
-    std::unique_ptr<Prefetcher> made(new Prefetcher{std::move(stream)});
+    auto made = std::make_unique<Prefetcher>(std::move(stream));
     INGOT_ASSIGN_OR_RETURN(made->arrived, gpu.NewEvent());
     INGOT_ASSIGN_OR_RETURN(made->taken, gpu.NewEvent());
     INGOT_RETURN_IF_ERROR(made->stream->Record(made->arrived.get()));

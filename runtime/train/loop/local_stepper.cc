@@ -71,7 +71,7 @@ void LocalStepper::AnnounceNextBatch() {
     const size_t row = tensor.data.bytes.size() / next->samples;
     memory.push_back(tensor.data.Slice(begin * row, (end - begin) * row));
   }
-  trainer_.workspace().device().Expect(std::move(memory));
+  trainer_.workspace().device().Expect(memory);
 }
 
 // The model finds a bad index or shape without knowing where the batch came from.

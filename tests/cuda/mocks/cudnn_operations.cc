@@ -94,7 +94,8 @@ bool IsConvolution(const Operation& operation) {
 
 // Of any of the three: the image, the filter and the result of the forward convolution.
 template <typename T>
-std::array<T, 3> InForwardOrder(std::string_view name, T first, T second, T output) {
+std::array<T, 3> InForwardOrder(std::string_view name, const T& first, const T& second,
+                                const T& output) {
   if (name == "dgrad") return {output, first, second};
   return name == "wgrad" ? std::array{first, output, second} : std::array{first, second, output};
 }

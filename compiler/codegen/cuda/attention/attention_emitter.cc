@@ -96,7 +96,8 @@ class AttentionEmitter : public Emitter {
     }
 
     range_ = batch.Hull(top() + row_, 1);
-    const auto [first, end] = batch.Hull(top(), first_.rows());
+    hull_ = batch.Hull(top(), first_.rows());
+    const auto [first, end] = hull_;
     const Dim all_spans = CeilDiv(keys_, span_);
     const Dim spans = code.Let(Max(CeilDiv(end, span_) - FloorDiv(first, span_), 0), all_spans + 1);
     const auto bound = [&](const Dim& number) {
@@ -222,8 +223,15 @@ class AttentionEmitter : public Emitter {
     const std::string products = first_.Multiply(code, place_[1], span, batch.Reader(op_.queries()),
                                                  batch.Reader(op_.keys(), /*transposed=*/true));
     code.Line("{}.Save({});", products, saved_.pointer());
-    const std::string values =
-        output_ ? second_.FetchRhs(code, span, place_[2], batch.Reader(op_.values())) : "";
+    // The unused end of a cache may hold NaN, which a weight of zero would not hide.
+    const auto read_value = [&](Elements& elements, const Dim& key, const Dim& column) {
+      const Shape guards =
+          op_.getRanged() ? Shape{key - hull_.first, hull_.second - 1 - key} : Shape();
+      return elements.ComputeIf(guards, op_.values(),
+                                batch.IndexOf(op_.values(), key, Index{column}),
+                                Zero(ElementOf(op_.values())));
+    };
+    const std::string values = output_ ? second_.FetchRhs(code, span, place_[2], read_value) : "";
     code.Line("Barrier();");
 
     code.Line("{} row[{}];", TypeName(kType, lanes_), turns_);
@@ -350,6 +358,7 @@ class AttentionEmitter : public Emitter {
   Index place_;
   Dim row_;
   std::pair<Dim, Dim> range_;  // Of that row.
+  std::pair<Dim, Dim> hull_;   // The keys that any row of the block sees.
 };
 
 }  // namespace

@@ -22,8 +22,6 @@ constexpr int64_t kLargestHead = 256;
 constexpr int64_t kLargestTrainedHead = 128;
 // cuDNN up to 9.15 needs lengths for a gradient, unless the keys are a multiple of this.
 constexpr int64_t kKeyTile = 128;
-// A key with this score weighs nothing in a row that is not in doubt.
-constexpr double kHidden = -1e4;
 
 bool DependsOn(Value scalar, Value product) {
   mlir::Operation* op = scalar.getDefiningOp();
@@ -130,7 +128,7 @@ std::optional<double> AttentionCall::ScaleOf(Value scalar, double outer) {
   const auto constant = other->Get<double>(0);
   if (fn == Fn::kMul) return ScaleOf(map.getOperand(inner), outer * constant);
   if (fn == Fn::kDiv && inner == 0) return ScaleOf(map.getOperand(inner), outer / constant);
-  if (fn != Fn::kSelect || !(outer * constant <= kHidden)) return std::nullopt;
+  if (fn != Fn::kSelect || !(outer * constant <= kHiddenScore)) return std::nullopt;
   has_offset_ = true;
   masks_.emplace_back(map.getOperand(0), inner == 1);
   return ScaleOf(map.getOperand(inner), outer);
@@ -211,11 +209,16 @@ bool AttentionCall::AddBias(const std::array<bool, 3>& varies) {
   const Shape whole = {sequences_, key_heads_ * group_, queries_, keys_};
   Shape stored = whole;
   for (const auto [size, is_needed] : llvm::zip(stored, varies)) size = is_needed ? size : 1;
-  stored.back() = CeilDiv(keys_, kVector) * kVector;
-  View bias = call_.Allocate(ElementOf(op_.queries()), stored);
-  bias.sizes = whole;
-  for (const auto [stride, is_needed] : llvm::zip(bias.strides, varies))
-    stride = is_needed ? stride : 0;
+  const auto allocate = [&](ElementType type, const Dim& pitch) {
+    stored.back() = pitch;
+    View view = call_.Allocate(type, stored);
+    view.sizes = whole;
+    for (const auto [stride, is_needed] : llvm::zip(view.strides, varies))
+      stride = is_needed ? stride : 0;
+    return view;
+  };
+  const View bias = allocate(ElementOf(op_.queries()), CeilDiv(keys_, kVector) * kVector);
+  if (has_offset_) coarse_rows_ = allocate(kBool, 1);
   call_.prepares = true;
   return call_.Add(Role::kBias, bias);
 }

@@ -5,10 +5,9 @@
 //
 // 1. Its preparing round writes the bias, the lengths and the page tables that come nearest.
 // 2. cuDNN runs.
-// 3. Its finishing round looks at each row. A row is *in doubt* if cuDNN saw other keys than the
-// row
-//    should, or if its log-sum-exp shows a NaN or that all its keys are masked. Only the blocks
-//    with such a row compute anything.
+// 3. Its finishing round looks at each row. A row is *in doubt* if cuDNN saw other keys than it
+//    should, if its bias lost too much in the half type, or if its log-sum-exp shows a NaN or that
+//    all its keys are masked. Only the blocks with such a row compute anything.
 //
 // The choice of a form is thus only a guess at what is fast. A wrong one cannot change the answer.
 
@@ -25,6 +24,9 @@
 #include "compiler/codegen/cuda/libraries/library_call.h"
 
 namespace ingot::cuda {
+
+// A key with this score weighs nothing in a row that is not in doubt.
+inline constexpr double kHiddenScore = -1e4;
 
 class AttentionCall {
  public:
@@ -65,6 +67,8 @@ class AttentionCall {
   Dim KeyLength(Code& code, const Dim& batch) const;
   std::pair<Dim, Dim> RangeInBias(Code& code, const Dim& batch, const Dim& row) const;
   std::string SawItsKeys(Code& code, const Dim& batch, const Dim& row) const;
+  std::string HasCoarseBias(Code& code, const Dim& batch, const Dim& row) const;
+  Val BiasOf(Code& code, const Index& at) const;
 
   KernelOp kernel_;
   mutable AttentionOp op_;
@@ -79,7 +83,8 @@ class AttentionCall {
   bool has_offset_ = false;  // Whether the score is more than a multiple of the product.
   std::vector<Mask> masks_;
   bool bias_has_range_ = false;
-  View doubts_{};  // Of a gradient: a flag for each batch.
+  View doubts_{};                    // Of a gradient: a flag for each batch.
+  std::optional<View> coarse_rows_;  // A flag for each row of a bias that had to be rounded.
   LibraryCall call_;
 };
 

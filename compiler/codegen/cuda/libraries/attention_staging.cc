@@ -21,6 +21,18 @@ void Store(Code& code, const View& view, const Dim& offset, const std::string& v
   code.Store(Code::Scratch(view.type), view.offset + offset, code.Define(view.type, 1, value));
 }
 
+// Stores whether `flag` is set in any thread of the block.
+void StoreAny(Code& code, const View& view, const Dim& offset, const Val& flag) {
+  const Val any = Team{kBlockThreads}.Reduce(code, Fn::kMax, flag);
+  code.IfBelow(code.thread(), 1, [&](const Dim&) { Store(code, view, offset, any.name); });
+}
+
+// All threads of a block have the same number.
+void ForEachByBlock(Code& code, const Dim& count, Code::BodyAt body) {
+  code.Scope(std::format("for (i64 next = Block(); next < {}; next += Blocks())", code.Of(count)),
+             [&] { body(code.Bind("next", count)); });
+}
+
 }  // namespace
 
 void AttentionCall::Prepare(Code& code) const {
@@ -32,31 +44,51 @@ void AttentionCall::Prepare(Code& code) const {
   if (op_.is_gradient()) PrepareStatistics(code);
 }
 
-// The bias is the score of a product of zero.
-void AttentionCall::PrepareBias(Code& code, const View& bias) const {
-  Shape stored = bias.sizes;
-  for (const auto [size, stride] : llvm::zip(stored, bias.strides)) size = stride == 0 ? 1 : size;
-  stored.back() = CeilDiv(keys_, FullLanes(bias.type)) * FullLanes(bias.type);
-  code.GridLoop(Product(stored), [&](const Dim& number) {
-    const Index at = Delinearize(number, stored);
-    const Dim batch =
-        code.Let(at[0] * key_heads_ + FloorDiv(at[1], group_), sequences_ * key_heads_);
-    const Dim row = code.Let(Mod(at[1], group_) * queries_ + at[2], group_ * queries_);
-    const AttentionBatch scores(code, op_, batch);
-    const Val value = code.Define(kF32, 1, "-Infinity()");
-    code.IfBelow(at[3], keys_, [&](const Dim& key) {
-      Elements elements(code, 1);
-      const Val product = Zero(kF32);
-      const std::string score = scores.Compute(elements, op_.score(), row, key, &product);
-      std::string stays =
-          bias_has_range_ ? scores.Sees(RangeInBias(code, batch, row), key) : "true";
-      for (const auto& [condition, holds] : masks_) {
-        stays += std::format(" && {} == {}", scores.Compute(elements, condition, row, key), holds);
-      }
-      code.Line("if ({}) {} = {};", stays, value.name, score);
-    });
-    Store(code, bias, number, Narrowed(bias.type, value.name));
+// The score of a product of zero, at [sequence, head, query, key].
+Val AttentionCall::BiasOf(Code& code, const Index& at) const {
+  const Dim batch = code.Let(at[0] * key_heads_ + FloorDiv(at[1], group_), sequences_ * key_heads_);
+  const Dim row = code.Let(Mod(at[1], group_) * queries_ + at[2], group_ * queries_);
+  const AttentionBatch scores(code, op_, batch);
+  const Val value = code.Define(kF32, 1, "-Infinity()");
+  code.IfBelow(at[3], keys_, [&](const Dim& key) {
+    Elements elements(code, 1);
+    const Val product = Zero(kF32);
+    const std::string score = scores.Compute(elements, op_.score(), row, key, &product);
+    std::string stays = bias_has_range_ ? scores.Sees(RangeInBias(code, batch, row), key) : "true";
+    for (const auto& [condition, holds] : masks_) {
+      stays += std::format(" && {} == {}", scores.Compute(elements, condition, row, key), holds);
+    }
+    code.Line("if ({}) {} = {};", stays, value.name, score);
   });
+  return value;
+}
+
+// A block takes a row at a time. The half type rounds the weights anyway, so a bias may lose about
+// as much as they do. One such as ALiBi's, which grows with the position, loses far more.
+void AttentionCall::PrepareBias(Code& code, const View& bias) const {
+  Shape rows = Join({Dims(bias.sizes).first(3)});
+  for (const auto [size, stride] : llvm::zip(rows, bias.strides)) size = stride == 0 ? 1 : size;
+  const Dim pitch = CeilDiv(keys_, FullLanes(bias.type)) * FullLanes(bias.type);
+  const std::string_view tolerance = bias.type == kF16 ? "0x1p-9f" : "0x1p-6f";
+  ForEachByBlock(code, Product(rows), [&](const Dim& number) {
+    const Val is_coarse = code.Declare(kBool, 1);
+    code.Loop(code.thread(), pitch, kBlockThreads, 1, [&](const Dim& key) {
+      const Val exact = BiasOf(code, Join({Delinearize(number, rows), Index{key}}));
+      const Val rounded = code.Define(bias.type, 1, Narrowed(bias.type, exact.name));
+      Store(code, bias, number * pitch + key, rounded.name);
+      code.Line("{0} |= {1} > {3} && !(Abs({2} - {1}) <= {4});", is_coarse.name, exact.name,
+                rounded.Wide(), kHiddenScore, tolerance);
+    });
+    if (coarse_rows_) StoreAny(code, *coarse_rows_, number, is_coarse);
+  });
+}
+
+std::string AttentionCall::HasCoarseBias(Code& code, const Dim& batch, const Dim& row) const {
+  if (!coarse_rows_) return "false";
+  const Dim head = Mod(batch, key_heads_) * group_ + FloorDiv(row, queries_);
+  const Dim offset =
+      coarse_rows_->OffsetOf({FloorDiv(batch, key_heads_), head, Mod(row, queries_), 0});
+  return code.Load(Code::Scratch(kBool), offset, kBool, 1).name;
 }
 
 void AttentionCall::PrepareLengths(Code& code) const {
@@ -87,28 +119,24 @@ void AttentionCall::PreparePages(Code& code, mlir::Value tensor, const View& pag
 void AttentionCall::PrepareStatistics(Code& code) const {
   const Dim batches = sequences_ * key_heads_;
   const Dim rows = group_ * queries_;
-  code.Scope(
-      std::format("for (i64 next = Block(); next < {}; next += Blocks())", code.Of(batches)), [&] {
-        const Dim batch = code.Bind("next", batches);
-        const Val doubt = code.Declare(kBool, 1);
-        code.Loop(code.thread(), rows, kBlockThreads, 1, [&](const Dim& row) {
-          const auto statistic = [&](int64_t which) {
-            return Elements(code, 1)
-                .Compute(op_.statistics(), InBatch(op_, op_.statistics(), batch, row, Index{which}))
-                .name;
-          };
-          const std::string total = statistic(1);
-          const Val value = code.Define(kF32, 1, std::format("{} + Log({})", statistic(0), total));
-          const std::string is_empty =
-              op_.getGuard() == RowGuard::kNone ? "false" : total + " == 0";
-          code.Line("{} |= !({} || ({} && {}));", doubt.name, is_empty, IsPlain(value),
-                    SawItsKeys(code, batch, row));
-          Store(code, *call_.Find(Role::kStatistics), batch * rows + row,
-                std::format("{} ? 1e30f : {}", is_empty, value.name));
-        });
-        const Val any = Team{kBlockThreads}.Reduce(code, Fn::kMax, doubt);
-        code.IfBelow(code.thread(), 1, [&](const Dim&) { Store(code, doubts_, batch, any.name); });
-      });
+  ForEachByBlock(code, batches, [&](const Dim& batch) {
+    const Val doubt = code.Declare(kBool, 1);
+    code.Loop(code.thread(), rows, kBlockThreads, 1, [&](const Dim& row) {
+      const auto statistic = [&](int64_t which) {
+        return Elements(code, 1)
+            .Compute(op_.statistics(), InBatch(op_, op_.statistics(), batch, row, Index{which}))
+            .name;
+      };
+      const std::string total = statistic(1);
+      const Val value = code.Define(kF32, 1, std::format("{} + Log({})", statistic(0), total));
+      const std::string is_empty = op_.getGuard() == RowGuard::kNone ? "false" : total + " == 0";
+      code.Line("{} |= !({} || ({} && {}));", doubt.name, is_empty, IsPlain(value),
+                SawItsKeys(code, batch, row));
+      Store(code, *call_.Find(Role::kStatistics), batch * rows + row,
+            std::format("{} ? 1e30f : {}", is_empty, value.name));
+    });
+    StoreAny(code, doubts_, batch, doubt);
+  });
 }
 
 // That of the last query of the first head.
@@ -152,12 +180,19 @@ Val AttentionCall::LogSumExp(Code& code, const Dim& batch, const Dim& row) const
 }
 
 std::string AttentionCall::IsInDoubt(Code& code, const Dim& batch, const Dim& row) const {
-  return std::format("!({} && {})", IsPlain(LogSumExp(code, batch, row)),
+  const std::string is_coarse = HasCoarseBias(code, batch, row);
+  return std::format("{} || !({} && {})", is_coarse, IsPlain(LogSumExp(code, batch, row)),
                      SawItsKeys(code, batch, row));
 }
 
 std::string AttentionCall::IsInDoubt(Code& code, const Dim& batch) const {
-  return code.Load(Code::Scratch(kBool), doubts_.offset + batch, kBool, 1).name;
+  const Val doubt =
+      code.Define(kBool, 1, code.Load(Code::Scratch(kBool), doubts_.offset + batch, kBool, 1).name);
+  if (!coarse_rows_) return doubt.name;
+  code.Loop(code.thread(), group_ * queries_, kBlockThreads, 1, [&](const Dim& row) {
+    code.Line("{} |= {};", doubt.name, HasCoarseBias(code, batch, row));
+  });
+  return Team{kBlockThreads}.Reduce(code, Fn::kMax, doubt).name;
 }
 
 }  // namespace ingot::cuda

@@ -29,9 +29,9 @@ struct View {
   bool IsDense() const;
   Dim OffsetOf(const Index& index) const;
 
-  std::optional<unsigned>
-      buffer;  // Among the kernel's operands and then its results, or else scratch memory.
-  ElementType type;
+  // Among the kernel's operands and then its results. Without one, the view is of scratch memory.
+  std::optional<unsigned> buffer;
+  ElementType type = ElementType::kF32;
   Dim offset;
   Shape sizes;
   Shape strides;
