@@ -45,6 +45,10 @@ def test_cudnn_takes_the_gradient_of_attention(ingot, name):
     assert calls["cudnn"] == 2
 
 
+def test_a_trained_bias_of_the_scores_keeps_its_digits(ingot):
+    assert "cudnn" not in check_gradients(ingot, *attention_forms.with_trained_bias(), "bf16", 5e-2)
+
+
 @pytest.mark.parametrize(("precision", "tolerance"), [("f32", 1e-4), ("bf16", 5e-2)])
 def test_cudnn_takes_the_gradients_of_convolutions(ingot, precision, tolerance):
     g = Graph()

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from onnx import numpy_helper
 
 from tests.support.graph import Graph, f32, i64, normal
 
@@ -44,9 +45,9 @@ def _alibi(keys):
     return f32(0.707 * np.arange(keys)).reshape(1, 1, 1, keys)
 
 
-def _with_nan_past_the_lengths(queries):
+def _with_nan_past_the_lengths(queries, names):
     model, inputs = _attention(queries, keys=100, key_heads=2, lengths=i64([64, 30]))
-    for name in "kv":
+    for name in names:
         inputs[name][0, :, 64:] = inputs[name][1, :, 30:] = np.nan
     return model, inputs
 
@@ -83,18 +84,22 @@ FORWARD = {
     "least number": _padded_by_the_least_number,
     "paged": _paged,
     "alibi": partial(_attention, keys=700, mask=_alibi(700)),
-    "nan past the lengths": partial(_with_nan_past_the_lengths, 20),
+    "nan past the lengths": partial(_with_nan_past_the_lengths, 20, "kv"),
+    "nan in the values past the lengths": partial(_with_nan_past_the_lengths, 20, "v"),
 }
 
 
-def _trained(tokens=9, key_heads=4, mask=None, **attributes):
+def _trained(tokens=9, key_heads=4, mask=None, is_mask_trained=False, **attributes):
     g = Graph(opset=23)
     x = g.input("x", ["batch", tokens, 24])
     q, k, v = (
         g.MatMul(x, g.weight(24, heads * HEAD, deviation=0.2))
         for heads in (4, key_heads, key_heads)
     )
-    operands = (q, k, v) if mask is None else (q, k, v, mask)
+    operands = [q, k, v]
+    if mask is not None:
+        fixed = partial(g.Constant, value=numpy_helper.from_array(mask))
+        operands.append(mask if is_mask_trained else fixed())
     y = g.Attention(*operands, q_num_heads=4, kv_num_heads=key_heads, **attributes)
     return g.model(y=y), {"x": normal(2, tokens, 24), "label": normal(2, tokens, 4 * HEAD)}
 
@@ -106,3 +111,8 @@ BACKWARD = {
     "alibi": partial(_trained, tokens=40, mask=500 + _alibi(40)),
     "masked": partial(_trained, mask=(normal(9, 9) > -0.5) | np.eye(9, dtype=bool)),
 }
+
+
+def with_trained_bias():
+    """It needs a gradient, so the scores are stored, and cuDNN has no part."""
+    return _trained(tokens=40, mask=500 + _alibi(40), is_mask_trained=True)

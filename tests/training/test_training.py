@@ -142,7 +142,7 @@ def test_emulated_gpu_trains_as_the_cpu_does(ingot, name):
 def test_a_gpu_uploads_the_next_batch_during_a_step(ingot):
     g, logits = linear(100, 3)
     data = labelled({"x": normal(28, 100)}, 3, 28)
-    flags = ("--batch-size", 7, "--steps", 4)
+    flags = ("--batch-size", 7, "--steps", 12)
     expected, _ = train(ingot, ingot.compile(g.model(y=logits), *CROSS_ENTROPY), data, *flags)
     bundle = EmulatedBundle(ingot, g.model(y=logits), *CROSS_ENTROPY)
     bundle.install(libraries=True)
@@ -152,10 +152,11 @@ def test_a_gpu_uploads_the_next_batch_during_a_step(ingot):
         for event in mocks.events(ingot.environment)
         if event.startswith("upload")
     ]
-    # Only the first batch travels with its step's settings. Each other goes ahead of them.
-    batches = [position for position, size in enumerate(sizes) if size >= data["x"][:7].nbytes]
-    assert len(batches) == 4
-    assert batches[1] == batches[0] + 1
+    batches = [size for size in sizes if size >= data["x"][:7].nbytes]
+    # Each batch travels once. During the last step, one more may set out.
+    assert len(batches) in (12, 13)
+    # The first travels with its step's settings. One that is ready in time goes ahead, alone.
+    assert min(batches) < batches[0]
 
 
 def sgd(w, g, state, step, rate, decay):

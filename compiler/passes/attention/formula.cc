@@ -12,6 +12,9 @@ using mlir::Value;
 // Keeps kernels quick to compile. The random numbers of dropout take about half of it.
 constexpr size_t kMostLifted = 96;
 
+// Whether a matrix of this many rows and keys may be too large to store for each head.
+bool IsLargeMatrix(Dims shape) { return Ample(Product(shape)) > (1 << 16); }
+
 bool IsTrue(Value constant) { return SplatOf(constant)->Get<double>(0) != 0; }
 
 // The `select` if `scalar` is one between two constants.
@@ -24,8 +27,6 @@ MapOp AsChoice(Value scalar) {
 }  // namespace
 
 bool VariesAlongKeys(Value tensor) { return ShapeOf(Unbroadcast(tensor)).back() != 1; }
-
-bool IsLargeMatrix(Dims shape) { return Ample(Product(shape.last(2))) > (1 << 16); }
 
 Formula::Formula(GraphBuilder& graph, Shape scores)
     : graph_(graph),

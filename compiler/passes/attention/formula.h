@@ -56,8 +56,6 @@ class Formula {
 
 // Whether the elements of a tensor may differ along its last axis.
 bool VariesAlongKeys(mlir::Value tensor);
-// Whether a matrix of this many rows and keys may be too large to store for each head.
-bool IsLargeMatrix(Dims shape);
 
 }  // namespace ingot
 

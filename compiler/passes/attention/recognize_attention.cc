@@ -206,11 +206,11 @@ class Raiser {
     if (ElementOf(matrices[2]) != ElementOf(matrices[0])) return {};
 
     KeyRange range{.score = formula_.scalars().Cast(ScoreOf(softmax_.getInput()), kF32)};
-    // A library takes a small mask as it is, and no range.
-    const bool is_long = Ample(formula_.shape().back()) > kFewestSkipped;
-    if (target.has_libraries ? IsLargeMatrix(formula_.shape()) : formula_.shape().back() != 1) {
-      range = FindKeyRange(formula_, range.score, is_long && !target.has_libraries, graph_);
-    }
+    // A library takes a mask in the inputs as it is, so a search of one would gain nothing.
+    const bool reads_masks =
+        Ample(formula_.shape().back()) > kFewestSkipped && !target.has_libraries;
+    if (formula_.shape().back() != 1)
+      range = FindKeyRange(formula_, range.score, reads_masks, graph_);
     const AttentionOp op = formula_.Build(matrices, range.bounds, range.score, factor, guard_);
     Term output(graph_, graph_.Cast(graph_.Reshape(GroupHeads(op, graph_), ShapeOf(mix_)),
                                     ElementOf(mix_)));

@@ -16,6 +16,13 @@ using enum Fn;
 
 bool IsF32(Value value) { return ElementOf(value) == ElementType::kF32; }
 
+// Whether a softmax reads `value`, perhaps after more element-wise steps.
+bool IsScore(Value value) {
+  if (llvm::any_of(value.getUsers(), llvm::IsaPred<SoftmaxOp>)) return true;
+  auto map = value.hasOneUse() ? mlir::dyn_cast<MapOp>(*value.user_begin()) : MapOp();
+  return map && IsScore(map);
+}
+
 class Narrower {
  public:
   Narrower(ElementType half, bool has_libraries)
@@ -71,6 +78,7 @@ class Narrower {
     copy.getResult().setType(WithShape(copy.queries(), ShapeOf(op)));
     return Widened(copy, graph);
   }
+
   bool StaysInRange(Operation* op) const {
     if (auto reduce = mlir::dyn_cast<ReduceOp>(op)) {
       return reduce.getMean() || reduce.getFn() == kMax || reduce.getFn() == kMin;
@@ -81,6 +89,8 @@ class Narrower {
     if (!map) return mlir::isa<IndexMapOp, GatherOp, NormalizeOp>(op);
 
     const Fn fn = map.getFn();
+    // A softmax turns a score's absolute error into a relative one, so a bias needs all its digits.
+    if ((fn == kAdd || fn == kSub) && IsScore(map)) return false;
     const Value last = map.getInputs().back();
     if (fn == kMul || fn == kDiv) {
       return (fn == kMul ? map.getOperand(0) != last : SplatOf(last).has_value()) &&

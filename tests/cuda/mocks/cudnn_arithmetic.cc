@@ -54,8 +54,10 @@ void Multiply(Array& a, Array& b, std::span<Array> lengths, Array& c) {
     const float* row = &a[{out[0], out[1], out[2], 0}];
     const float* column = &b[{out[0], out[1] / (a.sizes[1] / b.sizes[1]), 0, out[3]}];
     double sum = 0;
-    for (int64_t i = 0, depth = length(2, a.sizes[3]); i < depth; ++i)
-      sum += double{row[i]} * column[i * b.sizes[3]];
+    // A kernel may well read its last tile whole, and give the rest of it weights of zero.
+    const int64_t depth = length(2, a.sizes[3]);
+    for (int64_t i = 0; i < std::min((depth + 63) / 64 * 64, a.sizes[3]); ++i)
+      sum += (i < depth ? double{row[i]} : 0) * column[i * b.sizes[3]];
     c[out] = out[2] < length(0, c.sizes[2]) && out[3] < length(1, c.sizes[3]) ? sum : NAN;
   });
 }

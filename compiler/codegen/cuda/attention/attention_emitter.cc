@@ -135,6 +135,15 @@ class AttentionEmitter : public Emitter {
     code.IfBelow(top() + row_, rows_, [&](const Dim& row) {
       code.Assign(doubt, call_->IsInDoubt(code, place_[0], row));
     });
+    if (call_->has_padding()) {
+      // cuDNN does not promise to leave the values past a length out of its last tile.
+      const Panel sums = second_.Sums();
+      sums.Drain(code, result_frame(), [&](Elements&, const Dim& row, const Dim& column, auto) {
+        const Val output = call_->Output(code, place_[0], row, column, sums.lanes);
+        code.EachLane(sums.lanes,
+                      [&] { code.Line("{0} |= {1} != {1};", doubt.name, output.Wide()); });
+      });
+    }
     code.If("!" + Team{kBlockThreads}.Reduce(code, Fn::kMax, doubt).name, [&] {
       if (statistics_) {
         IfFirstOfRow(code, [&](const Dim& row) {

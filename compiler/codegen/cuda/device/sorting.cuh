@@ -113,19 +113,22 @@ struct Sorter {
       return Read<Item>(As<Item>(scratch), Half(round - 1) + row * length + pair + position);
     };
 
-    // Even threads find how many of the first `begin` entries come from the left run, and odd ones
-    // how many of the first `end`.
-    const bool is_odd = Thread() % 2 != 0;
-    const i64 taken = is_odd ? end : begin;
-    i64 low = Max<i64>(taken - right, 0);
-    for (i64 high = Min(taken, left); low < high;) {
-      const i64 middle = (low + high) / 2;
-      if (read(middle) < read(width + taken - 1 - middle)) low = middle + 1;
-      else high = middle;
+    // Two threads find how many of the first `begin` entries, and of the first `end`, come from the
+    // left run. A merge leaves the second half of shared memory free for their answers.
+    const auto splits = Shared<i64>(kLargestSortTile * sizeof(Item));
+    if (Thread() < 2) {
+      const i64 taken = Thread() == 0 ? begin : end;
+      i64 low = Max<i64>(taken - right, 0);
+      for (i64 high = Min(taken, left); low < high;) {
+        const i64 middle = (low + high) / 2;
+        if (read(middle) < read(width + taken - 1 - middle)) low = middle + 1;
+        else high = middle;
+      }
+      Write(splits, Thread(), low);
     }
-    const i64 other = Exchange(low, 1);
-    const i64 first = is_odd ? other : low;
-    const int of_left = (is_odd ? low : other) - first;
+    Barrier();
+    const i64 first = Read<i64>(splits, 0);
+    const int of_left = Read<i64>(splits, 1) - first;
 
     const int count = end - begin;
     for (int i = Thread(); i < count; i += kSortThreads) {

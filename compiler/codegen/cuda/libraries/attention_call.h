@@ -6,8 +6,8 @@
 // 1. Its preparing round writes the bias, the lengths and the page tables that come nearest.
 // 2. cuDNN runs.
 // 3. Its finishing round looks at each row. A row is *in doubt* if cuDNN saw other keys than it
-//    should, if its bias lost too much in the half type, or if its log-sum-exp shows a NaN or that
-//    all its keys are masked. Only the blocks with such a row compute anything.
+//    should, if its bias lost too much in the half type, if all its keys are masked, or if it has a
+//    NaN that may be the padding's. Only the blocks with such a row compute anything.
 //
 // The choice of a form is thus only a guess at what is fast. A wrong one cannot change the answer.
 
@@ -35,11 +35,15 @@ class AttentionCall {
 
   const LibraryCall& call() const { return call_; }
 
+  // Whether some keys may lie past their sequence's length.
+  bool has_padding() const { return call_.Find(Role::kKeyLengths) != nullptr || bias_has_range_; }
+
   void Prepare(Code& code) const;
 
   // These are for the finishing round. Batches and rows are numbered as the `attention` has them.
   Val LogSumExp(Code& code, const Dim& batch, const Dim& row) const;
   std::string IsInDoubt(Code& code, const Dim& batch, const Dim& row) const;
+  Val Output(Code& code, const Dim& batch, const Dim& row, const Dim& column, int64_t lanes) const;
   // Of a gradient, in which a row in doubt spoils its whole batch.
   std::string IsInDoubt(Code& code, const Dim& batch) const;
 
@@ -67,6 +71,7 @@ class AttentionCall {
   Dim KeyLength(Code& code, const Dim& batch) const;
   std::pair<Dim, Dim> RangeInBias(Code& code, const Dim& batch, const Dim& row) const;
   std::string SawItsKeys(Code& code, const Dim& batch, const Dim& row) const;
+  Dim OffsetOfRow(const View& view, const Dim& batch, const Dim& row) const;
   std::string HasCoarseBias(Code& code, const Dim& batch, const Dim& row) const;
   Val BiasOf(Code& code, const Index& at) const;
 

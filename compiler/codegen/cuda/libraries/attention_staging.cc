@@ -83,12 +83,14 @@ void AttentionCall::PrepareBias(Code& code, const View& bias) const {
   });
 }
 
+Dim AttentionCall::OffsetOfRow(const View& view, const Dim& batch, const Dim& row) const {
+  const Dim head = Mod(batch, key_heads_) * group_ + FloorDiv(row, queries_);
+  return view.OffsetOf({FloorDiv(batch, key_heads_), head, Mod(row, queries_), 0});
+}
+
 std::string AttentionCall::HasCoarseBias(Code& code, const Dim& batch, const Dim& row) const {
   if (!coarse_rows_) return "false";
-  const Dim head = Mod(batch, key_heads_) * group_ + FloorDiv(row, queries_);
-  const Dim offset =
-      coarse_rows_->OffsetOf({FloorDiv(batch, key_heads_), head, Mod(row, queries_), 0});
-  return code.Load(Code::Scratch(kBool), offset, kBool, 1).name;
+  return code.Load(Code::Scratch(kBool), OffsetOfRow(*coarse_rows_, batch, row), kBool, 1).name;
 }
 
 void AttentionCall::PrepareLengths(Code& code) const {
@@ -177,6 +179,14 @@ Val AttentionCall::LogSumExp(Code& code, const Dim& batch, const Dim& row) const
   return code.Load(Code::Scratch(kF32),
                    call_.Find(Role::kStatistics)->offset + batch * group_ * queries_ + row, kF32,
                    1);
+}
+
+Val AttentionCall::Output(Code& code, const Dim& batch, const Dim& row, const Dim& column,
+                          int64_t lanes) const {
+  const View& output = *call_.Find(Role::kResult);
+  return code.Load(Code::Result(*output.buffer - kernel_->getNumOperands()),
+                   OffsetOfRow(output, batch, row) + column - Code::Lane(lanes), output.type,
+                   lanes);
 }
 
 std::string AttentionCall::IsInDoubt(Code& code, const Dim& batch, const Dim& row) const {
