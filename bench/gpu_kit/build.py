@@ -98,6 +98,7 @@ def _assemble(plan: Plan, root: Path) -> None:
 
 
 def _pack(name: str, plan: Plan, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         root, draft = Path(scratch, name), Path(scratch, f"{name}.tar.xz")
         _assemble(plan, root)
