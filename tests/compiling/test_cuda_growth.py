@@ -55,5 +55,5 @@ def test_work_grows_no_faster_than_n_log_n(ingot, name):
         ingot.environment, accesses_and_outputs, bundle.path, calls
     )
     np.testing.assert_array_equal(output, expected)
-    # A merge takes log n rounds, and in each a thread searches for its place in log n steps.
-    assert small < large < LARGE / SMALL * (math.log(LARGE) / math.log(SMALL)) ** 2 * small
+    # The margin is for the change of tile between the two sizes. It is too small for n log² n.
+    assert small < large < 1.15 * small * LARGE * math.log(LARGE) / (SMALL * math.log(SMALL))

@@ -137,3 +137,17 @@ def test_wide_padding_still_meets_an_infinite_weight(ingot, flags):
     expected[8:, 8:] = np.inf
     np.testing.assert_array_equal(y[100], expected)
     assert np.isfinite(np.delete(y, 100, axis=0)).all()
+
+
+@pytest.mark.parametrize("places", [2, [3, 0, 1], [[1, 3], [0, 2]]])
+@pytest.mark.parametrize("order", [(2, 1, 0, 3), (1, 3, 0, 2)])
+def test_a_scatter_between_transposes(ingot, order, places):
+    x, places = normal(4, 4, 4, 4), np.array(places)
+    inputs = {"x": x, "places": places[..., None], "new": -normal(*places.shape, 4, 4, 4)}
+    g = Graph()
+    cache, indices, new = g.inputs(inputs)
+    updated = g.ScatterND(g.Transpose(cache, perm=order), indices, new)
+    model = g.model(y=g.Transpose(updated, perm=np.argsort(order).tolist()))
+    expected = x.copy()
+    expected.transpose(order)[places] = inputs["new"]
+    np.testing.assert_array_equal(ingot.run(ingot.compile(model), inputs)["y"], expected)
