@@ -172,9 +172,11 @@ Result<std::unique_ptr<CpuProgram>> CpuProgram::Load(const Bundle& bundle,
   // A model that only passes inputs or constants through has no code.
   if (program.kernels.empty()) return loaded;
   INGOT_ASSIGN_OR_RETURN(const SharedBytes code, bundle.ReadSection(program.code));
-  INGOT_ASSIGN_OR_RETURN(loaded->library_, KernelLibrary::Load(code.bytes));
+  INGOT_ASSIGN_OR_RETURN(loaded->library_, MemoryLibrary::Load(code.bytes));
   for (const std::string& name : program.kernels) {
-    INGOT_ASSIGN_OR_RETURN(loaded->kernels_.emplace_back(), loaded->library_->Find(name));
+    void* address = loaded->library_->Find(name);
+    if (address == nullptr) return BadInput("its code lacks the kernel '{}'", name);
+    loaded->kernels_.push_back(reinterpret_cast<Kernel>(address));
   }
   return loaded;
 }

@@ -7,11 +7,11 @@
 #include <optional>
 #include <vector>
 
+#include "base/libraries/memory_library.h"
 #include "base/status.h"
 #include "formats/abi/kernel_abi.h"
 #include "formats/bundle/bundle.h"
 #include "formats/manifest/manifest.h"
-#include "runtime/cpu/kernel_library.h"
 #include "runtime/device.h"
 
 namespace ingot {
@@ -31,7 +31,7 @@ class CpuProgram final : public LoadedProgram {
   explicit CpuProgram(const manifest::Program& program) : LoadedProgram(program, "CPU") {}
 
   Bundle::Sections weights_;
-  std::optional<KernelLibrary> library_;
+  std::optional<MemoryLibrary> library_;
   std::vector<Kernel> kernels_;
 };
 
