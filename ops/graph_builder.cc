@@ -183,6 +183,12 @@ Value GraphBuilder::Sort(Value input, const Dim& kept, bool descending) {
   return Make<SortOp>(WithShape(input, {kept}), input, descending);
 }
 
+Value GraphBuilder::Fft(Value input) { return Make<FftOp>(TypeOf(input), input); }
+
+Value GraphBuilder::Suppress(Value boxes, Value candidates, Value threshold, const Dim& most) {
+  return Make<SuppressOp>(WithShape(candidates, {0, 0, most}), boxes, candidates, threshold);
+}
+
 Value GraphBuilder::Reduce(Fn fn, Value input, Axes axes, bool mean) {
   return Make<ReduceOp>(TypeOf(input), fn, input, axes, mean);
 }

@@ -58,6 +58,9 @@ class GraphBuilder : public mlir::ImplicitLocOpBuilder {
                 int64_t axis);
   Value Sort(Value input, const Dim& kept, bool descending);
 
+  Value Fft(Value input);
+  Value Suppress(Value boxes, Value candidates, Value threshold, const Dim& most);
+
   Value Reduce(Fn fn, Value input, Axes axes, bool mean = false);
   // With the axes left in place at size 1.
   Value ReduceInPlace(Fn fn, Value input, Axes axes, bool mean = false);

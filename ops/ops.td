@@ -1,6 +1,10 @@
 // The attributes, and every family of operations.
 
 include "ops/attributes.td"
+include "ops/algorithms/external_op.td"
+include "ops/algorithms/fft_op.td"
+include "ops/algorithms/forest_op.td"
+include "ops/algorithms/suppress_op.td"
 include "ops/data_movement/assembly_ops.td"
 include "ops/contractions/attention_op.td"
 include "ops/contractions/quantized_ops.td"

@@ -26,6 +26,10 @@ bool IsPointwise(mlir::Operation* op) {
       op);
 }
 
+bool IsAlgorithm(mlir::Operation* op) {
+  return mlir::isa<ExternalOp, FftOp, ForestOp, SuppressOp>(op);
+}
+
 std::vector<ElementSource> ReadsOf(mlir::Operation* op, const Index& index) {
   if (auto index_map = mlir::dyn_cast<IndexMapOp>(op)) return index_map.Sources(index);
   std::vector<ElementSource> reads;

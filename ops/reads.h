@@ -14,6 +14,9 @@ namespace ingot {
 // Every other operation that needs a kernel is its anchor.
 bool IsPointwise(mlir::Operation* op);
 
+// Whether the operation is a whole algorithm, into whose kernel nothing is fused.
+bool IsAlgorithm(mlir::Operation* op);
+
 // The elements that a pointwise operation may read for its result's element at `index`. A position
 // that is looked up in data is a symbol of its own, times `index`'s part in the look-up.
 std::vector<ElementSource> ReadsOf(mlir::Operation* op, const Index& index);

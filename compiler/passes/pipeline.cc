@@ -63,6 +63,7 @@ void AddPipeline(mlir::OpPassManager& passes, const PipelineOptions& options) {
     if (target.workers == TargetDescription::Workers::kThreads) {
       passes.addPass(createSplitKeys({target}));
       passes.addPass(createSplitReductions());
+      passes.addPass(createSplitWindows());
     }
     passes.addPass(createJournalStates());
   }

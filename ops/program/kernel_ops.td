@@ -5,7 +5,7 @@ include "ops/dialect.td"
 def Anchor : Enumeration<"Anchor", [
   ["Loop", "loop"], ["Row", "row"], ["Reduction", "reduction"], ["Window", "window"],
   ["Contraction", "contraction"], ["Attention", "attention"], ["Scatter", "scatter"],
-  ["Sort", "sort"],
+  ["Sort", "sort"], ["Algorithm", "algorithm"],
 ]>;
 
 def KernelOp : Op<IngotDialect, "kernel", [Pure, IsolatedFromAbove, SingleBlock]> {
@@ -22,6 +22,9 @@ def KernelOp : Op<IngotDialect, "kernel", [Pure, IsolatedFromAbove, SingleBlock]
       right-hand side of the last two is an `unpack`.
     - `attention`: one `attention`, or several that differ only in what they give.
     - `scatter`, `sort`: one of these, which has no epilogue.
+    - `algorithm`: one of the operations in ops/algorithms, or several `external`s that differ only
+      in what they give. Operands and results are all in memory.
+
     What lies between an anchor and a result, the epilogue, puts each element of the anchor in
     exactly one place. A result that follows from no anchor has as many elements as the anchor, and
     is computed along with them. `stop` says why no more was fused after the first result.

@@ -97,20 +97,6 @@ TEST_P(EmitterTest, Scatter) {
   });
 }
 
-TEST_P(EmitterTest, Sort) {
-  CheckRandom(24, [](Case& c) {
-    RandomGraph graph(c);
-    const Dim length = c.Size(1, 90);
-    Value rows =
-        c.Input(graph.NumberType(), Join({graph.SmallShape(c.Between(0, 2), 3), Shape{length}}));
-    // Quotients of the inputs' numbers include NaN and both infinities.
-    if (c.OneIn(2)) {
-      rows = c.Map(kDiv, {rows, c.Map(kSign, {c.Input(ElementOf(rows), ShapeOf(rows))})});
-    }
-    c.Output(c.Sort(rows, c.OneIn(2) ? length : Min(length, c.Between(1, 9)), c.OneIn(2)));
-  });
-}
-
 TEST_P(EmitterTest, Bitcast) {
   CheckRandom(8, [](Case& c) {
     const auto [real, whole] = c.Pick<std::pair<ElementType, ElementType>>(

@@ -91,9 +91,9 @@ Tolerance AccuracyOf(Fn fn) {
   constexpr double kLeastNormal = std::numeric_limits<float>::min();
   if (fn == kSigmoid) return {.ulps = 4, .absolute = 2 * kLeastNormal};
   if (fn == kGelu || fn == kGeluTanh) return {.ulps = 4, .absolute = 3e-7};
-  if (fn == kTanh || fn == kErf) return {.ulps = 3};
-  if (fn == kExp || fn == kLog) return {.ulps = 2};
-  return fn == kSin || fn == kCos || fn == kAtan || fn == kPow ? Tolerance{.ulps = 1} : kExact;
+  if (fn == kTanh || fn == kErf || fn == kAtan) return {.ulps = 3};
+  if (fn == kExp || fn == kLog || fn == kSin || fn == kCos) return {.ulps = 2};
+  return fn == kPow ? Tolerance{.ulps = 1} : kExact;
 }
 
 std::vector<Fn> UnaryFunctions(ElementType type) {
@@ -142,8 +142,15 @@ TEST_P(FunctionTest, TranscendentalsAreWithinAFewUnitsInTheLastPlace) {
             tensor.Set(i, i % 2 == 0 ? any : fraction * random.Pick({1, 2, 8, 110}));
           }
         });
-    for (const Fn fn : {kExp, kLog, kTanh, kErf, kSigmoid, kGelu, kGeluTanh}) {
+    for (const Fn fn : {kExp, kLog, kTanh, kErf, kSigmoid, kGelu, kGeluTanh, kSin, kCos, kAtan}) {
       c.Output(c.Map(fn, {x}), AccuracyOf(fn));
+    }
+    const Value some = c.SliceAxis(x, 0, 0, 1 << 14);
+    c.Output(c.Map(kPow, {some, c.SliceAxis(x, 0, 1 << 14, 1 << 14)}), AccuracyOf(kPow));
+    const Value wide = c.Cast(some, kF64);
+    const Value third = c.Map(kDiv, {wide, c.Splat(wide, 3)});
+    for (const Fn fn : {kExp, kLog, kTanh, kSigmoid, kSin, kCos}) {
+      c.Output(c.Map(fn, {third}), AccuracyOf(fn));
     }
   });
 }

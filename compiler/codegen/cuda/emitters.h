@@ -38,6 +38,8 @@ std::unique_ptr<Emitter> MakeAttentionEmitter(KernelOp kernel);
 std::unique_ptr<Emitter> MakeAttentionGradientEmitter(KernelOp kernel);
 std::unique_ptr<Emitter> MakeScatterEmitter(KernelOp kernel);
 std::unique_ptr<Emitter> MakeSortEmitter(KernelOp kernel);
+std::unique_ptr<Emitter> MakeFftEmitter(KernelOp kernel);
+std::unique_ptr<Emitter> MakeSuppressEmitter(KernelOp kernel);
 
 inline std::unique_ptr<Emitter> Emitter::For(KernelOp kernel) {
   // clang-format off
@@ -51,6 +53,9 @@ inline std::unique_ptr<Emitter> Emitter::For(KernelOp kernel) {
       return MakeAttentionEmitter(kernel);
     case Anchor::kScatter: return MakeScatterEmitter(kernel);
     case Anchor::kSort: return MakeSortEmitter(kernel);
+    case Anchor::kAlgorithm:
+      if (mlir::isa<FftOp>(kernel.getBody()->front())) return MakeFftEmitter(kernel);
+      return MakeSuppressEmitter(kernel);
     case Anchor::kLoop: break;
   }
   // clang-format on

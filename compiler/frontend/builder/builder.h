@@ -81,6 +81,8 @@ class Builder : public GraphBuilder {
   Shape AsShape(Dims sizes);
   // A new symbol for a size that is not constant, so that expressions built on it stay short.
   Dim Abbreviated(const Dim& size);
+  // The same with given bounds. A value outside them is an error.
+  Dim NewSize(Dim::Range bounds, const Dim& size);
   // The steps of SizeOf: a symbol to bind, its binding, and the size that the solver makes of it.
   Dim NewSymbol(Dim::Range bounds);
   void Assign(const Dim& symbol, Value scalar);

@@ -120,8 +120,12 @@ Shape Builder::AsShape(Dims sizes) {
 }
 
 Dim Builder::Abbreviated(const Dim& size) {
+  return NewSize({0, std::clamp<int64_t>(size.range().max, 1, kMostElements)}, size);
+}
+
+Dim Builder::NewSize(Dim::Range bounds, const Dim& size) {
   if (size.is_constant()) return WithoutSymbol(size, *this);
-  const Dim symbol = NewSymbol({0, std::clamp<int64_t>(size.range().max, 1, kMostElements)});
+  const Dim symbol = NewSymbol(bounds);
   create<LetOp>(Shape{symbol}, Shape{size});
   return Settle(symbol);
 }

@@ -73,7 +73,8 @@ class Assembler {
         IsForLibrary(kernel, target_))
       return nullptr;
     const auto has_own_order = [](Operation& op) {
-      return mlir::isa<ScatterOp, SortOp, QuantizeOp, PackOp, InsertOp, ReduceOp>(op);
+      return IsAlgorithm(&op) ||
+             mlir::isa<ScatterOp, SortOp, QuantizeOp, PackOp, InsertOp, ReduceOp>(op);
     };
     return llvm::none_of(*kernel.getBody(), has_own_order) ? mlir::cast<mlir::OpResult>(source)
                                                            : nullptr;

@@ -75,6 +75,7 @@ bool MayWidenImage(Operation* anchor) {
 
 Epilogue FindEpilogue(Operation* anchor, const Order& order) {
   if (mlir::isa<ScatterOp, SortOp>(anchor)) return {{anchor}, "an element may be written again"};
+  if (IsAlgorithm(anchor)) return {{anchor}, "an algorithm has a kernel to itself"};
   if (mlir::isa<QuantizeOp>(anchor))
     return {{anchor}, "a matmul reads the result as a packed operand"};
   Index place = Positions("i", ShapeOf(anchor->getResult(0)));

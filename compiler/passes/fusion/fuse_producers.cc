@@ -11,6 +11,7 @@
 //   which beats reading floats.
 // - The epilogue of a kernel that a library should run takes only broadcasts and reshapes.
 //   A library also reads a transposed matrix in place, and an attention's keys through a `gather`.
+// - An algorithm takes nothing.
 //
 // Weights, and reshapes that no kernel takes, stay outside: they name memory and run no code. So
 // does what the runtime carries out itself. A producer that is refused becomes a kernel of its own,
@@ -66,6 +67,7 @@ llvm::StringRef StopOf(Operation* op, const Refusals& refusals) {
   if (op->use_empty()) return "nothing reads the result";
   Operation* user = *op->user_begin();
   if (mlir::isa<ReshapeOp>(user)) return StopOf(user, refusals);
+  if (AnchorOf(user) == Anchor::kAlgorithm) return "an algorithm reads the result from memory";
   if (mlir::isa<KernelOp>(user)) return "a matmul reads the result as a packed operand";
   return mlir::isa<mlir::func::ReturnOp>(user) ? "the result is an output"
                                                : "the runtime reads the result";
@@ -169,6 +171,7 @@ class Group {
   bool IsPrivate(Operation* op) const { return op == members_.front() || private_.contains(op); }
 
   void Offer(Operation* member) {
+    if (kind_ == Anchor::kAlgorithm) return;
     for (const Value operand : member->getOperands()) {
       Operation* producer = operand.getDefiningOp();
       if (producer && IsPointwise(producer) && !mlir::isa<WeightOp>(producer)) {

@@ -96,7 +96,8 @@ class Merger {
       return IsPlainLoop(producer) && produced == ShapeOf(kernel.getResult(0));
     }
     const std::vector<Operation*> anchors = AnchorsOf(producer);
-    return anchors.size() == 1 && !mlir::isa<ScatterOp, SortOp, QuantizeOp>(anchors.front()) &&
+    return anchors.size() == 1 && !IsAlgorithm(anchors.front()) &&
+           !mlir::isa<ScatterOp, SortOp, QuantizeOp>(anchors.front()) &&
            Product(produced) == Product(ShapeOf(kernel.getResult(0))) && !DemandOf(producer) &&
            !IsForLibrary(producer, target_);
   }

@@ -3,6 +3,7 @@
 #include "compiler/passes/rewrite.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/IRMapping.h"
+#include "ops/reads.h"
 
 namespace ingot {
 
@@ -35,6 +36,7 @@ Anchor AnchorOf(Operation* op) {
   if (mlir::isa<PoolOp, ToTilesOp, FromTilesOp>(op)) return Anchor::kWindow;
   if (mlir::isa<ReduceOp>(op)) return Anchor::kReduction;
   if (mlir::isa<ScatterOp>(op)) return Anchor::kScatter;
+  if (IsAlgorithm(op)) return Anchor::kAlgorithm;
   if (mlir::isa<SortOp>(op)) return Anchor::kSort;
   return mlir::isa<SoftmaxOp, NormalizeOp, ScanOp, QuantizeOp>(op) ? Anchor::kRow : Anchor::kLoop;
 }

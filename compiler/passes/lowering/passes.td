@@ -93,6 +93,32 @@ def SplitReductions : GraphPass<"split-reductions"> {
   }];
 }
 
+def SplitWindows : GraphPass<"split-windows"> {
+  let summary = "Computes a large pool one axis at a time";
+  let description = [{
+    Overlapping windows then share their work, so a window of k by k takes 2k steps. On an image of
+    very few channels, each axis becomes element-wise work on shifted copies, which fills a vector.
+
+    ```mlir
+    func.func @predict(%x: !ingot.tensor<f32[1, 20, 20, 64]>) -> !ingot.tensor<f32[1, 12, 12, 64]> {
+      %0 = ingot.pool max %x sizes [9, 9] strides [1, 1] dilations [1, 1] low [0, 0] high [0, 0]
+          : (f32[1, 20, 20, 64]) -> f32[1, 12, 12, 64]
+      return %0 : !ingot.tensor<f32[1, 12, 12, 64]>
+    }
+    ```
+
+    `ingot-opt --split-windows` gives:
+
+    ```mlir
+    func.func @predict(%arg0: f32[1, 20, 20, 64]) -> f32[1, 12, 12, 64] {
+      %0 = ingot.pool max %arg0 sizes [1, 9] strides [1, 1] dilations [1, 1] low [0, 0] high [0, 0] : (f32[1, 20, 20, 64]) -> f32[1, 20, 12, 64]
+      %1 = ingot.pool max %0 sizes [9, 1] strides [1, 1] dilations [1, 1] low [0, 0] high [0, 0] : (f32[1, 20, 12, 64]) -> f32[1, 12, 12, 64]
+      return %1 : f32[1, 12, 12, 64]
+    }
+    ```
+  }];
+}
+
 def PadWidths : GraphPass<"pad-widths"> {
   let summary = "Pads the rows of a large contraction's operands and result to multiples of 16 bytes";
   let description = [{

@@ -54,6 +54,8 @@ std::unique_ptr<Emitter> MakeAttentionEmitter(KernelOp kernel, const Target& tar
 std::unique_ptr<Emitter> MakeAttentionGradientEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeScatterEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeSortEmitter(KernelOp kernel, const Target& target);
+std::unique_ptr<Emitter> MakeFftEmitter(KernelOp kernel, const Target& target);
+std::unique_ptr<Emitter> MakeSuppressEmitter(KernelOp kernel, const Target& target);
 
 inline std::unique_ptr<Emitter> Emitter::For(KernelOp kernel, const Target& target) {
   // clang-format off
@@ -75,6 +77,9 @@ inline std::unique_ptr<Emitter> Emitter::For(KernelOp kernel, const Target& targ
       return MakeAttentionEmitter(kernel, target);
     case Anchor::kScatter: return MakeScatterEmitter(kernel, target);
     case Anchor::kSort: return MakeSortEmitter(kernel, target);
+    case Anchor::kAlgorithm:
+      if (mlir::isa<FftOp>(kernel.getBody()->front())) return MakeFftEmitter(kernel, target);
+      return MakeSuppressEmitter(kernel, target);
     case Anchor::kLoop: break;
   }
   // clang-format on

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "compiler/codegen/cpu/language/halves.h"
+#include "compiler/codegen/cpu/language/series.h"
 #include "compiler/codegen/cpu/language/transcendentals.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -15,22 +16,44 @@ namespace arith = mlir::arith;
 namespace math = mlir::math;
 using enum Fn;
 
-// In double precision, the C library does the hard part.
-Val TranscendentalOfF64(Code& code, Fn fn, Val x) {
-  const auto call = [&](const char* function, Val argument) {
-    return code.CallPerLane(function, argument);
+// `quick` in the lanes where it `serves`, and the C library's function in the others.
+Val OrFromLibrary(Code& code, Val quick, Val serves, const std::string& function,
+                  llvm::ArrayRef<Val> operands) {
+  const auto call = [&] {
+    const Val slow =
+        code.CallPerLane(quick.element().isF64() ? function : function + "f", operands);
+    return State{Select(serves, quick, slow)};
   };
-  if (fn == kSigmoid) return 1 / (call("exp", -x) + 1);
-  if (fn == kGelu) return call("erfc", x * -std::sqrt(0.5)) * 0.5 * x;
+  return code.If(Any(~serves), call, [&] { return State{quick}; })[0];
+}
+
+Val SinOrCos(Code& code, Fn fn, Val x) {
+  const Val quick = fn == kSin ? Sin(x) : Cos(x);
+  return OrFromLibrary(code, quick, Less(Abs(x), kLargestAngle), stringifyFn(fn).str(), x);
+}
+
+Val Power(Code& code, Val base, Val exponent) {
+  if (base.element().isF64()) return code.CallPerLane("pow", {base, exponent});
+  const Val quick = PowOfF32(base, exponent);
+  const Val is_signed = Less(base.Reinterpret(), 0);
+  return OrFromLibrary(code, quick, ~(is_signed | IsNan(quick)), "pow", {base, exponent});
+}
+
+Val TranscendentalOfF64(Code& code, Fn fn, Val x) {
+  if (fn == kExp) return ExpOfF64(x);
+  if (fn == kLog) return LogOfF64(x);
+  if (fn == kTanh) return TanhOfF64(x);
+  if (fn == kSigmoid) return 1 / (ExpOfF64(-x) + 1);
+  if (fn == kGelu) return code.CallPerLane("erfc", x * -std::sqrt(0.5)) * 0.5 * x;
   if (fn == kGeluTanh) {
-    return (call("tanh", (x * x * x * 0.044715 + x) * std::sqrt(2 / std::numbers::pi)) + 1) * 0.5 *
-           x;
+    return (TanhOfF64((x * x * x * 0.044715 + x) * std::sqrt(2 / std::numbers::pi)) + 1) * 0.5 * x;
   }
   return code.CallPerLane(stringifyFn(fn).str(), x);
 }
 
 Val OfFloats(Code& code, Fn fn, Val a, Val b) {
   const bool is_f64 = a.element().isF64();
+  if (fn == kSin || fn == kCos) return SinOrCos(code, fn, a);
   if (is_f64 && fn >= kExp && fn <= kGeluTanh) return TranscendentalOfF64(code, fn, a);
   // clang-format off
   switch (fn) {
@@ -40,9 +63,7 @@ Val OfFloats(Code& code, Fn fn, Val a, Val b) {
     case kSqrt: return Sqrt(a);
     case kExp: return Exp(a);
     case kLog: return Log(a);
-    case kSin: return code.CallPerLane("sinf", a);
-    case kCos: return code.CallPerLane("cosf", a);
-    case kAtan: return code.CallPerLane("atanf", a);
+    case kAtan: return AtanOfF32(a);
     case kTanh: return Tanh(a);
     case kErf: return Erf(a);
     case kSigmoid: return Sigmoid(a);
@@ -50,7 +71,7 @@ Val OfFloats(Code& code, Fn fn, Val a, Val b) {
     case kGeluTanh: return GeluTanh(a);
     case kDiv: return a / b;
     case kRem: return code.CallPerLane(is_f64 ? "fmod" : "fmodf", {a, b});
-    case kPow: return code.CallPerLane(is_f64 ? "pow" : "powf", {a, b});
+    case kPow: return Power(code, a, b);
     default: llvm_unreachable("not a function of floats");
   }
   // clang-format on
@@ -200,7 +221,8 @@ int64_t InstructionsFor(mlir::Operation* op) {
   auto map = mlir::dyn_cast<MapOp>(op);
   if (!map) return 10;
   const Fn fn = map.getFn();
-  if (fn == kSin || fn == kCos || fn == kAtan || fn == kPow || fn == kRem) return 400;
+  if (fn == kRem) return 400;
+  if (fn == kSin || fn == kCos || fn == kPow) return 80;
   if (fn >= kExp && fn <= kGeluTanh) return 25;
   return ElementOf(map) != ElementType::kF16 && fn != kDiv && fn != kSqrt ? 1 : 6;
 }

@@ -132,6 +132,16 @@ Val Any(Val mask) {
           builder.create<mlir::vector::ReductionOp>(mlir::vector::CombiningKind::OR, mask.value())};
 }
 
+Val BitsOf(Val mask) {
+  auto& builder = mask.builder();
+  const Val bits(&builder, builder.create<mlir::LLVM::BitcastOp>(
+                               builder.getIntegerType(mask.lanes()), mask.value()));
+  return bits.Convert<arith::ExtUIOp>(builder.getI64Type());
+}
+
+Val CountSet(Val mask) { return BitsOf(mask).Apply<mlir::math::CtPopOp>(); }
+Val LowestSetBit(Val bits) { return bits.Apply<mlir::math::CountTrailingZerosOp>(); }
+
 Val FoldLanes(Val vector, llvm::function_ref<Val(Val, Val)> combine) {
   if (vector.lanes() == 1) return vector;
   while (vector.lanes() > 2) {

@@ -98,6 +98,11 @@ Val Regrouped(Val vector, mlir::Type element);
 Val Shuffle(Val a, Val b, llvm::ArrayRef<int64_t> picks);
 // Whether any lane of a mask is set.
 Val Any(Val mask);
+// Each of these gives an i64: the lanes of a mask as bits, how many are set, and the number of the
+// lowest bit that is set.
+Val BitsOf(Val mask);
+Val CountSet(Val mask);
+Val LowestSetBit(Val bits);
 // Combines all lanes into a scalar, pairwise.
 Val FoldLanes(Val vector, llvm::function_ref<Val(Val, Val)> combine);
 // Of a square matrix whose rows are vectors.

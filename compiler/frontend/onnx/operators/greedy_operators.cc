@@ -1,4 +1,4 @@
-// Operators that pick a best candidate again and again, each as a loop over whole batches.
+// Operators that pick a best candidate again and again.
 
 #include "compiler/frontend/builder/control_flow.h"
 #include "compiler/frontend/onnx/operators/operators.h"
@@ -41,31 +41,25 @@ Outputs Det(const Node& node, Builder& graph) {
   return graph.Cast(graph.Reshape(results[1], batch), ElementOf(x));
 }
 
-// Of [..., 4]: the least and the greatest coordinate on each of the two axes.
-struct Boxes {
-  Term low;
-  Term high;
-};
-
-Boxes Corners(Value boxes, bool centered, Builder& graph) {
-  const Term a(graph, graph.SliceAxis(boxes, RankOf(boxes) - 1, 0, 2));
-  const Term b(graph, graph.SliceAxis(boxes, RankOf(boxes) - 1, 2, 2));
-  return centered ? Boxes{a - b / 2.0, a + b / 2.0} : Boxes{Min(a, b), Max(a, b)};
+// [..., 4]: the least coordinate on each of the two axes, and then the greatest.
+Value Corners(Value boxes, bool centered, Builder& graph) {
+  const Term a(graph, graph.SliceAxis(boxes, 2, 0, 2));
+  const Term b(graph, graph.SliceAxis(boxes, 2, 2, 2));
+  return graph.Concat(centered ? Values{a - b / 2.0, a + b / 2.0} : Values{Min(a, b), Max(a, b)},
+                      2);
 }
 
-Term IntersectionOverUnion(const Boxes& a, const Boxes& b, Builder& graph) {
-  const auto area = [&](Term sides) {
-    const auto side = [&](int64_t i) {
-      const int64_t last = RankOf(sides) - 1;
-      return Term(graph, graph.RemoveAxis(graph.SliceAxis(sides, last, i, 1), last));
-    };
-    return side(0) * side(1);
-  };
-  const Term shared = area(Max(Min(a.high, b.high) - Max(a.low, b.low), 0.0));
-  return shared / (area(a.high - a.low) + area(b.high - b.low) - shared);
+// For each class of each image, the positions of the eligible boxes by falling score, and then -1.
+Value Candidates(Term scores, Term eligible, Builder& graph) {
+  constexpr double kLast = -std::numeric_limits<double>::infinity();
+  const Term counts(graph, graph.ReduceInPlace(Fn::kAdd, eligible.As(ElementType::kI64), {2}));
+  const Term longest(graph, graph.Reduce(Fn::kMax, counts, {0, 1, 2}));
+  const Dim length = graph.SizeOf(Max(longest, 0.0), ShapeOf(scores)[2].range().max);
+  const Term ranked = Max(scores, std::numeric_limits<float>::lowest());
+  const Term order(graph, graph.Sort(Select(eligible, ranked, kLast), length, /*descending=*/true));
+  return Select(counts > graph.Iota(length), order, -1.0);
 }
 
-// Each iteration selects the best box that is left in every class of every image.
 Outputs NonMaxSuppression(const Node& node, Builder& graph) {
   const Term scores = node.InputOfRank(1, 3, 3);
   const Shape& shape = ShapeOf(scores);
@@ -73,38 +67,20 @@ Outputs NonMaxSuppression(const Node& node, Builder& graph) {
   const auto scalar = [&](size_t position, Term otherwise) {
     return node.HasInput(position) ? node.Scalar(position) : otherwise;
   };
-  const bool centered = node.Flag("center_point_box");
+  const Value corners = Corners(boxes, node.Flag("center_point_box"), graph);
   const Term wanted = scalar(2, {graph, graph.DimValue(0)});
   const Term most_overlap = scalar(3, scores.Lift(0.0));
   const Term eligible = node.HasInput(4) ? scores > scalar(4, scores) : Equal(scores, scores);
-
-  const auto select = [&](Body& body, const Dim&, const Values& carried) {
-    constexpr double kGone = -std::numeric_limits<double>::infinity();
-    const Term left(body, carried[0]);
-    const Term ranked = Max(Term(body, body.Capture(scores)), std::numeric_limits<float>::lowest());
-    const Term best = Best(Select(left, ranked, kGone), body);
-    const Term found(body, body.ReduceInPlace(Fn::kMax, left, {2}));
-    const Value all = body.Capture(boxes);
-    const Term overlap =
-        IntersectionOverUnion(Corners(Pick(all, best, body), centered, body),
-                              Corners(body.InsertAxis(all, 1), centered, body), body);
-    const Term gone =
-        (overlap > body.Capture(most_overlap)) | Equal(best, body.Coordinates(ShapeOf(left), 2));
-    const Term remaining = left & ~gone;
-    return Iteration{
-        {remaining}, {Select(found, best, -1.0)}, body.Reduce(Fn::kMax, remaining, {0, 1, 2})};
-  };
   const Dim limit = graph.SizeOf(Clamp(wanted, 0.0, shape[2]), shape[2].range().max);
   if (limit == 0) return graph.Broadcast(graph.DimValue(0), {0, 3});
-  const Value rounds = Repeat(graph, {.limit = limit, .initial = {eligible}}, select)[1];
 
-  const Dim count = ShapeOf(rounds)[0];
-  const Term picks(graph, graph.MergeAxesFrom(graph.MoveAxis(rounds, 0, 3), 0));
-  const Term valid = picks >= 0.0;
-  const Dim selected = graph.SizeOf(graph.Reduce(Fn::kAdd, valid.As(ElementType::kI64), {0}));
-  const Term places(graph, graph.Sort(valid, selected, /*descending=*/true));
-  const Term group = places / count;
-  Values columns = {group / shape[1], group % shape[1], graph.Gather(picks, {places}, 0)};
+  const Value candidates = Candidates(scores, eligible, graph);
+  const Dim most = Min(limit, ShapeOf(candidates)[2]);
+  const Term kept(graph,
+                  graph.MergeAxesFrom(graph.Suppress(corners, candidates, most_overlap, most), 0));
+  const Term places(graph, graph.PositionsOf(kept >= 0.0));
+  const Term list = places / most;
+  Values columns = {list / shape[1], list % shape[1], graph.Gather(kept, {places}, 0)};
   for (Value& column : columns) column = graph.InsertAxis(column, 1);
   return graph.Append(columns, 1);
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "compiler/frontend/builder/fourier.h"
 #include "compiler/frontend/builder/known_number.h"
 #include "compiler/frontend/onnx/file/tensor_reader.h"
 #include "compiler/frontend/onnx/operators/helpers/axis_list.h"
@@ -14,71 +15,9 @@ namespace {
 
 using std::numbers::pi;
 
-// A longer transform is split in two, if its length is fixed and has factors.
-constexpr int64_t kLongestDirect = 256;
-
 Term Counting(const Dim& size, int64_t axis, int64_t rank, Builder& graph) {
   return {graph, graph.Along(graph.Iota(size), axis, rank)};
 }
-
-// A transform of `length`, forwards for a sign of -1 and backwards for 1.
-struct Fourier {
-  Dim length;
-  double sign;
-
-  // As [rows, parts in, columns, parts out], the rotation of element (j, k) by j * k steps.
-  Term Rotations(const Shape& shape, Builder& graph) const {
-    const auto along = [&](int64_t axis) { return Counting(shape[axis], axis, 4, graph); };
-    const Term steps = (along(0) * along(2) % length).As(ElementType::kF64);
-    const Term quarters = (along(1) - along(3)).As(ElementType::kF64);
-    return (steps * (sign * 2 * pi) / length + quarters * (pi / 2)).Apply(Fn::kCos);
-  }
-
-  // The first `count` elements of the transform of [rows..., at most length, 1 or 2], as
-  // [rows..., count, 2].
-  Value Apply(Value x, const Dim& count, Builder& graph) const {
-    const int64_t axis = RankOf(x) - 2;
-    if (const int64_t factor = Factor(); factor > 1) {
-      return graph.SliceAxis(ApplyInTwo(x, factor, graph), axis, 0, count);
-    }
-    const Dims shape = ShapeOf(x);
-    const Value matrix = graph.Reshape(Rotations(Join({shape.last(2), Shape{count, 2}}), graph),
-                                       {Product(shape.last(2)), 2 * count});
-    const Value rows = graph.Reshape(x, {Product(shape.first(axis)), Product(shape.last(2))});
-    return graph.Reshape(graph.Dot(rows, matrix), Join({shape.first(axis), Shape{count, 2}}));
-  }
-
-  // The one nearest to the square root.
-  int64_t Factor() const {
-    if (!length.is_constant() || length.constant() <= kLongestDirect) return 1;
-    auto factor = static_cast<int64_t>(std::sqrt(length.constant()));
-    while (length.constant() % factor != 0) --factor;
-    return factor;
-  }
-
-  // Cooley and Tukey's split: as a matrix of [a, b], transform the columns, rotate each element,
-  // transform the rows, and transpose.
-  Value ApplyInTwo(Value x, int64_t a, Builder& graph) const {
-    const int64_t b = length.constant() / a;
-    const Dims shape = ShapeOf(x);
-    const Dims outer = shape.first(shape.size() - 2);
-    const Dim rows = Product(outer);
-    const Dim& given = shape[outer.size()];
-    const Value padded =
-        graph.Pad(graph.Reshape(x, {rows, given, shape.back()}), graph.Scalar(ElementType::kF64, 0),
-                  Shape(3), {0, length - given, 0});
-    const Value matrix = graph.Reshape(padded, {rows, a, b, shape.back()});
-    const Value columns = Fourier{a, sign}.Apply(graph.Transpose(matrix, {0, 2, 1, 3}), a, graph);
-    const Value rotations = Rotations({a, 2, b, 2}, graph);
-    const auto share = [&](int64_t part) {
-      const Term input(graph, graph.Transpose(graph.SliceAxis(columns, 3, part, 1), {0, 2, 1, 3}));
-      return input * graph.RemoveAxis(graph.SliceAxis(rotations, 1, part, 1), 1);
-    };
-    const Term from_real = share(0);
-    const Value both = Fourier{b, sign}.Apply(from_real + share(1), b, graph);
-    return graph.Reshape(graph.Transpose(both, {0, 2, 1, 3}), Join({outer, Shape{length, 2}}));
-  }
-};
 
 Term Signal(const Node& node, int64_t least_rank, int64_t most_rank, Builder& graph) {
   const Term x = node.InputOfRank(0, least_rank, most_rank);
