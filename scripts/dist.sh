@@ -22,7 +22,7 @@ place_library() {
 # The package finds the rest of Ingot within itself, as it does in a wheel.
 place_python_package() {
   local file folder
-  for file in python/ingot/{,_torch/}*.py python/ingot/{_native.pyi,py.typed}; do place "$file" "dist/$file"; done
+  for file in $(find python/ingot -type f -not -path '*/__pycache__/*'); do place "$file" "dist/$file"; done
   place bazel-bin/python/_native.abi3.so dist/python/ingot/_native.abi3.so
   for folder in bin include lib libexec; do ln -sfn "../../$folder" "dist/python/ingot/$folder"; done
 }

@@ -42,6 +42,13 @@ Digest DigestOf(const Graph& graph) {
   return Hash(text);
 }
 
+std::vector<manifest::Property> MetadataOf(const ModelFile& file) {
+  const Declaration declared = file.Declared().value_or(Declaration());
+  std::vector<manifest::Property> properties;
+  for (const auto& [key, value] : declared.metadata) properties.push_back({key, value});
+  return properties;
+}
+
 class Compilation {
  public:
   Compilation(const CompileOptions& options, Pool& pool) : options_(options), pool_(pool) {}
@@ -59,6 +66,7 @@ class Compilation {
                            file != nullptr ? Import(*file) : ImportedModel{graph->Clone()});
     INGOT_ASSIGN_OR_RETURN(const std::vector<Graph> entry_points, EntryPointsOf(model, manifest));
     manifest.model = DigestOf(MainOf(entry_points)).Hex();
+    if (file != nullptr) manifest.metadata = MetadataOf(*file);
     recipes_ = RecipeWriter(model.initializers);
     EndPhase("import");
 
@@ -97,6 +105,8 @@ class Compilation {
     if (!options_.training) return file.Import(import);
     if (!import.states.empty())
       return BadInput("{} cannot be used with {}", Option("state"), Option("loss"));
+    if (!import.fed.empty())
+      return BadInput("{} cannot be used with {}", Option("feed"), Option("loss"));
     return file.ImportForTraining(import, options_.training->freezing);
   }
 

@@ -29,6 +29,7 @@ struct ImportOptions {
   std::set<std::string> kept_dims;
   std::map<std::string, Sizes> shapes;  // --shape: shapes of inputs. A size of -1 stays open.
   Weights bound;                        // --bind: inputs that become constants.
+  std::set<std::string> fed;            // --feed: inputs whose initializers go unused.
   std::vector<StatePattern> states;     // --state: outputs that are the next call's inputs.
 
   // For a strategy that the user gives: which marks the node of this name gets.

@@ -4,6 +4,7 @@
 #define INGOT_COMPILER_FRONTEND_MODEL_FILE_H_
 
 #include "base/files/file_watch.h"
+#include "compiler/frontend/declaration.h"
 #include "compiler/frontend/import_options.h"
 #include "compiler/frontend/imported_model.h"
 
@@ -29,6 +30,9 @@ class ModelFile {
 
   // Those for this many devices. It is an error if the model has only others.
   virtual Result<std::vector<ShardingAnnotation>> Annotations(int64_t devices) const = 0;
+
+  // Nothing for a format that declares no more than its graph shows.
+  virtual std::optional<Declaration> Declared() const { return std::nullopt; }
 
   // The other files in which the weights may lie.
   const std::vector<std::string>& weight_files() const { return weight_files_; }

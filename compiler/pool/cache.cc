@@ -11,11 +11,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <chrono>
 #include <cstring>
 #include <filesystem>
 #include <format>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -29,7 +31,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kEntrySuffix = ".kernel";
 constexpr size_t kDigestLength = 2 * sizeof(Digest);
 
 struct Entry {
@@ -43,23 +44,33 @@ std::string Checksum(std::string_view key, std::string_view result) {
   return Hash(Hash(result).Hex().append(key)).Hex();
 }
 
-bool IsEntryName(std::string_view name) {
-  return name.find_first_not_of("0123456789abcdef") == kDigestLength &&
-         name.substr(kDigestLength) == kEntrySuffix;
+std::string_view SuffixOf(EntryKind kind) {
+  constexpr auto kSuffixes = std::to_array<std::string_view>({".kernel", ".bundle", ".note"});
+  return kSuffixes[static_cast<size_t>(kind)];
 }
 
-Result<std::vector<Entry>> ListEntries(const std::string& directory) {
+bool IsEntryName(std::string_view name, EntryKind kind) {
+  return name.find_first_not_of("0123456789abcdef") == kDigestLength &&
+         name.substr(kDigestLength) == SuffixOf(kind);
+}
+
+// A process that has mapped a bundle would take a new time of modification for a write.
+std::chrono::nanoseconds LastUse(const struct stat& status, EntryKind kind) {
+  const timespec time = kind == EntryKind::kKernel ? status.st_mtim : status.st_atim;
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+Result<std::vector<Entry>> ListEntries(const std::string& directory, EntryKind kind) {
   std::vector<Entry> entries;
   std::error_code error;
   for (fs::directory_iterator file(directory, error); file != fs::directory_iterator();
        file.increment(error)) {
     struct stat status{};
-    if (IsEntryName(file->path().filename().native()) &&
+    if (IsEntryName(file->path().filename().native(), kind) &&
         lstat(file->path().c_str(), &status) == 0 && S_ISREG(status.st_mode)) {
       entries.push_back({.path = file->path(),
                          .bytes = static_cast<uint64_t>(status.st_size),
-                         .used_at = std::chrono::seconds(status.st_mtim.tv_sec) +
-                                    std::chrono::nanoseconds(status.st_mtim.tv_nsec)});
+                         .used_at = LastUse(status, kind)});
     }
   }
   if (error && error != std::errc::no_such_file_or_directory) {
@@ -89,6 +100,9 @@ Result<CacheOptions> ChooseCacheOptions(const std::optional<std::string>& direct
   CacheOptions options{.directory = directory_flag.value_or(DefaultDirectory())};
   if (const std::optional<std::string> size = EnvironmentVariable("INGOT_CACHE_SIZE")) {
     INGOT_ASSIGN_OR_RETURN(options.capacity, ParseSize(*size, "INGOT_CACHE_SIZE"));
+  }
+  if (const std::optional<std::string> size = EnvironmentVariable("INGOT_BUNDLE_CACHE_SIZE")) {
+    INGOT_ASSIGN_OR_RETURN(options.bundle_capacity, ParseSize(*size, "INGOT_BUNDLE_CACHE_SIZE"));
   }
   return options;
 }
@@ -120,7 +134,7 @@ std::string Cache::KeyOf(std::string_view request) const {
 }
 
 std::string Cache::PathOf(std::string_view key) const {
-  return std::format("{}/{}{}", options_.directory, key, kEntrySuffix);
+  return std::format("{}/{}{}", options_.directory, key, SuffixOf(EntryKind::kKernel));
 }
 
 // Listing the directory is slow, so each listing frees a tenth of the capacity for the stores that
@@ -128,32 +142,42 @@ std::string Cache::PathOf(std::string_view key) const {
 void Cache::MakeRoomFor(uint64_t bytes) {
   if (bytes > room_) {
     room_ = std::max(bytes, options_.capacity / 10);
-    if (Result<std::vector<Entry>> entries = ListEntries(options_.directory); entries.ok()) {
-      std::ranges::sort(*entries, {}, &Entry::used_at);
-      uint64_t held = UsageOf(*entries).bytes;
-      for (const Entry& oldest : *entries) {
-        if (held + room_ <= options_.capacity) break;
-        unlink(oldest.path.c_str());
-        held -= oldest.bytes;
-      }
-    }
+    std::ignore = TrimCache(options_.directory, EntryKind::kKernel, options_.capacity - room_);
   }
   room_ -= bytes;
 }
 
-Result<CacheUsage> MeasureCache(const std::string& directory) {
-  INGOT_ASSIGN_OR_RETURN(const std::vector<Entry> entries, ListEntries(directory));
+Result<CacheUsage> MeasureCache(const std::string& directory, EntryKind kind) {
+  INGOT_ASSIGN_OR_RETURN(const std::vector<Entry> entries, ListEntries(directory, kind));
   return UsageOf(entries);
 }
 
-Result<CacheUsage> ClearCache(const std::string& directory) {
-  INGOT_ASSIGN_OR_RETURN(const std::vector<Entry> entries, ListEntries(directory));
+Result<CacheUsage> ClearCache(const std::string& directory, EntryKind kind) {
+  INGOT_ASSIGN_OR_RETURN(const std::vector<Entry> entries, ListEntries(directory, kind));
   for (const Entry& entry : entries) {
     if (unlink(entry.path.c_str()) != 0 && errno != ENOENT) {
       return Failed("cannot remove '{}': {}", entry.path.string(), std::strerror(errno));
     }
   }
   return UsageOf(entries);
+}
+
+Result<CacheUsage> TrimCache(const std::string& directory, EntryKind kind, uint64_t capacity) {
+  INGOT_ASSIGN_OR_RETURN(std::vector<Entry> entries, ListEntries(directory, kind));
+  std::ranges::sort(entries, {}, [&](const Entry& entry) {
+    return std::pair(entry.bytes <= capacity, entry.used_at);
+  });
+  uint64_t held = UsageOf(entries).bytes;
+  CacheUsage removed;
+  for (const Entry& oldest : entries) {
+    if (held <= capacity) break;
+    held -= oldest.bytes;
+    // In a shared directory, another user's entries may be out of reach.
+    if (unlink(oldest.path.c_str()) != 0) continue;
+    ++removed.entries;
+    removed.bytes += oldest.bytes;
+  }
+  return removed;
 }
 
 Status CheckCacheWritable(const std::string& directory) {

@@ -17,12 +17,14 @@ namespace ingot {
 
 struct CacheOptions {
   std::string directory;
-  uint64_t capacity = uint64_t{512} << 20;  // Past this, the entries longest unused are removed.
+  // Past these, the entries longest unused are removed.
+  uint64_t capacity = uint64_t{512} << 20;
+  uint64_t bundle_capacity = uint64_t{8} << 30;
 };
 
 // The directory is the first that is set of `directory_flag` (the text after --cache-dir),
-// INGOT_CACHE_DIR, $XDG_CACHE_HOME/ingot/kernels and ~/.cache/ingot/kernels. INGOT_CACHE_SIZE sets
-// the capacity.
+// INGOT_CACHE_DIR, $XDG_CACHE_HOME/ingot/kernels and ~/.cache/ingot/kernels. INGOT_CACHE_SIZE and
+// INGOT_BUNDLE_CACHE_SIZE set the capacities.
 Result<CacheOptions> ChooseCacheOptions(const std::optional<std::string>& directory_flag);
 
 class Cache {
@@ -43,16 +45,24 @@ class Cache {
   uint64_t room_ = 0;  // How much may be stored before the directory is measured again.
 };
 
+// Beside the kernels lie whole bundles, and notes on the models that they are from. Those are
+// stored and found by python/ingot/_bundle_cache.py, and here only counted and removed.
+enum class EntryKind : uint8_t { kKernel, kBundle, kNote };
+
 struct CacheUsage {
   int64_t entries = 0;
   uint64_t bytes = 0;
 };
 
 // A directory that does not exist is an empty cache.
-Result<CacheUsage> MeasureCache(const std::string& directory);
+Result<CacheUsage> MeasureCache(const std::string& directory, EntryKind kind = EntryKind::kKernel);
 
 // Removes the cache's entries, and no other file. Returns what it removed.
-Result<CacheUsage> ClearCache(const std::string& directory);
+Result<CacheUsage> ClearCache(const std::string& directory, EntryKind kind = EntryKind::kKernel);
+
+// Removes the entries longest unused until the rest fit `capacity`, and first any that does not fit
+// by itself. Returns what it removed.
+Result<CacheUsage> TrimCache(const std::string& directory, EntryKind kind, uint64_t capacity);
 
 // Whether entries could be stored in `directory`, and if not, why. Creates nothing.
 Status CheckCacheWritable(const std::string& directory);

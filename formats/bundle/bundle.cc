@@ -169,6 +169,14 @@ Result<Bundle::Sections> Bundle::ReadSections(const std::set<manifest::SectionId
   return sections;
 }
 
+// The header's checksum stands for all the rest, which is checked when the copy is loaded.
+Status Bundle::ReadWhole(std::span<std::byte> to) const {
+  const Status read = file_.Read(0, to);
+  if (read.ok() && ReadRecord<BundleHeader>(to, 0)->checksum == digest_) return {};
+  return Failed("cannot read '{}' again: {}", path_,
+                read.ok() ? "it was overwritten after it was loaded" : read.message());
+}
+
 Status Bundle::CheckUnchanged() const {
   if (!file_.MayHaveSpoiledParts()) return {};
   return Failed(

@@ -58,6 +58,9 @@ class Bundle {
   Result<SharedBytes> ReadSection(manifest::SectionId id) const;
   Result<Sections> ReadSections(const std::set<manifest::SectionId>& ids) const;
 
+  // All of the file, into `file_bytes()` of memory. It fails if the file has been overwritten.
+  Status ReadWhole(std::span<std::byte> to) const;
+
   // Whether results so far can be trusted, which is in doubt only if the file is mapped.
   Status CheckUnchanged() const;
 

@@ -273,6 +273,14 @@ struct Initializer {
   bool operator==(const Initializer&) const = default;
 };
 
+// One of the ONNX model's metadata_props.
+struct Property {
+  INGOT_FIELD(1, std::string, key);
+  INGOT_FIELD(2, std::string, value);
+
+  bool operator==(const Property&) const = default;
+};
+
 struct Manifest {
   INGOT_FIELD(1, std::string, producer);
   INGOT_FIELD(2, std::vector<Program>, programs);
@@ -281,6 +289,7 @@ struct Manifest {
   // A digest of the graph as imported, without its weights' values.
   INGOT_FIELD(5, std::string, model);
   INGOT_FIELD(6, std::vector<Initializer>, initializers);
+  INGOT_FIELD(7, std::vector<Property>, metadata);
 
   bool operator==(const Manifest&) const = default;
 };

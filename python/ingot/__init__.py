@@ -24,13 +24,14 @@ from ._compile import compile
 from ._errors import BadInputError, DeadlineError, Error, FailedError
 from ._export import export
 from ._model import Context, Model, Port, load
-from ._native import DeviceTensor
+from ._native import Cancellation, DeviceTensor
 from ._trainer import Metrics, Trainer
 
 __version__: str = _native.VERSION
 
 __all__ = [
     "BadInputError",
+    "Cancellation",
     "Context",
     "DeadlineError",
     "DeviceTensor",

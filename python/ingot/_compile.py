@@ -40,7 +40,7 @@ def _model_file(model: Any, example_inputs: Inputs | None, folder: Path, **expor
     return path
 
 
-def _bound_files(bind: Inputs, folder: Path) -> dict[str, PathLike]:
+def bound_files(bind: Inputs, folder: Path) -> dict[str, PathLike]:
     import numpy as np
 
     files: dict[str, PathLike] = {}
@@ -67,6 +67,7 @@ def compile(
     dims: Mapping[str, int | tuple[int, int] | str] | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     bind: Inputs | None = None,
+    feed: Sequence[str] | None = None,
     state: Mapping[str, str] | None = None,
     optimize: bool = True,
     loss: str | Callable[..., Any] | None = None,
@@ -86,7 +87,8 @@ def compile(
         dims: Fixes or bounds named dimensions: `{"batch": 1, "seq": (1, 512)}`. Text is
             as for `--dim`, so `"1..4096@1@512"` also names the sizes to optimise for.
         shapes: The shapes of inputs, where the model names no dimensions.
-        bind: Makes inputs constants. Each value is an array or the path of one.
+        bind: Makes inputs constants, or replaces initializers. Each value is an array or the path of one.
+        feed: Inputs that are to stay inputs, though they have initializers.
         state: For each input that is a state, the output that is its next value.
         optimize: False is `-O0`.
         loss: As for `--loss`. For a module, also a callable of its output and the label.
@@ -129,7 +131,8 @@ def compile(
             "target": target,
             "dim": bounds,
             "shape": {name: _shape_text(name, sizes) for name, sizes in (shapes or {}).items()},
-            "bind": bind and _bound_files(bind, Path(scratch)),
+            "bind": bind and bound_files(bind, Path(scratch)),
+            "feed": feed,
             "state": state,
             "loss": "output:loss" if callable(loss) else loss,
             "class_weights": None if class_weights is None else listed(class_weights),

@@ -14,7 +14,10 @@ class BadInputError(Error, ValueError):
 
 
 class DeadlineError(Error, TimeoutError):
-    """A peer was lost or a deadline passed. The same call may succeed later."""
+    """A peer was lost, a deadline passed or a call was cancelled.
+
+    The same call may succeed later.
+    """
 
 
 def error_for(status: int, message: bytes) -> Error:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import numbers
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from . import _native
 from ._command import log_note
 from ._errors import BadInputError
-from ._types import Inputs, Outputs, PathLike, encode_path
+from ._native import Cancellation
+from ._types import Inputs, PathLike, encode_path
 
 
 class Port(NamedTuple):
@@ -58,17 +59,39 @@ def _duration(name: str, value: float | str | None) -> str | None:
     return f"{value:.9f}s"
 
 
-class Model:
-    """A loaded bundle, which any number of threads may share. `load` makes one."""
+def _limits(timeout: float | None, cancellation: object) -> tuple[float, Cancellation | None]:
+    if not (cancellation is None or isinstance(cancellation, Cancellation)):
+        raise BadInputError(f"cancellation takes an ingot.Cancellation, not {cancellation!r}")
+    if timeout is None:
+        return math.inf, cancellation
+    if isinstance(timeout, bool) or not isinstance(timeout, numbers.Real) or not timeout >= 0:
+        raise BadInputError(f"timeout takes a number of seconds from 0 up, not {timeout!r}")
+    return float(timeout), cancellation
 
-    def __init__(self, native: _native.Model, threads: int, seed: int | None = None) -> None:
+
+class Model:
+    """A loaded bundle, which any number of threads may share. `load` makes one.
+
+    A pickle of it holds the whole bundle, and gives the model as `load` did.
+    """
+
+    def __init__(
+        self, native: _native.Model, threads: int, seed: int | None, device: str | int | None
+    ) -> None:
         self._native = native
         self._threads = threads
         self._seed = seed
+        self._device = device
+        self._is_fresh = True
         self.inputs = [Port(*port) for port in native.inputs()]
         self.outputs = [Port(*port) for port in native.outputs()]
         self.states = [Port(*port) for port in native.states()]
         self.target = native.target()
+        self.metadata = {
+            key.decode(errors="replace"): value.decode(errors="replace")
+            for key, value in native.metadata()
+        }
+        """The ONNX file's metadata_props."""
         self.notes = [note for note, _ in native.notes()]
         self.devices = native.devices()
         self.rank = native.rank()
@@ -88,9 +111,15 @@ class Model:
         self._call_numbers = itertools.repeat(None) if self.states else itertools.count()
 
     def run(
-        self, inputs: Inputs, *, out: Inputs | None = None, stream: object = None
+        self,
+        inputs: Inputs,
+        *,
+        out: Inputs | None = None,
+        stream: object = None,
+        timeout: float | None = None,
+        cancellation: Cancellation | None = None,
     ) -> dict[str, Any]:
-        """Returns each output by its name. It reads the inputs where they lie, without the GIL.
+        """Returns each output by its name. It reads dense inputs where they lie, without the GIL.
 
         Calls from several threads run at once, as many as the processors have room for, and the
         others wait. If the model has states or is for several devices, all take turns.
@@ -100,25 +129,37 @@ class Model:
             out: Arrays to write outputs into, by name. They are returned for those outputs.
             stream: A CUDA stream or its handle. The run takes its turn on it, and does not wait
                 for the GPU unless the host needs a value from it.
+            timeout: Seconds, waiting included, after which the call ends with a `DeadlineError`.
+                It then leaves the states as they were.
+            cancellation: Ends the call in the same way, once any thread calls its `request()`.
         """
         handle = _stream_handle(stream)
+        seconds, cancellation = _limits(timeout, cancellation)
         contexts = self._on_streams if handle else self._contexts
-        return contexts.run(self._native, inputs, out, handle, True, next(self._call_numbers), None)
+        number = next(self._call_numbers)
+        outputs = contexts.run(
+            self._native, inputs, out, handle, True, number, seconds, cancellation
+        )
+        self._is_fresh = False
+        return outputs
 
     def wait(self) -> None:
         """Waits for the runs that are on streams, and raises the error of any that has failed."""
         self._on_streams.wait()
 
-    def _run(self, inputs: Inputs, check: Callable[[], None] | None) -> Outputs:
-        """A long call runs `check` now and then, and ends with any exception that it raises."""
-        return self._contexts.run(
-            self._native, inputs, None, 0, True, next(self._call_numbers), check
-        )
-
     def reset_state(self) -> None:
         """Makes the next `run` start from fresh states, as the first did."""
         if self.states:
             self._contexts.reset_state()
+        self._is_fresh = True
+
+    def __reduce__(self) -> tuple[Any, tuple[bytes]]:
+        if self.states and not self._is_fresh:
+            raise BadInputError(
+                "a copy of this model would lose the values of its states; call `reset_state` first"
+            )
+        again = functools.partial(load, threads=self._threads, device=self._device, seed=self._seed)
+        return again, (self._native.read_bundle(),)
 
 
 class Context:
@@ -136,11 +177,19 @@ class Context:
         self._native.reset_state()
 
     def run(
-        self, inputs: Inputs, *, copy: bool = True, out: Inputs | None = None, stream: object = None
+        self,
+        inputs: Inputs,
+        *,
+        copy: bool = True,
+        out: Inputs | None = None,
+        stream: object = None,
+        timeout: float | None = None,
+        cancellation: Cancellation | None = None,
     ) -> dict[str, Any]:
         """As `Model.run`. With `copy=False` the outputs are read-only views of the context's
         memory, and the next call is refused until they are gone."""
-        return self._native.run(self._model, inputs, out, _stream_handle(stream), copy, None, None)
+        handle, limits = _stream_handle(stream), _limits(timeout, cancellation)
+        return self._native.run(self._model, inputs, out, handle, copy, None, *limits)
 
     def wait(self) -> None:
         """As `Model.wait`."""
@@ -206,4 +255,4 @@ def load(
     )
     for note, subject in native.notes():
         log_note(note, subject)
-    return Model(native, threads, seed)
+    return Model(native, threads, seed, device)

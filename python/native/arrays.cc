@@ -26,6 +26,13 @@ bool IsNumpyBf16(nb::handle value) {
   return nb::str(nb::getattr(value, "dtype", nb::none())).equal(nb::str("bfloat16"));
 }
 
+// No protocol shares an array whose strides are not whole elements, such as a field of records.
+nb::object WithWholeStrides(nb::handle value) {
+  const nb::object flags = nb::getattr(value, "flags", nb::none());
+  const bool is_strided = nb::getattr(flags, "c_contiguous", nb::none()).is(nb::bool_(false));
+  return is_strided ? value.attr("copy")() : nb::borrow(value);
+}
+
 // DLPack has the owner of an array on a GPU order its own work before the stream that is to use it.
 nb::object ForStream(nb::handle value, uintptr_t stream) {
   if (!nb::hasattr(value, "__dlpack_device__")) return nb::borrow(value);
@@ -72,7 +79,7 @@ void Arguments::Add(nb::handle name, nb::handle value, Kind kind, uintptr_t stre
     array = nb::ndarray<nb::ro>(writable);
     return true;
   };
-  const bool is_exported = take(source);
+  const bool is_exported = take(source) || (kind == Kind::kInputs && take(WithWholeStrides(value)));
   if (!is_exported && !(IsNumpyBf16(value) && take(value.attr("view")("uint16")))) {
     const nb::object type = nb::getattr(value, "dtype", nb::type_name(value.type()));
     Refuse(
@@ -90,7 +97,12 @@ void Arguments::Add(nb::handle name, nb::handle value, Kind kind, uintptr_t stre
       .dtype = {is_exported ? type.code : uint8_t{kDLBfloat}, type.bits, type.lanes},
       .shape = const_cast<int64_t*>(array.shape_ptr()),
       .strides = const_cast<int64_t*>(array.stride_ptr())};
-  arguments_.push_back({nb::borrow(name), text, std::move(array), tensor});
+  Argument& added = arguments_.emplace_back(nb::borrow(name), text, std::move(array), tensor);
+  DLManagedTensorVersioned* copy = nullptr;
+  if (kind == Kind::kInputs) Check(ingot_dlpack_make_dense(text, &tensor, &copy));
+  if (copy == nullptr) return;
+  added.dense_copy.reset(copy, copy->deleter);
+  added.tensor = copy->dl_tensor;
 }
 
 std::vector<ingot_argument> Arguments::list() const {
@@ -116,7 +128,7 @@ Tensors Arguments::OnHost() const {
 bool Arguments::Contains(const void* address) const {
   const std::less<const void*> before;
   return std::ranges::any_of(arguments_, [&](const Argument& argument) {
-    const auto* data = static_cast<const char*>(argument.array.data());
+    const auto* data = static_cast<const char*>(argument.tensor.data);
     return !before(address, data) && before(address, data + argument.array.nbytes());
   });
 }

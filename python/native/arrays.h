@@ -20,7 +20,7 @@ namespace nb = nanobind;
 inline constexpr uintptr_t kDefaultStream = 1;
 
 // Views of the arrays in a mapping from names. It keeps them alive, and needs the GIL to be made
-// and destroyed.
+// and destroyed. An input that is strided is viewed through a dense copy.
 class Arguments {
  public:
   enum class Kind : uint8_t { kInputs, kOutputs };
@@ -40,6 +40,7 @@ class Arguments {
     const char* text;
     nb::ndarray<nb::ro> array;
     DLTensor tensor;
+    std::shared_ptr<DLManagedTensorVersioned> dense_copy;
   };
 
   void Add(nb::handle name, nb::handle value, Kind kind, uintptr_t stream);

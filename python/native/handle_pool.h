@@ -25,15 +25,15 @@ class HandlePool {
   HandlePool(size_t size, std::function<Handle()> make)
       : make_(std::move(make)), handles_(size), slots_(size) {}
 
-  // Calls `body` with a handle that no other thread is using, and without the GIL. `check` is as
-  // for Interruptible.
+  // Calls `body` with a handle that no other thread is using, and without the GIL. `limits` may
+  // end the wait for one.
   template <typename Body>
-  auto Use(const Body& body, nanobind::handle check = Py_None) try {
+  auto Use(const Body& body, const CallLimits& limits = {}) try {
     slots_.RecoverFromFork();
-    Interruptible call(check);
+    Interruptible call;
     // Waiting would never end. The library decides what may be done during an interrupted call.
     if (slots_.AreAllMine()) return body(*handles_.front());
-    const Slots::Hold slot(slots_, call);
+    const Slots::Hold slot(slots_, call, limits);
     std::shared_ptr<Handle>& handle = handles_[slot.index()];
     if (handle == nullptr) handle = std::make_shared<Handle>(make_());
     handle->SetInterruptCallback(Interruptible::Callback, &call);

@@ -15,18 +15,12 @@ namespace ingot::python {
 // Releases the GIL while it lives.
 class Interruptible {
  public:
-  // `check` is None, or a function that raises an exception to stop the work.
-  explicit Interruptible(nanobind::handle check) : check_(check) {}
-
-  // Runs the handlers of any signals, and `check`. If it returns true, an exception is set.
+  // Runs the handlers of any signals. If it returns true, an exception is set.
   bool ShouldStop() {
     if (has_raised_) return true;
     // Only the main thread runs handlers, so the others need not wait for the GIL.
-    if (check_.is_none() && syscall(SYS_gettid) != getpid()) return false;
-    has_raised_ = released_.WithGil([&] {
-      if (PyErr_CheckSignals() != 0) return true;
-      return !check_.is_none() && !nanobind::steal(PyObject_CallNoArgs(check_.ptr())).is_valid();
-    });
+    if (syscall(SYS_gettid) != getpid()) return false;
+    has_raised_ = released_.WithGil([] { return PyErr_CheckSignals() != 0; });
     return has_raised_;
   }
 
@@ -48,7 +42,6 @@ class Interruptible {
   }
 
  private:
-  nanobind::handle check_;
   bool has_raised_ = false;
   WithoutGil released_;
 };

@@ -5,6 +5,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <memory>
@@ -14,7 +15,9 @@
 
 #include "ingot.hpp"
 #include "python/native/arrays.h"
+#include "python/native/call_limits.h"
 #include "python/native/device_tensor.h"
+#include "python/native/digest.h"
 #include "python/native/gil.h"
 #include "python/native/handle_pool.h"
 
@@ -74,7 +77,7 @@ void LoadModel(Model* self, const nb::bytes& source, bool in_memory,
                                weights ? weights->c_str() : nullptr, &job_options};
   const char* data = source.c_str();
   const size_t size = source.size();
-  Interruptible call(Py_None);
+  Interruptible call;
   listener.call = &call;
   if (in_memory) {
     new (self) Model(data, size, options);
@@ -99,24 +102,48 @@ nb::list Describe(const std::vector<const ingot_port*>& ports) {
   return described;
 }
 
-void BeginRun(PythonContext& self, Context& context, std::optional<uint64_t> number) {
+// Pairs of bytes, since a file's texts need not be UTF-8.
+nb::list Metadata(const Model& model) {
+  nb::list pairs;
+  for (const auto& [key, value] : model.metadata()) {
+    pairs.append(nb::make_tuple(nb::bytes(key.c_str()), nb::bytes(value.data(), value.size())));
+  }
+  return pairs;
+}
+
+nb::bytes ReadBundle(const Model& model) {
+  const size_t size = ingot_model_bundle_size(model.get());
+  const nb::bytes bytes(nullptr, size);
+  Check(ingot_model_read_bundle(model.get(), const_cast<void*>(bytes.data()), size));
+  return bytes;
+}
+
+std::string HostTarget() {
+  std::array<char, 64> name{};
+  Check(ingot_host_target(name.data(), name.size()));
+  return name.data();
+}
+
+void BeginRun(PythonContext& self, Context& context, std::optional<uint64_t> number,
+              const CallLimits& limits) {
   if (self.is_leased()) {
     throw Error(INGOT_BAD_INPUT,
                 "arrays from a run with copy=False still view this context's memory; delete them "
                 "before the next run");
   }
   if (number) context.SetRunNumber(*number);
+  limits.ApplyTo(context);
 }
 
 // A run with tensors on a GPU, buffers for outputs, or a stream.
 nb::dict Call(PythonContext& self, const Model& model, const Arguments& inputs, nb::handle out,
-              uintptr_t stream, std::optional<uint64_t> number, nb::handle check) {
+              uintptr_t stream, std::optional<uint64_t> number, const CallLimits& limits) {
   const Arguments buffers(out, Arguments::Kind::kOutputs, stream);
   const std::vector<ingot_argument> given = inputs.list();
   const std::vector<ingot_argument> wanted = buffers.list();
   const std::vector<const ingot_port*> ports = model.outputs();
   const auto run = [&](Context& context) {
-    BeginRun(self, context, number);
+    BeginRun(self, context, number, limits);
     const ingot_call call = {sizeof(call),  given.data(),  given.size(),
                              wanted.data(), wanted.size(), std::bit_cast<void*>(stream)};
     std::vector<DLManagedTensorVersioned*> made(ports.size());
@@ -128,7 +155,7 @@ nb::dict Call(PythonContext& self, const Model& model, const Arguments& inputs, 
     return results;
   };
   nb::dict outputs;
-  for (size_t i = 0; const auto& result : self.Use(run, check)) {
+  for (size_t i = 0; const auto& result : self.Use(run, limits)) {
     const ingot_port& port = *ports[i++];
     outputs[port.name] = result == nullptr ? nb::object(out[port.name])
                          : result->dl_tensor.device.device_type == kDLCPU
@@ -139,15 +166,17 @@ nb::dict Call(PythonContext& self, const Model& model, const Arguments& inputs, 
 }
 
 nb::dict Run(PythonContext& self, const Model& model, nb::handle mapping, nb::handle out,
-             uintptr_t stream, bool copy, std::optional<uint64_t> number, nb::handle check) {
+             uintptr_t stream, bool copy, std::optional<uint64_t> number, double timeout,
+             const Cancellation* cancellation) {
+  const CallLimits limits(timeout, cancellation);
   const Arguments inputs(mapping, Arguments::Kind::kInputs, stream);
   if (!out.is_none() || stream != 0 || inputs.is_on_gpu()) {
     return Call(self, model, inputs, out.is_none() ? nb::dict() : nb::borrow(out), stream, number,
-                check);
+                limits);
   }
   const Tensors given = inputs.OnHost();
   const auto run = [&](Context& context) {
-    BeginRun(self, context, number);
+    BeginRun(self, context, number, limits);
     const Tensors tensors = context.Run(given);
     const std::shared_ptr<void> lease = copy ? nullptr : self.Lease();
     std::vector<Output> outputs;
@@ -157,7 +186,7 @@ nb::dict Run(PythonContext& self, const Model& model, nb::handle mapping, nb::ha
     }
     return outputs;
   };
-  return ToDict(self.Use(run, check));
+  return ToDict(self.Use(run, limits));
 }
 
 nb::dict Predict(PythonTrainer& self, nb::handle mapping) {
@@ -218,6 +247,8 @@ void Define(nb::module_& module) {
   nb::register_exception_translator(RaiseInPython);
   ingot_set_spelling(INGOT_SPELL_PYTHON);
   module.attr("VERSION") = ingot_version();
+  module.def("host_target", HostTarget);
+  DefineDigests(module);
 
   nb::class_<Model>(module, "Model")
       .def("__init__", LoadModel, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(),
@@ -226,6 +257,8 @@ void Define(nb::module_& module) {
       .def("outputs", [](const Model& self) { return Describe(self.outputs()); })
       .def("states", [](const Model& self) { return Describe(self.states()); })
       .def("target", &Model::target)
+      .def("metadata", Metadata)
+      .def("read_bundle", ReadBundle)
       .def("devices", &Model::devices)
       .def("rank", &Model::rank)
       .def("process_id", &Model::process_id)
@@ -238,12 +271,18 @@ void Define(nb::module_& module) {
         return notes;
       });
 
+  nb::class_<Cancellation>(module, "Cancellation",
+                           "Ends the calls that have it as `cancellation=`, now and from now on.")
+      .def(nb::init())
+      .def("request", &Cancellation::Request)
+      .def_prop_ro("is_requested", &Cancellation::is_requested);
+
   DeviceTensor::Define(module);
   nb::class_<PythonContext>(module, "Context")
       .def("__init__", MakeContexts, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
            nb::keep_alive<1, 2>())
       .def("run", Run, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(),
-           nb::arg().none(), nb::arg().none())
+           nb::arg().none(), nb::arg(), nb::arg().none())
       .def("wait",
            [](PythonContext& self) {
              self.Use([](Context& context) { Check(ingot_context_wait(context.get())); });

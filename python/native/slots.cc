@@ -11,7 +11,7 @@
 namespace ingot::python {
 namespace {
 
-constexpr std::chrono::milliseconds kCheckInterval(100);
+constexpr double kCheckSeconds = 0.1;
 const std::thread::id kNobody;
 
 // How many lie between the process that loaded the extension and this one.
@@ -39,12 +39,15 @@ bool Slots::AreAllMine() {
   return std::ranges::count(holders_, std::this_thread::get_id()) == std::ssize(holders_);
 }
 
-size_t Slots::Take(Interruptible& call) {
+size_t Slots::Take(Interruptible& call, const CallLimits& limits) {
   std::unique_lock lock(mutex_);
   const auto first_free = [&] { return std::ranges::find(holders_, kNobody); };
-  while (
-      !released_.wait_for(lock, kCheckInterval, [&] { return first_free() != holders_.end(); })) {
+  const auto interval = [&] {
+    return std::chrono::duration<double>(std::min(kCheckSeconds, limits.SecondsLeft()));
+  };
+  while (!released_.wait_for(lock, interval(), [&] { return first_free() != holders_.end(); })) {
     lock.unlock();
+    limits.ThrowIfReached();
     if (call.ShouldStop()) throw Error(INGOT_DEADLINE, "the call was interrupted");
     lock.lock();
   }

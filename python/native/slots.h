@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "python/native/call_limits.h"
 #include "python/native/interruptible.h"
 
 namespace ingot::python {
@@ -26,10 +27,11 @@ class Slots {
   bool AreAllMine();
 
   // Waits for a free slot and takes the first, so that calls that never overlap use only one. It
-  // throws if `call` is stopped.
+  // throws if `call` is stopped, or reaches its limits.
   class Hold {
    public:
-    Hold(Slots& slots, Interruptible& call) : slots_(slots), index_(slots.Take(call)) {}
+    Hold(Slots& slots, Interruptible& call, const CallLimits& limits)
+        : slots_(slots), index_(slots.Take(call, limits)) {}
     Hold(const Hold&) = delete;
     ~Hold() { slots_.Release(index_); }
 
@@ -41,7 +43,7 @@ class Slots {
   };
 
  private:
-  size_t Take(Interruptible& call);
+  size_t Take(Interruptible& call, const CallLimits& limits);
   void Release(size_t index);
 
   uint64_t forks_;

@@ -8,6 +8,7 @@
 #include <array>
 #include <atomic>
 #include <barrier>
+#include <cmath>
 #include <fstream>
 #include <thread>
 #include <vector>
@@ -205,6 +206,53 @@ TEST_F(ApiTest, ExchangesTensorsByDlpack) {
   EXPECT_EQ(Data<float>(context.Run({input})[0])[0], rows.y[3]);
   source.device.device_type = kDLCUDA;
   EXPECT_THAT(Refusal(ingot_tensor_from_dlpack("x", &source, &input)), HasSubstr("host's memory"));
+}
+
+TEST_F(ApiTest, ACallTakesAStridedInput) {
+  Rows rows(2, 0);
+  std::vector<float> by_column(10);
+  for (int i = 0; i < 10; ++i) by_column[i % 5 * 2 + i / 5] = rows.x[i];
+  std::array<int64_t, 2> strides = {1, 2};
+  const DLTensor x = {by_column.data(),  {kDLCPU, 0},       2,
+                      {kDLFloat, 32, 1}, rows.shape.data(), strides.data()};
+  const ingot_argument input = {"x", &x};
+  const ingot_call call = {sizeof(call), &input, 1};
+  DLManagedTensorVersioned* y = nullptr;
+  Check(ingot_context_call(context.get(), &call, &y));
+  ingot_tensor view{};
+  Check(ingot_tensor_from_dlpack("y", &y->dl_tensor, &view));
+  EXPECT_TRUE(rows.Give(view));
+  y->deleter(y);
+}
+
+TEST_F(ApiTest, ATimeoutOrACancellationEndsRunsUntilItIsTakenAway) {
+  const Rows rows(2, 0);
+  const auto status = [&] {
+    const ingot_tensor input = rows.input();
+    const Owned<ingot_error> error(ingot_context_run(context.get(), &input, 1, nullptr),
+                                   ingot_error_free);
+    return ingot_error_code(error.get());
+  };
+  context.SetTimeout(0);
+  EXPECT_EQ(status(), INGOT_DEADLINE);
+  context.SetTimeout(INFINITY);
+  EXPECT_THAT(Refusal(ingot_context_set_timeout(context.get(), NAN)), HasSubstr("from 0 up"));
+  {
+    Cancellation cancellation;
+    context.SetCancellation(&cancellation);
+    EXPECT_EQ(status(), INGOT_OK);
+    std::jthread([&] { cancellation.Request(); }).join();
+  }
+  EXPECT_EQ(status(), INGOT_DEADLINE);
+  context.SetCancellation(nullptr);
+  EXPECT_TRUE(rows.Give(context.Run({rows.input()})[0]));
+}
+
+TEST_F(ApiTest, GivesItsBundleBack) {
+  std::string bytes(ingot_model_bundle_size(model.get()), '\0');
+  EXPECT_THAT(Refusal(ingot_model_read_bundle(model.get(), bytes.data(), 1)), HasSubstr("buffer"));
+  Check(ingot_model_read_bundle(model.get(), bytes.data(), bytes.size()));
+  EXPECT_EQ(bytes, *ReadFile(kBundle));
 }
 
 TEST_F(ApiTest, RefusesACallThatOverlapsAnother) {

@@ -57,3 +57,13 @@ ingot_error* ingot_context_set_interrupt_callback(ingot_context* context,
   return Guarded(__func__, {{"context", context}},
                  [&] { return context->SetCallback(callback, data); });
 }
+
+ingot_error* ingot_context_set_timeout(ingot_context* context, double seconds) {
+  return Guarded(__func__, {{"context", context}}, [&] { return context->SetTimeout(seconds); });
+}
+
+ingot_error* ingot_context_set_cancellation(ingot_context* context,
+                                            const ingot_cancellation* cancellation) {
+  return Guarded(__func__, {{"context", context}},
+                 [&] { return context->SetCancellation(cancellation); });
+}

@@ -8,6 +8,7 @@
 
 #include "base/text/join.h"
 #include "runtime/api/boundary.h"
+#include "runtime/api/strided_copy.h"
 #include "runtime/api/tensors.h"
 
 namespace ingot::api {
@@ -53,9 +54,8 @@ void Delete(DLManagedTensorVersioned* managed) {
   delete static_cast<OwnedTensor*>(managed->manager_ctx);
 }
 
-}  // namespace
-
-Result<TensorView> FromDlpack(std::string_view kind, const char* name, const DLTensor& source) {
+// Takes the tensor for dense, whatever its strides are.
+Result<TensorView> ViewAsDense(std::string_view kind, const char* name, const DLTensor& source) {
   const DLDeviceType device = source.device.device_type;
   const bool is_on_gpu = device == kDLCUDA || device == kDLCUDAManaged;
   if (device != kDLCPU && device != kDLCUDAHost && !is_on_gpu) {
@@ -75,11 +75,6 @@ Result<TensorView> FromDlpack(std::string_view kind, const char* name, const DLT
   if (!bytes)
     return BadInput("{} '{}' is {}: no tensor has that shape", kind, name,
                     TypeText(*type, view.shape));
-  if (*bytes > 0 && source.strides != nullptr && !IsRowMajor(view.shape, source.strides)) {
-    return BadInput(
-        "{} '{}' is {} with strides [{}], and must be dense and row-major; make it contiguous",
-        kind, name, TypeText(*type, view.shape), Join(std::span(source.strides, source.ndim), ","));
-  }
   tensor.bytes = *bytes;
   if (source.data != nullptr) tensor.data = static_cast<char*>(source.data) + source.byte_offset;
   INGOT_ASSIGN_OR_RETURN(view, ViewOf(tensor));
@@ -87,14 +82,18 @@ Result<TensorView> FromDlpack(std::string_view kind, const char* name, const DLT
   return view;
 }
 
-Result<ManagedTensor> ToDlpack(const TensorView& view, std::shared_ptr<DeviceTensor> on_device) {
+bool IsStrided(const TensorView& view, const DLTensor& source) {
+  return !view.data.empty() && source.strides != nullptr && !IsRowMajor(view.shape, source.strides);
+}
+
+// A tensor of the view's type and shape, in `on_device` or else in new memory of the host.
+Result<ManagedTensor> Allocate(const TensorView& view, std::shared_ptr<DeviceTensor> on_device) {
   auto owned = std::make_unique<OwnedTensor>();
   owned->on_device = std::move(on_device);
   if (owned->on_device == nullptr) {
     owned->on_host.reset(std::aligned_alloc(
         kDlpackAlignment, (view.data.size() / kDlpackAlignment + 1) * kDlpackAlignment));
     if (owned->on_host == nullptr) return Failed("out of memory for {} bytes", view.data.size());
-    std::ranges::copy(view.data, static_cast<std::byte*>(owned->on_host.get()));
   }
   const auto rank = static_cast<int>(view.shape.size());
   owned->shape.assign(view.shape.begin(), view.shape.end());
@@ -116,6 +115,35 @@ Result<ManagedTensor> ToDlpack(const TensorView& view, std::shared_ptr<DeviceTen
   return ManagedTensor(&owned.release()->managed, Delete);
 }
 
+std::byte* DataOf(const ManagedTensor& tensor) {
+  return static_cast<std::byte*>(tensor->dl_tensor.data);
+}
+
+}  // namespace
+
+Result<TensorView> FromDlpack(std::string_view kind, const char* name, const DLTensor& source) {
+  INGOT_ASSIGN_OR_RETURN(const TensorView view, ViewAsDense(kind, name, source));
+  if (!IsStrided(view, source)) return view;
+  return BadInput(
+      "{} '{}' is {} with strides [{}], and must be dense and row-major; make it contiguous", kind,
+      name, TypeText(view.type, view.shape), Join(std::span(source.strides, source.ndim), ","));
+}
+
+Result<ManagedTensor> MakeDense(const char* name, const DLTensor& source) {
+  INGOT_ASSIGN_OR_RETURN(const TensorView view, ViewAsDense("input", name, source));
+  if (view.gpu || !IsStrided(view, source)) return ManagedTensor(nullptr, nullptr);
+  INGOT_ASSIGN_OR_RETURN(ManagedTensor copy, Allocate(view, nullptr));
+  CopyStrided(view.data.data(), view.shape, source.strides, ByteSize(view.type), DataOf(copy));
+  return copy;
+}
+
+Result<ManagedTensor> ToDlpack(const TensorView& view, std::shared_ptr<DeviceTensor> on_device) {
+  const bool is_on_host = on_device == nullptr;
+  INGOT_ASSIGN_OR_RETURN(ManagedTensor tensor, Allocate(view, std::move(on_device)));
+  if (is_on_host) std::ranges::copy(view.data, DataOf(tensor));
+  return tensor;
+}
+
 }  // namespace ingot::api
 
 using ingot::Status;
@@ -133,6 +161,15 @@ ingot_error* ingot_tensor_from_dlpack(const char* name, const DLTensor* source,
           name, *view.gpu);
     }
     *tensor = ingot::api::TensorOf(view);
+    return Status();
+  });
+}
+
+ingot_error* ingot_dlpack_make_dense(const char* name, const DLTensor* source,
+                                     DLManagedTensorVersioned** copy) {
+  return Guarded(__func__, {{"name", name}, {"source", source}, {"copy", copy}}, [&] {
+    INGOT_ASSIGN_OR_RETURN(ingot::api::ManagedTensor dense, ingot::api::MakeDense(name, *source));
+    *copy = dense.release();
     return Status();
   });
 }

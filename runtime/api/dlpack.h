@@ -17,6 +17,9 @@ using ManagedTensor =
 // `kind` is what an error calls it, such as "input".
 Result<TensorView> FromDlpack(std::string_view kind, const char* name, const DLTensor& source);
 
+// A dense, row-major copy of an input in the host's memory, or null if it needs or can have none.
+Result<ManagedTensor> MakeDense(const char* name, const DLTensor& source);
+
 // Takes over a tensor on the GPU, and copies any other.
 Result<ManagedTensor> ToDlpack(const TensorView& view, std::shared_ptr<DeviceTensor> on_device);
 

@@ -67,3 +67,18 @@ INGOT_1.3 {
     ingot_context_wait;
     ingot_result_use_on;
 } INGOT_1.2;
+
+INGOT_1.4 {
+  global:
+    ingot_cancellation_create;
+    ingot_cancellation_free;
+    ingot_cancellation_is_requested;
+    ingot_cancellation_request;
+    ingot_context_set_cancellation;
+    ingot_context_set_timeout;
+    ingot_dlpack_make_dense;
+    ingot_host_target;
+    ingot_model_bundle_size;
+    ingot_model_metadata;
+    ingot_model_read_bundle;
+} INGOT_1.3;

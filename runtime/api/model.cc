@@ -8,6 +8,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/system/cpu_target.h"
 #include "base/system/limits.h"
 #include "formats/abi/cuda_abi.h"
 #include "formats/manifest/expression.h"
@@ -98,11 +99,13 @@ Status Load(job::BundleSource source, const ingot_load_options* given,
   if (model->devices == 1) {
     INGOT_ASSIGN_OR_RETURN(model->local,
                            job::LoadModel(std::move(opened.bundle), Given(options.device), {}));
+    model->bundle = &model->local->bundle();
     model->program = &model->local->program();
     model->notes = model->local->loaded().notes();
   } else {
     INGOT_ASSIGN_OR_RETURN(model->remote,
                            StartRanks(std::move(opened), options.device, job_options));
+    model->bundle = &model->remote->bundle();
     model->program = &model->remote->program();
     model->notes = model->remote->notes();
   }
@@ -110,6 +113,9 @@ Status Load(job::BundleSource source, const ingot_load_options* given,
   model->notes.insert(model->notes.end(), weight_notes.begin(), weight_notes.end());
   for (std::string& note : model->notes) note = ForCaller(note);
   DescribePorts(*model);
+  for (const manifest::Property& each : model->bundle->manifest().metadata) {
+    model->metadata.push_back({each.key.c_str(), each.value.c_str(), each.value.size()});
+  }
   result = model.release();
   return {};
 }
@@ -219,6 +225,34 @@ const ingot_port* ingot_model_output(const ingot_model* model, size_t index) {
 
 const ingot_port* ingot_model_state(const ingot_model* model, size_t index) {
   return PortAt(model, &ingot_model::states, index);
+}
+
+const ingot_property* ingot_model_metadata(const ingot_model* model, size_t index) {
+  return model != nullptr && index < model->metadata.size() ? &model->metadata[index] : nullptr;
+}
+
+size_t ingot_model_bundle_size(const ingot_model* model) {
+  return model != nullptr ? model->bundle->file_bytes() : 0;
+}
+
+ingot_error* ingot_model_read_bundle(const ingot_model* model, void* buffer, size_t capacity) {
+  return Guarded(__func__, {{"model", model}, {"buffer", buffer}}, [&] {
+    const size_t bytes = model->bundle->file_bytes();
+    if (capacity < bytes) {
+      return ingot::BadInput("the bundle has {} bytes, and its buffer {}", bytes, capacity);
+    }
+    return model->bundle->ReadWhole({static_cast<std::byte*>(buffer), bytes});
+  });
+}
+
+ingot_error* ingot_host_target(char* buffer, size_t capacity) {
+  return Guarded(__func__, {{"buffer", buffer}}, [&] {
+    INGOT_ASSIGN_OR_RETURN(const ingot::CpuTarget host, ingot::HostCpuTarget());
+    const std::string name = Name(host);
+    if (capacity <= name.size()) return ingot::BadInput("the buffer is too small for '{}'", name);
+    std::memcpy(buffer, name.c_str(), name.size() + 1);
+    return ingot::Status();
+  });
 }
 
 const char* ingot_model_target(const ingot_model* model) {

@@ -39,11 +39,13 @@ struct ingot_model {
   // The first for one device, or else the second.
   std::shared_ptr<const ingot::Model> local;
   std::shared_ptr<ingot::job::RemoteModel> remote;
+  const ingot::Bundle* bundle = nullptr;
   const ingot::manifest::Program* program = nullptr;
   int devices = 1;
   std::deque<ingot::api::Port> inputs;
   std::deque<ingot::api::Port> outputs;
   std::deque<ingot::api::Port> states;
+  std::vector<ingot_property> metadata;
   std::vector<std::string> notes;  // Those on the device, and then those on other weights.
   size_t device_notes = 0;
 };

@@ -15,15 +15,21 @@ using job::Call;
 
 namespace {
 
+// If there is a place for `copies`, a strided tensor is viewed through one.
 Result<std::vector<TensorView>> ViewsOf(std::string_view kind, const ingot_argument* arguments,
-                                        size_t count) {
+                                        size_t count,
+                                        std::vector<ManagedTensor>* copies = nullptr) {
   std::vector<TensorView> views;
   for (size_t i = 0; i < count; ++i) {
     if (arguments == nullptr || arguments[i].name == nullptr || arguments[i].tensor == nullptr) {
       return BadInput("{} number {} of the call has a null pointer", kind, i);
     }
-    INGOT_ASSIGN_OR_RETURN(views.emplace_back(),
-                           FromDlpack(kind, arguments[i].name, *arguments[i].tensor));
+    auto [name, tensor] = arguments[i];
+    if (copies != nullptr) {
+      INGOT_ASSIGN_OR_RETURN(ManagedTensor copy, MakeDense(name, *tensor));
+      if (copy != nullptr) tensor = &copies->emplace_back(std::move(copy))->dl_tensor;
+    }
+    INGOT_ASSIGN_OR_RETURN(views.emplace_back(), FromDlpack(kind, name, *tensor));
   }
   return views;
 }
@@ -44,7 +50,7 @@ Status SessionHandle::Open(const ingot_model& model, job::Session::Kind kind, in
     INGOT_ASSIGN_OR_RETURN(auto workspace, Workspace::Create(model.local, threads));
     INGOT_ASSIGN_OR_RETURN(session_, job::LocalSession::Open(kind, std::move(workspace)));
   }
-  session_->set_poller(&lock_);
+  session_->set_poller(&limits_);
   return {};
 }
 
@@ -52,6 +58,7 @@ Result<job::Answer> SessionHandle::DoLocked(const Call& call) {
   // A forked child cannot use the ranks, so a fork need not wait for them.
   std::optional<ForkGuard::Pause> pause;
   if (is_remote_) pause.emplace();
+  limits_.Begin(call.kind == Call::Kind::kRun);
   Result<job::Answer> answer = session_->Do(call);
   steps_ = session_->steps();
   return answer;
@@ -82,7 +89,9 @@ Status SessionHandle::Run(const ingot_call& call, DLManagedTensorVersioned** res
     return BadInput("ingot_call.size is {}; set it to sizeof(ingot_call)", call.size);
   return lock_.Run(noun_, [&]() -> Status {
     tensors_.SetOutputs({});
-    INGOT_ASSIGN_OR_RETURN(const auto inputs, ViewsOf("input", call.inputs, call.input_count));
+    std::vector<ManagedTensor> copies;
+    INGOT_ASSIGN_OR_RETURN(const auto inputs,
+                           ViewsOf("input", call.inputs, call.input_count, &copies));
     INGOT_ASSIGN_OR_RETURN(const auto buffers, ViewsOf("output", call.outputs, call.output_count));
     if (results == nullptr && buffers.size() < output_ports_.size())
       return BadInput("`results` is a null pointer, and not every output has a buffer");
@@ -159,6 +168,14 @@ Status SessionHandle::ReadOutput(std::string_view name, void* buffer, size_t cap
 
 Status SessionHandle::SetCallback(ingot_interrupt_callback callback, void* data) {
   return lock_.Run(noun_, [&] { return lock_.SetCallback(callback, data); });
+}
+
+Status SessionHandle::SetTimeout(double seconds) {
+  return lock_.Run(noun_, [&] { return limits_.SetTimeout(seconds); });
+}
+
+Status SessionHandle::SetCancellation(const ingot_cancellation* cancellation) {
+  return lock_.Run(noun_, [&] { return limits_.SetCancellation(cancellation); });
 }
 
 }  // namespace ingot::api

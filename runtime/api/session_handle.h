@@ -14,6 +14,7 @@
 #include "runtime/api/call_lock.h"
 #include "runtime/api/dlpack.h"
 #include "runtime/api/model.h"
+#include "runtime/api/run_limits.h"
 #include "runtime/api/tensors.h"
 #include "runtime/job/sessions/session.h"
 
@@ -32,6 +33,8 @@ class SessionHandle {
                    ingot_metrics* metrics);
   Status ReadOutput(std::string_view name, void* buffer, size_t capacity);
   Status SetCallback(ingot_interrupt_callback callback, void* data);
+  Status SetTimeout(double seconds);
+  Status SetCancellation(const ingot_cancellation* cancellation);
 
   int64_t steps() const { return steps_; }
 
@@ -46,6 +49,7 @@ class SessionHandle {
   std::unique_ptr<job::Session> session_;
   CallTensors tensors_;
   CallLock lock_;
+  RunLimits limits_{lock_};
   std::atomic<int64_t> steps_ = 0;  // For a reader that does not take the lock.
 };
 

@@ -113,8 +113,9 @@ Status Binding::MatchNames(std::span<const TensorView> inputs) {
     if (std::ranges::count(entry_.frozen_inputs, given.name) > 0) {
       return BadInput(
           "input '{}' was frozen into a constant at compile time; leave it out, or compile with {} "
-          "to give it another value",
-          given.name, Option(std::format("bind {}=FILE.npy", given.name)));
+          "to give it another value, or with {} to feed it",
+          given.name, Option(std::format("bind {}=FILE.npy", given.name)),
+          Option(std::format("feed {}", given.name)));
     }
     return BadInput("unknown input '{}': the model takes {}", given.name, InputsText(entry_));
   }

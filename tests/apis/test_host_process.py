@@ -274,6 +274,26 @@ def test_a_call_can_be_stopped_from_another_thread_and_while_it_waits(counters, 
             endless.result()
 
 
+def test_a_timeout_or_a_cancellation_ends_a_call_and_keeps_the_states(counters):
+    model, cancellation = api.load(counters), api.Cancellation()
+    for runner in model, api.Context(model):
+        for seconds in 0, 0.02:
+            with pytest.raises(api.DeadlineError, match="within its timeout"):
+                runner.run(call(FOREVER), timeout=seconds)
+        assert runner.run(call(100_000))["y"].tolist() == [1, 1]
+    with ThreadPoolExecutor(2) as pool:
+        endless = [pool.submit(model.run, call(FOREVER), cancellation=cancellation) for _ in "ab"]
+        with pytest.raises(api.DeadlineError, match="within its timeout"):
+            while True:  # Until it has to wait for the model's one context.
+                model.run(call(1) | {"x": f32([0])}, timeout=0.02)
+        cancellation.request()
+        assert [str(each.exception()) for each in endless] == ["the call was cancelled"] * 2
+    assert model.run(call(1), timeout=DEADLINE_SECONDS)["y"].tolist() == [2, 2]
+    for wrong in {"timeout": -1}, {"timeout": np.nan}, {"cancellation": threading.Event()}:
+        with pytest.raises(api.BadInputError, match="takes a"):
+            model.run(call(1), **wrong)
+
+
 def test_overlapping_calls_keep_few_threads(ingot):
     g = Graph()
     y = spin(g, g.input("x", [1]), g.input("count", [], np.int64))

@@ -1,6 +1,7 @@
 """The Python package: compiling and running. release/check_peers.py has it beside PyTorch."""
 
 import os
+import pickle
 import subprocess
 import sys
 import threading
@@ -16,6 +17,7 @@ import pytest
 
 from tests.support.command import DEADLINE_SECONDS
 from tests.support.graph import Graph, f32, normal
+from tests.support.tensor_files import safetensors
 from tests.support.training import FEATURES, WEIGHTS, linear
 
 X = normal(4, FEATURES)
@@ -78,7 +80,6 @@ def test_every_type_passes_both_ways(tmp_path):
 @pytest.mark.parametrize(
     ("inputs", "complaint"),
     [
-        ({"x": normal(FEATURES, 4).T}, r"f32\[4,5\] with strides \[1,4\].*contiguous"),
         ({"x": X.astype(">f4")}, "byte order, not >f4"),
         ({"x": X.astype(np.complex64)}, "a type that no model takes"),
         ({"x": X.tolist()}, "must be an array.*not list"),
@@ -95,6 +96,46 @@ def test_a_bad_array_is_refused_and_the_next_call_works(bundle, inputs, complain
     with pytest.raises(api.BadInputError, match=complaint):
         model.run(inputs)
     assert model.run({"x": X})["y"] == expected(X)
+
+
+def test_an_input_may_have_any_strides(tmp_path):
+    def views(dtype):
+        whole = np.arange(4 * 6 * 8).reshape(4, 6, 8).astype(dtype)
+        yield from (
+            whole.T,
+            whole[::-1, ::2],
+            whole[..., 1::3],
+            whole[1:3, 2:5],
+            whole[:, :1, ::-1],
+        )
+        yield np.broadcast_to(whole[0, :, :1], (3, 6, 2))
+        records = np.zeros(whole.shape, [("flag", np.int8), ("value", dtype)])
+        records["value"] = whole
+        yield records["value"]
+
+    types = {str(np.dtype(each)): each for each in (np.uint8, ml_dtypes.bfloat16, "f4", "i8")}
+    g = Graph()
+    outputs = {f"{name}.out": g.input(name, list("abc"), dtype) for name, dtype in types.items()}
+    model = api.load(api.compile(g.model(**outputs), tmp_path / "m.ingot"))
+    for arrays in zip(*map(views, types.values()), strict=True):
+        given = api.Context(model).run(dict(zip(types, arrays, strict=True)), copy=False)
+        np.testing.assert_equal(list(given.values()), list(arrays), strict=True)
+
+
+def test_a_pickle_holds_the_bundle_and_its_weights(bundle, tmp_path):
+    path, weights = tmp_path / "m.ingot", tmp_path / "w.safetensors"
+    path.write_bytes(bundle.read_bytes())
+    weights.write_bytes(safetensors({name: -each for name, each in WEIGHTS.items()}))
+    plain, negated = api.load(path, threads=1), api.load(path, weights=weights)
+    other = api.load(bundle.read_bytes())
+    pickled = pickle.dumps([plain, negated, other])
+    path.write_bytes(bytes(path.stat().st_size))
+    with pytest.raises(api.FailedError, match="overwritten"):
+        pickle.dumps(plain)
+    path.unlink()
+    weights.unlink()
+    ys = [model.run({"x": X})["y"] for model in pickle.loads(pickled)]
+    assert [ys[0], -ys[1], ys[2]] == [expected(X)] * 3
 
 
 def test_errors_have_the_text_of_the_command(ingot, bundle, tmp_path):
@@ -135,6 +176,10 @@ def test_each_context_has_its_own_state(tmp_path):
         assert [runner.run({"x": f32([2])})["y"][0] for _ in range(2)] == [-2, -4]
         runner.reset_state()
         assert runner.run({"x": f32([1])})["y"] == [-1]
+    with pytest.raises(api.BadInputError, match="would lose the values of its states"):
+        pickle.dumps(model)
+    model.reset_state()
+    assert pickle.loads(pickle.dumps(model)).run({"x": f32([3])})["y"] == [-3]
 
 
 def test_threads_share_a_model_or_a_context(bundle):

@@ -98,7 +98,7 @@ def test_overlapping_calls_share_one_series(ingot):
 
 
 def test_the_adapter_takes_a_seed_as_onnx_runtime_does(ingot, monkeypatch):
-    monkeypatch.setattr(ort, "_seed", None)
+    monkeypatch.setattr("ingot.onnxruntime._process.settings.seed", None)
     bundle = ingot.compile(every_operator())
     ort.set_seed(4)
     np.testing.assert_equal(*(ort.InferenceSession(bundle).run(None, X) for _ in range(2)))

@@ -17,9 +17,10 @@ struct CompilerSubcommand {
 
 inline constexpr auto kCompilerSubcommands = std::to_array<CompilerSubcommand>({
     {"compile", "Compile an ONNX model into a bundle"},
+    {"describe", "Show what an ONNX file declares"},
     {"verify", "Compare a model's bundle with the reference evaluator"},
     {"tune", "Measure which number of compile workers suits this machine"},
-    {"cache", "Show or clear the kernel cache"},
+    {"cache", "Show, trim or clear the cache"},
     {"doctor", "Show the limits, instruction sets and libraries found here"},
     {"replay", "Compile one kernel again, from the reproducer of a failure"},
 });

@@ -159,7 +159,12 @@ Json SubjectJson(const Subject& subject) {
     entry_points.push_back(each.name);
   const auto& training = subject.bundle.manifest().training;
   const Mesh& mesh = subject.bundle.mesh();
+  Json metadata = Json::object();
+  for (const manifest::Property& each : subject.bundle.manifest().metadata) {
+    metadata[each.key] = each.value;
+  }
   return {{"producer", subject.bundle.manifest().producer},
+          {"metadata", metadata},
           {"targets", targets},
           {"target", subject.program.target},
           {"devices", mesh.ranks()},

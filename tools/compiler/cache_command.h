@@ -1,4 +1,4 @@
-// `ingot cache info|clear`.
+// `ingot cache info|trim|clear`.
 
 #ifndef INGOT_TOOLS_COMPILER_CACHE_COMMAND_H_
 #define INGOT_TOOLS_COMPILER_CACHE_COMMAND_H_
@@ -12,7 +12,7 @@
 namespace ingot {
 
 struct CacheFlags {
-  std::string action;  // "info" or "clear".
+  std::string action;  // "info", "trim" or "clear".
   std::optional<std::string> directory;
   bool json = false;
 };

@@ -3,6 +3,7 @@
 #include "tools/command/program.h"
 #include "tools/compiler/cache_command.h"
 #include "tools/compiler/compile_command.h"
+#include "tools/compiler/describe_command.h"
 #include "tools/compiler/doctor_command.h"
 #include "tools/compiler/replay_command.h"
 #include "tools/compiler/tune_command.h"
@@ -16,12 +17,14 @@ Result<std::string> Dispatch(int argc, char** argv) {
   app.require_subcommand(1);
   app.get_formatter()->enable_footer_formatting(false);
   CompileFlags compile_flags;
+  DescribeFlags describe_flags;
   VerifyFlags verify_flags;
   TuneFlags tune_flags;
   ReplayFlags replay_flags;
   CacheFlags cache_flags;
   DoctorFlags doctor_flags;
   const CLI::App* compile = AddCompileCommand(app, compile_flags);
+  const CLI::App* describe = AddDescribeCommand(app, describe_flags);
   const CLI::App* verify = AddVerifyCommand(app, verify_flags);
   const CLI::App* tune = AddTuneCommand(app, tune_flags);
   const CLI::App* replay = AddReplayCommand(app, replay_flags);
@@ -29,6 +32,7 @@ Result<std::string> Dispatch(int argc, char** argv) {
   AddDoctorCommand(app, doctor_flags);
   if (auto early = ParseFlags(app, argc, argv)) return *std::move(early);
   if (compile->parsed()) return RunCompileCommand(compile_flags);
+  if (describe->parsed()) return RunDescribeCommand(describe_flags);
   if (verify->parsed()) return RunVerifyCommand(verify_flags);
   if (tune->parsed()) return RunTuneCommand(tune_flags);
   if (replay->parsed()) return RunReplayCommand(replay_flags);

@@ -90,6 +90,7 @@ Result<ImportOptions> ParseImportOptions(const ModelFlags& flags) {
         name.str(),
         HostTensor(tensor.type, tensor.shape, tensor.data.bytes.data(), tensor.data.owner));
   }
+  options.fed.insert(flags.fed.begin(), flags.fed.end());
   for (const std::string& text : flags.states) {
     const auto [input, output] = StringRef(text).split('=');
     if (input.empty() || output.empty())
@@ -160,7 +161,10 @@ void AddModelFlags(CLI::App& command, ModelFlags& flags) {
                 "Fix or bound a named dimension. Each @SIZE is a size to optimise for, as in "
                 "seq=1..4096@1@512");
   AddRepeatable(command, "--shape", flags.shapes, "NAME=SIZE,...", "Give an input's shape");
-  AddRepeatable(command, "--bind", flags.bindings, "NAME=FILE.npy", "Make an input a constant");
+  AddRepeatable(command, "--bind", flags.bindings, "NAME=FILE.npy",
+                "Make an input a constant, or replace an initializer");
+  AddRepeatable(command, "--feed", flags.fed, "NAME",
+                "Keep an input that has an initializer as an input");
   AddRepeatable(command, "--state", flags.states, "INPUT=OUTPUT",
                 "Keep an output in the context as the next call's input. Names pair by *");
   command.add_option("-O", flags.level, "-O0 leaves one kernel per operation")

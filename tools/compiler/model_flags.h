@@ -21,7 +21,8 @@ struct ModelFlags {
   std::vector<std::string> dims;      // NAME=SIZE or NAME=MIN..MAX, and then any @SIZE
   std::vector<std::string> shapes;    // NAME=SIZE,SIZE,...
   std::vector<std::string> bindings;  // NAME=FILE.npy
-  std::vector<std::string> states;    // INPUT=OUTPUT
+  std::vector<std::string> fed;
+  std::vector<std::string> states;  // INPUT=OUTPUT
   std::string precision = "f32";
   std::optional<std::string> quantization;
   std::optional<std::string> activations;

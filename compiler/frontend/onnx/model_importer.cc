@@ -31,7 +31,8 @@ StepGraph Import(const Model& model, const ImportOptions& options, const Purpose
 Weights InitializersOf(const Model& model, const ImportOptions& options) {
   Weights initializers;
   for (const auto& [name, tensor] : model.graph.initializers) {
-    if (!tensor.ok() || tensor->narrow != nullptr) continue;
+    if (!tensor.ok() || tensor->narrow != nullptr || options.fed.contains(std::string(name)))
+      continue;
     const auto bound = options.bound.find(name);
     initializers.emplace(name, bound != options.bound.end() ? bound->second : HostTensor(*tensor));
   }

@@ -5,6 +5,7 @@
 
 #include "base/text/join.h"
 #include "compiler/frontend/builder/rejection.h"
+#include "compiler/frontend/onnx/file/declaration_reader.h"
 #include "compiler/frontend/onnx/model_importer.h"
 #include "compiler/frontend/onnx/training/module_record.h"
 #include "compiler/frontend/onnx/training/pytorch_export.h"
@@ -111,6 +112,8 @@ class OnnxFile : public ModelFile {
   Result<std::vector<ShardingAnnotation>> Annotations(int64_t devices) const override {
     return CatchRejection(path(), [&] { return FindAnnotations(model_, devices); });
   }
+
+  std::optional<Declaration> Declared() const override { return ReadDeclaration(model_); }
 
  private:
   Result<ImportedModel> Complete(const ImportOptions& options,

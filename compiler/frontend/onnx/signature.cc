@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <set>
 
 #include "base/option.h"
@@ -27,10 +28,10 @@ std::string DeclaredShapeText(const std::vector<DeclaredDim>& shape) {
   });
 }
 
-template <typename Option, typename Valid>
-void CheckNames(std::string_view flag, const Option& option, std::string_view kind,
+template <typename Given, typename Valid>
+void CheckNames(std::string_view flag, const Given& given, std::string_view kind,
                 const Valid& valid) {
-  for (const auto& [name, value] : option) {
+  for (const std::string& name : given) {
     if (std::ranges::find(valid, name) != valid.end()) continue;
     Reject("{}: the model has no {} '{}'; it has {}", flag, kind, name,
            valid.empty() ? "none" : "'" + Join(valid, "', '") + "'");
@@ -79,8 +80,9 @@ class SignatureReader {
       (IsFrozen(input) ? signature.frozen : fed).push_back(input.name);
       if (input.shape) DeclareLabels(input);
     }
-    CheckNames(INGOT_OPTION("bind"), options_.bound, "input", all);
-    CheckNames(INGOT_OPTION("shape"), options_.shapes, "input to feed", fed);
+    CheckBoundNames(all);
+    CheckNames(INGOT_OPTION("feed"), options_.fed, "input to feed", fed);
+    CheckNames(INGOT_OPTION("shape"), std::views::keys(options_.shapes), "input to feed", fed);
 
     for (const InputDef& input : graph_.inputs) {
       if (!IsFrozen(input)) {
@@ -90,7 +92,7 @@ class SignatureReader {
         CheckBound(input, bound->second);
       }
     }
-    CheckNames(INGOT_OPTION("dim"), options_.dims, "dynamic dimension", symbols_);
+    CheckNames(INGOT_OPTION("dim"), std::views::keys(options_.dims), "dynamic dimension", symbols_);
     std::ranges::stable_partition(
         symbols_, [&](const std::string& symbol) { return options_.kept_dims.contains(symbol); });
     for (const std::string& symbol : symbols_) solver.Declare(symbol, BoundsOf(symbol));
@@ -99,7 +101,24 @@ class SignatureReader {
 
  private:
   bool IsFrozen(const InputDef& input) const {
-    return graph_.initializers.contains(input.name) || options_.bound.contains(input.name);
+    if (options_.bound.contains(input.name)) return true;
+    return graph_.initializers.contains(input.name) &&
+           !options_.fed.contains(std::string(input.name));
+  }
+
+  // An initializer that is no input may be bound too, to a tensor of its own type and shape.
+  void CheckBoundNames(const Names& inputs) const {
+    for (const auto& [name, tensor] : options_.bound) {
+      const auto stored = graph_.initializers.find(name);
+      if (stored == graph_.initializers.end() || llvm::is_contained(inputs, name)) {
+        CheckNames(INGOT_OPTION("bind"), std::views::single(name), "input", inputs);
+      } else if (const StoredTensor& own = stored->second;
+                 own.ok() && (own->narrow != nullptr || own->type() != tensor.type() ||
+                              own->sizes() != tensor.sizes())) {
+        Reject("{}: initializer '{}' has another type or shape than {}[{}]", Option("bind"), name,
+               Name(tensor.type()), Join(tensor.sizes(), ","));
+      }
+    }
   }
 
   bool Declare(const std::string& symbol) {
@@ -156,7 +175,9 @@ class SignatureReader {
     if (const auto given = options_.shapes.find(std::string(input.name));
         given != options_.shapes.end()) {
       const Sizes& sizes = given->second;
-      ApplySizes(INGOT_OPTION("shape"), input, sizes);
+      // Some converters write a shape with no axes for one that they do not know.
+      if (shape && shape->empty()) shape.reset();
+      if (shape) ApplySizes(INGOT_OPTION("shape"), input, sizes);
       if (!shape) shape.emplace(sizes.size());
       for (size_t axis = 0; axis < sizes.size(); ++axis) {
         if (sizes[axis] >= 0) (*shape)[axis].size = sizes[axis];

@@ -122,6 +122,7 @@ class TextFile : public ModelFile {
       return BadInput("{} and {} apply to ONNX files; {} has its shapes in its types",
                       Option("dim"), Option("shape"), path());
     }
+    if (!options.fed.empty()) return BadInput("{} applies to ONNX files", Option("feed"));
     ImportedModel model{graph_.Clone()};
     Graph& graph = model.inference;
     INGOT_RETURN_IF_ERROR(original_ ? TakeOriginalWeights(options, graph)

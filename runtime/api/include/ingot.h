@@ -127,6 +127,25 @@ const char* ingot_model_note(const ingot_model* model, size_t index);
 /* What that note is about: "device", or "weights" if it says which other weights were taken. */
 const char* ingot_model_note_subject(const ingot_model* model, size_t index);
 
+/* One of the ONNX file's metadata_props. */
+typedef struct ingot_property {
+  const char* key;
+  const char* value;
+  size_t value_bytes; /* Without the final null. A value may hold others. */
+} ingot_property;
+
+/* In the order of their keys. Past the last, an index gives NULL. */
+const ingot_property* ingot_model_metadata(const ingot_model* model, size_t index);
+
+/* Copies the bundle, with the weights that the model has, for ingot_model_load_memory. The file may
+ * have been removed or renamed over since it was loaded, but not overwritten. */
+size_t ingot_model_bundle_size(const ingot_model* model);
+ingot_error* ingot_model_read_bundle(const ingot_model* model, void* buffer, size_t capacity);
+
+/* Writes the target that `compile` chooses for this processor, such as "cpu:x86-64-v4+vnni". 64
+ * bytes are enough. */
+ingot_error* ingot_host_target(char* buffer, size_t capacity);
+
 /* How many contexts of `threads` threads can run at once without competing for the device. It is at
  * least 1. `threads` is as for ingot_context_create. */
 ingot_error* ingot_model_concurrency(const ingot_model* model, int threads, int* contexts);
@@ -170,6 +189,24 @@ typedef int (*ingot_interrupt_callback)(void* data);
 /* `callback` may be NULL. */
 ingot_error* ingot_context_set_interrupt_callback(ingot_context* context,
                                                   ingot_interrupt_callback callback, void* data);
+
+/* Each later run that takes longer than this ends with INGOT_DEADLINE, and leaves the states as
+ * they were. A run looks at the clock before each launch, and several times a second within a long
+ * one. The default is INFINITY. */
+ingot_error* ingot_context_set_timeout(ingot_context* context, double seconds);
+
+/* A flag that ends runs as a timeout does. Once requested it stays so, and so it also ends a run
+ * that starts later. Any number of contexts may share one. */
+typedef struct ingot_cancellation ingot_cancellation;
+
+ingot_error* ingot_cancellation_create(ingot_cancellation** cancellation);
+void ingot_cancellation_free(ingot_cancellation* cancellation);
+/* Any thread may call these two, and so may a signal handler. */
+void ingot_cancellation_request(ingot_cancellation* cancellation);
+int ingot_cancellation_is_requested(const ingot_cancellation* cancellation);
+/* For each later run. `cancellation` may be NULL. */
+ingot_error* ingot_context_set_cancellation(ingot_context* context,
+                                            const ingot_cancellation* cancellation);
 
 /* ---- Training ---- */
 

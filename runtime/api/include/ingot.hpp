@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -102,6 +103,14 @@ class Model {
   int rank() const { return ingot_model_rank(get()); }
   int process_id(int rank) const { return ingot_model_process_id(get(), rank); }
 
+  std::map<std::string, std::string> metadata() const {
+    std::map<std::string, std::string> values;
+    for (const ingot_property* each : List(ingot_model_metadata)) {
+      values[each->key].assign(each->value, each->value_bytes);
+    }
+    return values;
+  }
+
   int Concurrency(int threads = 0) const {
     int contexts = 0;
     Check(ingot_model_concurrency(get(), threads, &contexts));
@@ -117,6 +126,23 @@ class Model {
   }
 
   Owned<ingot_model> handle_{nullptr, ingot_model_free};
+};
+
+// Any thread may request it, which ends the runs of the contexts that have it.
+class Cancellation {
+ public:
+  Cancellation() {
+    ingot_cancellation* cancellation = nullptr;
+    Check(ingot_cancellation_create(&cancellation));
+    handle_.reset(cancellation);
+  }
+
+  ingot_cancellation* get() const { return handle_.get(); }
+  bool is_requested() const { return ingot_cancellation_is_requested(get()) != 0; }
+  void Request() { ingot_cancellation_request(get()); }
+
+ private:
+  Owned<ingot_cancellation> handle_{nullptr, ingot_cancellation_free};
 };
 
 class Context {
@@ -140,6 +166,11 @@ class Context {
   void ResetState() { Check(ingot_context_reset_state(get())); }
   void SetSeed(uint64_t seed) { Check(ingot_context_set_seed(get(), seed)); }
   void SetRunNumber(uint64_t number) { Check(ingot_context_set_run_number(get(), number)); }
+  void SetTimeout(double seconds) { Check(ingot_context_set_timeout(get(), seconds)); }
+  void SetCancellation(const Cancellation* cancellation) {
+    Check(ingot_context_set_cancellation(get(),
+                                         cancellation != nullptr ? cancellation->get() : nullptr));
+  }
   void SetInterruptCallback(ingot_interrupt_callback callback, void* data) {
     Check(ingot_context_set_interrupt_callback(get(), callback, data));
   }

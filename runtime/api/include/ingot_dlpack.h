@@ -16,12 +16,18 @@ extern "C" {
 ingot_error* ingot_tensor_from_dlpack(const char* name, const DLTensor* source,
                                       ingot_tensor* tensor);
 
+/* If `source` is in the host's memory and is not dense and row-major, makes a copy that is, which
+ * its `deleter` frees. For any other tensor `*copy` is NULL. Errors call it `name`. */
+ingot_error* ingot_dlpack_make_dense(const char* name, const DLTensor* source,
+                                     DLManagedTensorVersioned** copy);
+
 /* Makes a copy that outlives the run. Its `deleter` frees it. */
 ingot_error* ingot_tensor_to_dlpack(const ingot_tensor* tensor, DLManagedTensorVersioned** copy);
 
 /* NOLINTBEGIN(modernize-use-using, readability-identifier-naming) */
 
-/* A dense, row-major tensor in the host's memory, or in that of the model's GPU. */
+/* A dense, row-major tensor in the host's memory, or in that of the model's GPU. An input in the
+ * host's memory may have any strides, and is then copied. */
 typedef struct ingot_argument {
   const char* name;
   const DLTensor* tensor;

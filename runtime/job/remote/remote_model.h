@@ -49,6 +49,7 @@ class RemoteModel : public std::enable_shared_from_this<RemoteModel> {
   static Result<std::shared_ptr<RemoteModel>> Load(OpenedBundle opened, const LoadOptions& options);
   ~RemoteModel();
 
+  const Bundle& bundle() const { return bundle_; }
   const manifest::Program& program() const { return *program_; }
   const std::vector<std::string>& notes() const { return notes_; }
   // The one that this process speaks for, which is 0 if it has started them all.

@@ -55,16 +55,19 @@ void Collect(const onnx_FunctionProto* function, Locations& locations) {
 
 }  // namespace
 
-std::vector<std::string> ExternalDataFiles(const onnx_ModelProto* model, const std::string& path) {
-  namespace fs = std::filesystem;
+Locations ExternalDataLocations(const onnx_ModelProto* model) {
   Locations locations;
   Collect(onnx_ModelProto_graph(model), locations);
   for (const auto* each : Repeated(onnx_ModelProto_functions, model)) Collect(each, locations);
+  return locations;
+}
 
+std::vector<std::string> ExternalDataFiles(const onnx_ModelProto* model, const std::string& path) {
+  namespace fs = std::filesystem;
   std::error_code ignored;
   const fs::path real_path = fs::canonical(path, ignored);
   std::vector<std::string> paths;
-  for (const std::string& location : locations) {
+  for (const std::string& location : ExternalDataLocations(model)) {
     paths.push_back(fs::path(path).parent_path() / location);
     paths.push_back(real_path.parent_path() / location);
   }

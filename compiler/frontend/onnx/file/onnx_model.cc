@@ -222,6 +222,7 @@ Model ReadModel(const std::string& path) {
   Model model{.graph = reader.ReadGraph(onnx_ModelProto_graph(proto)),
               .opsets = ReadOpsets(Repeated(onnx_ModelProto_opset_import, proto), {}),
               .file = bytes,
+              .proto = proto,
               .storage = storage,
               .data_files = ExternalDataFiles(proto, path),
               .producer = View(onnx_ModelProto_producer_name(proto)),

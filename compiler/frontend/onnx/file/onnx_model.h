@@ -17,6 +17,8 @@
 #include "compiler/frontend/onnx/file/narrow_type.h"
 #include "ops/evaluator/host_tensor.h"
 
+struct onnx_ModelProto;
+
 namespace ingot::frontend::onnx {
 
 struct GraphDef;
@@ -105,6 +107,7 @@ struct Model {
   std::map<OperatorId, FunctionDef> functions;
   Opsets opsets;
   std::string_view file;
+  const onnx_ModelProto* proto = nullptr;
   std::shared_ptr<const void> storage;
   std::vector<std::string> data_files;
   std::map<std::string_view, int64_t> configurations;  // The number of devices in each.
