@@ -25,6 +25,7 @@ from bench.inference import (
     start_up,
     tuning,
 )
+from bench.libraries import check as libraries_check
 from bench.models import deployed_cases, zoo
 from bench.parallel import check as parallel_check
 from bench.parallel import speed as parallel_speed
@@ -103,6 +104,10 @@ def _parse(words: list[str]) -> argparse.Namespace:
     _add_subset(flags, "--models", list(published.VARIANTS))
     _add_subset(flags, "--variants", ["f32", "int8", "int4"])
 
+    flags = add_benchmark("libraries", "run libraries on the adapter, and time its second start")
+    _add_subset(flags, "--libraries", libraries_check.LIBRARIES)
+    flags.add_argument("--rounds", type=_count, default=5, help="default: %(default)s")
+
     flags = add_benchmark("train", "time a training step against PyTorch's")
     _add_subset(flags, "--models", list(training_speed.JOBS))
     _add_race_flags(flags)
@@ -152,6 +157,10 @@ def _run(flags: argparse.Namespace, scratch: Path) -> Report:
             return check.run(models=flags.models, exporters=flags.exporter, scratch=scratch)
         case "published":
             return published.run(models=flags.models, variants=flags.variants, scratch=scratch)
+        case "libraries":
+            return libraries_check.run(
+                libraries=flags.libraries, rounds=flags.rounds, scratch=scratch
+            )
         case "train-check":
             return training_check.run(models=flags.models, scratch=scratch)
         case "parallel":

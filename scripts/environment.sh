@@ -56,6 +56,15 @@ create_virtual_environment() {
   "$2/bin/pip" install --quiet --requirement "$1"
 }
 
+# A virtual environment that installs only what the one in $PEERS lacks, or has in another version.
+create_layer_over_peers() {
+  local packages
+  "$CONDA_PREFIX/bin/python" -m venv "$2"
+  packages=$(cd "$2" && echo lib/python3.*/site-packages)
+  echo "$PEERS/$packages" >"$2/$packages/peers.pth"
+  "$2/bin/pip" install --quiet --no-warn-conflicts --requirement "$1"
+}
+
 # provide NAME FILE CREATE: prints the folder of the environment that FILE describes, after running
 # `CREATE FILE FOLDER` if it is not there yet.
 provide() {

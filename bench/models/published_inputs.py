@@ -47,7 +47,7 @@ def phonemes() -> Arrays:
     return {"input": np.array([ids]), "input_lengths": np.array([len(ids)]), "scales": scales}
 
 
-def _recording() -> npt.NDArray[np.float64]:
+def recording() -> npt.NDArray[np.float64]:
     """The Piper voice's sentence, at the sampling rate of the speech encoders."""
     rate = json.loads(published_files.piper_settings().read_text())["audio"]["sample_rate"]
     wave = oracle.evaluate(published_files.fetch("piper", "f32"), phonemes())["output"].ravel()
@@ -59,12 +59,12 @@ def speech() -> Arrays:
     from transformers import WhisperFeatureExtractor
 
     extractor = WhisperFeatureExtractor()
-    return dict(extractor(_recording(), sampling_rate=_SAMPLING_RATE, return_tensors="np"))
+    return dict(extractor(recording(), sampling_rate=_SAMPLING_RATE, return_tensors="np"))
 
 
 def waveform(batch: int, samples: int) -> Arrays:
     """The recording, as wav2vec 2.0 hears it."""
-    wave = np.resize(_recording(), (batch, samples))
+    wave = np.resize(recording(), (batch, samples))
     return {"input_values": ((wave - wave.mean()) / wave.std()).astype(np.float32)}
 
 

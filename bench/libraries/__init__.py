@@ -1,0 +1,1 @@
+"""Libraries that import `onnxruntime`, unmodified, on Ingot's adapter."""
