@@ -158,8 +158,11 @@ class Group {
         private_.insert(producer);
       }
       members_.push_back(producer);
-      // Panels are in memory.
-      if (mlir::isa<UnpackOp>(producer)) continue;
+      // Panels are in memory, perhaps as one row of a stack.
+      if (mlir::isa<UnpackOp>(producer)) {
+        TakeViewsOfWeight(producer->getOperand(0));
+        continue;
+      }
       if (!GivesPanels(producer)) Trace(producer);
       Offer(producer);
     }
@@ -169,6 +172,14 @@ class Group {
 
  private:
   bool IsPrivate(Operation* op) const { return op == members_.front() || private_.contains(op); }
+
+  void TakeViewsOfWeight(Value value) {
+    std::vector<Operation*> views;
+    for (; IsView(value.getDefiningOp()); value = views.back()->getOperand(0)) {
+      views.push_back(value.getDefiningOp());
+    }
+    if (value.getDefiningOp<WeightOp>()) llvm::append_range(members_, views);
+  }
 
   void Offer(Operation* member) {
     if (kind_ == Anchor::kAlgorithm) return;

@@ -1,5 +1,6 @@
 // Moves work on weights alone into @prepare. passes.td has an example.
 
+#include "compiler/passes/lowering/stacked_weights.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewrite.h"
 #include "mlir/IR/IRMapping.h"
@@ -37,6 +38,7 @@ std::string PreparedName(size_t position) { return std::format("prepared.{}", po
 
 struct HoistConstantsPass : impl::HoistConstantsBase<HoistConstantsPass> {
   void Rewrite(mlir::func::FuncOp function) override {
+    PrepareWholeStacks(function);
     Constants constants;
     const auto is_constant = [&](Operation* op) {
       return op->getNumResults() == 1 && constants.Contains(op->getResult(0));

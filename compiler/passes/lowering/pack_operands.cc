@@ -2,6 +2,7 @@
 // example.
 
 #include "compiler/passes/lowering/panels.h"
+#include "compiler/passes/lowering/stacked_weights.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/quantized/quantized_matrix.h"
 #include "compiler/passes/rewrite.h"
@@ -70,7 +71,7 @@ struct PackOperandsPass : impl::PackOperandsBase<PackOperandsPass> {
       if (rhs.getDefiningOp<UnpackOp>() || (blocks && kWidensAttribute.Of(blocks))) continue;
       GraphBuilder graph(&op);
       if (target.rhs_layout == TargetDescription::RhsLayout::kPanels) {
-        op.setOperand(1, PackPanels(&op, constants.Contains(rhs), graph));
+        op.setOperand(1, PackPanels(&op, IsWeight(rhs, constants), graph));
       } else if (has_filter || constants.Contains(rhs) || ElementOf(rhs) == ElementType::kI8) {
         op.setOperand(1, PackColumns(&op, graph));
       }

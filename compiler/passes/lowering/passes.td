@@ -186,6 +186,8 @@ def HoistConstants : GraphPass<"hoist-constants"> {
     would be larger than their operands, or in the wrong layout. So do large masks, and a `dequantize`
     that a matmul's kernel is to compute.
 
+    A matmul whose weights are one row of a stack, such as an expert's, gets that row of a prepared stack.
+
     ```mlir
     func.func @predict(%x: !ingot.tensor<f32[4]>) -> !ingot.tensor<f32[4]> {
       %w = ingot.weight "w" : f32[4]

@@ -1,5 +1,6 @@
 // Rounds the weights of matmuls to integers. passes.td has an example.
 
+#include "compiler/passes/lowering/stacked_weights.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/quantized/quantized_matrix.h"
 #include "compiler/passes/rewrite.h"
@@ -56,7 +57,7 @@ struct QuantizeWeightsPass : impl::QuantizeWeightsBase<QuantizeWeightsPass> {
     Constants constants;
     for (DotOp dot : function.getOps<DotOp>()) {
       const Value matrix = dot.getRhs();
-      if (RankOf(matrix) != 2 || ElementOf(matrix) != kF32 || !constants.Contains(matrix) ||
+      if (RankOf(matrix) != 2 || ElementOf(matrix) != kF32 || !IsWeight(matrix, constants) ||
           Product(ShapeOf(matrix)) == 0 || Mod(ShapeOf(matrix)[0], kBlock) != 0 ||
           IsFromIntegers(matrix)) {
         continue;

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "compiler/passes/lowering/panels.h"
+#include "compiler/passes/lowering/stacked_weights.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/quantized/quantized_matrix.h"
 #include "compiler/passes/rewrite.h"
@@ -72,7 +73,7 @@ struct MultiplyQuantizedPass : impl::MultiplyQuantizedBase<MultiplyQuantizedPass
     Constants constants;
     for (DotOp dot : function.getOps<DotOp>()) {
       DequantizeOp blocks = QuantizedMatrixOf(dot.getRhs());
-      if (!blocks || !constants.Contains(blocks)) continue;
+      if (!blocks || !IsWeight(blocks, constants)) continue;
       GraphBuilder graph(dot);
       if (target.rhs_layout != TargetDescription::RhsLayout::kPanels) {
         blocks = mlir::cast<DequantizeOp>(graph.clone(*blocks));

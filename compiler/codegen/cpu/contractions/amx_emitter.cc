@@ -108,9 +108,8 @@ class AmxEmitter : public Emitter {
 
   // The sums of a band that is `down` registers tall.
   void Multiply(Code& code, const Task& task, const Dim& band, int64_t down) const {
-    const auto operand = mlir::cast<mlir::BlockArgument>(product_.packed());
-    const Address panel = code.At(code.Buffer(operand.getArgNumber(), kI32),
-                                  (task.batch * panels_ + task.panel) * depth_ * width_);
+    const Address panel =
+        code.At(product_.Panels(code), (task.batch * panels_ + task.panel) * depth_ * width_);
     const int64_t steps = depth_ / step_;
     const int64_t squares = CeilDiv(width_, kBand).constant();
     for (int64_t i = 0; i < squares; ++i) {

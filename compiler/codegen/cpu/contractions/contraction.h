@@ -30,8 +30,13 @@ class Contraction {
   Dim depth;
   Dim taps;
 
-  // The right-hand side, [batches, panels, taps, depth, width]. It is one of the kernel's operands.
+  // The right-hand side, [batches, panels, taps, depth, width]. It is one of the kernel's operands,
+  // or a row of one.
   mlir::Value packed() const;
+  // Its start, as elements or as words.
+  Address Panels(Code& code) const {
+    return AsRead(AddressByStrides(code, packed(), Index(RankOf(packed()))));
+  }
 
   // If the sides are words: the type of the elements in those of the left-hand side.
   std::optional<ElementType> in_words() const;

@@ -102,10 +102,14 @@ class ContractionEmitter : public Emitter {
 
   void EmitTiles(Code& code, Task part) {
     // Only the last rows of all can be short of a tile. If their number is unknown they go in half
-    // tiles, which are no slower than single rows: each sum waits for its last addition.
+    // tiles. A matmul that may have one row, as in a step of a recurrence, has a tile for that too.
     const Dim spare = Mod(product_.rows, tile_.rows);
     const Tile last = tile_.WithRows(spare.is_constant() ? spare.constant() : tile_.rows / 2);
     const Dim whole = FloorDiv(part.rows, tile_.rows);
+    const Dim rest = Mod(part.rows, tile_.rows);
+    const bool may_be_single =
+        !spare.is_constant() && last.rows > 1 && product_.taps == 1 && Modest(product_.rows) == 1;
+    const Dim singles = may_be_single ? Min(rest, 1) - Min(Max(rest - 1, 0), 1) : 0;
     code.Loop(plan_.chunks, [&](const Dim& chunk) {
       if (product_.HasWidePadding()) part.must_multiply_zeros = SpoilsZeros(code, part, chunk);
       if (!IsKnownAtMost(product_.rows, tile_.rows - 1)) {
@@ -114,7 +118,13 @@ class ContractionEmitter : public Emitter {
         });
       }
       if (spare == 0) return;
-      code.Loop(CeilDiv(Mod(part.rows, tile_.rows), last.rows), [&](const Dim& i) {
+      if (may_be_single) {
+        code.If(code.IsNonNegative(singles - 1), [&] {
+          EmitTile(code, part, chunk, tile_.WithRows(1), whole, whole * tile_.rows,
+                   /*may_overhang=*/true);
+        });
+      }
+      code.Loop(CeilDiv(rest - singles, last.rows), [&](const Dim& i) {
         EmitTile(code, part, chunk, last, whole, whole * tile_.rows + i * last.rows,
                  !spare.is_constant());
       });
@@ -123,10 +133,8 @@ class ContractionEmitter : public Emitter {
 
   Address ChunkStart(Code& code, const Task& task, const Dim& first_tap,
                      const Dim& first_depth) const {
-    const auto operand = mlir::cast<mlir::BlockArgument>(product_.packed());
     const Dim panel_taps = (task.batch * plan_.panels + task.panel) * product_.taps;
-    const ElementType type = product_.in_words() ? ElementType::kI32 : ElementOf(operand);
-    return code.At(code.Buffer(operand.getArgNumber(), type),
+    return code.At(product_.Panels(code),
                    ((panel_taps + first_tap) * product_.depth + first_depth) * tile_.width());
   }
 
