@@ -63,7 +63,8 @@ def GrowInPlace : GraphPass<"grow-in-place"> {
 def RecognizeNormalization : GraphPass<"recognize-normalization"> {
   let summary = "Finds layer norm and RMS norm";
   let description = [{
-    Replaces the arithmetic that exporters write for these by one `normalize`.
+    Replaces the arithmetic that exporters write for these by one `normalize`. A softmax or its
+    logarithm that is spelled out becomes a `softmax`.
 
     ```mlir
     func.func @predict(%x: !ingot.tensor<f32[4]>) -> !ingot.tensor<f32[4]> {

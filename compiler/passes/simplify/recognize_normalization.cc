@@ -3,6 +3,9 @@
 //   d / sqrt(mean(d * d) + epsilon)    or    d * (1 / sqrt(...))    or    d * pow(..., -0.5)
 //
 // with the mean along the last axis. If d is itself x - mean(x), the centring is taken in too.
+//
+// It also finds exp(d) / sum(exp(d)) and d - log(sum(exp(d))), where d is x - max(x) along any
+// axis.
 
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewrite.h"
@@ -81,6 +84,45 @@ Value Recognize(MapOp op, Value deviation, Value variance, GraphBuilder& graph) 
   return graph.Normalize(input, *epsilon, centered);
 }
 
+// The axis along which `value` repeats the reduction of `input` by `fn`, or that reduction's `log`.
+std::optional<int64_t> ReducedAxis(Value value, Fn fn, Value input, bool log = false) {
+  auto broadcast = value.getDefiningOp<BroadcastOp>();
+  if (!broadcast) return std::nullopt;
+  Value statistic = Unshaped(broadcast.getInput());
+  if (log) {
+    MapOp logarithm = DefiningMap(statistic, Fn::kLog);
+    if (!logarithm) return std::nullopt;
+    statistic = Unshaped(logarithm.getOperand(0));
+  }
+  auto reduce = statistic.getDefiningOp<ReduceOp>();
+  if (!reduce || reduce.getFn() != fn || reduce.getMean() || reduce.getAxes().size() != 1) {
+    return std::nullopt;
+  }
+  // Under a logarithm, the terms are the exponentials of `input`.
+  MapOp powers = DefiningMap(reduce.getInput(), Fn::kExp);
+  if (log ? !powers || powers.getOperand(0) != input : reduce.getInput() != input)
+    return std::nullopt;
+  Shape kept = ShapeOf(input);
+  kept[reduce.getAxes()[0]] = 1;
+  return ShapeOf(broadcast.getInput()) == kept ? std::optional(reduce.getAxes()[0]) : std::nullopt;
+}
+
+Value RecognizeSoftmax(Value result, GraphBuilder& graph) {
+  const bool log = DefiningMap(result, Fn::kSub) != nullptr;
+  MapOp last = DefiningMap(result, log ? Fn::kSub : Fn::kDiv);
+  MapOp powers = last ? DefiningMap(last.getOperand(0), Fn::kExp) : MapOp();
+  if (!log && !powers) return {};
+  MapOp shifted = DefiningMap((log ? last : powers).getOperand(0), Fn::kSub);
+  if (!shifted) return {};
+  const Value x = shifted.getOperand(0);
+  const std::optional<int64_t> axis = ReducedAxis(shifted.getOperand(1), Fn::kMax, x);
+  if (!axis || axis != ReducedAxis(last.getOperand(1), Fn::kAdd, last.getOperand(0), log))
+    return {};
+  graph.setLoc(LocationBetween(x, result));
+  const int64_t end = RankOf(x) - 1;
+  return graph.MoveAxis(graph.Softmax(graph.MoveAxis(x, *axis, end), log), end, *axis);
+}
+
 }  // namespace
 
 #define GEN_PASS_DEF_RECOGNIZENORMALIZATION
@@ -89,6 +131,7 @@ Value Recognize(MapOp op, Value deviation, Value variance, GraphBuilder& graph) 
 struct RecognizeNormalizationPass : impl::RecognizeNormalizationBase<RecognizeNormalizationPass> {
   void Rewrite(mlir::func::FuncOp function) override {
     RewriteInOrder(function, [](mlir::Operation* op, GraphBuilder& graph) -> Value {
+      if (const Value softmax = RecognizeSoftmax(op->getResult(0), graph)) return softmax;
       if (MapOp quotient = DefiningMap(op->getResult(0), Fn::kDiv)) {
         return Recognize(quotient, op->getOperand(0), UnderRoot(RowStatistic(op->getOperand(1))),
                          graph);

@@ -73,3 +73,25 @@ func.func @not_a_square(%x: !ingot.tensor<f32[4, 4]>) -> !ingot.tensor<f32[4, 4]
   %y = ingot.map div %d, %scale : (f32[4, 4], f32[4, 4]) -> f32[4, 4]
   return %y : !ingot.tensor<f32[4, 4]>
 }
+
+// The second sum is along another axis than the maximum.
+// CHECK-LABEL: @softmax
+// CHECK: ingot.softmax
+// CHECK-NOT: ingot.softmax
+// CHECK: return
+func.func @softmax(%x: !ingot.tensor<f32[4, 4]>) -> (!ingot.tensor<f32[4, 4]>, !ingot.tensor<f32[4, 4]>) {
+  %0 = ingot.reduce max %x over [1] : (f32[4, 4]) -> f32[4]
+  %1 = ingot.reshape %0 : (f32[4]) -> f32[4, 1]
+  %largest = ingot.broadcast %1 : (f32[4, 1]) -> f32[4, 4]
+  %d = ingot.map sub %x, %largest : (f32[4, 4], f32[4, 4]) -> f32[4, 4]
+  %powers = ingot.map exp %d : (f32[4, 4]) -> f32[4, 4]
+  %2 = ingot.reduce add %powers over [1] : (f32[4, 4]) -> f32[4]
+  %3 = ingot.reshape %2 : (f32[4]) -> f32[4, 1]
+  %rows = ingot.broadcast %3 : (f32[4, 1]) -> f32[4, 4]
+  %y = ingot.map div %powers, %rows : (f32[4, 4], f32[4, 4]) -> f32[4, 4]
+  %4 = ingot.reduce add %powers over [0] : (f32[4, 4]) -> f32[4]
+  %5 = ingot.reshape %4 : (f32[4]) -> f32[1, 4]
+  %columns = ingot.broadcast %5 : (f32[1, 4]) -> f32[4, 4]
+  %z = ingot.map div %powers, %columns : (f32[4, 4], f32[4, 4]) -> f32[4, 4]
+  return %y, %z : !ingot.tensor<f32[4, 4]>, !ingot.tensor<f32[4, 4]>
+}
