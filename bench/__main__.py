@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bench import page
-from bench.accuracy import check, onnx_release, published, vendor
+from bench.accuracy import check, onnx_release, ort_tools, published, vendor
 from bench.compiling import compile_time, cuda, int4, same_code, sdxl
 from bench.harness import avx2, peer
 from bench.harness.report import Report
@@ -21,6 +21,7 @@ from bench.inference import (
     dynamic,
     limits,
     precision,
+    recurrent,
     speed,
     start_up,
     tuning,
@@ -123,6 +124,11 @@ def _parse(words: list[str]) -> argparse.Namespace:
     flags.add_argument("--ranks", nargs="+", type=_count, default=parallel_check.RANKS)
 
     add_benchmark("onnx", "check the schemas and the operator cases of the newest ONNX")
+    flags = add_benchmark("ort-tools", "check what ONNX Runtime's tools write against it")
+    flags.add_argument("-k", default="", metavar="REGEX", help="only the cases that match")
+    flags = add_benchmark("recurrent", "time LSTMs, experts and linear attention")
+    flags.add_argument("-k", default="", metavar="REGEX", help="only the cases that match")
+    _add_race_flags(flags)
     add_benchmark("vendor", "check the tests of ONNX Runtime's own operators against it")
 
     flags = add_benchmark("compile", "time cold compiles, against torch.compile")
@@ -169,6 +175,12 @@ def _run(flags: argparse.Namespace, scratch: Path) -> Report:
             return parallel_check.run(models=flags.models, ranks=flags.ranks, scratch=scratch)
         case "onnx":
             return onnx_release.run(scratch)
+        case "ort-tools":
+            return ort_tools.run(pattern=flags.k, scratch=scratch)
+        case "recurrent":
+            return recurrent.run(
+                pattern=flags.k, thread_counts=flags.threads, rounds=flags.rounds, scratch=scratch
+            )
         case "vendor":
             return vendor.run()
         case "compile":

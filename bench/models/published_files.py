@@ -55,7 +55,7 @@ _BUILDER_INPUTS = (
 )
 
 
-def _run(tool: str, *arguments: object) -> None:
+def run_tool(tool: str, *arguments: object) -> None:
     packages = FOLDER / tool
     if not packages.exists():
         install = ["pip", "install", "--no-deps", "--target", str(packages), *_TOOLS[tool].split()]
@@ -68,11 +68,11 @@ def _run(tool: str, *arguments: object) -> None:
 def _write(model: str, variant: str, folder: Path) -> None:
     source, task = _SOURCES[model]
     if variant == "f32":
-        _run("optimum", "optimum.exporters.onnx", "-m", source, "--task", task, folder)
+        run_tool("optimum", "optimum.exporters.onnx", "-m", source, "--task", task, folder)
     elif variant == "int4":
         flags = ("-p", "int4", "-e", "cpu", "-o", folder, "--extra_options", "hf_token=false")
         files = [huggingface_hub.hf_hub_download(source, name) for name in _BUILDER_INPUTS]
-        _run(
+        run_tool(
             "builder",
             "onnxruntime_genai.models.builder",
             "-i",

@@ -173,3 +173,23 @@ def test_a_row_that_data_chooses_broadcasts(ingot):
     x = normal(5, 3)
     for i in 0, 4, -2:
         assert_close(ingot.run(bundle, {"x": x, "i": np.int32(i)}), {"y": x - x[i]})
+
+
+def test_a_running_log_sum_exp_keeps_its_precision_over_any_range(ingot):
+    g = Graph(29)
+    bundle = ingot.compile(g.model(y=g.LogCumSumExp(g.input("x", [2, "n"]), axis=1)))
+    for n in (1, 2, 1025):
+        x = normal(2, n) + f32([[0], [3]]) * np.arange(-n, 0, dtype=np.float32)
+        expected = f32(np.logaddexp.accumulate(x.astype(np.float64), 1))
+        np.testing.assert_allclose(ingot.run(bundle, {"x": x})["y"], expected, 1e-6, 1e-6)
+
+
+def test_a_grouped_matmul_refuses_a_group_that_does_not_exist(ingot):
+    g = Graph(29)
+    x, groups = g.input("x", ["n", 4]), g.input("groups", ["n", 2], np.int64)
+    model = g.model(y=g.GroupedMatMul(x, normal(3, 4, 5), groups, name="experts"))
+    bundle, x = ingot.compile(model), normal(2, 4)
+    inputs = {"x": x, "groups": i64([[2, 2], [0, 2]])}
+    assert_close(ingot.run(bundle, inputs), evaluate(model, inputs))
+    for group in (-1, 3):
+        assert "experts" in ingot.run_refusal(bundle, {"x": x, "groups": i64([[0, 1], [group, 0]])})

@@ -18,8 +18,6 @@ ORDINARY_TYPES = {
 # Cases that Ingot refuses, with what the error says.
 REFUSED = {
     "image_decoder_.*": "unsupported operators",
-    "(causal_conv_with_state|dequantize_?packed|flexattention|geglu|grouped_?matmul|linear_attention"
-    "|swiglu|logcumsumexp|pack|unpack)(?!.*_expanded).*": "unsupported operators",
     "affine_grid_3d_align_corners_expanded": "differ in number, type or rank",
 }
 
@@ -38,9 +36,6 @@ DISPUTED = {
     ),
     "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
         "The case counts what ceil_mode adds beyond the padding. ONNX Runtime does not."
-    ),
-    "logsoftmax_small_log_probability_.*_expanded(_ver18)?": (
-        "The expansion takes the logarithm of a sum that its type rounds to 1."
     ),
 }
 

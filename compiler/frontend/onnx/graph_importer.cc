@@ -234,14 +234,16 @@ const OperatorTable& AllOperators() {
   static const OperatorTable kAll = [] {
     OperatorTable all;
     for (const auto family :
-         {AttentionOperators,       ClassicalOperators, ControlOperators,
-          ElementwiseOperators,     FusedOperators,     GreedyOperators,
-          IndexingOperators,        MatrixOperators,    NormalizationOperators,
-          PartitionOperators,       PoolOperators,      QuantizationOperators,
-          QuantizedMatmulOperators, RandomOperators,    RecurrentOperators,
-          ReductionOperators,       ResizeOperators,    SamplingOperators,
-          SelectionOperators,       SequenceOperators,  ShapeOperators,
-          SignalOperators,          TrainingOperators,  VendorAttentionOperators,
+         {AttentionOperators,     BlockedOperators,      ClassicalOperators,
+          ControlOperators,       ElementwiseOperators,  ExpertOperators,
+          FusedOperators,         GreedyOperators,       GroupedAttentionOperators,
+          IndexingOperators,      LegacyOperators,       MatrixOperators,
+          NormalizationOperators, PackingOperators,      PartitionOperators,
+          PoolOperators,          QuantizationOperators, QuantizedMatmulOperators,
+          RandomOperators,        RecurrentOperators,    ReductionOperators,
+          ResizeOperators,        SamplingOperators,     SelectionOperators,
+          SequenceOperators,      ShapeOperators,        SignalOperators,
+          StateSpaceOperators,    TrainingOperators,     VendorAttentionOperators,
           WindowOperators}) {
       all.merge(family());
     }

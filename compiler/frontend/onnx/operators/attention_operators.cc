@@ -142,6 +142,28 @@ Outputs Attention(const Node& node, Builder& graph) {
   return outputs;
 }
 
+// Applies the subgraph in `attribute`, if there is one.
+Value Modified(const Node& node, std::string_view attribute, Value x, Builder& graph) {
+  if (node.FindAttribute(attribute) == nullptr) return x;
+  const Operands results = node.Run(attribute, graph, {x});
+  const Value* y = results.size() == 1 ? std::get_if<Value>(results.data()) : nullptr;
+  if (y == nullptr) Reject("{} must give one tensor", attribute);
+  return graph.Conform(graph.Cast(*y, ElementOf(x)), ShapeOf(x));
+}
+
+Outputs FlexAttention(const Node& node, Builder& graph) {
+  const Term queries = node.InputOfRank(0, 4, 4);
+  const Term wide = Stashed(node, queries, "softmax_precision");
+  const Term scores = Scores(wide, node.InputOfRank(1, 4, 4), node.Find<double>("scale"), graph);
+  // The subgraphs are written for the declared type, even if that is narrower.
+  const int64_t declared = node.Int("softmax_precision", 0);
+  const Term given = declared != 0 ? scores.As(NumberType::Numbered(declared).carrier) : scores;
+  const Value weights =
+      Modified(node, "prob_mod", graph.Softmax(Modified(node, "score_mod", given, graph)), graph);
+  return Mix(graph.Cast(weights, ElementOf(wide)), node.InputOfRank(2, 4, 4), graph)
+      .As(ElementOf(queries));
+}
+
 Outputs RotaryEmbedding(const Node& node, Builder& graph) {
   const Value x = InputHeads(node, 0, "num_heads", graph);
   const int64_t given = node.Int("rotary_embedding_dim", 0);
@@ -161,7 +183,11 @@ Outputs RotaryEmbedding(const Node& node, Builder& graph) {
 }  // namespace
 
 OperatorTable AttentionOperators() {
-  return {{"Attention", Attention}, {"RotaryEmbedding", RotaryEmbedding}};
+  return {
+      {"Attention", Attention},
+      {"RotaryEmbedding", RotaryEmbedding},
+      {"ai.onnx.preview.FlexAttention", FlexAttention},
+  };
 }
 
 }  // namespace ingot::frontend::onnx

@@ -208,9 +208,17 @@ Outputs PRelu(const Node& node, Builder& graph) {
   return Select(graph.behaviour().open ? x <= 0.0 : x < 0.0, x * node.Input(1), x);
 }
 
-Outputs Gelu(const Node& node, Builder&) {
-  const bool exact = node.Choice("approximate", {"none", "tanh"}) == "none";
-  return node.Input(0).Apply(exact ? kGelu : kGeluTanh);
+Term ChosenGelu(Term x, const Node& node) {
+  return x.Apply(node.Choice("approximate", {"none", "tanh"}) == "none" ? kGelu : kGeluTanh);
+}
+
+Outputs Gelu(const Node& node, Builder&) { return ChosenGelu(node.Input(0), node); }
+
+template <Term (*kActivation)(Term x, const Node& node)>
+Outputs GatedUnit(const Node& node, Builder& graph) {
+  const Term gate = node.Input(0);
+  const Value linear = graph.Conform(node.Input(1).Widened(), ShapeOf(gate));
+  return (kActivation(gate.Widened(), node) * linear).As(ElementOf(gate));
 }
 
 Outputs Clip(const Node& node, Builder&) {
@@ -310,6 +318,7 @@ OperatorTable ElementwiseOperators() {
       {"Exp", Unary<kExp>},
       {"Expm1", Composite<Plain<Expm1>>},
       {"Floor", Rounding<kFloor>},
+      {"GeGLU", GatedUnit<ChosenGelu>},
       {"Gelu", Gelu},
       {"Greater", Swapped<kLess>},
       {"GreaterOrEqual", Swapped<kLessEqual>},
@@ -348,6 +357,7 @@ OperatorTable ElementwiseOperators() {
       {"Sqrt", Unary<kSqrt>},
       {"Sub", Binary<kSub>},
       {"Sum", Composite<Sum>},
+      {"SwiGLU", GatedUnit<Swish>},
       {"Swish", Composite<Swish>},
       {"Tan", Composite<Tan>},
       {"Tanh", Unary<kTanh>},

@@ -35,6 +35,28 @@ Outputs BiasAdd(const Node& node, Builder& graph) {
   return Plus(Plus(x.Widened(), node, 1, graph), node, 2, graph).As(ElementOf(x));
 }
 
+Outputs GatedAdd(const Node& node, Builder& graph) {
+  const Term x = node.Input(0);
+  return x + Term(graph, graph.Conform(node.Input(1), ShapeOf(x))) *
+                 graph.Stretch(node.Input(2), ShapeOf(x));
+}
+
+// Normalizes each part of a row that is as long as the scale.
+Outputs GatedRMSNorm(const Node& node, Builder& graph) {
+  const Term x = node.InputOfRank(0, 1, kMostAxes);
+  const Term scale = node.InputOfRank(1, 1, 1).Widened();
+  Shape parts = ShapeOf(x);
+  parts.back() = FloorDiv(parts.back(), ShapeOf(scale)[0]);
+  parts.push_back(ShapeOf(scale)[0]);
+  const Term unit(graph, graph.Normalize(graph.Regroup(x.Widened(), parts),
+                                         node.Float("epsilon", 1e-5F), /*centered=*/false));
+  const Term gate(graph, graph.Regroup(graph.Conform(node.Input(2).Widened(), ShapeOf(x)), parts));
+  const Term opening = gate.Apply(Fn::kSigmoid);
+  const bool is_plain = node.Choice("activation", {"silu", "swish", "sigmoid"}) == "sigmoid";
+  return graph.Regroup((unit * scale * (is_plain ? opening : gate * opening)).As(ElementOf(x)),
+                       ShapeOf(x));
+}
+
 // Over the last axis, with the scale at `gamma` and, if centered, the bias after it.
 Term Normalize(const Node& node, Term x, size_t gamma, bool centered, Builder& graph) {
   const Term rows(graph, graph.Normalize(x, node.Float("epsilon", 1e-12F), centered));
@@ -128,9 +150,7 @@ Term Activate(const Node& node, Term x, const std::vector<Attribute>& parameters
   const std::string_view type = node.Choice(
       "activation", {"Clip", "Elu", "HardSigmoid", "HardSwish", "LeakyRelu", "Relu", "Selu",
                      "Sigmoid", "Softplus", "Softsign", "Tanh", "ThresholdedRelu"});
-  Attributes attributes;
-  for (const Attribute& parameter : parameters) attributes[parameter.name] = &parameter;
-  return Delegate(type, node.WithAttributes(attributes), {x}, graph);
+  return Delegate(type, WithSettings(node, parameters), {x}, graph);
 }
 
 Outputs FusedGemm(const Node& node, Builder& graph) {
@@ -166,6 +186,11 @@ Outputs NhwcConv(const Node& node, Builder& graph) {
   return ChannelsLast(Delegate("Conv", node, inputs, graph), graph);
 }
 
+Outputs NhwcMaxPool(const Node& node, Builder& graph) {
+  const Value image = ChannelsFirst(node.InputOfRank(0, 3, kMostAxes), graph);
+  return ChannelsLast(Delegate("MaxPool", node, {image}, graph), graph);
+}
+
 }  // namespace
 
 OperatorTable FusedOperators() {
@@ -178,13 +203,17 @@ OperatorTable FusedOperators() {
       {"com.microsoft.FusedConv", FusedConv},
       {"com.microsoft.FusedGemm", FusedGemm},
       {"com.microsoft.FusedMatMul", FusedMatMul},
+      {"com.microsoft.GatedAdd", GatedAdd},
+      {"com.microsoft.GatedRMSNorm", GatedRMSNorm},
       {"com.microsoft.Gelu", BiasedActivation<Fn::kGelu>},
       {"com.microsoft.GroupNorm", GroupNorm},
       {"com.microsoft.NhwcConv", NhwcConv},
+      {"com.microsoft.NhwcMaxPool", NhwcMaxPool},
       {"com.microsoft.QuickGelu", QuickGelu},
       {"com.microsoft.SkipGroupNorm", GroupNorm},
       {"com.microsoft.SkipLayerNormalization", SkipLayerNormalization<true>},
       {"com.microsoft.SkipSimplifiedLayerNormalization", SkipLayerNormalization<false>},
+      {"com.microsoft.TransposeMatMul", FusedMatMul},
   };
 }
 

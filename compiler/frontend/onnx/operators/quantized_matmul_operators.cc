@@ -150,6 +150,34 @@ Outputs MatMulNBits(const Node& node, Builder& graph) {
   return WithBias(node, product, 5, graph);
 }
 
+// The 4-bit formats of bitsandbytes. A code picks a level, which its block's largest magnitude
+// scales.
+Outputs MatMulBnb4(const Node& node, Builder& graph) {
+  const std::vector<double> fp4 = {0, 1.0 / 192,  2.0 / 3,  1,  1.0 / 3,  0.5,  1.0 / 6,  0.25,
+                                   0, -1.0 / 192, -2.0 / 3, -1, -1.0 / 3, -0.5, -1.0 / 6, -0.25};
+  const std::vector<double> nf4 = {
+      -1,         -0.69619280, -0.52507305, -0.39491749, -0.28444138, -0.18477343, -0.09105004, 0,
+      0.07958030, 0.16093020,  0.24611230,  0.33791524,  0.44070983,  0.56261700,  0.72295684,  1};
+  const auto type = node.Get<int64_t>("quant_type");
+  if (type != 0 && type != 1) Reject("quant_type must be 0 or 1, not {}", type);
+  node.IgnoreAttributes({"training_mode"});  // It changes only what ONNX Runtime keeps in memory.
+  const Shape shape = {Positive(node.Get<int64_t>("N"), "N"),
+                       Positive(node.Get<int64_t>("K"), "K")};
+  const Dim count = Product(shape);
+  // The first code of a byte is its high half.
+  const Value bytes = graph.Regroup(node.Input(1), {CeilDiv(count, 2), 1});
+  const Value pairs = graph.Reverse(SplitBytes(bytes, 4, graph), 1);
+  const Value codes = graph.Cast(graph.SliceAxis(graph.MergeAxesFrom(pairs, 0), 0, 0, count), kI64);
+  const Term levels(
+      graph, graph.Gather(graph.Constant(ListTensor(kF32, type == 0 ? fp4 : nf4)), {codes}, 0));
+  const Term scales = RepeatBlocks(node.InputOfRank(2, 1, 1), {count}, 0,
+                                   Positive(node.Get<int64_t>("block_size"), "block_size"), graph);
+  const Term a = node.Input(0);
+  const Value b = graph.Reshape((levels * scales.As(kF32)).As(ElementOf(a)), shape);
+  return Delegate("MatMul", node, {a, node.Flag("transB", true) ? graph.Transpose(b, {1, 0}) : b},
+                  graph);
+}
+
 }  // namespace
 
 OperatorTable QuantizedMatmulOperators() {
@@ -159,6 +187,7 @@ OperatorTable QuantizedMatmulOperators() {
       {"QLinearConv", QLinearConv},
       {"QLinearMatMul", QLinearMatMul},
       {"com.microsoft.DynamicQuantizeMatMul", DynamicQuantizeMatMul},
+      {"com.microsoft.MatMulBnb4", MatMulBnb4},
       {"com.microsoft.MatMulIntegerToFloat", MatMulIntegerToFloat},
       {"com.microsoft.MatMulNBits", MatMulNBits},
       {"com.microsoft.QGemm", QGemm},

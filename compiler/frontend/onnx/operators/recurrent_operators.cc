@@ -5,12 +5,23 @@
 #include <functional>
 
 #include "compiler/frontend/builder/control_flow.h"
+#include "compiler/frontend/onnx/operators/helpers/quantization.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 
 namespace ingot::frontend::onnx {
 namespace {
 
-enum Input : uint8_t { kX, kW, kR, kBias, kLengths, kFirstState, kPeepholes = 7 };
+enum Input : uint8_t {
+  kX,
+  kW,
+  kR,
+  kBias,
+  kLengths,
+  kFirstState,
+  kPeepholes = 7,
+  kWScale,
+  kRScale = 10
+};
 
 using Activation = std::function<Term(Term)>;
 
@@ -48,6 +59,15 @@ Activation ReadActivation(std::string_view name, std::deque<double>& alphas,
   Reject("there is no activation '{}'", name);
 }
 
+// Where the weights are quantized, so is what they meet, over its range in that very matmul.
+Term Multiply(Value x, Value weights, bool is_quantized, Builder& graph) {
+  if (is_quantized) {
+    const auto [values, scale, zero] = QuantizeByRange({graph, graph.MergeAxesFrom(x, 0)}, graph);
+    x = Dequantize({graph, graph.Reshape(values, ShapeOf(x))}, scale, zero);
+  }
+  return {graph, graph.Dot(x, weights)};
+}
+
 // One step in one direction, as a cell sees it. Gates lie side by side on the last axis.
 struct Step {
   Term Gates(Value all, int64_t first, int64_t count = 1) const {
@@ -55,7 +75,8 @@ struct Step {
   }
   // The part of some gates that comes from `state`.
   Term Recur(Value state, int64_t first, int64_t count) const {
-    return Term(body, body.Dot(state, Gates(weights, first, count))) + Gates(bias, first, count);
+    return Multiply(state, Gates(weights, first, count), is_quantized, body) +
+           Gates(bias, first, count);
   }
   Term Gate(size_t activation, Term x) const {
     const std::optional<double> clip = node.Find<double>("clip");
@@ -70,6 +91,7 @@ struct Step {
   Value weights;
   Value bias;
   Value peepholes;
+  bool is_quantized;
 };
 
 struct Cell {
@@ -77,6 +99,7 @@ struct Cell {
   size_t states;
   Names activations;
   Values (*advance)(const Step& step, const Values& states);
+  bool is_quantized = false;
 };
 
 Values AdvanceRnn(const Step& step, const Values& states) {
@@ -85,9 +108,8 @@ Values AdvanceRnn(const Step& step, const Values& states) {
 
 Values AdvanceGru(const Step& step, const Values& states) {
   const Term h(step.body, states[0]);
-  const Term gates = step.Gate(0, step.Gates(step.input, 0, 2) + step.Recur(h, 0, 2));
-  const Term update = step.Gates(gates, 0);
-  const Term reset = step.Gates(gates, 1);
+  const Term update = step.Gate(0, step.Gates(step.input, 0) + step.Recur(h, 0, 1));
+  const Term reset = step.Gate(0, step.Gates(step.input, 1) + step.Recur(h, 1, 1));
   const Term recalled = step.node.Flag("linear_before_reset") ? reset * step.Recur(h, 2, 1)
                                                               : step.Recur(reset * h, 2, 1);
   const Term candidate = step.Gate(1, step.Gates(step.input, 2) + recalled);
@@ -118,7 +140,7 @@ class Layer {
         directions_(direction_ == "bidirectional" ? 2 : 1),
         x_(graph.Widen(BatchSecond(node.InputOfRank(kX, 3, 3)))),
         batch_(ShapeOf(x_)[1]),
-        hidden_(ShapeOf(node.InputOfRank(kR, 3, 3))[2]) {
+        hidden_(ShapeOf(node.InputOfRank(kR, 3, 3))[cell.is_quantized ? 1 : 2]) {
     if (const auto declared = node.Find<int64_t>("hidden_size")) graph.Unify(hidden_, *declared);
     const auto list = [&](std::string_view name) {
       const auto numbers = node.Find<std::vector<double>>(name).value_or(std::vector<double>());
@@ -168,6 +190,20 @@ class Layer {
     return graph_.Row(graph_.Conform(all, Join({Shape{directions_}, shape})), direction);
   }
 
+  // One direction's W or R, as [depth, gates]. A quantized one has that layout already.
+  Value Weights(Input position, int64_t direction, const Dim& depth) const {
+    const Dim width = hidden_ * cell_.gates;
+    if (!cell_.is_quantized)
+      return graph_.Transpose(Part(position, direction, {width, depth}), {1, 0});
+    const auto parameter = [&](size_t input) {
+      const bool per_gate = RankOf(node_.Input(input)) == 2;
+      return Term(graph_, Part(input, direction, per_gate ? Shape{width} : Shape()));
+    };
+    const size_t scale = position == kW ? kWScale : kRScale;
+    return Dequantize({graph_, Part(position, direction, {depth, width})}, parameter(scale),
+                      parameter(scale + 1));
+  }
+
   // [batch, 1]. Looking each length up makes one that is out of range an error.
   Value Lengths() const {
     const Value given = graph_.Conform(node_.Indices(kLengths), {batch_});
@@ -182,9 +218,10 @@ class Layer {
     const Dim steps = ShapeOf(x_)[0];
     const Dim width = hidden_ * cell_.gates;
     const Value biases = Part(kBias, direction, {2 * width});
-    const Value w = graph_.Transpose(Part(kW, direction, {width, ShapeOf(x_)[2]}), {1, 0});
-    const Value inputs = Term(graph_, graph_.Dot(x_, w)) + graph_.SliceAxis(biases, 0, 0, width);
-    const Value r = graph_.Transpose(Part(kR, direction, {width, hidden_}), {1, 0});
+    const Value w = Weights(kW, direction, ShapeOf(x_)[2]);
+    const Value inputs =
+        Multiply(x_, w, cell_.is_quantized, graph_) + graph_.SliceAxis(biases, 0, 0, width);
+    const Value r = Weights(kR, direction, hidden_);
     const Value bias = graph_.SliceAxis(biases, 0, width, width);
     const Value peepholes =
         node_.HasInput(kPeepholes) ? Part(kPeepholes, direction, {3 * hidden_}) : Value();
@@ -205,7 +242,8 @@ class Layer {
                           {body, body.Row(body.Capture(inputs), time)},
                           body.Capture(r),
                           body.Capture(bias),
-                          peepholes ? body.Capture(peepholes) : Value()};
+                          peepholes ? body.Capture(peepholes) : Value(),
+                          cell_.is_quantized};
           Iteration iteration{cell_.advance(step, before)};
           iteration.scanned = {iteration.carried[0]};
           if (!lengths) return iteration;
@@ -243,12 +281,20 @@ Outputs Gru(const Node& node, Builder& graph) {
   return Layer(node, graph, {3, 1, {"Sigmoid", "Tanh"}, AdvanceGru}).Build();
 }
 
+template <bool kQuantized>
 Outputs Lstm(const Node& node, Builder& graph) {
-  return Layer(node, graph, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, AdvanceLstm}).Build();
+  return Layer(node, graph, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, AdvanceLstm, kQuantized}).Build();
 }
 
 }  // namespace
 
-OperatorTable RecurrentOperators() { return {{"GRU", Gru}, {"LSTM", Lstm}, {"RNN", Rnn}}; }
+OperatorTable RecurrentOperators() {
+  return {
+      {"GRU", Gru},
+      {"LSTM", Lstm<false>},
+      {"RNN", Rnn},
+      {"com.microsoft.DynamicQuantizeLSTM", Lstm<true>},
+  };
+}
 
 }  // namespace ingot::frontend::onnx

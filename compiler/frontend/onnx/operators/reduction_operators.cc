@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "compiler/frontend/builder/control_flow.h"
 #include "compiler/frontend/builder/known_number.h"
 #include "compiler/frontend/onnx/operators/helpers/axis_list.h"
 #include "compiler/frontend/onnx/operators/operators.h"
@@ -149,6 +150,33 @@ Outputs Cumulative(const Node& node, Builder& graph) {
   return axis.Back(orient(graph.Scan(kFn, rows)));
 }
 
+// exp(a - b), which is 1 for equal infinities too.
+Term Ratio(Term a, Value b) { return Select(Equal(a, b), a.Lift(1.0), Exp(a - b)); }
+
+// Each element has a sum in units of the largest element so far. In each round it adds the sum
+// that lies twice as far back as in the round before.
+Outputs LogCumSumExp(const Node& node, Builder& graph) {
+  const Term input = node.InputOfRank(0, 1, kMostAxes);
+  const int64_t last = RankOf(input) - 1;
+  const int64_t axis = node.AxisAttribute(0, last + 1);
+  const Term x(graph, graph.MoveAxis(input.Widened(), axis, last));
+  const Term largest(graph, graph.Scan(kMax, x));
+  const Loop loop{.initial = {Ratio(x, largest), graph.DimValue(1)}};
+  const Values results = Repeat(graph, loop, [&](Body& body, const Dim&, const Values& before) {
+    const Term sums(body, before[0]);
+    const Term distance(body, before[1]);
+    const Term back = Term(body, body.Iota(ShapeOf(sums).back())) - distance;
+    const auto earlier = [&](Value all) {
+      return Term(body, body.Gather(all, {Max(back, 0.0)}, last));
+    };
+    const Value units = body.Capture(largest);
+    const Term more = Select(back >= 0.0, earlier(sums) * Ratio(earlier(units), units), 0.0);
+    return Iteration{.carried = {sums + more, distance * 2.0},
+                     .proceed = distance * 2.0 < ShapeOf(sums).back()};
+  });
+  return graph.MoveAxis((largest + Log(Term(graph, results[0]))).As(ElementOf(input)), last, axis);
+}
+
 Value Softmax(Value rows, Builder& graph) { return graph.Softmax(rows); }
 
 Value LogSoftmax(Value rows, Builder& graph) { return graph.Softmax(rows, /*log=*/true); }
@@ -184,6 +212,7 @@ OperatorTable ReductionOperators() {
       {"GlobalLpPool", GlobalLpPool},
       {"GlobalMaxPool", GlobalPool<Plain<kMax>>},
       {"Hardmax", RowWise<Hardmax>},
+      {"LogCumSumExp", LogCumSumExp},
       {"LogSoftmax", RowWise<LogSoftmax>},
       {"ReduceL1", Reduce<L1>},
       {"ReduceL2", Reduce<L2>},

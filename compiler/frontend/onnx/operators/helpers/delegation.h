@@ -14,6 +14,13 @@ inline Term Delegate(std::string_view type, const Node& node, const Values& inpu
   return {graph, std::get<Value>(outputs.operands.front())};
 }
 
+// A copy of `node` that has these attributes in place of its own. They must outlive it.
+inline Node WithSettings(const Node& node, const std::vector<Attribute>& settings) {
+  Attributes attributes;
+  for (const Attribute& setting : settings) attributes[setting.name] = &setting;
+  return node.WithAttributes(attributes);
+}
+
 }  // namespace ingot::frontend::onnx
 
 #endif  // INGOT_COMPILER_FRONTEND_ONNX_OPERATORS_HELPERS_DELEGATION_H_
