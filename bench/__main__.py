@@ -123,6 +123,8 @@ def _parse(words: list[str]) -> argparse.Namespace:
     _add_subset(flags, "--models", parallel_check.MODELS)
     flags.add_argument("--ranks", nargs="+", type=_count, default=parallel_check.RANKS)
 
+    # ./dev runs this one itself, in another environment.
+    add_benchmark("trees", "check and time the exports of scikit-learn, XGBoost and LightGBM")
     add_benchmark("onnx", "check the schemas and the operator cases of the newest ONNX")
     flags = add_benchmark("ort-tools", "check what ONNX Runtime's tools write against it")
     flags.add_argument("-k", default="", metavar="REGEX", help="only the cases that match")

@@ -10,7 +10,7 @@ place_library() {
   local header version
   place "$1" "$2/lib/libingot.so.1"
   ln -sf libingot.so.1 "$2/lib/libingot.so"
-  for header in runtime/api/include/*; do place "$header" "$2/include/${header##*/}"; done
+  for header in runtime/api/include/* base/libraries/ingot_op.h; do place "$header" "$2/include/${header##*/}"; done
   version=$(sed -n 's/.*kVersion = "\(.*\)";/\1/p' base/version.h)
   place runtime/api/install/IngotConfig.cmake "$2/lib/cmake/Ingot/IngotConfig.cmake"
   sed "s/@VERSION@/$version/" runtime/api/install/IngotConfigVersion.cmake \

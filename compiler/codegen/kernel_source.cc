@@ -67,7 +67,7 @@ std::vector<std::string> NodesOf(KernelOp kernel) {
 std::vector<mlir::Operation*> ChecksOf(KernelOp kernel) {
   std::vector<mlir::Operation*> checks;
   for (mlir::Operation& op : *kernel.getBody()) {
-    if (mlir::isa<GatherOp, ScatterOp>(op)) checks.push_back(&op);
+    if (mlir::isa<GatherOp, ScatterOp, ExternalOp>(op)) checks.push_back(&op);
   }
   return checks;
 }

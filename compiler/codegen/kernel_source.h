@@ -24,7 +24,7 @@ Result<ParsedKernel> ParseKernelSource(std::string_view source, mlir::MLIRContex
 // The names of the model's nodes that the kernel computes.
 std::vector<std::string> NodesOf(KernelOp kernel);
 
-// The operations that check indices, in the order by which a fault refers to them.
+// The operations that check indices or may fail, in the order by which a fault refers to them.
 std::vector<mlir::Operation*> ChecksOf(KernelOp kernel);
 
 }  // namespace ingot

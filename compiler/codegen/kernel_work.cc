@@ -61,6 +61,9 @@ Dim OperationsOf(Operation* op, const Dim& needed) {
   if (auto tiles = mlir::dyn_cast<FromTilesOp>(op))
     return 2 * needed * static_cast<int64_t>(tiles.getSize());
   if (auto fft = mlir::dyn_cast<FftOp>(op)) return FloorDiv(5 * needed, 2) * fft.Stages();
+  if (auto forest = mlir::dyn_cast<ForestOp>(op)) {
+    return ShapeOf(forest)[0] * static_cast<int64_t>(forest.getSteps());
+  }
   if (mlir::isa<PoolOp>(op)) return needed * TapsOf(op);
   if (mlir::isa<SoftmaxOp, NormalizeOp, QuantizeOp>(op)) return kRowOperations * needed;
   return mlir::isa<ReduceOp, ScanOp, SortOp>(op) ? ElementsOf(op->getOperand(0)) : 0;

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/option.h"
 #include "base/version.h"
+#include "compiler/driver/callees.h"
 #include "compiler/driver/distribution.h"
 #include "compiler/driver/ir_dump.h"
 #include "compiler/driver/manifest/entry_point.h"
@@ -68,6 +69,9 @@ class Compilation {
     manifest.model = DigestOf(MainOf(entry_points)).Hex();
     if (file != nullptr) manifest.metadata = MetadataOf(*file);
     recipes_ = RecipeWriter(model.initializers);
+    for (const auto& [output, labels] : model.labels) {
+      manifest.labels.push_back({output, labels.strings, labels.integers});
+    }
     EndPhase("import");
 
     INGOT_RETURN_IF_ERROR(distribution_->Settle(
@@ -143,6 +147,7 @@ class Compilation {
       INGOT_RETURN_IF_ERROR(CheckPreparation(module.lookupSymbol<FuncOp>(kPrepareFunction)));
       llvm::append_range(functions, RunningFunctions(module));
     }
+    INGOT_RETURN_IF_ERROR(CheckCallees(functions, target));
     EndPhase("passes");
     if (options_.tuning_budget) {
       INGOT_RETURN_IF_ERROR(Autotune(functions, target, *options_.tuning_budget, pool_,
@@ -176,6 +181,7 @@ class Compilation {
       INGOT_RETURN_IF_ERROR(recipes_.Write(graph, program.entry_points.back(), bundle));
       EndPhase("bundle");
     }
+    RequireCalleeAbi(program);
     return program;
   }
 

@@ -53,6 +53,16 @@ struct TrainableModel {
   bool reads_batch_size = false;
 };
 
+// What an output stands for that the model gives as strings or as maps. Each element of an integer
+// output is a position among these. A float output has a column for each. One list is empty.
+struct Labels {
+  int64_t size() const { return std::ssize(strings) + std::ssize(integers); }
+  bool operator==(const Labels&) const = default;
+
+  std::vector<std::string> strings;
+  Sizes integers;
+};
+
 struct ImportedModel {
   Graph inference;
   // The tensors that the model stores under their own names, which other weights may replace.
@@ -61,6 +71,7 @@ struct ImportedModel {
   // The names of all nodes, if the options ask for marks.
   std::set<std::string> nodes;
   std::optional<TrainableModel> training;
+  std::map<std::string, Labels> labels;  // By output.
 };
 
 }  // namespace ingot

@@ -9,6 +9,11 @@ namespace ingot {
 
 inline constexpr uint32_t kKernelAbiVersion = 1;
 
+// The version of a program in which some step has a `callee`. That step's first operand is a weight
+// with a user's shared library, and in place of its address the kernel gets that of the callee's
+// function. If that fails, the fault's `index` is the address of its message.
+inline constexpr uint32_t kKernelAbiWithCallees = 2;
+
 // The alignment of arena slices, weights and scratch memory. Inputs need only that of their
 // element.
 inline constexpr int64_t kBufferAlignment = 64;

@@ -258,6 +258,16 @@ struct Training {
   bool operator==(const Training&) const = default;
 };
 
+// What an output stands for that the model gives as strings or as maps. Each element of an integer
+// output is a position among the labels, and a float output has a column for each.
+struct Labels {
+  INGOT_FIELD(1, std::string, output);
+  INGOT_FIELD(2, std::vector<std::string>, strings);
+  INGOT_FIELD(3, std::vector<int64_t>, integers);  // If there are no strings.
+
+  bool operator==(const Labels&) const = default;
+};
+
 // A tensor of the ONNX model, to which --weights may give a value.
 struct Initializer {
   INGOT_FIELD(1, std::string, name);
@@ -290,6 +300,7 @@ struct Manifest {
   INGOT_FIELD(5, std::string, model);
   INGOT_FIELD(6, std::vector<Initializer>, initializers);
   INGOT_FIELD(7, std::vector<Property>, metadata);
+  INGOT_FIELD(8, std::vector<Labels>, labels);
 
   bool operator==(const Manifest&) const = default;
 };

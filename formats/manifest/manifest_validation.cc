@@ -193,6 +193,9 @@ class EntryPointValidator {
         !std::ranges::all_of(step.results(), is_writable)) {
       return BadInput("it has no result in the arena");
     }
+    if (!step.callee.empty() && entry_.buffers[step.buffers[0]].kind != Buffer::Kind::kWeight) {
+      return BadInput("the library of its callee is not a weight");
+    }
     if (step.journal) {
       INGOT_RETURN_IF_ERROR(CheckId("buffer", step.journal->places, entry_.buffers.size()));
       INGOT_RETURN_IF_ERROR(CheckId("buffer", step.journal->rows, entry_.buffers.size()));

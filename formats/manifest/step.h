@@ -225,6 +225,8 @@ struct KernelStep {
   KernelProfile profile;
   INGOT_FIELD(23, uint32_t, further_results) = 0;    // Beyond the first.
   INGOT_FIELD(24, std::optional<Journal>, journal);  // Of its first result.
+  // The operator of a user's library that the kernel calls, if any; see kernel_abi.h.
+  INGOT_FIELD(26, std::string, callee);
 
   // The buffers that it writes.
   std::span<const BufferId> results() const {

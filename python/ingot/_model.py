@@ -92,6 +92,14 @@ class Model:
             for key, value in native.metadata()
         }
         """The ONNX file's metadata_props."""
+        self.labels = {
+            output: [
+                each.decode(errors="replace") if isinstance(each, bytes) else each
+                for each in labels
+            ]
+            for output, labels in native.labels().items()
+        }
+        """By output: the strings that its integers stand for, or the keys of its columns."""
         self.notes = [note for note, _ in native.notes()]
         self.devices = native.devices()
         self.rank = native.rank()

@@ -111,6 +111,20 @@ nb::list Metadata(const Model& model) {
   return pairs;
 }
 
+// By output. A label is an integer, or bytes as above.
+nb::dict Labels(const Model& model) {
+  nb::dict by_output;
+  for (const ingot_labels* each : model.labels()) {
+    nb::list labels;
+    for (size_t i = 0; i < each->count; ++i) {
+      each->strings != nullptr ? labels.append(nb::bytes(each->strings[i]))
+                               : labels.append(each->integers[i]);
+    }
+    by_output[each->output] = labels;
+  }
+  return by_output;
+}
+
 nb::bytes ReadBundle(const Model& model) {
   const size_t size = ingot_model_bundle_size(model.get());
   const nb::bytes bytes(nullptr, size);
@@ -258,6 +272,7 @@ void Define(nb::module_& module) {
       .def("states", [](const Model& self) { return Describe(self.states()); })
       .def("target", &Model::target)
       .def("metadata", Metadata)
+      .def("labels", Labels)
       .def("read_bundle", ReadBundle)
       .def("devices", &Model::devices)
       .def("rank", &Model::rank)

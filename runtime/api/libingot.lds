@@ -79,6 +79,7 @@ INGOT_1.4 {
     ingot_dlpack_make_dense;
     ingot_host_target;
     ingot_model_bundle_size;
+    ingot_model_labels;
     ingot_model_metadata;
     ingot_model_read_bundle;
 } INGOT_1.3;

@@ -83,6 +83,16 @@ void DescribePorts(ingot_model& model) {
   describe(entry.states, model.states);
 }
 
+void DescribeLabels(ingot_model& model) {
+  for (const auto& [output, strings, integers] : model.bundle->manifest().labels) {
+    std::vector<const char*>& texts = model.label_strings.emplace_back();
+    for (const std::string& each : strings) texts.push_back(each.c_str());
+    model.labels.push_back(
+        texts.empty() ? ingot_labels{output.c_str(), integers.size(), nullptr, integers.data()}
+                      : ingot_labels{output.c_str(), texts.size(), texts.data(), nullptr});
+  }
+}
+
 Status Load(job::BundleSource source, const ingot_load_options* given,
             const ingot_job_options* given_job, ingot_model*& result) {
   const ForkGuard guard;
@@ -113,6 +123,7 @@ Status Load(job::BundleSource source, const ingot_load_options* given,
   model->notes.insert(model->notes.end(), weight_notes.begin(), weight_notes.end());
   for (std::string& note : model->notes) note = ForCaller(note);
   DescribePorts(*model);
+  DescribeLabels(*model);
   for (const manifest::Property& each : model->bundle->manifest().metadata) {
     model->metadata.push_back({each.key.c_str(), each.value.c_str(), each.value.size()});
   }
@@ -229,6 +240,10 @@ const ingot_port* ingot_model_state(const ingot_model* model, size_t index) {
 
 const ingot_property* ingot_model_metadata(const ingot_model* model, size_t index) {
   return model != nullptr && index < model->metadata.size() ? &model->metadata[index] : nullptr;
+}
+
+const ingot_labels* ingot_model_labels(const ingot_model* model, size_t index) {
+  return model != nullptr && index < model->labels.size() ? &model->labels[index] : nullptr;
 }
 
 size_t ingot_model_bundle_size(const ingot_model* model) {

@@ -46,6 +46,8 @@ struct ingot_model {
   std::deque<ingot::api::Port> outputs;
   std::deque<ingot::api::Port> states;
   std::vector<ingot_property> metadata;
+  std::vector<ingot_labels> labels;
+  std::deque<std::vector<const char*>> label_strings;
   std::vector<std::string> notes;  // Those on the device, and then those on other weights.
   size_t device_notes = 0;
 };

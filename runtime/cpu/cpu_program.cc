@@ -1,6 +1,7 @@
 #include "runtime/cpu/cpu_program.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <limits>
 #include <utility>
@@ -90,6 +91,7 @@ class CpuDevice final : public Device {
     // The ABI has one pointer type. Kernels write only to their results, never to a weight.
     std::ranges::transform(step.buffers, buffers_.begin(),
                            [&](auto id) { return const_cast<std::byte*>(run.buffers[id].data()); });
+    if (!step.callee.empty()) buffers_[0] = program_.callee(step);
     std::ranges::transform(step.dimensions, dimensions_.begin(),
                            [&](auto id) { return run.values[id]; });
 
@@ -148,7 +150,9 @@ class CpuDevice final : public Device {
     if (faulted == faults_.end()) return {};
     const KernelFault fault = faulted->fault;
     std::ranges::fill(faults_, ThreadFault());
-    return FaultError(step, fault);
+    if (step.callee.empty()) return FaultError(step, fault);
+    return KernelFailure(std::bit_cast<const char*>(fault.index))
+        .At(std::format("node '{}' ({})", step.checks.front(), step.callee));
   }
 
   const CpuProgram& program_;
@@ -166,7 +170,7 @@ class CpuDevice final : public Device {
 
 Result<std::unique_ptr<CpuProgram>> CpuProgram::Load(const Bundle& bundle,
                                                      const manifest::Program& program) {
-  INGOT_RETURN_IF_ERROR(CheckAbi(program, kKernelAbiVersion, kKernelAbiVersion));
+  INGOT_RETURN_IF_ERROR(CheckAbi(program, kKernelAbiVersion, kKernelAbiWithCallees));
   std::unique_ptr<CpuProgram> loaded(new CpuProgram(program));
   INGOT_ASSIGN_OR_RETURN(loaded->weights_, bundle.ReadSections(WeightSectionsOf(program)));
   // A model that only passes inputs or constants through has no code.
@@ -178,7 +182,26 @@ Result<std::unique_ptr<CpuProgram>> CpuProgram::Load(const Bundle& bundle,
     if (address == nullptr) return BadInput("its code lacks the kernel '{}'", name);
     loaded->kernels_.push_back(reinterpret_cast<Kernel>(address));
   }
+  for (const manifest::EntryPoint& entry : program.entry_points) {
+    INGOT_RETURN_IF_ERROR(loaded->LoadCallees(entry));
+  }
   return loaded;
+}
+
+Status CpuProgram::LoadCallees(const manifest::EntryPoint& entry) {
+  for (const manifest::Step& any : entry.steps) {
+    const auto* step = any.As<manifest::KernelStep>();
+    if (step == nullptr || step->callee.empty()) continue;
+    const manifest::SectionId section = entry.buffers[step->buffers[0]].source;
+    if (!op_libraries_.contains(section)) {
+      const Result<OpLibrary> library = OpLibrary::Load(weight(section));
+      INGOT_RETURN_IF_ERROR(library.status().At("the library of " + step->callee));
+      op_libraries_.emplace(section, *library);
+    }
+    INGOT_ASSIGN_OR_RETURN(const ingot_op* op, op_libraries_.at(section).Find(step->callee));
+    callees_[step] = reinterpret_cast<void*>(op->kernel);
+  }
+  return {};
 }
 
 Result<std::unique_ptr<Device>> CpuProgram::OpenDevice(int threads) const {

@@ -12,7 +12,7 @@ from tests.support.tensor_files import safetensors
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Each goes on from the files that those before it leave.
-TUTORIALS = ["first-model", "deploying", "c-api", "onnxruntime", "python"]
+TUTORIALS = ["first-model", "deploying", "c-api", "onnxruntime", "python", "op-libraries"]
 BLOCK = re.compile(r"^(?:<!-- (.*?) -->\n)?```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 

@@ -37,6 +37,9 @@ class Graph:
         self._prefix = prefix
         self._serial = itertools.count()
 
+    def import_domain(self, domain, version):
+        self._opsets[domain] = version
+
     def subgraph(self):
         """A graph that may use this one's values. `body` ends it."""
         return Graph(prefix=f"{self._prefix}graph{next(self._serial)}/")

@@ -131,6 +131,21 @@ Json StatesJson(const manifest::EntryPoint& entry) {
   return list;
 }
 
+// By output.
+Json LabelsJson(const manifest::Manifest& manifest) {
+  Json json = Json::object();
+  for (const auto& [output, strings, integers] : manifest.labels) {
+    json[output] = strings.empty() ? Json(integers) : Json(strings);
+  }
+  return json;
+}
+
+std::string LabelsText(const manifest::Labels& labels) {
+  std::vector<std::string> names = labels.strings;
+  for (const int64_t integer : labels.integers) names.push_back(std::to_string(integer));
+  return std::format("{}: {}", labels.output, QuoteFirstFew(names));
+}
+
 Json SubjectJson(const Subject& subject) {
   const manifest::EntryPoint& entry = subject.entry;
   Json targets = Json::array();
@@ -174,6 +189,7 @@ Json SubjectJson(const Subject& subject) {
           {"training", training ? TrainingJson(*training) : Json()},
           {"inputs", PortsJson(entry, CallerInputs(entry))},
           {"outputs", PortsJson(entry, entry.outputs)},
+          {"labels", LabelsJson(subject.bundle.manifest())},
           {"states", StatesJson(entry)},
           {"frozen_inputs", entry.frozen_inputs},
           {"symbols", symbols},
@@ -230,6 +246,8 @@ std::string SubjectText(const Subject& subject) {
   for (const manifest::Port& port : entry.outputs) {
     rows.push_back({"output", port.name + " " + TypeText(entry, port)});
   }
+  for (const manifest::Labels& labels : manifest.labels)
+    rows.push_back({"labels", LabelsText(labels)});
   for (const manifest::State& state : entry.states) {
     rows.push_back({"state", std::format("{} {}, then {}", state.name,
                                          TypeText(entry, state.type, state.shape),

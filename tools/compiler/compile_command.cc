@@ -157,7 +157,8 @@ Result<std::string> RunCompileCommand(const CompileFlags& flags) {
   INGOT_ASSIGN_OR_RETURN(PoolOptions pool_options, ParsePoolFlags(flags, size.workers));
   INGOT_ASSIGN_OR_RETURN(const CompileOptions options, ParseCompileFlags(flags));
   INGOT_RETURN_IF_ERROR(CheckBeforeOpening(options));
-  INGOT_ASSIGN_OR_RETURN(const auto model, OpenModel(flags.model.path, flags.model.weights));
+  INGOT_ASSIGN_OR_RETURN(
+      const auto model, OpenModel(flags.model.path, flags.model.weights, flags.model.op_libraries));
   INGOT_RETURN_IF_ERROR(CheckCompileOutputs(flags, *model));
 
   std::cerr << std::format("ingot: compiling with {}\n", size.Describe());

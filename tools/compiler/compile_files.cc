@@ -39,6 +39,9 @@ Status CheckCompileOutputs(const CompileFlags& flags, const ModelFile& model,
   for (const std::string& path : model.weight_files()) {
     inputs.push_back({"the model's weights", path});
   }
+  for (const std::string& path : flags.model.op_libraries) {
+    inputs.push_back({INGOT_OPTION("op-library"), path});
+  }
   for (const std::string& binding : flags.model.bindings) {
     inputs.push_back({INGOT_OPTION("bind"), binding.substr(binding.find('=') + 1)});
   }

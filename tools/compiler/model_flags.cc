@@ -142,6 +142,8 @@ void AddModelFlags(CLI::App& command, ModelFlags& flags) {
       ->type_name("");
   command.add_option("--weights", flags.weights, "The weights of a .mlir file")
       ->type_name("FILE.safetensors");
+  AddRepeatable(command, "--op-library", flags.op_libraries, "FILE",
+                "Defines unknown operators: ONNX functions, or a shared library of kernels");
   AddRepeatable(command, "--target", flags.targets, "TARGET",
                 "cpu (this machine; default), cpu:x86-64-v2, -v3, -v4, cpu:aarch64, cuda:sm_80, "
                 "cuda:sm_90, ... Repeat for several");

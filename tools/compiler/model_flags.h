@@ -17,6 +17,7 @@ struct CompileOptions;
 struct ModelFlags {
   std::string path;
   std::optional<std::string> weights;
+  std::vector<std::string> op_libraries;
   std::vector<std::string> targets;
   std::vector<std::string> dims;      // NAME=SIZE or NAME=MIN..MAX, and then any @SIZE
   std::vector<std::string> shapes;    // NAME=SIZE,SIZE,...

@@ -129,7 +129,8 @@ Result<std::string> RunTuneCommand(const TuneFlags& flags) {
   INGOT_ASSIGN_OR_RETURN(const PoolOptions pool_options, ParseWorkerFlags(flags.worker));
   INGOT_ASSIGN_OR_RETURN(CompileOptions options, ParseModelFlags(flags.model));
   options.output = "/dev/null";
-  INGOT_ASSIGN_OR_RETURN(const auto model, OpenModel(flags.model.path, flags.model.weights));
+  INGOT_ASSIGN_OR_RETURN(
+      const auto model, OpenModel(flags.model.path, flags.model.weights, flags.model.op_libraries));
   INGOT_ASSIGN_OR_RETURN(const std::vector<Trial> trials,
                          Measure(*model, options, pool_options, rounds));
   return flags.json ? JsonText(TrialsJson(trials)) : TrialsText(trials);

@@ -38,6 +38,7 @@ std::unique_ptr<Emitter> MakeAttentionEmitter(KernelOp kernel);
 std::unique_ptr<Emitter> MakeAttentionGradientEmitter(KernelOp kernel);
 std::unique_ptr<Emitter> MakeScatterEmitter(KernelOp kernel);
 std::unique_ptr<Emitter> MakeSortEmitter(KernelOp kernel);
+std::unique_ptr<Emitter> MakeForestEmitter(KernelOp kernel);
 std::unique_ptr<Emitter> MakeFftEmitter(KernelOp kernel);
 std::unique_ptr<Emitter> MakeSuppressEmitter(KernelOp kernel);
 
@@ -55,6 +56,7 @@ inline std::unique_ptr<Emitter> Emitter::For(KernelOp kernel) {
     case Anchor::kSort: return MakeSortEmitter(kernel);
     case Anchor::kAlgorithm:
       if (mlir::isa<FftOp>(kernel.getBody()->front())) return MakeFftEmitter(kernel);
+      if (mlir::isa<ForestOp>(kernel.getBody()->front())) return MakeForestEmitter(kernel);
       return MakeSuppressEmitter(kernel);
     case Anchor::kLoop: break;
   }

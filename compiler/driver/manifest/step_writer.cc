@@ -107,6 +107,8 @@ void StepWriter::Write(KernelOp kernel) {
   for (const Dim& symbol : SymbolsIn(kernel)) step.dimensions.push_back(expressions_.Of(symbol));
   backend_.DescribeLaunch(kernel, expressions_, step);
   for (Operation* check : ChecksOf(kernel)) step.checks.push_back(NodeList(check));
+  if (auto call = mlir::dyn_cast<ExternalOp>(kernel.getBody()->front()))
+    step.callee = call.getCallee();
 
   const KernelWork work = WorkOf(kernel);
   step.profile.operations = expressions_.Of(work.operations);

@@ -59,6 +59,7 @@ struct GraphSource {
 struct ImportContext {
   mlir::MLIRContext& mlir;
   NodeMarks marks;
+  std::map<std::string, Labels> labels;  // See ImportedModel.
 };
 
 // `solver` has the signature's symbols.

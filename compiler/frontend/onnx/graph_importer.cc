@@ -5,16 +5,21 @@
 #include <unordered_map>
 #include <utility>
 
+#include "base/option.h"
 #include "compiler/frontend/onnx/file/tensor_reader.h"
+#include "compiler/frontend/onnx/kernel_call.h"
+#include "compiler/frontend/onnx/op_libraries.h"
 #include "compiler/frontend/onnx/operators/operators.h"
 #include "compiler/frontend/onnx/rank_doubts.h"
 #include "compiler/frontend/onnx/schemas.h"
+#include "compiler/frontend/onnx/strings.h"
 #include "compiler/frontend/onnx/training/gradient_operators.h"
 
 namespace ingot::frontend::onnx {
 namespace {
 
-Expander FindExpander(const NodeDef& node) {
+Expander FindExpander(const NodeDef& node, const Model& model) {
+  if (model.user_defined.contains(node.id())) return nullptr;
   if (node.domain == kOwnDomain && GradientOperators().contains(node.type)) {
     return GradientOperators().at(node.type);
   }
@@ -26,6 +31,7 @@ Expander FindExpander(const NodeDef& node) {
 Operand Capture(Operand operand, Builder& graph) {
   if (auto* tensor = std::get_if<Value>(&operand)) *tensor = graph.Capture(*tensor);
   if (auto* narrow = std::get_if<Narrow>(&operand)) narrow->tensor = graph.Capture(narrow->tensor);
+  if (auto* named = std::get_if<Labelled>(&operand)) named->tensor = graph.Capture(named->tensor);
   if (auto* sequence = std::get_if<Sequence>(&operand)) {
     if (sequence->rows) sequence->rows = graph.Capture(sequence->rows);
     for (Value& item : sequence->items) item = graph.Capture(item);
@@ -87,7 +93,8 @@ struct Scope {
 
 class GraphImporter {
  public:
-  GraphImporter(const Model& model, NodeMarks& marks) : model_(model), marks_(marks) {}
+  GraphImporter(const Model& model, NodeMarks& marks, Builder& main)
+      : model_(model), marks_(marks), main_(main) {}
 
   Operands Import(Scope& scope) {
     if (++nesting_ > kMostNesting) {
@@ -117,6 +124,7 @@ class GraphImporter {
     for (const std::string_view input : definition.inputs) {
       inputs.push_back(input.empty() ? Operand() : Lookup(input, scope));
     }
+    const std::optional<Labels> moved_strings = UnwrapStrings(definition, inputs);
     const Marking marking = marks_.Of(name);
     if (marking != Marking::kNone) MarkAll(inputs, 0, definition, name, scope.builder);
     const auto import_subgraph = [&](const GraphDef& graph, Builder& builder,
@@ -133,6 +141,7 @@ class GraphImporter {
     node.CheckAllRead();
     scope.doubts.Follow(definition, node, expanded);
     Operands& outputs = expanded.operands;
+    if (moved_strings) WrapStrings(*moved_strings, outputs);
     if (marking == Marking::kInputsAndOutputs) {
       MarkAll(outputs, std::ssize(definition.inputs), definition, name, scope.builder);
     }
@@ -145,13 +154,24 @@ class GraphImporter {
   }
 
   Outputs Expand(const NodeDef& definition, const Node& node, Scope& scope) {
-    if (const Expander expand = FindExpander(definition)) {
+    if (const Expander expand = FindExpander(definition, model_)) {
       CheckSchema(definition, scope.frame.opsets);
       return KeepNarrowType(definition.type, node, expand(node, scope.builder));
+    }
+    if (const auto kernel = model_.kernels.find(definition.id()); kernel != model_.kernels.end()) {
+      const Value library = scope.builder.Capture(FileOf(*kernel->second.library));
+      return CallKernel(*kernel->second.op, library, node, scope.builder);
     }
     const auto function = model_.functions.find(definition.id());
     if (function == model_.functions.end()) Reject("unsupported operator");
     return Call(function->second, node, scope.builder);
+  }
+
+  // Like an initializer, it enters the main function when it is first used.
+  Value FileOf(const KernelLibrary& library) {
+    Value& file = library_files_[&library];
+    if (!file) file = main_.Stored(library.name, library.file);
+    return file;
   }
 
   Operands Call(const FunctionDef& function, const Node& node, Builder& graph) {
@@ -189,6 +209,11 @@ class GraphImporter {
       }
       const auto stored = scope->graph.initializers.find(name);
       if (stored == scope->graph.initializers.end()) continue;
+      if (const auto strings = scope->graph.strings.find(name);
+          strings != scope->graph.strings.end()) {
+        return Capture(scope->values[name] = StoredStrings(strings->second, scope->builder),
+                       innermost.builder);
+      }
       const StoredTensor& tensor = stored->second;
       if (!tensor.ok()) Reject("initializer '{}': {}", name, tensor.status().message());
       const Value value = scope->builder.Stored(scope->frame.prefix + std::string(name), *tensor);
@@ -199,6 +224,8 @@ class GraphImporter {
 
   const Model& model_;
   NodeMarks& marks_;
+  Builder& main_;
+  llvm::DenseMap<const KernelLibrary*, Value> library_files_;
   int64_t nesting_ = 0;
   int64_t nodes_ = 0;
   bool located_ = false;  // Whether the rejection in flight names its node.
@@ -217,7 +244,7 @@ std::map<OperatorId, Names> FindUnsupported(const Model& model) {
           pending.push_back(subgraph->get());
         }
       }
-      if (FindExpander(node) != nullptr) continue;
+      if (FindExpander(node, model) != nullptr || model.kernels.contains(node.id())) continue;
       if (!model.functions.contains(node.id())) {
         unsupported[node.id()].push_back(node.name);
       } else if (called.insert(node.id()).second) {
@@ -233,18 +260,39 @@ std::map<OperatorId, Names> FindUnsupported(const Model& model) {
 const OperatorTable& AllOperators() {
   static const OperatorTable kAll = [] {
     OperatorTable all;
-    for (const auto family :
-         {AttentionOperators,     BlockedOperators,      ClassicalOperators,
-          ControlOperators,       ElementwiseOperators,  ExpertOperators,
-          FusedOperators,         GreedyOperators,       GroupedAttentionOperators,
-          IndexingOperators,      LegacyOperators,       MatrixOperators,
-          NormalizationOperators, PackingOperators,      PartitionOperators,
-          PoolOperators,          QuantizationOperators, QuantizedMatmulOperators,
-          RandomOperators,        RecurrentOperators,    ReductionOperators,
-          ResizeOperators,        SamplingOperators,     SelectionOperators,
-          SequenceOperators,      ShapeOperators,        SignalOperators,
-          StateSpaceOperators,    TrainingOperators,     VendorAttentionOperators,
-          WindowOperators}) {
+    for (const auto family : {AttentionOperators,
+                              BlockedOperators,
+                              ControlOperators,
+                              ElementwiseOperators,
+                              ExpertOperators,
+                              FeatureOperators,
+                              FusedOperators,
+                              GreedyOperators,
+                              GroupedAttentionOperators,
+                              IndexingOperators,
+                              LegacyOperators,
+                              LinearModelOperators,
+                              MatrixOperators,
+                              NormalizationOperators,
+                              PackingOperators,
+                              PartitionOperators,
+                              PoolOperators,
+                              QuantizationOperators,
+                              QuantizedMatmulOperators,
+                              RandomOperators,
+                              RecurrentOperators,
+                              ReductionOperators,
+                              ResizeOperators,
+                              SamplingOperators,
+                              SelectionOperators,
+                              SequenceOperators,
+                              ShapeOperators,
+                              SignalOperators,
+                              StateSpaceOperators,
+                              TrainingOperators,
+                              TreeOperators,
+                              VendorAttentionOperators,
+                              WindowOperators}) {
       all.merge(family());
     }
     return all;
@@ -252,16 +300,19 @@ const OperatorTable& AllOperators() {
   return kAll;
 }
 
-std::vector<NamedValue> ImportGraph(const Model& model, const GraphInputs& inputs, NodeMarks& marks,
-                                    Builder& graph) {
+std::vector<NamedValue> ImportGraph(const Model& model, const GraphInputs& inputs,
+                                    ImportContext& context, Builder& graph) {
   if (model.graph.outputs.empty()) Reject("the model has no outputs");
   const Frame frame{.opsets = model.opsets};
   Scope scope{model.graph, frame, graph, nullptr, {inputs.begin(), inputs.end()}};
-  const Operands operands = GraphImporter(model, marks).Import(scope);
+  const Operands operands = GraphImporter(model, context.marks, graph).Import(scope);
   std::vector<NamedValue> outputs;
   for (const auto [name, operand] : llvm::zip(model.graph.outputs, operands)) {
     if (const auto* tensor = std::get_if<Value>(&operand)) {
       outputs.push_back({std::string(name), *tensor});
+    } else if (const auto* labelled = std::get_if<Labelled>(&operand)) {
+      outputs.push_back({std::string(name), labelled->tensor});
+      context.labels[std::string(name)] = labelled->labels;
     } else if (const auto* narrow = std::get_if<Narrow>(&operand)) {
       Reject("output '{}': {}", name, ElementTypeFromOnnx(narrow->type->number).status().message());
     } else if (const auto* sequence = std::get_if<Sequence>(&operand)) {
@@ -291,7 +342,9 @@ void CheckOperators(const Model& model) {
                         domain.empty() ? "ai.onnx" : domain, nodes[0]);
     if (nodes.size() > 1) list += std::format(" and {} more", nodes.size() - 1);
   }
-  if (!list.empty()) Reject("the model has unsupported operators:{}", list);
+  if (list.empty()) return;
+  Reject("the model has unsupported operators:{}\n  {} can define them, as ONNX functions or in C",
+         list, Option("op-library"));
 }
 
 }  // namespace ingot::frontend::onnx

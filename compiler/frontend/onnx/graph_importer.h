@@ -12,8 +12,8 @@ namespace ingot::frontend::onnx {
 // Returns the outputs of the model's graph. A sequence gives "name.0", "name.1", ..., or one tensor
 // of rows if its length is not fixed, and an empty optional gives none. An entry of `inputs`
 // overrides an initializer.
-std::vector<NamedValue> ImportGraph(const Model& model, const GraphInputs& inputs, NodeMarks& marks,
-                                    Builder& graph);
+std::vector<NamedValue> ImportGraph(const Model& model, const GraphInputs& inputs,
+                                    ImportContext& context, Builder& graph);
 
 // Rejects a model that has operators with no expansion, and lists them all.
 void CheckOperators(const Model& model);

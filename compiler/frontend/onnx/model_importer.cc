@@ -11,14 +11,13 @@ StepGraph Import(const Model& model, const ImportOptions& options, const Purpose
                  ImportContext& context) {
   CheckExpansion(model);
   DimSolver solver;
-  const GraphSource source{.signature = ReadSignature(model.graph, options, solver),
-                           .initializer = [&](const std::string& name) -> HostTensor {
-                             return *model.graph.initializers.at(name);
-                           },
-                           .expand_nodes =
-                               [&](const GraphInputs& inputs, Builder& graph) {
-                                 return ImportGraph(model, inputs, context.marks, graph);
-                               }};
+  const GraphSource source{
+      .signature = ReadSignature(model.graph, options, solver),
+      .initializer = [&](const std::string& name) -> HostTensor {
+        return *model.graph.initializers.at(name);
+      },
+      .expand_nodes = [&](const GraphInputs& inputs,
+                          Builder& graph) { return ImportGraph(model, inputs, context, graph); }};
   try {
     return BuildGraph(source, options, purpose, solver, context);
   } catch (const Rejection&) {

@@ -50,6 +50,10 @@ Term Node::Input(size_t position) const {
   read_inputs_.insert(position);
   if (const auto* tensor = std::get_if<Value>(&inputs_[position])) return {graph_, *tensor};
   if (const auto* narrow = std::get_if<Narrow>(&inputs_[position])) return {graph_, narrow->tensor};
+  if (const auto* labelled = std::get_if<Labelled>(&inputs_[position])) {
+    Reject("input {} holds {}, which this operator cannot take", position,
+           labelled->holds_strings() ? "strings" : "maps");
+  }
   Reject("input {} is a sequence, but must be a tensor", position);
 }
 

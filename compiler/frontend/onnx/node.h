@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "compiler/frontend/builder/rejection.h"
+#include "compiler/frontend/imported_model.h"
 #include "compiler/frontend/onnx/file/onnx_model.h"
 #include "compiler/frontend/onnx/sequence.h"
 #include "ops/term.h"
@@ -30,8 +31,16 @@ struct Narrow {
   const NarrowType* type;
 };
 
+// A tensor of strings or a sequence of maps, as the numbers that Labels describes.
+struct Labelled {
+  bool holds_strings() const { return !IsFloat(ElementOf(tensor)); }
+
+  Value tensor;
+  Labels labels;
+};
+
 // What passes between nodes. The first stands for an omitted input, and for an empty optional.
-using Operand = std::variant<std::monostate, Value, Sequence, Narrow>;
+using Operand = std::variant<std::monostate, Value, Sequence, Narrow, Labelled>;
 using Operands = std::vector<Operand>;
 using Attributes = std::map<std::string_view, const Attribute*>;
 // Imports a subgraph of the node into a function, and gives its outputs.

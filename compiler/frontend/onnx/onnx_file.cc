@@ -7,6 +7,7 @@
 #include "compiler/frontend/builder/rejection.h"
 #include "compiler/frontend/onnx/file/declaration_reader.h"
 #include "compiler/frontend/onnx/model_importer.h"
+#include "compiler/frontend/onnx/op_libraries.h"
 #include "compiler/frontend/onnx/training/module_record.h"
 #include "compiler/frontend/onnx/training/pytorch_export.h"
 #include "compiler/frontend/onnx/training/trainable_model.h"
@@ -86,7 +87,9 @@ std::vector<ShardingAnnotation> FindAnnotations(const Model& model, int64_t devi
 
 class OnnxFile : public ModelFile {
  public:
-  explicit OnnxFile(const std::string& path) : ModelFile(path), model_(ReadModel(path)) {
+  OnnxFile(const std::string& path, std::span<const std::string> op_libraries)
+      : ModelFile(path), model_(ReadModel(path)) {
+    AddOpLibraries(op_libraries, model_);
     for (const std::string& file : model_.data_files) AddWeightFile(file);
   }
 
@@ -123,6 +126,7 @@ class OnnxFile : public ModelFile {
       ImportedModel imported = import(shared);
       imported.roles = FindRoles(model_, imported.training.has_value());
       imported.nodes = shared.marks.nodes();
+      imported.labels = shared.labels;
       return imported;
     });
   }
@@ -132,9 +136,11 @@ class OnnxFile : public ModelFile {
 
 }  // namespace
 
-Result<std::unique_ptr<ModelFile>> OpenOnnx(const std::string& path) {
-  return CatchRejection(
-      path, [&]() -> std::unique_ptr<ModelFile> { return std::make_unique<OnnxFile>(path); });
+Result<std::unique_ptr<ModelFile>> OpenOnnx(const std::string& path,
+                                            std::span<const std::string> op_libraries) {
+  return CatchRejection(path, [&]() -> std::unique_ptr<ModelFile> {
+    return std::make_unique<OnnxFile>(path, op_libraries);
+  });
 }
 
 }  // namespace ingot::frontend::onnx

@@ -180,7 +180,8 @@ TEST(GraphTest, ListsAllUnsupportedOperators) {
             "the model has unsupported operators:\n"
             "  StringConcat (domain ai.onnx) in node 'a'\n"
             "  StringSplit (domain ai.onnx) in node 'w'\n"
-            "  Magic (domain acme) in node 'b' and 1 more");
+            "  Magic (domain acme) in node 'b' and 1 more\n  " +
+                Option("op-library") + " can define them, as ONNX functions or in C");
 }
 
 TEST(GraphTest, InlinesFunctions) {

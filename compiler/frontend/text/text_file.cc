@@ -125,7 +125,7 @@ class TextFile : public ModelFile {
     if (!options.fed.empty()) return BadInput("{} applies to ONNX files", Option("feed"));
     ImportedModel model{graph_.Clone()};
     Graph& graph = model.inference;
-    INGOT_RETURN_IF_ERROR(original_ ? TakeOriginalWeights(options, graph)
+    INGOT_RETURN_IF_ERROR(original_ ? TakeFromOriginal(options, model)
                                     : ApplyOptions(options, graph));
     if (auto prepare = graph.module->lookupSymbol<FuncOp>(kPrepareFunction)) {
       INGOT_RETURN_IF_ERROR(RunPrepare(prepare, graph.weights).At(path()));
@@ -162,10 +162,11 @@ class TextFile : public ModelFile {
   }
 
  private:
-  Status TakeOriginalWeights(const ImportOptions& options, Graph& graph) {
+  Status TakeFromOriginal(const ImportOptions& options, ImportedModel& model) {
     INGOT_ASSIGN_OR_RETURN(ImportedModel original,
                            original_->Import({.bound = options.bound, .states = options.states}));
-    graph.weights = std::move(original.inference.weights);
+    model.inference.weights = std::move(original.inference.weights);
+    model.labels = std::move(original.labels);
     return {};
   }
 

@@ -10,7 +10,8 @@
 
 namespace ingot::frontend {
 
-using OpenOriginal = Result<std::unique_ptr<ModelFile>> (*)(const std::string& path);
+using OpenOriginal =
+    llvm::function_ref<Result<std::unique_ptr<ModelFile>>(const std::string& path)>;
 
 // `weights` takes the place of the file that the text names.
 Result<std::unique_ptr<ModelFile>> OpenText(const std::string& path,

@@ -69,7 +69,8 @@ class Merger {
 
   // For kernels whose anchors can share one pass over an operand.
   KernelOp MergeWithSibling(KernelOp kernel) {
-    if (kernel.getAnchor() != Anchor::kAttention && kernel.getAnchor() != Anchor::kReduction)
+    if (kernel.getAnchor() != Anchor::kAttention && kernel.getAnchor() != Anchor::kReduction &&
+        kernel.getOps<ExternalOp>().empty())
       return {};
     for (const Value input : kernel.getInputs().take_front(3)) {
       for (Operation* user : llvm::to_vector(input.getUsers())) {
@@ -107,6 +108,10 @@ class Merger {
     if (earlier.getAnchor() != later.getAnchor() ||
         llvm::any_of(later.getInputs(), is_from_earlier))
       return false;
+    if (later.getAnchor() == Anchor::kAlgorithm) {
+      return !earlier.getOps<ExternalOp>().empty() &&
+             llvm::equal(earlier.getInputs(), later.getInputs());
+    }
     const bool on_threads = target_.workers == TargetDescription::Workers::kThreads;
     if (auto reduce = mlir::dyn_cast<ReduceOp>(AnchorsOf(later).front())) {
       auto other = mlir::cast<ReduceOp>(AnchorsOf(earlier).front());
@@ -126,12 +131,13 @@ class Merger {
     return on_threads && (!has_queries || Typical(Product(attention.batch())) >= kFewestBatches);
   }
 
-  // Attentions turn out to have equal operands only once the copies of their producers are merged.
-  static bool HasSiblings(KernelOp kernel) {
-    const auto attentions = llvm::to_vector(kernel.getOps<AttentionOp>());
-    for (size_t i = 0; i < attentions.size(); ++i) {
-      const auto is_sibling = [&](AttentionOp other) { return other.IsSibling(attentions[i]); };
-      if (!llvm::all_of(llvm::ArrayRef(attentions).take_front(i), is_sibling)) return false;
+  // Siblings turn out to have equal operands only once the copies of their producers are merged.
+  template <typename Op>
+  static bool AreSiblings(KernelOp kernel) {
+    const auto ops = llvm::to_vector(kernel.getOps<Op>());
+    for (size_t i = 0; i < ops.size(); ++i) {
+      const auto is_sibling = [&](Op other) { return other.IsSibling(ops[i]); };
+      if (!llvm::all_of(llvm::ArrayRef(ops).take_front(i), is_sibling)) return false;
     }
     return true;
   }
@@ -158,7 +164,7 @@ class Merger {
     KernelOp merged = std::move(draft).Finish((later_leads ? later : earlier).getAnchor(), yielded,
                                               runs_early ? earlier : later);
     Tidy(merged);
-    if (!HasSiblings(merged)) {
+    if (!AreSiblings<AttentionOp>(merged) || !AreSiblings<ExternalOp>(merged)) {
       merged.erase();
       return {};
     }

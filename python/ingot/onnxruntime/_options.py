@@ -1,6 +1,7 @@
 """The options of a session and of a run."""
 
 import enum
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from .._native import Cancellation
+from .._types import PathLike
 from . import _errors
 from ._values import OrtValue
 
@@ -87,6 +89,7 @@ class SessionOptions:
     _sizes_by_denotation: dict[str, int] = field(default_factory=dict, repr=False)
     _initializers: dict[str, NDArray[Any]] = field(default_factory=dict, repr=False)
     _data_files: dict[str, bytes] = field(default_factory=dict, repr=False)
+    _op_libraries: list[str] = field(default_factory=list, repr=False)
     _providers: list[tuple[str, Mapping[str, Any]]] = field(default_factory=list, repr=False)
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
@@ -132,6 +135,10 @@ class SessionOptions:
 
     def register_custom_ops_library(self, path: str) -> None:
         """Loads nothing. A model that needs one of its operators is refused, by their names."""
+
+    def add_op_library(self, path: PathLike) -> None:
+        """Defines operators, as `--op-library` does. ONNX Runtime has no such method."""
+        self._op_libraries.append(os.path.abspath(path))
 
 
 class RunOptions:

@@ -5,6 +5,9 @@ import itertools
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .._model import Model
 from .._native import Cancellation
 from .._types import Inputs
@@ -23,6 +26,14 @@ def _items(name: str, results: Results) -> list[Any]:
     return [results[each] for each in names]
 
 
+def _strings(name: str, labels: NDArray[Any], results: Results) -> NDArray[Any]:
+    return labels[results[name], ...]
+
+
+def _maps(name: str, keys: list[str | int], results: Results) -> list[dict[str | int, float]]:
+    return [dict(zip(keys, row)) for row in results[name].tolist()]  # noqa: B905
+
+
 def _forms(model: Model, output_types: Mapping[str, str]) -> dict[str, Form]:
     """For each output that is not simply the bundle's tensor of its name."""
     tensors = {port.name for port in model.outputs}
@@ -32,6 +43,11 @@ def _forms(model: Model, output_types: Mapping[str, str]) -> dict[str, Form]:
             forms[name] = functools.partial(_items, name)
         elif "seq(tensor(" in type_:
             forms[name] = functools.partial(_rows, name)
+    for port in model.outputs:
+        if (labels := model.labels.get(port.name)) and port.type == "i64":
+            forms[port.name] = functools.partial(_strings, port.name, np.array(labels, object))
+        elif labels:
+            forms[port.name] = functools.partial(_maps, port.name, labels)
     return forms
 
 

@@ -42,13 +42,18 @@ class Signature:
     metadata: ModelMetadata
 
 
-def _tensor_type(port: Port) -> str:
-    return BY_INGOT_NAME[port.type].tensor_type
+def _describe(model: Model, port: Port) -> NodeArg:
+    labels = model.labels.get(port.name)
+    if labels and port.type != "i64":
+        keys = "string" if isinstance(labels[0], str) else "int64"
+        return NodeArg(port.name, f"seq(map({keys},tensor(float)))", [])
+    type_ = "tensor(string)" if labels else BY_INGOT_NAME[port.type].tensor_type
+    return NodeArg(port.name, type_, list(port.shape))
 
 
 def of_bundle(model: Model) -> Signature:
     def describe(ports: Sequence[Port]) -> list[NodeArg]:
-        return [NodeArg(port.name, _tensor_type(port), list(port.shape)) for port in ports]
+        return [_describe(model, port) for port in ports]
 
     return Signature(
         describe(model.inputs), [], describe(model.outputs), ModelMetadata(model.metadata)
@@ -69,7 +74,7 @@ def overridden_shape(declared: Declaration, options: SessionOptions) -> list[Siz
     ]
 
 
-def _output(declared: Declaration, port: Port | None, labels: set[Size]) -> NodeArg:
+def _output(declared: Declaration, port: NodeArg | None, labels: set[Size]) -> NodeArg:
     """The compiler fills in what the file leaves open, but its own symbols stay out of sight."""
     name, type_, shape = declared["name"], declared["type"], declared["shape"]
     if port is None or not (type_ == "" or type_.startswith(("tensor(", "optional(tensor("))):
@@ -80,7 +85,7 @@ def _output(declared: Declaration, port: Port | None, labels: set[Size]) -> Node
         found if isinstance(found, int) or (size is None and found in labels) else size
         for size, found in zip(shape, port.shape, strict=True)
     ]
-    return NodeArg(name, type_ or _tensor_type(port), merged)
+    return NodeArg(name, type_ or port.type, merged)
 
 
 def of_onnx_file(declared: Declaration, options: SessionOptions, model: Model | None) -> Signature:
@@ -91,7 +96,7 @@ def of_onnx_file(declared: Declaration, options: SessionOptions, model: Model | 
         argument = NodeArg(each["name"], each["type"], overridden_shape(each, options) or [])
         (initializers if each["has_initializer"] else inputs).append(argument)
     labels = {size for each in inputs for size in each.shape}
-    ports = {port.name: port for port in model.outputs} if model else {}
+    ports = {each.name: each for each in of_bundle(model).outputs} if model else {}
     outputs = [_output(each, ports.get(each["name"]), labels) for each in declared["outputs"]]
     metadata = ModelMetadata(
         declared["metadata"],

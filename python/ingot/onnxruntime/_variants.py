@@ -83,6 +83,7 @@ class Variants:
             if (shape := self._shapes[each["name"]]) is not None and shape != each["shape"]
         }
         self._initializers = dict(options._initializers)
+        self._op_libraries = list(options._op_libraries)
         self._common = source.digests, _native.host_target(), _digests(self._initializers)
         self._loaded: dict[str, Program | Error] = {}
         self.usual = self._compile_usual()
@@ -161,7 +162,8 @@ class Variants:
 
     def _find_or_compile(self, variant: _Variant, particulars: object) -> Program | Error:
         """Gives a refusal that a more particular variant may overcome, and raises any other."""
-        request = self._common, particulars
+        libraries = [_native.digest(Path(path).read_bytes()) for path in self._op_libraries]
+        request = self._common, libraries, particulars
         model = self._cache.find_bundle(request, self._load)
         if model is None and (refusal := self._cache.find_note(request)) is not None:
             return InvalidGraph(refusal)
@@ -181,6 +183,7 @@ class Variants:
             bundle = Path(scratch, "model.ingot")
             flags = {
                 "output": bundle,
+                "op_library": self._op_libraries,
                 "feed": variant.feed,
                 "shape": {name: ",".join(map(str, each)) for name, each in variant.shapes.items()},
                 "bind": bound_files(own | variant.bind, Path(scratch)),

@@ -137,6 +137,18 @@ typedef struct ingot_property {
 /* In the order of their keys. Past the last, an index gives NULL. */
 const ingot_property* ingot_model_metadata(const ingot_model* model, size_t index);
 
+/* What an output stands for that the ONNX model gives as strings or as maps. Each element of an
+ * integer output is a position among the labels, and a float output has a column for each. */
+typedef struct ingot_labels {
+  const char* output;
+  size_t count;
+  const char* const* strings; /* One of these two is NULL. */
+  const int64_t* integers;
+} ingot_labels;
+
+/* For each output that has labels. Past the last, an index gives NULL. */
+const ingot_labels* ingot_model_labels(const ingot_model* model, size_t index);
+
 /* Copies the bundle, with the weights that the model has, for ingot_model_load_memory. The file may
  * have been removed or renamed over since it was loaded, but not overwritten. */
 size_t ingot_model_bundle_size(const ingot_model* model);

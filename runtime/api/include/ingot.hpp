@@ -111,6 +111,8 @@ class Model {
     return values;
   }
 
+  std::vector<const ingot_labels*> labels() const { return List(ingot_model_labels); }
+
   int Concurrency(int threads = 0) const {
     int contexts = 0;
     Check(ingot_model_concurrency(get(), threads, &contexts));

@@ -113,7 +113,8 @@ Result<std::string> RunVerifyCommand(const VerifyFlags& flags) {
                         .tolerance = {flags.relative_tolerance, flags.absolute_tolerance}};
   INGOT_ASSIGN_OR_RETURN(options.compile, ParseCompileFlags(flags.compile));
   INGOT_ASSIGN_OR_RETURN(const auto model,
-                         OpenModel(flags.compile.model.path, flags.compile.model.weights));
+                         OpenModel(flags.compile.model.path, flags.compile.model.weights,
+                                   flags.compile.model.op_libraries));
   INGOT_RETURN_IF_ERROR(CheckCompileOutputs(flags.compile, *model, FilesRead(flags.run)));
 
   Pool pool(std::move(pool_options));

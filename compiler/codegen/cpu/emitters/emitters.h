@@ -54,6 +54,8 @@ std::unique_ptr<Emitter> MakeAttentionEmitter(KernelOp kernel, const Target& tar
 std::unique_ptr<Emitter> MakeAttentionGradientEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeScatterEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeSortEmitter(KernelOp kernel, const Target& target);
+std::unique_ptr<Emitter> MakeExternalEmitter(KernelOp kernel, const Target& target);
+std::unique_ptr<Emitter> MakeForestEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeFftEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeSuppressEmitter(KernelOp kernel, const Target& target);
 
@@ -79,6 +81,8 @@ inline std::unique_ptr<Emitter> Emitter::For(KernelOp kernel, const Target& targ
     case Anchor::kSort: return MakeSortEmitter(kernel, target);
     case Anchor::kAlgorithm:
       if (mlir::isa<FftOp>(kernel.getBody()->front())) return MakeFftEmitter(kernel, target);
+      if (mlir::isa<ForestOp>(kernel.getBody()->front())) return MakeForestEmitter(kernel, target);
+      if (!kernel.getOps<ExternalOp>().empty()) return MakeExternalEmitter(kernel, target);
       return MakeSuppressEmitter(kernel, target);
     case Anchor::kLoop: break;
   }

@@ -112,6 +112,10 @@ class GraphReader {
     };
     for (const onnx_TensorProto* tensor : Repeated(onnx_GraphProto_initializer, proto)) {
       add_initializer(tensor, tensors_.Read(tensor));
+      if (onnx_TensorProto_data_type(tensor) != onnx_TensorProto_STRING) continue;
+      const auto sizes = Repeated(onnx_TensorProto_dims, tensor);
+      graph.strings[View(onnx_TensorProto_name(tensor))] = {
+          {sizes.begin(), sizes.end()}, ReadNames(Repeated(onnx_TensorProto_string_data, tensor))};
     }
     for (const auto* sparse : Repeated(onnx_GraphProto_sparse_initializer, proto)) {
       add_initializer(onnx_SparseTensorProto_values(sparse), tensors_.ReadSparse(sparse));
@@ -200,19 +204,52 @@ class GraphReader {
   TensorReader tensors_;
 };
 
+// Null if the file is no such message.
+template <typename Parse>
+auto ParseFile(Parse parse, const Storage& storage) {
+  const std::string_view bytes = AsText(storage.file.bytes());
+  // A subgraph lies three messages deeper. The importer has the better error for too many.
+  const int options = upb_DecodeOptions_MaxDepth(12 * kMostNesting) | kUpb_DecodeOption_AliasString;
+  return !bytes.empty() && bytes.size() <= std::numeric_limits<int32_t>::max()
+             ? parse(bytes.data(), bytes.size(), nullptr, options, storage.arena.get())
+             : nullptr;
+}
+
+void AddFunction(const onnx_FunctionProto* function, GraphReader& reader, Model& model) {
+  const OperatorId id{Domain(onnx_FunctionProto_domain(function)),
+                      View(onnx_FunctionProto_name(function)),
+                      View(onnx_FunctionProto_overload(function))};
+  if (!model.functions.emplace(id, reader.ReadFunction(function, model.opsets)).second) {
+    Reject("the function '{}' is defined twice", std::get<1>(id));
+  }
+}
+
 }  // namespace
+
+Model ReadFunctions(const std::string& path) {
+  const auto storage = std::make_shared<Storage>(ValueOrReject(MappedFile::Open(path)));
+  GraphReader reader(TensorReader(path, storage));
+  Model library{.storage = storage};
+  // A model's first field is a number, so only a function has a name there.
+  const onnx_FunctionProto* alone = ParseFile(onnx_FunctionProto_parse_ex, *storage);
+  if (alone != nullptr && onnx_FunctionProto_has_name(alone)) {
+    AddFunction(alone, reader, library);
+  } else if (const onnx_ModelProto* proto = ParseFile(onnx_ModelProto_parse_ex, *storage)) {
+    library.opsets = ReadOpsets(Repeated(onnx_ModelProto_opset_import, proto), {});
+    for (const onnx_FunctionProto* function : Repeated(onnx_ModelProto_functions, proto)) {
+      AddFunction(function, reader, library);
+    }
+  }
+  if (library.functions.empty()) {
+    Reject("'{}' is neither a shared library nor an ONNX file with functions", path);
+  }
+  return library;
+}
 
 Model ReadModel(const std::string& path) {
   const auto storage = std::make_shared<Storage>(ValueOrReject(MappedFile::Open(path)));
   const std::string_view bytes = AsText(storage->file.bytes());
-  const onnx_ModelProto* proto = nullptr;
-  if (!bytes.empty() && bytes.size() <= std::numeric_limits<int32_t>::max()) {
-    // A subgraph lies three messages deeper. The importer has the better error for too many.
-    const int options =
-        upb_DecodeOptions_MaxDepth(12 * kMostNesting) | kUpb_DecodeOption_AliasString;
-    proto = onnx_ModelProto_parse_ex(bytes.data(), bytes.size(), nullptr, options,
-                                     storage->arena.get());
-  }
+  const onnx_ModelProto* proto = ParseFile(onnx_ModelProto_parse_ex, *storage);
   if (proto == nullptr || !onnx_ModelProto_has_graph(proto) ||
       Repeated(onnx_ModelProto_opset_import, proto).empty()) {
     Reject("'{}' is {}", path, DiagnoseModelFile(bytes));
@@ -237,12 +274,7 @@ Model ReadModel(const std::string& path) {
         ReadEntries(Repeated(onnx_TrainingInfoProto_update_binding, info))};
   }
   for (const onnx_FunctionProto* function : Repeated(onnx_ModelProto_functions, proto)) {
-    const OperatorId id{Domain(onnx_FunctionProto_domain(function)),
-                        View(onnx_FunctionProto_name(function)),
-                        View(onnx_FunctionProto_overload(function))};
-    if (!model.functions.emplace(id, reader.ReadFunction(function, model.opsets)).second) {
-      Reject("the function '{}' is defined twice", std::get<1>(id));
-    }
+    AddFunction(function, reader, model);
   }
   for (const auto* configuration : Repeated(onnx_ModelProto_configuration, proto)) {
     model.configurations.emplace(View(onnx_DeviceConfigurationProto_name(configuration)),

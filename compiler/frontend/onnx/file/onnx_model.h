@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -17,11 +18,13 @@
 #include "compiler/frontend/onnx/file/narrow_type.h"
 #include "ops/evaluator/host_tensor.h"
 
+struct ingot_op;
 struct onnx_ModelProto;
 
 namespace ingot::frontend::onnx {
 
 struct GraphDef;
+struct KernelLibrary;
 
 struct TensorDef : HostTensor {
   const NarrowType* narrow = nullptr;  // If the elements are in the carrier of such a type.
@@ -78,9 +81,15 @@ struct InputDef {
   std::optional<std::vector<DeclaredDim>> shape;
 };
 
+struct StringTensor {
+  Sizes sizes;
+  Names elements;
+};
+
 struct GraphDef {
   std::vector<InputDef> inputs;
   std::map<std::string_view, StoredTensor> initializers;
+  std::map<std::string_view, StringTensor> strings;  // The initializers that are of strings.
   // What PyTorch's exporter says of initializers: "PARAMETER", "BUFFER", ...
   std::map<std::string_view, std::string_view> kinds;
   std::vector<NodeDef> nodes;  // Each comes after those whose outputs it reads.
@@ -93,6 +102,12 @@ struct FunctionDef {
   Names attributes;  // Those that have no default.
   std::vector<Attribute> defaults;
   Opsets opsets;
+};
+
+// An operator in a user's shared library.
+struct KernelDef {
+  const KernelLibrary* library;
+  const ingot_op* op;
 };
 
 // One of a model's `training_info`. Its graph also reads the main one's inputs and initializers.
@@ -114,10 +129,17 @@ struct Model {
   std::string_view producer;
   std::map<std::string_view, std::string_view> metadata;  // The model's and its main graph's.
   std::map<std::string_view, AlgorithmDef> algorithms;    // By the names of their graphs.
+
+  // From --op-library. Its definitions, of either kind, take the place of Ingot's own.
+  std::map<OperatorId, KernelDef> kernels;
+  std::set<OperatorId> user_defined;
+  std::vector<std::shared_ptr<const void>> libraries;
 };
 
 // Rejects a file that is not an ONNX model, saying what it is instead.
 Model ReadModel(const std::string& path);
+// Only the functions of a model, or the one function that the file holds.
+Model ReadFunctions(const std::string& path);
 
 }  // namespace ingot::frontend::onnx
 

@@ -271,6 +271,10 @@ Outputs Where(const Node& node, Builder&) {
 }
 
 Outputs Cast(const Node& node, Builder& graph) {
+  constexpr int64_t kString = 8;
+  if (std::holds_alternative<Labelled>(node.InputOperand(0)) && node.Int("to", 0) == kString) {
+    return Operands{node.InputOperand(0)};
+  }
   const NumberType type = NumberType::Numbered(node.Get<int64_t>("to"));
   return Operands{Convert(node, node.Input(0), type, graph)};
 }

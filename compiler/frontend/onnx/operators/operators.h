@@ -34,15 +34,16 @@ using OperatorTable = std::map<std::string_view, Expander>;
 
 OperatorTable AttentionOperators();
 OperatorTable BlockedOperators();
-OperatorTable ClassicalOperators();
 OperatorTable ControlOperators();
 OperatorTable ElementwiseOperators();
 OperatorTable ExpertOperators();
+OperatorTable FeatureOperators();
 OperatorTable FusedOperators();
 OperatorTable GreedyOperators();
 OperatorTable GroupedAttentionOperators();
 OperatorTable IndexingOperators();
 OperatorTable LegacyOperators();
+OperatorTable LinearModelOperators();
 OperatorTable MatrixOperators();
 OperatorTable NormalizationOperators();
 OperatorTable PackingOperators();
@@ -61,6 +62,7 @@ OperatorTable ShapeOperators();
 OperatorTable SignalOperators();
 OperatorTable StateSpaceOperators();
 OperatorTable TrainingOperators();
+OperatorTable TreeOperators();
 OperatorTable VendorAttentionOperators();
 OperatorTable WindowOperators();
 

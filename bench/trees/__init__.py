@@ -1,0 +1,1 @@
+"""`./dev bench trees`: the models of scikit-learn, XGBoost and LightGBM."""
