@@ -30,6 +30,8 @@ from bench.libraries import check as libraries_check
 from bench.models import deployed_cases, zoo
 from bench.parallel import check as parallel_check
 from bench.parallel import speed as parallel_speed
+from bench.tail import survey, sweep
+from bench.tail.architectures import ARCHITECTURES
 from bench.training import check as training_check
 from bench.training import speed as training_speed
 
@@ -60,6 +62,11 @@ def _add_models(
 def _add_race_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", nargs="+", type=_count, default=[1, 2], help="default: 1 2")
     parser.add_argument("--rounds", type=_count, default=5, help="default: %(default)s")
+
+
+def _add_survey_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--threads", type=_count, default=2, help="default: %(default)s")
+    parser.add_argument("--rounds", type=_count, default=3, help="default: %(default)s")
 
 
 def _parse(words: list[str]) -> argparse.Namespace:
@@ -108,6 +115,14 @@ def _parse(words: list[str]) -> argparse.Namespace:
     flags = add_benchmark("libraries", "run libraries on the adapter, and time its second start")
     _add_subset(flags, "--libraries", libraries_check.LIBRARIES)
     flags.add_argument("--rounds", type=_count, default=5, help="default: %(default)s")
+
+    flags = add_benchmark("tail", "check and time many architectures against ONNX Runtime")
+    _add_subset(flags, "--models", list(ARCHITECTURES))
+    _add_survey_flags(flags)
+
+    flags = add_benchmark("sweep", "check and time each operator against ONNX Runtime's")
+    flags.add_argument("-k", default="", metavar="REGEX", help="only the cases that match")
+    _add_survey_flags(flags)
 
     flags = add_benchmark("train", "time a training step against PyTorch's")
     _add_subset(flags, "--models", list(training_speed.JOBS))
@@ -168,6 +183,14 @@ def _run(flags: argparse.Namespace, scratch: Path) -> Report:
         case "libraries":
             return libraries_check.run(
                 libraries=flags.libraries, rounds=flags.rounds, scratch=scratch
+            )
+        case "tail":
+            return survey.run(
+                models=flags.models, threads=flags.threads, rounds=flags.rounds, scratch=scratch
+            )
+        case "sweep":
+            return sweep.run(
+                pattern=flags.k, threads=flags.threads, rounds=flags.rounds, scratch=scratch
             )
         case "train-check":
             return training_check.run(models=flags.models, scratch=scratch)

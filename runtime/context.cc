@@ -129,6 +129,39 @@ Result<std::span<const TensorView>> Context::Run(std::span<const TensorView> inp
                                                  std::span<std::chrono::nanoseconds> step_times,
                                                  const RunOptions& options) {
   assert(step_times.empty() || step_times.size() == entry_.steps.size());
+  serving_ = this;
+  Status status = RunOwn(inputs, step_times, options);
+  if (!status.ok() && &entry_ == &model().entry_point() && step_times.empty() &&
+      observer_ == nullptr) {
+    status = RunAlternatives(status, inputs, options);
+  }
+  INGOT_RETURN_IF_ERROR(status);
+  random_.CountCall();
+  return std::span<const TensorView>(serving_->outputs_);
+}
+
+// The general entry point assumes the least, so its refusal is the one that tells the real cause.
+Status Context::RunAlternatives(Status refusal, std::span<const TensorView> inputs,
+                                const RunOptions& options) {
+  if (refusal.code() != StatusCode::kBadInput) return refusal;
+  size_t number = 0;
+  for (const manifest::EntryPoint& entry : model().program().entry_points) {
+    if (!entry.name.starts_with(manifest::kAlternativePrefix)) continue;
+    if (number == alternatives_.size()) {
+      INGOT_ASSIGN_OR_RETURN(std::unique_ptr<Context> made, Create(workspace_, entry));
+      alternatives_.push_back(std::move(made));
+    }
+    serving_ = alternatives_[number++].get();
+    serving_->random_.Follow(random_);
+    const Status status = serving_->RunOwn(inputs, {}, options);
+    if (status.code() != StatusCode::kBadInput) return status;
+    if (entry.name == manifest::kGeneralEntryPoint) refusal = status;
+  }
+  return refusal;
+}
+
+Status Context::RunOwn(std::span<const TensorView> inputs,
+                       std::span<std::chrono::nanoseconds> step_times, const RunOptions& options) {
   replacing_states_ = false;
   updates_.clear();
   options_ = options;
@@ -139,8 +172,7 @@ Result<std::span<const TensorView>> Context::Run(std::span<const TensorView> inp
     group().Abandon(status);
     return status;
   }
-  random_.CountCall();
-  return std::span<const TensorView>(outputs_);
+  return {};
 }
 
 Status Context::CheckPlaces(std::span<const TensorView> inputs) {
@@ -154,7 +186,9 @@ Status Context::CheckPlaces(std::span<const TensorView> inputs) {
             kind, tensor.name, *tensor.gpu, device_.gpu() ? "" : "the ",
             model().loaded().device_name(), Option("device"));
       }
-      if (placement_.Overlaps(tensor.data) || shards_.Overlaps(tensor.data)) {
+      const auto holds = [&](const auto& other) { return other->placement_.Overlaps(tensor.data); };
+      if (holds(this) || std::ranges::any_of(alternatives_, holds) ||
+          shards_.Overlaps(tensor.data)) {
         return BadInput("{} '{}' is an output of this context, which a call overwrites; copy it",
                         kind, tensor.name);
       }

@@ -51,6 +51,8 @@ class Context {
   // error the context is as good as before, and its states are as they were. Any parameters may be
   // partly updated.
   //
+  // Inputs that the entry point refuses go to its alternatives, unless steps are timed or observed.
+  //
   // In a job, all ranks call it, each with whole inputs, of which it reads only its shards. Outputs
   // that are split have data on the leader alone. Inputs that any rank refuses are an error on all;
   // any later error is the end of the group. No rank replaces a state until all are ready to.
@@ -58,9 +60,12 @@ class Context {
                                           std::span<std::chrono::nanoseconds> step_times = {},
                                           const RunOptions& options = {});
 
+  // The context that has served the last run: this one, or that of an alternative.
+  Context& serving() { return *serving_; }
+
   // If an input is on the GPU, an output that has no buffer stays there. These own such outputs of
   // the last run, and are null for the others.
-  std::span<std::shared_ptr<DeviceTensor>> device_outputs() { return device_outputs_; }
+  std::span<std::shared_ptr<DeviceTensor>> device_outputs() { return serving_->device_outputs_; }
 
   // Has later calls pass over the steps at these positions, on which no result of interest depends.
   void LeaveOut(const std::set<size_t>& positions) { FindSegments(positions); }
@@ -79,7 +84,7 @@ class Context {
   RandomInputs& random() { return random_; }
 
   // What the last call needed.
-  int64_t arena_bytes() const { return placement_.arena_bytes(); }
+  int64_t arena_bytes() const { return serving_->placement_.arena_bytes(); }
 
  private:
   // What runs with no decision in between: kernel steps, or one step of another kind.
@@ -101,6 +106,10 @@ class Context {
                                                  const manifest::EntryPoint& entry);
   void FindSegments(const std::set<size_t>& left_out = {});
 
+  Status RunOwn(std::span<const TensorView> inputs, std::span<std::chrono::nanoseconds> step_times,
+                const RunOptions& options);
+  Status RunAlternatives(Status refusal, std::span<const TensorView> inputs,
+                         const RunOptions& options);
   Status Bind(std::span<const TensorView> inputs);
   Status CheckPlaces(std::span<const TensorView> inputs);
   std::optional<uint64_t> HashOfSizes() const;
@@ -139,6 +148,8 @@ class Context {
   Observer* observer_ = nullptr;
   RandomInputs random_;
   bool writes_parameters_;
+  std::vector<std::unique_ptr<Context>> alternatives_;  // Each is made when it is first needed.
+  Context* serving_ = this;
 
   bool states_fresh_ = true;
   bool replacing_states_ = false;  // Whether the latest call has begun to.

@@ -35,6 +35,10 @@ std::strong_ordering CompareFactors(const Factors& a, const Factors& b) {
   return std::lexicographical_compare_three_way(a.begin(), a.end(), b.begin(), b.end(), Compare);
 }
 
+bool Precedes(const Dim::Term& a, const Dim::Term& b) {
+  return std::is_lt(CompareFactors(a.factors, b.factors));
+}
+
 bool Mentions(const Dim::Atom& atom, const Dim& symbol) {
   if (atom.kind != Kind::kSymbol) return atom.lhs.DependsOn(symbol) || atom.rhs.DependsOn(symbol);
   return symbol.AsSymbol() != nullptr && atom.name == symbol.AsSymbol()->name;
@@ -96,10 +100,9 @@ Dim Dim::Position(const std::string& name, const Dim& extent) {
 }
 
 Dim Dim::Sum(std::vector<Term> terms, int64_t offset) {
-  std::ranges::sort(terms, [](const Term& a, const Term& b) {
-    return std::is_lt(CompareFactors(a.factors, b.factors));
-  });
+  if (!std::ranges::is_sorted(terms, Precedes)) std::ranges::sort(terms, Precedes);
   std::vector<Term> merged;
+  merged.reserve(terms.size());
   for (Term& term : terms) {
     if (term.factors.empty()) {
       offset = Add(offset, term.coefficient);
@@ -249,16 +252,18 @@ Dim operator+(const Dim& a, const Dim& b) {
     sum.offset_ = Add(a.offset_, b.offset_);
     return sum;
   }
-  std::vector<Dim::Term> terms = *a.terms_;
-  std::ranges::copy(b.terms(), std::back_inserter(terms));
+  std::vector<Dim::Term> terms;
+  terms.reserve(a.terms().size() + b.terms().size());
+  std::ranges::merge(a.terms(), b.terms(), std::back_inserter(terms), Precedes);
   return Dim::Sum(std::move(terms), Add(a.offset_, b.offset_));
 }
 
 Dim operator*(const Dim& a, const Dim& b) {
   if (a == 1 || b == 1) return a == 1 ? b : a;
   std::vector<Dim::Term> terms;
+  terms.reserve((a.terms().size() + 1) * (b.terms().size() + 1));
   for (const Dim::Term& x : a.terms()) {
-    terms.push_back({Multiply(x.coefficient, b.offset_), x.factors});
+    if (b.offset_ != 0) terms.push_back({Multiply(x.coefficient, b.offset_), x.factors});
     for (const Dim::Term& y : b.terms()) {
       Factors factors;
       std::ranges::merge(x.factors, y.factors, std::back_inserter(factors),
@@ -267,7 +272,7 @@ Dim operator*(const Dim& a, const Dim& b) {
     }
   }
   for (const Dim::Term& y : b.terms()) {
-    terms.push_back({Multiply(y.coefficient, a.offset_), y.factors});
+    if (a.offset_ != 0) terms.push_back({Multiply(y.coefficient, a.offset_), y.factors});
   }
   return Dim::Sum(std::move(terms), Multiply(a.offset_, b.offset_));
 }

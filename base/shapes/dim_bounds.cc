@@ -4,6 +4,7 @@
 #include <iterator>
 #include <numeric>
 #include <set>
+#include <unordered_map>
 #include <utility>
 
 #include "base/shapes/dim.h"
@@ -15,6 +16,7 @@ using Kind = Dim::Atom::Kind;
 
 // A step of a proof may multiply the number of terms, so the number of steps alone bounds nothing.
 constexpr size_t kMostTermsInProof = 24;
+constexpr size_t kMostRemembered = 1 << 14;
 
 int64_t DivideDown(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
 
@@ -153,16 +155,7 @@ int CountDivisions(const Dim& dim) {
   return count;
 }
 
-}  // namespace
-
-bool IsKnownAtMost(const Dim& a, const Dim& b) {
-  if (a.range().max <= b.range().min && (a.is_constant() || b.is_constant())) return true;
-  if (a.range().min > b.range().max) return false;
-  int budget = 64;
-  return IsKnownNonNegative(b - a, budget);
-}
-
-Dim FloorDiv(const Dim& dividend, const Dim& divisor) {
+Dim SimplestQuotient(const Dim& dividend, const Dim& divisor) {
   if (divisor == 0) return 0;
   if (divisor.is_constant() && divisor.constant() < 0) return FloorDiv(-dividend, -divisor);
   const auto [quotient, rest] = Divide(dividend, divisor);
@@ -183,11 +176,7 @@ Dim FloorDiv(const Dim& dividend, const Dim& divisor) {
   return quotient + Undecided(Kind::kFloorDiv, rest, divisor, range);
 }
 
-Dim CeilDiv(const Dim& dividend, const Dim& divisor) {
-  return FloorDiv(dividend + divisor - 1, divisor);
-}
-
-Dim Mod(const Dim& dividend, const Dim& divisor) {
+Dim SimplestRemainder(const Dim& dividend, const Dim& divisor) {
   if (divisor == 0) return 0;
   if (divisor.is_constant() && divisor.constant() < 0) return -Mod(-dividend, -divisor);
   Dim rest = Divide(dividend, divisor).remainder;
@@ -201,6 +190,44 @@ Dim Mod(const Dim& dividend, const Dim& divisor) {
     return Mod(inner->lhs, divisor);
   }
   return Undecided(Kind::kMod, rest, divisor, {0, std::max<int64_t>(divisor.range().max - 1, 0)});
+}
+
+bool IsProvenAtMost(const Dim& a, const Dim& b) {
+  int budget = 64;
+  return IsKnownNonNegative(b - a, budget);
+}
+
+// An emitter asks the same few questions for each vector that it unrolls, and a proof takes long.
+template <auto kFunction>
+auto Remembered(const Dim& a, const Dim& b) {
+  using Question = std::pair<Dim, Dim>;
+  using Hasher = decltype([](const Question& q) { return q.first.Hash() * 31 + q.second.Hash(); });
+  thread_local std::unordered_map<Question, decltype(kFunction(a, b)), Hasher> answers;
+  if (a.is_constant() && b.is_constant()) return kFunction(a, b);
+  if (const auto known = answers.find({a, b}); known != answers.end()) return known->second;
+  const auto answer = kFunction(a, b);
+  if (answers.size() >= kMostRemembered) answers.clear();
+  return answers[{a, b}] = answer;
+}
+
+}  // namespace
+
+bool IsKnownAtMost(const Dim& a, const Dim& b) {
+  if (a.range().max <= b.range().min && (a.is_constant() || b.is_constant())) return true;
+  if (a.range().min > b.range().max) return false;
+  return Remembered<IsProvenAtMost>(a, b);
+}
+
+Dim FloorDiv(const Dim& dividend, const Dim& divisor) {
+  return Remembered<SimplestQuotient>(dividend, divisor);
+}
+
+Dim Mod(const Dim& dividend, const Dim& divisor) {
+  return Remembered<SimplestRemainder>(dividend, divisor);
+}
+
+Dim CeilDiv(const Dim& dividend, const Dim& divisor) {
+  return FloorDiv(dividend + divisor - 1, divisor);
 }
 
 Dim Min(const Dim& a, const Dim& b) {

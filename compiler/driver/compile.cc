@@ -10,6 +10,7 @@
 #include "compiler/driver/callees.h"
 #include "compiler/driver/distribution.h"
 #include "compiler/driver/ir_dump.h"
+#include "compiler/driver/kernels/shared_offsets.h"
 #include "compiler/driver/manifest/entry_point.h"
 #include "compiler/driver/weights/recipe.h"
 #include "compiler/driver/weights/weight_sections.h"
@@ -48,6 +49,29 @@ std::vector<manifest::Property> MetadataOf(const ModelFile& file) {
   std::vector<manifest::Property> properties;
   for (const auto& [key, value] : declared.metadata) properties.push_back({key, value});
   return properties;
+}
+
+void AddDemands(const ImportedModel& model, manifest::Program& program) {
+  for (const auto [position, entry] : llvm::enumerate(program.entry_points)) {
+    const bool is_alternative = entry.name.starts_with(manifest::kAlternativePrefix);
+    const SizeFindings& sizes =
+        is_alternative ? model.alternatives[position - 1].sizes : model.sizes;
+    for (manifest::Port& port : entry.inputs) {
+      const auto found = sizes.demands.find(port.name);
+      if (found != sizes.demands.end() && found->second.size() == port.shape.size()) {
+        port.demands = found->second;
+      }
+    }
+  }
+}
+
+// The general graph is seldom run, so it has no copies and no weights of its own for speed's sake.
+PipelineOptions ForGraph(PipelineOptions options, mlir::ModuleOp module) {
+  if (module.getName() == llvm::StringRef(manifest::kGeneralEntryPoint)) {
+    options.winograd = false;
+    options.typical_sizes.clear();
+  }
+  return options;
 }
 
 class Compilation {
@@ -90,6 +114,7 @@ class Compilation {
     for (const auto [target, backend] : llvm::zip(options_.targets, backends)) {
       INGOT_ASSIGN_OR_RETURN(manifest::Program program,
                              CompileProgram(entry_points, target, *backend, bundle));
+      AddDemands(model, program);
       // Targets that differ only in extensions which the model does not use give one program.
       if (std::ranges::count(manifest.programs, program.target, &manifest::Program::target) == 0) {
         manifest.programs.push_back(std::move(program));
@@ -105,7 +130,11 @@ class Compilation {
 
  private:
   Result<ImportedModel> Import(ModelFile& file) const {
-    const ImportOptions import = distribution_->ImportOptionsWithMarks();
+    ImportOptions import = distribution_->ImportOptionsWithMarks();
+    // States, parameters and shards belong to one graph.
+    if (options_.training || !import.states.empty() || !options_.parallel.empty()) {
+      import.size_rule = SizeRule::kAssumeEqual;
+    }
     if (!options_.training) return file.Import(import);
     if (!import.states.empty())
       return BadInput("{} cannot be used with {}", Option("state"), Option("loss"));
@@ -115,14 +144,16 @@ class Compilation {
   }
 
   Result<std::vector<Graph>> EntryPointsOf(ImportedModel& model, manifest::Manifest& manifest) {
+    report_.warnings = model.warnings;
     if (!model.training) {
       std::vector<Graph> graphs;
       graphs.push_back(std::move(model.inference));
+      for (StepGraph& alternative : model.alternatives) graphs.push_back(alternative.graph.Clone());
       return graphs;
     }
     INGOT_ASSIGN_OR_RETURN(TrainingGraphs graphs, BuildTraining(model, *options_.training));
     manifest.training = std::move(graphs.description);
-    report_.warnings = model.training->warnings;
+    llvm::append_range(report_.warnings, model.training->warnings);
     report_.note = model.training->note;
     return std::move(graphs.entry_points);
   }
@@ -141,9 +172,10 @@ class Compilation {
     for (const Graph& entry_point : entry_points) {
       mlir::ModuleOp module = *graphs.emplace_back(entry_point.Clone()).module;
       std::optional<std::string> folder = dump_directory;
-      if (folder && entry_points.size() > 1) *folder += "/" + module.getName()->str();
-      INGOT_RETURN_IF_ERROR(folder ? RunPipelineWithDumps(module, pipeline, *folder)
-                                   : RunPipeline(module, pipeline));
+      if (folder && module.getName()) *folder += "/" + module.getName()->str();
+      const PipelineOptions own = ForGraph(pipeline, module);
+      INGOT_RETURN_IF_ERROR(folder ? RunPipelineWithDumps(module, own, *folder)
+                                   : RunPipeline(module, own));
       INGOT_RETURN_IF_ERROR(CheckPreparation(module.lookupSymbol<FuncOp>(kPrepareFunction)));
       llvm::append_range(functions, RunningFunctions(module));
     }
@@ -155,6 +187,7 @@ class Compilation {
       EndPhase("tuning");
     }
 
+    for (const Graph& graph : graphs) PassOffsetsAsArguments(*graph.module);
     INGOT_ASSIGN_OR_RETURN(const KernelSet kernels,
                            CompileKernels(functions, backend, pool_, options_.strict));
     if (dump_directory) INGOT_RETURN_IF_ERROR(DumpKernels(kernels, backend, *dump_directory));
@@ -170,14 +203,14 @@ class Compilation {
     INGOT_RETURN_IF_ERROR(backend.AddCode(kernels.objects, bundle, program));
     EndPhase("link");
 
+    WeightWriter weight_writer(distribution_->mesh(), bundle);
     for (Graph& graph : graphs) {
       auto& module = graph.module;
-      INGOT_ASSIGN_OR_RETURN(const WeightSections weights,
-                             WriteWeights(graph, distribution_->mesh(), bundle));
+      INGOT_ASSIGN_OR_RETURN(const WeightSections weights, weight_writer.Write(graph));
       EndPhase("weights");
       program.entry_points.push_back(DescribeEntryPoint(
           module->lookupSymbol<FuncOp>(kPredictFunction), backend, kernels, weights));
-      if (options_.training) program.entry_points.back().name = *module->getName();
+      if (module->getName()) program.entry_points.back().name = *module->getName();
       INGOT_RETURN_IF_ERROR(recipes_.Write(graph, program.entry_points.back(), bundle));
       EndPhase("bundle");
     }

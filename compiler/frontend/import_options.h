@@ -23,7 +23,16 @@ struct StatePattern {
 // Which of a node's tensors get a `mark`, for a strategy to speak of.
 enum class Marking : uint8_t { kNone, kInputs, kInputsAndOutputs };
 
+// What to make of dynamic sizes that ONNX lets differ, but that are nearly always equal: those that
+// have the same label, and those that broadcast against each other.
+enum class SizeRule : uint8_t {
+  kAssumeEqual,  // Each run checks that they are.
+  kGeneral,      // They may differ.
+  kBoth,         // A graph of the first kind, and alternatives for the calls that it refuses.
+};
+
 struct ImportOptions {
+  SizeRule size_rule = SizeRule::kAssumeEqual;
   std::map<std::string, Dim::Range> dims;  // --dim: bounds of dynamic dimensions, by label.
   // Dimensions that keep their symbols where the model makes others equal to them.
   std::set<std::string> kept_dims;

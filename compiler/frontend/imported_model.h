@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "compiler/frontend/open_values.h"
+#include "formats/manifest/size_demand.h"
 #include "ops/model.h"
 
 namespace ingot {
@@ -21,11 +22,24 @@ struct InitializerRoles {
   std::set<std::string> unread;                             // Those that no node reads.
 };
 
-// A graph that a loss is to be taken from. If it draws random numbers, their i64 seed is an
-// argument.
+// What an import has found out about the dynamic sizes of a graph.
+struct SizeFindings {
+  // For each axis of each input, the nodes that restrict it.
+  std::map<std::string, std::vector<manifest::SizeDemand>> demands;
+  // For each dynamic axis that the nodes leave only one size, a sentence that says so.
+  std::vector<std::string> pins;
+  // Whether the graph has sizes that SizeRule speaks of.
+  bool has_doubtful_sizes = false;
+  // The symbols that it takes not to be 1, because a tensor would then have another rank.
+  std::set<std::string> not_ones;
+};
+
+// One graph of a model. If a loss is to be taken from it and it draws random numbers, their i64
+// seed is an argument.
 struct StepGraph {
   Graph graph;
   OpenValues open;
+  SizeFindings sizes;
 };
 
 // What a training bundle needs beyond the graph for inference.
@@ -72,6 +86,11 @@ struct ImportedModel {
   std::set<std::string> nodes;
   std::optional<TrainableModel> training;
   std::map<std::string, Labels> labels;  // By output.
+
+  SizeFindings sizes;  // Of `inference`.
+  // Graphs for the calls that `inference` refuses, to be tried in order. Their modules are named.
+  std::vector<StepGraph> alternatives;
+  std::vector<std::string> warnings;
 };
 
 }  // namespace ingot

@@ -15,6 +15,7 @@
 
 #include "base/shapes/element_type.h"
 #include "base/shapes/mesh.h"
+#include "formats/manifest/size_demand.h"
 #include "formats/manifest/step.h"
 #include "formats/protobuf/field.h"
 
@@ -95,6 +96,8 @@ struct Port {
   INGOT_FIELD(3, std::vector<ExpressionId>, shape);
   INGOT_FIELD(4, BufferId, buffer) = 0;  // Holds the rank's shard. `shape` is that of the whole.
   INGOT_FIELD(5, std::vector<Split>, splits);
+  // Of an input: one for each axis, or none.
+  INGOT_FIELD(8, std::vector<SizeDemand>, demands);
 
   bool operator==(const Port&) const = default;
 };
@@ -123,8 +126,14 @@ struct TensorLayout {
   bool operator==(const TensorLayout&) const = default;
 };
 
+// Entry points whose names start with this are alternatives to "predict". They have the same inputs
+// and outputs, and a call that it refuses goes to each in turn. The general one comes last.
+inline constexpr std::string_view kAlternativePrefix = "predict.";
+inline constexpr std::string_view kGeneralEntryPoint = "predict.general";
+
 struct EntryPoint {
-  INGOT_FIELD(1, std::string, name);  // "predict", which comes first, or one of training_abi.h.
+  // "predict", which comes first, an alternative to it, or one of training_abi.h.
+  INGOT_FIELD(1, std::string, name);
   INGOT_FIELD(2, std::vector<Symbol>, symbols);
   INGOT_FIELD(3, std::vector<Expression>, expressions);
   INGOT_FIELD(4, std::vector<Requirement>, requirements);
@@ -168,6 +177,22 @@ struct Program {
 
   bool operator==(const Program&) const = default;
 };
+
+// The entry point that describes the inputs and outputs to users: "predict", unless that fixes an
+// axis that the general one leaves dynamic.
+inline const EntryPoint& DescribingEntryPoint(const Program& program) {
+  const auto fixed_axes = [](const EntryPoint& entry) {
+    int64_t count = 0;
+    for (const Port& port : entry.inputs) {
+      count += std::ranges::count(port.shape, Expression::Kind::kConstant,
+                                  [&](ExpressionId id) { return entry.expressions[id].kind; });
+    }
+    return count;
+  };
+  const EntryPoint& first = program.entry_points.front();
+  const EntryPoint& last = program.entry_points.back();
+  return last.name == kGeneralEntryPoint && fixed_axes(last) < fixed_axes(first) ? last : first;
+}
 
 // The kernel steps of all of a program's entry points.
 inline std::vector<const KernelStep*> KernelStepsOf(const Program& program) {

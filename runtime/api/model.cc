@@ -74,7 +74,7 @@ Result<std::shared_ptr<job::RemoteModel>> StartRanks(job::OpenedBundle opened, c
 }
 
 void DescribePorts(ingot_model& model) {
-  const manifest::EntryPoint& entry = model.program->entry_points.front();
+  const manifest::EntryPoint& entry = manifest::DescribingEntryPoint(*model.program);
   const auto describe = [&](const auto& declared, std::deque<Port>& ports) {
     for (const auto& each : declared) ports.emplace_back(entry, each.name, each.type, each.shape);
   };

@@ -23,6 +23,10 @@ std::string InputsText(const manifest::EntryPoint& entry) {
   return inputs.empty() ? "no inputs" : Join(inputs, ", ");
 }
 
+std::string Needs(std::string_view node, std::string_view need) {
+  return node.empty() ? "" : std::format(", and node '{}' needs {}", node, need);
+}
+
 }  // namespace
 
 Binding::Binding(const manifest::EntryPoint& entry, int rank)
@@ -34,7 +38,7 @@ Binding::Binding(const manifest::EntryPoint& entry, int rank)
       inner_expressions_(Dependents(entry, inner_symbols_)) {
   if (const auto symbol = RankSymbol(entry)) symbols_[*symbol] = rank;
   for (const manifest::Port& port : entry.inputs) {
-    declared_.push_back({"input", port.name, port.type, port.shape});
+    declared_.push_back({"input", port.name, port.type, port.shape, port.demands});
   }
   for (const manifest::State& state : entry.states) {
     declared_.push_back({"state", state.name, state.type, state.shape});
@@ -153,20 +157,40 @@ Status Binding::BindSymbols(size_t position) {
     const int64_t size = given_[position]->shape[axis];
     if (binders_[id] != nullptr) {
       if (size == symbols_[id]) continue;
-      return Mismatch(position, std::format("{} is {} here and {} in {} '{}'", symbol.name, size,
-                                            symbols_[id], binders_[id]->kind, binders_[id]->name));
+      return Mismatch(position, Conflict(position, axis, id));
     }
     if (size < symbol.min || size > symbol.max) {
-      return Mismatch(
-          position,
-          std::format("{} is {}, outside its bounds {}..{}; compile with {} to change them",
-                      symbol.name, size, symbol.min, symbol.max,
-                      Option(std::format("dim {}=MIN..MAX", symbol.name))));
+      return Mismatch(position, OutOfBounds(position, axis, id));
     }
     binders_[id] = &declared;
     if (std::exchange(symbols_[id], size) != size) outer_values_current_ = false;
   }
   return {};
+}
+
+std::string Binding::Conflict(size_t position, size_t axis, size_t symbol) const {
+  const Declared& binder = *binders_[symbol];
+  const auto first = std::ranges::find(binder.shape, declared_[position].shape[axis]);
+  std::string node = declared_[position].DemandOn(axis).equal;
+  if (node.empty()) node = binder.DemandOn(first - binder.shape.begin()).equal;
+  return std::format("{} is {} here and {} in {} '{}'{}", entry_.symbols[symbol].name,
+                     given_[position]->shape[axis], symbols_[symbol], binder.kind, binder.name,
+                     Needs(node, "them to be equal"));
+}
+
+// No flag widens a bound that a node sets.
+std::string Binding::OutOfBounds(size_t position, size_t axis, size_t symbol) const {
+  const manifest::Symbol& bounded = entry_.symbols[symbol];
+  const int64_t size = given_[position]->shape[axis];
+  const manifest::SizeDemand demand = declared_[position].DemandOn(axis);
+  const std::string need =
+      size < bounded.min ? Needs(demand.least, std::format("it to be at least {}", bounded.min))
+                         : Needs(demand.most, std::format("it to be at most {}", bounded.max));
+  if (!need.empty()) return std::format("{} is {}{}", bounded.name, size, need);
+  return std::format(
+      "{} is {}, outside its bounds {}..{}; compile with {} to change them", bounded.name, size,
+      bounded.min, bounded.max,
+      Option(std::format("dim {}=MIN..MAX", demand.label.empty() ? bounded.name : demand.label)));
 }
 
 Status Binding::Evaluate() {
@@ -191,7 +215,10 @@ Status Binding::CheckShape(size_t position) const {
   for (size_t axis = 0; axis < declared.shape.size(); ++axis) {
     const int64_t expected = values_[declared.shape[axis]];
     if (given_[position]->shape[axis] != expected) {
-      return Mismatch(position, std::format("dimension {} must be {}", axis, expected));
+      const std::string node = declared.DemandOn(axis).equal;
+      return Mismatch(position,
+                      std::format("dimension {} must be {}{}", axis, expected,
+                                  node.empty() ? "" : std::format(", for node '{}'", node)));
     }
   }
   return {};

@@ -53,6 +53,11 @@ class Binding {
     std::string_view name;
     ElementType type;
     std::span<const manifest::ExpressionId> shape;
+    std::span<const manifest::SizeDemand> demands;
+
+    manifest::SizeDemand DemandOn(size_t axis) const {
+      return axis < demands.size() ? demands[axis] : manifest::SizeDemand();
+    }
   };
 
   Status MatchNames(std::span<const TensorView> inputs);
@@ -63,6 +68,8 @@ class Binding {
   Status CheckRequirements() const;
   Status Mismatch(size_t position, std::string_view detail) const;
   std::string SymbolsText() const;
+  std::string Conflict(size_t position, size_t axis, size_t symbol) const;
+  std::string OutOfBounds(size_t position, size_t axis, size_t symbol) const;
 
   const manifest::EntryPoint& entry_;
   std::vector<Declared> declared_;        // The inputs in the entry point's order, then the states.

@@ -25,6 +25,11 @@ class RandomInputs {
     call_number_ = 0;
   }
   void set_call_number(uint64_t number) { call_number_ = number; }
+  // Draws in the next call as `other` would.
+  void Follow(const RandomInputs& other) {
+    seed_ = other.seed_;
+    call_number_ = other.call_number_;
+  }
   void CountCall() { ++call_number_; }
 
   // Returns `given`, and after it those of the entry point's random inputs that it lacks. The

@@ -8,10 +8,10 @@ from tests.support.graph import Graph, f32, i64, normal
 from tests.support.reference import assert_close, evaluate
 
 
-def test_a_squeeze_without_axes_refuses_a_dynamic_size_of_one(ingot):
+def test_a_squeeze_without_axes_checks_its_guess_of_the_rank(ingot):
     g = Graph()
     model = g.model(y=g.Softmax(g.Squeeze(g.input("x", ["batch", 3]), name="all"), axis=0))
-    bundle = ingot.compile(model)
+    bundle = ingot.compile(model, "--assume-equal-dims")
     two, one = {"x": normal(2, 3)}, {"x": f32([[1, 2, 3]])}
     assert_close(ingot.run(bundle, two), evaluate(model, two))
     message = ingot.run_refusal(bundle, one)
@@ -44,7 +44,8 @@ def test_a_squeeze_is_refused_only_where_the_rank_matters(ingot, runs, build):
     g = Graph()
     squeezed = g.Squeeze(g.input("x", ["batch", 3, 1]), name="all")
     model = g.model(y=build(g, squeezed, g.input("other", ["batch", 3])))
-    bundle, inputs = ingot.compile(model), {"x": normal(1, 3, 1), "other": normal(1, 3)}
+    bundle = ingot.compile(model, "--assume-equal-dims")
+    inputs = {"x": normal(1, 3, 1), "other": normal(1, 3)}
     if runs:
         assert_close(ingot.run(bundle, inputs), evaluate(model, inputs))
     else:

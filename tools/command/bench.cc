@@ -220,16 +220,23 @@ Result<std::string> BenchRank(const BenchFlags& flags, Bundle bundle, const job:
     added.hyperparameters.learning_rate = 1e-5;
     added.AppendTo(with_added, context->entry_point(), context->model().bundle().manifest());
   }
-  INGOT_ASSIGN_OR_RETURN(Measurement measurement,
-                         Measure(flags, *context, unfused.get(), with_added));
+  // The steps to profile are those of whichever entry point takes these inputs.
+  const auto& entry_points = context->model().program().entry_points;
+  if (!flags.entry && entry_points.back().name.starts_with(manifest::kAlternativePrefix)) {
+    INGOT_RETURN_IF_ERROR(context->Run(inputs).status());
+  }
+  Context& serving = context->serving();
+  INGOT_ASSIGN_OR_RETURN(
+      Measurement measurement,
+      Measure(flags, serving, &serving == context.get() ? unfused.get() : nullptr, with_added));
   measurement.load_ms = load_ms;
   INGOT_RETURN_IF_ERROR(
       context->group().Agree(context->model().bundle().CheckUnchanged(), "the end of the runs"));
   if (flags.trace) {
-    INGOT_ASSIGN_OR_RETURN(const std::string trace, Trace(*context, with_added));
+    INGOT_ASSIGN_OR_RETURN(const std::string trace, Trace(serving, with_added));
     if (writes_trace) INGOT_RETURN_IF_ERROR(WriteFile(*flags.trace, AsBytes(trace)));
   }
-  return Report(flags, *context, inputs, measurement);
+  return Report(flags, serving, inputs, measurement);
 }
 
 }  // namespace

@@ -330,7 +330,7 @@ Result<std::string> Show(const InspectFlags& flags, const Bundle& bundle, const 
   const manifest::Program& program = *chosen;
   // What a job on several devices needs, in traffic and in memory, is what its steps need.
   const bool shows_step = bundle.manifest().training && bundle.mesh().ranks() > 1;
-  const std::string main(shows_step ? training::kStep : program.entry_points.front().name);
+  const std::string main(shows_step ? training::kStep : DescribingEntryPoint(program).name);
   INGOT_ASSIGN_OR_RETURN(const manifest::EntryPoint* named,
                          FindEntryPoint(program, flags.entry.value_or(main)));
   const manifest::EntryPoint& entry = *named;

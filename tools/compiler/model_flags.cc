@@ -162,6 +162,9 @@ void AddModelFlags(CLI::App& command, ModelFlags& flags) {
   AddRepeatable(command, "--dim", flags.dims, "NAME=SIZE|MIN..MAX[@SIZE...]",
                 "Fix or bound a named dimension. Each @SIZE is a size to optimise for, as in "
                 "seq=1..4096@1@512");
+  command.add_flag("--assume-equal-dims", flags.assumes_equal_dims,
+                   "Refuse calls in which dynamic sizes differ that have one label, or that "
+                   "broadcast together. This shortens the compile");
   AddRepeatable(command, "--shape", flags.shapes, "NAME=SIZE,...", "Give an input's shape");
   AddRepeatable(command, "--bind", flags.bindings, "NAME=FILE.npy",
                 "Make an input a constant, or replace an initializer");
@@ -189,6 +192,7 @@ Result<CompileOptions> ParseModelFlags(const ModelFlags& flags) {
   }
   options.activations = flags.activations.value_or("");
   INGOT_ASSIGN_OR_RETURN(options.import, ParseImportOptions(flags));
+  if (!flags.assumes_equal_dims) options.import.size_rule = SizeRule::kBoth;
   INGOT_ASSIGN_OR_RETURN(options.typical_sizes, ParseTypicalSizes(flags, options.import));
   return options;
 }

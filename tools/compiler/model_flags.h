@@ -28,6 +28,7 @@ struct ModelFlags {
   std::optional<std::string> quantization;
   std::optional<std::string> activations;
   bool no_winograd = false;
+  bool assumes_equal_dims = false;
   int level = 1;
 };
 

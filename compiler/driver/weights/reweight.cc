@@ -106,7 +106,7 @@ class Rewriter {
       INGOT_ASSIGN_OR_RETURN(const Graph graph, ReadRecipe(AsText(text.bytes), weights_, context_));
       INGOT_ASSIGN_OR_RETURN(WeightSections blended,
                              WriteAroundKeptParts(graph, entry, bundle_, writer_));
-      INGOT_ASSIGN_OR_RETURN(prepared, WriteWeights(graph, bundle_.mesh(), writer_));
+      INGOT_ASSIGN_OR_RETURN(prepared, WeightWriter(bundle_.mesh(), writer_).Write(graph));
       prepared.merge(blended);
     }
     for (manifest::Buffer& buffer : entry.buffers) {

@@ -99,18 +99,32 @@ SymbolValues SymbolsOfRank(mlir::ModuleOp module, int64_t rank) {
   return values;
 }
 
-Result<WeightSections> WriteWeights(const Graph& graph, const Mesh& mesh, BundleWriter& bundle) {
+Result<WeightSections> WeightWriter::Write(const Graph& graph) {
   mlir::ModuleOp module = *graph.module;
   auto prepare = module.lookupSymbol<mlir::func::FuncOp>(kPrepareFunction);
   const auto on_ranks = llvm::map_to_vector(
-      llvm::seq(mesh.ranks()), [&](int64_t rank) { return SymbolsOfRank(module, rank); });
+      llvm::seq(mesh_.ranks()), [&](int64_t rank) { return SymbolsOfRank(module, rank); });
+  llvm::DenseMap<mlir::Value, std::vector<manifest::SectionId>*> places;
+  for (mlir::Operation& op : prepare.front().without_terminator()) {
+    const mlir::Value result = op.getResult(0);
+    auto weight = mlir::dyn_cast<WeightOp>(op);
+    const auto stored = weight ? graph.weights.find(weight.getName()) : graph.weights.end();
+    Formula formula = {op.getName().getAsOpaquePointer(),
+                       op.getAttrDictionary().getAsOpaquePointer(),
+                       result.getType().getAsOpaquePointer()};
+    if (stored != graph.weights.end()) formula.push_back(stored->second.bytes().data());
+    // Each graph has its own meanings for the symbols of ranks, and a region is not compared.
+    if (mesh_.ranks() > 1 || op.getNumRegions() > 0) formula.push_back(&op);
+    for (const mlir::Value operand : op.getOperands()) formula.push_back(places.at(operand));
+    places[result] = &written_[formula];
+  }
   WeightSections sections;
-  llvm::DenseMap<mlir::Value, std::vector<manifest::SectionId>> written;
   for (const auto [i, value] : llvm::enumerate(prepare.front().getTerminator()->getOperands())) {
-    if (!written.contains(value)) {
-      INGOT_ASSIGN_OR_RETURN(written[value], WriteShards(value, graph.weights, on_ranks, bundle));
+    std::vector<manifest::SectionId>& written = *places.at(value);
+    if (written.empty()) {
+      INGOT_ASSIGN_OR_RETURN(written, WriteShards(value, graph.weights, on_ranks, bundle_));
     }
-    sections[ResultName(prepare, i)] = written.at(value);
+    sections[ResultName(prepare, i)] = written;
   }
   return sections;
 }

@@ -13,8 +13,21 @@ namespace ingot {
 SymbolValues SymbolsOfRank(mlir::ModuleOp module, int64_t rank);
 
 // Runs @prepare. One weight at a time is in memory, and they lie in the order in which steps read
-// them.
-Result<WeightSections> WriteWeights(const Graph& graph, const Mesh& mesh, BundleWriter& bundle);
+// them. What several graphs prepare alike is computed once, so all must live as long as this does.
+class WeightWriter {
+ public:
+  WeightWriter(const Mesh& mesh, BundleWriter& bundle) : mesh_(mesh), bundle_(bundle) {}
+
+  Result<WeightSections> Write(const Graph& graph);
+
+ private:
+  // An operation's name, attributes and type, and where each of its operands comes from.
+  using Formula = std::vector<const void*>;
+
+  const Mesh& mesh_;
+  BundleWriter& bundle_;
+  std::map<Formula, std::vector<manifest::SectionId>> written_;
+};
 
 // Gives `parameter`, which has its cuts and no shares yet, the sections of the value `whole`.
 Status WriteParameter(std::span<const std::byte> whole, const Mesh& mesh,

@@ -13,6 +13,7 @@ namespace {
 
 constexpr int64_t kMostListedIntegers = 64;
 constexpr int64_t kMostEqualIntegers = 4096;
+constexpr size_t kPartsPerConcat = 16;
 
 bool AllEqual(const HostTensor& integers) {
   return llvm::all_of(llvm::seq(integers.count()), [&](int64_t i) {
@@ -20,11 +21,11 @@ bool AllEqual(const HostTensor& integers) {
   });
 }
 
+}  // namespace
+
 bool AreDifferentConstants(const Dim& a, const Dim& b) {
   return a.is_constant() && b.is_constant() && a != b;
 }
-
-}  // namespace
 
 void CancelSharedSizes(Shape& a, Shape& b) {
   std::erase_if(a, [&](const Dim& size) {
@@ -100,8 +101,10 @@ Value Builder::Vector(Dims dims) {
   return Concat(elements, 0);
 }
 
+std::string Builder::NodeName() const { return llvm::join(NodeNames(getLoc()), "."); }
+
 std::string Builder::QualifiedName(std::string_view what) const {
-  return std::format("{}.{}", llvm::join(NodeNames(getLoc()), "."), what);
+  return std::format("{}.{}", NodeName(), what);
 }
 
 std::string Builder::UniqueName(std::string_view what) {
@@ -113,19 +116,31 @@ int64_t Builder::NextOccurrence(std::string_view what) {
 }
 
 Dim Builder::Unify(const Dim& a, const Dim& b) {
-  if (a != b && unified_.insert(std::minmax(a, b)).second && !solver_.AssumeEqual(a, b)) {
+  if (a != b && unified_.insert(std::minmax(a, b)).second &&
+      !solver_.AssumeEqual(a, b, NodeName())) {
     Require(a, b);
   }
   return CountAtoms(b) < CountAtoms(a) ? b : a;
 }
 
 void Builder::RequireAtMost(const Dim& a, const Dim& b) {
-  if (IsKnownAtMost(a, b) || solver_.AssumeAtMost(a, b)) return;
+  if (IsKnownAtMost(a, b) || solver_.AssumeAtMost(a, b, NodeName())) return;
   if (unified_.emplace(Min(a, b), a).second) Require(Min(a, b), a);
 }
 
 void Builder::RequireZero(const Dim& dim, std::string_view need) {
   if (dim != 0 && unified_.emplace(dim, 0).second) Require(dim, 0, need);
+}
+
+void Builder::RequireZeroForRank(const Dim& dim, std::string_view need) {
+  RequireZero(dim, need);
+  std::vector<Dim> symbols;
+  dim.CollectSymbols(symbols);
+  for (const Dim& symbol : symbols) {
+    if (!solver_.IsInner(symbol) && symbol.range().min <= 1 && dim.Substitute(symbol, 1) != 0) {
+      findings_.not_ones.insert(symbol.AsSymbol()->name);
+    }
+  }
 }
 
 Value Builder::Conform(Value input, const Shape& shape) {
@@ -153,46 +168,6 @@ Value Builder::Regroup(Value input, const Shape& shape) {
   return Reshape(SliceAxis(Reshape(input, {from}), 0, 0, to), shape);
 }
 
-// This holds too for a size such as min(1, n), that of the last element of a dynamic axis.
-bool Builder::IsUnit(const Dim& size) const {
-  return size.is_constant() ? size == 1 : IsKnownAtMost(solver_.Refresh(size), 1);
-}
-
-Shape Builder::BroadcastShape(Dims a, Dims b) {
-  if (a.size() < b.size()) std::swap(a, b);
-  Shape shape = Join({a});
-  for (auto [joint, size] : llvm::zip(llvm::reverse(shape), llvm::reverse(b))) {
-    if (joint == size || size == 1) continue;
-    if (IsUnit(joint)) {
-      joint = size;
-    } else if (AreDifferentConstants(joint, size)) {
-      Reject("cannot broadcast {} with {}", ToString(a), ToString(b));
-    } else if (!IsUnit(size)) {
-      joint = Unify(joint, size);
-    }
-  }
-  return shape;
-}
-
-Value Builder::Stretch(Value input, const Shape& shape) {
-  if (RankOf(input) > std::ssize(shape)) {
-    Reject("cannot broadcast {} to {}", ToString(ShapeOf(input)), ToString(shape));
-  }
-  Shape narrow = ShapeOf(input);
-  for (auto [size, target] : llvm::zip(llvm::reverse(narrow), llvm::reverse(shape))) {
-    if (size != target) size = IsUnit(size) ? 1 : target;
-  }
-  return Broadcast(Conform(input, narrow), shape);
-}
-
-Value Builder::Combine(Fn fn, llvm::ArrayRef<Value> operands) {
-  Shape shape;
-  for (const Value operand : operands) shape = BroadcastShape(shape, ShapeOf(operand));
-  Values stretched;
-  for (const Value operand : operands) stretched.push_back(Stretch(operand, shape));
-  return Map(fn, stretched);
-}
-
 Value Builder::Append(Values parts, int64_t axis) {
   Shape shape = ShapeOf(parts.front());
   for (const Value part : parts) {
@@ -207,6 +182,15 @@ Value Builder::Append(Values parts, int64_t axis) {
   for (Value& part : parts) {
     shape[axis] = ShapeOf(part)[axis];
     part = Conform(part, shape);
+  }
+  // A kernel tests each part in turn, and takes long to compile for many.
+  while (parts.size() > 2 * kPartsPerConcat) {
+    Values groups;
+    for (size_t first = 0; first < parts.size(); first += kPartsPerConcat) {
+      groups.push_back(
+          Concat(llvm::ArrayRef(parts).drop_front(first).take_front(kPartsPerConcat), axis));
+    }
+    parts = groups;
   }
   return Concat(parts, axis);
 }
@@ -269,14 +253,23 @@ Value Builder::WithoutWrapping(Value indices, const Dim& size) {
 }
 
 // A running count says where each position goes. Those that are not wanted share a spare place.
+// It is counted in blocks, so that it takes a byte for each position and threads can share it.
 Value Builder::PositionsOf(Value mask) {
+  constexpr int64_t kBlock = 128;
   const Dim length = ShapeOf(mask)[0];
-  const Value ones = Cast(mask, ElementType::kI64);
-  const Dim count = SizeOf(Reduce(Fn::kAdd, ones, {0}),
+  const Dim blocks = CeilDiv(length, kBlock);
+  const Value padded = Pad(mask, Scalar(ElementType::kBool, 0), {0}, {blocks * kBlock - length});
+  const Term wanted(*this, Reshape(padded, {blocks, kBlock}));
+  const Term within(*this, Scan(Fn::kAdd, wanted.As(ElementType::kU8)));
+  const Term totals =
+      Term(*this, Reshape(SliceAxis(within, 1, kBlock - 1, 1), {blocks})).As(ElementType::kI64);
+  const Term before(*this, InsertAxis(Term(*this, Scan(Fn::kAdd, totals)) - totals, 1));
+  const Dim count = SizeOf(Reduce(Fn::kAdd, totals, {0}),
                            std::clamp<int64_t>(length.range().max, 1, kMostElements));
-  const Value places = Map(Fn::kSelect, {mask, Scan(Fn::kAdd, ones), DimValue(0)});
+  const Term places = Select(wanted, before + within.As(ElementType::kI64), 0.0);
+  const Value positions = Reshape(Iota(blocks * kBlock), {blocks, kBlock});
   const Value zeros = Broadcast(DimValue(0), {count + 1});
-  return SliceAxis(Scatter(std::nullopt, zeros, {places}, Iota(length), 0), 0, 1, count);
+  return SliceAxis(Scatter(std::nullopt, zeros, {places}, positions, 0), 0, 1, count);
 }
 
 }  // namespace ingot::frontend

@@ -13,7 +13,8 @@
 
 #include "compiler/frontend/builder/dim_solver.h"
 #include "compiler/frontend/builder/value_folder.h"
-#include "compiler/frontend/open_values.h"
+#include "compiler/frontend/import_options.h"
+#include "compiler/frontend/imported_model.h"
 #include "ops/term.h"
 
 namespace ingot::frontend {
@@ -39,9 +40,13 @@ struct Behaviour {
 
 class Builder : public GraphBuilder {
  public:
-  Builder(mlir::MLIRContext& context, DimSolver& solver, Weights& weights)
+  // `rule` is not kBoth. `findings` gathers what all passes find.
+  Builder(mlir::MLIRContext& context, DimSolver& solver, Weights& weights, SizeRule rule,
+          SizeFindings& findings)
       : GraphBuilder(mlir::UnknownLoc::get(&context), &context),
         solver_(solver),
+        rule_(rule),
+        findings_(findings),
         weights_(weights),
         folder_(weights) {}
 
@@ -81,10 +86,12 @@ class Builder : public GraphBuilder {
   Shape AsShape(Dims sizes);
   // A new symbol for a size that is not constant, so that expressions built on it stay short.
   Dim Abbreviated(const Dim& size);
-  // The same with given bounds. A value outside them is an error.
+  // count / part, which has to be whole.
+  Dim Quotient(const Dim& count, const Dim& part);
+  // As Abbreviated, with given bounds. A value outside them is an error.
   Dim NewSize(Dim::Range bounds, const Dim& size);
   // The steps of SizeOf: a symbol to bind, its binding, and the size that the solver makes of it.
-  Dim NewSymbol(Dim::Range bounds);
+  Dim NewSymbol(Dim::Range bounds) { return NewSymbol(UniqueName("size"), bounds); }
   void Assign(const Dim& symbol, Value scalar);
   Dim Settle(const Dim& symbol);
 
@@ -106,11 +113,13 @@ class Builder : public GraphBuilder {
   void RequireAtMost(const Dim& a, const Dim& b);
   // Has each run check what the import assumes. `need` follows "needs" in the error.
   void RequireZero(const Dim& dim, std::string_view need);
+  // The same where some tensor would otherwise have another rank.
+  void RequireZeroForRank(const Dim& dim, std::string_view need);
 
   // The same tensor, whose sizes have to equal those of `shape`, with those sizes in its type.
   Value Conform(Value input, const Shape& shape);
-  // Reshape and Broadcast, and Map with its broadcasting. Two sizes of which neither is known to be
-  // 1 are taken to be equal.
+  // Reshape and Broadcast, and Map with its broadcasting. The SizeRule decides whether a dynamic
+  // size may turn out to be 1, and then broadcast.
   Value Regroup(Value input, const Shape& shape);
   Shape BroadcastShape(Dims a, Dims b);
   Value Stretch(Value input, const Shape& shape);
@@ -142,6 +151,8 @@ class Builder : public GraphBuilder {
   Builder(Builder& outer, DimSolver& solver)
       : GraphBuilder(outer.getLoc(), outer.getContext()),
         solver_(solver),
+        rule_(outer.rule_),
+        findings_(outer.findings_),
         weights_(outer.weights_),
         folder_(outer.weights_),
         name_counts_(outer.name_counts_) {
@@ -152,11 +163,18 @@ class Builder : public GraphBuilder {
  private:
   void Refuse(const Status& reason) override;
   std::string QualifiedName(std::string_view what) const;
+  std::string NodeName() const;
   bool IsUnit(const Dim& size) const;
+  bool MayBroadcast(const Dim& size, const Dim& other);
+  Dim JointSize(const Dim& a, const Dim& b);
+  Value RepeatIfUnit(Value input, int64_t axis, const Dim& size);
+  Dim NewSymbol(const std::string& name, Dim::Range bounds);
   Values Scalars(Value list);
   Dim DeclareInteger(std::string_view what, Dim::Range bounds);
 
   DimSolver& solver_;
+  SizeRule rule_;
+  SizeFindings& findings_;
   Weights& weights_;
   ValueFolder folder_;
   Behaviour behaviour_;
@@ -164,9 +182,14 @@ class Builder : public GraphBuilder {
   std::set<std::pair<Dim, Dim>> unified_;
   llvm::DenseMap<Value, Dim> integers_;  // The symbols of those that IntegerOf has read.
   std::set<Dim> unresolved_;
+  // Sets of dynamic sizes that broadcast to one, in both directions.
+  std::map<std::set<Dim>, Dim> joint_sizes_;
+  std::map<Dim, std::set<Dim>> joined_sizes_;
   std::shared_ptr<std::map<std::string, int64_t>> name_counts_ =
       std::make_shared<std::map<std::string, int64_t>>();
 };
+
+bool AreDifferentConstants(const Dim& a, const Dim& b);
 
 // Removes from both shapes the sizes that they have in common, zeros apart.
 void CancelSharedSizes(Shape& a, Shape& b);

@@ -123,6 +123,15 @@ Dim Builder::Abbreviated(const Dim& size) {
   return NewSize({0, std::clamp<int64_t>(size.range().max, 1, kMostElements)}, size);
 }
 
+// Sizes that would cancel in the usual graph may have two names in the general one. The solver can
+// find them equal again only if their quotient is a symbol.
+Dim Builder::Quotient(const Dim& count, const Dim& part) {
+  const Dim quotient = FloorDiv(count, part);
+  if (rule_ != SizeRule::kGeneral) return quotient;
+  return part.is_constant() || quotient * part == count ? WithoutSymbol(quotient, *this)
+                                                        : Abbreviated(quotient);
+}
+
 Dim Builder::NewSize(Dim::Range bounds, const Dim& size) {
   if (size.is_constant()) return WithoutSymbol(size, *this);
   const Dim symbol = NewSymbol(bounds);
@@ -130,8 +139,7 @@ Dim Builder::NewSize(Dim::Range bounds, const Dim& size) {
   return Settle(symbol);
 }
 
-Dim Builder::NewSymbol(Dim::Range bounds) {
-  const std::string name = UniqueName("size");
+Dim Builder::NewSymbol(const std::string& name, Dim::Range bounds) {
   solver_.DeclareInner(name, bounds);
   Dim size = solver_.ValueOf(name);
   // One that has been solved for is still read, to be checked against its solution.

@@ -154,13 +154,13 @@ Dim DimSolver::Refresh(const Dim& dim) const {
   return dim.Substitute([&](const Dim::Atom& symbol) { return ValueOf(symbol.name); });
 }
 
-bool DimSolver::AssumeEqual(const Dim& a, const Dim& b) {
+bool DimSolver::AssumeEqual(const Dim& a, const Dim& b, const std::string& node) {
   const Dim left = Refresh(a);
   const Dim right = Refresh(b);
   if (shared_->learning && left != right && !IsKnownNonZero(left - right) &&
-      !SolveForSymbol(left - right)) {
-    NarrowBounds(Refresh(a - b));
-    NarrowBounds(Refresh(b - a));
+      !SolveForSymbol(left - right, node)) {
+    NarrowBounds(Refresh(a - b), node);
+    NarrowBounds(Refresh(b - a), node);
   }
   const Dim difference = Refresh(a - b);
   if (IsKnownNonZero(difference)) {
@@ -169,10 +169,10 @@ bool DimSolver::AssumeEqual(const Dim& a, const Dim& b) {
   return IsKnownAtMost(0, difference) && IsKnownAtMost(difference, 0);
 }
 
-bool DimSolver::AssumeAtMost(const Dim& a, const Dim& b) {
+bool DimSolver::AssumeAtMost(const Dim& a, const Dim& b, const std::string& node) {
   const Dim left = Refresh(a);
   const Dim right = Refresh(b);
-  if (shared_->learning && !IsKnownAtMost(right + 1, left)) NarrowBounds(right - left);
+  if (shared_->learning && !IsKnownAtMost(right + 1, left)) NarrowBounds(right - left, node);
   const Dim margin = Refresh(b - a);
   if (IsKnownAtMost(margin, -1)) {
     Reject("the size {} must be at most {}", left.ToString(true), right.ToString(true));
@@ -181,7 +181,7 @@ bool DimSolver::AssumeAtMost(const Dim& a, const Dim& b) {
 }
 
 // Only a solution that cannot be negative will do: total = past + seq, not past = total - seq.
-bool DimSolver::SolveForSymbol(const Dim& zero) {
+bool DimSolver::SolveForSymbol(const Dim& zero, const std::string& node) {
   const Dim reduced = FloorDiv(zero, Content(zero));
   Symbol* chosen = nullptr;
   Dim solution;
@@ -199,12 +199,13 @@ bool DimSolver::SolveForSymbol(const Dim& zero) {
   }
   if (chosen == nullptr) return false;
   chosen->value = solution;
+  chosen->demand.equal = node;
   Discover();
   return true;
 }
 
 // Cuts from either end of each symbol's range the values that would make the expression negative.
-void DimSolver::NarrowBounds(const Dim& non_negative) {
+void DimSolver::NarrowBounds(const Dim& non_negative, const std::string& node) {
   if (IsKnownAtMost(0, non_negative)) return;
   for (const Dim& symbol : SymbolsIn(non_negative)) {
     if (SymbolOf(symbol).changes) continue;
@@ -219,6 +220,8 @@ void DimSolver::NarrowBounds(const Dim& non_negative) {
         wide.max - Bisect(wide.max - min, [&](int64_t count) {
           return IsNegativeWithin(non_negative, name, {wide.max - count + 1, wide.max});
         });
+    if (min > bounds.min) symbols_.at(name).demand.least = node;
+    if (max < bounds.max) symbols_.at(name).demand.most = node;
     if (min > bounds.min || max < bounds.max) Discover();
     bounds = {min, std::min(max, bounds.max)};
   }

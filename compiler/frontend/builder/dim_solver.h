@@ -21,6 +21,7 @@
 #include <vector>
 
 #include "base/shapes/dim.h"
+#include "formats/manifest/size_demand.h"
 
 namespace ingot::frontend {
 
@@ -51,8 +52,12 @@ class DimSolver {
 
   // These return whether the relation now follows from the symbols. If not, it has to be checked
   // at run time. They reject a relation that cannot hold.
-  bool AssumeEqual(const Dim& a, const Dim& b);
-  bool AssumeAtMost(const Dim& a, const Dim& b);
+  bool AssumeEqual(const Dim& a, const Dim& b, const std::string& node = "");
+  bool AssumeAtMost(const Dim& a, const Dim& b, const std::string& node = "");
+  // The nodes for whose sake the symbol has been solved for or bounded.
+  const manifest::SizeDemand& DemandOn(const std::string& name) const {
+    return symbols_.at(name).demand;
+  }
 
   // The solver for a body, which knows all that this one does.
   DimSolver& Nested(const std::string& name);
@@ -76,6 +81,7 @@ class DimSolver {
     int64_t time = 0;  // When it is bound. Those that are known from the start have 0.
     bool is_inner = false;
     bool changes = false;
+    manifest::SizeDemand demand;
   };
 
   // What a solver has in common with those nested in it.
@@ -89,8 +95,8 @@ class DimSolver {
 
   void Discover();
   const Symbol& SymbolOf(const Dim& symbol) const { return symbols_.at(symbol.AsSymbol()->name); }
-  bool SolveForSymbol(const Dim& zero);
-  void NarrowBounds(const Dim& non_negative);
+  bool SolveForSymbol(const Dim& zero, const std::string& node);
+  void NarrowBounds(const Dim& non_negative, const std::string& node);
   bool IsNegativeWithin(const Dim& dim, const std::string& name, Dim::Range bounds) const;
 
   std::map<std::string, Symbol> symbols_;

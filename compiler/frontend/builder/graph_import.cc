@@ -11,7 +11,7 @@ namespace {
 // Real models settle in two or three. What is left after these is checked at run time.
 constexpr int kMostLearningPasses = 16;
 
-Shape ShapeOfInput(const FedInput& input, const DimSolver& solver, Builder& graph) {
+Shape ShapeOfInput(const FedInput& input, DimSolver& solver, Builder& graph) {
   Shape shape;
   for (const auto& dim : input.dims) {
     if (const auto* size = std::get_if<int64_t>(&dim)) {
@@ -22,14 +22,18 @@ Shape ShapeOfInput(const FedInput& input, const DimSolver& solver, Builder& grap
     const auto& symbol = std::get<std::string>(dim);
     const auto [min, max] = solver.BoundsOf(symbol);
     shape.push_back(solver.ValueOf(symbol));
-    graph.RequireAtMost(min, shape.back());
-    if (max != kDefaultDimBound) graph.RequireAtMost(shape.back(), max);
+    const manifest::SizeDemand demand = solver.DemandOn(symbol);
+    const auto require = [&](const Dim& less, const Dim& more, const std::string& node) {
+      if (!solver.AssumeAtMost(less, more, node)) graph.RequireAtMost(less, more);
+    };
+    require(min, shape.back(), demand.least);
+    if (max != kDefaultDimBound) require(shape.back(), max, demand.most);
   }
   CheckShape(shape);
   return shape;
 }
 
-GraphInputs AddInputs(const Signature& signature, const Weights& bound, const DimSolver& solver,
+GraphInputs AddInputs(const Signature& signature, const Weights& bound, DimSolver& solver,
                       Builder& graph) {
   GraphInputs inputs;
   for (const FedInput& input : signature.fed) {
@@ -114,11 +118,47 @@ void Finish(mlir::func::FuncOp function, const Signature& signature,
   }
 }
 
+// What the nodes have made of one dynamic axis, whose own symbol is `symbol`.
+manifest::SizeDemand DemandOn(const std::string& symbol, const Signature& signature,
+                              const DimSolver& solver) {
+  manifest::SizeDemand demand = solver.DemandOn(symbol);
+  const Dim size = solver.ValueOf(symbol);
+  if (size.is_constant() && demand.equal.empty()) {
+    demand.equal = demand.most.empty() ? demand.least : demand.most;
+  }
+  if (const Dim::Atom* root = size.AsSymbol()) {
+    demand.least = solver.DemandOn(root->name).least;
+    demand.most = solver.DemandOn(root->name).most;
+    if (signature.labels.contains(root->name)) demand.label = signature.labels.at(root->name);
+  }
+  return demand;
+}
+
+void AddDemands(const Signature& signature, const DimSolver& solver, SizeFindings& findings) {
+  std::set<std::string> seen;
+  for (const FedInput& input : signature.fed) {
+    std::vector<manifest::SizeDemand> demands(input.dims.size());
+    for (const auto [axis, dim] : llvm::enumerate(input.dims)) {
+      const auto* symbol = std::get_if<std::string>(&dim);
+      if (symbol == nullptr) continue;
+      demands[axis] = DemandOn(*symbol, signature, solver);
+      const Dim size = solver.ValueOf(*symbol);
+      if (!size.is_constant() || demands[axis].equal.empty() || !seen.insert(*symbol).second)
+        continue;
+      findings.pins.push_back(
+          std::format("axis {} of input '{}' is declared dynamic, but node '{}' needs it to be {}",
+                      axis, input.name, demands[axis].equal, size.constant()));
+    }
+    if (demands != decltype(demands)(demands.size()))
+      findings.demands[std::string(input.name)] = demands;
+  }
+}
+
 StepGraph BuildOnce(const GraphSource& source, const ImportOptions& options, const Purpose& purpose,
-                    DimSolver& solver, mlir::MLIRContext& context) {
+                    DimSolver& solver, SizeFindings& findings, mlir::MLIRContext& context) {
   const Signature& signature = source.signature;
   Graph result{mlir::ModuleOp::create(mlir::UnknownLoc::get(&context))};
-  Builder graph(context, solver, result.weights);
+  Builder graph(context, solver, result.weights, options.size_rule, findings);
   graph.setInsertionPointToEnd(result.module->getBody());
   auto function = graph.create<mlir::func::FuncOp>(kPredictFunction, graph.getFunctionType({}, {}));
   graph.setInsertionPointToEnd(function.addEntryBlock());
@@ -149,14 +189,21 @@ StepGraph BuildOnce(const GraphSource& source, const ImportOptions& options, con
 
 StepGraph BuildGraph(const GraphSource& source, const ImportOptions& options,
                      const Purpose& purpose, DimSolver& solver, ImportContext& context) {
+  SizeFindings findings{.has_doubtful_sizes = source.signature.shares_symbols};
   for (int pass = 0;; ++pass) {
+    findings.not_ones.clear();
+    // What an assumption has taught the solver stays, but a broadcast may prove needless.
+    if (options.size_rule == SizeRule::kGeneral) findings.has_doubtful_sizes = false;
     if (pass == kMostLearningPasses) solver.StopLearning();
     solver.StartPass();
     const int64_t known = solver.discoveries();
     try {
-      StepGraph built = BuildOnce(source, options, purpose, solver, context.mlir);
+      StepGraph built = BuildOnce(source, options, purpose, solver, findings, context.mlir);
       const bool lacks_marks = context.marks.Learn(*built.graph.module);
-      if (solver.discoveries() == known && !lacks_marks) return built;
+      if (solver.discoveries() != known || lacks_marks) continue;
+      AddDemands(source.signature, solver, findings);
+      built.sizes = std::move(findings);
+      return built;
     } catch (const Rejection&) {
       // The failure may be due to sizes that have gone stale.
       if (solver.discoveries() == known) throw;

@@ -24,7 +24,9 @@ struct FedInput {
 
 struct Signature {
   std::vector<FedInput> fed;
-  std::vector<std::string_view> frozen;  // Those that are bound, or that have an initializer.
+  std::vector<std::string_view> frozen;       // Those that are bound, or that have an initializer.
+  std::map<std::string, std::string> labels;  // Of the symbols that stand for one axis of a label.
+  bool shares_symbols = false;                // Whether several dynamic axes have one.
 };
 
 // What the graph is for.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text/join.h"
+#include "compiler/frontend/builder/alternatives.h"
 #include "compiler/frontend/builder/rejection.h"
 #include "compiler/frontend/onnx/file/declaration_reader.h"
 #include "compiler/frontend/onnx/model_importer.h"
@@ -15,11 +16,12 @@
 namespace ingot::frontend::onnx {
 namespace {
 
-Graph ImportForInference(const Model& model, const ImportOptions& options, ImportContext& context) {
+StepGraph ImportForInference(const Model& model, const ImportOptions& options,
+                             ImportContext& context) {
   const std::optional<ModuleRecord> record = ModuleRecord::Of(model);
-  if (!record) return Import(model, options, {}, context).graph;
+  if (!record) return Import(model, options, {}, context);
   const Purpose purpose{.variables = FloatsOfState(model, *record)};
-  return Import(model, OptionsFor(model, *record, options), purpose, context).graph;
+  return Import(model, OptionsFor(model, *record, options), purpose, context);
 }
 
 // What the graph's nodes, its subgraphs and its caller read.
@@ -95,8 +97,10 @@ class OnnxFile : public ModelFile {
 
   Result<ImportedModel> Import(const ImportOptions& options) override {
     return Complete(options, [&](ImportContext& context) {
-      ImportedModel imported{ImportForInference(model_, options, context),
-                             InitializersOf(model_, options)};
+      ImportedModel imported = ImportWithAlternatives(options, [&](const ImportOptions& one) {
+        return ImportForInference(model_, one, context);
+      });
+      imported.initializers = InitializersOf(model_, options);
       // A dump of the graph finds its weights by this.
       const std::string source = std::filesystem::absolute(path());
       kSourceAttribute.Set(*imported.inference.module,

@@ -63,7 +63,7 @@ void RankDoubts::Check(const Names& values) {
     if (!doubts_.contains(name)) continue;
     for (const Doubt& doubt : doubts_.at(name)) {
       graph_.setLoc(doubt.squeeze);
-      graph_.RequireZero(
+      graph_.RequireZeroForRank(
           IndicateEqual(doubt.size, 1),
           std::format("a dynamic size not to be 1, since it names no axes and a rank cannot vary; "
                       "name the axes in the model, or fix the size with {}",

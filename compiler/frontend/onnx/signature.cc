@@ -93,9 +93,13 @@ class SignatureReader {
       }
     }
     CheckNames(INGOT_OPTION("dim"), std::views::keys(options_.dims), "dynamic dimension", symbols_);
+    GiveAxesTheirOwnSymbols(signature);
     std::ranges::stable_partition(
         symbols_, [&](const std::string& symbol) { return options_.kept_dims.contains(symbol); });
-    for (const std::string& symbol : symbols_) solver.Declare(symbol, BoundsOf(symbol));
+    for (const std::string& symbol : symbols_) {
+      solver.Declare(
+          symbol, BoundsOf(signature.labels.contains(symbol) ? signature.labels[symbol] : symbol));
+    }
     return signature;
   }
 
@@ -199,6 +203,24 @@ class SignatureReader {
       }
     }
     return fed;
+  }
+
+  // A label is only a hint that sizes are equal. Its first axis keeps it, and the others its
+  // bounds.
+  void GiveAxesTheirOwnSymbols(Signature& signature) {
+    std::set<std::string> used;
+    for (FedInput& input : signature.fed) {
+      for (auto& dim : input.dims) {
+        auto* symbol = std::get_if<std::string>(&dim);
+        if (symbol == nullptr || used.insert(*symbol).second) continue;
+        if (const auto [min, max] = BoundsOf(*symbol); min == max) continue;
+        signature.shares_symbols = true;
+        if (options_.size_rule != SizeRule::kGeneral) continue;
+        std::string own = std::format("{}_of_{}", *symbol, input.name);
+        while (!Declare(own)) own += '_';
+        signature.labels[own] = std::exchange(*symbol, own);
+      }
+    }
   }
 
   Dim::Range BoundsOf(const std::string& symbol) const {

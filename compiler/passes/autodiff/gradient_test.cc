@@ -183,6 +183,7 @@ Cases MoveCases() {
 
 Cases CombiningCases() {
   Cases cases;
+  cases["fft"] = [](Sample& s) { return s.Fft(s.Input({kBatch, 2, 16})); };
   for (const Fn fn : {kAdd, kMul, kMax, kMin}) {
     const std::string name = stringifyFn(fn).str();
     const auto input = [=](Sample& s) {

@@ -48,6 +48,18 @@ Result<Index> Follow(Operation* user, const llvm::DenseMap<Value, Index>& places
   return *destination;
 }
 
+// The position along which the anchor's vectors run. A CPU scans a transposed tensor across its
+// rows.
+Dim VectorPosition(Operation* anchor, const Index& place, const TargetDescription& target) {
+  if (place.empty()) return 0;
+  const bool scans =
+      mlir::isa<ScanOp>(anchor) && target.workers == TargetDescription::Workers::kThreads;
+  auto transpose = scans ? anchor->getOperand(0).getDefiningOp<TransposeOp>() : nullptr;
+  if (!transpose) return place.back();
+  const llvm::ArrayRef<int64_t> order = transpose.getPermutation();
+  return place[llvm::find(order, std::ssize(order) - 1) - order.begin()];
+}
+
 // Whether every reader of `value` can compute it as it goes.
 bool IsReadByElement(Value value) {
   return llvm::all_of(value.getUses(), [](mlir::OpOperand& use) {
@@ -73,13 +85,13 @@ bool MayWidenImage(Operation* anchor) {
   return conv ? conv.IsDepthwise() : mlir::isa<PoolOp>(anchor);
 }
 
-Epilogue FindEpilogue(Operation* anchor, const Order& order) {
+Epilogue FindEpilogue(Operation* anchor, const Order& order, const TargetDescription& target) {
   if (mlir::isa<ScatterOp, SortOp>(anchor)) return {{anchor}, "an element may be written again"};
   if (IsAlgorithm(anchor)) return {{anchor}, "an algorithm has a kernel to itself"};
   if (mlir::isa<QuantizeOp>(anchor))
     return {{anchor}, "a matmul reads the result as a packed operand"};
   Index place = Positions("i", ShapeOf(anchor->getResult(0)));
-  const Dim column = place.empty() ? Dim() : place.back();
+  const Dim column = VectorPosition(anchor, place, target);
   llvm::DenseMap<Value, Index> places;
   std::map<int64_t, Operation*> waiting;
   Epilogue epilogue{{}, "the epilogue is as long as it may be"};

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compiler/passes/fusion/outline.h"
+#include "compiler/target/description.h"
 
 namespace ingot {
 
@@ -18,7 +19,7 @@ struct Epilogue {
   std::string stop;
 };
 
-Epilogue FindEpilogue(mlir::Operation* anchor, const Order& order);
+Epilogue FindEpilogue(mlir::Operation* anchor, const Order& order, const TargetDescription& target);
 
 // Whether it makes floats of bytes, by a cast and steps with scalars.
 bool WidensBytes(mlir::Operation* op);

@@ -36,7 +36,7 @@ struct FuseEpiloguesPass : impl::FuseEpiloguesBase<FuseEpiloguesPass> {
     }
     // Where two anchors meet in a sum the later takes it, so that neither has to wait.
     for (mlir::Operation* anchor : llvm::reverse(anchors)) {
-      Epilogue epilogue = FindEpilogue(anchor, order);
+      Epilogue epilogue = FindEpilogue(anchor, order, target);
       if (target.has_libraries && LibraryWins(anchor)) {
         const auto end =
             mlir::isa<AttentionOp>(anchor)

@@ -33,6 +33,7 @@ using mlir::Value;
 
 // Keeps kernels quick to compile.
 constexpr int64_t kMostEvaluations = 64;
+constexpr int64_t kMostParts = 31;
 // Windows up to this far apart still use most of each cache line, between them.
 constexpr int64_t kWidestWindowStride = 4;
 // In elements: a cache line, and a second-level cache.
@@ -199,6 +200,7 @@ class Group {
   void Trace(Operation* op) {
     if (!IsPointwise(op)) {
       may_widen_ = MayWidenImage(op);
+      scans_ = mlir::isa<ScanOp>(op);
       const bool is_for_library = options_.target.has_libraries && LibraryWins(op);
       has_library_epilogue_ = is_for_library && kind_ == Anchor::kContraction;
       for (mlir::OpOperand& operand : op->getOpOperands()) {
@@ -208,6 +210,7 @@ class Group {
     }
     for (const Read& read : std::vector(reads_[op->getResult(0)])) {
       ++evaluations_;
+      if (mlir::isa<ConcatOp>(op)) parts_ += op->getNumOperands();
       for (const ElementSource& source : ReadsOf(op, read.index)) {
         const bool spreads = mlir::isa<BroadcastOp, DequantizeOp, WindowsOp, GatherOp, PadOp>(op) &&
                              (!mlir::isa<PadOp>(op) || source.index.empty());
@@ -234,7 +237,12 @@ class Group {
     if (evaluations_ >= (is_free ? 4 : 1) * kMostEvaluations) {
       return "its reader is as long as a kernel may be";
     }
-    if (kind_ == Anchor::kRow && options_.target.workers == TargetDescription::Workers::kThreads &&
+    if (mlir::isa<ConcatOp>(producer) && parts_ > 0 &&
+        parts_ + producer->getNumOperands() > kMostParts) {
+      return "its reader joins as many parts as a kernel may";
+    }
+    if (kind_ == Anchor::kRow && !scans_ &&
+        options_.target.workers == TargetDescription::Workers::kThreads &&
         ScattersLongRows(producer)) {
       return "its reader would take each element from another cache line";
     }
@@ -279,11 +287,13 @@ class Group {
   const FuseProducersOptions& options_;
   bool has_library_epilogue_ = false;
   bool may_widen_ = false;
+  bool scans_ = false;
   std::vector<Operation*> members_;
   llvm::DenseSet<Operation*> private_;  // Members that nothing outside the group reads.
   std::map<int64_t, Operation*> candidates_;
   llvm::DenseMap<Value, std::vector<Read>> reads_;
   int64_t evaluations_ = 0;
+  int64_t parts_ = 0;  // Of its concats.
 };
 
 }  // namespace

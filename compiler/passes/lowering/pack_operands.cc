@@ -51,6 +51,23 @@ mlir::Value PackColumns(mlir::Operation* op, GraphBuilder& graph) {
   return graph.Packed(op->getOperand(1), BatchRankOf(op), GroupsOf(op), /*width=*/1);
 }
 
+bool HasOneRow(DotOp dot) {
+  const ElementType type = ElementOf(dot);
+  return IsFloat(type) && !IsHalf(type) && ElementOf(dot.getRhs()) == type &&
+         !dot.getRhs().getDefiningOp<UnpackOp>() &&
+         Product(ShapeOf(dot.getLhs())) == Product(dot.batch()) * Product(dot.depth());
+}
+
+// One row reads each element of the matrix once, so packing that would cost more than the matmul.
+mlir::Value AsReduction(DotOp dot, GraphBuilder& graph) {
+  const mlir::Value column =
+      graph.Reshape(dot.getLhs(), Join({dot.batch(), dot.depth(), Shape{1}}));
+  const mlir::Value terms = graph.Map(Fn::kMul, {column, dot.getRhs()});
+  const mlir::Value sums =
+      graph.Reduce(Fn::kAdd, terms, AxisRange(std::ssize(dot.batch()), RankOf(terms) - 1));
+  return graph.Reshape(sums, ShapeOf(dot));
+}
+
 }  // namespace
 
 #define GEN_PASS_DEF_PACKOPERANDS
@@ -61,6 +78,14 @@ struct PackOperandsPass : impl::PackOperandsBase<PackOperandsPass> {
 
   void Rewrite(mlir::func::FuncOp function) override {
     Constants constants;
+    if (target.rhs_layout == TargetDescription::RhsLayout::kPanels) {
+      RewriteInOrder(function, [&](mlir::Operation* op, GraphBuilder& graph) {
+        auto dot = mlir::dyn_cast<DotOp>(op);
+        return dot && HasOneRow(dot) && !constants.Contains(dot.getRhs()) ? AsReduction(dot, graph)
+                                                                          : mlir::Value();
+      });
+      constants = {};
+    }
     for (mlir::Operation& op : function.front()) {
       auto conv = mlir::dyn_cast<ConvOp>(op);
       auto gradient = mlir::dyn_cast<ConvGradientOp>(op);

@@ -1,6 +1,7 @@
 #include "compiler/codegen/cpu/emitters/elements.h"
 
 #include "compiler/codegen/cpu/emitters/streams.h"
+#include "compiler/codegen/cpu/emitters/uneven_loads.h"
 #include "compiler/codegen/cpu/language/functions.h"
 #include "compiler/codegen/cpu/language/halves.h"
 #include "compiler/codegen/kernel_source.h"
@@ -80,6 +81,10 @@ Val Elements::Load(mlir::BlockArgument operand, const Dim& offset) {
   if (!may_stray && !code_.IsVector(InLanes(offset))) {
     const Address address = code_.At(base, InLanes(offset));
     return kernel_.getTies() ? code_.Load(address) : code_.LoadInvariant(address, 1);
+  }
+  if (const Dim each = InLanes(offset);
+      code_.IsVector(each) && code_.IsVector(each - code_.LaneNumbers(lanes_.count))) {
+    return LoadUneven(code_, base, each, lanes_);
   }
   return LoadOperand(code_, kernel_, operand, AddressOfLanes(base, offset), lanes_);
 }

@@ -37,7 +37,8 @@ std::unique_ptr<Emitter> MakeTransposeEmitter(KernelOp kernel, const Target& tar
 std::unique_ptr<Emitter> MakePackEmitter(KernelOp kernel, const Target& target);
 
 std::unique_ptr<Emitter> MakeRowEmitter(KernelOp kernel, const Target& target);
-// These two give null unless the anchor is a `quantize`, or a `quantized_dot`.
+// These three give null unless the anchor is a `scan`, a `quantize`, or a `quantized_dot`.
+std::unique_ptr<Emitter> MakeScanEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeQuantizeEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeQuantizedDotEmitter(KernelOp kernel, const Target& target);
 std::unique_ptr<Emitter> MakeReductionEmitter(KernelOp kernel, const Target& target);
@@ -63,6 +64,7 @@ inline std::unique_ptr<Emitter> Emitter::For(KernelOp kernel, const Target& targ
   // clang-format off
   switch (kernel.getAnchor()) {
     case Anchor::kRow:
+      if (auto emitter = MakeScanEmitter(kernel, target)) return emitter;
       if (auto emitter = MakeQuantizeEmitter(kernel, target)) return emitter;
       return MakeRowEmitter(kernel, target);
     case Anchor::kReduction: return MakeReductionEmitter(kernel, target);

@@ -1,11 +1,10 @@
-// Softmax, normalisation and scans. A task is one row.
+// Softmax and normalisation. A task is one row.
 
 #include "compiler/codegen/cpu/emitters/access.h"
 #include "compiler/codegen/cpu/emitters/elements.h"
 #include "compiler/codegen/cpu/emitters/emitters.h"
 #include "compiler/codegen/cpu/emitters/rows.h"
 #include "compiler/codegen/cpu/emitters/streams.h"
-#include "compiler/codegen/cpu/language/functions.h"
 #include "compiler/codegen/kernel_source.h"
 
 namespace ingot::cpu {
@@ -31,8 +30,6 @@ class RowEmitter : public Emitter {
 
   void EmitTask(Code& code, const Dim& task) override {
     const Index outer = Delinearize(task, rows_);
-    if (auto scan = mlir::dyn_cast<ScanOp>(anchor_)) return EmitScan(code, scan, outer);
-
     const auto source = [&](const Lanes& lanes) {
       Elements elements(code, kernel_, lanes, length_);
       return elements.Compute(input_, Join({outer, Index{elements.position()}}));
@@ -52,23 +49,6 @@ class RowEmitter : public Emitter {
   }
 
  private:
-  void EmitScan(Code& code, ScanOp scan, const Index& outer) {
-    // A running sum in f32 would drift, and at last stall.
-    const ElementType wide = IsFloat(type_) && scan.getFn() == Fn::kAdd ? ElementType::kF64 : type_;
-    const auto cast = [&](Val value, ElementType from, ElementType to) {
-      return from == to ? value : EmitCast(code, value, from, to);
-    };
-    const Val identity = EmitScalar(code, IdentityOf(scan.getFn(), wide));
-    code.Loop(length_, {identity}, [&](const Dim& position, const State& total) {
-      Elements elements(code, kernel_);
-      const Index index = Join({outer, Index{position}});
-      const Val term = cast(elements.Compute(input_, index), type_, wide);
-      const Val next = EmitFn(code, scan.getFn(), wide, {total[0], term});
-      elements.Finish(scan, index, cast(next, wide, type_));
-      return State{next};
-    });
-  }
-
   KernelOp kernel_;
   mlir::Operation* anchor_;
   mlir::Value input_;

@@ -51,8 +51,8 @@ Outputs If(const Node& node, Builder& graph) {
   const std::string one_way = graph.UniqueName("one_way");
   if (graph.solver().IsMarked(one_way)) {
     const bool truth = HoldsInGeneral(condition);
-    graph.Require(
-        condition, truth ? 1 : 0,
+    graph.RequireZeroForRank(
+        truth ? 1 - condition : condition,
         std::format("its other branch for these sizes, which gives another rank; fix them with {}",
                     Option("dim")));
     return follow(graph, truth);

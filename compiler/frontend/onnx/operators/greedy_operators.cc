@@ -6,39 +6,44 @@
 namespace ingot::frontend::onnx {
 namespace {
 
-// The position of the first greatest element of each row, with the last axis kept.
-Term Best(Term rows, Builder& graph) { return {graph, graph.Sort(rows, 1, /*descending=*/true)}; }
-
-// rows[b, positions[b, ...], ...]
+// rows[b, ..., positions[b]], with the last axis kept.
 Term Pick(Value rows, Value positions, Builder& graph) {
-  return {graph, graph.Gather(rows, {graph.Coordinates(ShapeOf(positions), 0), positions}, 0)};
+  const int64_t last = RankOf(rows) - 1;
+  const Value turned = graph.MoveAxis(rows, last, 1);
+  const Value picked = graph.Gather(turned, {graph.Iota(ShapeOf(rows)[0]), positions}, 0);
+  return {graph, graph.InsertAxis(picked, last)};
 }
 
-// Gaussian elimination with partial pivoting.
+// Gaussian elimination by columns. The pivot is the largest element of the first row, which then
+// leaves the matrix. No columns are swapped: each free one before the pivot's changes the sign.
 Outputs Det(const Node& node, Builder& graph) {
   const Term x = node.InputOfRank(0, 2, kMostAxes);
   const Shape batch = Join({Dims(ShapeOf(x)).first(RankOf(x) - 2)});
   const Dim n = graph.Unify(ShapeOf(x)[batch.size()], ShapeOf(x).back());
   const Value square = graph.Conform(x.Widened(), Join({batch, Shape{n, n}}));
   const Value matrices = graph.Reshape(square, {Product(batch), n, n});
-  const Value ones = graph.Broadcast(graph.Scalar(ElementOf(matrices), 1), {Product(batch), 1});
+  const Value one = graph.Scalar(ElementOf(matrices), 1);
+  const Values initial = {matrices, graph.Broadcast(one, {Product(batch), n}),
+                          graph.Broadcast(one, {Product(batch), 1})};
 
-  const auto eliminate = [&](Body& body, const Dim& k, const Values& carried) {
-    const auto column = [&](Value matrix) {
-      return Term(body, body.RemoveAxis(body.SliceAxis(matrix, 2, k, 1), 2));
-    };
-    const Term rows(body, body.Coordinates(ShapeOf(column(carried[0])), 1));
-    const Term best = Best(Select(rows >= k, Abs(column(carried[0])), -1.0), body);
-    const Term order = Select(Equal(rows, k), best, Select(Equal(rows, best), rows.Lift(k), rows));
-    const Term swapped = Pick(carried[0], order, body);
-    const Term pivot(body, body.SliceAxis(column(swapped), 1, k, 1));
-    const Term factors = Select((rows > k) & ~Equal(pivot, 0.0), column(swapped) / pivot, 0.0);
-    const Term pivot_row(body, body.SliceAxis(swapped, 1, k, 1));
-    return Iteration{{swapped - pivot_row * body.InsertAxis(factors, 2),
-                      Select(Equal(best, k), pivot, -pivot) * carried[1]}};
+  const auto eliminate = [&](Body& body, const Dim&, const Values& carried) {
+    const Dim rows = ShapeOf(carried[0])[1];
+    body.RequireAtMost(1, rows);
+    const Term row(body, body.RemoveAxis(body.SliceAxis(carried[0], 1, 0, 1), 1));
+    const Term rest(body, body.SliceAxis(carried[0], 1, 1, Max(rows - 1, 0)));
+    const Term free(body, carried[1]);  // 1 for each column that has had no pivot, and else 0.
+    const Term best(body, body.Sort(Select(free > 0.0, Abs(row), -1.0), 1, /*descending=*/true));
+    const Value position = body.RemoveAxis(best, 1);
+    const Term pivot = Pick(row, position, body);
+    const Term column(body, body.Coordinates(ShapeOf(row), 1));
+    const Term passed(
+        body, body.ReduceInPlace(Fn::kMul, Select(column < best, 1.0 - free * 2.0, 1.0), {1}));
+    const Term factors = Select(~Equal(pivot, 0.0), row / pivot, 0.0);
+    return Iteration{{rest - Pick(rest, position, body) * body.InsertAxis(factors, 1),
+                      Select(~Equal(column, best), free, 0.0), pivot * passed * carried[2]}};
   };
-  const Values results = Repeat(graph, {.limit = n, .initial = {matrices, ones}}, eliminate);
-  return graph.Cast(graph.Reshape(results[1], batch), ElementOf(x));
+  const Values results = Repeat(graph, {.limit = n, .initial = initial}, eliminate);
+  return graph.Cast(graph.Reshape(results[2], batch), ElementOf(x));
 }
 
 // [..., 4]: the least coordinate on each of the two axes, and then the greatest.

@@ -160,8 +160,11 @@ Outputs Pad(const Node& node, Builder& graph) {
     high[axis] = padding(after);
     if (mode != "constant" && (low[axis] != 0 || high[axis] != 0)) {
       graph.RequireAtMost(1, kept);
-      const Term positions = Term(graph, graph.Iota(low[axis] + kept + high[axis])) - low[axis];
-      x = graph.Gather(x, {FoldInside(mode, positions, kept)}, axis);
+      const auto border = [&](const Dim& first, const Dim& count) {
+        const Term positions = Term(graph, graph.Iota(count)) + first;
+        return graph.Gather(x, {FoldInside(mode, positions, kept)}, axis);
+      };
+      x = graph.Concat({border(-low[axis], low[axis]), x, border(kept, high[axis])}, axis);
     }
   }
   const bool has_fill = node.HasInput(2) && Product(ShapeOf(node.Input(2))) != 0;

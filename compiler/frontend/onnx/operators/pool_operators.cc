@@ -140,18 +140,26 @@ Outputs Col2Im(const Node& node, Builder& graph) {
     windows.push_back(graph.Abbreviated(FloorDiv(padded.back() - extent, axis.stride) + 1));
     corner.emplace_back(axis.low);
   }
+  const Shape lookups = {Product(block), Product(windows)};
+  const Shape planes = {ShapeOf(columns)[0],
+                        graph.Abbreviated(FloorDiv(ShapeOf(columns)[1], lookups[0]))};
+  const Value checked = graph.Conform(columns, {planes[0], planes[1] * lookups[0], lookups[1]});
+  const Fn add = ElementOf(columns) == ElementType::kBool ? Fn::kMax : Fn::kAdd;
+  if (IsStatic(block)) {
+    const Value taps =
+        graph.Transpose(graph.Reshape(checked, Join({planes, lookups})), {0, 3, 2, 1});
+    const Value terms = graph.Overlaps(
+        graph.Reshape(taps, Join({Shape{planes[0]}, windows, block, Shape{planes[1]}})), window,
+        Join({Shape{planes[0]}, image}));
+    return ChannelsFirst(graph.Reduce(add, terms, AxisRange(rank + 1, 2 * rank + 1)), graph);
+  }
   Term place(graph, graph.DimValue(0));
   for (int64_t axis = 0; axis < rank; ++axis) {
     place = place * padded[axis] + TapPositions(window, windows, block, axis, graph);
   }
-  const Shape lookups = {Product(block), Product(windows)};
   const Value places = graph.Transpose(graph.Reshape(place, {lookups[1], lookups[0]}), {1, 0});
-  const Shape planes = {ShapeOf(columns)[0],
-                        graph.Abbreviated(FloorDiv(ShapeOf(columns)[1], lookups[0]))};
-  const Value checked = graph.Conform(columns, {planes[0], planes[1] * lookups[0], lookups[1]});
   const Value zeros =
       graph.Broadcast(graph.Scalar(ElementOf(columns), 0), Join({planes, Shape{Product(padded)}}));
-  const Fn add = ElementOf(columns) == ElementType::kBool ? Fn::kMax : Fn::kAdd;
   const Value sums =
       graph.Scatter(add, zeros, {places}, graph.Reshape(checked, Join({planes, lookups})), 2);
   return graph.Slice(graph.Reshape(sums, Join({planes, padded})), corner, Join({planes, image}),

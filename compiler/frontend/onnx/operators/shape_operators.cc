@@ -141,7 +141,7 @@ Outputs Reshape(const Node& node, Builder& graph) {
   Shape whole = ShapeOf(x);
   Shape part = shape;
   CancelSharedSizes(whole, part);
-  const Dim rest = FloorDiv(Product(whole), Product(part));
+  const Dim rest = open_count == 0 ? 0 : graph.Quotient(Product(whole), Product(part));
   for (auto [size, is_open] : llvm::zip(shape, open)) size = Choose(is_open, rest, size);
   Outputs outputs(graph.Regroup(x, graph.AsShape(shape)));
   outputs.ignores_rank = ignores_rank;

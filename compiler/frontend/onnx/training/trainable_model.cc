@@ -117,8 +117,11 @@ ImportedModel ImportModule(const Model& model, const ModuleRecord& record,
 ImportedModel ImportTrainable(const Model& model, const ImportOptions& options,
                               const Freezing& freezing, ImportContext& context) {
   const std::optional<ModuleRecord> record = ModuleRecord::Of(model);
-  return record ? ImportModule(model, *record, options, freezing, context)
-                : ImportOneGraph(model, options, freezing, context);
+  ImportedModel imported = record ? ImportModule(model, *record, options, freezing, context)
+                                  : ImportOneGraph(model, options, freezing, context);
+  imported.sizes = imported.training->evaluation.sizes;
+  imported.warnings = imported.sizes.pins;
+  return imported;
 }
 
 }  // namespace ingot::frontend::onnx

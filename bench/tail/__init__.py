@@ -1,0 +1,1 @@
+"""Breadth beside ONNX Runtime: many architectures, and each operator by itself."""
