@@ -83,6 +83,7 @@ Context::Context(std::shared_ptr<Workspace> workspace, const manifest::EntryPoin
       output_data_(entry_.outputs.size()),
       outputs_(entry_.outputs.size()),
       device_outputs_(entry_.outputs.size()),
+      output_pools_(entry_.outputs.size()),
       on_device_(entry_.inputs.size()) {
   FindSegments();
   updates_.reserve(entry_.states.size());
@@ -235,18 +236,31 @@ Status Context::BeginCall() {
                // A call that fails must put the states back.
                .may_return_early = entry_.states.empty(),
                .sizes = HashOfSizes()}));
+  for (size_t i = 0; i < outputs_.size(); ++i) RedirectOutput(i);
+  return {};
+}
 
-  // The kernel that makes an output writes to the caller's buffer, if that is as good as the arena.
-  for (const manifest::Port& port : entry_.outputs) {
-    const TensorView* buffer = FindBuffer(options_.buffers, port.name);
-    if (buffer != nullptr && buffer->gpu == device_.gpu() && !binding_.has_inner_symbols() &&
-        reinterpret_cast<uintptr_t>(buffer->data.data()) % kBufferAlignment == 0 &&
-        written_outputs_.contains(port.buffer) &&
-        std::cmp_equal(buffer->data.size(), binding_.value(entry_.buffers[port.buffer].bytes))) {
+// The kernel that makes an output writes it where the caller wants it, if that is as good as the
+// arena.
+void Context::RedirectOutput(size_t output) {
+  device_outputs_[output] = nullptr;
+  const manifest::Port& port = entry_.outputs[output];
+  const manifest::ExpressionId size = entry_.buffers[port.buffer].bytes;
+  if (!written_outputs_.contains(port.buffer) || binding_.is_inner(size) ||
+      binding_.value(size) <= 0 || std::ranges::count(output_buffers_, port.buffer) > 1) {
+    return;
+  }
+  const auto bytes = static_cast<size_t>(binding_.value(size));
+  if (const TensorView* buffer = FindBuffer(options_.buffers, port.name)) {
+    if (buffer->gpu == device_.gpu() && buffer->data.size() == bytes &&
+        reinterpret_cast<uintptr_t>(buffer->data.data()) % kBufferAlignment == 0) {
       placement_.Redirect(port.buffer, buffer->data);
     }
+  } else if (options_.keeps_outputs && !device_.gpu() && group().size() == 1) {
+    device_outputs_[output] = output_pools_[output].Take(bytes);
+    if (device_outputs_[output])
+      placement_.Redirect(port.buffer, {device_outputs_[output]->data(), bytes});
   }
-  return {};
 }
 
 Status Context::RunBound(std::span<std::chrono::nanoseconds> step_times) {
@@ -488,7 +502,6 @@ Status Context::FetchOutputs() {
 Status Context::KeepOnDevice(size_t output) {
   TensorView& view = outputs_[output];
   const TensorView* buffer = FindBuffer(options_.buffers, view.name);
-  device_outputs_[output] = nullptr;
   if (buffer != nullptr ? !buffer->gpu : std::ranges::count(on_device_, 1) == 0) return {};
   const Bytes made = std::exchange(output_data_[output], {});
   if (buffer == nullptr) {

@@ -17,6 +17,7 @@
 #include "runtime/comm/collectives.h"
 #include "runtime/device.h"
 #include "runtime/execution/binding.h"
+#include "runtime/execution/output_pool.h"
 #include "runtime/execution/placement.h"
 #include "runtime/execution/port_shards.h"
 #include "runtime/execution/random_inputs.h"
@@ -64,7 +65,7 @@ class Context {
   Context& serving() { return *serving_; }
 
   // If an input is on the GPU, an output that has no buffer stays there. These own such outputs of
-  // the last run, and are null for the others.
+  // the last run, and those that the options keep. They are null for the others.
   std::span<std::shared_ptr<DeviceTensor>> device_outputs() { return serving_->device_outputs_; }
 
   // Has later calls pass over the steps at these positions, on which no result of interest depends.
@@ -114,6 +115,7 @@ class Context {
   Status CheckPlaces(std::span<const TensorView> inputs);
   std::optional<uint64_t> HashOfSizes() const;
   Status BeginCall();
+  void RedirectOutput(size_t output);
   Status AgreeOnBinding(const Status& bound);
   Status RunBound(std::span<std::chrono::nanoseconds> step_times);
   Status ZeroStates();
@@ -164,6 +166,7 @@ class Context {
   std::vector<Bytes> output_data_;
   std::vector<TensorView> outputs_;
   std::vector<std::shared_ptr<DeviceTensor>> device_outputs_;
+  std::vector<OutputPool> output_pools_;
   std::set<manifest::BufferId>
       written_outputs_;             // Those in the arena that steps write under that id.
   RunOptions options_;              // Of the present call, as the next is.

@@ -78,7 +78,7 @@ struct LibraryUse {
   std::string refusal;       // Empty if the library did the work in place of the step's kernel.
 };
 
-// An output in a GPU's memory, which may outlive its model.
+// An output in memory of its own, which may outlive its model.
 class DeviceTensor {
  public:
   virtual ~DeviceTensor() = default;

@@ -187,18 +187,35 @@ std::optional<Dim> Dim::StrideOf(const Dim& symbol) const {
 }
 
 Dim Dim::Substitute(const std::function<std::optional<Dim>(const Atom&)>& replacement) const {
-  Dim sum = offset_;
+  // Nothing where the atom stays as it is.
+  const auto substitute = [&](const Atom& atom) -> std::optional<Dim> {
+    if (atom.kind == Kind::kSymbol) return replacement(atom);
+    const Dim lhs = atom.lhs.Substitute(replacement);
+    const Dim rhs = atom.rhs.Substitute(replacement);
+    if (lhs == atom.lhs && rhs == atom.rhs) return std::nullopt;
+    return Apply(atom.kind, lhs, rhs);
+  };
+  if (is_constant()) return *this;
+  std::vector<Term> sum;
   for (const Term& term : terms()) {
-    Dim product = term.coefficient;
+    Term kept{term.coefficient, {}};
+    Dim changed = 1;
     for (const AtomRef& factor : term.factors) {
-      product = product * (factor->kind == Kind::kSymbol
-                               ? replacement(*factor).value_or(Dim(factor))
-                               : Apply(factor->kind, factor->lhs.Substitute(replacement),
-                                       factor->rhs.Substitute(replacement)));
+      if (const std::optional<Dim> other = substitute(*factor)) {
+        changed = changed * *other;
+      } else {
+        kept.factors.push_back(factor);
+      }
     }
-    sum = sum + product;
+    if (changed == 1) {
+      sum.push_back(std::move(kept));
+      continue;
+    }
+    const Dim product = Sum({std::move(kept)}) * changed;
+    std::ranges::copy(product.terms(), std::back_inserter(sum));
+    sum.push_back({product.offset_, {}});
   }
-  return sum;
+  return Sum(std::move(sum), offset_);
 }
 
 Dim Dim::Substitute(const Dim& symbol, const Dim& value) const {

@@ -1,6 +1,7 @@
 // What the bounds of symbols decide: comparisons, and with them division, minima and maxima.
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <numeric>
 #include <set>
@@ -25,11 +26,51 @@ Dim Undecided(Kind kind, const Dim& lhs, const Dim& rhs, Dim::Range range) {
   return Dim(std::make_shared<const Dim::Atom>(Dim::Atom{kind, "", lhs, rhs, range}));
 }
 
+// The value of an expression where each symbol is as near to `wanted` as its bounds allow. Nothing
+// if they allow none, or if the value is out of range.
+std::optional<int64_t> ValueNear(const Dim& dim, int64_t wanted);
+
+std::optional<int64_t> ValueNear(const Dim::Atom& atom, int64_t wanted) {
+  const std::optional<int64_t> a = ValueNear(atom.lhs, wanted);
+  const std::optional<int64_t> b = ValueNear(atom.rhs, wanted);
+  if (!a || !b) return std::nullopt;
+  if (atom.kind == Kind::kMin) return std::min(*a, *b);
+  if (atom.kind == Kind::kMax) return std::max(*a, *b);
+  if (atom.kind == Kind::kSymbol) {
+    // A position goes to its end whenever the sizes are not at their least.
+    const int64_t value = wanted > 0 && !atom.rhs.is_constant() ? *b : wanted;
+    return *a <= *b ? std::optional(std::clamp(value, *a, *b)) : std::nullopt;
+  }
+  if (*b <= 0) return std::nullopt;
+  return atom.kind == Kind::kMod ? (*a % *b + *b) % *b : DivideDown(*a, *b);
+}
+
+std::optional<int64_t> ValueNear(const Dim& dim, int64_t wanted) {
+  int64_t sum = dim.offset();
+  for (const Dim::Term& term : dim.terms()) {
+    int64_t product = term.coefficient;
+    for (const Dim::AtomRef& factor : term.factors) {
+      const std::optional<int64_t> value = ValueNear(*factor, wanted);
+      if (!value || __builtin_mul_overflow(product, *value, &product)) return std::nullopt;
+    }
+    if (__builtin_add_overflow(sum, product, &sum)) return std::nullopt;
+  }
+  return sum;
+}
+
+// Most questions have the answer no, and a counterexample is far quicker than a search that fails.
+bool IsSometimesNegative(const Dim& dim) {
+  return std::ranges::any_of(std::array{1000, 0, 3}, [&](int64_t wanted) {
+    return ValueNear(dim, wanted).value_or(0) < 0;
+  });
+}
+
 // Proves dim >= 0 by replacing one atom at a time with a bound on its unfavourable side.
 bool IsKnownNonNegative(const Dim& dim, int& budget) {
   const Dim::Range range = dim.range();
   if (range.min >= 0) return true;
   if (range.max < 0 || --budget < 0 || dim.terms().size() > kMostTermsInProof) return false;
+  if (IsSometimesNegative(dim)) return false;
 
   for (const Dim::Term& term : dim.terms()) {
     for (size_t i = 0; i < term.factors.size(); ++i) {

@@ -134,7 +134,8 @@ bool Arguments::Contains(const void* address) const {
 }
 
 Output::Output(const ingot_port& port, const std::shared_ptr<DLManagedTensorVersioned>& result)
-    : Output({port.name, port.type, port.rank, result->dl_tensor.shape, result->dl_tensor.data},
+    : Output({port.name, port.type, result->dl_tensor.ndim, result->dl_tensor.shape,
+              result->dl_tensor.data},
              result) {
   is_copy_ = true;
 }

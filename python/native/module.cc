@@ -149,7 +149,7 @@ void BeginRun(PythonContext& self, Context& context, std::optional<uint64_t> num
   limits.ApplyTo(context);
 }
 
-// A run with tensors on a GPU, buffers for outputs, or a stream.
+// A run whose outputs are the caller's to keep.
 nb::dict Call(PythonContext& self, const Model& model, const Arguments& inputs, nb::handle out,
               uintptr_t stream, std::optional<uint64_t> number, const CallLimits& limits) {
   const Arguments buffers(out, Arguments::Kind::kOutputs, stream);
@@ -184,7 +184,7 @@ nb::dict Run(PythonContext& self, const Model& model, nb::handle mapping, nb::ha
              const Cancellation* cancellation) {
   const CallLimits limits(timeout, cancellation);
   const Arguments inputs(mapping, Arguments::Kind::kInputs, stream);
-  if (!out.is_none() || stream != 0 || inputs.is_on_gpu()) {
+  if (copy || !out.is_none() || stream != 0 || inputs.is_on_gpu()) {
     return Call(self, model, inputs, out.is_none() ? nb::dict() : nb::borrow(out), stream, number,
                 limits);
   }
@@ -192,10 +192,10 @@ nb::dict Run(PythonContext& self, const Model& model, nb::handle mapping, nb::ha
   const auto run = [&](Context& context) {
     BeginRun(self, context, number, limits);
     const Tensors tensors = context.Run(given);
-    const std::shared_ptr<void> lease = copy ? nullptr : self.Lease();
+    const std::shared_ptr<void> lease = self.Lease();
     std::vector<Output> outputs;
     for (const ingot_tensor& tensor : tensors) {
-      const bool is_view = !copy && tensor.bytes > 0 && !inputs.Contains(tensor.data);
+      const bool is_view = tensor.bytes > 0 && !inputs.Contains(tensor.data);
       outputs.push_back(is_view ? Output(tensor, lease) : Output(tensor));
     }
     return outputs;

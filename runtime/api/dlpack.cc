@@ -106,7 +106,7 @@ Result<ManagedTensor> Allocate(const TensorView& view, std::shared_ptr<DeviceTen
       .manager_ctx = owned.get(),
       .deleter = Delete,
       .flags = DLPACK_FLAG_BITMASK_IS_COPIED,
-      .dl_tensor = {.data = view.gpu ? owned->on_device->data() : owned->on_host.get(),
+      .dl_tensor = {.data = owned->on_device ? owned->on_device->data() : owned->on_host.get(),
                     .device = {view.gpu ? kDLCUDA : kDLCPU, view.gpu.value_or(0)},
                     .ndim = rank,
                     .dtype = DlpackType(view.type),

@@ -20,7 +20,7 @@ Result<TensorView> FromDlpack(std::string_view kind, const char* name, const DLT
 // A dense, row-major copy of an input in the host's memory, or null if it needs or can have none.
 Result<ManagedTensor> MakeDense(const char* name, const DLTensor& source);
 
-// Takes over a tensor on the GPU, and copies any other.
+// Takes over `on_device`, which holds the tensor. If that is null, it makes a copy.
 Result<ManagedTensor> ToDlpack(const TensorView& view, std::shared_ptr<DeviceTensor> on_device);
 
 }  // namespace ingot::api

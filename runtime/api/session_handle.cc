@@ -95,7 +95,7 @@ Status SessionHandle::Run(const ingot_call& call, DLManagedTensorVersioned** res
     INGOT_ASSIGN_OR_RETURN(const auto buffers, ViewsOf("output", call.outputs, call.output_count));
     if (results == nullptr && buffers.size() < output_ports_.size())
       return BadInput("`results` is a null pointer, and not every output has a buffer");
-    const Call run{.tensors = inputs, .options = {buffers, call.stream}};
+    const Call run{.tensors = inputs, .options = {buffers, call.stream, /*keeps_outputs=*/true}};
     INGOT_ASSIGN_OR_RETURN(const job::Answer answer, is_remote_ ? RunOnRanks(run) : DoLocked(run));
     std::vector<ManagedTensor> made;
     for (const TensorView& output : answer.outputs) {
@@ -104,7 +104,7 @@ Status SessionHandle::Run(const ingot_call& call, DLManagedTensorVersioned** res
       if (FindBuffer(buffers, output.name) != nullptr) continue;
       INGOT_ASSIGN_OR_RETURN(
           made.back(),
-          ToDlpack(output, output.gpu ? std::move(answer.device_outputs[position]) : nullptr));
+          ToDlpack(output, is_remote_ ? nullptr : std::move(answer.device_outputs[position])));
     }
     if (results != nullptr)
       std::ranges::transform(made, results, [](ManagedTensor& each) { return each.release(); });

@@ -14,6 +14,8 @@ struct RunOptions {
   std::span<const TensorView> buffers;
   // A CUDA stream. The run takes its turn on it, and returns without waiting if it can.
   void* stream = nullptr;
+  // Whether the caller keeps the other outputs. Large ones are then written to memory of their own.
+  bool keeps_outputs = false;
 };
 
 }  // namespace ingot

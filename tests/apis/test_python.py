@@ -288,3 +288,19 @@ def test_options_that_would_be_ignored_are_refused(bundle, tmp_path):
     options.optimized_model_filepath = str(tmp_path / "optimised.onnx")
     with pytest.raises(api.BadInputError, match="write a bundle"):
         ort.InferenceSession(bundle, options)
+
+
+def test_large_outputs_stay_the_callers_own(ingot):
+    g = Graph()
+    y = g.Neg(g.input("x", ["n"]))
+    model = api.load(ingot.compile(g.model(y=y, same=y, more=g.Abs(y))))
+    inputs = [normal(n) + i for i, n in enumerate([50_000, 50_000, 50_000, 9000, 3, 60_000])]
+    kept = []
+    for x in inputs:
+        model.run({"x": x + 1})
+        kept.append(model.run({"x": x}))
+    del model
+    for x, outputs in zip(inputs, kept, strict=True):
+        outputs["same"][:] = 0
+        np.testing.assert_array_equal(outputs["y"], -x)
+        np.testing.assert_array_equal(outputs["more"], abs(x))

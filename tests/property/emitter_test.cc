@@ -142,6 +142,34 @@ TEST_P(EmitterTest, Row) {
   });
 }
 
+TEST_P(EmitterTest, ScanDownColumns) {
+  CheckRandom(6, [](Case& c) {
+    RandomGraph graph(c);
+    const ElementType type = graph.NumberType();
+    const Value x = c.Input(type, {c.Size(1, 2), c.Size(1, 9), c.Size(1, c.Pick({40, 600}))});
+    const Value scanned = c.Scan(graph.Reducer(type), c.Transpose(x, {0, 2, 1}));
+    c.Output(c.OneIn(3) ? scanned : c.Transpose(scanned, {0, 2, 1}));
+  });
+}
+
+TEST_P(EmitterTest, OneRowTimesAnInput) {
+  CheckRandom(4, [](Case& c) {
+    BuildProduct(c, RandomGraph(c).SmallShape(c.Between(0, 1), 3), {1}, c.Size(1, 70),
+                 c.Size(1, 70));
+  });
+}
+
+// The scale is the same along each row, and vectors run over the ends of rows.
+TEST_P(EmitterTest, FlattenedRows) {
+  CheckRandom(6, [](Case& c) {
+    const Shape shape = {c.Size(1, 4), c.Symbol({3, 16, 45, 100})};
+    const Value spread =
+        c.Broadcast(c.Input(kF32, c.OneIn(2) ? Shape{shape[0], 1} : Shape{shape[1]}), shape);
+    const Value flat = c.Reshape(c.Map(kMul, {c.Input(kF32, shape), spread}), {Product(shape)});
+    c.Output(c.OneIn(2) ? c.Softmax(flat) : flat);
+  });
+}
+
 TEST_P(EmitterTest, Reduction) {
   CheckRandom(40, [](Case& c) {
     RandomGraph graph(c);
@@ -171,9 +199,9 @@ TEST_P(EmitterTest, Pooling) {
     RandomGraph graph(c);
     const ElementType type = graph.NumberType();
     const int64_t rank = c.Between(1, 3);
-    const Value image = graph.Operand(type, Image(graph, rank, c.Size(1, 40)), 1);
+    const Value image = graph.Operand(type, Image(graph, rank, c.Size(1, c.Pick({4, 40, 40}))), 1);
     const Value pooled =
-        c.Pool(graph.Reducer(type), image, graph.RandomWindow(rank, rank == 1 ? 9 : 3));
+        c.Pool(graph.Reducer(type), image, graph.RandomWindow(rank, rank < 3 ? 9 : 3));
     c.Output(c.OneIn(2) ? pooled : graph.Epilogue(graph.Clamped(pooled)));
   });
 }

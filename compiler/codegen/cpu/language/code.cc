@@ -41,6 +41,19 @@ Code::Code(mlir::ModuleOp module, const std::string& name, Dims symbols, Target 
   }
 }
 
+// Lasts while the body of a loop or a branch is emitted. What that computes is of no use after it.
+class Code::Scope {
+ public:
+  explicit Scope(Code& code) : code_(code), guard_(code.builder_) {
+    code_.computed_.emplace_back();
+  }
+  ~Scope() { code_.computed_.pop_back(); }
+
+ private:
+  Code& code_;
+  mlir::OpBuilder::InsertionGuard guard_;
+};
+
 Val Code::Argument(unsigned position) { return Wrap(entry_->getArgument(position)); }
 
 State Code::Wrap(mlir::ValueRange values) {
@@ -68,7 +81,7 @@ Address Code::Scratch(const Dim& byte_offset, ElementType type) {
 void Code::ForEachTask(const Dim& tasks, llvm::function_ref<void(const Dim&)> body) {
   auto loop = builder_.create<scf::ForOp>(Argument(kBegin).value(), Argument(kEnd).value(),
                                           Integer(1).value());
-  const mlir::OpBuilder::InsertionGuard guard(builder_);
+  const Scope scope(*this);
   builder_.setInsertionPointToStart(loop.getBody());
   body(Bind(Wrap(loop.getInductionVar()), tasks));
 }
@@ -105,7 +118,6 @@ Val Code::Integer(int64_t value, ElementType type) {
 
 Val Code::Evaluate(const Dim::Atom& atom) {
   using Kind = Dim::Atom::Kind;
-  if (atom.kind == Kind::kSymbol) return symbols_.at(atom.name);
   const Val lhs = Evaluate(atom.lhs);
   if (atom.kind == Kind::kMin) return AtMost(lhs, Evaluate(atom.rhs));
   if (atom.kind == Kind::kMax) return AtLeast(lhs, Evaluate(atom.rhs));
@@ -122,14 +134,32 @@ Val Code::Evaluate(const Dim::Atom& atom) {
   return Select(negative, quotient - 1, quotient);
 }
 
+// An unrolled tile asks for the same positions many times, and LLVM is slow to merge the copies.
 Val Code::Evaluate(const Dim& dim) {
-  Val sum = Integer(0);
-  for (const Dim::Term& term : dim.terms()) {
-    Val product = Integer(term.coefficient);
-    for (const Dim::AtomRef& factor : term.factors) product = product * Evaluate(*factor);
-    sum = sum + product;
+  if (dim.is_constant()) return Integer(dim.constant());
+  if (const Dim::Atom* symbol = dim.AsSymbol()) return symbols_.at(symbol->name);
+  for (const std::map<Dim, Val>& scope : computed_) {
+    if (const auto known = scope.find(dim); known != scope.end()) return known->second;
   }
-  return sum + Integer(dim.offset());
+  const Val value = dim.AsAtom() != nullptr ? Evaluate(*dim.AsAtom()) : EvaluateSum(dim);
+  return computed_.back()[dim] = value;
+}
+
+Val Code::EvaluateSum(const Dim& dim) {
+  if (dim.offset() != 0) {
+    const Val variable = Evaluate(dim - dim.offset());
+    return variable + Integer(dim.offset());
+  }
+  Val sum;
+  for (const Dim::Term& term : dim.terms()) {
+    Val product = term.coefficient != 1 ? Integer(term.coefficient) : Val();
+    for (const Dim::AtomRef& factor : term.factors) {
+      const Val next = Evaluate(Dim(factor));
+      product = product ? product * next : next;
+    }
+    sum = sum ? sum + product : product;
+  }
+  return sum;
 }
 
 Dim Code::Bind(Val position, const Dim& extent) {
@@ -182,7 +212,7 @@ State Code::Loop(const Dim& count, State state,
   auto loop = builder_.create<scf::ForOp>(
       zero.value(), Evaluate(count).value(), one.value(), Unwrap(state),
       [](mlir::OpBuilder&, mlir::Location, mlir::Value, mlir::ValueRange) {});
-  const mlir::OpBuilder::InsertionGuard guard(builder_);
+  const Scope scope(*this);
   builder_.setInsertionPointToStart(loop.getBody());
   const State next =
       body(Bind(Wrap(loop.getInductionVar()), count), Wrap(loop.getRegionIterArgs()));
@@ -201,7 +231,7 @@ State Code::While(const State& state, llvm::function_ref<State(const State&)> bo
       [](mlir::OpBuilder& builder, mlir::Location place, mlir::ValueRange next) {
         builder.create<scf::YieldOp>(place, next);
       });
-  const mlir::OpBuilder::InsertionGuard guard(builder_);
+  const Scope scope(*this);
   builder_.setInsertionPointToStart(loop.getBeforeBody());
   const auto next = Unwrap(body(Wrap(loop.getBeforeArguments())));
   builder_.create<scf::ConditionOp>(next.front(), mlir::ValueRange(next).drop_front());
@@ -220,6 +250,7 @@ State Code::If(Val condition, llvm::function_ref<State()> then,
     const mlir::OpBuilder::InsertionGuard guard(builder_);
     for (const auto [region, result, branch] :
          llvm::zip(regions, results, std::array{then, otherwise})) {
+      const Scope scope(*this);
       builder_.createBlock(&region);
       result = branch();
     }

@@ -112,10 +112,13 @@ class Code {
   Val CallPerLane(const std::string& function, llvm::ArrayRef<Val> arguments);
 
  private:
+  class Scope;
+
   Val Argument(unsigned position);
   Val Wrap(mlir::Value value) { return {&builder_, value}; }
   State Wrap(mlir::ValueRange values);
   Val Evaluate(const Dim::Atom& atom);
+  Val EvaluateSum(const Dim& dim);
   mlir::Type MemoryType(ElementType type);
   Val FromMemory(Val stored, ElementType type);
   Val ToMemory(Val value, ElementType type);
@@ -127,6 +130,7 @@ class Code {
   int64_t smallest_uncached_result_ = 32 << 20;
   std::map<std::string, Val> symbols_;
   std::map<size_t, Val> buffers_;
+  std::vector<std::map<Dim, Val>> computed_{1};  // For each scope that is open.
 };
 
 }  // namespace ingot::cpu
