@@ -490,12 +490,22 @@ Status Context::FetchOutputs() {
   for (size_t i = 0; i < outputs_.size(); ++i) {
     if (outputs_[i].gpu) continue;
     const TensorView* buffer = FindBuffer(options_.buffers, outputs_[i].name);
-    outputs_[i].data = buffer != nullptr ? buffer->data : output_data_[i];
+    outputs_[i].data = buffer != nullptr ? buffer->data : KeptOnHost(i);
     if (outputs_[i].data.data() != output_data_[i].data()) {
       std::ranges::copy(output_data_[i], const_cast<std::byte*>(outputs_[i].data.data()));
     }
   }
   return shards_.AssembleOutputs(outputs_);
+}
+
+// Where the caller is to find an output for which it has given no buffer.
+Bytes Context::KeptOnHost(size_t output) {
+  const Bytes made = output_data_[output];
+  std::shared_ptr<DeviceTensor>& block = device_outputs_[output];
+  if (block == nullptr && options_.keeps_outputs && group().size() == 1) {
+    block = output_pools_[output].Take(made.size());
+  }
+  return block != nullptr ? Bytes(block->data(), made.size()) : made;
 }
 
 // If the output is to stay on the GPU, puts it where it belongs and leaves nothing to fetch.

@@ -134,6 +134,7 @@ class Context {
   Status CopyToParameter(const manifest::CopyStep& step);
   Status ShapeOutputs(bool skips_inner = false);
   Status FetchOutputs();
+  Bytes KeptOnHost(size_t output);
   Status KeepOnDevice(size_t output);
   Poller* poller() const { return writes_parameters_ ? nullptr : workspace_->poller(); }
   void LookUp(std::span<const manifest::ExpressionId> ids, std::vector<int64_t>& values) const;

@@ -434,7 +434,7 @@ def _control() -> Iterator[tuple[str, Build]]:
 
 RANDOM = "Bernoulli", "Multinomial", "Random"
 # ONNX Runtime lacks their newest versions.
-_ONLY_IN_OLDER_OPSETS = *RANDOM, "MaxRoiPool"
+_ONLY_IN_OLDER_OPSETS = *RANDOM, "MaxRoiPool", "RoiAlign"
 _FAMILIES = _elementwise, _reductions, _movement, _selection, _signals, _images, _matrices, _control
 CASES: dict[str, Build] = {name: build for family in _FAMILIES for name, build in family()}
 

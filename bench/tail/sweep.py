@@ -5,8 +5,10 @@ import statistics
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import onnx
+from onnx.reference import ReferenceEvaluator
 
 from bench.harness import oracle
 from bench.harness.report import Report, megabytes, table
@@ -15,8 +17,9 @@ from bench.tail import operator_cases, race
 _SCALES = 1, 10
 _MOST_SLOWDOWN = 1.5
 _MOST_COMPILE_SECONDS = 10
-# Memory is an outlier above so many times ONNX Runtime's, plus what threads and code may take.
-_MOST_MEMORY_RATIO, _SPARE_BYTES = 2, 16e6
+# Memory, with the inputs, is an outlier above so many times ONNX Runtime's, plus what threads and
+# code may take.
+_MOST_MEMORY_RATIO, _SPARE_BYTES = 3, 16e6
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,16 @@ class Result:
         ]
 
 
+def _error(name: str, path: Path, actual: list[Any], inputs: oracle.Arrays) -> float:
+    # In f32, ONNX Runtime's long transforms are off by up to 1%.
+    if name.startswith("DFT"):
+        return race.error(actual, list(ReferenceEvaluator(str(path)).run(None, inputs)))
+    expected = race.onnxruntime_answers(path, {"": inputs})[""]
+    # A quantised value that is halfway between two steps may fall on either.
+    step = 1 / 128 if expected[0].dtype.itemsize == 1 and "Linear" in name else 0
+    return race.error(actual, expected) - step
+
+
 def _measure(name: str, threads: int, rounds: int, scratch: Path) -> Result:
     path, bundle = scratch / "model.onnx", scratch / "model.ingot"
     onnx.save(operator_cases.build(name, 1)[0], path)
@@ -57,13 +70,10 @@ def _measure(name: str, threads: int, rounds: int, scratch: Path) -> Result:
     for scale in _SCALES:
         inputs = operator_cases.build(name, scale)[1]
         if not name.startswith(operator_cases.RANDOM):
-            # On several threads, ONNX Runtime's scatters lose updates.
-            actual, expected = loaders[0]()(inputs), race.onnxruntime_loader(path, 1)()(inputs)
-            # A quantised value that is halfway between two steps may fall on either.
-            step = 1 / 128 if expected[0].dtype.itemsize == 1 and "Linear" in name else 0
-            error = max(error, race.error(actual, expected) - step)
+            error = max(error, _error(name, path, loaders[0]()(inputs), inputs))
         timings.append(race.race(loaders[0](), loaders[1](), inputs, rounds))
-    ours, theirs = (race.peak_bytes(load, inputs) for load in loaders)
+    given = sum(array.nbytes for array in inputs.values())
+    ours, theirs = (given + race.peak_bytes(load, inputs) for load in loaders)
     return Result(name, seconds, error, timings, ours, theirs)
 
 

@@ -22,8 +22,10 @@ struct Location {
 };
 Location Locate(mlir::Value tensor, Index index);
 
-// How many loads and guards in computing `tensor` would go lane by lane along `position`.
-int64_t CountScatteredReads(mlir::Value tensor, const Index& index, const Dim& position);
+// How many loads and guards in computing `tensor` would go lane by lane along `position`. A load
+// does if its elements are more than `widest_stride` apart.
+int64_t CountScatteredReads(mlir::Value tensor, const Index& index, const Dim& position,
+                            int64_t widest_stride = 1);
 
 // Whether the element of `tensor` at `index` may change with `position`.
 bool VariesAlong(mlir::Value tensor, const Index& index, const Dim& position);

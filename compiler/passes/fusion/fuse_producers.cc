@@ -56,6 +56,8 @@ struct Read {
   Dim other_channel;
   // Whether a `gather` may pick the pages of the tensor.
   bool may_be_paged = false;
+  // Whether a `gather` picks whole rows of it, and about as many as it has.
+  bool is_sampled = false;
 
   bool operator==(const Read&) const = default;
 };
@@ -95,6 +97,18 @@ bool ScattersLongRows(Operation* op) {
   const Shape& shape = ShapeOf(transpose.getInput());
   const Dim stride = Product(Dims(shape).subspan(transpose.getPermutation().back() + 1));
   return Typical(stride) >= kWideStride && Ample(Product(shape)) >= kLeastUncachedElements;
+}
+
+// As where an image is read at the points of a grid, with all of its channels.
+bool SamplesRows(GatherOp gather) {
+  const Dims input = ShapeOf(gather.getInput());
+  return gather.getAxis() + gather.getIndices().size() < input.size() &&
+         4 * Typical(Product(ShapeOf(gather))) >= Typical(Product(input));
+}
+
+bool MovesLastAxis(Operation* op) {
+  auto transpose = mlir::dyn_cast<TransposeOp>(op);
+  return transpose && RankOf(transpose) > 0 && transpose.getPermutation().back() != RankOf(transpose) - 1;
 }
 
 // How the emitter of `anchor` reads one of its operands.
@@ -221,6 +235,9 @@ class Group {
           below.may_be_paged = false;
           if (source.tensor != gather.getInput()) below = {source.index};
         }
+        if (auto gather = mlir::dyn_cast<GatherOp>(op)) {
+          below.is_sampled = source.tensor == gather.getInput() && SamplesRows(gather);
+        }
         AddRead(source.tensor, below);
       }
     }
@@ -244,6 +261,9 @@ class Group {
     if (kind_ == Anchor::kRow && !scans_ &&
         options_.target.workers == TargetDescription::Workers::kThreads &&
         ScattersLongRows(producer)) {
+      return "its reader would take each element from another cache line";
+    }
+    if (MovesLastAxis(producer) && llvm::any_of(reads, std::mem_fn(&Read::is_sampled))) {
       return "its reader would take each element from another cache line";
     }
     if (is_free) {

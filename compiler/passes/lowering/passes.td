@@ -98,6 +98,7 @@ def SplitWindows : GraphPass<"split-windows"> {
   let description = [{
     Overlapping windows then share their work, so a window of k by k takes 2k steps. On an image of
     very few channels, each axis becomes element-wise work on shifted copies, which fills a vector.
+    So it does on a channels-first image that nothing else needs transposed.
 
     ```mlir
     func.func @predict(%x: !ingot.tensor<f32[1, 20, 20, 64]>) -> !ingot.tensor<f32[1, 12, 12, 64]> {
@@ -111,8 +112,8 @@ def SplitWindows : GraphPass<"split-windows"> {
 
     ```mlir
     func.func @predict(%arg0: f32[1, 20, 20, 64]) -> f32[1, 12, 12, 64] {
-      %0 = ingot.pool max %arg0 sizes [1, 9] strides [1, 1] dilations [1, 1] low [0, 0] high [0, 0] : (f32[1, 20, 20, 64]) -> f32[1, 20, 12, 64]
-      %1 = ingot.pool max %0 sizes [9, 1] strides [1, 1] dilations [1, 1] low [0, 0] high [0, 0] : (f32[1, 20, 12, 64]) -> f32[1, 12, 12, 64]
+      %0 = ingot.pool max %arg0 sizes [9, 1] strides [1, 1] dilations [1, 1] low [0, 0] high [0, 0] : (f32[1, 20, 20, 64]) -> f32[1, 12, 20, 64]
+      %1 = ingot.pool max %0 sizes [1, 9] strides [1, 1] dilations [1, 1] low [0, 0] high [0, 0] : (f32[1, 12, 20, 64]) -> f32[1, 12, 12, 64]
       return %1 : f32[1, 12, 12, 64]
     }
     ```

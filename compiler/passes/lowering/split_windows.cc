@@ -13,6 +13,7 @@ constexpr int64_t kPassCost = 8;
 // A window kernel has a channel in each lane, so with this few it wastes most of them.
 constexpr int64_t kMostThinChannels = 4;
 constexpr int64_t kMostUnrolledTaps = 24;
+constexpr int64_t kWidestPlanarStride = 2;
 
 int64_t TapsOf(const Window& window) {
   int64_t taps = 1;
@@ -20,11 +21,11 @@ int64_t TapsOf(const Window& window) {
   return taps;
 }
 
-// For each element of the result. The last axis goes first.
+// For each element of the result.
 int64_t CostByAxes(const Window& window) {
   int64_t cost = -kPassCost;
   int64_t elements = 1;
-  for (const WindowAxis& axis : window) {
+  for (const WindowAxis& axis : llvm::reverse(window)) {
     cost += elements * (axis.size + kPassCost);
     elements *= axis.stride;
   }
@@ -46,22 +47,44 @@ Value CombineShifted(Fn fn, Value image, Window window, int64_t axis, GraphBuild
   return result;
 }
 
-Value Split(PoolOp pool, GraphBuilder& graph) {
-  const Window window = pool.window();
-  const Dim& channels = ShapeOf(pool).back();
-  const bool is_thin = IsKnownAtMost(channels, kMostThinChannels);
-  // Half types would be rounded between the terms.
-  const bool rounds = pool.getFn() == Fn::kAdd && IsHalf(ElementOf(pool));
-  if (rounds || (!is_thin && TapsOf(window) <= CostByAxes(window))) return {};
-  Value image = pool.getInput();
-  for (int64_t axis = std::ssize(window) - 1; axis >= 0; --axis) {
+Value ByAxes(Fn fn, Value image, const Window& window, GraphBuilder& graph) {
+  const bool is_thin = IsKnownAtMost(ShapeOf(image).back(), kMostThinChannels);
+  for (int64_t axis = 0; axis < std::ssize(window); ++axis) {
     Window one(window.size());
     one[axis] = window[axis];
-    image = is_thin && one[axis].size <= kMostUnrolledTaps
-                ? CombineShifted(pool.getFn(), image, one, axis, graph)
-                : graph.Pool(pool.getFn(), image, one);
+    image = is_thin && one[axis].size <= kMostUnrolledTaps ? CombineShifted(fn, image, one, axis, graph)
+                                                           : graph.Pool(fn, image, one);
   }
-  return ShapeOf(image) == ShapeOf(pool) ? image : Value();
+  return image;
+}
+
+// Whether the image is channels-last only for this pool's sake. Each plane is then better taken for
+// an image of one channel.
+bool IsPlanar(PoolOp pool) {
+  auto transpose = pool.getInput().getDefiningOp<TransposeOp>();
+  Sizes order = AxisRange(0, RankOf(pool));
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return transpose && transpose->hasOneUse() && transpose.getPermutation() == llvm::ArrayRef(order) &&
+         llvm::all_of(pool->getUsers(), llvm::IsaPred<TransposeOp>) &&
+         pool.window().back().stride <= kWidestPlanarStride;
+}
+
+Value Split(PoolOp pool, GraphBuilder& graph) {
+  // Half types would be rounded between the terms.
+  if (pool.getFn() == Fn::kAdd && IsHalf(ElementOf(pool))) return {};
+  const Window window = pool.window();
+  const Dims shape = ShapeOf(pool);
+  Value result;
+  if (IsPlanar(pool) && llvm::all_of(window, [](auto& axis) { return axis.size <= kMostUnrolledTaps; })) {
+    const Value planes = pool.getInput().getDefiningOp()->getOperand(0);
+    const Shape thin = Join({Shape{shape[0] * shape.back()}, Dims(ShapeOf(planes)).subspan(2), Shape{1}});
+    const Value pooled = ByAxes(pool.getFn(), graph.Reshape(planes, thin), window, graph);
+    const Shape whole = Join({Shape{shape[0], shape.back()}, Dims(ShapeOf(pooled)).subspan(1, window.size())});
+    result = graph.MoveAxis(graph.Reshape(pooled, whole), 1, RankOf(pool) - 1);
+  } else if (IsKnownAtMost(shape.back(), kMostThinChannels) || CostByAxes(window) < TapsOf(window)) {
+    result = ByAxes(pool.getFn(), pool.getInput(), window, graph);
+  }
+  return result && ShapeOf(result) == ShapeOf(pool) ? result : Value();
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 // RUN: ingot-opt %s --split-windows | FileCheck %s
 
 // CHECK-LABEL: @large
-// CHECK: ingot.pool max %arg0 sizes [1, 13] {{.*}} low [0, 6]
-// CHECK: ingot.pool max {{.*}} sizes [13, 1] {{.*}} low [6, 0]
+// CHECK: ingot.pool max %arg0 sizes [13, 1] {{.*}} low [6, 0]
+// CHECK: ingot.pool max {{.*}} sizes [1, 13] {{.*}} low [0, 6]
 func.func @large(%x: !ingot.tensor<f32[1, 20, 20, 64]>) -> !ingot.tensor<f32[1, 20, 20, 64]> {
   %0 = ingot.pool max %x sizes [13, 13] strides [1, 1] dilations [1, 1] low [6, 6] high [6, 6]
       : (f32[1, 20, 20, 64]) -> f32[1, 20, 20, 64]

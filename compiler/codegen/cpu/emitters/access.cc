@@ -2,6 +2,7 @@
 
 #include <cassert>
 
+#include "compiler/codegen/cpu/emitters/uneven_loads.h"
 #include "compiler/codegen/cpu/language/functions.h"
 #include "ops/reads.h"
 
@@ -39,7 +40,9 @@ size_t ChooseVectorAxes(mlir::Value tensor, size_t most, int64_t lanes) {
                               Delinearize(position, shape.last(axes))});
     const int64_t elements =
         std::max<int64_t>(length.is_constant() ? length.constant() : 100 * axes, 1);
-    const int64_t per_vector = 2 + 2 * lanes * CountScatteredReads(tensor, index, position);
+    const int64_t per_vector =
+        2 + 4 * CountScatteredReads(tensor, index, position) +
+        (2 * lanes - 4) * CountScatteredReads(tensor, index, position, kWidestShuffledStride);
     return static_cast<double>(CeilDiv(elements, lanes).constant() * per_vector + 4) /
            static_cast<double>(elements);
   };

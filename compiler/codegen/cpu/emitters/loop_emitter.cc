@@ -4,11 +4,20 @@
 #include "compiler/codegen/cpu/emitters/access.h"
 #include "compiler/codegen/cpu/emitters/elements.h"
 #include "compiler/codegen/cpu/emitters/emitters.h"
+#include "ops/reads.h"
 
 namespace ingot::cpu {
 namespace {
 
 constexpr int64_t kVectorsPerTask = 128;
+
+// Such as logic on masks. Nothing wider than a byte then needs a lane.
+bool IsOnBytes(KernelOp kernel) {
+  const auto is_byte = [](mlir::Value tensor) { return ByteSize(ElementOf(tensor)) == 1; };
+  return llvm::all_of(*kernel.getBody(), [&](mlir::Operation& op) {
+    return mlir::isa<MapOp, YieldOp>(op) && llvm::all_of(op.getOperands(), is_byte);
+  });
+}
 
 class LoopEmitter : public Emitter {
  public:
@@ -23,6 +32,7 @@ class LoopEmitter : public Emitter {
     outer_ = shape.first(shape.size() - axes);
     run_ = shape.last(axes);
     if (Product(run_) == 1) lanes_ = 1;
+    if (Typical(Product(run_)) >= target.vector_bytes() && IsOnBytes(kernel)) lanes_ = target.vector_bytes();
     stretches_ = CeilDiv(Product(run_), kVectorsPerTask * lanes_);
   }
 

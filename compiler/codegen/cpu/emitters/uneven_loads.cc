@@ -5,8 +5,6 @@
 namespace ingot::cpu {
 namespace {
 
-constexpr int64_t kWidestShuffledStride = 4;
-
 // An offset as it is while all lanes lie in one row: div(i + lane, n) is then div(i, n).
 class WithinRow {
  public:
@@ -50,29 +48,36 @@ class WithinRow {
 };
 
 // The last of the loads ends at the last element that is wanted, so that none strays.
-Val LoadByShuffles(Code& code, Address first, int64_t stride, int64_t count) {
+Val LoadByShuffles(Code& code, Address first, int64_t stride, const Lanes& lanes) {
+  const int64_t count = lanes.count;
+  const auto shuffle = [&](Val a, Val b, llvm::function_ref<int64_t(int64_t)> source) {
+    return Shuffle(a, b, llvm::map_to_vector(llvm::seq(count), source));
+  };
   const int64_t span = std::abs(stride) * (count - 1) + 1;
-  const int64_t low = stride < 0 ? 1 - span : 0;
   Val result;
   for (int64_t covered = 0; covered < span; covered += count) {
-    const int64_t start = low + std::min(covered, span - count);
-    const Val part = code.Load(code.At(first, start), count);
-    const auto pick = [&](int64_t lane) {
+    const int64_t start = (stride < 0 ? 1 - span : 0) + std::min(covered, span - count);
+    Val mask;
+    if (lanes.mask) {
+      const Val none = code.Integer(0, ElementType::kBool).Spread(count);
+      mask = shuffle(lanes.mask.Spread(count), none,
+                     [&](int64_t i) { return (start + i) % stride == 0 ? (start + i) / stride : count; });
+    }
+    const Val part = code.Load(code.At(first, start), count, mask);
+    result = shuffle(result ? result : part, part, [&](int64_t lane) {
       const int64_t place = lane * stride - start;
       return place >= 0 && place < count ? count + place : lane;
-    };
-    result = Shuffle(result ? result : part, part, llvm::map_to_vector(llvm::seq(count), pick));
+    });
   }
   return result;
 }
 
-// The step from one lane to the next, if plain loads can take it.
+// The step from one lane to the next, if plain loads can take it. Where all lanes are masked off,
+// their one address may be stray.
 std::optional<int64_t> PlainStride(const Dim& offset, const Dim& lane, const Lanes& lanes) {
   const std::optional<Dim> stride = offset.StrideOf(lane);
-  if (!stride || !stride->is_constant()) return std::nullopt;
-  const bool is_plain =
-      lanes.mask ? *stride == 1 : std::abs(stride->constant()) <= kWidestShuffledStride;
-  return is_plain ? std::optional(stride->constant()) : std::nullopt;
+  if (!stride || !stride->is_constant() || (*stride == 0 && lanes.mask)) return std::nullopt;
+  return std::abs(stride->constant()) <= kWidestShuffledStride ? std::optional(stride->constant()) : std::nullopt;
 }
 
 }  // namespace
@@ -94,7 +99,7 @@ Val LoadUneven(Code& code, Address base, const Dim& offset, const Lanes& lanes) 
     const Address first = code.At(base, even - *stride * lane);
     if (*stride == 0) return State{code.Load(first).Spread(lanes.count)};
     return State{*stride == 1 ? code.Load(first, lanes.count, lanes.mask)
-                              : LoadByShuffles(code, first, *stride, lanes.count)};
+                              : LoadByShuffles(code, first, *stride, lanes)};
   };
   if (row.guards().empty()) return load()[0];
   Val is_within = code.IsNonNegative(row.guards().front());

@@ -8,6 +8,8 @@
 
 namespace ingot::cpu {
 
+inline constexpr int64_t kWidestShuffledStride = 4;
+
 // The elements at `offset` from `base`, where `offset` mentions the code's LaneNumbers.
 Val LoadUneven(Code& code, Address base, const Dim& offset, const Lanes& lanes);
 

@@ -61,7 +61,7 @@ Val OfFloats(Code& code, Fn fn, Val a, Val b) {
     case kCeil: return a.Apply<math::CeilOp>();
     case kRound: return a.Apply<math::RoundEvenOp>();
     case kSqrt: return Sqrt(a);
-    case kExp: return Exp(a);
+    case kExp: return a.lanes() == 16 && code.target().level == CpuLevel::kV4 ? ExpByScaling(a) : Exp(a);
     case kLog: return Log(a);
     case kAtan: return AtanOfF32(a);
     case kTanh: return Tanh(a);

@@ -74,6 +74,18 @@ Val Exp(Val x) {
   return scaled * PowerOfTwo(rest);
 }
 
+Val ExpByScaling(Val x) {
+  constexpr double kCurrentRounding = 4;
+  x = AtLeast(x, x.Like(-105));
+  x = AtMost(x, x.Like(89));
+  const Val n = Polynomial(x, {log2e, kRounder}) - kRounder;
+  const Val remainder = ExpRemainder(x, n);
+  const Val rounding = x.Reinterpret().Like(kCurrentRounding);
+  const Val all = rounding.Like(-1).Convert<mlir::arith::TruncIOp>(x.builder().getI16Type());
+  return CallIntrinsic("llvm.x86.avx512.mask.scalef.ps.512", x.value().getType(),
+                       {remainder, n, remainder, all, rounding});
+}
+
 Val ExpOfNonPositive(Val x) {
   x = AtLeast(x, x.Like(-88));
   const Val rounded = Polynomial(x, {log2e, kRounder});

@@ -11,6 +11,8 @@
 namespace ingot::cpu {
 
 Val Exp(Val x);
+// The same for a whole vector of AVX-512, which scales by a power of two in one instruction.
+Val ExpByScaling(Val x);
 // Quicker, for x <= 0. Results that would be subnormal may be 0.
 Val ExpOfNonPositive(Val x);
 Val Log(Val x);
