@@ -393,7 +393,9 @@ Status Context::Execute(const manifest::JumpStep& step, Cursor& at) {
 }
 
 Status Context::Execute(const manifest::CheckStep& step, Cursor& at) {
-  return binding_.value(step.condition) == 0 ? Status() : BadInput("{}", step.message);
+  if (binding_.value(step.condition) == 0) return {};
+  const std::string sizes = binding_.SymbolsText();
+  return BadInput("{}{}{}", step.message, sizes.empty() ? "" : "; the call is", sizes);
 }
 
 Status Context::Execute(const manifest::CollectiveStep& step, Cursor& at) {

@@ -15,7 +15,8 @@ Location Locate(mlir::Value tensor, Index index) {
   return {mlir::cast<mlir::BlockArgument>(tensor), Linearize(index, ShapeOf(tensor))};
 }
 
-int64_t CountScatteredReads(mlir::Value tensor, const Index& index, const Dim& position, int64_t widest_stride) {
+int64_t CountScatteredReads(mlir::Value tensor, const Index& index, const Dim& position,
+                            int64_t widest_stride) {
   int64_t count = 0;
   std::set<std::pair<const void*, Index>> seen;
   for (std::vector<ElementSource> reads = {{tensor, index}}; !reads.empty();) {
@@ -33,7 +34,9 @@ int64_t CountScatteredReads(mlir::Value tensor, const Index& index, const Dim& p
     } else {
       const std::optional<Dim> stride =
           Linearize(read.index, ShapeOf(read.tensor)).StrideOf(position);
-      if (!stride || !stride->is_constant() || stride->constant() < 0 || stride->constant() > widest_stride) ++count;
+      if (!stride || !stride->is_constant() || stride->constant() < 0 ||
+          stride->constant() > widest_stride)
+        ++count;
     }
   }
   return count;

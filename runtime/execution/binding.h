@@ -45,6 +45,8 @@ class Binding {
   // The symbols that the inputs and states bind. The ranks of a job must agree on these.
   uint64_t HashOfDimensions() const;
   std::map<std::string, std::string> DimensionsByName() const;
+  // " at batch = 2, seq = 5", or nothing if there are none.
+  std::string SymbolsText() const;
 
  private:
   // An input or a state, as the entry point declares it.
@@ -67,7 +69,6 @@ class Binding {
   Status CheckShape(size_t position) const;
   Status CheckRequirements() const;
   Status Mismatch(size_t position, std::string_view detail) const;
-  std::string SymbolsText() const;
   std::string Conflict(size_t position, size_t axis, size_t symbol) const;
   std::string OutOfBounds(size_t position, size_t axis, size_t symbol) const;
 

@@ -52,7 +52,7 @@ def test_what_a_branch_needs_binds_only_that_branch(ingot):
     bundle = ingot.compile(g.model(y=y))
     inputs = {"a": normal(3), "b": normal(5)}
     assert_close(ingot.run(bundle, inputs | {"flag": NO}), {"y": -normal(3)})
-    assert "'choice' needs" in ingot.run_refusal(bundle, inputs | {"flag": YES})
+    assert "needs m to be 1, or to equal n" in ingot.run_refusal(bundle, inputs | {"flag": YES})
     inputs = {"a": normal(3), "b": normal(3), "flag": YES}
     assert_close(ingot.run(bundle, inputs), {"y": 2 * normal(3)})
 

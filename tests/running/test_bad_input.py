@@ -71,7 +71,7 @@ def test_scan_whose_first_state_does_not_fit_its_body(ingot):
     y = g.Scan(
         g.input("first", [1]), g.input("x", [3, 2]), body=body.body(total), num_scan_inputs=1
     )
-    assert "starts as f32[1]" in ingot.compile_refusal(g.model(y=y))
+    assert "starts as f32[1]" in ingot.compile_refusal(g.model(y=y), "--assume-equal-dims")
 
 
 def test_graph_text_that_cannot_be_printed_back(ingot, tmp_path):

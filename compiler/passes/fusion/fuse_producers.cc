@@ -108,7 +108,8 @@ bool SamplesRows(GatherOp gather) {
 
 bool MovesLastAxis(Operation* op) {
   auto transpose = mlir::dyn_cast<TransposeOp>(op);
-  return transpose && RankOf(transpose) > 0 && transpose.getPermutation().back() != RankOf(transpose) - 1;
+  return transpose && RankOf(transpose) > 0 &&
+         transpose.getPermutation().back() != RankOf(transpose) - 1;
 }
 
 // How the emitter of `anchor` reads one of its operands.

@@ -52,8 +52,9 @@ Value ByAxes(Fn fn, Value image, const Window& window, GraphBuilder& graph) {
   for (int64_t axis = 0; axis < std::ssize(window); ++axis) {
     Window one(window.size());
     one[axis] = window[axis];
-    image = is_thin && one[axis].size <= kMostUnrolledTaps ? CombineShifted(fn, image, one, axis, graph)
-                                                           : graph.Pool(fn, image, one);
+    image = is_thin && one[axis].size <= kMostUnrolledTaps
+                ? CombineShifted(fn, image, one, axis, graph)
+                : graph.Pool(fn, image, one);
   }
   return image;
 }
@@ -64,7 +65,8 @@ bool IsPlanar(PoolOp pool) {
   auto transpose = pool.getInput().getDefiningOp<TransposeOp>();
   Sizes order = AxisRange(0, RankOf(pool));
   std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return transpose && transpose->hasOneUse() && transpose.getPermutation() == llvm::ArrayRef(order) &&
+  return transpose && transpose->hasOneUse() &&
+         transpose.getPermutation() == llvm::ArrayRef(order) &&
          llvm::all_of(pool->getUsers(), llvm::IsaPred<TransposeOp>) &&
          pool.window().back().stride <= kWidestPlanarStride;
 }
@@ -75,13 +77,17 @@ Value Split(PoolOp pool, GraphBuilder& graph) {
   const Window window = pool.window();
   const Dims shape = ShapeOf(pool);
   Value result;
-  if (IsPlanar(pool) && llvm::all_of(window, [](auto& axis) { return axis.size <= kMostUnrolledTaps; })) {
+  if (IsPlanar(pool) &&
+      llvm::all_of(window, [](auto& axis) { return axis.size <= kMostUnrolledTaps; })) {
     const Value planes = pool.getInput().getDefiningOp()->getOperand(0);
-    const Shape thin = Join({Shape{shape[0] * shape.back()}, Dims(ShapeOf(planes)).subspan(2), Shape{1}});
+    const Shape thin =
+        Join({Shape{shape[0] * shape.back()}, Dims(ShapeOf(planes)).subspan(2), Shape{1}});
     const Value pooled = ByAxes(pool.getFn(), graph.Reshape(planes, thin), window, graph);
-    const Shape whole = Join({Shape{shape[0], shape.back()}, Dims(ShapeOf(pooled)).subspan(1, window.size())});
+    const Shape whole =
+        Join({Shape{shape[0], shape.back()}, Dims(ShapeOf(pooled)).subspan(1, window.size())});
     result = graph.MoveAxis(graph.Reshape(pooled, whole), 1, RankOf(pool) - 1);
-  } else if (IsKnownAtMost(shape.back(), kMostThinChannels) || CostByAxes(window) < TapsOf(window)) {
+  } else if (IsKnownAtMost(shape.back(), kMostThinChannels) ||
+             CostByAxes(window) < TapsOf(window)) {
     result = ByAxes(pool.getFn(), pool.getInput(), window, graph);
   }
   return result && ShapeOf(result) == ShapeOf(pool) ? result : Value();

@@ -32,7 +32,8 @@ class LoopEmitter : public Emitter {
     outer_ = shape.first(shape.size() - axes);
     run_ = shape.last(axes);
     if (Product(run_) == 1) lanes_ = 1;
-    if (Typical(Product(run_)) >= target.vector_bytes() && IsOnBytes(kernel)) lanes_ = target.vector_bytes();
+    if (Typical(Product(run_)) >= target.vector_bytes() && IsOnBytes(kernel))
+      lanes_ = target.vector_bytes();
     stretches_ = CeilDiv(Product(run_), kVectorsPerTask * lanes_);
   }
 

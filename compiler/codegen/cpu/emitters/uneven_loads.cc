@@ -60,8 +60,9 @@ Val LoadByShuffles(Code& code, Address first, int64_t stride, const Lanes& lanes
     Val mask;
     if (lanes.mask) {
       const Val none = code.Integer(0, ElementType::kBool).Spread(count);
-      mask = shuffle(lanes.mask.Spread(count), none,
-                     [&](int64_t i) { return (start + i) % stride == 0 ? (start + i) / stride : count; });
+      mask = shuffle(lanes.mask.Spread(count), none, [&](int64_t i) {
+        return (start + i) % stride == 0 ? (start + i) / stride : count;
+      });
     }
     const Val part = code.Load(code.At(first, start), count, mask);
     result = shuffle(result ? result : part, part, [&](int64_t lane) {
@@ -77,7 +78,8 @@ Val LoadByShuffles(Code& code, Address first, int64_t stride, const Lanes& lanes
 std::optional<int64_t> PlainStride(const Dim& offset, const Dim& lane, const Lanes& lanes) {
   const std::optional<Dim> stride = offset.StrideOf(lane);
   if (!stride || !stride->is_constant() || (*stride == 0 && lanes.mask)) return std::nullopt;
-  return std::abs(stride->constant()) <= kWidestShuffledStride ? std::optional(stride->constant()) : std::nullopt;
+  return std::abs(stride->constant()) <= kWidestShuffledStride ? std::optional(stride->constant())
+                                                               : std::nullopt;
 }
 
 }  // namespace
