@@ -16,7 +16,7 @@ def test_case(name, ingot):
 
 
 @pytest.mark.parametrize(
-    "pattern", [*conformance.REFUSED, *conformance.REFUSED_BY_THE_RUN, *conformance.DISPUTED]
+    "pattern", [*conformance.REFUSED, *conformance.DISPUTED]
 )
 def test_the_lists_name_real_cases(pattern):
     assert any(re.fullmatch(pattern, name) for name in NAMES)

@@ -21,11 +21,6 @@ REFUSED = {
     "affine_grid_3d_align_corners_expanded": "differ in number, type or rank",
 }
 
-# Cases that compile, and whose run is refused: a size that data sets to 1 does not broadcast.
-REFUSED_BY_THE_RUN = {
-    "reduce_log_sum_exp_((do_not_|negative_axes_)?keepdims|float16).*_expanded_ver29": "to equal",
-}
-
 # Cases whose expected values Ingot disputes, with the reason.
 DISPUTED = {
     "bernoulli.*|training_dropout(_default)?(_mask)?": (
@@ -71,9 +66,6 @@ def check(name, ingot):
     case = onnx_cases.cases()[name]
     if error := listed(name, REFUSED):
         assert error in ingot.compile_refusal(case.model)
-        return
-    if error := listed(name, REFUSED_BY_THE_RUN):
-        assert error in ingot.run_refusal(ingot.compile(case.model), case.inputs)
         return
     actual = ingot.evaluate(case.model, case.inputs)
     try:

@@ -54,7 +54,7 @@ mlir::Value PackColumns(mlir::Operation* op, GraphBuilder& graph) {
 bool HasOneRow(DotOp dot) {
   const ElementType type = ElementOf(dot);
   return IsFloat(type) && !IsHalf(type) && ElementOf(dot.getRhs()) == type &&
-         !dot.getRhs().getDefiningOp<UnpackOp>() &&
+         !dot.getRhs().getDefiningOp<UnpackOp>() && !QuantizedMatrixOf(dot.getRhs()) &&
          Product(ShapeOf(dot.getLhs())) == Product(dot.batch()) * Product(dot.depth());
 }
 
@@ -81,8 +81,8 @@ struct PackOperandsPass : impl::PackOperandsBase<PackOperandsPass> {
     if (target.rhs_layout == TargetDescription::RhsLayout::kPanels) {
       RewriteInOrder(function, [&](mlir::Operation* op, GraphBuilder& graph) {
         auto dot = mlir::dyn_cast<DotOp>(op);
-        return dot && HasOneRow(dot) && !constants.Contains(dot.getRhs()) ? AsReduction(dot, graph)
-                                                                          : mlir::Value();
+        if (!dot || !HasOneRow(dot) || IsWeight(dot.getRhs(), constants)) return mlir::Value();
+        return AsReduction(dot, graph);
       });
       constants = {};
     }
