@@ -273,6 +273,7 @@ const OperatorTable& AllOperators() {
                               LegacyOperators,
                               LinearModelOperators,
                               MatrixOperators,
+                              NgramOperators,
                               NormalizationOperators,
                               PackingOperators,
                               PartitionOperators,

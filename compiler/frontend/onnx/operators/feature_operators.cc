@@ -259,65 +259,10 @@ Outputs ZipMap(const Node& node, Builder& graph) {
   return Operands{Labelled{graph.Conform(rows, {ShapeOf(rows)[0], labels.size()}), labels}};
 }
 
-// How often each row of `grams` occurs in each row of `tokens`, with its items evenly spaced and up
-// to `most_skipped` others between them.
-Value CountGrams(Value tokens, Value grams, int64_t most_skipped, Builder& graph) {
-  const Dim length = ShapeOf(tokens)[1];
-  const Dim items = ShapeOf(grams)[1];
-  const auto counting = [&](const Dim& size, int64_t axis) {
-    return Term(graph, graph.Along(graph.Iota(size), axis, 4));
-  };
-  // These are [spacings, starts, grams, items].
-  const Term spacing = counting(items == 1 ? 1 : Min(length, most_skipped + 1), 0) + 1.0;
-  const Term position = counting(length, 1) + spacing * counting(items, 3);
-  const Term found(graph, graph.Gather(tokens, {Min(position, length - 1)}, 1));
-  const Term matches(graph, graph.Reduce(Fn::kMin, Equal(found, grams) & (position < length), {4}));
-  return graph.Reduce(Fn::kAdd, matches.As(ElementType::kF32), {1, 2});
-}
-
-Outputs TfIdfVectorizer(const Node& node, Builder& graph) {
-  const bool has_rows = RankOf(node.InputOfRank(0, 1, 2)) == 2;
-  const Value tokens = has_rows ? node.Indices(0) : graph.InsertAxis(node.Indices(0), 0);
-  const Value pool = Table(node, ElementType::kI64, node.Get<Sizes>("pool_int64s"), graph);
-  Sizes starts = node.Get<Sizes>("ngram_counts");
-  starts.push_back(ShapeOf(pool)[0].constant());
-  if (starts.size() < 2 || starts[0] < 0 || !llvm::is_sorted(starts)) {
-    Reject("ngram_counts must ascend within the pool");
-  }
-  const int64_t most_skipped =
-      std::clamp<int64_t>(node.Get<int64_t>("max_skip_count"), 0, kDefaultDimBound);
-  const auto shortest = node.Get<int64_t>("min_gram_length");
-  const auto longest = node.Get<int64_t>("max_gram_length");
-  Values counts;
-  for (int64_t items = 1; items < std::ssize(starts); ++items) {
-    const int64_t size = starts[items] - starts[items - 1];
-    const Value grams =
-        graph.Regroup(graph.SliceAxis(pool, 0, starts[items - 1], size), {size / items, items});
-    const bool wanted = items >= shortest && items <= longest;
-    const Value found = CountGrams(tokens, grams, most_skipped, graph);
-    counts.push_back(wanted ? found : graph.Splat(found, 0));
-  }
-  Term score(graph, graph.Append(counts, 1));
-  const Shape grams = {ShapeOf(score)[1]};
-  const std::string_view mode = node.Choice("mode", {"TF", "IDF", "TFIDF"});
-  if (mode == "IDF") score = Min(score, 1.0);
-  if (const auto weights = node.Find<std::vector<double>>("weights"); weights && mode != "TF") {
-    score = score * graph.Conform(Table(node, ElementType::kF32, *weights, graph), grams);
-  }
-  const auto places = node.Get<Sizes>("ngram_indexes");
-  if (places.empty()) Reject("ngram_indexes is empty");
-  const Shape shape = graph.AsShape(Shape{ShapeOf(score)[0], Dim(std::ranges::max(places)) + 1});
-  const Value y = graph.Scatter(
-      Fn::kAdd, graph.Broadcast(score.Lift(0.0), shape),
-      {graph.Conform(Table(node, ElementType::kI64, places, graph), grams)}, score, 1);
-  return has_rows ? y : graph.RemoveAxis(y, 0);
-}
-
 }  // namespace
 
 OperatorTable FeatureOperators() {
   return {
-      {"TfIdfVectorizer", TfIdfVectorizer},
       {"ai.onnx.ml.ArrayFeatureExtractor", ArrayFeatureExtractor},
       {"ai.onnx.ml.Binarizer", Binarizer},
       {"ai.onnx.ml.CategoryMapper", CategoryMapper},

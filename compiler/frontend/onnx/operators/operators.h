@@ -45,6 +45,7 @@ OperatorTable IndexingOperators();
 OperatorTable LegacyOperators();
 OperatorTable LinearModelOperators();
 OperatorTable MatrixOperators();
+OperatorTable NgramOperators();
 OperatorTable NormalizationOperators();
 OperatorTable PackingOperators();
 OperatorTable PartitionOperators();
