@@ -55,7 +55,7 @@ bool HasOneRow(DotOp dot) {
   const ElementType type = ElementOf(dot);
   return IsFloat(type) && !IsHalf(type) && ElementOf(dot.getRhs()) == type &&
          !dot.getRhs().getDefiningOp<UnpackOp>() && !QuantizedMatrixOf(dot.getRhs()) &&
-         Product(ShapeOf(dot.getLhs())) == Product(dot.batch()) * Product(dot.depth());
+         Product(Dims(ShapeOf(dot)).first(RankOf(dot) - 1).subspan(dot.batch().size())) == 1;
 }
 
 // One row reads each element of the matrix once, so packing that would cost more than the matmul.

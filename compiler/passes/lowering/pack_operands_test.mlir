@@ -9,11 +9,11 @@
 // CHECK-NEXT: ingot.dot %arg2, %[[RHS]]
 func.func @wide(%x: !ingot.tensor<f32[n, 5]>,
                 %w: !ingot.tensor<f32[5, 128]>,
-                %y: !ingot.tensor<f32[5]>)
-    -> (!ingot.tensor<f32[n, 128]>, !ingot.tensor<f32[128]>) {
+                %y: !ingot.tensor<f32[2, 5]>)
+    -> (!ingot.tensor<f32[n, 128]>, !ingot.tensor<f32[2, 128]>) {
   %0 = ingot.dot %x, %w : (f32[n, 5], f32[5, 128]) -> f32[n, 128]
-  %1 = ingot.dot %y, %w : (f32[5], f32[5, 128]) -> f32[128]
-  return %0, %1 : !ingot.tensor<f32[n, 128]>, !ingot.tensor<f32[128]>
+  %1 = ingot.dot %y, %w : (f32[2, 5], f32[5, 128]) -> f32[2, 128]
+  return %0, %1 : !ingot.tensor<f32[n, 128]>, !ingot.tensor<f32[2, 128]>
 }
 
 // CHECK-LABEL: @narrow_and_batched
@@ -40,4 +40,12 @@ func.func @depthwise(%x: !ingot.tensor<f32[n, 8, 8]>, %w: !ingot.tensor<f32[3, 1
   %0 = ingot.conv %x, %w groups 8 strides [1] dilations [1] low [2] high [0]
       : (f32[n, 8, 8], f32[3, 1, 8]) -> f32[n, 8, 8]
   return %0 : !ingot.tensor<f32[n, 8, 8]>
+}
+
+// CHECK-LABEL: @one_row
+// CHECK-NOT: ingot.pack
+// CHECK: ingot.reduce add {{.*}} over [0] : (f32[5, 128]) -> f32[128]
+func.func @one_row(%x: !ingot.tensor<f32[5]>, %m: !ingot.tensor<f32[5, 128]>) -> !ingot.tensor<f32[128]> {
+  %0 = ingot.dot %x, %m : (f32[5], f32[5, 128]) -> f32[128]
+  return %0 : !ingot.tensor<f32[128]>
 }

@@ -1,5 +1,6 @@
 // Non-maximum suppression, with a block for each list. device/algorithms.cuh has the algorithm.
 
+#include "base/text/join.h"
 #include "compiler/codegen/cuda/emitters.h"
 #include "compiler/codegen/cuda/planning.h"
 
@@ -23,17 +24,12 @@ class SuppressEmitter : public Emitter {
     const auto operand = [](mlir::Value value) {
       return Code::Operand(mlir::cast<mlir::BlockArgument>(value).getArgNumber());
     };
-    const Dim count = ShapeOf(op_.getBoxes())[1];
-    const Dim length = ShapeOf(op_.getCandidates())[2];
-    const std::string first_box = code.Of(FloorDiv(code.block(), shape_[1]) * count * 4);
-    code.Line("const BoxList list{{{} + {}, {}, Read<f32>({}, 0)}};", operand(op_.getBoxes()),
-              first_box, code.Of(count), operand(op_.getThreshold()));
-    const std::string first_candidate = code.Of(code.block() * length);
-    const std::string first_kept = code.Of(code.block() * shape_[2]);
-    const std::string candidates = code.Of(length);
-    code.Line("Suppress<{}>(list, {} + {}, {}, {} + {}, {});", kThreads,
-              operand(op_.getCandidates()), first_candidate, candidates, Code::Result(0),
-              first_kept, code.Of(shape_[2]));
+    const Shape numbers = {FloorDiv(code.block(), shape_[1]), code.block(),
+                           ShapeOf(op_.getBoxes())[1], ShapeOf(op_.getCandidates())[2], shape_[2]};
+    const std::string sizes = Join(numbers, ", ", [&](const Dim& each) { return code.Of(each); });
+    code.Line("Suppression{{{}, {}, {}, Read<f32>({}, 0), {}}}.Run<{}>();", operand(op_.getBoxes()),
+              operand(op_.getCandidates()), Code::Result(0), operand(op_.getThreshold()), sizes,
+              kThreads);
   }
 
  private:

@@ -32,11 +32,14 @@ struct Box {
   f32 high[2];
 };
 
-struct BoxList {
+// One list of a `suppress`, and the whole of its operands and its result.
+struct Suppression {
   DEVICE Box At(i64 position) const {
-    const Vector<f32, 4> box = Read<Vector<f32, 4>>(boxes, 4 * position);
+    const Vector<f32, 4> box = Read<Vector<f32, 4>>(boxes, 4 * (image * count + position));
     return {{box[0], box[1]}, {box[2], box[3]}};
   }
+
+  DEVICE i64 Candidate(i64 i) const { return i < length ? Read<i64>(candidates, list * length + i) : -1; }
 
   DEVICE bool Overlap(const Box& a, const Box& b) const {
     Box shared;
@@ -47,36 +50,38 @@ struct BoxList {
     return shared.Area() / (a.Area() + b.Area() - shared.Area()) > threshold;
   }
 
-  const f32* boxes;
-  i64 count;
-  f32 threshold;
-};
-
-// The block takes a candidate for each thread at a time. All first meet the boxes that were kept
-// before. Then the first survivor is kept, and meets the others, until none is left.
-template <int kThreads>
-DEVICE void Suppress(const BoxList& list, const i64* candidates, i64 length, i64* kept, i64 most) {
-  const auto first_of = [](bool holds) {
-    return Combine<kThreads, 1, int, Min>(holds ? Thread() : kThreads, kThreads).all;
-  };
-  i64 count = 0;
-  int end = kThreads;
-  for (i64 first = 0; end == kThreads && count < most; first += kThreads) {
-    const i64 position = first + Thread() < length ? Read<i64>(candidates, first + Thread()) : -1;
-    end = first_of(position < 0 || position >= list.count);
-    bool survives = Thread() < end;
-    const Box box = survives ? list.At(position) : Box{};
-    for (i64 i = 0; survives && i < count; ++i) {
-      survives = !list.Overlap(box, list.At(Read<i64>(kept, i)));
+  // The block takes a candidate for each thread at a time. All first meet the boxes that were kept
+  // before. Then the first survivor is kept, and meets the others, until none is left.
+  template <int kThreads>
+  DEVICE void Run() const {
+    const auto first_of = [](bool holds) {
+      return Combine<kThreads, 1, int, Min>(holds ? Thread() : kThreads, kThreads).all;
+    };
+    i64 kept = 0;
+    int end = kThreads;
+    for (i64 first = 0; end == kThreads && kept < most; first += kThreads) {
+      const i64 position = Candidate(first + Thread());
+      end = first_of(position < 0 || position >= count);
+      bool survives = Thread() < end;
+      const Box box = survives ? At(position) : Box{};
+      for (i64 i = 0; survives && i < kept; ++i) {
+        survives = !Overlap(box, At(Read<i64>(result, list * most + i)));
+      }
+      for (int best; kept < most && (best = first_of(survives)) < kThreads; ++kept) {
+        if (Thread() == best) Write(result, list * most + kept, position);
+        survives = survives && Thread() != best && !Overlap(box, At(Candidate(first + best)));
+      }
     }
-    for (int best; count < most && (best = first_of(survives)) < kThreads; ++count) {
-      if (Thread() == best) Write(kept, count, position);
-      const Box other = list.At(Read<i64>(candidates, first + best));
-      survives = survives && Thread() != best && !list.Overlap(box, other);
-    }
+    for (i64 i = kept + Thread(); i < most; i += kThreads) Write(result, list * most + i, i64(-1));
   }
-  for (i64 i = count + Thread(); i < most; i += kThreads) Write(kept, i, i64(-1));
-}
+
+  const f32* boxes;
+  const i64* candidates;
+  i64* result;
+  f32 threshold;
+  i64 image, list;
+  i64 count, length, most;  // Of an image's boxes, of a list's candidates, and of those to keep.
+};
 
 }  // namespace ingot
 
