@@ -20,6 +20,7 @@ from bench.models import builder_models, tool_outputs
 # For each batch size, the tokens of each call. ONNX Runtime takes a second prompt only alone.
 _CALLS = {1: (5, 1, 37, 1, 1), 3: (70, 1)}
 _MOST_ROUNDING = 0.05
+_BUILDS = (*builder_models.PRECISIONS, "int4+session")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,18 @@ class Call:
         )
 
 
-def _builder_calls(name: str, precision: str) -> Iterator[Call]:
+def _build(name: str, variant: str) -> Path:
+    precision, _, tool = variant.partition("+")
+    path = builder_models.fetch(name, precision)
+    if not tool:
+        return path
+    rewritten = path.with_name(f"{tool}.onnx")
+    tool_outputs.TOOLS[tool](path, rewritten, {})
+    return rewritten
+
+
+def _builder_calls(name: str, variant: str) -> Iterator[Call]:
+    precision = variant.partition("+")[0]
     for batch, counts in _CALLS.items():
         conversation = builder_models.Conversation(name, precision, batch)
         for count in counts:
@@ -76,7 +88,7 @@ def _check(model: Path, calls: Iterator[Call], scratch: Path) -> list[str]:
 def run(*, pattern: str, scratch: Path) -> Report:
     rows = []
     for names, variants, fetch, calls in (
-        (builder_models.MODELS, builder_models.PRECISIONS, builder_models.fetch, _builder_calls),
+        (builder_models.MODELS, _BUILDS, _build, _builder_calls),
         (tool_outputs.NETWORKS, tool_outputs.TOOLS, tool_outputs.fetch, _tool_calls),
     ):
         for name, variant in itertools.product(names, variants):

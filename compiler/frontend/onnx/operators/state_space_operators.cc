@@ -87,9 +87,19 @@ Outputs LinearAttentionGate(const Node& node, Builder& graph) {
   return results;
 }
 
-Outputs CausalConvWithState(const Node& node, Builder& graph) {
+// A session's optimized model spells out these defaults.
+void RejectOtherConvolutions(const Node& node) {
   RejectStateWindow(node);
   if (node.Int("ndim", 1) != 1) Reject("ndim must be 1");
+  if (node.Int("state_channels_last", -1) != -1) Reject("state_channels_last is not supported");
+  for (const std::string_view name :
+       {"input_channel_offset", "input_channels", "state_length", "state_update_capacity"}) {
+    if (node.Flag(name)) Reject("{} is not supported", name);
+  }
+}
+
+Outputs CausalConvWithState(const Node& node, Builder& graph) {
+  RejectOtherConvolutions(node);
   const bool channels_last = node.Flag("channels_last");
   const auto sequence = [&](size_t position) -> Value {
     const Value x = node.InputOfRank(position, 3, channels_last ? kMostAxes : 3);
