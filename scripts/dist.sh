@@ -25,6 +25,7 @@ place_python_package() {
   for file in $(find python/ingot -type f -not -path '*/__pycache__/*'); do place "$file" "dist/$file"; done
   place bazel-bin/python/_native.abi3.so dist/python/ingot/_native.abi3.so
   for folder in bin include lib libexec; do ln -sfn "../../$folder" "dist/python/ingot/$folder"; done
+  python -m compileall -q dist/python/ingot # As pip does, for a quick import.
 }
 
 build() {

@@ -9,7 +9,6 @@ import contextlib
 import io
 import json
 import os
-import shutil
 import stat
 import time
 import warnings
@@ -24,6 +23,8 @@ from ._model import Model
 
 # The start of an ELF file has the size of each of its parts.
 _HEADER_BYTES = 4096
+# Linux caches a file in huge pages where it is written in whole ones.
+_BLOCK_BYTES = 2 << 20
 
 
 def _directory() -> Path:
@@ -34,11 +35,13 @@ def _directory() -> Path:
 
 
 def _program_identity(path: str) -> object:
-    """Hashing all of the compiler would take longer than loading a small model."""
+    """Hashing all of the compiler would take longer than loading a small model. The time is in
+    seconds, since a container's image keeps no more."""
     try:
         with open(path, "rb", buffering=0) as program:
             status = os.fstat(program.fileno())
-            return status.st_size, status.st_mtime_ns, _native.digest(program.read(_HEADER_BYTES))
+            header = _native.digest(program.read(_HEADER_BYTES))
+            return path, status.st_size, int(status.st_mtime), header
     except OSError:
         return path
 
@@ -112,7 +115,8 @@ class BundleCache:
             with open(
                 os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb"
             ) as file:
-                shutil.copyfileobj(contents, file, 2 << 20)
+                while block := contents.read(_BLOCK_BYTES):
+                    file.write(block)
             temporary.replace(self._path(request, suffix))
         except OSError as error:
             warnings.warn(

@@ -1,12 +1,14 @@
-"""Calls the command, for work that takes processes of its own."""
+"""Calls the command, for work that takes processes of its own.
+
+The modules that only such work needs are imported when it begins. Importing them takes longer than
+loading a small model.
+"""
 
 import json
-import logging
 import os
-import subprocess
-import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +27,14 @@ class Progress(NamedTuple):
     total: int
     metrics: dict[str, float | None]
     """A step's epoch, loss and learning_rate, or an evaluation's loss, accuracy and auc."""
+
+
+def scratch_folder(
+    prefix: str = "ingot-", parent: Path | None = None
+) -> AbstractContextManager[str]:
+    import tempfile
+
+    return tempfile.TemporaryDirectory(prefix=prefix, dir=parent)
 
 
 def _word(value: object) -> str:
@@ -53,6 +63,9 @@ def flags_for(options: Mapping[str, object]) -> list[str]:
 
 def _run(arguments: list[str], listen: Callable[[dict[str, Any]], None]) -> bytes:
     """Passes on the events of base/text/events.h, raises the error, and returns the output."""
+    import subprocess
+    import tempfile
+
     errors = []
     reader, writer = os.pipe()
     with (
@@ -126,6 +139,8 @@ def check_switches(subcommand: str, options: Mapping[str, object]) -> None:
 
 def log_note(note: str, subject: str | None = None) -> None:
     """A note on other weights says what was taken, which a user must see without asking."""
+    import logging
+
     logging.getLogger("ingot").log(logging.WARNING if subject == "weights" else logging.INFO, note)
 
 

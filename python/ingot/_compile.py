@@ -1,12 +1,11 @@
 """From a model, in any of its forms, to a bundle."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ._command import Progress, call, check_switches, flags_for, listed
+from ._command import Progress, call, check_switches, flags_for, listed, scratch_folder
 from ._errors import BadInputError
 from ._export import is_module, write_module
 from ._types import DynamicAxes, Inputs, PathLike
@@ -116,7 +115,7 @@ def compile(
         name: "..".join(map(str, size)) if isinstance(size, tuple | list) else size
         for name, size in (dims or {}).items()
     }
-    with tempfile.TemporaryDirectory(prefix="ingot-") as scratch:
+    with scratch_folder() as scratch:
         path = _model_file(
             model,
             example_inputs,

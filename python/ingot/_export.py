@@ -2,11 +2,11 @@
 
 import os
 import sys
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ._command import scratch_folder
 from ._errors import BadInputError
 from ._types import DynamicAxes, Inputs, PathLike
 
@@ -89,7 +89,7 @@ def export(
     if not path.parent.is_dir() or path.is_dir():
         raise BadInputError(f"cannot write '{path}': it is a folder, or its folder does not exist")
     # The file appears whole or not at all, and after its data.
-    with tempfile.TemporaryDirectory(prefix=".ingot-", dir=path.parent) as scratch:
+    with scratch_folder(".ingot-", path.parent) as scratch:
         write_module(
             model,
             Path(scratch) / path.name,

@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+import pickle
 import queue
 import sys
 import textwrap
@@ -101,9 +102,14 @@ def test_sequences_come_back_as_lists(session):
 
 
 def test_an_input_may_have_any_usual_form(session):
-    for x in np.asfortranarray(X), X.tolist(), ort.OrtValue.ortvalue_from_numpy(X):
+    unaligned = np.frombuffer(b"?" + X.tobytes(), np.float32, offset=1).reshape(X.shape)
+    for x in np.asfortranarray(X), unaligned, X.tolist(), ort.OrtValue.ortvalue_from_numpy(X):
         assert_equal(session.run(["y", "y"], {"x": x, "c": np.int64(1)}), [Y, Y])
     assert_equal(session.run(["d"], FEED | {"c": [4, 5]}), [i64([-4, -5])])
+
+
+def test_a_session_pickles(session):
+    assert_equal(pickle.loads(pickle.dumps(session)).run(["y"], FEED), [Y])
 
 
 def test_an_initializer_can_be_fed(session):
@@ -156,6 +162,7 @@ def test_what_a_bundle_must_fix_is_compiled_for_each_call():
         (None, FEED | {"other": X}, "unknown input 'other'"),
         (None, FEED | {"x": X.astype(np.float64)}, "the element type differs"),
         (None, FEED | {"x": X[0]}, "the rank differs"),
+        (None, FEED | {"x": [[1], [2, 3]]}, "input 'x' is no tensor"),
         (None, FEED | {"x": None}, "must be an array"),
         (None, FEED | {"w": i64([1, 2])}, "the element type differs"),
     ],
@@ -173,6 +180,8 @@ def test_a_bad_model_raises_what_onnx_runtime_does(tmp_path):
         ort.InferenceSession(b"not a model")
     with pytest.raises(errors.InvalidGraph, match="Unheard"):
         session_of("g (float x) => (float y) { y = Unheard(x) }")
+    with pytest.raises(errors.InvalidGraph, match="input 'x' is not a tensor"):
+        session_of("g (seq(float[n]) x) => (int64 y) { y = SequenceLength(x) }")
     with pytest.raises(errors.NotImplemented, match="DLPack"):
         ort.OrtValue.ortvalue_from_numpy(X, "cuda")
     with pytest.raises(errors.NotImplemented, match="no SparseTensor"):

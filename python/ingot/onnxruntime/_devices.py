@@ -2,8 +2,7 @@
 
 import enum
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from . import _errors
 
@@ -59,9 +58,8 @@ class OrtMemoryInfoDeviceType(enum.IntEnum):
     NPU = 3
 
 
-@dataclass(frozen=True)
-class OrtDevice:
-    _id: int = 0
+class OrtDevice(NamedTuple):
+    number: int = 0
 
     @staticmethod
     def make(ort_device_name: str, device_id: int, vendor_id: int = -1) -> "OrtDevice":
@@ -69,7 +67,7 @@ class OrtDevice:
         return OrtDevice(device_id)
 
     def device_id(self) -> int:
-        return self._id
+        return self.number
 
     def device_type(self) -> int:
         return OrtMemoryInfoDeviceType.CPU
@@ -81,8 +79,7 @@ class OrtDevice:
         return 0
 
 
-@dataclass(frozen=True)
-class OrtMemoryInfo:
+class OrtMemoryInfo(NamedTuple):
     name: str = "Cpu"
     allocator_type: OrtAllocatorType = OrtAllocatorType.ORT_ARENA_ALLOCATOR
     device_id: int = 0

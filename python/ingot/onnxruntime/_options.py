@@ -3,7 +3,6 @@
 import enum
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
@@ -63,7 +62,6 @@ def _check_lengths(names: Sequence[str], *others: Sequence[object]) -> None:
         raise _errors.InvalidArgument("the names and their values differ in number")
 
 
-@dataclass(eq=False)
 class SessionOptions:
     intra_op_num_threads: int = 0
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
@@ -84,13 +82,15 @@ class SessionOptions:
     logid: str = ""
     use_deterministic_compute: bool = False
 
-    _entries: dict[str, str] = field(default_factory=dict, repr=False)
-    _sizes_by_label: dict[str, int] = field(default_factory=dict, repr=False)
-    _sizes_by_denotation: dict[str, int] = field(default_factory=dict, repr=False)
-    _initializers: dict[str, NDArray[Any]] = field(default_factory=dict, repr=False)
-    _data_files: dict[str, bytes] = field(default_factory=dict, repr=False)
-    _op_libraries: list[str] = field(default_factory=list, repr=False)
-    _providers: list[tuple[str, Mapping[str, Any]]] = field(default_factory=list, repr=False)
+    def __init__(self, **attributes: object) -> None:
+        self._entries: dict[str, str] = {}
+        self._sizes_by_label: dict[str, int] = {}
+        self._sizes_by_denotation: dict[str, int] = {}
+        self._initializers: dict[str, NDArray[Any]] = {}
+        self._data_files: dict[str, bytes] = {}
+        self._op_libraries: list[str] = []
+        self._providers: list[tuple[str, Mapping[str, Any]]] = []
+        vars(self).update(attributes)
 
     def add_free_dimension_override_by_name(self, name: str, size: int) -> None:
         self._sizes_by_label[name] = size

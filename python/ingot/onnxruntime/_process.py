@@ -1,14 +1,11 @@
 """What ONNX Runtime sets or tells for the whole process."""
 
-from dataclasses import dataclass
-
 from .. import _native
 
 # The release whose interface the adapter follows. Libraries choose their code by it.
 VERSION = "1.32.0"
 
 
-@dataclass
 class _Settings:
     seed: int | None = None
     threads: int = 0  # For the sessions that do not `use_per_session_threads`.

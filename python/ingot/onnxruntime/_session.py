@@ -79,7 +79,7 @@ class InferenceSession:
             raise TypeError(
                 f"the model must be a path or bytes, not {type(path_or_bytes).__name__}"
             )
-        self._model = path_or_bytes
+        self._path_or_bytes = path_or_bytes
         # Libraries read these three.
         self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
         self._model_bytes = path_or_bytes if isinstance(path_or_bytes, bytes) else None
@@ -105,10 +105,18 @@ class InferenceSession:
         if self._profile:
             self._profile.add("session_initialization", self._profile.start_ns)
 
+    def __getstate__(self) -> tuple[Any, ...]:
+        providers = [(self._provider, self._provider_options)]
+        return self._path_or_bytes, self._sess_options, providers
+
+    def __setstate__(self, arguments: tuple[Any, ...]) -> None:
+        """A copy is a new session of the same path or bytes."""
+        InferenceSession.__init__(self, *arguments)
+
     def _open_onnx_file(self) -> None:
         options, cache = self._sess_options, BundleCache()
         folder = options._entries.get(DATA_FOLDER_ENTRY)
-        source = Source(self._model, cache, folder, options._data_files)
+        source = Source(self._path_or_bytes, cache, folder, options._data_files)
         load_on_cpu = functools.partial(self._load, device="cpu")
         variants = self._runner = Variants(source, options, cache, load_on_cpu)
         model = variants.usual.model if variants.usual else None
@@ -123,7 +131,7 @@ class InferenceSession:
                 "a bundle has no initializers to replace; use `ingot reweight`"
             )
         try:
-            model = self._load(self._model, device=device)
+            model = self._load(self._path_or_bytes, device=device)
         except Error as error:
             raise translated(error, InvalidArgument) from None
         self._runner, self._signature = Program(model, {}), _signature.of_bundle(model)
@@ -134,7 +142,7 @@ class InferenceSession:
     ) -> None:
         """Chooses the device of a bundle. An ONNX file runs on the CPU."""
         wanted = options_by_provider(providers, provider_options)
-        if _is_bundle(self._model):
+        if _is_bundle(self._path_or_bytes):
             self._open_bundle(_device_for(wanted))
         self._provider_options = dict(wanted.get(self._provider, {}))
         if (first := next(iter(wanted), self._provider)) != self._provider:
@@ -237,8 +245,15 @@ class InferenceSession:
         if isinstance(value, list) and (
             element := BY_TENSOR_TYPE.get(self._input_types.get(name, ""))
         ):
-            return np.array(value, element.dtype)
-        return np.asarray(value) if isinstance(value, np.generic) else value
+            try:
+                return np.array(value, element.dtype)
+            except (ValueError, TypeError, OverflowError) as error:
+                raise InvalidArgument(
+                    f"input '{name}' is no {element.tensor_type}: {error}"
+                ) from None
+        if isinstance(value, np.generic | np.ndarray):
+            return np.require(value, requirements="A")
+        return value
 
     def _run(
         self,
@@ -248,7 +263,7 @@ class InferenceSession:
         options: RunOptions | None,
     ) -> list[Any]:
         for value in inputs.values():
-            if type(value) is not np.ndarray:
+            if type(value) is not np.ndarray or not value.flags.aligned:
                 inputs = {name: self._as_array(name, each) for name, each in inputs.items()}
                 break
         cancellation = None if options is None else options._cancellation

@@ -1,8 +1,7 @@
 """A model's inputs, outputs and metadata, as ONNX Runtime reports them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from .._model import Model, Port
 from ._elements import BY_INGOT_NAME
@@ -12,19 +11,18 @@ from ._options import SessionOptions
 Declaration: TypeAlias = Mapping[str, Any]
 Size: TypeAlias = int | str | None
 
+TENSOR_TYPES = "tensor(", "optional(tensor("
 _NO_VERSION = 2**63 - 1
 
 
-@dataclass(frozen=True)
-class NodeArg:
+class NodeArg(NamedTuple):
     name: str
     type: str
     shape: list[Size]
 
 
-@dataclass(frozen=True)
-class ModelMetadata:
-    custom_metadata_map: dict[str, str] = field(default_factory=dict)
+class ModelMetadata(NamedTuple):
+    custom_metadata_map: dict[str, str]
     producer_name: str = ""
     domain: str = ""
     version: int = _NO_VERSION
@@ -33,8 +31,7 @@ class ModelMetadata:
     graph_description: str = ""
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(NamedTuple):
     inputs: list[NodeArg]
     initializers: list[NodeArg]
     """The inputs that have a value of their own unless they are fed."""
@@ -77,7 +74,7 @@ def overridden_shape(declared: Declaration, options: SessionOptions) -> list[Siz
 def _output(declared: Declaration, port: NodeArg | None, labels: set[Size]) -> NodeArg:
     """The compiler fills in what the file leaves open, but its own symbols stay out of sight."""
     name, type_, shape = declared["name"], declared["type"], declared["shape"]
-    if port is None or not (type_ == "" or type_.startswith(("tensor(", "optional(tensor("))):
+    if port is None or not (type_ == "" or type_.startswith(TENSOR_TYPES)):
         return NodeArg(name, type_, shape or [])
     if shape is None or len(shape) != len(port.shape):
         shape = [None] * len(port.shape)

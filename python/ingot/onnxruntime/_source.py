@@ -2,9 +2,7 @@
 
 import contextlib
 import os
-import shutil
 import stat
-import tempfile
 import weakref
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -12,7 +10,7 @@ from typing import Any
 
 from .. import _native
 from .._bundle_cache import BundleCache
-from .._command import call
+from .._command import call, scratch_folder
 from .._errors import Error
 from .._types import PathLike
 from ._errors import Fail, InvalidProtobuf, NoSuchFile, translated
@@ -47,6 +45,8 @@ def _version(path: Path | None) -> object:
 
 
 def _write(contents: bytes | Path, path: Path) -> None:
+    import shutil
+
     path.parent.mkdir(parents=True, exist_ok=True)
     if isinstance(contents, bytes):
         path.write_bytes(contents)
@@ -111,7 +111,7 @@ class Source:
     @contextlib.contextmanager
     def as_file(self) -> Iterator[Path]:
         """A path for the compiler. Leaving it fails if what lay there was not this model."""
-        with tempfile.TemporaryDirectory(prefix="ingot-") as scratch:
+        with scratch_folder() as scratch:
             path = self._path if self._is_in_place() else None
             path = path or self._copy_to(Path(scratch))
             files = [path, *(_beside(path, location) for location in self._data)]

@@ -7,7 +7,6 @@ its particulars as will do.
 """
 
 import re
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -18,7 +17,7 @@ from numpy.typing import NDArray
 
 from .. import _native
 from .._bundle_cache import BundleCache
-from .._command import call, flags_for
+from .._command import call, flags_for, scratch_folder
 from .._compile import bound_files
 from .._errors import BadInputError, Error
 from .._model import Model
@@ -27,11 +26,12 @@ from .._types import Inputs, PathLike
 from ._errors import InvalidArgument, InvalidGraph, translated
 from ._options import SessionOptions
 from ._program import Program, Results
-from ._signature import overridden_shape
+from ._signature import TENSOR_TYPES, overridden_shape
 from ._source import Source
 
 # Each has its own copy of the weights.
 _MOST_LOADED = 4
+_MOST_REFUSALS = 256
 # A tensor that sets axes, sizes or a branch has no more.
 _MOST_ELEMENTS_TO_BIND = 64
 
@@ -42,6 +42,9 @@ class _Variant(NamedTuple):
     feed: list[str]
     shapes: dict[str, list[int]]  # With -1 for a size that stays dynamic.
     bind: Arrays
+
+    def key(self) -> str:
+        return repr((self.feed, self.shapes, _digests(self.bind)))
 
 
 def _asks_for_particulars(error: Error) -> bool:
@@ -84,7 +87,6 @@ class Variants:
         }
         self._initializers = dict(options._initializers)
         self._op_libraries = list(options._op_libraries)
-        self._common = source.digests, _native.host_target(), _digests(self._initializers)
         self._loaded: dict[str, Program | Error] = {}
         self.usual = self._compile_usual()
         """Serves each call that is as the model declares, if one program can."""
@@ -114,8 +116,10 @@ class Variants:
         return _Variant([], {name: shape for name, shape in fixed if name in self._required}, {})
 
     def _compile_usual(self) -> Program | None:
-        if any(self._shapes[name] is None for name in self._required):
-            return None
+        for each in self._source.declaration["inputs"]:
+            is_tensor = each["type"].startswith(TENSOR_TYPES)
+            if is_tensor and each["shape"] is None and not each["has_initializer"]:
+                return None
         try:
             return self._program(self._usual_variant())
         except BadInputError as error:
@@ -149,21 +153,26 @@ class Variants:
             yield _Variant([name for name in feed if name in unbound], unbound, bind)
 
     def _program(self, variant: _Variant) -> Program:
-        particulars = variant.feed, variant.shapes, _digests(variant.bind)
-        key = repr(particulars)
-        found = self._loaded.pop(key, None) or self._find_or_compile(variant, particulars)
+        key = variant.key()
+        found = self._loaded.pop(key, None) or self._find_or_compile(variant)
         self._loaded[key] = found
-        programs = [name for name, each in list(self._loaded.items()) if isinstance(each, Program)]
-        for oldest in programs[:-_MOST_LOADED]:
-            self._loaded.pop(oldest, None)
+        for kind, most in (Program, _MOST_LOADED), (Error, _MOST_REFUSALS):
+            keys = [name for name, each in self._loaded.copy().items() if isinstance(each, kind)]
+            for oldest in keys[:-most]:
+                self._loaded.pop(oldest, None)
         if isinstance(found, Error):
             raise InvalidGraph(*found.args)
         return found
 
-    def _find_or_compile(self, variant: _Variant, particulars: object) -> Program | Error:
-        """Gives a refusal that a more particular variant may overcome, and raises any other."""
+    def _request(self, variant: _Variant) -> object:
+        """All that the variant's bundle depends on, but for the build of Ingot."""
         libraries = [_native.digest(Path(path).read_bytes()) for path in self._op_libraries]
-        request = self._common, libraries, particulars
+        model = self._source.digests, _digests(self._initializers), libraries
+        return model, _native.host_target(), variant.key()
+
+    def _find_or_compile(self, variant: _Variant) -> Program | Error:
+        """Gives a refusal that a more particular variant may overcome, and raises any other."""
+        request = self._request(variant)
         model = self._cache.find_bundle(request, self._load)
         if model is None and (refusal := self._cache.find_note(request)) is not None:
             return InvalidGraph(refusal)
@@ -179,7 +188,7 @@ class Variants:
 
     def _compile(self, variant: _Variant, request: object) -> Model:
         own = {name: each for name, each in self._initializers.items() if name not in variant.feed}
-        with tempfile.TemporaryDirectory(prefix="ingot-") as scratch:
+        with scratch_folder() as scratch:
             bundle = Path(scratch, "model.ingot")
             flags = {
                 "output": bundle,
@@ -192,6 +201,6 @@ class Variants:
                 report = call("compile", path, flags_for(flags), None)
             model = self._load(bundle)
             # A fallback may come from a passing shortage, and its slower code should not stay.
-            if not report["fallbacks"]:
+            if not report["fallbacks"] and self._request(variant) == request:
                 self._cache.store_bundle(request, bundle)
         return model
