@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/status.h"
+#include "runtime/api/include/ingot.h"
 #include "runtime/poller.h"
 
 struct ingot_cancellation {

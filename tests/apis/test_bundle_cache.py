@@ -100,7 +100,7 @@ def test_data_is_found_through_links_and_through_options(tmp_path):
     data = (save_apart(4, tmp_path / "four").parent / "data").read_bytes()
     options.add_external_initializers_from_files_in_memory(["data"], [data], [len(data)])
     assert factor_of(two, options) == 4
-    with pytest.raises(api.BadInputError, match="'.*data' is missing"):
+    with pytest.raises(api.BadInputError, match="data' is missing"):
         factor_of(two.read_bytes())
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import pickle
 import signal
 import socket
 import sys
@@ -245,6 +246,14 @@ def test_ctrl_c_ends_a_call_and_leaves_the_states(ingot, alarm):  # noqa: F811
         assert runner.run(count(1))["y"].tolist() == [2, 4]
     model.reset_state()
     assert model.run(count(1))["y"].tolist() == [1, 2]
+
+
+def test_a_pickled_model_has_ranks_of_its_own_which_keep_to_a_timeout(ingot):
+    model = pickle.loads(pickle.dumps(api.load(counter(ingot))))
+    assert model.run(count(1))["y"].tolist() == [1, 2]
+    with pytest.raises(api.DeadlineError, match="within its timeout"):
+        model.run(count(FOREVER), timeout=0.1)
+    assert model.run(count(1))["y"].tolist() == [2, 4]
 
 
 def test_ctrl_c_is_raised_although_the_ranks_have_finished(ingot, alarm):  # noqa: F811

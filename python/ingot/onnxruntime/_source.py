@@ -59,7 +59,7 @@ def _is_plain(location: str) -> bool:
 
 
 def _beside(model: Path, location: str) -> Path | None:
-    """Finds external data as the compiler does: next to the model, or to a file that it links to."""
+    """Finds external data as the compiler does: next to the model, or to what it links to."""
     for _ in range(_MOST_LINKS if _is_plain(location) else 0):
         if os.path.exists(model.parent / location):
             return model.parent / location

@@ -1,9 +1,9 @@
 """Compiles an ONNX model as often as its calls need.
 
 Nearly every model needs one bundle, which serves all calls. But ONNX Runtime decides during a call
-some things that a bundle has fixed: an input's rank, whether an initializer is fed, or the axes that
-a reduction reads from an input. Such a call gets a *variant* of the model, compiled with as few of
-its particulars as will do.
+some things that a bundle has fixed: an input's rank, whether an initializer is fed, or the axes
+that a reduction reads from an input. Such a call gets a *variant* of the model, compiled with as
+few of its particulars as will do.
 """
 
 import re

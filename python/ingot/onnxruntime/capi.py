@@ -1,4 +1,4 @@
-"""ONNX Runtime's inner modules, from which programs take its exceptions. This one is all of them."""
+"""ONNX Runtime's inner modules, from which programs take its exceptions. This is all of them."""
 
 import sys
 

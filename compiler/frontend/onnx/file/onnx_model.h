@@ -18,8 +18,10 @@
 #include "compiler/frontend/onnx/file/narrow_type.h"
 #include "ops/evaluator/host_tensor.h"
 
+// NOLINTBEGIN(readability-identifier-naming): the names are those of C headers.
 struct ingot_op;
 struct onnx_ModelProto;
+// NOLINTEND(readability-identifier-naming)
 
 namespace ingot::frontend::onnx {
 
