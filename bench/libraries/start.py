@@ -1,7 +1,7 @@
 """`python -m bench.libraries.start RUNTIME MODEL INPUTS` times the start of a program.
 
 It prints the milliseconds that it takes to import the runtime, to create a session, and to get the
-first result. NumPy is imported before.
+first result. Reading the inputs imports NumPy beforehand, unless they are lists.
 """
 
 import importlib

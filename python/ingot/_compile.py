@@ -86,7 +86,7 @@ def compile(
         dims: Fixes or bounds named dimensions: `{"batch": 1, "seq": (1, 512)}`. Text is
             as for `--dim`, so `"1..4096@1@512"` also names the sizes to optimise for.
         shapes: The shapes of inputs, where the model names no dimensions.
-        bind: Makes inputs constants, or replaces initializers. Each value is an array or the path of one.
+        bind: Makes inputs constants, or replaces initializers. A value is an array or its path.
         feed: Inputs that are to stay inputs, though they have initializers.
         state: For each input that is a state, the output that is its next value.
         optimize: False is `-O0`.
