@@ -131,14 +131,15 @@ def _detection() -> Iterator[tuple[str, Architecture]]:
     # With random weights the scores lie close together, and the order of many would be chance.
     dense = small | {"detections_per_img": 10}
     proposals = small | {"rpn_post_nms_top_n_test": 100, "box_detections_per_img": 10}
-    for name, options in {
+    detectors: dict[str, dict[str, Any]] = {
         "fasterrcnn_mobilenet_v3_large_320_fpn": {"box_detections_per_img": 10},
         "fcos_resnet50_fpn": dense | {"score_thresh": 0.05},
         "keypointrcnn_resnet50_fpn": proposals,
         "maskrcnn_resnet50_fpn": proposals,
         "retinanet_resnet50_fpn": dense | {"score_thresh": 0.01},
         "ssdlite320_mobilenet_v3_large": {"detections_per_img": 10},
-    }.items():
+    }
+    for name, options in detectors.items():
         classes = {} if name.startswith("keypoint") else {"num_classes": 5}
         build = partial(_vision, name, detect, weights_backbone=None, **classes, **options)
         yield name.split("_")[0], Architecture("detection", build, image, sizes)
@@ -215,7 +216,10 @@ def _text() -> Iterator[tuple[str, Architecture]]:
         "num_key_value_heads": 2,
         "pad_token_id": 0,
     }
-    text = partial(_transformer, inputs=_TOKENS, sizes=_TOKEN_SIZES)
+
+    def text(family: str, kind: str, **options: Any) -> tuple[str, Architecture]:
+        return _transformer(family, kind, _TOKENS, _TOKEN_SIZES, **options)
+
     for kind in "bert", "convbert", "gpt2", "mobilebert", "mpnet", "roformer", "squeezebert":
         yield text("text", kind, **few)
     yield text("text", "deberta-v2", **narrow, relative_attention=True, position_buckets=256)

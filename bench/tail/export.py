@@ -49,6 +49,7 @@ def _export(architecture: Architecture, exporter: str, path: Path) -> None:
         name: {axis: size for axis, size in enumerate(given.shape) if isinstance(size, str)}
         for name, given in architecture.inputs.items()
     }
+    options: dict[str, object]
     if exporter == "dynamo":
         shapes = tuple(axes.values())
         takes_list = hasattr(module, "inner")

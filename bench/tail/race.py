@@ -64,7 +64,7 @@ def onnxruntime_loader(model: Path, threads: int) -> Loader:
 
 
 def onnxruntime_answers(model: Path, samples: dict[str, Arrays]) -> dict[str, list[Any]]:
-    """For the samples that it runs. It has one thread, since on several its scatters lose updates."""
+    """For the samples that it runs. On more than one thread, its scatters would lose updates."""
     answers = {}
     # Its exceptions have no base of their own.
     with contextlib.suppress(Exception):

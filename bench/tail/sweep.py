@@ -86,8 +86,8 @@ def run(*, pattern: str, threads: int, rounds: int, scratch: Path) -> Report:
     ratios = [timing.ratio for result in results for timing in result.timings]
     header = ["case", "usual size", "tenfold", "memory", "compile", "outlier"]
     summary = (
-        f"Threads: {threads}. Times are Ingot's / ONNX Runtime's, in milliseconds. Above 1, Ingot is"
-        f" faster.\n{len(results)} cases, at a median of {statistics.median(ratios):.2f} and at"
+        f"Threads: {threads}. Times are Ingot's / ONNX Runtime's, in milliseconds. Above 1, Ingot"
+        f" is faster.\n{len(results)} cases, at a median of {statistics.median(ratios):.2f} and at"
         f" least {min(ratios):.2f}. Outliers: {'; '.join(outliers) or 'none'}."
     )
     return Report(

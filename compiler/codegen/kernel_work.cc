@@ -89,8 +89,8 @@ Dim DemandOn(mlir::OpOperand& operand, const Dim& needed) {
 
 KernelWork WorkOf(KernelOp kernel) {
   llvm::DenseMap<Value, Dim> needed;
-  // A kernel that computes on demand may read its condition and do nothing else.
-  const Value demand = DemandOf(kernel);
+  // A convolution that computes on demand is a fallback, which mostly just reads its condition.
+  const Value demand = kernel.getOps<ConvOp>().empty() ? Value() : DemandOf(kernel);
   const auto scatters = kernel.getOps<ScatterOp>();
   // A scatter in place touches only the places of its updates.
   ScatterOp in_place = kernel.getTies() && !scatters.empty() ? *scatters.begin() : ScatterOp();

@@ -200,3 +200,12 @@ def test_an_image_of_bytes_is_widened_first(ingot):
     assert count == 1
     wanted = convolve(padded(pixels.transpose(0, 3, 1, 2), SAME), weight.astype(np.float64))
     assert_near(ingot.run(bundle, {"x": pixels})["y"], wanted)
+
+
+def test_a_dynamic_image_on_both_sides_of_small(ingot):
+    weight = normal(256, 256, 3, 3)
+    bundle, tiled = compile_and_count(ingot, layer([1, 256, "h", "w"], weight, SAME))
+    assert tiled == 1
+    calls = [{"x": normal(1, 256, h, w)} for h, w in [(1, 1), (17, 16), (2, 3), (5, 5)]]
+    for call, outputs in zip(calls, ingot.run_calls(bundle, calls), strict=True):
+        assert_near(outputs["y"], expected(call["x"], weight, SAME))

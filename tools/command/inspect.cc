@@ -233,8 +233,8 @@ std::string SubjectText(const Subject& subject) {
   const Mesh& mesh = subject.bundle.mesh();
   if (mesh.ranks() > 1)
     rows.push_back({"devices", std::format("{}, as {}", mesh.ranks(), mesh.ToString())});
-  if (manifest.training) {
-    AddTrainingRows(*manifest.training, rows);
+  if (manifest.training) AddTrainingRows(*manifest.training, rows);
+  if (subject.program.entry_points.size() > 1) {
     rows.push_back({"entry points", std::format("{}; {} is shown",
                                                 Join(subject.program.entry_points, ", ",
                                                      &manifest::EntryPoint::name),

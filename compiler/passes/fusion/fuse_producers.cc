@@ -99,6 +99,13 @@ bool ScattersLongRows(Operation* op) {
   return Typical(stride) >= kWideStride && Ample(Product(shape)) >= kLeastUncachedElements;
 }
 
+// Whether a kernel reads the result that must have it in memory.
+bool IsStoredAnyway(Operation* op) {
+  return llvm::any_of(op->getUsers(), [](Operation* user) {
+    return AnchorOf(user) == Anchor::kContraction || AnchorOf(user) == Anchor::kWindow;
+  });
+}
+
 // As where an image is read at the points of a grid, with all of its channels.
 bool SamplesRows(GatherOp gather) {
   const Dims input = ShapeOf(gather.getInput());
@@ -259,8 +266,9 @@ class Group {
         parts_ + producer->getNumOperands() > kMostParts) {
       return "its reader joins as many parts as a kernel may";
     }
-    if (kind_ == Anchor::kRow && !scans_ &&
-        options_.target.workers == TargetDescription::Workers::kThreads &&
+    const bool wants_rows =
+        kind_ == Anchor::kRow ? !scans_ : kind_ == Anchor::kReduction && IsStoredAnyway(producer);
+    if (wants_rows && options_.target.workers == TargetDescription::Workers::kThreads &&
         ScattersLongRows(producer)) {
       return "its reader would take each element from another cache line";
     }

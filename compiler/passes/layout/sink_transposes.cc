@@ -109,6 +109,8 @@ TransposeOp FindTranspose(mlir::Operation* op, Constants& constants) {
     if (constants.Contains(operand) || operand.getDefiningOp<BroadcastOp>()) continue;
     auto transpose = operand.getDefiningOp<TransposeOp>();
     if (!transpose || (found && found.getPermutation() != transpose.getPermutation())) return {};
+    // A scan can store its result in this order itself.
+    if (transpose.getInput().getDefiningOp<ScanOp>()) return {};
     found = transpose;
   }
   return found;

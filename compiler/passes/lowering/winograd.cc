@@ -35,6 +35,7 @@ constexpr double kBytesPerMultiply = 6;
 // Of transforming one vector of one point.
 constexpr double kTransformCost = 14;
 constexpr double kLeastGain = 1.15;
+constexpr int64_t kLongestSmallSide = 16;
 
 // The terms of a window must sum to more than this many times the norm of any pixel of its tile.
 // Trained ResNets seldom fall below that on photographs.
@@ -52,36 +53,59 @@ bool Suits(ConvOp conv) {
          llvm::all_of(conv.window(), is_plain) && !MustBeExact(conv);
 }
 
-// The side of the tiles that cost least, or 0 for none. `shape` is that of the convolution's
-// result. The plain form has `plain_speed` times the speed of f32.
-int64_t ChooseTiles(const Shape& shape, const Dim& depth, bool is_training, int64_t lanes,
-                    double plain_speed) {
-  const auto vectors = [&](const Dim& channels) {
-    return static_cast<double>(Typical(CeilDiv(channels, lanes)));
-  };
-  const double weights = static_cast<double>(Typical(depth)) * vectors(shape.back());
-  // An open batch is mostly of one sample, but not in training.
-  const int64_t batch =
-      is_training ? Typical(shape[0]) : std::max<int64_t>(shape[0].range().min, 1);
-  const auto count = [&](int64_t side) {
-    return static_cast<double>(batch * Typical(CeilDiv(shape[1], side) * CeilDiv(shape[2], side)));
-  };
-  // Reading and multiplying overlap, but not wholly.
-  const auto product = [&](double rows) {
-    return weights * std::hypot(rows, static_cast<double>(lanes) * 4 / kBytesPerMultiply);
-  };
+// What each form of one convolution takes, in vector multiply-adds.
+class Costs {
+ public:
+  Costs(ConvOp conv, bool is_training, const TargetDescription& target)
+      : lanes_(target.vector_bytes / 4),
+        inputs_(Typical(ShapeOf(conv.getInput()).back())),
+        outputs_(Typical(ShapeOf(conv).back())),
+        is_training_(is_training),
+        // Tiles are always of f32, since bf16 has too few digits for the changes of basis.
+        plain_speed_(ElementOf(conv) == ElementType::kBF16 ? target.bf16_speed : 1) {}
 
-  double least = kTaps * kTaps * product(count(1)) / (kLeastGain * plain_speed);
-  int64_t best = 0;
-  for (const int64_t side : {2, 4}) {
+  // For tiles of this side, or for the plain form if that is 0. `image` is [batch, height, width].
+  double Of(int64_t side, const Shape& image) const {
+    const int64_t step = std::max<int64_t>(side, 1);
+    const auto rows =
+        static_cast<double>(Typical(image[0] * CeilDiv(image[1], step) * CeilDiv(image[2], step)));
+    const double weights = static_cast<double>(inputs_) * Vectors(outputs_);
+    // Reading and multiplying overlap, but not wholly.
+    const double product =
+        weights * std::hypot(rows, static_cast<double>(lanes_) * 4 / kBytesPerMultiply);
+    if (side == 0) return kTaps * kTaps * product / (kLeastGain * plain_speed_);
     const double transformed =
-        count(side) * (vectors(depth) + vectors(shape.back())) + (is_training ? 2 * weights : 0);
-    const double cost =
-        std::pow(side + kTaps - 1, 2) * (product(count(side)) + kTransformCost * transformed);
-    if (cost < least) std::tie(least, best) = std::pair(cost, side);
+        rows * (Vectors(inputs_) + Vectors(outputs_)) + (is_training_ ? 2 * weights : 0);
+    return std::pow(side + kTaps - 1, 2) * (product + kTransformCost * transformed);
   }
-  return best;
-}
+
+  int64_t BestSide(const Shape& shape) const {
+    // An open batch is mostly of one sample, but not in training.
+    const Dim batch = is_training_ ? Typical(shape[0]) : Modest(shape[0]);
+    return std::ranges::min({0, 2, 4}, {},
+                            [&](int64_t side) { return Of(side, {batch, shape[1], shape[2]}); });
+  }
+
+  // With fewer pixels, the larger weights of the tiles take too long to read.
+  int64_t FewestPixels(int64_t side) const {
+    int64_t length = 1;
+    while (length < kLongestSmallSide &&
+           Of(0, {1, length, length}) <= Of(side, {1, length, length}))
+      ++length;
+    return length * length;
+  }
+
+ private:
+  double Vectors(int64_t channels) const {
+    return static_cast<double>(CeilDiv(channels, lanes_).constant());
+  }
+
+  int64_t lanes_;
+  int64_t inputs_;
+  int64_t outputs_;
+  bool is_training_;
+  double plain_speed_;
+};
 
 Shape TilesOf(const Shape& image, int64_t side) {
   return {CeilDiv(image[1], side), CeilDiv(image[2], side)};
@@ -187,17 +211,31 @@ Term Doubtful(ConvOp conv, int64_t side, GraphBuilder& graph) {
   return ~(limit < graph.Pool(Fn::kAdd, sums, conv.window()));
 }
 
+// The kernel of `sums` skips the rows that are not `wanted`, which nobody may then use.
+Term OnDemand(Term wanted, Value sums, GraphBuilder& graph) {
+  const Term chosen = Select(wanted, {graph, sums}, 0.0);
+  if (MapOp select = DefiningMap(chosen, Fn::kSelect))
+    kOnDemandAttribute.Set(select, graph.getUnitAttr());
+  return chosen;
+}
+
 Value Convolve(ConvOp conv, bool is_training, const TargetDescription& target,
                GraphBuilder& graph) {
   const Shape& shape = ShapeOf(conv);
-  // Tiles are always of f32, since bf16 has too few digits for the changes of basis.
-  const double plain_speed = ElementOf(conv) == ElementType::kBF16 ? target.bf16_speed : 1;
-  const int64_t side = ChooseTiles(shape, ShapeOf(conv.getInput()).back(), is_training,
-                                   target.vector_bytes / 4, plain_speed);
+  const Costs costs(conv, is_training, target);
+  const int64_t side = costs.BestSide(shape);
   if (side == 0) return {};
-  const Term doubtful = Doubtful(conv, side, graph);
-  const Term plain = Select(doubtful, {graph, graph.clone(*conv)->getResult(0)}, 0.0);
-  kOnDemandAttribute.Set(plain.getDefiningOp(), graph.getUnitAttr());
+  // The side suits a dynamic image of the typical size. A small one takes the plain form
+  // throughout.
+  const Dim pixels = shape[1] * shape[2];
+  const Dim is_large =
+      pixels.is_constant() ? 1 : Min(FloorDiv(pixels, costs.FewestPixels(side)), 1);
+  const auto truth = [&](const Dim& bit) {
+    return Term(graph, graph.DimValue(bit)).As(ElementType::kBool);
+  };
+  Term doubtful = Doubtful(conv, side, graph);
+  if (is_large != 1) doubtful = doubtful | truth(1 - is_large);
+  const Term plain = OnDemand(doubtful, graph.clone(*conv)->getResult(0), graph);
 
   const ToomCook matrices(side);
   const int64_t width = PanelWidth(shape.back(), ElementType::kF32, target);
@@ -205,7 +243,9 @@ Value Convolve(ConvOp conv, bool is_training, const TargetDescription& target,
       TransformFilter(graph.Widen(conv.getFilter()), matrices.filter, width, graph);
   const Value tiles = graph.ToTiles(graph.Widen(conv.getInput()), matrices.image, side,
                                     conv.getLow(), TilesOf(shape, side));
-  const Value fast = graph.FromTiles(graph.Dot(tiles, filter), matrices.result, shape);
+  Value products = graph.Dot(tiles, filter);
+  if (is_large != 1) products = OnDemand(truth(is_large), products, graph);
+  const Value fast = graph.FromTiles(products, matrices.result, shape);
   return Select(doubtful, plain, graph.Cast(fast, ElementOf(conv)));
 }
 
