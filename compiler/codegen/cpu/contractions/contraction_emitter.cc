@@ -195,7 +195,8 @@ class ContractionEmitter : public Emitter {
         operands.rows.push_back(
             code.At(product_.RowAt(code, start, first_tap + tap), first_depth * operands.stride));
       }
-      if (plan_.prefetches) {
+      // A lone last row reads the panel as one stream, which prefetches only slow down.
+      if (plan_.prefetches && !(may_overhang && tile.rows == 1)) {
         // The next chunk follows this one in memory. Each tile of the block fetches its share. Few
         // tiles have large shares, which come fastest as several streams.
         const int64_t row_bytes = tile.width() * ByteSize(chunk_start.type);
