@@ -118,6 +118,7 @@ def test_support_vector_machines():
         ("POLY", [2, 3], True, "NONE"),
         ("SIGMOID", [2, 1, 3, 2], False, "SOFTMAX"),
         ("RBF", [2, 1, 3, 2], True, "NONE"),
+        ("RBF", [1] * 13, True, "NONE"),
     ]:
         classes, vectors = len(counts), sum(counts)
         pairs = classes * (classes - 1) // 2
@@ -127,7 +128,7 @@ def test_support_vector_machines():
         outputs += g.SVMClassifier(
             x,
             results=2,
-            classlabels_ints=[3, 1, 4, 5][:classes],
+            classlabels_ints=list(range(classes, 0, -1)),
             vectors_per_class=counts,
             coefficients=normal((classes - 1) * vectors),
             rho=normal(pairs) / 8,

@@ -1,8 +1,8 @@
 // Decision trees. A branch at each node would be mispredicted about every other time, so there is
-// none: a step down is two loads, a comparison, and an addition of its outcome. Each step waits for
-// the one before, so eight walks go in step. They are eight rows in one tree, or, for the rows that
-// are left over, one row in eight trees. A task takes its rows through one tree after another,
-// which keeps that tree in the cache.
+// none: a step down loads a node and a feature, compares, and adds the outcome. Each step waits for
+// the one before, so several walks go in step. They are several rows in one tree, or, for the rows
+// that are left over, one row in several trees. A task takes its rows through one tree after
+// another, which keeps that tree in the cache.
 
 #include "compiler/codegen/cpu/emitters/emitters.h"
 #include "compiler/codegen/cpu/language/functions.h"
@@ -12,7 +12,9 @@
 namespace ingot::cpu {
 namespace {
 
-constexpr int64_t kWalks = 8;
+// Trees take more walks, since their nodes come from further away.
+constexpr int64_t kRowsInStep = 8;
+constexpr int64_t kTreesInStep = 12;
 constexpr int64_t kMostRowsPerTask = 128;
 constexpr int64_t kLeastTasks = 16;
 // Walks ask whether all are at a leaf after the first number of steps, and then after each second.
@@ -157,8 +159,9 @@ class ForestEmitter : public Emitter {
       : op_(mlir::cast<ForestOp>(AnchorsOf(kernel).front())),
         rows_(ShapeOf(op_)[0]),
         trees_(ShapeOf(op_.getTrees())[0].constant()),
-        rows_per_task_(Min(FloorDiv(rows_, kLeastTasks * kWalks) + 1, kMostRowsPerTask / kWalks) *
-                       kWalks),
+        rows_per_task_(
+            Min(FloorDiv(rows_, kLeastTasks * kRowsInStep) + 1, kMostRowsPerTask / kRowsInStep) *
+            kRowsInStep),
         cycles_per_row_(static_cast<int64_t>(op_.getSteps()) * kCyclesPerStep +
                         trees_ * (CeilDiv(ShapeOf(op_.getValues())[1], 8) + 2)) {}
 
@@ -176,20 +179,21 @@ class ForestEmitter : public Emitter {
       descent.Run(llvm::map_to_vector(llvm::seq(walks), walk));
     };
 
-    const Dim groups = FloorDiv(count, kWalks);
+    const Dim groups = FloorDiv(count, kRowsInStep);
     code.If(code.IsNonNegative(groups - 1), [&] {
       code.Loop(trees_, [&](const Dim& tree) {
         code.Loop(groups, [&](const Dim& group) {
-          run(kWalks, [&](int64_t i) { return Walk{start + group * kWalks + i, tree}; });
+          run(kRowsInStep, [&](int64_t i) { return Walk{start + group * kRowsInStep + i, tree}; });
         });
       });
     });
-    code.Loop(Mod(count, kWalks), [&](const Dim& rest) {
-      const Dim row = code.Let(start + groups * kWalks + rest, rows_);
-      code.Loop(trees_ / kWalks, [&](const Dim& group) {
-        run(kWalks, [&](int64_t i) { return Walk{row, group * kWalks + i}; });
+    code.Loop(Mod(count, kRowsInStep), [&](const Dim& rest) {
+      const Dim row = code.Let(start + groups * kRowsInStep + rest, rows_);
+      code.Loop(trees_ / kTreesInStep, [&](const Dim& group) {
+        run(kTreesInStep, [&](int64_t i) { return Walk{row, group * kTreesInStep + i}; });
       });
-      run(trees_ % kWalks, [&](int64_t i) { return Walk{row, trees_ - trees_ % kWalks + i}; });
+      run(trees_ % kTreesInStep,
+          [&](int64_t i) { return Walk{row, trees_ - trees_ % kTreesInStep + i}; });
     });
   }
 

@@ -168,9 +168,49 @@ Term SharesByClass(Term of_first, int64_t classes, const Node& node, Builder& gr
   return Select(i < j, shares, Select(j < i, 1.0 - shares, 0.0));
 }
 
+// An estimate p of the probabilities, [classes, rows], on its way to the least p'Qp.
+struct Estimate {
+  Term Objective(Builder& graph) const { return {graph, graph.Reduce(Fn::kAdd, p * qp, {0})}; }
+
+  // For each row. This is LIBSVM's bound, which is loose enough to show in the third digit.
+  Term IsRough(Builder& graph) const {
+    const Term error(graph, graph.Reduce(Fn::kMax, Abs(qp - Objective(graph)), {0}));
+    return error >= 0.005 / static_cast<double>(ShapeOf(p)[0].constant());
+  }
+
+  // With one class mended, in the rows that are rough.
+  Estimate Mended(const Dim& turn, Value q, Value is_rough, Builder& graph) const {
+    const Term row(graph, graph.Row(q, turn));
+    const Term step = (Objective(graph) - graph.Row(qp, turn)) / graph.Row(row, turn);
+    const Term change = Select(Term(graph, is_rough), step, 0.0);
+    const Term is_turn = Equal(Term(graph, graph.Coordinates(ShapeOf(p), 0)), turn);
+    return {Select(is_turn, p + change, p) / (change + 1.0), (qp + change * row) / (change + 1.0)};
+  }
+
+  Term p;
+  Term qp;
+};
+
+// Mends one class after another.
+Estimate Sweep(Estimate estimate, Value q, Builder& graph) {
+  constexpr int64_t kMostUnrolled = 12;
+  const int64_t classes = ShapeOf(q)[0].constant();
+  const Term is_rough = estimate.IsRough(graph);
+  if (classes <= kMostUnrolled) {
+    for (int64_t i = 0; i < classes; ++i) estimate = estimate.Mended(i, q, is_rough, graph);
+    return estimate;
+  }
+  const auto mend = [&](Body& body, const Dim& turn, const Values& carried) {
+    const auto [p, qp] = Estimate{{body, carried[0]}, {body, carried[1]}}.Mended(
+        turn, body.Capture(q), body.Capture(is_rough), body);
+    return Iteration{.carried = {p, qp}};
+  };
+  const Values last = Repeat(graph, {.limit = classes, .initial = {estimate.p, estimate.qp}}, mend);
+  return {{graph, last[0]}, {graph, last[1]}};
+}
+
 // The probabilities [classes, rows] that agree best with those of the pairs, by the second method
-// of Wu, Lin and Weng (2004). Each sweep mends one class after another. A row stops where LIBSVM's
-// would, which is early enough to show in the third digit.
+// of Wu, Lin and Weng, as LIBSVM has it.
 Value CoupleProbabilities(Term shares, Builder& graph) {
   constexpr int64_t kMostSweeps = 100;
   const int64_t classes = ShapeOf(shares)[0].constant();
@@ -180,26 +220,14 @@ Value CoupleProbabilities(Term shares, Builder& graph) {
                                  graph.Coordinates(ShapeOf(shares), 1));
   const Term q = Select(on_diagonal, diagonal, -shares * against);
 
-  const auto mend = [&](Body& body, const Dim& step, const Values& carried) {
-    const Dim turn = Mod(step, classes);
-    const Term p(body, carried[0]);
-    const Term qp(body, carried[1]);
-    const Term pqp(body, body.Reduce(Fn::kAdd, p * qp, {0}));
-    const Term error(body, body.Reduce(Fn::kMax, Abs(qp - pqp), {0}));
-    const Term is_within_sweep = Term(body, body.DimValue(turn)) > 0.0;
-    const Term goes_on = Term(body, carried[2]) &
-                         (is_within_sweep | (error >= 0.005 / static_cast<double>(classes)));
-    const Term row(body, body.Row(body.Capture(q), turn));
-    const Term change = Select(goes_on, (pqp - body.Row(qp, turn)) / body.Row(row, turn), 0.0);
-    const Term is_turn = Equal(Term(body, body.Coordinates(ShapeOf(p), 0)), turn);
-    return Iteration{.carried = {Select(is_turn, p + change, p) / (change + 1.0),
-                                 (qp + change * row) / (change + 1.0), goes_on},
-                     .proceed = body.Reduce(Fn::kMax, goes_on, {0})};
+  const auto sweep = [&](Body& body, const Dim&, const Values& carried) {
+    const Estimate next = Sweep({{body, carried[0]}, {body, carried[1]}}, body.Capture(q), body);
+    return Iteration{.carried = {next.p, next.qp},
+                     .proceed = body.Reduce(Fn::kMax, next.IsRough(body), {0})};
   };
   const Term qp(graph, graph.Reduce(Fn::kAdd, q, {1}, /*mean=*/true));
   const Value p = graph.Splat(qp, 1 / static_cast<double>(classes));
-  const Value all = graph.Broadcast(graph.Scalar(ElementType::kBool, 1), {ShapeOf(p)[1]});
-  return Repeat(graph, {.limit = kMostSweeps * classes, .initial = {p, qp, all}}, mend)[0];
+  return Repeat(graph, {.limit = kMostSweeps, .initial = {p, qp}}, sweep)[0];
 }
 
 Term Probabilities(Term margins, int64_t classes, const Node& node, Builder& graph) {
