@@ -174,10 +174,8 @@ def _classifiers() -> Iterator[tuple[str, Case]]:
         "logistic of doubles",
         Case(logistic, replace(_NAMED, dtype=np.float64), {"zipmap": False}),
     )
-    yield (
-        "tree with its leaves",
-        Case(tree.DecisionTreeClassifier, _BINARY, {"decision_leaf": True}),
-    )
+    with_leaves: dict[str, object] = {"decision_leaf": True, "zipmap": False}
+    yield "tree with its leaves", Case(tree.DecisionTreeClassifier, _BINARY, with_leaves)
     yield "logistic raw scores", Case(logistic, _BINARY, {"raw_scores": True})
 
 

@@ -28,7 +28,7 @@ std::optional<Labels> UnwrapStrings(const NodeDef& node, Operands& inputs) {
       !(node.domain.empty() || node.domain == "ai.onnx.ml")) {
     return std::nullopt;
   }
-  const Labels labels = first->labels;
+  Labels labels = first->labels;
   for (Operand& input : std::span(inputs).first(node.type == "Concat" ? inputs.size() : 1)) {
     const auto* strings = std::get_if<Labelled>(&input);
     if (strings == nullptr || strings->labels != labels) {
