@@ -95,8 +95,9 @@ class Case:
             estimator.set_params(verbose=-1, min_data_per_group=5)
             estimator.fit(x, y, categorical_feature=_CATEGORICAL if self.data.categories else [])
             return onnxmltools.convert_lightgbm(estimator, initial_types=types), unseen
-        # The converter of isolation forests asks for this.
-        opsets = {"ai.onnx.ml": 3} if isinstance(estimator, ensemble.IsolationForest) else None
+        is_isolation_forest = isinstance(estimator, ensemble.IsolationForest)
+        # Their converter has to be told its opsets.
+        opsets = {"": 18, "ai.onnx.ml": 3} if is_isolation_forest else None
         model = skl2onnx.to_onnx(
             estimator.fit(x, y), x[:1], options=self.options, target_opset=opsets
         )
