@@ -9,6 +9,8 @@
 namespace ingot::frontend::onnx {
 namespace {
 
+constexpr int64_t kMostUnrolledTaps = 27;
+
 Term Pool(Fn fn, Value image, const Geometry& geometry, Builder& graph) {
   const Value pooled = graph.Pool(fn, PadDynamically(image, fn, geometry, graph), geometry.window);
   return {graph, WithSpatialSizes(pooled, geometry.outputs, graph)};
@@ -120,6 +122,19 @@ Outputs LpPool(const Node& node, Builder& graph) {
   return ChannelsFirst(Pow(sum, 1 / p).As(ElementOf(node.Input(0))), graph);
 }
 
+// Combines the taps of [planes, windows..., taps..., 1] that fall on each pixel. A term for each
+// window, in place of a reduction, lets vectors run along the width.
+Value AddOverlaps(Fn add, Value parts, const Window& window, const Shape& image, Builder& graph) {
+  const int64_t last = std::ssize(image) + 1;
+  const Value overlaps = graph.Overlaps(parts, window, Join({Shape{ShapeOf(parts)[0]}, image}));
+  const Value terms = graph.MergeAxesFrom(overlaps, last);
+  Value sum = graph.SliceAxis(terms, last, 0, 1);
+  for (int64_t turn = 1; turn < ShapeOf(terms)[last].constant(); ++turn) {
+    sum = graph.Map(add, {sum, graph.SliceAxis(terms, last, turn, 1)});
+  }
+  return sum;
+}
+
 Outputs Col2Im(const Node& node, Builder& graph) {
   const Term columns = node.InputOfRank(0, 3, 3);
   const Shape image = node.ListedSizes(1);
@@ -145,13 +160,12 @@ Outputs Col2Im(const Node& node, Builder& graph) {
                         graph.Abbreviated(FloorDiv(ShapeOf(columns)[1], lookups[0]))};
   const Value checked = graph.Conform(columns, {planes[0], planes[1] * lookups[0], lookups[1]});
   const Fn add = ElementOf(columns) == ElementType::kBool ? Fn::kMax : Fn::kAdd;
-  if (IsStatic(block)) {
+  if (IsStatic(block) && IsKnownAtMost(lookups[0], kMostUnrolledTaps)) {
     const Value taps =
-        graph.Transpose(graph.Reshape(checked, Join({planes, lookups})), {0, 3, 2, 1});
-    const Value terms = graph.Overlaps(
-        graph.Reshape(taps, Join({Shape{planes[0]}, windows, block, Shape{planes[1]}})), window,
-        Join({Shape{planes[0]}, image}));
-    return ChannelsFirst(graph.Reduce(add, terms, AxisRange(rank + 1, 2 * rank + 1)), graph);
+        graph.Transpose(graph.Reshape(checked, Join({Shape{Product(planes)}, lookups})), {0, 2, 1});
+    const Value parts =
+        graph.Reshape(taps, Join({Shape{Product(planes)}, windows, block, Shape{1}}));
+    return graph.Reshape(AddOverlaps(add, parts, window, image, graph), Join({planes, image}));
   }
   Term place(graph, graph.DimValue(0));
   for (int64_t axis = 0; axis < rank; ++axis) {
