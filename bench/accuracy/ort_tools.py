@@ -74,7 +74,7 @@ def _check(model: Path, calls: Iterator[Call], scratch: Path) -> list[str]:
     bundle, inputs, outputs = (scratch / name for name in ("m.ingot", "in.npz", "out.npz"))
     results = []
     try:
-        ingot.call("compile", model, "-o", bundle)
+        ingot.call("compile", model, "-o", bundle, "--nchwc-block", "host")
         for call in calls:
             oracle.save(inputs, call.inputs)
             ingot.call("run", bundle, "--inputs", inputs, "-o", outputs)

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -40,6 +41,7 @@ struct ImportOptions {
   Weights bound;                        // --bind: inputs that become constants.
   std::set<std::string> fed;            // --feed: inputs whose initializers go unused.
   std::vector<StatePattern> states;     // --state: outputs that are the next call's inputs.
+  std::optional<int64_t> nchwc_block;   // --nchwc-block: channels in a block of that layout.
 
   // For a strategy that the user gives: which marks the node of this name gets.
   std::function<Marking(const std::string&)> marks;

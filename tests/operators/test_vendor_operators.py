@@ -14,7 +14,27 @@ STATES = ("--state", "x3=y1", "--state", "x4=y2")
 
 @pytest.mark.parametrize("name", CASES)
 def test_matches_numpy(ingot, name):
-    CASES[name].check(ingot.evaluate(CASES[name].model, CASES[name].inputs))
+    flags = "--nchwc-block", "host"
+    CASES[name].check(ingot.evaluate(CASES[name].model, CASES[name].inputs, *flags))
+
+
+def test_the_size_of_a_block_of_channels_is_never_guessed(ingot):
+    x = normal(1, 16, 2, 3)
+    model = case("ReorderInput", [Fed(x)], x, domain="com.microsoft.nchwc").model
+    assert "--nchwc-block host" in ingot.compile_refusal(model)
+    for block in 8, 16:
+        y = ingot.evaluate(model, {"x0": x}, "--nchwc-block", block)["y0"]
+        np.testing.assert_array_equal(y.ravel(), x.reshape(-1, block, 6).swapaxes(1, 2).ravel())
+
+
+def test_a_nan_does_not_reach_earlier_tokens_of_linear_attention(ingot):
+    clean = CASES["LinearAttention-chunks"]
+    values = clean.inputs["x2"].copy()
+    values[0, 10] = np.nan
+    y = ingot.evaluate(clean.model, clean.inputs | {"x2": values})["y0"]
+    expected = clean.expected["y0"].copy()
+    expected[0, 10:] = np.nan
+    np.testing.assert_allclose(y, expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(

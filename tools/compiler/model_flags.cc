@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/option.h"
+#include "base/system/cpu_level.h"
 #include "base/text/join.h"
 #include "compiler/driver/compile.h"
 #include "formats/abi/cuda_abi.h"
@@ -49,8 +50,18 @@ Result<Precision> ParsePrecision(const std::string& name) {
   return BadInput("{}: '{}' is not one of f32, tf32, bf16 and f16", Option("precision"), name);
 }
 
+Result<int64_t> ParseNchwcBlock(const std::string& text) {
+  if (text == "8" || text == "16") return std::stoll(text);
+  if (text != "host") return BadInput("{}: '{}' is not 8, 16 or host", Option("nchwc-block"), text);
+  INGOT_ASSIGN_OR_RETURN(const CpuLevel level, HostCpuLevel());
+  return level == CpuLevel::kV4 || level == CpuLevel::kAarch64 ? 16 : 8;
+}
+
 Result<ImportOptions> ParseImportOptions(const ModelFlags& flags) {
   ImportOptions options;
+  if (flags.nchwc_block) {
+    INGOT_ASSIGN_OR_RETURN(options.nchwc_block, ParseNchwcBlock(*flags.nchwc_block));
+  }
   std::map<StringRef, StringRef> bounds;
   for (const std::string& text : flags.dims) {
     const auto [name, all] = StringRef(text).rsplit('=');
@@ -172,6 +183,10 @@ void AddModelFlags(CLI::App& command, ModelFlags& flags) {
                 "Keep an input that has an initializer as an input");
   AddRepeatable(command, "--state", flags.states, "INPUT=OUTPUT",
                 "Keep an output in the context as the next call's input. Names pair by *");
+  command
+      .add_option("--nchwc-block", flags.nchwc_block,
+                  "The channels in a block, for a model that ONNX Runtime saved in that layout")
+      ->type_name("8|16|host");
   command.add_option("-O", flags.level, "-O0 leaves one kernel per operation")
       ->type_name("0|1")
       ->check(CLI::Range(0, 1).description(""));

@@ -27,6 +27,7 @@ struct ModelFlags {
   std::string precision = "f32";
   std::optional<std::string> quantization;
   std::optional<std::string> activations;
+  std::optional<std::string> nchwc_block;
   bool no_winograd = false;
   bool assumes_equal_dims = false;
   int level = 1;

@@ -40,16 +40,17 @@ struct Behaviour {
 
 class Builder : public GraphBuilder {
  public:
-  // `rule` is not kBoth. `findings` gathers what all passes find.
-  Builder(mlir::MLIRContext& context, DimSolver& solver, Weights& weights, SizeRule rule,
-          SizeFindings& findings)
+  // The options' SizeRule is not kBoth. `findings` gathers what all passes find.
+  Builder(mlir::MLIRContext& context, DimSolver& solver, Weights& weights,
+          const ImportOptions& options, SizeFindings& findings)
       : GraphBuilder(mlir::UnknownLoc::get(&context), &context),
         solver_(solver),
-        rule_(rule),
+        options_(options),
         findings_(findings),
         weights_(weights),
         folder_(weights) {}
 
+  const ImportOptions& options() const { return options_; }
   ValueFolder& folder() { return folder_; }
   DimSolver& solver() { return solver_; }
   Behaviour& behaviour() { return behaviour_; }
@@ -151,7 +152,7 @@ class Builder : public GraphBuilder {
   Builder(Builder& outer, DimSolver& solver)
       : GraphBuilder(outer.getLoc(), outer.getContext()),
         solver_(solver),
-        rule_(outer.rule_),
+        options_(outer.options_),
         findings_(outer.findings_),
         weights_(outer.weights_),
         folder_(outer.weights_),
@@ -173,7 +174,7 @@ class Builder : public GraphBuilder {
   Dim DeclareInteger(std::string_view what, Dim::Range bounds);
 
   DimSolver& solver_;
-  SizeRule rule_;
+  const ImportOptions& options_;
   SizeFindings& findings_;
   Weights& weights_;
   ValueFolder folder_;

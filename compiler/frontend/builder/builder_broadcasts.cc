@@ -43,7 +43,7 @@ bool Builder::IsUnit(const Dim& size) const {
 
 // Whether the graph must allow for `size` being 1 where `other` is not.
 bool Builder::MayBroadcast(const Dim& size, const Dim& other) {
-  const bool is_general = rule_ == SizeRule::kGeneral;
+  const bool is_general = options_.size_rule == SizeRule::kGeneral;
   if (!is_general && findings_.has_doubtful_sizes) return false;
   if (!CanBeUnitAlone(solver_.Refresh(size), solver_.Refresh(other))) return false;
   findings_.has_doubtful_sizes = true;

@@ -127,7 +127,7 @@ Dim Builder::Abbreviated(const Dim& size) {
 // find them equal again only if their quotient is a symbol.
 Dim Builder::Quotient(const Dim& count, const Dim& part) {
   const Dim quotient = FloorDiv(count, part);
-  if (rule_ != SizeRule::kGeneral) return quotient;
+  if (options_.size_rule != SizeRule::kGeneral) return quotient;
   return part.is_constant() || quotient * part == count ? WithoutSymbol(quotient, *this)
                                                         : Abbreviated(quotient);
 }

@@ -158,7 +158,7 @@ StepGraph BuildOnce(const GraphSource& source, const ImportOptions& options, con
                     DimSolver& solver, SizeFindings& findings, mlir::MLIRContext& context) {
   const Signature& signature = source.signature;
   Graph result{mlir::ModuleOp::create(mlir::UnknownLoc::get(&context))};
-  Builder graph(context, solver, result.weights, options.size_rule, findings);
+  Builder graph(context, solver, result.weights, options, findings);
   graph.setInsertionPointToEnd(result.module->getBody());
   auto function = graph.create<mlir::func::FuncOp>(kPredictFunction, graph.getFunctionType({}, {}));
   graph.setInsertionPointToEnd(function.addEntryBlock());

@@ -193,6 +193,7 @@ class Variants:
             flags = {
                 "output": bundle,
                 "op_library": self._op_libraries,
+                "nchwc_block": "host",  # As ONNX Runtime reads a model that it has optimized.
                 "feed": variant.feed,
                 "shape": {name: ",".join(map(str, each)) for name, each in variant.shapes.items()},
                 "bind": bound_files(own | variant.bind, Path(scratch)),

@@ -3,40 +3,44 @@
 //
 // Each operator undoes the layout and restores it, and between neighbours the two cancel.
 
-#include "base/system/cpu_level.h"
+#include "base/option.h"
 #include "compiler/frontend/onnx/operators/helpers/delegation.h"
 #include "compiler/frontend/onnx/operators/helpers/window_geometry.h"
 
 namespace ingot::frontend::onnx {
 namespace {
 
-// The file does not record it. ONNX Runtime takes that of the processor, for writing and reading.
-int64_t BlockSize() {
-  const Result<CpuLevel> level = HostCpuLevel();
-  if (!level.ok()) Reject("{}", level.status().message());
-  return *level == CpuLevel::kV4 || *level == CpuLevel::kAarch64 ? 16 : 8;
+// A wrong size would give wrong results and no error, so the user has to state it.
+int64_t BlockSize(const Builder& graph) {
+  if (const std::optional<int64_t> size = graph.options().nchwc_block) return *size;
+  Reject(
+      "ONNX Runtime optimized this model for one kind of processor, and the file does not record "
+      "which. Compile the original model, or pass {} if a machine like this one wrote the file",
+      Option("nchwc-block host"));
 }
 
-Dim BlocksIn(const Dim& channels) {
-  if (Mod(channels, BlockSize()) != 0) {
+Dim BlocksIn(const Dim& channels, int64_t block) {
+  if (Mod(channels, block) != 0) {
     Reject(
         "{} channels are not whole blocks of {}, so ONNX Runtime optimized the model for another "
         "processor; use the original model",
-        channels.ToString(), BlockSize());
+        channels.ToString(), block);
   }
-  return FloorDiv(channels, BlockSize());
+  return FloorDiv(channels, block);
 }
 
 // To and from [n, h, w, c].
 Value Unblock(Value x, Builder& graph) {
   const Shape& s = ShapeOf(x);
-  const Value blocks = graph.Reshape(x, {s[0], BlocksIn(s[1]), s[2], s[3], BlockSize()});
+  const int64_t block = BlockSize(graph);
+  const Value blocks = graph.Reshape(x, {s[0], BlocksIn(s[1], block), s[2], s[3], block});
   return graph.MergeAxesFrom(graph.MoveAxis(blocks, 1, 3), 3);
 }
 
 Value Block(Value x, Builder& graph) {
   const Shape& s = ShapeOf(x);
-  const Value blocks = graph.Reshape(x, {s[0], s[1], s[2], BlocksIn(s[3]), BlockSize()});
+  const int64_t block = BlockSize(graph);
+  const Value blocks = graph.Reshape(x, {s[0], s[1], s[2], BlocksIn(s[3], block), block});
   return graph.Reshape(graph.MoveAxis(blocks, 3, 1), {s[0], s[3], s[1], s[2]});
 }
 
@@ -51,7 +55,7 @@ Value Blocked(std::string_view type, const Node& node, const Values& inputs, Bui
 Outputs ReorderInput(const Node& node, Builder& graph) {
   const Value given = node.InputOfRank(0, 4, 4);
   const Value x = node.Flag("channels_last") ? given : ChannelsLast(given, graph);
-  const Shape high = {0, 0, 0, Mod(-ShapeOf(x)[3], BlockSize())};
+  const Shape high = {0, 0, 0, Mod(-ShapeOf(x)[3], BlockSize(graph))};
   return Block(graph.Pad(x, graph.Scalar(ElementOf(x), 0), Shape(4), high), graph);
 }
 
@@ -68,9 +72,10 @@ Outputs ReorderOutput(const Node& node, Builder& graph) {
 Outputs Conv(const Node& node, Builder& graph) {
   const Value given = node.InputOfRank(1, 4, 4);
   const Shape& s = ShapeOf(given);
-  const bool is_thin = !IsKnownAtMost(BlockSize(), s[1]);
-  const Shape stored = {BlocksIn(s[0]), is_thin ? s[1] : BlocksIn(s[1]), s[2],
-                        s[3],           is_thin ? 1 : BlockSize(),       BlockSize()};
+  const int64_t block = BlockSize(graph);
+  const bool is_thin = !IsKnownAtMost(block, s[1]);
+  const int64_t inner = is_thin ? 1 : block;
+  const Shape stored = {BlocksIn(s[0], block), BlocksIn(s[1], inner), s[2], s[3], inner, block};
   const Value filter =
       graph.Reshape(graph.Transpose(graph.Reshape(given, stored), {0, 5, 1, 4, 2, 3}), s);
   const bool is_plain = is_thin && node.Int("group", 1) == 1;

@@ -113,6 +113,21 @@ Results InParts(const Inputs& inputs, Value state, int64_t size, bool keeps_hist
           keeps_history ? results[2] : Value()};
 }
 
+// The matmuls carry a NaN or an infinity to the earlier tokens of its chunk. So a result that has
+// one is computed again, a token at a time.
+Results Verified(const Results& chunked, const Inputs& inputs, Value state, Builder& graph) {
+  const Term outputs(graph, chunked.outputs);
+  const Term total(graph, graph.Reduce(Fn::kAdd, outputs - outputs, {0, 1, 2, 3, 4}));
+  const Dim has_fault = graph.SizeOf(IsNan(total).As(ElementType::kI64), 1);
+  const Values results = *Branch(graph, has_fault, [&](Body& body, bool is_faulty) {
+    if (!is_faulty) return Values{body.Capture(outputs), body.Capture(chunked.state)};
+    const Inputs inside = MapParts(inputs, [&](Value x) { return body.Capture(x); });
+    const Results exact = InParts(inside, body.Capture(state), 1, /*keeps_history=*/false, body);
+    return Values{exact.outputs, exact.state};
+  });
+  return {results[0], results[1]};
+}
+
 Results InChunks(const Inputs& given, Value state, Builder& graph) {
   Inputs inputs = given;
   // The matmuls need a decay that is the same for the whole head.
@@ -120,7 +135,8 @@ Results InChunks(const Inputs& given, Value state, Builder& graph) {
     return InParts(inputs, state, 1, /*keeps_history=*/false, graph);
   }
   if (!inputs.decays) inputs.decays = graph.Splat(graph.SliceAxis(inputs.keys, 3, 0, 1), 0);
-  return InParts(inputs, state, kChunk, /*keeps_history=*/false, graph);
+  const Results chunked = InParts(inputs, state, kChunk, /*keeps_history=*/false, graph);
+  return Verified(chunked, given, state, graph);
 }
 
 }  // namespace
