@@ -15,9 +15,7 @@ def test_case(name, ingot):
     conformance.check(name, ingot)
 
 
-@pytest.mark.parametrize(
-    "pattern", [*conformance.REFUSED, *conformance.DISPUTED]
-)
+@pytest.mark.parametrize("pattern", [*conformance.REFUSED, *conformance.DISPUTED])
 def test_the_lists_name_real_cases(pattern):
     assert any(re.fullmatch(pattern, name) for name in NAMES)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.support.graph import Graph, f32, i64, normal
-from tests.support.reference import assert_close
+from tests.support.reference import assert_close, evaluate
 
 YES, NO = np.array(True), np.array(False)
 
@@ -37,6 +37,28 @@ def test_branches_may_differ_in_size(ingot, level):
         for flag, y in ((YES, np.concatenate([x @ w, x])), (NO, np.maximum(x @ w, 0))):
             expected = {"y": y + x.sum(), "rows": i64(y.shape)}
             assert_close(ingot.run(bundle, {"x": x, "flag": flag}), expected)
+
+
+def test_branches_write_their_results_in_place(ingot, level):
+    g = Graph()
+    x, a, b = g.input("x", ["n", 4]), g.input("a", [], bool), g.input("b", [], bool)
+    kept = g.Softmax(x)
+    then, otherwise, first, second = (g.subgraph() for _ in range(4))
+    inner = then.If(
+        b, then_branch=first.body(first.Softmax(kept)), else_branch=second.body(second.Neg(x))
+    )
+    y, z = g.If(
+        a,
+        then_branch=then.body(inner, then.Softmax(then.Add(inner, kept))),
+        else_branch=otherwise.body(otherwise.Abs(x), otherwise.Relu(x)),
+        results=2,
+    )
+    model = g.model(y=y, total=g.Add(g.Softmax(g.Add(y, z)), kept))
+    bundle = ingot.compile(model, *level)
+    assert "copy" not in ingot.call("inspect", bundle, "--steps", "--dim", "n=3").stdout
+    for n, a, b in (3, YES, YES), (70, YES, NO), (0, NO, NO), (5, NO, YES):
+        inputs = {"x": normal(n, 4), "a": a, "b": b}
+        assert_close(ingot.run(bundle, inputs), evaluate(model, inputs))
 
 
 def test_what_a_branch_needs_binds_only_that_branch(ingot):

@@ -30,8 +30,7 @@ std::vector<Id> StepWriter::WriteEntry(FuncOp predict) {
   std::map<unsigned, Id> copied;
   for (const auto [position, result] : llvm::enumerate(results)) {
     const auto is_in_arena = [&](FuncOp entry) {
-      return mlir::isa_and_present<KernelOp, CollectiveOp>(
-          StorageOf(entry.front().getTerminator()->getOperand(position)).getDefiningOp());
+      return HasPlace(StorageOf(entry.front().getTerminator()->getOperand(position)));
     };
     const auto precedes = [&](unsigned argument) { return NextOf(predict, argument) == position; };
     if (!llvm::all_of(entries, is_in_arena) &&
@@ -57,7 +56,8 @@ std::vector<Id> StepWriter::WriteEntry(FuncOp predict) {
     for (const auto [argument, general] : llvm::zip(entry.getArguments(), predict.getArguments())) {
       buffers_.Set(argument, buffers_.Of(general));
     }
-    WriteSteps(entry, zero);
+    buffers_.AddFunction(entry, zero);
+    WriteSteps(entry);
     Operation* end = entry.front().getTerminator();
     for (const auto [position, buffer] : copied) {
       const Value result = end->getOperand(position);
@@ -80,12 +80,12 @@ std::vector<Id> StepWriter::WriteEntry(FuncOp predict) {
 }
 
 std::vector<Id> StepWriter::Write(FuncOp function, manifest::ExpressionId base) {
-  WriteSteps(function, base);
+  buffers_.AddFunction(function, base);
+  WriteSteps(function);
   return Return(function);
 }
 
-void StepWriter::WriteSteps(FuncOp function, manifest::ExpressionId base) {
-  buffers_.AddFunction(function, base);
+void StepWriter::WriteSteps(FuncOp function) {
   for (Operation& op : function.front()) {
     llvm::TypeSwitch<Operation*>(&op)
         .Case<KernelOp, CollectiveOp, AwaitOp, AppendOp, RequireOp, ReadOp, LetOp, IfOp, WhileOp>(
@@ -172,18 +172,22 @@ void StepWriter::Write(ReadOp read) {
 }
 
 void StepWriter::Write(IfOp branch) {
-  std::vector<uint32_t> variables;
   for (const Value result : branch.getResults()) {
-    buffers_.Set(result,
-                 buffers_.InVariable(variables.emplace_back(buffers_.NewVariable()), result));
+    if (!HasPlace(result))
+      buffers_.Set(result, buffers_.InVariable(buffers_.NewVariable(), result));
   }
   const auto write_branch = [&](FuncOp function) {
     for (const auto [argument, input] : llvm::zip(function.getArguments(), branch.getInputs())) {
       buffers_.Set(argument, buffers_.Of(input));
     }
-    const std::vector<Id> results = Write(function, buffers_.StartOf(branch));
-    for (const auto [from, to] : llvm::zip(results, branch.getResults())) {
-      Copy(branch, from, buffers_.Of(to));
+    buffers_.AddFunction(function, buffers_.StartOf(branch));
+    const auto results = llvm::zip(function.front().back().getOperands(), branch.getResults());
+    for (const auto [from, to] : results) {
+      if (HasPlace(to)) buffers_.Set(StorageOf(from), buffers_.Of(to));
+    }
+    WriteSteps(function);
+    for (const auto [from, to] : results) {
+      if (!HasPlace(to)) Copy(branch, buffers_.Of(from), buffers_.Of(to));
     }
   };
   const std::vector<FuncOp> functions = CalleesOf(branch);

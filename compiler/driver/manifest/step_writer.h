@@ -28,7 +28,7 @@ class StepWriter {
 
  private:
   std::vector<BufferTable::Id> Write(mlir::func::FuncOp function, manifest::ExpressionId base);
-  void WriteSteps(mlir::func::FuncOp function, manifest::ExpressionId base);
+  void WriteSteps(mlir::func::FuncOp function);
   void Write(KernelOp kernel);
   void Write(CollectiveOp collective);
   void Write(AwaitOp await);

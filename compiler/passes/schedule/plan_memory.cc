@@ -17,11 +17,23 @@ int64_t TypicalBytes(mlir::Value value) {
   return std::clamp<int64_t>(bytes.constant(), 1, int64_t{1} << 44);
 }
 
-bool IsLaunch(mlir::Operation& op) { return mlir::isa<KernelOp, CollectiveOp>(op); }
+bool IsLaunch(mlir::Operation& op) { return mlir::isa<KernelOp, CollectiveOp, IfOp>(op); }
 
 llvm::SmallVector<mlir::Value> OwnResults(mlir::Operation& launch) {
-  return llvm::filter_to_vector(llvm::to_vector_of<mlir::Value>(launch.getResults()),
-                                [](mlir::Value result) { return StorageOf(result) == result; });
+  return llvm::filter_to_vector(llvm::to_vector_of<mlir::Value>(launch.getResults()), HasPlace);
+}
+
+// Whether `function` can write its result straight into memory that the caller sets aside for
+// `result`: it computes a tensor for that alone, whose size is known beforehand.
+bool CanFill(mlir::func::FuncOp function, mlir::OpResult result) {
+  const auto returned = llvm::map_to_vector(function.front().back().getOperands(), StorageOf);
+  const mlir::Value storage = returned[result.getResultNumber()];
+  std::vector<Dim> symbols;
+  BytesOf(result).CollectSymbols(symbols);
+  const std::vector<Dim> bound = InnerSymbols(function);
+  return HasPlace(storage) && !storage.getDefiningOp<CollectiveOp>() &&
+         llvm::count(returned, storage) == 1 &&
+         std::ranges::find_first_of(symbols, bound) == symbols.end();
 }
 
 }  // namespace
@@ -44,6 +56,14 @@ mlir::Value StorageOf(mlir::Value value) {
   }
 }
 
+bool HasPlace(mlir::Value value) {
+  mlir::Operation* op = value.getDefiningOp();
+  if (op == nullptr || !IsLaunch(*op) || StorageOf(value) != value) return false;
+  return llvm::all_of(CalleesOf(op), [&](mlir::func::FuncOp branch) {
+    return CanFill(branch, mlir::cast<mlir::OpResult>(value));
+  });
+}
+
 std::vector<PlannedBuffer> BuffersOf(mlir::func::FuncOp function) {
   std::vector<PlannedBuffer> buffers;
   for (mlir::Operation& op : llvm::make_filter_range(function.front(), IsLaunch)) {
@@ -61,7 +81,8 @@ struct PlanMemoryPass : impl::PlanMemoryBase<PlanMemoryPass> {
   void Rewrite(mlir::func::FuncOp function) override {
     std::vector<Lifetime> lifetimes;
     llvm::DenseMap<mlir::Value, int64_t> numbers;
-    std::vector<std::pair<mlir::Operation*, int64_t>> calls;
+    // Each branch and loop, with its step and the number of buffers up to its own.
+    std::vector<std::tuple<mlir::Operation*, int64_t, int64_t>> calls;
     const int64_t launches = llvm::count_if(function.front(), IsLaunch);
     int64_t stage = 0;
     // What the runtime does between two launches counts as a part of the second.
@@ -74,14 +95,13 @@ struct PlanMemoryPass : impl::PlanMemoryBase<PlanMemoryPass> {
         if (number != numbers.end())
           lifetimes[number->second].last = std::max(lifetimes[number->second].last, until);
       }
-      if (mlir::isa<IfOp, WhileOp>(op)) calls.emplace_back(&op, step);
-      if (MayBindSymbols(&op)) ++stage;
-      if (!IsLaunch(op)) continue;
       for (const mlir::Value result : OwnResults(op)) {
         numbers[result] = std::ssize(lifetimes);
         lifetimes.push_back({TypicalBytes(result), step, step, stage});
       }
-      ++step;
+      if (mlir::isa<IfOp, WhileOp>(op)) calls.emplace_back(&op, step, std::ssize(lifetimes));
+      if (MayBindSymbols(&op)) ++stage;
+      if (IsLaunch(op)) ++step;
     }
 
     mlir::Builder builder(function);
@@ -95,11 +115,9 @@ struct PlanMemoryPass : impl::PlanMemoryBase<PlanMemoryPass> {
       kBuffersAttribute.Set(&op,
                             builder.getArrayAttr(llvm::map_to_vector(OwnResults(op), place_of)));
     }
-    for (const auto [call, step] : calls) {
-      const auto alive =
-          llvm::filter_to_vector(llvm::seq(std::ssize(lifetimes)), [&](int64_t number) {
-            return lifetimes[number].first < step && lifetimes[number].last >= step;
-          });
+    for (const auto [call, step, earlier] : calls) {
+      const auto alive = llvm::filter_to_vector(
+          llvm::seq(earlier), [&](int64_t number) { return lifetimes[number].last >= step; });
       kAboveAttribute.Set(call, builder.getDenseI64ArrayAttr(alive));
     }
   }

@@ -14,6 +14,10 @@ struct PlannedBuffer {
   BufferAttr place;
 };
 
+// Whether the tensor is one of those. The result of a branch is if both its functions can write it
+// there; otherwise they copy it to a variable.
+bool HasPlace(mlir::Value value);
+
 // In the order in which the plan numbers them.
 std::vector<PlannedBuffer> BuffersOf(mlir::func::FuncOp function);
 
