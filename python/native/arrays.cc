@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <functional>
+#include <numeric>
 #include <string>
 #include <utility>
 
@@ -64,6 +65,10 @@ void Arguments::Add(nb::handle name, nb::handle value, Kind kind, uintptr_t stre
     PyErr_Clear();
     Refuse(nb::str("{!r} is not the name of an {}").format(name, noun));
   }
+  if (auto plain = kind == Kind::kInputs ? AsPlainArray(value) : nullptr) {
+    AddPlain(name, text, std::move(plain));
+    return;
+  }
   nb::object source;
   try {
     source = ForStream(value, stream);
@@ -97,12 +102,23 @@ void Arguments::Add(nb::handle name, nb::handle value, Kind kind, uintptr_t stre
       .dtype = {is_exported ? type.code : uint8_t{kDLBfloat}, type.bits, type.lanes},
       .shape = const_cast<int64_t*>(array.shape_ptr()),
       .strides = const_cast<int64_t*>(array.stride_ptr())};
-  Argument& added = arguments_.emplace_back(nb::borrow(name), text, std::move(array), tensor);
+  Argument& added = arguments_.emplace_back(nb::borrow(name), text, tensor, array.nbytes(), array);
   DLManagedTensorVersioned* copy = nullptr;
   if (kind == Kind::kInputs) Check(ingot_dlpack_make_dense(text, &tensor, &copy));
   if (copy == nullptr) return;
   added.dense_copy.reset(copy, copy->deleter);
   added.tensor = copy->dl_tensor;
+}
+
+void Arguments::AddPlain(nb::handle name, const char* text, std::unique_ptr<PlainArray> array) {
+  const Py_buffer& buffer = array->buffer;
+  const nb::dlpack::dtype type = NumpyType(array->type);
+  const DLTensor tensor = {.data = buffer.buf,
+                           .device = {kDLCPU, 0},
+                           .ndim = buffer.ndim,
+                           .dtype = {type.code, type.bits, type.lanes},
+                           .shape = buffer.shape};
+  arguments_.emplace_back(nb::borrow(name), text, tensor, buffer.len).plain = std::move(array);
 }
 
 std::vector<ingot_argument> Arguments::list() const {
@@ -129,7 +145,7 @@ bool Arguments::Contains(const void* address) const {
   const std::less<const void*> before;
   return std::ranges::any_of(arguments_, [&](const Argument& argument) {
     const auto* data = static_cast<const char*>(argument.tensor.data);
-    return !before(address, data) && before(address, data + argument.array.nbytes());
+    return !before(address, data) && before(address, data + argument.bytes);
   });
 }
 
@@ -155,6 +171,12 @@ Output::Output(const ingot_tensor& tensor)
 }
 
 nb::object Output::ToNumpy() const {
+  // Copying a small output once more takes less time than handing its memory over.
+  constexpr size_t kMostElementsToCopy = 4096;
+  if (is_copy_ && std::reduce(shape_.begin(), shape_.end(), size_t{1}, std::multiplies()) <=
+                      kMostElementsToCopy) {
+    if (nb::object array = NewPlainArray(type_, shape_, data_); array.is_valid()) return array;
+  }
   const nb::capsule owner(new std::shared_ptr<void>(owner_), [](void* held) noexcept {
     delete static_cast<std::shared_ptr<void>*>(held);
   });

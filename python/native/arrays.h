@@ -11,6 +11,7 @@
 
 #include "ingot.hpp"
 #include "ingot_dlpack.h"
+#include "python/native/plain_arrays.h"
 
 namespace ingot::python {
 
@@ -38,12 +39,16 @@ class Arguments {
   struct Argument {
     nb::object name;
     const char* text;
-    nb::ndarray<nb::ro> array;
     DLTensor tensor;
+    size_t bytes;
+    // One of these two keeps the memory alive.
+    nb::ndarray<nb::ro> array;
+    std::unique_ptr<PlainArray> plain;
     std::shared_ptr<DLManagedTensorVersioned> dense_copy;
   };
 
   void Add(nb::handle name, nb::handle value, Kind kind, uintptr_t stream);
+  void AddPlain(nb::handle name, const char* text, std::unique_ptr<PlainArray> array);
 
   std::vector<Argument> arguments_;
 };
