@@ -43,6 +43,8 @@ void AddPassesBeforeSharding(mlir::OpPassManager& passes, const PipelineOptions&
 
 void AddPipeline(mlir::OpPassManager& passes, const PipelineOptions& options) {
   const TargetDescription& target = options.target;
+  // A GPU's kernels divide their own work, at the real sizes.
+  const bool has_threads = target.workers == TargetDescription::Workers::kThreads;
   AddPassesBeforeSharding(passes, options);
   passes.addPass(CreateShard(options.strategy, target));
 
@@ -59,15 +61,14 @@ void AddPipeline(mlir::OpPassManager& passes, const PipelineOptions& options) {
     passes.addPass(createMultiplyQuantized({.target = target, .activations = options.activations}));
     if (target.has_winograd && options.winograd) passes.addPass(createWinograd({target}));
     if (target.has_libraries) passes.addPass(createPadWidths());
-    // A GPU's kernels divide their own work, at the real sizes.
-    if (target.workers == TargetDescription::Workers::kThreads) {
+    if (has_threads) {
       passes.addPass(createSplitKeys({target}));
-      passes.addPass(createSplitReductions());
       passes.addPass(createSplitWindows());
     }
     passes.addPass(createJournalStates());
   }
   passes.addPass(createPackOperands({target}));
+  if (options.optimize && has_threads) passes.addPass(createSplitReductions());
   passes.addPass(createHoistConstants());
 
   if (options.optimize) {

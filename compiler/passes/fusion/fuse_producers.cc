@@ -77,7 +77,7 @@ llvm::StringRef StopOf(Operation* op, const Refusals& refusals) {
 }
 
 bool ComputesNothing(Operation* op) {
-  return IsView(op) || mlir::isa<PadOp, ConstantOp, DimOp, IotaOp>(op);
+  return IsView(op) || mlir::isa<PadOp, OverlapsOp, ConstantOp, DimOp, IotaOp>(op);
 }
 
 bool GivesPanels(Operation* op) {

@@ -15,6 +15,9 @@ constexpr int64_t kLeastParts = 8;
 // The rows in a part, and the terms in a part that is one run.
 constexpr int64_t kRowsPerPart = 32;
 constexpr int64_t kTermsPerRun = 8192;
+// Each row of a page or more is a stream of its own, and a processor prefetches only a few.
+constexpr int64_t kWideRow = 1024;
+constexpr int64_t kWideRowsPerPart = 8;
 // The elements in a part of a dynamic axis, and the results in a task where the last axis is kept.
 constexpr int64_t kDynamicPart = 1 << 16;
 constexpr int64_t kColumnsPerTask = 32;
@@ -86,7 +89,8 @@ Value SplitAmongThreads(ReduceOp op, GraphBuilder& graph) {
   if (!KeepsLastAxis(op) && Typical(Product(ShapeOf(op))) >= kLeastParts) return {};
   const Shape& shape = ShapeOf(op.getInput());
   const Shape reduced = Permute(shape, op.getAxes());
-  const int64_t wanted = KeepsLastAxis(op) ? kRowsPerPart : kTermsPerRun;
+  const int64_t rows = Ample(shape.back()) >= kWideRow ? kWideRowsPerPart : kRowsPerPart;
+  const int64_t wanted = KeepsLastAxis(op) ? rows : kTermsPerRun;
   if (const std::optional<size_t> which = LongDynamicAxis(op)) {
     const Dim& size = reduced[*which];
     const int64_t per_step = Typical(Product(shape)) / Typical(size);

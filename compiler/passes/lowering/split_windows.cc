@@ -59,6 +59,14 @@ Value ByAxes(Fn fn, Value image, const Window& window, GraphBuilder& graph) {
   return image;
 }
 
+// Whether all that becomes of the tensor, after any element-wise work, is transposed.
+bool IsTransposedNext(mlir::Operation* op) {
+  return llvm::all_of(op->getUsers(), [](mlir::Operation* user) {
+    return mlir::isa<TransposeOp>(user) ||
+           (mlir::isa<MapOp>(user) && user->hasOneUse() && IsTransposedNext(user));
+  });
+}
+
 // Whether the image is channels-last only for this pool's sake. Each plane is then better taken for
 // an image of one channel.
 bool IsPlanar(PoolOp pool) {
@@ -66,8 +74,7 @@ bool IsPlanar(PoolOp pool) {
   Sizes order = AxisRange(0, RankOf(pool));
   std::rotate(order.begin() + 1, order.begin() + 2, order.end());
   return transpose && transpose->hasOneUse() &&
-         transpose.getPermutation() == llvm::ArrayRef(order) &&
-         llvm::all_of(pool->getUsers(), llvm::IsaPred<TransposeOp>) &&
+         transpose.getPermutation() == llvm::ArrayRef(order) && IsTransposedNext(pool) &&
          pool.window().back().stride <= kWidestPlanarStride;
 }
 

@@ -15,6 +15,10 @@ namespace {
 // Enough to hide the wait for an addition, and to read whole cache lines.
 constexpr int64_t kMostVectorsPerTask = 8;
 constexpr int64_t kMostInstructionsPerStep = 160;
+// Where a size is dynamic, some of a task's vectors may lie past its end.
+constexpr int64_t kMostMaskedVectors = 4;
+// A maximum that heeds NaN has a long wait, which this many independent chains hide.
+constexpr int64_t kChains = 4;
 
 class ReductionEmitter : public Emitter {
  public:
@@ -34,8 +38,12 @@ class ReductionEmitter : public Emitter {
       (IsReduced(axis) ? reduced_ : kept_).push_back(shape[axis]);
     }
     if (folds_lanes_) return;
-    while (vectors_ * std::ssize(ops_) < kMostVectorsPerTask &&
-           Mod(Product(run_), 2 * vectors_ * lanes_) == 0 &&
+    const auto fills = [&](int64_t vectors) {
+      const Dim length = Product(run_);
+      return Mod(length, vectors * lanes_) == 0 ||
+             (vectors <= kMostMaskedVectors && Typical(length) >= 2 * vectors * lanes_);
+    };
+    while (vectors_ * std::ssize(ops_) < kMostVectorsPerTask && fills(2 * vectors_) &&
            2 * vectors_ * PointwiseInstructions(kernel) <= kMostInstructionsPerStep) {
       vectors_ *= 2;
     }
@@ -105,13 +113,43 @@ class ReductionEmitter : public Emitter {
   State ReduceRun(Code& code, const Index& kept, const Dim& step) {
     const State identity = Identity(code);
     const auto block = [&](const Dim& first, const Dim& count) {
-      return code.VectorLoop(count, lanes_, identity, [&](Lanes lanes, State totals) {
-        lanes.first = first + lanes.first;
+      const Dim rounds = HasChains() ? FloorDiv(count, kChains * lanes_) : 0;
+      const Dim done = rounds * (kChains * lanes_);
+      const State so_far = rounds == 0 ? identity : ReduceChains(code, kept, step, first, rounds);
+      return code.VectorLoop(count - done, lanes_, so_far, [&](Lanes lanes, State totals) {
+        lanes.first = first + done + lanes.first;
         Accumulate(code, kept, step, lanes, totals);
         return totals;
       });
     };
     return ReduceInBlocks(code, op_.getFn(), Product(run_), lanes_, identity, block);
+  }
+
+  bool HasChains() const {
+    const auto is_extreme = [](ReduceOp op) {
+      return op.getFn() == Fn::kMax || op.getFn() == Fn::kMin;
+    };
+    return llvm::all_of(ops_, is_extreme) && Typical(Product(run_)) > 2 * kChains * lanes_ &&
+           kChains * PointwiseInstructions(kernel_) <= kMostInstructionsPerStep;
+  }
+
+  // The same for a part of the run, in which each round gives one vector to each chain.
+  State ReduceChains(Code& code, const Index& kept, const Dim& step, const Dim& first,
+                     const Dim& rounds) {
+    State chains;
+    for (int64_t i = 0; i < kChains; ++i) llvm::append_range(chains, Identity(code));
+    chains = code.Loop(rounds, chains, [&](const Dim& round, State totals) {
+      for (int64_t i = 0; i < kChains; ++i) {
+        Accumulate(code, kept, step, {first + (round * kChains + i) * lanes_, lanes_},
+                   std::span(totals).subspan(i * ops_.size()));
+      }
+      return totals;
+    });
+    for (size_t i = ops_.size(); i < chains.size(); ++i) {
+      const size_t op = i % ops_.size();
+      chains[op] = Combine(code, ops_[op], chains[op], chains[i]);
+    }
+    return {chains.begin(), chains.begin() + std::ssize(ops_)};
   }
 
   void Accumulate(Code& code, const Index& kept, const Dim& step, const Lanes& lanes,
