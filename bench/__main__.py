@@ -31,7 +31,6 @@ from bench.models import deployed_cases, zoo
 from bench.parallel import check as parallel_check
 from bench.parallel import speed as parallel_speed
 from bench.tail import survey, sweep
-from bench.tail.architectures import ARCHITECTURES
 from bench.training import check as training_check
 from bench.training import speed as training_speed
 
@@ -117,7 +116,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
     flags.add_argument("--rounds", type=_count, default=5, help="default: %(default)s")
 
     flags = add_benchmark("tail", "check and time many architectures against ONNX Runtime")
-    _add_subset(flags, "--models", list(ARCHITECTURES))
+    _add_subset(flags, "--models", survey.MODELS)
     _add_survey_flags(flags)
 
     flags = add_benchmark("sweep", "check and time each operator against ONNX Runtime's")

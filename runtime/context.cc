@@ -144,7 +144,7 @@ Result<std::span<const TensorView>> Context::Run(std::span<const TensorView> inp
 // The general entry point assumes the least, so its refusal is the one that tells the real cause.
 Status Context::RunAlternatives(Status refusal, std::span<const TensorView> inputs,
                                 const RunOptions& options) {
-  if (refusal.code() != StatusCode::kBadInput) return refusal;
+  if (refusal.code() != StatusCode::kBadInput || is_refusal_final_) return refusal;
   size_t number = 0;
   for (const manifest::EntryPoint& entry : model().program().entry_points) {
     if (!entry.name.starts_with(manifest::kAlternativePrefix)) continue;
@@ -163,7 +163,7 @@ Status Context::RunAlternatives(Status refusal, std::span<const TensorView> inpu
 
 Status Context::RunOwn(std::span<const TensorView> inputs,
                        std::span<std::chrono::nanoseconds> step_times, const RunOptions& options) {
-  replacing_states_ = false;
+  replacing_states_ = is_refusal_final_ = false;
   updates_.clear();
   options_ = options;
   INGOT_RETURN_IF_ERROR(AgreeOnBinding(Bind(inputs)));
@@ -206,7 +206,9 @@ Status Context::Bind(std::span<const TensorView> inputs) {
   INGOT_ASSIGN_OR_RETURN(const auto all_inputs, random_.Complete(inputs));
   INGOT_RETURN_IF_ERROR(binding_.Bind(all_inputs, state_shapes));
   // Shapes that are known now are checked before any kernel runs.
-  return ShapeOutputs(/*skips_inner=*/true);
+  const Status outputs = ShapeOutputs(/*skips_inner=*/true);
+  is_refusal_final_ = !outputs.ok() && !binding_.has_inner_symbols();
+  return outputs;
 }
 
 Status Context::AgreeOnBinding(const Status& bound) {

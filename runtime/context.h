@@ -156,6 +156,8 @@ class Context {
 
   bool states_fresh_ = true;
   bool replacing_states_ = false;  // Whether the latest call has begun to.
+  // Whether the inputs suited this entry point, so that another would mend nothing.
+  bool is_refusal_final_ = false;
   // The steps of the latest call that have updated a state in place, in order.
   std::vector<const manifest::KernelStep*> updates_;
   std::vector<std::vector<int64_t>> state_shapes_;

@@ -100,7 +100,7 @@ TEST_P(HostStepsTest, ASizeThatNoStepUsesMayBeNonsense) {
 TEST_P(HostStepsTest, RefusesAValueOutOfBoundsAndAFailedCheck) {
   Load(LoopProgram());
   EXPECT_EQ(Call(1, 0, {5001}), "node 'first': left is 5001, outside its bounds 0..5000");
-  EXPECT_EQ(Call(1, 0, {13}), "thirteen is unlucky");
+  EXPECT_EQ(Call(1, 0, {13}), "thirteen is unlucky; the call is at n = 1, k = 1");
   EXPECT_THAT(Call(1, 0, {}), HasSubstr("a buffer of 0 bytes"));
   EXPECT_EQ(Call(1, 0, {1}), "");
 }

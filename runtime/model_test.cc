@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "base/system/cpu_level.h"
+#include "formats/abi/kernel_abi.h"
 #include "runtime/cpu/cpu_program.h"
 #include "runtime/testing/test_bundle.h"
 
@@ -52,7 +53,7 @@ TEST_F(ModelTest, RefusesAnUnknownTarget) {
 
 TEST_F(ModelTest, RefusesAnotherKernelAbi) {
   manifest::Program program = TestProgram();
-  ++program.kernel_abi;
+  program.kernel_abi = kKernelAbiWithCallees + 1;
   EXPECT_THAT(Refusal(program), HasSubstr("kernel ABI"));
 }
 

@@ -3,6 +3,7 @@
 import statistics
 import subprocess
 import sys
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -11,14 +12,23 @@ import ingot
 from bench.harness import oracle
 from bench.harness.report import Report, table
 from bench.models import zoo
-from bench.tail import export, race
+from bench.tail import export, forests, race
 from bench.tail.architectures import ARCHITECTURES
+
+MODELS = [*ARCHITECTURES, *forests.FORESTS]
 
 _SIZES = "least", "usual", "large"
 _MOST_COMPILE_SECONDS = 10
 _LEAST_AGREEING_SHARE = 0.99
 # Ingot is slower beyond the noise if it is so in every round, and by this much in the median.
 _NOISE = 0.05
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    family: str
+    samples: list[oracle.Arrays]  # One of each size.
 
 
 @dataclass
@@ -52,14 +62,29 @@ class Result:
         ]
 
 
-def measure(path: Path, name: str, threads: int, rounds: int, scratch: Path) -> Result | None:
+def files_of(name: str) -> Iterator[File]:
+    """Exports them if need be. A path does not exist if its exporter has failed."""
+    if name in forests.FORESTS:
+        yield File(forests.fetch(name), "trees", forests.samples(name))
+        return
+    if not all(export.is_tried(name, exporter) for exporter in zoo.EXPORTERS):
+        print(f"Exporting {name}", file=sys.stderr)
+        command = [sys.executable, "-m", "bench.tail.export", name]
+        subprocess.run(command, capture_output=True, text=True, check=True)
+    architecture = ARCHITECTURES[name]
+    samples = [architecture.sample(number) for number in range(len(_SIZES))]
+    for exporter in zoo.EXPORTERS:
+        yield File(export.path_of(name, exporter), architecture.family, samples)
+
+
+def measure(file: File, threads: int, rounds: int, scratch: Path) -> Result | None:
     """Nothing if ONNX Runtime runs the file at no size."""
-    architecture, bundle = ARCHITECTURES[name], scratch / "model.ingot"
-    samples = {size: architecture.sample(number) for number, size in enumerate(_SIZES)}
+    path, bundle = file.path, scratch / "model.ingot"
+    samples = dict(zip(_SIZES, file.samples, strict=True))
     expected = race.onnxruntime_answers(path, samples)
     if not expected:
         return None
-    result = Result(path.stem, architecture.family)
+    result = Result(path.stem, file.family)
     try:
         result.compile_seconds = race.compile_cold(path, bundle)
         ours = race.ingot_loader(bundle, threads)()
@@ -96,14 +121,10 @@ def _summary(results: list[Result], absent: list[str], threads: int) -> tuple[st
 def run(*, models: list[str], threads: int, rounds: int, scratch: Path) -> Report:
     results, absent = [], []
     for name in models:
-        if not all(export.is_tried(name, exporter) for exporter in zoo.EXPORTERS):
-            print(f"Exporting {name}", file=sys.stderr)
-            command = [sys.executable, "-m", "bench.tail.export", name]
-            subprocess.run(command, capture_output=True, text=True, check=True)
-        for path in (export.path_of(name, exporter) for exporter in zoo.EXPORTERS):
-            result = measure(path, name, threads, rounds, scratch) if path.exists() else None
+        for file in files_of(name):
+            result = measure(file, threads, rounds, scratch) if file.path.exists() else None
             if result is None:
-                absent.append(path.stem)
+                absent.append(file.path.stem)
             else:
                 results.append(result)
                 print(" | ".join(result.row()), file=sys.stderr)

@@ -104,6 +104,17 @@ class Case:
         return model, unseen
 
 
+def without_maps(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Building a dict for each row would take both runtimes longer than the trees do."""
+    for node in model.graph.node:
+        if node.op_type == "ZipMap":
+            node.CopyFrom(onnx.helper.make_node("Identity", node.input, node.output))
+    for output in model.graph.output:
+        if output.type.HasField("sequence_type"):
+            output.ClearField("type")
+    return model
+
+
 _BINARY, _MULTICLASS, _REGRESSION = Data(classes=2), Data(classes=4), Data()
 _NAMED = Data(classes=3, labels=("setosa", "versicolor", "virginica"))
 

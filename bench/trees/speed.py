@@ -10,24 +10,13 @@ import onnx
 
 from bench.harness import contenders, ingot
 from bench.harness.report import Report, spread, table
-from bench.trees.exports import BOOSTED, Case
+from bench.trees.exports import BOOSTED, Case, without_maps
 from bench.trees.peer import RUNTIMES
 
 # The numbers of warm-up calls and of timed ones, by the size of the batch.
 _CALLS = {1: (200, 2000), 1000: (3, 15)}
 _LEAST_GAIN_OF_BOOSTED = 2
 _MOST_COMPILE_SECONDS = 10
-
-
-def _without_maps(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Building a dict for each row would take both runtimes longer than the trees do."""
-    for node in model.graph.node:
-        if node.op_type == "ZipMap":
-            node.CopyFrom(onnx.helper.make_node("Identity", node.input, node.output))
-    for output in model.graph.output:
-        if output.type.HasField("sequence_type"):
-            output.ClearField("type")
-    return model
 
 
 def _race(model: Path, batch: Path, threads: int, rounds: int) -> dict[str, list[float]]:
@@ -44,7 +33,7 @@ def _race(model: Path, batch: Path, threads: int, rounds: int) -> dict[str, list
 def _measure(case: Case, thread_counts: list[int], rounds: int, scratch: Path) -> dict[str, Any]:
     model, rows = case.export()
     path, batch = scratch / "model.onnx", scratch / "rows.npy"
-    onnx.save(_without_maps(model), path)
+    onnx.save(without_maps(model), path)
     usage = ingot.measure("compile", path, "-o", path.with_suffix(".ingot"), "--no-cache")
     races = []
     for size in _CALLS:

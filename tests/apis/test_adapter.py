@@ -153,6 +153,11 @@ def test_what_a_bundle_must_fix_is_compiled_for_each_call():
     )
     assert session.run(None, {"x": f32([[0, 0]])})[0].tolist() == [0.5, 0.5]
 
+    session = session_of(
+        "g (float[n] x) => (seq(float[]) y) <int64 part = {2}> { y = SplitToSequence(x, part) }"
+    )
+    assert_equal(session.run(None, {"x": f32([1, 2, 3])}), [[f32([1, 2]), f32([3])]])
+
 
 @pytest.mark.parametrize(
     ("names", "feed", "complaint"),

@@ -109,6 +109,9 @@ Outputs SplitToSequence(const Node& node, Builder& graph) {
   if (!count.is_constant() || count.constant() > kMostItems) {
     // The parts have to be equal, to be the rows of one tensor.
     Shape shape = ShapeOf(x);
+    if (!count.is_constant()) {
+      graph.RequireZero(Mod(shape[axis], chunk), "equal parts, unless the length is fixed");
+    }
     shape[axis] = FloorDiv(shape[axis], chunk);
     if (keeps_axis) shape.insert(shape.begin() + axis + 1, chunk);
     return One(Sequence{.rows = graph.MoveAxis(graph.Regroup(x, shape), axis, 0)});
