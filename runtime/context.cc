@@ -19,12 +19,6 @@ using Clock = std::chrono::steady_clock;
 using manifest::CopyStep;
 using manifest::KernelStep;
 
-Status Misfit(std::string_view kind, std::string_view name, ElementType type,
-              std::span<const int64_t> shape) {
-  return BadInput("the inputs' shapes do not fit the model: {} '{}' would be {}", kind, name,
-                  TypeText(type, shape));
-}
-
 bool WritesParameters(const manifest::EntryPoint& entry) {
   return std::ranges::any_of(entry.steps, [&](const manifest::Step& step) {
     return std::ranges::any_of(ResultsOf(step), [&](manifest::BufferId id) {
@@ -80,26 +74,12 @@ Context::Context(std::shared_ptr<Workspace> workspace, const manifest::EntryPoin
       random_(entry_),
       writes_parameters_(WritesParameters(entry_)),
       state_bytes_(entry_.variables),
-      output_data_(entry_.outputs.size()),
-      outputs_(entry_.outputs.size()),
-      device_outputs_(entry_.outputs.size()),
-      output_pools_(entry_.outputs.size()),
+      outputs_(entry_, binding_, placement_, shards_, *workspace_),
       on_device_(entry_.inputs.size()) {
   FindSegments();
   updates_.reserve(entry_.states.size());
   for (const manifest::Step& step : entry_.steps) assigned_.reserve(SymbolsBoundBy(step).size());
   for (const manifest::State& state : entry_.states) state_shapes_.emplace_back(state.shape.size());
-  for (const manifest::Port& port : entry_.outputs) {
-    output_buffers_.push_back(port.buffer);
-    output_shapes_.emplace_back(port.shape.size());
-  }
-  const std::set<manifest::BufferId> outputs(output_buffers_.begin(), output_buffers_.end());
-  for (const manifest::Step& step : entry_.steps) {
-    for (const manifest::BufferId id : ResultsOf(step)) {
-      if (outputs.contains(id) && entry_.buffers[id].kind == manifest::Buffer::Kind::kArena)
-        written_outputs_.insert(id);
-    }
-  }
 }
 
 void Context::FindSegments(const std::set<size_t>& left_out) {
@@ -138,7 +118,7 @@ Result<std::span<const TensorView>> Context::Run(std::span<const TensorView> inp
   }
   INGOT_RETURN_IF_ERROR(status);
   random_.CountCall();
-  return std::span<const TensorView>(serving_->outputs_);
+  return serving_->outputs_.views();
 }
 
 // The general entry point assumes the least, so its refusal is the one that tells the real cause.
@@ -206,7 +186,7 @@ Status Context::Bind(std::span<const TensorView> inputs) {
   INGOT_ASSIGN_OR_RETURN(const auto all_inputs, random_.Complete(inputs));
   INGOT_RETURN_IF_ERROR(binding_.Bind(all_inputs, state_shapes));
   // Shapes that are known now are checked before any kernel runs.
-  const Status outputs = ShapeOutputs(/*skips_inner=*/true);
+  const Status outputs = outputs_.Shape(options_, /*skips_inner=*/true);
   is_refusal_final_ = !outputs.ok() && !binding_.has_inner_symbols();
   return outputs;
 }
@@ -238,31 +218,8 @@ Status Context::BeginCall() {
                // A call that fails must put the states back.
                .may_return_early = entry_.states.empty(),
                .sizes = HashOfSizes()}));
-  for (size_t i = 0; i < outputs_.size(); ++i) RedirectOutput(i);
+  outputs_.Redirect(options_);
   return {};
-}
-
-// The kernel that makes an output writes it where the caller wants it, if that is as good as the
-// arena.
-void Context::RedirectOutput(size_t output) {
-  device_outputs_[output] = nullptr;
-  const manifest::Port& port = entry_.outputs[output];
-  const manifest::ExpressionId size = entry_.buffers[port.buffer].bytes;
-  if (!written_outputs_.contains(port.buffer) || binding_.is_inner(size) ||
-      binding_.value(size) <= 0 || std::ranges::count(output_buffers_, port.buffer) > 1) {
-    return;
-  }
-  const auto bytes = static_cast<size_t>(binding_.value(size));
-  if (const TensorView* buffer = FindBuffer(options_.buffers, port.name)) {
-    if (buffer->gpu == device_.gpu() && buffer->data.size() == bytes &&
-        reinterpret_cast<uintptr_t>(buffer->data.data()) % kBufferAlignment == 0) {
-      placement_.Redirect(port.buffer, buffer->data);
-    }
-  } else if (options_.keeps_outputs && !device_.gpu() && group().size() == 1) {
-    device_outputs_[output] = output_pools_[output].Take(bytes);
-    if (device_outputs_[output])
-      placement_.Redirect(port.buffer, {device_outputs_[output]->data(), bytes});
-  }
 }
 
 Status Context::RunBound(std::span<std::chrono::nanoseconds> step_times) {
@@ -278,12 +235,12 @@ Status Context::RunBound(std::span<std::chrono::nanoseconds> step_times) {
   if (group().size() > 1 && !entry_.states.empty() && !replacing_states_) {
     INGOT_RETURN_IF_ERROR(PrepareToReplaceStates(entry_.steps.size()));
   }
-  if (binding_.has_inner_symbols()) INGOT_RETURN_IF_ERROR(ShapeOutputs());
-  INGOT_RETURN_IF_ERROR(FetchOutputs());
+  if (binding_.has_inner_symbols()) INGOT_RETURN_IF_ERROR(outputs_.Shape(options_));
+  INGOT_RETURN_IF_ERROR(outputs_.Fetch(options_, std::ranges::count(on_device_, 1) > 0));
 
   for (size_t i = 0; i < state_shapes_.size(); ++i) {
     const manifest::State& state = entry_.states[i];
-    LookUp(state.next_shape, state_shapes_[i]);
+    binding_.LookUp(state.next_shape, state_shapes_[i]);
     const Result<int64_t> bytes = shards_.BytesOf(state.type, state_shapes_[i], state.splits);
     state_bytes_[state.variable] = bytes.ok() ? *bytes : 0;
   }
@@ -304,9 +261,9 @@ Status Context::ZeroStates() {
   std::ranges::fill(state_bytes_, 0);
   for (size_t i = 0; i < state_shapes_.size(); ++i) {
     const manifest::State& state = entry_.states[i];
-    LookUp(state.shape, state_shapes_[i]);
+    binding_.LookUp(state.shape, state_shapes_[i]);
     const Result<int64_t> bytes = shards_.BytesOf(state.type, state_shapes_[i], state.splits);
-    if (!bytes.ok()) return Misfit("state", state.name, state.type, state_shapes_[i]);
+    if (!bytes.ok()) return ImpossibleShape("state", state.name, state.type, state_shapes_[i]);
     if (*bytes == 0) continue;
     INGOT_ASSIGN_OR_RETURN(const auto room, placement_.MakeRoom(state.variable, 0, *bytes));
     INGOT_RETURN_IF_ERROR(device_.Zero(room));
@@ -385,7 +342,7 @@ Status Context::Execute(const manifest::ReadStep& step, Cursor& at) {
 }
 
 Status Context::Execute(const manifest::AssignStep& step, Cursor& at) {
-  LookUp(step.values, assigned_);
+  binding_.LookUp(step.values, assigned_);
   return binding_.BindInner(at.position, assigned_);
 }
 
@@ -434,7 +391,7 @@ Status Context::Execute(const CopyStep& step, Cursor& at) {
 // either every state or none.
 Status Context::PrepareToReplaceStates(size_t position) {
   INGOT_RETURN_IF_ERROR(device_.AwaitChecks());
-  INGOT_RETURN_IF_ERROR(ShapeOutputs());
+  INGOT_RETURN_IF_ERROR(outputs_.Shape(options_));
   for (const manifest::Step& step : std::span(entry_.steps).subspan(position)) {
     const auto* copy = step.As<CopyStep>();
     if (copy == nullptr) break;
@@ -444,7 +401,7 @@ Status Context::PrepareToReplaceStates(size_t position) {
     INGOT_RETURN_IF_ERROR(
         placement_.MakeRoom(to.source, binding_.value(to.offset), bytes).status());
   }
-  INGOT_RETURN_IF_ERROR(shards_.ReserveOutputs(output_shapes_));
+  INGOT_RETURN_IF_ERROR(outputs_.Reserve());
   INGOT_RETURN_IF_ERROR(group().Agree({}, "the update of the states"));
   replacing_states_ = true;
   return {};
@@ -458,81 +415,6 @@ Status Context::CopyToParameter(const CopyStep& step) {
     return BadInput("the bundle copies {} bytes to a parameter of {}", from.size(), to.size());
   }
   return device_.Copy(from, const_cast<std::byte*>(to.data()));
-}
-
-Status Context::ShapeOutputs(bool skips_inner) {
-  for (size_t i = 0; i < outputs_.size(); ++i) {
-    const manifest::Port& port = entry_.outputs[i];
-    if (skips_inner &&
-        std::ranges::any_of(port.shape, [&](auto id) { return binding_.is_inner(id); }))
-      continue;
-    LookUp(port.shape, output_shapes_[i]);
-    if (!TensorBytes(port.type, output_shapes_[i])) {
-      return Misfit("output", port.name, port.type, output_shapes_[i]);
-    }
-    if (const TensorView* buffer = FindBuffer(options_.buffers, port.name)) {
-      INGOT_RETURN_IF_ERROR(CheckFit(*buffer, port.type, output_shapes_[i]));
-    }
-  }
-  return {};
-}
-
-Status Context::FetchOutputs() {
-  INGOT_RETURN_IF_ERROR(placement_.Place(output_buffers_));
-  for (size_t i = 0; i < outputs_.size(); ++i) {
-    const manifest::Port& port = entry_.outputs[i];
-    const Result<int64_t> bytes = shards_.BytesOf(port.type, output_shapes_[i], port.splits);
-    const Bytes buffer = placement_.buffers()[port.buffer];
-    if (!bytes.ok() || *bytes > std::ssize(buffer)) {
-      return Misfit("output", port.name, port.type, output_shapes_[i]);
-    }
-    output_data_[i] = buffer.first(*bytes);
-    outputs_[i] = {port.name, port.type, output_shapes_[i]};
-    INGOT_RETURN_IF_ERROR(KeepOnDevice(i));
-  }
-  INGOT_RETURN_IF_ERROR(device_.EndCall(output_data_));
-  for (size_t i = 0; i < outputs_.size(); ++i) {
-    if (outputs_[i].gpu) continue;
-    const TensorView* buffer = FindBuffer(options_.buffers, outputs_[i].name);
-    outputs_[i].data = buffer != nullptr ? buffer->data : KeptOnHost(i);
-    if (outputs_[i].data.data() != output_data_[i].data()) {
-      std::ranges::copy(output_data_[i], const_cast<std::byte*>(outputs_[i].data.data()));
-    }
-  }
-  return shards_.AssembleOutputs(outputs_);
-}
-
-// Where the caller is to find an output for which it has given no buffer.
-Bytes Context::KeptOnHost(size_t output) {
-  const Bytes made = output_data_[output];
-  std::shared_ptr<DeviceTensor>& block = device_outputs_[output];
-  if (block == nullptr && options_.keeps_outputs && group().size() == 1) {
-    block = output_pools_[output].Take(made.size());
-  }
-  return block != nullptr ? Bytes(block->data(), made.size()) : made;
-}
-
-// If the output is to stay on the GPU, puts it where it belongs and leaves nothing to fetch.
-Status Context::KeepOnDevice(size_t output) {
-  TensorView& view = outputs_[output];
-  const TensorView* buffer = FindBuffer(options_.buffers, view.name);
-  if (buffer != nullptr ? !buffer->gpu : std::ranges::count(on_device_, 1) == 0) return {};
-  const Bytes made = std::exchange(output_data_[output], {});
-  if (buffer == nullptr) {
-    INGOT_ASSIGN_OR_RETURN(device_outputs_[output], device_.NewTensor(made.size()));
-  }
-  view.gpu = device_.gpu();
-  view.data =
-      buffer != nullptr ? buffer->data : Bytes(device_outputs_[output]->data(), made.size());
-  return view.data.data() == made.data()
-             ? Status()
-             : device_.Copy(made, const_cast<std::byte*>(view.data.data()));
-}
-
-void Context::LookUp(std::span<const manifest::ExpressionId> ids,
-                     std::vector<int64_t>& values) const {
-  values.resize(ids.size());
-  std::ranges::transform(ids, values.begin(), [&](auto id) { return binding_.value(id); });
 }
 
 }  // namespace ingot

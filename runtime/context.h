@@ -17,7 +17,7 @@
 #include "runtime/comm/collectives.h"
 #include "runtime/device.h"
 #include "runtime/execution/binding.h"
-#include "runtime/execution/output_pool.h"
+#include "runtime/execution/call_outputs.h"
 #include "runtime/execution/placement.h"
 #include "runtime/execution/port_shards.h"
 #include "runtime/execution/random_inputs.h"
@@ -66,7 +66,7 @@ class Context {
 
   // If an input is on the GPU, an output that has no buffer stays there. These own such outputs of
   // the last run, and those that the options keep. They are null for the others.
-  std::span<std::shared_ptr<DeviceTensor>> device_outputs() { return serving_->device_outputs_; }
+  std::span<std::shared_ptr<DeviceTensor>> device_outputs() { return serving_->outputs_.owners(); }
 
   // Has later calls pass over the steps at these positions, on which no result of interest depends.
   void LeaveOut(const std::set<size_t>& positions) { FindSegments(positions); }
@@ -115,7 +115,6 @@ class Context {
   Status CheckPlaces(std::span<const TensorView> inputs);
   std::optional<uint64_t> HashOfSizes() const;
   Status BeginCall();
-  void RedirectOutput(size_t output);
   Status AgreeOnBinding(const Status& bound);
   Status RunBound(std::span<std::chrono::nanoseconds> step_times);
   Status ZeroStates();
@@ -132,12 +131,7 @@ class Context {
   Status PrepareToReplaceStates(size_t position);
   void UndoUpdates();
   Status CopyToParameter(const manifest::CopyStep& step);
-  Status ShapeOutputs(bool skips_inner = false);
-  Status FetchOutputs();
-  Bytes KeptOnHost(size_t output);
-  Status KeepOnDevice(size_t output);
   Poller* poller() const { return writes_parameters_ ? nullptr : workspace_->poller(); }
-  void LookUp(std::span<const manifest::ExpressionId> ids, std::vector<int64_t>& values) const;
 
   std::shared_ptr<Workspace> workspace_;
   const manifest::EntryPoint& entry_;
@@ -161,17 +155,10 @@ class Context {
   // The steps of the latest call that have updated a state in place, in order.
   std::vector<const manifest::KernelStep*> updates_;
   std::vector<std::vector<int64_t>> state_shapes_;
-  std::vector<int64_t>
-      state_bytes_;  // By variable: how much of it is a state from an earlier call.
+  // By variable: how much of it is a state from an earlier call.
+  std::vector<int64_t> state_bytes_;
 
-  std::vector<manifest::BufferId> output_buffers_;
-  std::vector<std::vector<int64_t>> output_shapes_;
-  std::vector<Bytes> output_data_;
-  std::vector<TensorView> outputs_;
-  std::vector<std::shared_ptr<DeviceTensor>> device_outputs_;
-  std::vector<OutputPool> output_pools_;
-  std::set<manifest::BufferId>
-      written_outputs_;             // Those in the arena that steps write under that id.
+  CallOutputs outputs_;
   RunOptions options_;              // Of the present call, as the next is.
   std::vector<uint8_t> on_device_;  // For each input.
 };

@@ -251,4 +251,16 @@ std::string Binding::SymbolsText() const {
   return text;
 }
 
+void Binding::LookUp(std::span<const manifest::ExpressionId> ids,
+                     std::vector<int64_t>& values) const {
+  values.resize(ids.size());
+  std::ranges::transform(ids, values.begin(), [&](auto id) { return value(id); });
+}
+
+Status ImpossibleShape(std::string_view kind, std::string_view name, ElementType type,
+                       std::span<const int64_t> shape) {
+  return BadInput("the inputs' shapes do not fit the model: {} '{}' would be {}", kind, name,
+                  TypeText(type, shape));
+}
+
 }  // namespace ingot

@@ -39,6 +39,7 @@ class Binding {
 
   // These hold from a successful Bind to the next Bind, while its inputs live.
   int64_t value(manifest::ExpressionId id) const { return values_[id]; }
+  void LookUp(std::span<const manifest::ExpressionId> ids, std::vector<int64_t>& values) const;
   std::span<const int64_t> values() const { return values_; }
   const TensorView& input(size_t position) const { return *given_[position]; }
 
@@ -87,6 +88,10 @@ class Binding {
   std::vector<std::vector<manifest::ExpressionId>> changed_by_step_;
   bool outer_values_current_ = false;
 };
+
+// The error for an output or a state, as `kind` says, to which the inputs give no possible shape.
+Status ImpossibleShape(std::string_view kind, std::string_view name, ElementType type,
+                       std::span<const int64_t> shape);
 
 }  // namespace ingot
 
