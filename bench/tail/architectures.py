@@ -40,7 +40,7 @@ class Architecture:
 
     def sample_at(self, sizes: Sizes) -> Arrays:
         random = np.random.default_rng(0)
-        arrays = {}
+        arrays: Arrays = {}
         for name, given in self.inputs.items():
             shape = [sizes[size] if isinstance(size, str) else size for size in given.shape]
             below = sizes[given.below] if isinstance(given.below, str) else given.below

@@ -126,7 +126,7 @@ Dim Builder::Abbreviated(const Dim& size) {
 // Sizes that would cancel in the usual graph may have two names in the general one. The solver can
 // find them equal again only if their quotient is a symbol.
 Dim Builder::Quotient(const Dim& count, const Dim& part) {
-  const Dim quotient = FloorDiv(count, part);
+  Dim quotient = FloorDiv(count, part);
   if (options_.size_rule != SizeRule::kGeneral) return quotient;
   return part.is_constant() || quotient * part == count ? WithoutSymbol(quotient, *this)
                                                         : Abbreviated(quotient);
