@@ -252,6 +252,16 @@ Value Builder::WithoutWrapping(Value indices, const Dim& size) {
   return Select(given < 0.0, given - size, given);
 }
 
+Value Builder::PositionOfExtreme(Fn extreme, Term x, int64_t axis, bool last) {
+  const Dim& size = ShapeOf(x)[axis];
+  RequireAtMost(1, size);
+  Term found = Equal(x, ReduceInPlace(extreme, x, {axis}));
+  if (IsFloat(ElementOf(x))) found = found | IsNan(x);
+  const Term position(*this, Coordinates(ShapeOf(x), axis));
+  return ReduceInPlace(last ? Fn::kMax : Fn::kMin,
+                       Select(found, position, last ? Dim(0) : size - 1), {axis});
+}
+
 // A running count says where each position goes. Those that are not wanted share a spare place.
 // It is counted in blocks, so that it takes a byte for each position and threads can share it.
 Value Builder::PositionsOf(Value mask) {

@@ -146,6 +146,8 @@ class Builder : public GraphBuilder {
   Value WithoutWrapping(Value indices, const Dim& size);
   // The positions at which a boolean vector is true.
   Value PositionsOf(Value mask);
+  // The first or last position of the extreme on `axis`, which stays. NaN is extreme, as in NumPy.
+  Value PositionOfExtreme(Fn extreme, Term x, int64_t axis, bool last = false);
 
  protected:
   // For a function that `outer` calls.

@@ -32,7 +32,7 @@ Outputs Det(const Node& node, Builder& graph) {
     const Term row(body, body.RemoveAxis(body.SliceAxis(carried[0], 1, 0, 1), 1));
     const Term rest(body, body.SliceAxis(carried[0], 1, 1, Max(rows - 1, 0)));
     const Term free(body, carried[1]);  // 1 for each column that has had no pivot, and else 0.
-    const Term best(body, body.Sort(Select(free > 0.0, Abs(row), -1.0), 1, /*descending=*/true));
+    const Term best(body, body.PositionOfExtreme(Fn::kMax, Select(free > 0.0, Abs(row), -1.0), 1));
     const Value position = body.RemoveAxis(best, 1);
     const Term pivot = Pick(row, position, body);
     const Term column(body, body.Coordinates(ShapeOf(row), 1));

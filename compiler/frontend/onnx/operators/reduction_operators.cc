@@ -112,22 +112,11 @@ Outputs GlobalLpPool(const Node& node, Builder& graph) {
   return Pow(Term(graph, sum), 1 / p).As(ElementOf(x));
 }
 
-// The first or last position of the extreme on `axis`, which stays. NaN is extreme, as in NumPy.
-Value PositionOf(Fn extreme, Term x, int64_t axis, bool last, Builder& graph) {
-  const Dim& size = ShapeOf(x)[axis];
-  graph.RequireAtMost(1, size);
-  Term found = Equal(x, graph.ReduceInPlace(extreme, x, {axis}));
-  if (IsFloat(ElementOf(x))) found = found | IsNan(x);
-  const Term position(graph, graph.Coordinates(ShapeOf(x), axis));
-  return graph.ReduceInPlace(last ? kMax : kMin, Select(found, position, last ? Dim(0) : size - 1),
-                             {axis});
-}
-
 template <Fn kExtreme>
 Outputs ArgExtreme(const Node& node, Builder& graph) {
   const Term x = node.Input(0);
   const int64_t axis = node.AxisAttribute(0, RankOf(x));
-  const Value position = PositionOf(kExtreme, x, axis, node.Flag("select_last_index"), graph);
+  const Value position = graph.PositionOfExtreme(kExtreme, x, axis, node.Flag("select_last_index"));
   return node.Flag("keepdims", true) ? position : graph.RemoveAxis(position, axis);
 }
 
@@ -183,7 +172,7 @@ Value LogSoftmax(Value rows, Builder& graph) { return graph.Softmax(rows, /*log=
 
 Value Hardmax(Value rows, Builder& graph) {
   const int64_t last = RankOf(rows) - 1;
-  const Term best(graph, PositionOf(kMax, {graph, rows}, last, /*last=*/false, graph));
+  const Term best(graph, graph.PositionOfExtreme(kMax, {graph, rows}, last));
   return Equal(best, graph.Coordinates(ShapeOf(rows), last)).As(ElementOf(rows));
 }
 
