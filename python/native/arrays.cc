@@ -34,6 +34,11 @@ nb::object WithWholeStrides(nb::handle value) {
   return is_strided ? value.attr("copy")() : nb::borrow(value);
 }
 
+// PyTorch negates some views, such as `z.conj().imag`, by a flag that DLPack does not carry.
+bool IsLazilyNegated(nb::handle value) {
+  return nb::hasattr(value, "is_neg") && value.attr("is_neg")().is(nb::bool_(true));
+}
+
 // DLPack has the owner of an array on a GPU order its own work before the stream that is to use it.
 nb::object ForStream(nb::handle value, uintptr_t stream) {
   if (!nb::hasattr(value, "__dlpack_device__")) return nb::borrow(value);
@@ -67,6 +72,14 @@ void Arguments::Add(nb::handle name, nb::handle value, Kind kind, uintptr_t stre
   }
   if (auto plain = kind == Kind::kInputs ? AsPlainArray(value) : nullptr) {
     AddPlain(name, text, std::move(plain));
+    return;
+  }
+  if (IsLazilyNegated(value)) {
+    if (kind != Kind::kInputs) {
+      Refuse(
+          nb::str("the buffer for output {!r} is a negated view of another tensor").format(name));
+    }
+    Add(name, value.attr("resolve_neg")(), kind, stream);
     return;
   }
   nb::object source;

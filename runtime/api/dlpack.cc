@@ -131,7 +131,12 @@ Result<TensorView> FromDlpack(std::string_view kind, const char* name, const DLT
 
 Result<ManagedTensor> MakeDense(const char* name, const DLTensor& source) {
   INGOT_ASSIGN_OR_RETURN(const TensorView view, ViewAsDense("input", name, source));
-  if (view.gpu || !IsStrided(view, source)) return ManagedTensor(nullptr, nullptr);
+  if (view.gpu) return ManagedTensor(nullptr, nullptr);
+  if (!IsStrided(view, source)) {
+    const bool is_aligned =
+        reinterpret_cast<uintptr_t>(view.data.data()) % ByteSize(view.type) == 0;
+    return is_aligned ? ManagedTensor(nullptr, nullptr) : ToDlpack(view, nullptr);
+  }
   INGOT_ASSIGN_OR_RETURN(ManagedTensor copy, Allocate(view, nullptr));
   CopyStrided(view.data.data(), view.shape, source.strides, ByteSize(view.type), DataOf(copy));
   return copy;

@@ -17,7 +17,8 @@ using ManagedTensor =
 // `kind` is what an error calls it, such as "input".
 Result<TensorView> FromDlpack(std::string_view kind, const char* name, const DLTensor& source);
 
-// A dense, row-major copy of an input in the host's memory, or null if it needs or can have none.
+// A dense, row-major, aligned copy of an input in the host's memory, or null if it needs or can
+// have none.
 Result<ManagedTensor> MakeDense(const char* name, const DLTensor& source);
 
 // Takes over `on_device`, which holds the tensor. If that is null, it makes a copy.

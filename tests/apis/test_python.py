@@ -84,7 +84,6 @@ def test_every_type_passes_both_ways(tmp_path):
         ({"x": X.astype(np.complex64)}, "a type that no model takes"),
         ({"x": X.tolist()}, "must be an array.*not list"),
         ({"x": None}, "must be an array.*not NoneType"),
-        ({"x": np.frombuffer(bytes(21), np.float32, 5, 1).reshape(1, 5)}, "not aligned"),
         ({0: X}, "0 is not the name of an input"),
         ({"x\0y": X}, "is not the name of an input"),
         ([X], "must map names to arrays"),
@@ -112,6 +111,7 @@ def test_an_input_may_have_any_strides(tmp_path):
         records = np.zeros(whole.shape, [("flag", np.int8), ("value", dtype)])
         records["value"] = whole
         yield records["value"]
+        yield np.frombuffer(b"?" + whole.tobytes(), dtype, offset=1).reshape(whole.shape)
 
     types = {str(np.dtype(each)): each for each in (np.uint8, ml_dtypes.bfloat16, "f4", "i8")}
     g = Graph()

@@ -170,6 +170,7 @@ def test_features():
         *(g.Normalizer(x, domain=ML, norm=norm) for norm in ("MAX", "L1", "L2")),
         g.FeatureVectorizer(x, x, domain=ML, inputdimensions=[2, 5]),
         *(g.OneHotEncoder(each, domain=ML, cats_int64s=[2, 0, -1, 9, 5]) for each in (x, n)),
+        g.OneHotEncoder(g.Cast(x, to=TensorProto.INT64), domain=ML, cats_int64s=[0, 2]),
         g.LabelEncoder(x, domain=ML, keys_floats=[2.5, np.nan, 0.0], values_int64s=[1, 2, 3]),
         g.LabelEncoder(n, **keys, values_floats=normal(6)),
         g.LabelEncoder(n, **keys, **doubles),

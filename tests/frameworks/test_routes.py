@@ -3,6 +3,7 @@
 import warnings
 
 import ingot as api
+import ingot.onnxruntime as adapter
 import numpy as np
 import onnxruntime
 import pytest
@@ -15,6 +16,7 @@ from torch.nn import functional
 from tests.frameworks import modules
 from tests.frameworks.following import assert_close, first
 from tests.frameworks.modules import Net, convolution, images, pooled_head, sequence
+from tests.support.graph import Graph
 from tests.support.training import train
 
 
@@ -209,3 +211,13 @@ def test_a_folder_is_read_as_torchvision_reads_it(ingot, tmp_path):
     summary = api.train(bundle, folder.root, mean=list(255 * mean), std=list(255 * deviation))
     assert summary["classes"] == folder.classes
     assert_close(summary["loss"], functional.cross_entropy(module(x), label), "the loss")
+
+
+def test_a_view_that_pytorch_negates_lazily_keeps_its_sign(tmp_path):
+    g = Graph()
+    model = api.load(api.compile(g.model(y=g.Relu(g.input("x", [3]))), tmp_path / "m.ingot"))
+    view = torch.complex(torch.zeros(3), torch.tensor([1.0, -2.0, 3.0])).conj().imag
+    assert model.run({"x": view})["y"].tolist() == [0, 2, 0]
+    assert adapter.OrtValue.from_dlpack(view).numpy().tolist() == [-1, 2, -3]
+    with pytest.raises(api.BadInputError, match="negated view"):
+        model.run({"x": torch.ones(3)}, out={"y": view})

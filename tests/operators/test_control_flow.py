@@ -79,6 +79,38 @@ def test_what_a_branch_needs_binds_only_that_branch(ingot):
     assert_close(ingot.run(bundle, inputs), {"y": 2 * normal(3)})
 
 
+def test_a_branch_of_a_size_that_later_nodes_refuse_fails_only_when_taken(ingot):
+    g = Graph()
+    x, flag = g.input("x", [3]), g.input("flag", [], bool)
+    then, otherwise = g.subgraph(), g.subgraph()
+    chosen = g.If(
+        flag,
+        then_branch=then.body(then.Neg(x)),
+        else_branch=otherwise.body(otherwise.Concat(x, x, axis=0)),
+    )
+    bundle = ingot.compile(g.model(y=g.MatMul(chosen, normal(3, 2))))
+    assert_close(ingot.run(bundle, {"x": normal(3), "flag": YES}), {"y": -normal(3) @ normal(3, 2)})
+    ingot.run_refusal(bundle, {"x": normal(3), "flag": NO})
+
+
+def test_of_two_ranks_that_a_count_decides_the_usable_one_is_compiled(ingot):
+    """As in skl2onnx's KNNImputer, whose branch for rows with no neighbours has an axis too many."""
+    g = Graph()
+    x = g.input("x", [2, 3])
+    then, otherwise = g.subgraph(), g.subgraph()
+    chosen = g.If(
+        g.Greater(g.Size(g.NonZero(g.IsNaN(x))), np.int64(0)),
+        then_branch=then.body(then.Unsqueeze(x, i64([1]))),
+        else_branch=otherwise.body(otherwise.Neg(x)),
+        name="choice",
+    )
+    bundle = ingot.compile(g.model(y=g.Transpose(chosen, perm=[1, 0])))
+    assert_close(ingot.run(bundle, {"x": normal(2, 3)}), {"y": -normal(2, 3).T})
+    message = ingot.run_refusal(bundle, {"x": normal(2, 3) * np.nan})
+    assert "'choice' needs its other branch" in message
+    assert "--dim" not in message
+
+
 def test_branches_share_their_weights(ingot):
     g = Graph()
     x, flag, w = g.input("x", [1, 256]), g.input("flag", [], bool), g.weight(256, 256)

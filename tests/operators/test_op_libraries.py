@@ -56,6 +56,18 @@ def test_the_error_for_an_unknown_operator_points_to_the_flag(ingot):
     message = ingot.compile_refusal(layer(with_bump), *functions(ingot, BUMP))
     assert "Square (domain acme)" in message
     assert "--op-library can define them" in message
+    with pytest.raises(api.BadInputError, match="add_op_library can define"):
+        adapter.InferenceSession(ingot.model_file(layer(with_bump)))
+
+
+def test_a_slip_in_a_library_is_named(ingot):
+    elsewhere = '<domain: "acme.com", opset_import: ["" : 20]> Bump (x) => (y) { y = Neg(x) }'
+    misspelt = "Bump <alpha> (x) => (y) { y = LeakyRelu <alpha: float = @alfa> (x) }"
+    for text, words in [
+        (elsewhere, "one of that name in the domain 'acme.com'"),
+        (misspelt, "'alfa', which its function does not declare"),
+    ]:
+        assert words in ingot.compile_refusal(layer(with_bump), *functions(ingot, text))
 
 
 def test_a_function_fuses_differentiates_and_shards(ingot):
@@ -206,6 +218,8 @@ def test_a_node_that_does_not_suit_its_kernel_is_refused(ingot, kernels):
         ("Zeros", [2, 2], {"how": "+_"}, "leaves out a size of output 0"),
         ("Zeros", [2], {"how": "+"}, "uses a size that is not set"),
         ("Zeros", [2, 0], {"how": "/"}, "divides by 0"),
+        ("Zeros", [2, 2], {"how": "2"}, "uses a plain integer as a size"),
+        ("Zeros", [2, 2], {"how": "!"}, "its shape rule crashed"),
     ]:
         g = Graph()
         model = g.model(y=g.node(operator, g.input("x", shape), **ACME, **attributes))

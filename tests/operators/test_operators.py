@@ -34,6 +34,16 @@ def test_a_slice_takes_its_bounds_axis_and_step_from_data(ingot):
     assert "cut" in ingot.run_refusal(bundle, feed(0, 1, 0, 0))
 
 
+@pytest.mark.parametrize("end", [2**31 - 1, 2**63 - 1])
+def test_a_backward_slice_to_the_greatest_integer_reaches_the_start(ingot, end):
+    g = Graph()
+    x, given = g.input("x", ["n"]), g.input("end", [1], np.int64)
+    ends = {"fixed": i64([end]), "fed": given}
+    model = g.model(**{k: g.Slice(x, i64([-2]), e, i64([0]), i64([-1])) for k, e in ends.items()})
+    outputs = ingot.evaluate(model, {"x": normal(5), "end": i64([end])})
+    assert_close(outputs, dict.fromkeys(ends, normal(5)[-2::-1]))
+
+
 def test_a_reshape_takes_its_shape_from_data(ingot):
     g = Graph()
     x, shape = g.input("x", ["n", 6]), g.input("shape", [3], np.int64)

@@ -48,7 +48,10 @@ static const char* zeros_shape(ingot_op_rule* rule) {
   y->element = INGOT_OP_U8;
   for (y->rank = 0; y->rank < how->count; ++y->rank) {
     if (how->text[y->rank] == '_') continue;
-    y->shape[y->rank] = rule->combine(rule, sizes[0], how->text[y->rank], sizes[1]);
+    if (how->text[y->rank] == '!') __builtin_trap();
+    /* A size is no integer, but C lets one pass for it. */
+    const ingot_op_size second = how->text[0] == '2' ? (ingot_op_size)2 : sizes[1];
+    y->shape[y->rank] = rule->combine(rule, sizes[0], how->text[y->rank], second);
   }
   return NULL;
 }

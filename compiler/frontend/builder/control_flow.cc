@@ -211,7 +211,10 @@ std::optional<Values> Branch(Builder& graph, const Dim& condition, BranchBuilder
       symbols.push_back(graph.NewSymbol({0, std::max(a.range().max, b.range().max)}));
       values[0].push_back(a);
       values[1].push_back(b);
-      shape.push_back(graph.solver().Refresh(symbols.back()));
+      // Later nodes may need a size that one branch never gives. Only runs that take it then fail.
+      const Dim needed = graph.solver().Refresh(symbols.back());
+      const bool conflicts = AreDifferentConstants(needed, a) || AreDifferentConstants(needed, b);
+      shape.push_back(conflicts ? symbols.back() : needed);
     }
     types.push_back(WithShape(first, shape));
   }

@@ -135,6 +135,15 @@ std::vector<std::pair<Dim, Dim>> DimSolver::LearnedBeyond(const DimSolver& outer
   return equal;
 }
 
+bool DimSolver::Guess() {
+  shared_->has_guessed = true;
+  return shared_->guess;
+}
+
+bool DimSolver::RetractGuess() {
+  return shared_->has_guessed && std::exchange(shared_->guess, false);
+}
+
 void DimSolver::Mark(const std::string& finding) {
   if (shared_->marks.insert(finding).second) Discover();
 }

@@ -67,6 +67,10 @@ class DimSolver {
   // Remembers a finding for later passes.
   void Mark(const std::string& finding);
   bool IsMarked(const std::string& finding) const { return shared_->marks.contains(finding); }
+  // For a choice that each run checks. It is true, unless the import has failed with that answer.
+  bool Guess();
+  // Returns whether there was a guess to take back.
+  bool RetractGuess();
 
   void StartPass() { shared_->pass_start = ++shared_->clock; }
   // Grows whenever something is learned, here or in a nested solver.
@@ -88,6 +92,8 @@ class DimSolver {
   struct Shared {
     int64_t discoveries = 0;
     bool learning = true;
+    bool guess = true;
+    bool has_guessed = false;
     std::set<std::string> marks;
     int64_t clock = 0;
     int64_t pass_start = 0;

@@ -1,5 +1,7 @@
 #include "compiler/frontend/builder/graph_import.h"
 
+#include <exception>
+
 #include "compiler/frontend/builder/limits.h"
 #include "compiler/frontend/builder/rejection.h"
 #include "compiler/frontend/builder/state_pairs.h"
@@ -190,6 +192,7 @@ StepGraph BuildOnce(const GraphSource& source, const ImportOptions& options, con
 StepGraph BuildGraph(const GraphSource& source, const ImportOptions& options,
                      const Purpose& purpose, DimSolver& solver, ImportContext& context) {
   SizeFindings findings{.has_doubtful_sizes = source.signature.shares_symbols};
+  std::exception_ptr first_failure;
   for (int pass = 0;; ++pass) {
     findings.not_ones.clear();
     // What an assumption has taught the solver stays, but a broadcast may prove needless.
@@ -206,7 +209,9 @@ StepGraph BuildGraph(const GraphSource& source, const ImportOptions& options,
       return built;
     } catch (const Rejection&) {
       // The failure may be due to sizes that have gone stale.
-      if (solver.discoveries() == known) throw;
+      if (solver.discoveries() != known) continue;
+      if (!first_failure) first_failure = std::current_exception();
+      if (!solver.RetractGuess()) std::rethrow_exception(first_failure);
     }
   }
 }

@@ -69,6 +69,7 @@ struct Frame {
   const Opsets& opsets;
   const Node* call = nullptr;
   std::span<const Attribute> defaults;
+  std::span<const std::string_view> without_defaults;  // The function's other attributes.
 
   int64_t DefaultOpset() const { return opsets.contains("") ? opsets.at("") : 0; }
 
@@ -77,7 +78,11 @@ struct Frame {
     if (const Attribute* given = call != nullptr ? call->FindAttribute(name) : nullptr)
       return given;
     const auto fallback = std::ranges::find(defaults, name, &Attribute::name);
-    return fallback != defaults.end() ? &*fallback : nullptr;
+    if (fallback != defaults.end()) return &*fallback;
+    if (!llvm::is_contained(without_defaults, name)) {
+      Reject("it refers to the attribute '{}', which its function does not declare", name);
+    }
+    return nullptr;
   }
 };
 
@@ -175,7 +180,8 @@ class GraphImporter {
   }
 
   Operands Call(const FunctionDef& function, const Node& node, Builder& graph) {
-    const Frame frame{node.name() + "/", function.opsets, &node, function.defaults};
+    const Frame frame{node.name() + "/", function.opsets, &node, function.defaults,
+                      function.attributes};
     // The body says all that the function does, so it may leave a declared attribute unused.
     node.IgnoreAttributes(function.attributes);
     for (const Attribute& declared : function.defaults) node.IgnoreAttributes({declared.name});
@@ -342,6 +348,10 @@ void CheckOperators(const Model& model) {
     list += std::format("\n  {} (domain {}) in node '{}'", type,
                         domain.empty() ? "ai.onnx" : domain, nodes[0]);
     if (nodes.size() > 1) list += std::format(" and {} more", nodes.size() - 1);
+    for (const auto& [other_domain, other_type, other_overload] : model.user_defined) {
+      if (other_type != type || other_domain == domain) continue;
+      list += std::format("; a library has one of that name in the domain '{}'", other_domain);
+    }
   }
   if (list.empty()) return;
   Reject("the model has unsupported operators:{}\n  {} can define them, as ONNX functions or in C",

@@ -1,9 +1,11 @@
 #include "compiler/frontend/onnx/kernel_call.h"
 
 #include <deque>
+#include <set>
 
 #include "base/libraries/op_library.h"
 #include "compiler/frontend/builder/limits.h"
+#include "llvm/Support/CrashRecoveryContext.h"
 
 struct ingot_op_expression {
   ingot::Dim dim;
@@ -13,6 +15,8 @@ namespace ingot::frontend::onnx {
 namespace {
 
 static_assert(kMostAxes == INGOT_OP_MAX_RANK);
+
+constexpr std::string_view kNoSize = "a plain integer as a size, without passing it to `constant`";
 
 // The values of the attributes that an operator declares, as its C functions and the graph take
 // them.
@@ -72,7 +76,12 @@ class ShapeRule : ingot_op_rule {
     attributes = settings.values();
     outputs = outputs_.data();
     tasks = New(1);
-    if (const char* message = op.shape_rule(this)) Reject("its shape rule says: {}", message);
+    const char* message = nullptr;
+    llvm::CrashRecoveryContext::Enable();
+    if (!llvm::CrashRecoveryContext().RunSafely([&] { message = op.shape_rule(this); })) {
+      Reject("its shape rule crashed");
+    }
+    if (message != nullptr) Reject("its shape rule says: {}", message);
     if (!mistake_.empty()) Reject("its shape rule {}", mistake_);
   }
 
@@ -116,21 +125,27 @@ class ShapeRule : ingot_op_rule {
     self.equalities_.emplace_back(self.DimOf(a), self.DimOf(b));
   }
 
-  static Shape Checked(llvm::ArrayRef<ingot_op_size> sizes, std::string_view what, Builder& graph) {
+  Shape Checked(llvm::ArrayRef<ingot_op_size> sizes, std::string_view what, Builder& graph) const {
     if (llvm::is_contained(sizes, nullptr)) Reject("its shape rule leaves out a size of {}", what);
     Shape shape;
-    for (const ingot_op_size size : sizes) shape.push_back(size->dim);
+    for (const ingot_op_size size : sizes) {
+      if (!sizes_.contains(size)) Reject("its shape rule gives {} {}", what, kNoSize);
+      shape.push_back(size->dim);
+    }
     return graph.AsShape(shape);
   }
 
-  ingot_op_size New(const Dim& dim) { return &sizes_.emplace_back(dim); }
+  ingot_op_size New(const Dim& dim) {
+    return *sizes_.insert(&expressions_.emplace_back(dim)).first;
+  }
 
   Dim DimOf(ingot_op_size size) {
-    return size != nullptr ? size->dim : Mistake("uses a size that is not set");
+    if (size == nullptr) return Mistake("uses a size that is not set");
+    return sizes_.contains(size) ? size->dim : Mistake(std::format("uses {}", kNoSize));
   }
 
   Dim Mistake(std::string what) {
-    mistake_ = std::move(what);
+    if (mistake_.empty()) mistake_ = std::move(what);
     return 1;
   }
 
@@ -159,7 +174,8 @@ class ShapeRule : ingot_op_rule {
     return type;
   }
 
-  std::deque<ingot_op_expression> sizes_;
+  std::deque<ingot_op_expression> expressions_;
+  std::set<ingot_op_size> sizes_;  // Their addresses.
   std::vector<ingot_op_type> outputs_;
   std::vector<std::pair<Dim, Dim>> equalities_;
   std::string mistake_;

@@ -58,4 +58,5 @@ class RuntimeException(FailedError): ...
 def translated(error: Error, for_bad_input: type[BadInputError]) -> Error:
     if type(error).__module__ == __name__:
         return error
-    return (for_bad_input if isinstance(error, BadInputError) else Fail)(*error.args)
+    message = str(error).replace("op_library=", "SessionOptions.add_op_library")
+    return (for_bad_input if isinstance(error, BadInputError) else Fail)(message)

@@ -56,6 +56,8 @@ class OrtValue:
 
     @classmethod
     def from_dlpack(cls, data: Any, /) -> OrtValue:
+        if hasattr(data, "resolve_neg"):  # DLPack does not carry PyTorch's flag for a negated view.
+            data = data.resolve_neg()
         return cls.ortvalue_from_numpy(np.from_dlpack(data))
 
     def numpy(self) -> NDArray[Any]:

@@ -16,8 +16,8 @@ extern "C" {
 ingot_error* ingot_tensor_from_dlpack(const char* name, const DLTensor* source,
                                       ingot_tensor* tensor);
 
-/* If `source` is in the host's memory and is not dense and row-major, makes a copy that is, which
- * its `deleter` frees. For any other tensor `*copy` is NULL. Errors call it `name`. */
+/* If `source` is in the host's memory and is not dense, row-major and aligned, makes a copy that
+ * is, which its `deleter` frees. For any other tensor `*copy` is NULL. Errors call it `name`. */
 ingot_error* ingot_dlpack_make_dense(const char* name, const DLTensor* source,
                                      DLManagedTensorVersioned** copy);
 

@@ -50,11 +50,12 @@ Outputs If(const Node& node, Builder& graph) {
   // A rank cannot depend on the input, so an exported `squeeze` of a dynamic axis goes one way.
   const std::string one_way = graph.UniqueName("one_way");
   if (graph.solver().IsMarked(one_way)) {
-    const bool truth = HoldsInGeneral(condition);
-    graph.RequireZeroForRank(
-        truth ? 1 - condition : condition,
-        std::format("its other branch for these sizes, which gives another rank; fix them with {}",
-                    Option("dim")));
+    // A count from data has no typical value, so the branch is one that later nodes accept.
+    const bool is_from_data = graph.solver().IsInner(condition);
+    const bool truth = HoldsInGeneral(condition) == (!is_from_data || graph.solver().Guess());
+    graph.RequireZeroForRank(truth ? 1 - condition : condition,
+                             "its other branch for these sizes, which gives another rank" +
+                                 (is_from_data ? "" : "; fix them with " + Option("dim")));
     return follow(graph, truth);
   }
   const auto build = [&](Body& body, bool truth) { return Tensors(follow(body, truth)); };

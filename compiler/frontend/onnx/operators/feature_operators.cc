@@ -146,7 +146,10 @@ Outputs OneHotEncoder(const Node& node, Builder& graph) {
     if (names) return PositionAmongStrings(*names, node, graph);
     const Term x = node.Input(0);
     const Term found = PositionAmong(x.As(kI64), numbers, node, graph);
-    return IsFloat(ElementOf(x)) ? Select(~IsNan(x), found, count) : found;
+    // skl2onnx casts floats to integers first, which would turn a missing value into category 0.
+    MapOp cast = DefiningMap(x, Fn::kCast);
+    const Term number = cast && !IsFloat(ElementOf(x)) ? Term(graph, cast.getInputs()[0]) : x;
+    return IsFloat(ElementOf(number)) ? Select(~IsNan(number), found, count) : found;
   }();
   if (!node.Flag("zeros", true)) {
     const Value is_unknown =

@@ -33,6 +33,15 @@ Dim FromStart(const Dim& position, const Dim& size, Builder& graph) {
   return position + size * IndicateLess(position, 0);
 }
 
+// Some exporters write the greatest integer for "to the end" whichever way the slice goes. By ONNX
+// a backward one would be empty, but those files were made for ONNX Runtime, which goes to the
+// start.
+Dim EndOf(const Dim& end, const Dim& step, const Dim& size, Builder& graph) {
+  const Dim near = Max(Min(end, kMostElements), -1);
+  const Dim is_greatest = Max(IndicateEqual(near, INT32_MAX), IndicateEqual(near, kMostElements));
+  return Choose(Min(is_greatest, IndicateLess(step, 0)), -1, FromStart(end, size, graph));
+}
+
 struct AxisSlice {
   Dim start;
   Dim size;
@@ -87,7 +96,7 @@ Outputs Slice(const Node& node, Builder& graph) {
     const Dim end = axes.EntryFor(axis, *ends, size);
     const Dim step = Min(Max(axes.EntryFor(axis, steps, 1), -kMostElements), kMostElements);
     const Dim from = FromStart(start, size, graph);
-    AxisSlice slice = ClampToAxis(from, FromStart(end, size, graph), step, size);
+    AxisSlice slice = ClampToAxis(from, EndOf(end, step, size, graph), step, size);
     if (graph.IsUnresolved(slice.start)) {
       slice.start = Max(slice.start, 0);
       // This changes no value, but shows that x[i:i + 1] is short enough to broadcast.

@@ -29,7 +29,7 @@ Outputs Constant(const Node& node, Builder& graph) {
   if (const auto list = node.Find<std::vector<double>>("value_floats")) {
     return graph.Stored(node.name(), ListTensor(ElementType::kF32, *list));
   }
-  Reject("only tensors of numbers are supported");
+  Reject("it has no value, or one that is no tensor of numbers");
 }
 
 Outputs ConstantOfShape(const Node& node, Builder& graph) {
