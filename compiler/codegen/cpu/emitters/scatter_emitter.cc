@@ -22,7 +22,8 @@ class ScatterEmitter : public Emitter {
     inner_ = shape.subspan(outer_.size() + places_.size());
     lookups_ = ShapeOf(scatter_.getIndices()[0]);
     copied_ = kernel.getTies() ? 0 : Product(places_);
-    lanes_ = Product(inner_) == 1 ? 1 : target.Lanes();
+    vector_lanes_ = target.Lanes();
+    lanes_ = Product(inner_) == 1 ? 1 : vector_lanes_;
     stretches_ = CeilDiv(Product(inner_), kVectorsPerTask * lanes_);
   }
 
@@ -43,12 +44,26 @@ class ScatterEmitter : public Emitter {
       });
     };
 
-    code.Loop(copied_, [&](const Dim& place) {
-      along_stretch([&](Elements& elements, const Index& inner) {
-        const Index index = Join({outer, Delinearize(place, places_), inner});
-        elements.Finish(scatter_, index, elements.Compute(scatter_.getInput(), index));
+    const auto copy = [&](Elements& elements, const Index& index) {
+      elements.Finish(scatter_, index, elements.Compute(scatter_.getInput(), index));
+    };
+    if (Product(inner_) == 1 && copied_ != 0) {
+      // A place is one element, so the vectors run along the last axis of places.
+      const Dims rows = places_.first(places_.size() - 1);
+      code.Loop(Product(rows), [&](const Dim& row) {
+        code.VectorLoop(places_.back(), vector_lanes_, [&](const Lanes& lanes) {
+          Elements elements(code, kernel_, lanes, places_.back());
+          copy(elements, Join({outer, Delinearize(row, rows), Index{elements.position()},
+                               Index(inner_.size())}));
+        });
       });
-    });
+    } else {
+      code.Loop(copied_, [&](const Dim& place) {
+        along_stretch([&](Elements& elements, const Index& inner) {
+          copy(elements, Join({outer, Delinearize(place, places_), inner}));
+        });
+      });
+    }
     code.Loop(Product(lookups_), [&](const Dim& number) {
       const Index lookup = Delinearize(number, lookups_);
       const auto [place, failed] =
@@ -74,7 +89,8 @@ class ScatterEmitter : public Emitter {
   Dims inner_;
   Dims lookups_;
   Dim copied_;  // How many places are.
-  int64_t lanes_;
+  int64_t vector_lanes_;
+  int64_t lanes_;  // Within a place.
   Dim stretches_;
 };
 
