@@ -138,6 +138,29 @@ Outputs Concat(const Node& node, Builder& graph) {
   return graph.Append(parts, Axis(node.Get<int64_t>("axis"), RankOf(parts[0])));
 }
 
+// The borders of the last padded axis are joined to `x`, and the other axes only choose whole rows.
+// So one kernel writes the result, and reads nearly all of it by vectors.
+Value PadWithItself(Value x, std::string_view mode, const Shape& low, const Shape& high,
+                    Builder& graph) {
+  Sizes axes = AxisRange(0, RankOf(x));
+  std::erase_if(axes, [&](int64_t axis) { return low[axis] == 0 && high[axis] == 0; });
+  if (axes.empty()) return x;
+  const Shape sizes = ShapeOf(x);
+  for (const int64_t axis : axes) graph.RequireAtMost(1, sizes[axis]);
+  const auto take = [&](Value from, int64_t axis, const Dim& first, const Dim& count) {
+    const Term positions = Term(graph, graph.Iota(count)) + first;
+    return graph.Gather(from, {FoldInside(mode, positions, sizes[axis])}, axis);
+  };
+  const int64_t last = axes.back();
+  Values parts = {take(x, last, -low[last], low[last]), x, take(x, last, sizes[last], high[last])};
+  for (const int64_t axis : llvm::drop_end(axes)) {
+    for (Value& part : parts) {
+      part = take(part, axis, -low[axis], low[axis] + sizes[axis] + high[axis]);
+    }
+  }
+  return graph.Concat(parts, last);
+}
+
 Outputs Pad(const Node& node, Builder& graph) {
   Value x = node.Input(0);
   const std::string_view mode = node.Choice("mode", {"constant", "reflect", "edge", "wrap"});
@@ -167,18 +190,11 @@ Outputs Pad(const Node& node, Builder& graph) {
                         graph.Resolved(Max(may_overcrop ? Min(-before, size) : -before, 0)), kept);
     low[axis] = padding(before);
     high[axis] = padding(after);
-    if (mode != "constant" && (low[axis] != 0 || high[axis] != 0)) {
-      graph.RequireAtMost(1, kept);
-      const auto border = [&](const Dim& first, const Dim& count) {
-        const Term positions = Term(graph, graph.Iota(count)) + first;
-        return graph.Gather(x, {FoldInside(mode, positions, kept)}, axis);
-      };
-      x = graph.Concat({border(-low[axis], low[axis]), x, border(kept, high[axis])}, axis);
-    }
   }
   const bool has_fill = node.HasInput(2) && Product(ShapeOf(node.Input(2))) != 0;
   const Value fill = has_fill ? node.Scalar(2) : graph.Scalar(ElementOf(x), node.Float("value", 0));
-  return mode == "constant" ? graph.Pad(x, fill, low, high) : x;
+  return mode == "constant" ? graph.Pad(x, fill, low, high)
+                            : PadWithItself(x, mode, low, high, graph);
 }
 
 Outputs CenterCropPad(const Node& node, Builder& graph) {
