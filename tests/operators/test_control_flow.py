@@ -94,7 +94,7 @@ def test_a_branch_of_a_size_that_later_nodes_refuse_fails_only_when_taken(ingot)
 
 
 def test_of_two_ranks_that_a_count_decides_the_usable_one_is_compiled(ingot):
-    """As in skl2onnx's KNNImputer, whose branch for rows with no neighbours has an axis too many."""
+    """As in skl2onnx's KNNImputer, whose branch for rows of NaN has an axis too many."""
     g = Graph()
     x = g.input("x", [2, 3])
     then, otherwise = g.subgraph(), g.subgraph()

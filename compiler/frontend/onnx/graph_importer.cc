@@ -68,18 +68,17 @@ struct Frame {
   std::string prefix;  // Of the names of its nodes and weights.
   const Opsets& opsets;
   const Node* call = nullptr;
-  std::span<const Attribute> defaults;
-  std::span<const std::string_view> without_defaults;  // The function's other attributes.
+  const FunctionDef* function = nullptr;
 
   int64_t DefaultOpset() const { return opsets.contains("") ? opsets.at("") : 0; }
 
   // The value of one of the function's attributes, or null.
   const Attribute* Argument(std::string_view name) const {
-    if (const Attribute* given = call != nullptr ? call->FindAttribute(name) : nullptr)
-      return given;
-    const auto fallback = std::ranges::find(defaults, name, &Attribute::name);
-    if (fallback != defaults.end()) return &*fallback;
-    if (!llvm::is_contained(without_defaults, name)) {
+    if (const Attribute* given = call->FindAttribute(name)) return given;
+    const auto fallback = std::ranges::find(function->defaults, name, &Attribute::name);
+    if (fallback != function->defaults.end()) return &*fallback;
+    // ONNX Runtime lets a model's own function leave it undeclared. In a library it is a slip.
+    if (function->is_from_library && !llvm::is_contained(function->attributes, name)) {
       Reject("it refers to the attribute '{}', which its function does not declare", name);
     }
     return nullptr;
@@ -180,8 +179,7 @@ class GraphImporter {
   }
 
   Operands Call(const FunctionDef& function, const Node& node, Builder& graph) {
-    const Frame frame{node.name() + "/", function.opsets, &node, function.defaults,
-                      function.attributes};
+    const Frame frame{node.name() + "/", function.opsets, &node, &function};
     // The body says all that the function does, so it may leave a declared attribute unused.
     node.IgnoreAttributes(function.attributes);
     for (const Attribute& declared : function.defaults) node.IgnoreAttributes({declared.name});

@@ -54,6 +54,7 @@ class LibraryReader {
     model_.libraries.push_back(library.storage);
     for (auto& [id, function] : library.functions) {
       function.opsets.insert(model_.opsets.begin(), model_.opsets.end());
+      function.is_from_library = true;
       if (Claim(id, path)) model_.functions.emplace(id, std::move(function));
     }
   }

@@ -104,6 +104,7 @@ struct FunctionDef {
   Names attributes;  // Those that have no default.
   std::vector<Attribute> defaults;
   Opsets opsets;
+  bool is_from_library = false;
 };
 
 // An operator in a user's shared library.
