@@ -125,6 +125,19 @@ Term PositionAmong(Term x, const std::vector<Key>& keys, const Node& node, Build
   return of_nan < std::ssize(keys) ? Select(~IsNan(x), position, Dim(of_nan)) : position;
 }
 
+// The same for integer keys. Converters cast floats before they look them up, which turns a missing
+// value into 0. It must still match no key.
+Term PositionAmongIntegers(Term x, const Sizes& keys, const Node& node, Builder& graph) {
+  const Term found = PositionAmong(x.As(kI64), keys, node, graph);
+  Value number = x;
+  while (!IsFloat(ElementOf(number))) {
+    MapOp cast = DefiningMap(number, Fn::kCast);
+    if (!cast || ElementOf(number) == ElementType::kBool) return found;
+    number = cast.getInputs()[0];
+  }
+  return Select(~IsNan(Term(graph, number)), found, Dim(std::ssize(keys)));
+}
+
 // The same for input 0 if it holds strings.
 Term PositionAmongStrings(const Names& keys, const Node& node, Builder& graph) {
   const Operand input = node.InputOperand(0);
@@ -144,12 +157,7 @@ Outputs OneHotEncoder(const Node& node, Builder& graph) {
   const Dim count = names ? std::ssize(*names) : std::ssize(numbers);
   const Term position = [&] {
     if (names) return PositionAmongStrings(*names, node, graph);
-    const Term x = node.Input(0);
-    const Term found = PositionAmong(x.As(kI64), numbers, node, graph);
-    // skl2onnx casts floats to integers first, which would turn a missing value into category 0.
-    MapOp cast = DefiningMap(x, Fn::kCast);
-    const Term number = cast && !IsFloat(ElementOf(x)) ? Term(graph, cast.getInputs()[0]) : x;
-    return IsFloat(ElementOf(number)) ? Select(~IsNan(number), found, count) : found;
+    return PositionAmongIntegers(node.Input(0), numbers, node, graph);
   }();
   if (!node.Flag("zeros", true)) {
     const Value is_unknown =
@@ -190,8 +198,8 @@ Outputs MapCategories(const Names& strings, const Sizes& integers, const Node& n
   }
   node.IgnoreAttributes({"default_int64", "default_string"});  // Each is for one of the ways.
   if (!std::holds_alternative<Labelled>(node.InputOperand(0))) {
-    return Operands{
-        StringsAt(PositionAmong(node.Indices(0), integers, node, graph), strings, node, graph)};
+    return Operands{StringsAt(PositionAmongIntegers(node.Indices(0), integers, node, graph),
+                              strings, node, graph)};
   }
   return Operands{NumbersAt(PositionAmongStrings(strings, node, graph), integers,
                             node.Int("default_int64", -1), kI64, node, graph)};
@@ -216,7 +224,7 @@ std::pair<Term, size_t> FindKeys(const Node& node, Builder& graph) {
   }
   const Sizes keys =
       tensor ? ElementsOf<int64_t>(ValueOrReject(*tensor)) : node.Get<Sizes>("keys_int64s");
-  return {PositionAmong(x.As(kI64), keys, node, graph), keys.size()};
+  return {PositionAmongIntegers(x, keys, node, graph), keys.size()};
 }
 
 template <typename T>
