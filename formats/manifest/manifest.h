@@ -308,12 +308,25 @@ struct Initializer {
   bool operator==(const Initializer&) const = default;
 };
 
-// One of the ONNX model's metadata_props.
+// One of the ONNX model's metadata_props, or a file with its name as the key.
 struct Property {
   INGOT_FIELD(1, std::string, key);
   INGOT_FIELD(2, std::string, value);
 
   bool operator==(const Property&) const = default;
+};
+
+// Of a decoder whose `predict` follows generation_abi.h.
+struct Generation {
+  INGOT_FIELD(1, int64_t, context) = 0;  // The most tokens in a sequence.
+  INGOT_FIELD(2, int64_t, vocabulary) = 0;
+  INGOT_FIELD(3, std::vector<int64_t>, end_tokens);
+  INGOT_FIELD(4, int64_t, block_tokens) = 0;
+  INGOT_FIELD(5, int64_t, block_bytes) = 0;  // Over all layers and ranks.
+  INGOT_FIELD(6, int64_t, table_alignment) = 0;
+  INGOT_FIELD(7, ElementType, cache_type) = ElementType::kF32;
+
+  bool operator==(const Generation&) const = default;
 };
 
 struct Manifest {
@@ -326,6 +339,12 @@ struct Manifest {
   INGOT_FIELD(6, std::vector<Initializer>, initializers);
   INGOT_FIELD(7, std::vector<Property>, metadata);
   INGOT_FIELD(8, std::vector<Labels>, labels);
+  INGOT_FIELD(9, std::optional<Generation>, generation);
+  // From the folder that was compiled: the tokenizer, the chat template and their settings.
+  INGOT_FIELD(10, std::vector<Property>, files);
+  // Whether the compiler has proved that calls of `predict` may be joined along axis 0 of all
+  // inputs and outputs, with the same results.
+  INGOT_FIELD(11, bool, has_independent_samples) = false;
 
   bool operator==(const Manifest&) const = default;
 };
