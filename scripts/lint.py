@@ -52,6 +52,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tools", type=Path, required=True, help="the linters' directory")
     parser.add_argument("--cache", type=Path, required=True, help="for clang-tidy's results")
+    parser.add_argument("--python", default=sys.executable, help="whose packages mypy reads")
     parser.add_argument("--format", action="store_true", help="rewrite instead of checking")
     parser.add_argument("paths", nargs="*", help="files or folders (default: all)")
     arguments = parser.parse_args()
@@ -78,7 +79,7 @@ def main() -> int:
             "buildifier": run(tools / "buildifier", BUILDIFIER_CHECK, bazel),
             "ruff check": run(tools / "ruff", ["check", "--quiet"], python),
             "ruff format": run(tools / "ruff", ["format", "--quiet", "--check"], python),
-            "mypy": run(tools / "mypy", ["--python-executable", sys.executable], typed),
+            "mypy": run(tools / "mypy", ["--python-executable", arguments.python], typed),
             "clang-tidy": clang_tidy.check(tools, arguments.cache, matching(cpp, "*.cc")),
         }
     failures = [name for name, passed in results.items() if not passed]
