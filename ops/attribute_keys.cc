@@ -56,7 +56,7 @@ mlir::LogicalResult IngotDialect::verifyOperationAttribute(mlir::Operation* op,
 mlir::LogicalResult IngotDialect::verifyRegionArgAttribute(mlir::Operation* op, unsigned, unsigned,
                                                            mlir::NamedAttribute attribute) {
   return Require(Is(kNameAttribute, attribute) || Is(kShardingAttribute, attribute) ||
-                     IsPosition(kNextAttribute, attribute) ||
+                     Is(kPoolAttribute, attribute) || IsPosition(kNextAttribute, attribute) ||
                      IsPosition(kParameterAttribute, attribute),
                  op, attribute);
 }

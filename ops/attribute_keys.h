@@ -64,6 +64,9 @@ inline constexpr AttributeKey<mlir::IntegerAttr> kNextAttribute{"ingot.next"};
 // An argument's position among a training bundle's parameters. It is neither an input nor a state:
 // its next value, if it has one, is seen by every entry point.
 inline constexpr AttributeKey<mlir::IntegerAttr> kParameterAttribute{"ingot.parameter"};
+// On a state that is a pool of a paged KV cache. A call writes only what no earlier call has left
+// for it, so one that fails has nothing to undo.
+inline constexpr AttributeKey<mlir::UnitAttr> kPoolAttribute{"ingot.pool"};
 // Says that the tensor is one rank's shard.
 inline constexpr AttributeKey<ShardingAttr> kShardingAttribute{"ingot.sharding"};
 
@@ -81,6 +84,11 @@ inline constexpr AttributeKey<mlir::UnitAttr> kOnDemandAttribute{"on_demand"};
 // On a `dequantize` that stays in the kernel of the matmul that reads it, so that its weight stays
 // small.
 inline constexpr AttributeKey<mlir::UnitAttr> kWidensAttribute{"widens"};
+// On an `attention` whose keys and values are those of many sequences, end to end. They are looked
+// up in pages, each sequence starts at a chunk of those, and the rows of a sequence are neighbours.
+inline constexpr AttributeKey<mlir::UnitAttr> kPagedAttribute{"paged"};
+inline constexpr int64_t kPageKeys = 64;
+inline constexpr int64_t kPagesPerChunk = 4;
 
 }  // namespace ingot
 

@@ -74,6 +74,22 @@ PipelineOptions ForGraph(PipelineOptions options, mlir::ModuleOp module) {
   return options;
 }
 
+// Whoever trains a decoder, or names its states, wants its graph as it is.
+Result<bool> Generates(const ModelFile* file, const CompileOptions& options) {
+  const ImportOptions& import = options.import;
+  if (!options.folder || options.training || !import.states.empty() || !HasKvCache(*file)) {
+    if (options.generation.empty()) return false;
+    return BadInput("{} and {} are for the folder of a decoder with a KV cache, without {} or {}",
+                    Option("kv-cache"), Option("context"), Option("state"), Option("loss"));
+  }
+  if (!import.dims.empty() || !import.shapes.empty() || !import.fed.empty()) {
+    return BadInput("a generation bundle has inputs of its own, so it takes no {}, {} or {}; {} "
+                    "bounds its sequences",
+                    Option("dim"), Option("shape"), Option("feed"), Option("context"));
+  }
+  return true;
+}
+
 class Compilation {
  public:
   Compilation(const CompileOptions& options, Pool& pool) : options_(options), pool_(pool) {}
@@ -86,12 +102,18 @@ class Compilation {
     }
     INGOT_ASSIGN_OR_RETURN(BundleWriter bundle, BundleWriter::Create(options_.output));
     manifest::Manifest manifest{.producer = std::format("ingot {}", kVersion)};
-    INGOT_ASSIGN_OR_RETURN(distribution_, Distribution::Create(options_, file));
+    INGOT_ASSIGN_OR_RETURN(const bool generates, Generates(file, options_));
+    if (generates) report_.generation.emplace();
+    INGOT_ASSIGN_OR_RETURN(distribution_, Distribution::Create(options_, file, generates));
     INGOT_ASSIGN_OR_RETURN(ImportedModel model,
                            file != nullptr ? Import(*file) : ImportedModel{graph->Clone()});
     INGOT_ASSIGN_OR_RETURN(const std::vector<Graph> entry_points, EntryPointsOf(model, manifest));
     manifest.model = DigestOf(MainOf(entry_points)).Hex();
     if (file != nullptr) manifest.metadata = MetadataOf(*file);
+    manifest.generation = report_.generation;
+    if (options_.folder) {
+      for (const auto& [name, text] : options_.folder->files) manifest.files.push_back({name, text});
+    }
     recipes_ = RecipeWriter(model.initializers);
     for (const auto& [output, labels] : model.labels) {
       manifest.labels.push_back({output, labels.strings, labels.integers});
@@ -129,8 +151,11 @@ class Compilation {
   }
 
  private:
-  Result<ImportedModel> Import(ModelFile& file) const {
+  Result<ImportedModel> Import(ModelFile& file) {
     ImportOptions import = distribution_->ImportOptionsWithMarks();
+    if (report_.generation) {
+      return ImportDecoder(file, *options_.folder, options_.generation, import, *report_.generation);
+    }
     // States, parameters and shards belong to one graph.
     if (options_.training || !import.states.empty() || !options_.parallel.empty()) {
       import.size_rule = SizeRule::kAssumeEqual;

@@ -12,6 +12,7 @@
 #include "compiler/driver/kernels/kernel_set.h"
 #include "compiler/driver/parallel_options.h"
 #include "compiler/frontend/model_file.h"
+#include "compiler/generation/decoder.h"
 #include "compiler/pool/pool.h"
 #include "compiler/training/training.h"
 
@@ -23,6 +24,9 @@ struct CompileOptions {
   ImportOptions import;
   // Makes a training bundle.
   std::optional<TrainingOptions> training;
+  // That of the model, if it came in one. A decoder in a folder makes a generation bundle.
+  std::optional<ModelFolder> folder;
+  GenerationOptions generation;
   ParallelOptions parallel;
   // The bundle holds a program for each, by its full name: "cpu:x86-64-v3", "cuda:sm_90".
   std::vector<std::string> targets;
@@ -76,6 +80,7 @@ struct CompileReport {
   TuningReport tuning;
   // In the order in which they first ran.
   std::vector<Phase> phases;
+  std::optional<manifest::Generation> generation;
   // Of a training bundle.
   std::vector<manifest::Parameter> parameters;
   std::vector<std::string> warnings;

@@ -39,8 +39,12 @@ void LayOutGradients(const std::vector<Parameter>& parameters,
 }  // namespace
 
 Result<std::unique_ptr<Distribution>> Distribution::Create(const CompileOptions& options,
-                                                           const ModelFile* file) {
+                                                           const ModelFile* file, bool generates) {
+  if (generates && (options.parallel.mode == Mode::kSemiAuto || options.parallel.strategy_output)) {
+    return BadInput("a generation bundle always uses tensor parallelism, so it takes no strategy");
+  }
   std::unique_ptr<Distribution> distribution(new Distribution(options));
+  distribution->strategy_.splits_layers = generates;
   INGOT_RETURN_IF_ERROR(distribution->ReadRequest(file));
   return distribution;
 }
@@ -85,7 +89,7 @@ Status Distribution::ChooseMesh() {
 
 ImportOptions Distribution::ImportOptionsWithMarks() const {
   ImportOptions options = options_.import;
-  options.marks_for_search = parallel_.mode == Mode::kAuto;
+  options.marks_for_search = is_searched();
   if (parallel_.mode != Mode::kSemiAuto) return options;
   options.marks = [this](const std::string& node) {
     const sharding::NodeRequest* asked = request_.For(node);
@@ -103,14 +107,14 @@ Status Distribution::Settle(const Graph& main, const std::set<std::string>& node
   if (parallel_.mode == Mode::kSemiAuto) {
     INGOT_RETURN_IF_ERROR(sharding::Resolve(request_, subject_, strategy_, warnings));
   }
-  if (strategy() != nullptr) {
+  if (strategy() != nullptr && !strategy_.splits_layers) {
     const mlir::OwningOpRef<mlir::ModuleOp> copy = subject_.module.clone();
     const auto add = [&](mlir::PassManager& passes) {
       AddPassesBeforeSharding(passes, PipelineOptionsFor(options_, backend));
     };
     INGOT_RETURN_IF_ERROR(RunPasses(*copy, add, options_.strict));
     const auto function = copy.get().lookupSymbol<FuncOp>(kPredictFunction);
-    if (parallel_.mode == Mode::kAuto) {
+    if (is_searched()) {
       INGOT_RETURN_IF_ERROR(SearchWithinMemory(function, training));
     } else {
       Complete(function, training);
@@ -200,12 +204,11 @@ Status Distribution::CheckMemory(const std::optional<manifest::Training>& traini
   if (!parallel_.device_memory) return {};
   INGOT_ASSIGN_OR_RETURN(const DeviceMemory memory, Measure(training));
   if (memory.use.total() <= *parallel_.device_memory) return {};
-  const bool is_searched = parallel_.mode == Mode::kAuto;
   return BadInput(
       "the model does not fit {}: on {}, {} needs {}; use more devices or smaller sizes{}",
       Option(std::format("device-memory {}", FormatSize(*parallel_.device_memory))),
-      FormatCount(mesh().ranks(), "device"), is_searched ? "the smallest plan found" : "each",
-      memory.Describe(), is_searched ? "" : std::format(", or try {}", Option("parallel auto")));
+      FormatCount(mesh().ranks(), "device"), is_searched() ? "the smallest plan found" : "each",
+      memory.Describe(), is_searched() || strategy_.splits_layers ? "" : std::format(", or try {}", Option("parallel auto")));
 }
 
 }  // namespace ingot

@@ -19,7 +19,7 @@ class Distribution {
  public:
   // Reads what the flags, a strategy file and the annotations of `file`, if there is one, ask for.
   static Result<std::unique_ptr<Distribution>> Create(const CompileOptions& options,
-                                                      const ModelFile* file);
+                                                      const ModelFile* file, bool generates);
 
   const Mesh& mesh() const { return strategy_.mesh; }
   // Null on one device.
@@ -36,6 +36,10 @@ class Distribution {
  private:
   explicit Distribution(const CompileOptions& options)
       : options_(options), parallel_(options.parallel) {}
+
+  bool is_searched() const {
+    return parallel_.mode == ParallelOptions::Mode::kAuto && !strategy_.splits_layers;
+  }
 
   Status ReadRequest(const ModelFile* file);
   Status ChooseMesh();

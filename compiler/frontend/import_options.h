@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "base/shapes/dim.h"
+#include "base/shapes/dim_shape.h"
 #include "ops/evaluator/host_tensor.h"
 
 namespace ingot {
@@ -32,6 +32,12 @@ enum class SizeRule : uint8_t {
   kBoth,         // A graph of the first kind, and alternatives for the calls that it refuses.
 };
 
+// An input that is one number throughout. Its expressions may use the labels of dynamic dimensions.
+struct FilledInput {
+  Shape shape;
+  Dim value;
+};
+
 struct ImportOptions {
   SizeRule size_rule = SizeRule::kAssumeEqual;
   std::map<std::string, Dim::Range> dims;  // --dim: bounds of dynamic dimensions, by label.
@@ -41,6 +47,7 @@ struct ImportOptions {
   Weights bound;                        // --bind: inputs that become constants.
   std::set<std::string> fed;            // --feed: inputs whose initializers go unused.
   std::vector<StatePattern> states;     // --state: outputs that are the next call's inputs.
+  std::map<std::string, FilledInput> filled;
   std::optional<int64_t> nchwc_block;   // --nchwc-block: channels in a block of that layout.
 
   // For a strategy that the user gives: which marks the node of this name gets.

@@ -34,6 +34,7 @@ class ModelFile {
   // Nothing for a format that declares no more than its graph shows.
   virtual std::optional<Declaration> Declared() const { return std::nullopt; }
 
+  const std::string& path() const { return path_; }
   // The other files in which the weights may lie.
   const std::vector<std::string>& weight_files() const { return weight_files_; }
 
@@ -46,7 +47,6 @@ class ModelFile {
     LoadGraphDialects(context_);
   }
 
-  const std::string& path() const { return path_; }
   mlir::MLIRContext& context() { return context_; }
 
   void AddWeightFile(const std::string& path) {

@@ -1,6 +1,9 @@
 #include "compiler/frontend/open_model.h"
 
+#include <filesystem>
+
 #include "base/option.h"
+#include "compiler/frontend/model_folder.h"
 #include "compiler/frontend/onnx/onnx_file.h"
 #include "compiler/frontend/text/text_file.h"
 
@@ -19,7 +22,10 @@ Result<std::unique_ptr<ModelFile>> OpenModel(const std::string& path,
         "other weights when it is loaded",
         Option("weights"), path);
   }
-  return open_onnx(path);
+  std::error_code error;
+  if (!std::filesystem::is_directory(path, error)) return open_onnx(path);
+  INGOT_ASSIGN_OR_RETURN(const std::string file, FindModelIn(path));
+  return open_onnx(file);
 }
 
 }  // namespace ingot

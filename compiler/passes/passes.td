@@ -1,5 +1,6 @@
 // All passes, by folder, in the order in which the pipeline runs them.
 
+include "compiler/passes/generation/passes.td"
 include "compiler/passes/simplify/passes.td"
 include "compiler/passes/layout/passes.td"
 include "compiler/passes/precision/passes.td"

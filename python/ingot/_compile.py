@@ -81,7 +81,8 @@ def compile(
     """Writes a bundle, as `ingot compile` does, and returns its path.
 
     Args:
-        model: An ONNX file's path or bytes, a ModelProto, a PyTorch module or a Keras model.
+        model: An ONNX file's path or bytes, an exporter's folder, a ModelProto, a PyTorch module or
+            a Keras model.
         output: By default the model's path, with the suffix `.ingot`.
         dims: Fixes or bounds named dimensions: `{"batch": 1, "seq": (1, 512)}`. Text is
             as for `--dim`, so `"1..4096@1@512"` also names the sizes to optimise for.
@@ -110,7 +111,9 @@ def compile(
     if output is None:
         if not isinstance(model, str | os.PathLike):
             raise BadInputError("the model has no path, so `output` must name the bundle")
-        output = Path(model).with_suffix(".ingot")
+        source = Path(model)
+        is_folder = source.is_dir()
+        output = f"{os.path.abspath(source)}.ingot" if is_folder else source.with_suffix(".ingot")
     bounds = {
         name: "..".join(map(str, size)) if isinstance(size, tuple | list) else size
         for name, size in (dims or {}).items()

@@ -1,10 +1,12 @@
 #include "tools/compiler/compile_command.h"
 
+#include <filesystem>
 #include <iostream>
 
 #include "base/option.h"
 #include "base/text/join.h"
 #include "base/text/printable.h"
+#include "base/text/units.h"
 #include "compiler/driver/compile.h"
 #include "compiler/frontend/open_model.h"
 #include "compiler/pool/sizing.h"
@@ -35,6 +37,12 @@ std::vector<TableRow> TrainingRows(const std::vector<manifest::Parameter>& param
           {"  frozen", constants.empty() ? "nothing" : QuoteFirstFew(constants)}};
 }
 
+std::string DescribeGeneration(const manifest::Generation& generation) {
+  return std::format("up to {}, with {} of KV cache for each",
+                     FormatCount(generation.context, "token"),
+                     FormatSize(generation.block_bytes / generation.block_tokens));
+}
+
 void PrintWarnings(const CompileReport& report) {
   for (const manifest::Fallback& fallback : report.fallbacks) {
     PrintWarning(std::format("fallback for {}: {}; {}", QuoteFirstFew(fallback.nodes),
@@ -52,6 +60,7 @@ std::string Summary(const CompileReport& report, const PoolStatistics& pool) {
       {"  kernels", std::format("{} unique: {} compiled, {} from the cache", report.unique_kernels,
                                 report.kernel_times.size(), pool.cache_hits)}};
   if (!report.parameters.empty()) llvm::append_range(rows, TrainingRows(report.parameters));
+  if (report.generation) rows.push_back({"  generates", DescribeGeneration(*report.generation)});
   if (!report.note.empty()) rows.push_back({"  note", report.note});
   if (const TuningReport& tuning = report.tuning; tuning.tunable > 0) {
     rows.push_back({"  tuned", std::format("{} of {} in {}; {} got faster", tuning.tuned,
@@ -89,6 +98,22 @@ Json ReportJson(const CompileReport& report, const PoolStatistics& pool, const P
             {"tuned", report.tuning.tuned},
             {"improved", report.tuning.improved}}},
           {"slowest_kernels", slowest}};
+}
+
+Status ParseFolderFlags(const CompileFlags& flags, CompileOptions& options) {
+  if (flags.kv_cache && !llvm::is_contained({"f32", "f16", "int8"}, *flags.kv_cache)) {
+    return BadInput("{}: '{}' is not one of f32, f16 and int8", Option("kv-cache"), *flags.kv_cache);
+  }
+  options.generation.cache_type = flags.kv_cache.value_or("");
+  if (flags.context) {
+    INGOT_ASSIGN_OR_RETURN(options.generation.context,
+                           ParseCount(*flags.context, INGOT_OPTION("context"), kDefaultDimBound));
+    if (options.generation.context == 1) return BadInput("{} must be at least 2", Option("context"));
+  }
+  if (std::error_code error; std::filesystem::is_directory(flags.model.path, error)) {
+    INGOT_ASSIGN_OR_RETURN(options.folder, ModelFolder::Read(flags.model.path));
+  }
+  return {};
 }
 
 }  // namespace
@@ -144,9 +169,14 @@ CLI::App* AddCompileCommand(CLI::App& app, CompileFlags& flags) {
   CLI::App* command = app.add_subcommand("compile", "Compile an ONNX model into a bundle");
   command->add_option("-o,--output", flags.output, "The bundle")->required()->type_name("FILE");
   AddCompileFlags(*command, flags);
+  AddTextFlag(*command, "--kv-cache", flags.kv_cache, "f32|f16|int8",
+              "For a decoder's folder: the type of the KV cache. Default: the model's");
+  AddTextFlag(*command, "--context", flags.context, "N",
+              "For a decoder's folder: the most tokens in a sequence. Default: the model's");
   AddTrainingFlags(*command, flags.training);
   return command->footer(Example(
       "  ingot compile model.onnx -o model.ingot --dim seq=1..512\n"
+      "  ingot compile decoder_folder -o decoder.ingot --quantize int4 --kv-cache f16\n"
       "  ingot compile model.onnx -o model.ingot --loss softmax-cross-entropy --optimizer "
       "momentum\n"
       "  ingot compile model.onnx -o model.ingot --devices 4 --parallel auto --device-memory 2G"));
@@ -155,7 +185,8 @@ CLI::App* AddCompileCommand(CLI::App& app, CompileFlags& flags) {
 Result<std::string> RunCompileCommand(const CompileFlags& flags) {
   INGOT_ASSIGN_OR_RETURN(const PoolSize size, ChoosePoolSize(flags.jobs));
   INGOT_ASSIGN_OR_RETURN(PoolOptions pool_options, ParsePoolFlags(flags, size.workers));
-  INGOT_ASSIGN_OR_RETURN(const CompileOptions options, ParseCompileFlags(flags));
+  INGOT_ASSIGN_OR_RETURN(CompileOptions options, ParseCompileFlags(flags));
+  INGOT_RETURN_IF_ERROR(ParseFolderFlags(flags, options));
   INGOT_RETURN_IF_ERROR(CheckBeforeOpening(options));
   INGOT_ASSIGN_OR_RETURN(
       const auto model, OpenModel(flags.model.path, flags.model.weights, flags.model.op_libraries));

@@ -25,6 +25,8 @@ struct CompileFlags {
   std::optional<std::string> jobs;
   std::optional<std::string> cache_directory;
   std::optional<std::string> tuning_budget;
+  std::optional<std::string> kv_cache;
+  std::optional<std::string> context;
   bool autotune = false;
   bool no_cache = false;
   bool strict = false;

@@ -4,6 +4,7 @@
 
 #include "base/option.h"
 #include "compiler/frontend/model_file.h"
+#include "compiler/frontend/model_folder.h"
 
 namespace ingot {
 namespace {
@@ -35,7 +36,13 @@ std::vector<std::string> FilesThatADumpMayReplace(const std::string& directory) 
 
 Status CheckCompileOutputs(const CompileFlags& flags, const ModelFile& model,
                            std::vector<NamedPath> inputs) {
-  inputs.push_back({"the model", flags.model.path});
+  inputs.push_back({"the model", model.path()});
+  if (model.path() != flags.model.path) {
+    INGOT_ASSIGN_OR_RETURN(const ModelFolder folder, ModelFolder::Read(flags.model.path));
+    for (const auto& [name, text] : folder.files) {
+      inputs.push_back({"a file of the model", fs::path(folder.path) / name});
+    }
+  }
   for (const std::string& path : model.weight_files()) {
     inputs.push_back({"the model's weights", path});
   }

@@ -35,7 +35,13 @@ Shape ShapeOfInput(const FedInput& input, DimSolver& solver, Builder& graph) {
   return shape;
 }
 
-GraphInputs AddInputs(const Signature& signature, const Weights& bound, DimSolver& solver,
+Value Fill(FilledInput input, ElementType type, const DimSolver& solver, Builder& graph) {
+  const auto solved = [&](const Dim::Atom& symbol) { return solver.ValueOf(symbol.name); };
+  for (Dim& size : input.shape) size = size.Substitute(solved);
+  return graph.Broadcast(graph.Cast(graph.DimValue(input.value.Substitute(solved)), type), input.shape);
+}
+
+GraphInputs AddInputs(const Signature& signature, const ImportOptions& options, DimSolver& solver,
                       Builder& graph) {
   GraphInputs inputs;
   for (const FedInput& input : signature.fed) {
@@ -48,7 +54,11 @@ GraphInputs AddInputs(const Signature& signature, const Weights& bound, DimSolve
       Reject("input '{}': {}", input.name, rejection.what());
     }
   }
-  for (const auto& [name, tensor] : bound) {
+  for (const auto& [name, type] : signature.filled) {
+    graph.setLoc(mlir::NameLoc::get(graph.getStringAttr(name)));
+    inputs[name] = Fill(options.filled.at(std::string(name)), type, solver, graph);
+  }
+  for (const auto& [name, tensor] : options.bound) {
     graph.setLoc(mlir::NameLoc::get(graph.getStringAttr(name)));
     inputs[name] = graph.Stored(name, tensor);
   }
@@ -164,7 +174,7 @@ StepGraph BuildOnce(const GraphSource& source, const ImportOptions& options, con
   graph.setInsertionPointToEnd(result.module->getBody());
   auto function = graph.create<mlir::func::FuncOp>(kPredictFunction, graph.getFunctionType({}, {}));
   graph.setInsertionPointToEnd(function.addEntryBlock());
-  auto inputs = AddInputs(signature, options.bound, solver, graph);
+  auto inputs = AddInputs(signature, options, solver, graph);
   for (const auto& [name, input] : inputs) {
     if (NamesState(name, options.states)) graph.MarkState(input);
   }

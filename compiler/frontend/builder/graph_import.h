@@ -24,6 +24,7 @@ struct FedInput {
 
 struct Signature {
   std::vector<FedInput> fed;
+  std::map<std::string_view, ElementType> filled;
   std::vector<std::string_view> frozen;       // Those that are bound, or that have an initializer.
   std::map<std::string, std::string> labels;  // Of the symbols that stand for one axis of a label.
   bool shares_symbols = false;                // Whether several dynamic axes have one.

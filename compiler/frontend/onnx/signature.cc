@@ -77,6 +77,10 @@ class SignatureReader {
     Signature signature;
     for (const InputDef& input : graph_.inputs) {
       all.push_back(input.name);
+      if (options_.filled.contains(std::string(input.name))) {
+        signature.filled[input.name] = DeclaredType(input);
+        continue;
+      }
       (IsFrozen(input) ? signature.frozen : fed).push_back(input.name);
       if (input.shape) DeclareLabels(input);
     }
@@ -85,6 +89,7 @@ class SignatureReader {
     CheckNames(INGOT_OPTION("shape"), std::views::keys(options_.shapes), "input to feed", fed);
 
     for (const InputDef& input : graph_.inputs) {
+      if (signature.filled.contains(input.name)) continue;
       if (!IsFrozen(input)) {
         signature.fed.push_back(ReadFed(input));
       } else if (const auto bound = options_.bound.find(input.name);

@@ -79,6 +79,8 @@ struct SplitKeysPass : impl::SplitKeysBase<SplitKeysPass> {
     // In training, the output shares its kernel with the statistics.
     if (attentions.empty() || !llvm::all_of(attentions, gives_output)) return;
     for (AttentionOp op : attentions) {
+      // A row of a paged attention must give the same bits, whatever the other rows are.
+      if (kPagedAttribute.Of(op)) continue;
       const Dim tasks = Product(op.batch()) * CeilDiv(Product(op.rows()), kMostRows);
       const Dim parts = Max(Min(FloorDiv(op.key_count(), kLeastKeysPerPart),
                                 FloorDiv(target.wanted_tasks, Max(tasks, 1))),

@@ -18,7 +18,7 @@ constexpr int64_t kLargeDepth = 512;
 bool LibraryWins(mlir::Operation* op) {
   if (auto attention = mlir::dyn_cast<AttentionOp>(op)) {
     return IsHalf(ElementOf(attention.queries())) && !attention.HasFactor() &&
-           attention.rows().back() != 1;
+           attention.rows().back() != 1 && !kPagedAttribute.Of(op);
   }
   if (!mlir::isa<DotOp, ConvOp, ConvGradientOp>(op) || AnchorOf(op) != Anchor::kContraction ||
       !HasLibraryTypes(op)) {

@@ -47,6 +47,9 @@ def QuantizeWeights : GraphPass<"quantize-weights"> {
     bring it, and activations stay as they are. With 8 bits, a column has one scale. With 4, each 32
     rows of it have a scale and a zero point.
 
+    A generation bundle follows llama.cpp's Q4_0 instead. Blocks have no zero point, the embeddings
+    and the head always get 8 bits, and activations are rounded too.
+
     ```mlir
     func.func @predict(%x: !ingot.tensor<f32[1, 32]>) -> !ingot.tensor<f32[1, 4]> {
       %w = ingot.weight "w" : f32[32, 4]

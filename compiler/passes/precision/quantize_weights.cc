@@ -2,46 +2,64 @@
 
 #include "compiler/passes/lowering/stacked_weights.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/precision/rounding.h"
 #include "compiler/passes/quantized/quantized_matrix.h"
 #include "compiler/passes/rewrite.h"
-#include "ops/term.h"
 
 namespace ingot {
 namespace {
 
+using mlir::Operation;
 using mlir::Value;
+using mlir::func::FuncOp;
 using enum ElementType;
-
-constexpr int64_t kBlock = 32;
-
-Value Quantize(Value matrix, int64_t bits, GraphBuilder& graph) {
-  const Shape& shape = ShapeOf(matrix);
-  const Dim block = bits == 4 ? kBlock : shape[0];
-  const Term weights(graph, graph.Reshape(graph.Transpose(matrix, {1, 0}),
-                                          {shape[1], FloorDiv(shape[0], block), block}));
-  const auto extreme = [&](Fn fn) {
-    return Term(graph, graph.ReduceInPlace(fn, weights, {2})).Apply(fn, 0.0);
-  };
-  const Term low = extreme(Fn::kMin);
-  const Term high = extreme(Fn::kMax);
-  const Term step = bits == 4 ? (high - low) / 15.0 : Max(high, -low) / 127.0;
-  const Term scale = Select(step > 0.0, step, 1.0);
-  const Term zero = bits == 4 ? (-low / scale).Apply(Fn::kRound) : scale.Lift(128.0);
-  Term codes = ((weights / scale).Apply(Fn::kRound) + zero).As(kU8);
-  if (bits == 4) {
-    const auto every_other = [&](int64_t first) {
-      return Min(Term(graph, graph.SliceAxis(codes, 2, first, kBlock / 2, 2)), 15.0);
-    };
-    codes = every_other(1) * 16.0 + every_other(0);
-  }
-  return MatrixOfBlocks(graph.Dequantize(codes, scale, zero.As(kU8), bits, kF32), shape[0], graph);
-}
 
 // Whether the model has rounded the matrix already.
 bool IsFromIntegers(Value matrix) {
-  mlir::Operation* op = matrix.getDefiningOp();
+  Operation* op = matrix.getDefiningOp();
   if (mlir::isa<DequantizeOp>(op) || !IsFloat(ElementOf(matrix))) return true;
   return (IsView(op) || mlir::isa<MapOp>(op)) && IsFromIntegers(op->getOperand(0));
+}
+
+bool CanRound(Value matrix, int64_t depth_axis, Constants& constants) {
+  return RankOf(matrix) == 2 && IsFloat(ElementOf(matrix)) && ElementOf(matrix) != kF64 &&
+         IsWeight(matrix, constants) && Product(ShapeOf(matrix)) != 0 &&
+         Mod(ShapeOf(matrix)[depth_axis], kRoundingBlock) == 0 && !IsFromIntegers(matrix);
+}
+
+bool Generates(FuncOp function) {
+  return llvm::any_of(llvm::seq(function.getNumArguments()), [&](unsigned position) {
+    return kPoolAttribute.OfArgument(function, position) != nullptr;
+  });
+}
+
+// The last matmul of a generation bundle, which gives the logits.
+DotOp HeadOf(FuncOp function) {
+  const auto dots = llvm::to_vector(function.getOps<DotOp>());
+  return dots.empty() ? DotOp() : dots.back();
+}
+
+// A look-up of rows by the tokens themselves. Tables of positions stay as they are.
+bool IsEmbedding(GatherOp gather, FuncOp function) {
+  Value index = gather.getIndices().front();
+  while (IsView(index.getDefiningOp()) || DefiningMap(index, Fn::kCast)) {
+    index = index.getDefiningOp()->getOperand(0);
+  }
+  return index == function.getArgument(0) && gather.getAxis() == 0 &&
+         gather.getIndices().size() == 1;
+}
+
+void RoundEmbeddings(FuncOp function, Constants& constants) {
+  for (GatherOp gather : function.getOps<GatherOp>()) {
+    const Value table = gather.getInput();
+    if (!IsEmbedding(gather, function) || !CanRound(table, 1, constants)) continue;
+    GraphBuilder graph(gather);
+    const Codes rows = RoundRowsToBytes(table, graph);
+    const auto look_up = [&](Value all) { return graph.Gather(all, {gather.getIndices()[0]}, 0); };
+    const Value picked =
+        graph.Dequantize(look_up(rows.codes), look_up(rows.scales), rows.zeros, 8, ElementOf(table));
+    gather.replaceAllUsesWith(graph.Reshape(picked, ShapeOf(gather)));
+  }
 }
 
 }  // namespace
@@ -52,19 +70,25 @@ bool IsFromIntegers(Value matrix) {
 struct QuantizeWeightsPass : impl::QuantizeWeightsBase<QuantizeWeightsPass> {
   using QuantizeWeightsBase::QuantizeWeightsBase;
 
-  void Rewrite(mlir::func::FuncOp function) override {
+  void Rewrite(FuncOp function) override {
     if (bits != 4 && bits != 8) return Fail(BadInput("weights can have 4 or 8 bits"));
+    const bool generates = Generates(function);
+    const DotOp head = generates ? HeadOf(function) : DotOp();
     Constants constants;
     for (DotOp dot : function.getOps<DotOp>()) {
       const Value matrix = dot.getRhs();
-      if (RankOf(matrix) != 2 || ElementOf(matrix) != kF32 || !IsWeight(matrix, constants) ||
-          Product(ShapeOf(matrix)) == 0 || Mod(ShapeOf(matrix)[0], kBlock) != 0 ||
-          IsFromIntegers(matrix)) {
-        continue;
-      }
+      if (!CanRound(matrix, 0, constants) || (!generates && ElementOf(matrix) != kF32)) continue;
       GraphBuilder graph(dot);
-      dot.setOperand(1, Quantize(matrix, bits, graph));
+      const int64_t own_bits = dot == head ? 8 : bits.getValue();
+      const auto round = own_bits == 8 ? RoundRowsToBytes
+                         : generates   ? RoundBlocksAroundZero
+                                       : RoundBlocksWithinRange;
+      const auto [codes, scales, zeros] = round(graph.Transpose(matrix, {1, 0}), graph);
+      const Value blocks = graph.Dequantize(codes, scales, zeros, own_bits, ElementOf(matrix),
+                                            /*rounds_activations=*/generates);
+      dot.setOperand(1, MatrixOfBlocks(blocks, ShapeOf(matrix)[0], graph));
     }
+    if (generates) RoundEmbeddings(function, constants);
     MergeEqual(function);
   }
 };

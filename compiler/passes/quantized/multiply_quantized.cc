@@ -7,6 +7,7 @@
 #include "compiler/passes/passes.h"
 #include "compiler/passes/quantized/quantized_matrix.h"
 #include "compiler/passes/rewrite.h"
+#include "ops/term.h"
 
 namespace ingot {
 namespace {
@@ -29,6 +30,36 @@ Value InPanels(Value tensor, int64_t width, GraphBuilder& graph) {
   return graph.MoveAxis(graph.Reshape(whole, {panels, width, shape[1], shape[2]}), 1, 2);
 }
 
+// Integers need a register for the sum of a block beside each total, so their panels are narrower.
+int64_t WidthOfPanels(const Dim& columns, bool as_integers, const TargetDescription& target) {
+  return as_integers ? 2 * target.vector_bytes / 4 : PanelWidth(columns, kF32, target);
+}
+
+// The `gather` of whole rows of codes, if `blocks` dequantises what that picks from a constant.
+GatherOp LookUpOf(DequantizeOp blocks, Constants& constants) {
+  auto gather = blocks.getCodes().getDefiningOp<GatherOp>();
+  if (!gather || blocks.getBits() != 8 || gather.getAxis() != 0 ||
+      gather.getIndices().size() != 1 || !constants.Contains(gather.getInput())) {
+    return {};
+  }
+  const Shape& table = ShapeOf(gather.getInput());
+  return table.size() == 3 && table[1] == 1 && Mod(table[2], 4) == 0 ? gather : GatherOp();
+}
+
+Value LookUpInPanels(GatherOp gather, int64_t width, GraphBuilder& graph) {
+  const Shape& shape = ShapeOf(gather.getInput());
+  const Dim words = FloorDiv(shape[2], 4);
+  const Value panels = InPanels(graph.Reshape(gather.getInput(), {shape[0], words, 4}), width, graph);
+  // This checks the index against the table, which ends before the last panel does.
+  const Value checked = graph.Gather(graph.Iota(shape[0]), {gather.getIndices()[0]}, 0);
+  const Term row(graph, graph.InsertAxis(checked, RankOf(checked)));
+  const Shape lookups = Join({ShapeOf(checked), Shape{words}});
+  const auto spread = [&](Value index) { return graph.Broadcast(index, lookups); };
+  const Value codes = graph.Gather(
+      panels, {spread(row / Dim(width)), spread(graph.Iota(words)), spread(row % Dim(width))}, 0);
+  return graph.Reshape(codes, ShapeOf(gather));
+}
+
 Value Multiply(DotOp dot, DequantizeOp blocks, bool as_integers, const TargetDescription& target,
                GraphBuilder& graph) {
   const Shape& shape = ShapeOf(blocks);
@@ -46,10 +77,7 @@ Value Multiply(DotOp dot, DequantizeOp blocks, bool as_integers, const TargetDes
     lhs = graph.Quantize(graph.Reshape(lhs, groups), bits);
   }
 
-  // Integers need a register for the sum of a block beside each total, so their panels are
-  // narrower.
-  const int64_t width =
-      as_integers ? 2 * target.vector_bytes / 4 : PanelWidth(shape[0], kF32, target);
+  const int64_t width = WidthOfPanels(shape[0], as_integers, target);
   const Value words = graph.Reshape(blocks.getCodes(), {shape[0], FloorDiv(depth * bits, 32), 4});
   const auto per_block = [&](Value tensor) {
     return graph.Reshape(InPanels(tensor, width, graph),
@@ -82,14 +110,24 @@ struct MultiplyQuantizedPass : impl::MultiplyQuantizedBase<MultiplyQuantizedPass
         dot.setOperand(1, MatrixOfBlocks(blocks, dot.depth().front(), graph));
         continue;
       }
-      const bool may_round =
-          activations.empty() ? blocks.getRoundsActivations() : activations == "int8";
-      const bool can_round =
-          blocks.getBits() == 8 ? target.multiplies_bytes : target.multiplies_nibbles;
-      dot.replaceAllUsesWith(Multiply(dot, blocks, may_round && can_round, target, graph));
+      const bool as_integers = Rounds(blocks.getBits(), blocks.getRoundsActivations());
+      dot.replaceAllUsesWith(Multiply(dot, blocks, as_integers, target, graph));
+    }
+    for (DequantizeOp blocks : function.getOps<DequantizeOp>()) {
+      GatherOp gather = LookUpOf(blocks, constants);
+      if (!gather || target.rhs_layout != TargetDescription::RhsLayout::kPanels) continue;
+      GraphBuilder graph(gather);
+      const int64_t width = WidthOfPanels(ShapeOf(gather.getInput())[0], Rounds(8, true), target);
+      gather.replaceAllUsesWith(LookUpInPanels(gather, width, graph));
     }
     RemoveUnused(function);
     MergeEqual(function);
+  }
+
+  // Whether the activations that meet such weights are rounded.
+  bool Rounds(uint64_t bits, bool model_allows) const {
+    return (activations.empty() ? model_allows : activations == "int8") &&
+           (bits == 8 ? target.multiplies_bytes : target.multiplies_nibbles);
   }
 };
 

@@ -115,6 +115,8 @@ def MultiplyQuantized : GraphPass<"multiply-quantized"> {
     On a CPU, a matmul with a `dequantize` becomes a `quantized_dot` on panels of the codes. Where the
     model or the user allows it and the processor has the instructions, the other side is quantised
     too, and the kernel multiplies integers. On a GPU the `dequantize` stays in the matmul's kernel.
+    A CPU looks quantised embeddings up in such panels too, so that a head that is tied to them
+    shares their memory.
 
     ```mlir
     func.func @predict(%x: !ingot.tensor<f32[n, 64]>)

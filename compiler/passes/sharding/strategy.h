@@ -24,6 +24,8 @@ struct Strategy {
   std::map<unsigned, Layout> parameters;
   // The sub-axes that split the batch wherever the layouts above leave them free.
   SubAxisSet batch_sub_axes = 0;
+  // Whether all sub-axes split the layers of a generation bundle, for tensor parallelism.
+  bool splits_layers = false;
   // The parameters that only the optimiser reads, and whether those sub-axes split them too.
   std::set<unsigned> optimizer_state;
   bool splits_optimizer_state = false;

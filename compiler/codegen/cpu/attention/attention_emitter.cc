@@ -4,6 +4,7 @@
 // the row's sums are scaled down when that grows. So the scratch memory does not grow with the
 // keys.
 
+#include "compiler/codegen/cpu/attention/pages.h"
 #include "compiler/codegen/cpu/attention/row_block.h"
 #include "compiler/codegen/cpu/emitters/emitters.h"
 #include "compiler/codegen/cpu/language/transcendentals.h"
@@ -24,7 +25,8 @@ class AttentionEmitter : public Emitter {
   AttentionEmitter(KernelOp kernel, const Target& target)
       : kernel_(kernel),
         op_(*kernel.getOps<AttentionOp>().begin()),
-        multiplier_(target, ElementOf(op_.queries())),
+        is_paged_(kPagedAttribute.Of(op_)),
+        multiplier_(target, is_paged_ ? kF32 : ElementOf(op_.queries())),
         depth_(ShapeOf(op_.keys()).back().constant()),
         width_(ShapeOf(op_.values()).back().constant()),
         tasks_{Product(op_.batch()), RowBlocks(op_).count} {
@@ -61,8 +63,8 @@ class AttentionEmitter : public Emitter {
       code.Store(of_rows_.At(code, kTotal, row), code.Number(kF32, 0));
     });
     block.ForEachChunk(0, op_.key_count(), [&](const Chunk& chunk) {
-      block.Pack(op_.keys(), chunk, /*depth_is_keys=*/false, keys_);
-      if (output_) block.Pack(op_.values(), chunk, /*depth_is_keys=*/true, values_);
+      if (!is_paged_) block.Pack(op_.keys(), chunk, /*depth_is_keys=*/false, keys_);
+      if (!is_paged_ && output_) block.Pack(op_.values(), chunk, /*depth_is_keys=*/true, values_);
       block.ForEachStrip(chunk, kStripRows,
                          [&](const Strip& strip) { EmitStrip(code, block, strip); });
     });
@@ -71,27 +73,35 @@ class AttentionEmitter : public Emitter {
 
  private:
   void EmitStrip(Code& code, const RowBlock& block, const Strip& strip) {
-    multiplier_.Store(code,
-                      {.lhs = queries_.From(strip.row, 0),
-                       .rhs = keys_.From(0, strip.offset),
-                       .rows = strip.rows,
-                       .depth = depth_,
-                       .columns = strip.keys},
-                      scores_);
+    const Pages pages(code, kernel_, op_, block.batch(), strip);
+    const Matrix queries = queries_.From(strip.row, 0);
+    if (is_paged_) {
+      pages.MultiplyKeys(queries, scores_);
+    } else {
+      multiplier_.Store(code,
+                        {.lhs = queries,
+                         .rhs = keys_.From(0, strip.offset),
+                         .rows = strip.rows,
+                         .depth = depth_,
+                         .columns = strip.keys},
+                        scores_);
+    }
     // Two loops, so that no row waits for its own greatest score.
     code.Loop(strip.rows, [&](const Dim& row) { FindGreatest(code, block, strip, row); });
     code.Loop(strip.rows, [&](const Dim& row) { Weigh(code, block, strip, row); });
     if (!output_) return;
+    const auto add = [&](const Dim& row, const Dim& column, Val more) {
+      const Address sums = sums_.At(code, strip.row + row, column);
+      const Val rescaling = code.Load(of_rows_.At(code, kRescaling, strip.row + row));
+      code.Store(sums, MultiplyAdd(code.Load(sums, more.lanes()), rescaling, more));
+    };
+    if (is_paged_) return pages.MultiplyValues(weights_, add);
     const MatrixProduct mix{.lhs = weights_,
                             .rhs = values_.From(FloorDiv(strip.offset, multiplier_.per_word()), 0),
                             .rows = strip.rows,
                             .depth = strip.keys,
                             .columns = width_};
-    multiplier_.Multiply(code, mix, [&](const Dim& row, const Dim& column, Val more) {
-      const Address sums = sums_.At(code, strip.row + row, column);
-      const Val rescaling = code.Load(of_rows_.At(code, kRescaling, strip.row + row));
-      code.Store(sums, MultiplyAdd(code.Load(sums, more.lanes()), rescaling, more));
-    });
+    multiplier_.Multiply(code, mix, add);
   }
 
   // Turns a row's products into scores. A NaN that the greatest overlooks still reaches the total.
@@ -163,6 +173,7 @@ class AttentionEmitter : public Emitter {
   mutable AttentionOp op_;  // The first, for what they share.
   AttentionOp output_;      // Either of these may be null.
   AttentionOp statistics_;
+  bool is_paged_;
   Multiplier multiplier_;
   int64_t depth_;
   int64_t width_;

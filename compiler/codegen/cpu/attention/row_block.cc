@@ -8,7 +8,7 @@ namespace {
 using enum ElementType;
 
 // Chunks and strips start at multiples of this many keys, which the width of every tile divides.
-constexpr int64_t kAlignment = 64;
+constexpr int64_t kAlignment = kPageKeys;
 // The height of every tile divides this.
 constexpr int64_t kRowUnit = 24;
 
@@ -16,10 +16,18 @@ Dim Aligned(const Dim& key) { return FloorDiv(key, kAlignment) * kAlignment; }
 
 }  // namespace
 
-RowBlocks::RowBlocks(AttentionOp op)
-    : count(CeilDiv(Product(op.rows()), kMostBlockRows)),
-      height(
-          Min(CeilDiv(CeilDiv(Product(op.rows()), count), kRowUnit) * kRowUnit, kMostBlockRows)) {}
+RowBlocks::RowBlocks(AttentionOp op) {
+  const Dim rows = Product(op.rows());
+  if (kPagedAttribute.Of(op)) {
+    // Pages are not copied, so short blocks cost little. In decoding, each token gets its own.
+    const Dim tall = Min(FloorDiv(rows, 4 * kRowUnit), 4) * kRowUnit;
+    height = Max(tall, Min(Max(Product(op.rows().subspan(1)), 1), kMostBlockRows));
+    count = CeilDiv(rows, height);
+    return;
+  }
+  count = CeilDiv(rows, kMostBlockRows);
+  height = Min(CeilDiv(CeilDiv(rows, count), kRowUnit) * kRowUnit, kMostBlockRows);
+}
 
 RowBlock::RowBlock(Code& code, KernelOp kernel, AttentionOp op, const Multiplier& multiplier,
                    const Matrix& ranges, const Dim& batch, const Dim& number)
@@ -101,7 +109,9 @@ void RowBlock::ForEachChunk(const Dim& first, const Dim& end,
                             llvm::function_ref<void(const Chunk&)> body) const {
   const auto [first_seen, end_seen] = Hull(0, rows_);
   const Dim keys = op_.key_count();
-  const Dim start = code_.Let(Max(first, Aligned(first_seen)), keys + 1);
+  // Chunks decide how sums round, so paged ones lie alike in every batch.
+  const Dim aligned = kPagedAttribute.Of(op_) ? FloorDiv(first_seen, kChunkKeys) * kChunkKeys : Aligned(first_seen);
+  const Dim start = code_.Let(Max(first, aligned), keys + 1);
   const Dim length = code_.Let(Max(Min(end, end_seen) - start, 0), keys + 1);
   code_.Loop(CeilDiv(length, kChunkKeys), [&](const Dim& number) {
     const Dim count =
@@ -113,12 +123,7 @@ void RowBlock::ForEachChunk(const Dim& first, const Dim& end,
 
 void RowBlock::ForEachStrip(const Chunk& chunk, int64_t height,
                             llvm::function_ref<void(const Strip&)> body) const {
-  code_.Loop(CeilDiv(rows_, height), [&](const Dim& number) {
-    const Dim row = number * height;
-    const Dim rows = Mod(rows_, height) == 0
-                         ? height
-                         : code_.Let(Min(rows_ - row, height), Min(rows_, height) + 1);
-    if (!op_.getRanged()) return body({row, rows, 0, chunk.first, chunk.count});
+  const auto within_ranges = [&](const Dim& row, const Dim& rows) {
     const auto [first, end] = Hull(row, rows);
     const Dim offset =
         Aligned(code_.Let(Min(Max(first - chunk.first, 0), kChunkKeys), kChunkKeys + 1));
@@ -127,6 +132,30 @@ void RowBlock::ForEachStrip(const Chunk& chunk, int64_t height,
       body({row, rows, offset, code_.Let(chunk.first + offset, op_.key_count()),
             code_.Let(keys, chunk.count + 1)});
     });
+  };
+  code_.Loop(CeilDiv(rows_, height), [&](const Dim& number) {
+    const Dim row = number * height;
+    const Dim rows = Mod(rows_, height) == 0
+                         ? height
+                         : code_.Let(Min(rows_ - row, height), Min(rows_, height) + 1);
+    if (!op_.getRanged()) return body({row, rows, 0, chunk.first, chunk.count});
+    kPagedAttribute.Of(op_) ? ForRowsThatSee(chunk, row, rows, within_ranges) : within_ranges(row, rows);
+  });
+}
+
+// Such rows belong to one sequence, so no row meets the values of another, which may be NaN.
+void RowBlock::ForRowsThatSee(const Chunk& chunk, const Dim& first, const Dim& count,
+                              llvm::function_ref<void(const Dim&, const Dim&)> body) const {
+  const State span = code_.Loop(
+      count, {code_.Evaluate(count), code_.Integer(0)}, [&](const Dim& i, const State& so_far) {
+        const Val sees =
+            Less(code_.Load(Bound(0, first + i)), code_.Evaluate(chunk.first + chunk.count)) &
+            Less(code_.Evaluate(chunk.first), code_.Load(Bound(1, first + i)));
+        return State{Select(sees, AtMost(so_far[0], code_.Evaluate(i)), so_far[0]),
+                     Select(sees, code_.Evaluate(i + 1), so_far[1])};
+      });
+  code_.If(Less(span[0], span[1]), [&] {
+    body(first + code_.Bind(span[0], count), code_.Bind(span[1] - span[0], count + 1));
   });
 }
 

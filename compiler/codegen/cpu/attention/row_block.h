@@ -13,7 +13,7 @@
 
 namespace ingot::cpu {
 
-inline constexpr int64_t kChunkKeys = 256;
+inline constexpr int64_t kChunkKeys = kPageKeys * kPagesPerChunk;
 inline constexpr int64_t kMostBlockRows = 192;
 
 // How the rows of a batch are divided into blocks of nearly equal height.
@@ -43,6 +43,7 @@ class RowBlock {
   RowBlock(Code& code, KernelOp kernel, AttentionOp op, const Multiplier& multiplier,
            const Matrix& ranges, const Dim& batch, const Dim& number);
 
+  const Dim& batch() const { return batch_; }
   const Dim& rows() const { return rows_; }
   // The index of a row, in a tensor that has one. `last` follows it.
   Index IndexOf(const Dim& row, Dims last = {}) const;
@@ -74,6 +75,9 @@ class RowBlock {
 
  private:
   Address Bound(int64_t which, const Dim& row) const;
+  // Narrows `count` rows from `first` on to those that see some of the chunk.
+  void ForRowsThatSee(const Chunk& chunk, const Dim& first, const Dim& count,
+                      llvm::function_ref<void(const Dim& first, const Dim& count)> body) const;
   // The first key and the end of what `count` rows see between them.
   std::pair<Dim, Dim> Hull(const Dim& first, const Dim& count) const;
 

@@ -5,6 +5,7 @@
 #include "compiler/codegen/cpu/language/functions.h"
 #include "compiler/codegen/cpu/language/halves.h"
 #include "compiler/codegen/kernel_source.h"
+#include "ops/reads.h"
 
 namespace ingot::cpu {
 namespace {
@@ -33,6 +34,12 @@ bool IsOnlyInSmoothFunctions(Value tensor) {
       return false;
     return llvm::all_of(user->getResults(), IsOnlyInSmoothFunctions);
   });
+}
+
+// Whether the indices are a view of an `iota` that cannot leave an axis of `extent`.
+bool CountsWithin(Value indices, const Dim& extent) {
+  while (IsView(indices.getDefiningOp())) indices = indices.getDefiningOp()->getOperand(0);
+  return indices.getDefiningOp<IotaOp>() && IsKnownAtMost(ShapeOf(indices)[0], extent);
 }
 
 }  // namespace
@@ -77,6 +84,10 @@ Val Elements::Scalar(const HostTensor& scalar) { return EmitScalar(code_, scalar
 
 Val Elements::Load(mlir::BlockArgument operand, const Dim& offset) {
   const Address base = code_.Buffer(operand.getArgNumber(), ElementOf(operand));
+  if (only_prefetches_) {
+    code_.Prefetch(code_.At(base, offset));
+    return ZeroOf(ElementOf(operand));
+  }
   const bool may_stray = lanes_.mask && offset.DependsOn(position_);
   if (!may_stray && !code_.IsVector(InLanes(offset))) {
     const Address address = code_.At(base, InLanes(offset));
@@ -149,6 +160,10 @@ Elements::LookedUp Elements::LookUp(mlir::Operation* op, mlir::ValueRange indice
   Val failed = code_.Integer(0, ElementType::kBool);
   for (const auto [part, extent] : llvm::zip(indices, extents)) {
     const Val given = Walk(part, index);
+    if (CountsWithin(part, extent)) {
+      looked_up.push_back(code_.Bind(given, extent));
+      continue;
+    }
     const Val size = code_.Evaluate(extent);
     const Val negative = Less(given, 0);
     const Val wrapped = Select(negative, given + size, given);
@@ -165,7 +180,42 @@ Elements::LookedUp Elements::LookUp(mlir::Operation* op, mlir::ValueRange indice
   return {looked_up, failed};
 }
 
+void Elements::Settle(Value tensor, const Index& index, Dims open, Settled& settled) {
+  mlir::Operation* op = tensor.getDefiningOp();
+  if (op == nullptr) return;
+  auto gather = mlir::dyn_cast<GatherOp>(op);
+  if (!gather) {
+    for (const ElementSource& source : ReadsOf(op, index)) {
+      if (source.guards.empty()) Settle(source.tensor, source.index, open, settled);
+    }
+    return;
+  }
+  const Index lookup = gather.LookupIndex(index);
+  const auto is_open = [&](const Dim& part) {
+    return llvm::any_of(open, [&](const Dim& p) { return !p.is_constant() && part.DependsOn(p); });
+  };
+  const Dims extents = Dims(ShapeOf(gather.getInput())).subspan(gather.getAxis());
+  if (llvm::any_of(lookup, is_open) || !IsKnownAtMost(1, Product(extents))) return;
+  auto [places, failed] = LookUp(op, gather.getIndices(), lookup, extents);
+  for (auto [place, extent] : llvm::zip(places, extents)) {
+    place = code_.Bind(Select(failed, code_.Integer(0), code_.Evaluate(place)), extent);
+  }
+  settled[{op, lookup}] = places;
+}
+
+void Elements::Prefetch(Value tensor, const Index& index) const {
+  Elements ahead(code_, kernel_);
+  ahead.settled_ = settled_;
+  ahead.only_prefetches_ = true;
+  ahead.Walk(tensor, index);
+}
+
 Val Elements::Gather(GatherOp op, const Index& index) {
+  if (const std::pair key(op.getOperation(), op.LookupIndex(index));
+      settled_ != nullptr && settled_->contains(key)) {
+    return Walk(op.getInput(), op.InputIndex(index, settled_->at(key)));
+  }
+  if (only_prefetches_) return ZeroOf(ElementOf(op));
   const auto [looked_up, failed] = LookUp(op, op.getIndices(), op.LookupIndex(index),
                                           Dims(ShapeOf(op.getInput())).subspan(op.getAxis()));
   return code_.If(

@@ -34,6 +34,16 @@ class Elements final : public ElementWalk<Val> {
   };
   LookedUp LookUp(mlir::Operation* op, mlir::ValueRange indices, const Index& index, Dims extents);
 
+  // Look-ups that are made once for a whole loop, by their `gather` and its index into its indices.
+  using Settled = std::map<std::pair<mlir::Operation*, Index>, Index>;
+  // Makes those on the way to the element of `tensor` at `index`, unless they depend on `open`. One
+  // that is out of range is reported, and then reads the first row.
+  void Settle(mlir::Value tensor, const Index& index, Dims open, Settled& settled);
+  // Takes over look-ups, which must outlive this object.
+  Elements& Using(const Settled& settled) { return settled_ = &settled, *this; }
+  // Prefetches what Compute would load.
+  void Prefetch(mlir::Value tensor, const Index& index) const;
+
   // Takes the elements of `anchor` at `index` through its epilogue, and stores the kernel's
   // results.
   void Finish(mlir::Value anchor, const Index& index, Val elements);
@@ -65,6 +75,8 @@ class Elements final : public ElementWalk<Val> {
   KernelOp kernel_;
   Lanes lanes_;
   Dim position_;
+  const Settled* settled_ = nullptr;
+  bool only_prefetches_ = false;
 };
 
 }  // namespace ingot::cpu
