@@ -83,9 +83,10 @@ Result<bool> Generates(const ModelFile* file, const CompileOptions& options) {
                     Option("kv-cache"), Option("context"), Option("state"), Option("loss"));
   }
   if (!import.dims.empty() || !import.shapes.empty() || !import.fed.empty()) {
-    return BadInput("a generation bundle has inputs of its own, so it takes no {}, {} or {}; {} "
-                    "bounds its sequences",
-                    Option("dim"), Option("shape"), Option("feed"), Option("context"));
+    return BadInput(
+        "a generation bundle has inputs of its own, so it takes no {}, {} or {}; {} "
+        "bounds its sequences",
+        Option("dim"), Option("shape"), Option("feed"), Option("context"));
   }
   return true;
 }
@@ -112,7 +113,8 @@ class Compilation {
     if (file != nullptr) manifest.metadata = MetadataOf(*file);
     manifest.generation = report_.generation;
     if (options_.folder) {
-      for (const auto& [name, text] : options_.folder->files) manifest.files.push_back({name, text});
+      for (const auto& [name, text] : options_.folder->files)
+        manifest.files.push_back({name, text});
     }
     recipes_ = RecipeWriter(model.initializers);
     for (const auto& [output, labels] : model.labels) {
@@ -154,7 +156,8 @@ class Compilation {
   Result<ImportedModel> Import(ModelFile& file) {
     ImportOptions import = distribution_->ImportOptionsWithMarks();
     if (report_.generation) {
-      return ImportDecoder(file, *options_.folder, options_.generation, import, *report_.generation);
+      return ImportDecoder(file, *options_.folder, options_.generation, import,
+                           *report_.generation);
     }
     // States, parameters and shards belong to one graph.
     if (options_.training || !import.states.empty() || !options_.parallel.empty()) {

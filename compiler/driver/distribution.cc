@@ -208,7 +208,10 @@ Status Distribution::CheckMemory(const std::optional<manifest::Training>& traini
       "the model does not fit {}: on {}, {} needs {}; use more devices or smaller sizes{}",
       Option(std::format("device-memory {}", FormatSize(*parallel_.device_memory))),
       FormatCount(mesh().ranks(), "device"), is_searched() ? "the smallest plan found" : "each",
-      memory.Describe(), is_searched() || strategy_.splits_layers ? "" : std::format(", or try {}", Option("parallel auto")));
+      memory.Describe(),
+      is_searched() || strategy_.splits_layers
+          ? ""
+          : std::format(", or try {}", Option("parallel auto")));
 }
 
 }  // namespace ingot

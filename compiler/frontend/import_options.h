@@ -48,7 +48,7 @@ struct ImportOptions {
   std::set<std::string> fed;            // --feed: inputs whose initializers go unused.
   std::vector<StatePattern> states;     // --state: outputs that are the next call's inputs.
   std::map<std::string, FilledInput> filled;
-  std::optional<int64_t> nchwc_block;   // --nchwc-block: channels in a block of that layout.
+  std::optional<int64_t> nchwc_block;  // --nchwc-block: channels in a block of that layout.
 
   // For a strategy that the user gives: which marks the node of this name gets.
   std::function<Marking(const std::string&)> marks;

@@ -15,8 +15,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::array kKeptFiles = {
-    "chat_template.jinja",     "chat_template.json",     "config.json",
-    "genai_config.json",       "generation_config.json", "modules.json",
+    "chat_template.jinja",       "chat_template.json",      "config.json",
+    "genai_config.json",         "generation_config.json",  "modules.json",
     "sentence_bert_config.json", "special_tokens_map.json", "tokenizer.json",
     "tokenizer_config.json",
 };
@@ -83,9 +83,10 @@ Result<ModelFolder> ModelFolder::Read(const std::string& path) {
 Result<std::string> FindModelIn(const std::string& folder) {
   const std::set<std::string> names = OnnxFilesIn(folder);
   if (names.empty()) {
-    return BadInput("the folder {} has no .onnx file; export the model with `optimum-cli export "
-                    "onnx --model MODEL FOLDER`, or with ONNX Runtime's model builder",
-                    folder);
+    return BadInput(
+        "the folder {} has no .onnx file; export the model with `optimum-cli export "
+        "onnx --model MODEL FOLDER`, or with ONNX Runtime's model builder",
+        folder);
   }
   if (names.size() == 1) return (fs::path(folder) / *names.begin()).string();
   for (const fs::path part : kModelFolders) {

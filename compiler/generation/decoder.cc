@@ -69,9 +69,10 @@ void Describe(FuncOp function, manifest::Generation& description) {
 // A decoder that cannot generate may still run call by call.
 Status Refusal(const ModelFolder& folder, const Status& cause) {
   if (cause.code() != StatusCode::kBadInput) return cause;
-  return BadInput("{}: cannot generate with this decoder: {}. To run it call by call, compile its "
-                  ".onnx file with {}",
-                  folder.path, cause.message(), Option("state"));
+  return BadInput(
+      "{}: cannot generate with this decoder: {}. To run it call by call, compile its "
+      ".onnx file with {}",
+      folder.path, cause.message(), Option("state"));
 }
 
 Result<OneToken> ImportOneToken(ModelFile& file, const ModelFolder& folder, ImportOptions options,
@@ -104,21 +105,26 @@ Result<OneToken> ImportWithinContext(ModelFile& file, const ModelFolder& folder,
                                      const DecoderSettings& settings, std::optional<int64_t> asked,
                                      const ImportOptions& options) {
   if (!settings.context && !asked) {
-    return BadInput("{} has no config.json that says how many tokens a sequence may have; give that "
-                    "with {}", folder.path, Option("context N"));
+    return BadInput(
+        "{} has no config.json that says how many tokens a sequence may have; give that "
+        "with {}",
+        folder.path, Option("context N"));
   }
   const int64_t most = std::min(settings.context.value_or(kDefaultDimBound), kDefaultDimBound);
-  INGOT_ASSIGN_OR_RETURN(OneToken graph, ImportOneToken(file, folder, options, std::min(asked.value_or(most), most)));
+  INGOT_ASSIGN_OR_RETURN(
+      OneToken graph, ImportOneToken(file, folder, options, std::min(asked.value_or(most), most)));
   const int64_t unchanged = std::min(FirstSwitch(graph).value_or(graph.context),
                                      settings.rescaled_after.value_or(graph.context));
   const char* reason = "";
   if (unchanged < graph.context) {
     reason = ", after which it would compute the cached keys in another way";
     INGOT_ASSIGN_OR_RETURN(graph, ImportOneToken(file, folder, options, unchanged));
-    graph.model.warnings.push_back(std::format("the model's context ends at {} tokens{}", unchanged, reason));
+    graph.model.warnings.push_back(
+        std::format("the model's context ends at {} tokens{}", unchanged, reason));
   }
   if (asked <= graph.context) return graph;
-  return BadInput("{} is {}, and the model allows {} tokens{}", Option("context"), *asked, graph.context, reason);
+  return BadInput("{} is {}, and the model allows {} tokens{}", Option("context"), *asked,
+                  graph.context, reason);
 }
 
 }  // namespace
@@ -131,7 +137,8 @@ Result<ImportedModel> ImportDecoder(ModelFile& file, const ModelFolder& folder,
                                     const GenerationOptions& options, const ImportOptions& import,
                                     manifest::Generation& description) {
   const DecoderSettings settings = DecoderSettings::Of(folder);
-  INGOT_ASSIGN_OR_RETURN(OneToken graph, ImportWithinContext(file, folder, settings, options.context, import));
+  INGOT_ASSIGN_OR_RETURN(OneToken graph,
+                         ImportWithinContext(file, folder, settings, options.context, import));
   ImportedModel& model = graph.model;
   description.context = graph.context;
   const auto add = [&](mlir::PassManager& passes) { AddPasses(passes, options); };
@@ -142,7 +149,8 @@ Result<ImportedModel> ImportDecoder(ModelFile& file, const ModelFolder& folder,
   std::ranges::copy_if(settings.end_tokens, std::back_inserter(description.end_tokens),
                        [&](int64_t token) { return token < description.vocabulary; });
   if (description.end_tokens.empty()) {
-    model.warnings.push_back("the folder names no end token, so only a limit or a stop ends a text");
+    model.warnings.push_back(
+        "the folder names no end token, so only a limit or a stop ends a text");
   }
   model.sizes = {};
   return std::move(model);

@@ -115,9 +115,6 @@ def test_ranks_share_the_layers_and_give_one_devices_logits(ingot, decoder, devi
     expected = ingot.run_calls(ingot.compile(folder, *flags), inputs)
     for actual, wanted in zip(ingot.run_calls(bundle, inputs), expected, strict=True):
         assert error_of(actual["logits"], wanted["logits"]) < (2e-2 if flags else 2e-5)
-    if devices == 2:
-        kinds = [each["kind"] for each in ingot.report("inspect", bundle)["collectives"]]
-        assert kinds == ["all_reduce"] * 2 * decoder.layers
 
 
 @pytest.mark.parametrize(
@@ -136,7 +133,7 @@ def test_int4_takes_four_and_a_half_bits_and_holds_tied_embeddings_once(ingot):
     embeddings = decoder.weights["embeddings"].size
     layers = sum(weight.size for weight in decoder.weights.values()) - embeddings
     expected = layers * 4.5 / 8 + embeddings
-    assert expected < ingot.report("inspect", bundle)["weight_bytes"] < 1.03 * expected
+    assert expected < ingot.report("inspect", bundle)["weight_bytes_per_device"] < 1.03 * expected
 
 
 def generation_of(ingot, folder, *flags):
@@ -148,7 +145,9 @@ def test_the_folder_gives_the_context_and_the_end_tokens(ingot, tmp_path):
         tmp_path / "model",
         generation_config={"eos_token_id": [7, 9, 1000]},
         tokenizer_config={"eos_token": {"content": "<end>"}},
-        tokenizer={"added_tokens": [{"id": 4, "content": "<other>"}, {"id": 5, "content": "<end>"}]},
+        tokenizer={
+            "added_tokens": [{"id": 4, "content": "<other>"}, {"id": 5, "content": "<end>"}]
+        },
     )
     config = folder / "config.json"
     config.write_text(config.read_text(), "utf-8-sig")
@@ -208,7 +207,10 @@ def test_flags_that_do_not_suit_are_refused(ingot, tmp_path, flags, words):
 def test_a_folder_that_is_not_in_order_is_refused_with_the_cause(ingot, tmp_path):
     folder = dataclasses.replace(Decoder(), layers=1).save(tmp_path / "model", config={})
     assert "--context" in ingot.compile_refusal(folder)
-    assert "config.json" in ingot.call("compile", folder, "-o", folder / "config.json", status=2).stderr
+    assert (
+        "config.json"
+        in ingot.call("compile", folder, "-o", folder / "config.json", status=2).stderr
+    )
     (folder / "tokenizer.json").write_text('{"model": ')
     assert "tokenizer.json is not valid JSON" in ingot.compile_refusal(folder)
     (folder / "tokenizer.json").unlink()

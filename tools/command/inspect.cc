@@ -132,6 +132,27 @@ Json StatesJson(const manifest::EntryPoint& entry) {
 }
 
 // By output.
+Json GenerationJson(const manifest::Generation& generation) {
+  return {{"context", generation.context},
+          {"vocabulary", generation.vocabulary},
+          {"end_tokens", generation.end_tokens},
+          {"cache_type", Name(generation.cache_type)},
+          {"cache_bytes_per_token", generation.block_bytes / generation.block_tokens},
+          {"block_tokens", generation.block_tokens},
+          {"table_alignment", generation.table_alignment}};
+}
+
+void AddGenerationRows(const manifest::Generation& generation, std::vector<TableRow>& rows) {
+  rows.push_back(
+      {"generates", std::format("up to {}, from a vocabulary of {}",
+                                FormatCount(generation.context, "token"), generation.vocabulary)});
+  rows.push_back(
+      {"end tokens", generation.end_tokens.empty() ? "none" : Join(generation.end_tokens, ", ")});
+  rows.push_back(
+      {"KV cache", std::format("{}, {} for each token", Name(generation.cache_type),
+                               FormatSize(generation.block_bytes / generation.block_tokens))});
+}
+
 Json LabelsJson(const manifest::Manifest& manifest) {
   Json json = Json::object();
   for (const auto& [output, strings, integers] : manifest.labels) {
@@ -178,6 +199,9 @@ Json SubjectJson(const Subject& subject) {
   for (const manifest::Property& each : subject.bundle.manifest().metadata) {
     metadata[each.key] = each.value;
   }
+  const auto& generation = subject.bundle.manifest().generation;
+  Json files = Json::array();
+  for (const manifest::Property& file : subject.bundle.manifest().files) files.push_back(file.key);
   return {{"producer", subject.bundle.manifest().producer},
           {"metadata", metadata},
           {"targets", targets},
@@ -187,6 +211,8 @@ Json SubjectJson(const Subject& subject) {
           {"entry_points", entry_points},
           {"entry_point", entry.name},
           {"training", training ? TrainingJson(*training) : Json()},
+          {"generation", generation ? GenerationJson(*generation) : Json()},
+          {"files", files},
           {"inputs", PortsJson(entry, CallerInputs(entry))},
           {"outputs", PortsJson(entry, entry.outputs)},
           {"labels", LabelsJson(subject.bundle.manifest())},
@@ -234,6 +260,9 @@ std::string SubjectText(const Subject& subject) {
   if (mesh.ranks() > 1)
     rows.push_back({"devices", std::format("{}, as {}", mesh.ranks(), mesh.ToString())});
   if (manifest.training) AddTrainingRows(*manifest.training, rows);
+  if (manifest.generation) AddGenerationRows(*manifest.generation, rows);
+  if (!manifest.files.empty())
+    rows.push_back({"files", Join(manifest.files, ", ", &manifest::Property::key)});
   if (subject.program.entry_points.size() > 1) {
     rows.push_back({"entry points", std::format("{}; {} is shown",
                                                 Join(subject.program.entry_points, ", ",
@@ -249,6 +278,7 @@ std::string SubjectText(const Subject& subject) {
   for (const manifest::Labels& labels : manifest.labels)
     rows.push_back({"labels", LabelsText(labels)});
   for (const manifest::State& state : entry.states) {
+    if (manifest.generation) break;
     rows.push_back({"state", std::format("{} {}, then {}", state.name,
                                          TypeText(entry, state.type, state.shape),
                                          TypeText(entry, state.type, state.next_shape))});

@@ -102,13 +102,15 @@ Json ReportJson(const CompileReport& report, const PoolStatistics& pool, const P
 
 Status ParseFolderFlags(const CompileFlags& flags, CompileOptions& options) {
   if (flags.kv_cache && !llvm::is_contained({"f32", "f16", "int8"}, *flags.kv_cache)) {
-    return BadInput("{}: '{}' is not one of f32, f16 and int8", Option("kv-cache"), *flags.kv_cache);
+    return BadInput("{}: '{}' is not one of f32, f16 and int8", Option("kv-cache"),
+                    *flags.kv_cache);
   }
   options.generation.cache_type = flags.kv_cache.value_or("");
   if (flags.context) {
     INGOT_ASSIGN_OR_RETURN(options.generation.context,
                            ParseCount(*flags.context, INGOT_OPTION("context"), kDefaultDimBound));
-    if (options.generation.context == 1) return BadInput("{} must be at least 2", Option("context"));
+    if (options.generation.context == 1)
+      return BadInput("{} must be at least 2", Option("context"));
   }
   if (std::error_code error; std::filesystem::is_directory(flags.model.path, error)) {
     INGOT_ASSIGN_OR_RETURN(options.folder, ModelFolder::Read(flags.model.path));

@@ -148,7 +148,9 @@ Result<llvm::SmallVector<std::string>> ParseTypicalSizes(const ModelFlags& flags
 }  // namespace
 
 void AddModelFlags(CLI::App& command, ModelFlags& flags) {
-  command.add_option("MODEL", flags.path, "An ONNX file, an exporter's folder, or Ingot's IR as a .mlir file")
+  command
+      .add_option("MODEL", flags.path,
+                  "An ONNX file, an exporter's folder, or Ingot's IR as a .mlir file")
       ->required()
       ->type_name("");
   command.add_option("--weights", flags.weights, "The weights of a .mlir file")

@@ -38,7 +38,8 @@ Shape ShapeOfInput(const FedInput& input, DimSolver& solver, Builder& graph) {
 Value Fill(FilledInput input, ElementType type, const DimSolver& solver, Builder& graph) {
   const auto solved = [&](const Dim::Atom& symbol) { return solver.ValueOf(symbol.name); };
   for (Dim& size : input.shape) size = size.Substitute(solved);
-  return graph.Broadcast(graph.Cast(graph.DimValue(input.value.Substitute(solved)), type), input.shape);
+  return graph.Broadcast(graph.Cast(graph.DimValue(input.value.Substitute(solved)), type),
+                         input.shape);
 }
 
 GraphInputs AddInputs(const Signature& signature, const ImportOptions& options, DimSolver& solver,

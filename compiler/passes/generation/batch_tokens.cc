@@ -116,8 +116,8 @@ class Batcher {
   Status CheckRequirements() {
     for (RequireOp require : function_.getOps<RequireOp>()) {
       if (require.getSides()[0] != require.getSides()[1]) {
-        return AtNodes(BadInput("it {}, which does not hold at every position", require.Complaint()),
-                       require);
+        return AtNodes(
+            BadInput("it {}, which does not hold at every position", require.Complaint()), require);
       }
     }
     return {};

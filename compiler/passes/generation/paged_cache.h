@@ -29,8 +29,8 @@ struct PagedCache {
 };
 
 // `grown` appends one token to a state, and `fresh` is what it appends for each token of the run.
-PagedCache BuildPagedCache(ConcatOp grown, mlir::Value fresh, ElementType stored, const Pages& pages,
-                           GraphBuilder& graph);
+PagedCache BuildPagedCache(ConcatOp grown, mlir::Value fresh, ElementType stored,
+                           const Pages& pages, GraphBuilder& graph);
 
 }  // namespace ingot
 

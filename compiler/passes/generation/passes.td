@@ -24,6 +24,12 @@ def FoldPositions : GraphPass<"fold-positions"> {
     `ingot-opt --fold-positions` gives:
 
     ```mlir
+    func.func @predict(%arg0: f32[past]) -> bool[past + 1] {
+      %0 = ingot.constant(array<i64: 1>) : bool[]
+      %1 = ingot.reshape %0 : (bool[]) -> bool[1]
+      %2 = ingot.broadcast %1 : (bool[1]) -> bool[past + 1]
+      return %2 : bool[past + 1]
+    }
     ```
   }];
 }
@@ -62,6 +68,8 @@ def BatchTokens : GraphPass<"batch-tokens"> {
     `ingot-opt --batch-tokens | grep -E "scatter|attention" | sed 's/ : .* -> / : /'` gives:
 
     ```mlir
+    %23 = ingot.scatter %12 into %arg6[%14, %17, %20, %22] from 0 : f32[blocks<1:16777216>, 2, 8, 64]
+    %46 = ingot.attention output(%35, %26, %26, %42, %45) guard none {paged, ranged} : f32[2, outputs, 1, 8] {
     ```
   }];
   let options = [

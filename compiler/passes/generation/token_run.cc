@@ -95,7 +95,8 @@ Status TokenRun::Add(Operation* op) {
 Status TokenRun::CheckKeyAxes(Operation* op) const {
   for (const Dim& size : ShapeOf(op->getResult(0))) {
     if (size.is_constant() || IsKeyAxis(size)) continue;
-    return BadInput("it has an axis of size {}, which is not that of the KV cache", size.ToString());
+    return BadInput("it has an axis of size {}, which is not that of the KV cache",
+                    size.ToString());
   }
   if (MixesKeys(op)) return BadInput("it combines the cached tokens, and is no plain attention");
   return {};
@@ -147,8 +148,8 @@ std::optional<RunTensor> TokenRun::Rebuild(Operation* op) {
   if (!varies) return Copy(op, /*is_per_token=*/false);
 
   // These have no attribute that numbers an axis.
-  if (mlir::isa<MapOp, DequantizeOp, BroadcastOp, ReshapeOp, ScanOp, SoftmaxOp, NormalizeOp, SortOp>(
-          op)) {
+  if (mlir::isa<MapOp, DequantizeOp, BroadcastOp, ReshapeOp, ScanOp, SoftmaxOp, NormalizeOp,
+                SortOp>(op)) {
     return Copy(op, /*is_per_token=*/true);
   }
   if (auto dot = mlir::dyn_cast<DotOp>(op)) return per_token(Dot(dot));
@@ -160,7 +161,8 @@ std::optional<RunTensor> TokenRun::Rebuild(Operation* op) {
     return per_token(graph_.Transpose(input, permutation));
   }
   if (auto concat = mlir::dyn_cast<ConcatOp>(op)) {
-    const auto parts = llvm::map_to_vector(concat.getInputs(), [&](Value v) { return PerToken(v); });
+    const auto parts =
+        llvm::map_to_vector(concat.getInputs(), [&](Value v) { return PerToken(v); });
     return per_token(graph_.Concat(parts, static_cast<int64_t>(concat.getAxis()) + 1));
   }
   auto pad = mlir::dyn_cast<PadOp>(op);
@@ -248,7 +250,8 @@ Value TokenRun::Reduce(ReduceOp reduce) {
     if (!IsKeyAxis(ShapeOf(reduce.getInput())[axis])) continue;
     Shape shape(RankOf(reduce.getInput()), 1);
     shape[axis] = keys_;
-    const Term is_own = Equal(Term(graph_, KeyPositions()) + Column(offsets_, 2), graph_.Iota(keys_));
+    const Term is_own =
+        Equal(Term(graph_, KeyPositions()) + Column(offsets_, 2), graph_.Iota(keys_));
     terms = Select(Term(graph_, graph_.Reshape(is_own, WithTokens(shape))), terms,
                    graph_.Constant(IdentityOf(reduce.getFn(), ElementOf(reduce))));
   }
@@ -272,7 +275,8 @@ Value TokenRun::Attend(AttentionOp attention) {
   const Term length = Column(ValueOf(attention.key_count()), std::ssize(rows));
   const auto bound = [&](size_t which, Term otherwise) {
     Term key = otherwise;
-    if (attention.getRanged()) key = Clamp({graph_, PerToken(attention.range()[which])}, 0.0, length);
+    if (attention.getRanged())
+      key = Clamp({graph_, PerToken(attention.range()[which])}, 0.0, length);
     if (IsKeyAxis(attention.key_count())) key = key + Column(offsets_, std::ssize(rows));
     return graph_.MoveAxis(graph_.Broadcast(key, rows), 0, axis);
   };

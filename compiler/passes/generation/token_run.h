@@ -1,8 +1,8 @@
 // Rebuilds the operations of a decoder's graph for one token, so that they serve a run of tokens.
 //
 // In that graph the symbol `past` is the token's position, and an axis of size past + 1 runs over
-// the keys that it may see. For a run, that *key axis* runs over the caches of all sequences, end to
-// end. A token reads only its own part of it, from its `offset` on.
+// the keys that it may see. For a run, that *key axis* runs over the caches of all sequences, end
+// to end. A token reads only its own part of it, from its `offset` on.
 
 #ifndef INGOT_COMPILER_PASSES_GENERATION_TOKEN_RUN_H_
 #define INGOT_COMPILER_PASSES_GENERATION_TOKEN_RUN_H_
@@ -11,7 +11,8 @@
 
 namespace ingot {
 
-// What a tensor of the graph becomes: one that all tokens share, or one with a leading axis of them.
+// What a tensor of the graph becomes: one that all tokens share, or one with a leading axis of
+// them.
 struct RunTensor {
   mlir::Value value;
   bool is_per_token = false;

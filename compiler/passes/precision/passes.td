@@ -62,15 +62,15 @@ def QuantizeWeights : GraphPass<"quantize-weights"> {
 
     ```mlir
     %26 = ingot.map round %25 : (f32[4, 1, 32]) -> f32[4, 1, 32]
-    %27 = ingot.reshape %23 : (f32[]) -> f32[1, 1, 1]
-    %28 = ingot.broadcast %27 : (f32[1, 1, 1]) -> f32[4, 1, 32]
-    %29 = ingot.map add %26, %28 : (f32[4, 1, 32], f32[4, 1, 32]) -> f32[4, 1, 32]
-    %30 = ingot.map cast %29 : (f32[4, 1, 32]) -> u8[4, 1, 32]
-    %31 = ingot.constant(array<i64: 128>) : u8[]
-    %32 = ingot.reshape %31 : (u8[]) -> u8[1, 1, 1]
-    %33 = ingot.broadcast %32 : (u8[1, 1, 1]) -> u8[4, 1, 1]
-    %34 = ingot.dequantize %30, %22, %33 {bits = 8 : i64} : (u8[4, 1, 32], f32[4, 1, 1], u8[4, 1, 1]) -> f32[4, 1, 32]
-    %35 = ingot.reshape %34 : (f32[4, 1, 32]) -> f32[4, 32]
+    %27 = ingot.constant(array<f64: 1.280000e+02>) : f32[]
+    %28 = ingot.reshape %27 : (f32[]) -> f32[1, 1, 1]
+    %29 = ingot.broadcast %28 : (f32[1, 1, 1]) -> f32[4, 1, 32]
+    %30 = ingot.map add %26, %29 : (f32[4, 1, 32], f32[4, 1, 32]) -> f32[4, 1, 32]
+    %31 = ingot.map cast %30 : (f32[4, 1, 32]) -> u8[4, 1, 32]
+    %32 = ingot.constant(array<i64: 128>) : u8[]
+    %33 = ingot.reshape %32 : (u8[]) -> u8[1, 1, 1]
+    %34 = ingot.broadcast %33 : (u8[1, 1, 1]) -> u8[4, 1, 1]
+    %35 = ingot.dequantize %31, %23, %34 {bits = 8 : i64} : (u8[4, 1, 32], f32[4, 1, 1], u8[4, 1, 1]) -> f32[4, 1, 32]
     ```
   }];
   let options = [

@@ -56,8 +56,8 @@ void RoundEmbeddings(FuncOp function, Constants& constants) {
     GraphBuilder graph(gather);
     const Codes rows = RoundRowsToBytes(table, graph);
     const auto look_up = [&](Value all) { return graph.Gather(all, {gather.getIndices()[0]}, 0); };
-    const Value picked =
-        graph.Dequantize(look_up(rows.codes), look_up(rows.scales), rows.zeros, 8, ElementOf(table));
+    const Value picked = graph.Dequantize(look_up(rows.codes), look_up(rows.scales), rows.zeros, 8,
+                                          ElementOf(table));
     gather.replaceAllUsesWith(graph.Reshape(picked, ShapeOf(gather)));
   }
 }

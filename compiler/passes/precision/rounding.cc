@@ -50,9 +50,9 @@ Codes RoundBlocksWithinRange(Value rows, GraphBuilder& graph) {
   return {PackNibbles(Steps(weights, scale) + zero, graph), scale, zero.As(kU8)};
 }
 
-// The codes stand for -8 to 7, so the scale's sign puts a block's largest weight on the longer side.
-// Q4_0 puts it at exactly -8. This tries a few places near that, fits a scale to each set of codes
-// by least squares, and keeps the best, whose squared error is about a tenth less.
+// The codes stand for -8 to 7, so the scale's sign puts a block's largest weight on the longer
+// side. Q4_0 puts it at exactly -8. This tries a few places near that, fits a scale to each set of
+// codes by least squares, and keeps the best, whose squared error is about a tenth less.
 Codes RoundBlocksAroundZero(Value rows, GraphBuilder& graph) {
   const Term weights = InBlocks(rows, kRoundingBlock, graph);
   const Term low = Extreme(Fn::kMin, weights, graph);

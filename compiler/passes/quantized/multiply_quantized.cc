@@ -49,7 +49,8 @@ GatherOp LookUpOf(DequantizeOp blocks, Constants& constants) {
 Value LookUpInPanels(GatherOp gather, int64_t width, GraphBuilder& graph) {
   const Shape& shape = ShapeOf(gather.getInput());
   const Dim words = FloorDiv(shape[2], 4);
-  const Value panels = InPanels(graph.Reshape(gather.getInput(), {shape[0], words, 4}), width, graph);
+  const Value panels =
+      InPanels(graph.Reshape(gather.getInput(), {shape[0], words, 4}), width, graph);
   // This checks the index against the table, which ends before the last panel does.
   const Value checked = graph.Gather(graph.Iota(shape[0]), {gather.getIndices()[0]}, 0);
   const Term row(graph, graph.InsertAxis(checked, RankOf(checked)));

@@ -50,7 +50,9 @@ struct JournalStatesPass : impl::JournalStatesBase<JournalStatesPass> {
     if (!IsEntry(function)) return;
     for (const mlir::BlockArgument state : function.getArguments()) {
       const std::optional<unsigned> next = NextOf(function, state.getArgNumber());
-      if (!next || ParameterOf(function, state.getArgNumber()) || kPoolAttribute.OfArgument(function, state.getArgNumber())) continue;
+      if (!next || ParameterOf(function, state.getArgNumber()) ||
+          kPoolAttribute.OfArgument(function, state.getArgNumber()))
+        continue;
       llvm::for_each(ScattersBetween(state, function.front().getTerminator()->getOperand(*next)),
                      AddJournal);
     }

@@ -42,8 +42,10 @@ bool MayChange(Value operand, Value result, FuncOp function) {
   const Value storage = StorageOf(operand);
   const auto argument = mlir::dyn_cast<mlir::BlockArgument>(storage);
   if (!argument) return storage.getDefiningOp<KernelOp>() != nullptr;
-  const bool needs_undoing = IsEntry(function) && !kPoolAttribute.OfArgument(function, argument.getArgNumber());
-  return (!needs_undoing || operand.getDefiningOp<JournalOp>()) && LeadsToNext(result, argument, function);
+  const bool needs_undoing =
+      IsEntry(function) && !kPoolAttribute.OfArgument(function, argument.getArgNumber());
+  return (!needs_undoing || operand.getDefiningOp<JournalOp>()) &&
+         LeadsToNext(result, argument, function);
 }
 
 // A scatter takes the memory of its input, if it is the last to read that.

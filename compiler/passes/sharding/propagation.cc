@@ -99,9 +99,9 @@ void WithWeightsFixed(Plan& plan, const Strategy& strategy, llvm::function_ref<v
   for (const NodeId id : open) plan[id].is_fixed = false;
 }
 
-// Tensor parallelism, as in Megatron-LM. Attention splits by heads, from the KV cache outwards. Then
-// each matmul with a weight that has no split yet splits its columns, and the one that follows it
-// takes that split along its depth. So a pair of matmuls costs one all-reduce.
+// Tensor parallelism, as in Megatron-LM. Attention splits by heads, from the KV cache outwards.
+// Then each matmul with a weight that has no split yet splits its columns, and the one that follows
+// it takes that split along its depth. So a pair of matmuls costs one all-reduce.
 void SplitLayers(Plan& plan, SubAxisId sub_axis) {
   const auto split_axis = [&](NodeId id, int64_t axis) {
     Division& division = plan[id].division;

@@ -25,8 +25,8 @@ Index Pages::IndexIn(const Page& page, const Dim& slot, const Dim& feature) cons
 
 Tile Pages::TileFor(const Dim& columns) const {
   const Target& target = code_.target();
-  const int64_t vectors =
-      std::clamp<int64_t>(CeilDiv(columns, target.Lanes()).constant(), 1, target.vector_registers() / 8);
+  const int64_t vectors = std::clamp<int64_t>(CeilDiv(columns, target.Lanes()).constant(), 1,
+                                              target.vector_registers() / 8);
   return Tile::Tallest(vectors * target.Lanes(), kF32, target);
 }
 

@@ -110,7 +110,8 @@ void RowBlock::ForEachChunk(const Dim& first, const Dim& end,
   const auto [first_seen, end_seen] = Hull(0, rows_);
   const Dim keys = op_.key_count();
   // Chunks decide how sums round, so paged ones lie alike in every batch.
-  const Dim aligned = kPagedAttribute.Of(op_) ? FloorDiv(first_seen, kChunkKeys) * kChunkKeys : Aligned(first_seen);
+  const Dim aligned =
+      kPagedAttribute.Of(op_) ? FloorDiv(first_seen, kChunkKeys) * kChunkKeys : Aligned(first_seen);
   const Dim start = code_.Let(Max(first, aligned), keys + 1);
   const Dim length = code_.Let(Max(Min(end, end_seen) - start, 0), keys + 1);
   code_.Loop(CeilDiv(length, kChunkKeys), [&](const Dim& number) {
@@ -139,7 +140,8 @@ void RowBlock::ForEachStrip(const Chunk& chunk, int64_t height,
                          ? height
                          : code_.Let(Min(rows_ - row, height), Min(rows_, height) + 1);
     if (!op_.getRanged()) return body({row, rows, 0, chunk.first, chunk.count});
-    kPagedAttribute.Of(op_) ? ForRowsThatSee(chunk, row, rows, within_ranges) : within_ranges(row, rows);
+    kPagedAttribute.Of(op_) ? ForRowsThatSee(chunk, row, rows, within_ranges)
+                            : within_ranges(row, rows);
   });
 }
 
