@@ -10,6 +10,7 @@
 
 #include "base/option.h"
 #include "runtime/execution/output_buffers.h"
+#include "runtime/execution/truncation.h"
 #include "runtime/execution/undo.h"
 
 namespace ingot {
@@ -248,6 +249,49 @@ Status Context::RunBound(std::span<std::chrono::nanoseconds> step_times) {
   return {};
 }
 
+Status Context::CopyStates(const Context& source) {
+  if (source.states_fresh_) {
+    ResetState();
+    return {};
+  }
+  Status room;
+  for (uint32_t variable = 0; variable < entry_.variables && room.ok(); ++variable) {
+    room = placement_.MakeRoom(variable, 0, source.state_bytes_[variable]).status();
+  }
+  INGOT_RETURN_IF_ERROR(group().Agree(room, "the copy of the states"));
+  for (uint32_t variable = 0; variable < entry_.variables; ++variable) {
+    const Bytes from = source.placement_.variable(variable).first(source.state_bytes_[variable]);
+    INGOT_RETURN_IF_ERROR(
+        device_.Copy(from, const_cast<std::byte*>(placement_.variable(variable).data())));
+  }
+  state_shapes_ = source.state_shapes_;
+  state_bytes_ = source.state_bytes_;
+  states_fresh_ = false;
+  return device_.AwaitCalls();
+}
+
+Status Context::TruncateStates(int64_t length) {
+  INGOT_ASSIGN_OR_RETURN(const std::vector<size_t> growing, FindTruncatableStates(entry_));
+  const auto length_of = [&](size_t i) { return states_fresh_ ? 0 : state_shapes_[i].front(); };
+  const int64_t present = length_of(growing.front());
+  for (const size_t i : growing) {
+    if (length_of(i) == present) continue;
+    return BadInput("states '{}' and '{}' have {} and {} positions, so no one length suits both",
+                    entry_.states[growing.front()].name, entry_.states[i].name, present,
+                    length_of(i));
+  }
+  if (length < 0 || length > present) {
+    return BadInput("the states have {} positions, and cannot be truncated to {}", present, length);
+  }
+  if (length == present) return {};
+  for (const size_t i : growing) {
+    int64_t& bytes = state_bytes_[entry_.states[i].variable];
+    bytes = bytes / present * length;
+    state_shapes_[i].front() = length;
+  }
+  return {};
+}
+
 Status Context::TakeStates(Context& failed) {
   if (failed.replacing_states_) return Failed("a call has failed while it replaced the states");
   placement_.SwapVariables(failed.placement_);
@@ -266,7 +310,7 @@ Status Context::ZeroStates() {
     if (!bytes.ok()) return ImpossibleShape("state", state.name, state.type, state_shapes_[i]);
     if (*bytes == 0) continue;
     INGOT_ASSIGN_OR_RETURN(const auto room, placement_.MakeRoom(state.variable, 0, *bytes));
-    INGOT_RETURN_IF_ERROR(device_.Zero(room));
+    INGOT_RETURN_IF_ERROR(device_.ZeroLazily(room));
   }
   return {};
 }

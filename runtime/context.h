@@ -77,6 +77,12 @@ class Context {
   // Makes the next call start from fresh states, as the first did.
   void ResetState() { states_fresh_ = true; }
 
+  // Makes the states equal to those of another context of the entry point. In a job, all ranks call
+  // these two. An error leaves the states as they were, unless the device fails.
+  Status CopyStates(const Context& source);
+  // Keeps the first `length` positions of each state. All must be such that calls only append.
+  Status TruncateStates(int64_t length);
+
   // Takes over the states of a context for the same entry point and workspace, whose last call has
   // failed. That is an error if the call had begun to replace them.
   Status TakeStates(Context& failed);

@@ -147,6 +147,8 @@ class Device {
   // The two may overlap.
   virtual Status Copy(Bytes from, std::byte* to) = 0;
   virtual Status Zero(std::span<std::byte> bytes) = 0;
+  // As Zero, for memory of which much may never be used, and so need not be resident.
+  virtual Status ZeroLazily(std::span<std::byte> bytes) { return Zero(bytes); }
   virtual Result<int64_t> ReadInteger(const std::byte* address) = 0;
 
   // Copies from the host, and to it. Each is done when it returns.

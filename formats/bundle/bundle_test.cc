@@ -195,5 +195,20 @@ TEST(ManifestTest, NamesEachInvalidId) {
   }
 }
 
+TEST(BundleValidationTest, RefusesAGenerationThatTheEngineCannotFollow) {
+  const auto refusal = [](const manifest::Generation& generation, ElementType logits) {
+    Manifest manifest = SampleManifest();
+    manifest.generation = generation;
+    manifest.programs[0].entry_points[0].outputs[0].type = logits;
+    return manifest::Validate(manifest, /*section_count=*/2).message();
+  };
+  using enum ElementType;
+  EXPECT_EQ(refusal({100, 10, {9}, 32, 64, 8}, kF32), "");
+  EXPECT_THAT(refusal({100, 10, {10}, 32, 64, 8}, kF32), HasSubstr("generation: end token 0"));
+  EXPECT_THAT(refusal({100, 10, {9}, 0, 64, 8}, kF32), HasSubstr("impossible size 0"));
+  EXPECT_THAT(refusal({100, 10, {9}, 32, 0, 8}, kF32), HasSubstr("no bytes"));
+  EXPECT_THAT(refusal({100, 10, {9}, 32, 64, 8}, kBF16), HasSubstr("logits in f32"));
+}
+
 }  // namespace
 }  // namespace ingot

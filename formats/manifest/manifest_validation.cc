@@ -322,6 +322,26 @@ Status CheckTraining(const Training& training, const Mesh& mesh, size_t section_
   });
 }
 
+// The engine checks the rest when it calls the model.
+Status CheckGeneration(const Generation& generation, const std::vector<Program>& programs) {
+  for (const int64_t size : {generation.context, generation.vocabulary, generation.block_tokens,
+                             generation.table_alignment}) {
+    if (size < 1 || size > INT32_MAX) return BadInput("it has the impossible size {}", size);
+  }
+  if (generation.block_bytes < 1) return BadInput("its blocks have no bytes");
+  INGOT_RETURN_IF_ERROR(CheckType(generation.cache_type));
+  INGOT_RETURN_IF_ERROR(CheckEach("end token", generation.end_tokens, [&](int64_t token) {
+    return CheckId("token", token, generation.vocabulary);
+  }));
+  for (const Program& program : programs) {
+    const std::vector<Port>& outputs = program.entry_points.front().outputs;
+    if (outputs.size() != 1 || outputs.front().type != ElementType::kF32) {
+      return BadInput("the model's only output is not its logits in f32");
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 Status Validate(const Manifest& manifest, size_t section_count) {
@@ -335,7 +355,7 @@ Status Validate(const Manifest& manifest, size_t section_count) {
     INGOT_RETURN_IF_ERROR(CheckTraining(*manifest.training, mesh, section_count));
     parameters = manifest.training->parameters;
   }
-  return CheckEach("program", manifest.programs, [&](const Program& program) {
+  const auto check_program = [&](const Program& program) {
     INGOT_RETURN_IF_ERROR(CheckCode(program, section_count));
     if (program.entry_points.empty()) return BadInput("it has no entry point");
     return CheckEach("entry point", program.entry_points, [&](const EntryPoint& entry) {
@@ -343,7 +363,10 @@ Status Validate(const Manifest& manifest, size_t section_count) {
           EntryPointValidator(entry, program, section_count, parameters).Validate());
       return CheckOnMesh(entry, mesh, section_count);
     });
-  });
+  };
+  INGOT_RETURN_IF_ERROR(CheckEach("program", manifest.programs, check_program));
+  if (!manifest.generation) return {};
+  return CheckGeneration(*manifest.generation, manifest.programs).At("generation");
 }
 
 }  // namespace ingot::manifest

@@ -12,7 +12,7 @@ from . import _native
 from ._command import log_note
 from ._errors import BadInputError
 from ._native import Cancellation
-from ._types import Inputs, PathLike, encode_path
+from ._types import Inputs, PathLike, encode_path, whole_number
 
 
 class Port(NamedTuple):
@@ -100,6 +100,10 @@ class Model:
             for output, labels in native.labels().items()
         }
         """By output: the strings that its integers stand for, or the keys of its columns."""
+        self.generates = native.generates()
+        """Whether it is a generation bundle, which `Generator` takes."""
+        self.has_independent_samples = native.has_independent_samples()
+        """Whether the compiler has proved that calls may be joined along axis 0."""
         self.notes = [note for note, _ in native.notes()]
         self.devices = native.devices()
         self.rank = native.rank()
@@ -117,6 +121,11 @@ class Model:
         )
         # Several contexts take their numbers from one series, so that no two calls draw alike.
         self._call_numbers = itertools.repeat(None) if self.states else itertools.count()
+
+    @functools.cached_property
+    def files(self) -> dict[str, bytes]:
+        """From the folder that was compiled: the tokenizer, the chat template and their settings."""
+        return {name.decode(errors="replace"): data for name, data in self._native.files()}
 
     def run(
         self,
@@ -160,6 +169,15 @@ class Model:
         if self.states:
             self._contexts.reset_state()
         self._is_fresh = True
+
+    def copy_state_from(self, source: Model | Context) -> None:
+        """As `Context.copy_state_from`, for the states that `run` uses."""
+        _copy_state(source, self)
+        self._is_fresh = False
+
+    def truncate_state(self, length: int) -> None:
+        """As `Context.truncate_state`."""
+        self._contexts.truncate_state(whole_number("length", length))
 
     def __reduce__(self) -> tuple[Any, tuple[bytes]]:
         if self.states and not self._is_fresh:
@@ -205,6 +223,27 @@ class Context:
 
     def reset_state(self) -> None:
         self._native.reset_state()
+
+    def copy_state_from(self, source: Model | Context) -> None:
+        """Replaces the states by a copy of those of `source`: this context's model, or another of
+        its contexts. No other thread may use `source` meanwhile."""
+        _copy_state(source, self)
+
+    def truncate_state(self, length: int) -> None:
+        """Keeps the first `length` positions of each state, such as the tokens of a KV cache.
+
+        It refuses a model with a state that does not simply grow.
+        """
+        self._native.truncate_state(whole_number("length", length))
+
+
+def _copy_state(source: Model | Context, destination: Model | Context) -> None:
+    def contexts_of(holder: Model | Context) -> _native.Context:
+        return holder._contexts if isinstance(holder, Model) else holder._native
+
+    if not isinstance(source, Model | Context):
+        raise BadInputError(f"states are copied from a Model or a Context, not {source!r}")
+    contexts_of(destination).copy_state(contexts_of(source))
 
 
 def load(

@@ -1,5 +1,6 @@
 """The kinds of argument that several functions take."""
 
+import numbers
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -23,3 +24,11 @@ def encode_path(path: PathLike) -> bytes:
     if b"\0" in encoded:
         raise BadInputError(f"the path {path!r} has a null character")
     return encoded
+
+
+def whole_number(name: str, value: object, least: int = 0, most: int = 2**63 - 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise BadInputError(f"{name} takes a whole number from {least} up, not {value!r}")
+    if int(value) > most:
+        raise BadInputError(f"{name} takes a whole number up to {most}, not {value!r}")
+    return int(value)

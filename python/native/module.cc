@@ -8,6 +8,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -18,6 +19,7 @@
 #include "python/native/call_limits.h"
 #include "python/native/device_tensor.h"
 #include "python/native/digest.h"
+#include "python/native/generator.h"
 #include "python/native/gil.h"
 #include "python/native/handle_pool.h"
 
@@ -103,9 +105,9 @@ nb::list Describe(const std::vector<const ingot_port*>& ports) {
 }
 
 // Pairs of bytes, since a file's texts need not be UTF-8.
-nb::list Metadata(const Model& model) {
+nb::list Pairs(const std::map<std::string, std::string>& values) {
   nb::list pairs;
-  for (const auto& [key, value] : model.metadata()) {
+  for (const auto& [key, value] : values) {
     pairs.append(nb::make_tuple(nb::bytes(key.c_str()), nb::bytes(value.data(), value.size())));
   }
   return pairs;
@@ -138,13 +140,17 @@ std::string HostTarget() {
   return name.data();
 }
 
-void BeginRun(PythonContext& self, Context& context, std::optional<uint64_t> number,
-              const CallLimits& limits) {
+void CheckNoViews(const PythonContext& self) {
   if (self.is_leased()) {
     throw Error(INGOT_BAD_INPUT,
                 "arrays from a run with copy=False still view this context's memory; delete them "
                 "before the next run");
   }
+}
+
+void BeginRun(PythonContext& self, Context& context, std::optional<uint64_t> number,
+              const CallLimits& limits) {
+  CheckNoViews(self);
   if (number) context.SetRunNumber(*number);
   limits.ApplyTo(context);
 }
@@ -201,6 +207,15 @@ nb::dict Run(PythonContext& self, const Model& model, nb::handle mapping, nb::ha
     return outputs;
   };
   return ToDict(self.Use(run, limits));
+}
+
+// Both are pools of one. To hold both at once could deadlock, so the library guards the source.
+void CopyState(PythonContext& self, PythonContext& source) {
+  Context* const from = source.Use([](Context& context) { return &context; });
+  self.Use([&](Context& context) {
+    CheckNoViews(self);
+    context.CopyState(*from);
+  });
 }
 
 nb::dict Predict(PythonTrainer& self, nb::handle mapping) {
@@ -271,7 +286,10 @@ void Define(nb::module_& module) {
       .def("outputs", [](const Model& self) { return Describe(self.outputs()); })
       .def("states", [](const Model& self) { return Describe(self.states()); })
       .def("target", &Model::target)
-      .def("metadata", Metadata)
+      .def("metadata", [](const Model& self) { return Pairs(self.metadata()); })
+      .def("files", [](const Model& self) { return Pairs(self.files()); })
+      .def("generates", &Model::generates)
+      .def("has_independent_samples", &Model::has_independent_samples)
       .def("labels", Labels)
       .def("read_bundle", ReadBundle)
       .def("devices", &Model::devices)
@@ -302,7 +320,10 @@ void Define(nb::module_& module) {
            [](PythonContext& self) {
              self.Use([](Context& context) { Check(ingot_context_wait(context.get())); });
            })
-      .def("reset_state", Plain(&Context::ResetState));
+      .def("reset_state", Plain(&Context::ResetState))
+      .def("copy_state", CopyState)
+      .def("truncate_state", Plain(&Context::TruncateState));
+  DefineGenerator(module);
 
   nb::class_<PythonTrainer>(module, "Trainer")
       .def("__init__", MakeTrainer, nb::keep_alive<1, 2>())

@@ -23,7 +23,12 @@ class CallLock final : public Poller {
   // Refuses a call that overlaps another.
   template <typename Body>
   Status Run(std::string_view noun, const Body& body) {
-    const ForkGuard guard;
+    return Run(ForkGuard(), noun, body);
+  }
+
+  // For a thread that holds a guard already.
+  template <typename Body>
+  Status Run(const ForkGuard& guard, std::string_view noun, const Body& body) {
     if (holder_.exchange(guard.generation(), std::memory_order_acquire) == guard.generation()) {
       return Refusal(noun);
     }

@@ -40,6 +40,16 @@ ingot_error* ingot_context_reset_state(ingot_context* context) {
                  [&] { return context->Do({Kind::kResetState}); });
 }
 
+ingot_error* ingot_context_copy_state(ingot_context* context, ingot_context* source) {
+  return Guarded(__func__, {{"context", context}, {"source", source}},
+                 [&] { return context->CopyState(*source); });
+}
+
+ingot_error* ingot_context_truncate_state(ingot_context* context, int64_t length) {
+  return Guarded(__func__, {{"context", context}},
+                 [&] { return context->Do({.kind = Kind::kTruncateState, .number = length}); });
+}
+
 ingot_error* ingot_context_set_seed(ingot_context* context, uint64_t seed) {
   return Guarded(__func__, {{"context", context}}, [&] {
     return context->Do({.kind = Kind::kSetSeed, .number = static_cast<int64_t>(seed)});

@@ -83,3 +83,25 @@ INGOT_1.4 {
     ingot_model_metadata;
     ingot_model_read_bundle;
 } INGOT_1.3;
+
+INGOT_1.5 {
+  global:
+    ingot_context_copy_state;
+    ingot_context_truncate_state;
+    ingot_generator_close;
+    ingot_generator_context;
+    ingot_generator_create;
+    ingot_generator_free;
+    ingot_generator_poll;
+    ingot_generator_statistics;
+    ingot_generator_submit;
+    ingot_generator_vocabulary;
+    ingot_model_file;
+    ingot_model_generates;
+    ingot_model_has_independent_samples;
+    ingot_request_cached_tokens;
+    ingot_request_cancel;
+    ingot_request_free;
+    ingot_request_read;
+    ingot_request_wait;
+} INGOT_1.4;

@@ -14,6 +14,7 @@
 #include "formats/manifest/expression.h"
 #include "formats/manifest/random_abi.h"
 #include "runtime/api/boundary.h"
+#include "runtime/api/options.h"
 #include "runtime/api/spelling.h"
 #include "runtime/job/loader.h"
 
@@ -23,25 +24,6 @@ namespace {
 // Those of the release that brought each struct. They stay as they are when fields are added.
 constexpr size_t kLeastLoadOptions = offsetof(ingot_load_options, weights) + sizeof(const char*);
 constexpr size_t kLeastJobOptions = offsetof(ingot_job_options, data) + sizeof(void*);
-constexpr size_t kMostOptionsSize = 4096;
-
-// A caller may have been built with an older header, or a newer one.
-template <typename Options>
-Result<Options> ReadOptions(const Options* given, std::string_view type, size_t least) {
-  Options options{};
-  if (given == nullptr) return options;
-  if (given->size < least || given->size > kMostOptionsSize) {
-    return BadInput("the options' size is {}; set it to sizeof({})", given->size, type);
-  }
-  const Bytes bytes(reinterpret_cast<const std::byte*>(given), given->size);
-  const size_t known = std::min(bytes.size(), sizeof(options));
-  if (std::ranges::any_of(bytes.subspan(known),
-                          [](std::byte byte) { return byte != std::byte{}; })) {
-    return BadInput("the options set a field that Ingot {} does not have", ingot_version());
-  }
-  std::memcpy(&options, given, known);
-  return options;
-}
 
 std::optional<std::string> Given(const char* text) {
   return text != nullptr ? std::optional<std::string>(text) : std::nullopt;
@@ -93,6 +75,14 @@ void DescribeLabels(ingot_model& model) {
   }
 }
 
+std::vector<ingot_property> Describe(std::span<const manifest::Property> properties) {
+  std::vector<ingot_property> described;
+  for (const auto& [key, value] : properties) {
+    described.push_back({key.c_str(), value.c_str(), value.size()});
+  }
+  return described;
+}
+
 Status Load(job::BundleSource source, const ingot_load_options* given,
             const ingot_job_options* given_job, ingot_model*& result) {
   const ForkGuard guard;
@@ -124,9 +114,8 @@ Status Load(job::BundleSource source, const ingot_load_options* given,
   for (std::string& note : model->notes) note = ForCaller(note);
   DescribePorts(*model);
   DescribeLabels(*model);
-  for (const manifest::Property& each : model->bundle->manifest().metadata) {
-    model->metadata.push_back({each.key.c_str(), each.value.c_str(), each.value.size()});
-  }
+  model->metadata = Describe(model->bundle->manifest().metadata);
+  model->files = Describe(model->bundle->manifest().files);
   result = model.release();
   return {};
 }
@@ -160,6 +149,16 @@ Port::Port(const manifest::EntryPoint& entry, const std::string& name, ElementTy
   for (const std::string& text : texts_) dimensions_.push_back(text.c_str());
   port_ = {name.c_str(), static_cast<ingot_type>(type), static_cast<int32_t>(shape.size()),
            sizes_.data(), dimensions_.data()};
+}
+
+Result<std::unique_ptr<job::Session>> OpenSession(const ingot_model& model, job::Session::Kind kind,
+                                                  int threads) {
+  if (model.remote != nullptr) return model.remote->OpenSession(kind, threads);
+  const ForkGuard guard;
+  INGOT_ASSIGN_OR_RETURN(threads, job::ChooseThreads(threads, {.cpus = AvailableCpus()}));
+  INGOT_ASSIGN_OR_RETURN(auto workspace, Workspace::Create(model.local, threads));
+  INGOT_ASSIGN_OR_RETURN(auto session, job::LocalSession::Open(kind, std::move(workspace)));
+  return session;
 }
 
 }  // namespace ingot::api
@@ -240,6 +239,18 @@ const ingot_port* ingot_model_state(const ingot_model* model, size_t index) {
 
 const ingot_property* ingot_model_metadata(const ingot_model* model, size_t index) {
   return model != nullptr && index < model->metadata.size() ? &model->metadata[index] : nullptr;
+}
+
+const ingot_property* ingot_model_file(const ingot_model* model, size_t index) {
+  return model != nullptr && index < model->files.size() ? &model->files[index] : nullptr;
+}
+
+int ingot_model_has_independent_samples(const ingot_model* model) {
+  return model != nullptr && model->bundle->manifest().has_independent_samples ? 1 : 0;
+}
+
+int ingot_model_generates(const ingot_model* model) {
+  return model != nullptr && model->bundle->manifest().generation ? 1 : 0;
 }
 
 const ingot_labels* ingot_model_labels(const ingot_model* model, size_t index) {

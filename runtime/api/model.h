@@ -33,6 +33,10 @@ class Port {
   ingot_port port_;
 };
 
+// `threads` is as for ingot_context_create.
+Result<std::unique_ptr<job::Session>> OpenSession(const ingot_model& model, job::Session::Kind kind,
+                                                  int threads);
+
 }  // namespace ingot::api
 
 struct ingot_model {
@@ -46,6 +50,7 @@ struct ingot_model {
   std::deque<ingot::api::Port> outputs;
   std::deque<ingot::api::Port> states;
   std::vector<ingot_property> metadata;
+  std::vector<ingot_property> files;
   std::vector<ingot_labels> labels;
   std::deque<std::vector<const char*>> label_strings;
   std::vector<std::string> notes;  // Those on the device, and then those on other weights.

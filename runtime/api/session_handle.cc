@@ -4,10 +4,8 @@
 #include <cstring>
 #include <optional>
 
-#include "base/system/limits.h"
 #include "base/text/join.h"
 #include "runtime/execution/output_buffers.h"
-#include "runtime/job/loader.h"
 
 namespace ingot::api {
 
@@ -38,18 +36,12 @@ Result<std::vector<TensorView>> ViewsOf(std::string_view kind, const ingot_argum
 
 Status SessionHandle::Open(const ingot_model& model, job::Session::Kind kind, int threads) {
   noun_ = kind == job::Session::Kind::kContext ? "context" : "trainer";
+  program_ = model.program;
   is_remote_ = model.remote != nullptr;
   if (kind == job::Session::Kind::kContext)
     output_ports_ = model.program->entry_points.front().outputs;
-  if (is_remote_) {
-    lock_.ExpectNoGuard();
-    INGOT_ASSIGN_OR_RETURN(session_, model.remote->OpenSession(kind, threads));
-  } else {
-    const ForkGuard guard;
-    INGOT_ASSIGN_OR_RETURN(threads, job::ChooseThreads(threads, {.cpus = AvailableCpus()}));
-    INGOT_ASSIGN_OR_RETURN(auto workspace, Workspace::Create(model.local, threads));
-    INGOT_ASSIGN_OR_RETURN(session_, job::LocalSession::Open(kind, std::move(workspace)));
-  }
+  if (is_remote_) lock_.ExpectNoGuard();
+  INGOT_ASSIGN_OR_RETURN(session_, OpenSession(model, kind, threads));
   session_->set_poller(&limits_);
   return {};
 }
@@ -140,6 +132,19 @@ Status SessionHandle::TakeBatch(Call::Kind kind, const ingot_tensor* batch, size
     const auto [samples, loss, accuracy] = answer.metrics;
     if (metrics != nullptr) *metrics = {samples, loss, accuracy};
     return Status();
+  });
+}
+
+Status SessionHandle::CopyState(SessionHandle& source) {
+  if (source.program_ != program_) {
+    return BadInput("states can be copied only between the contexts of one loaded model");
+  }
+  if (&source == this) return {};
+  const ForkGuard guard;
+  return source.lock_.Run(guard, noun_, [&] {
+    return lock_.Run(guard, noun_, [&] {
+      return DoLocked({.kind = Call::Kind::kCopyState, .source = source.session_.get()}).status();
+    });
   });
 }
 

@@ -31,6 +31,7 @@ class SessionHandle {
   Status Run(const ingot_call& call, DLManagedTensorVersioned** results);
   Status TakeBatch(job::Call::Kind kind, const ingot_tensor* batch, size_t count,
                    ingot_metrics* metrics);
+  Status CopyState(SessionHandle& source);
   Status ReadOutput(std::string_view name, void* buffer, size_t capacity);
   Status SetCallback(ingot_interrupt_callback callback, void* data);
   Status SetTimeout(double seconds);
@@ -44,6 +45,7 @@ class SessionHandle {
   Result<job::Answer> RunOnRanks(const job::Call& call);
 
   std::string_view noun_;
+  const manifest::Program* program_ = nullptr;
   std::span<const manifest::Port> output_ports_;
   bool is_remote_ = false;
   std::unique_ptr<job::Session> session_;

@@ -31,6 +31,7 @@ constexpr auto kOwnOptions = std::to_array<OwnOption>({
     {"tls-ca", "ingot_job_options.tls_ca"},
     {"tls-cert", "ingot_job_options.tls_cert"},
     {"tls-key", "ingot_job_options.tls_key"},
+    {"cache-memory", "ingot_generator_options.cache_memory"},
     {"lr", R"("learning_rate")", "learning_rate"},
     {"clip-norm", R"("clip_norm")"},
     {"separate-batches", R"("separate_batches")"},

@@ -67,6 +67,11 @@ class CpuDevice final : public Device {
     return {};
   }
 
+  Status ZeroLazily(std::span<std::byte> bytes) override {
+    ZeroByDiscarding(bytes);
+    return {};
+  }
+
   Result<int64_t> ReadInteger(const std::byte* address) override {
     int64_t value = 0;
     std::memcpy(&value, address, sizeof(value));

@@ -1,6 +1,7 @@
 #include "runtime/cpu/memory_block.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -15,6 +16,8 @@ namespace {
 
 constexpr uint64_t kPageBytes = 4096;
 constexpr uint64_t kHugePageBytes = uint64_t{2} << 20;
+// Below this, the page faults cost more than the memory is worth.
+constexpr uint64_t kLeastBytesToDiscard = uint64_t{1} << 20;
 
 }  // namespace
 
@@ -49,6 +52,14 @@ Status MemoryBlock::Replace(uint64_t size, bool keep, std::string_view purpose) 
 void MemoryBlock::Release() {
   if (!mapping_.empty()) munmap(mapping_.data(), mapping_.size());
   mapping_ = bytes_ = {};
+}
+
+void ZeroByDiscarding(std::span<std::byte> bytes) {
+  const size_t whole_pages = bytes.size() - bytes.size() % getpagesize();
+  // It fails on memory that is locked or starts within a page.
+  const bool is_discarded =
+      whole_pages >= kLeastBytesToDiscard && madvise(bytes.data(), whole_pages, MADV_DONTNEED) == 0;
+  std::ranges::fill(bytes.subspan(is_discarded ? whole_pages : 0), std::byte{0});
 }
 
 }  // namespace ingot

@@ -27,6 +27,9 @@ class MemoryBlock final : public Memory {
   std::span<std::byte> mapping_;  // The block is the part of this that is whole pages.
 };
 
+// Zeroes a range within a MemoryBlock. The pages of a large one go back to the system.
+void ZeroByDiscarding(std::span<std::byte> bytes);
+
 }  // namespace ingot
 
 #endif  // INGOT_RUNTIME_CPU_MEMORY_BLOCK_H_

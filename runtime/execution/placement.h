@@ -36,6 +36,8 @@ class Placement {
   // Grows a variable to hold `bytes` at `offset`, and returns that range.
   Result<std::span<std::byte>> MakeRoom(uint32_t variable, int64_t offset, int64_t bytes);
 
+  Bytes variable(uint32_t variable) const { return variables_[variable]->bytes(); }
+
   // `other` is for the same entry point and device.
   void SwapVariables(Placement& other) { variables_.swap(other.variables_); }
 

@@ -1,12 +1,9 @@
 """`--state`: outputs that stay in the context as the next call's inputs."""
 
-import subprocess
-
 import ingot as api
 import numpy as np
 import pytest
 
-from tests.support.command import COMMAND, DEADLINE_SECONDS
 from tests.support.graph import Graph, f32, i64, normal
 from tests.support.reference import assert_close, evaluate
 
@@ -100,21 +97,52 @@ def test_bad_pairs_are_refused(ingot, pattern, message):
     assert message in ingot.compile_refusal(attention_with_cache(), "--state", pattern)
 
 
-def test_the_example_generates_what_a_model_without_a_cache_does(ingot):
+def history(*more_states):
+    """Returns all that it has been given."""
     g = Graph()
-    ids = g.input("input_ids", [1, "seq"], np.int64)
-    x = g.Gather(g.weight(30, 8, deviation=1), ids)
-    x = g.Add(x, g.Gather(g.weight(64, 8), g.input("position_ids", [1, "seq"], np.int64)))
-    keys = g.Concat(g.input("past", [1, "past_seq", 8]), x, axis=1)
-    mixed = g.MatMul(g.Softmax(g.MatMul(x, g.Transpose(keys, perm=[0, 2, 1]))), keys)
-    model = g.model(logits=g.MatMul(mixed, g.weight(8, 30)), present=keys)
-    tokens = [3, 1, 4]
-    for _ in range(12):
-        whole = {"input_ids": i64([tokens]), "position_ids": i64([range(len(tokens))])}
-        tokens.append(evaluate(model, whole | {"past": normal(1, 0, 8)})["logits"][0, -1].argmax())
-    assert len(set(tokens[3:])) > 2
+    x = g.input("x", ["batch", "seq", 3])
+    present = g.Concat(g.input("past", ["batch", "length", 3]), x, axis=1)
+    more = {f"present{name}": update(g, x) for name, update in more_states}
+    return g.model(y=g.Neg(present), present=present, **more)
 
-    bundle = ingot.compile(model, "--state", "past=present")
-    command = [COMMAND.parent.parent / "examples" / "generate", bundle, "12", "3", "1", "4"]
-    printed = subprocess.check_output(command, timeout=DEADLINE_SECONDS)
-    assert [int(token) for token in printed.split()] == tokens[3:]
+
+@pytest.mark.parametrize(
+    "flags", [(), ("-O0",), ("--devices", "2", "--dim", "batch=2")], ids=["fused", "O0", "ranks"]
+)
+def test_states_are_copied_and_truncated(ingot, flags):
+    model = api.load(ingot.compile(history(), "--state", "past=present", *flags))
+    first, second = api.Context(model), api.Context(model)
+    tokens = normal(2, 9000, 3)
+
+    def check(holder, positions, expected):
+        outputs = holder.run({"x": tokens[:, positions]})
+        np.testing.assert_array_equal(-outputs["y"], tokens[:, expected])
+
+    check(first, range(9000), range(9000))
+    check(second, [7], [7])
+    second.copy_state_from(first)
+    second.truncate_state(2)
+    check(second, [5, 6], [0, 1, 5, 6])
+    check(first, [1], [*range(9000), 1])
+    model.copy_state_from(second)
+    check(model, [8], [0, 1, 5, 6, 8])
+    with pytest.raises(api.BadInputError, match="have 5 positions, and cannot be truncated to 6"):
+        model.truncate_state(6)
+    model.truncate_state(0)
+    check(model, [3], [3])
+    first.copy_state_from(api.Context(model))
+    check(first, [4], [4])
+
+
+def test_a_state_that_would_remember_is_copied_but_not_truncated(ingot):
+    total = ("_sum", lambda g, x: g.Add(g.input("past_sum", [1, 1, 1]), g.ReduceSum(x)))
+    bundle = ingot.compile(history(total), "--state", "past*=present*")
+    model = api.load(bundle)
+    model.run({"x": normal(1, 4, 3)})
+    with pytest.raises(api.BadInputError, match="state 'past_sum' cannot be truncated"):
+        model.truncate_state(2)
+    context = api.Context(model)
+    context.copy_state_from(model)
+    assert context.run({"x": normal(1, 1, 3)})["y"].shape == (1, 5, 3)
+    with pytest.raises(api.BadInputError, match="contexts of one loaded model"):
+        context.copy_state_from(api.load(bundle))

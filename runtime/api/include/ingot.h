@@ -6,9 +6,10 @@
  *
  * A forked child may use all handles for one CPU, even one that another thread was using: `fork`
  * waits until each call has ended or could be interrupted, and in the child it has not happened.
+ * Generators and their requests are the exception: the child may only free them, and make new ones.
  *
- * Later releases add functions, and fields at the end of ingot_load_options, ingot_job_options and
- * ingot_port. They change nothing that is here.
+ * Later releases add functions, and fields at the end of ingot_port and of each struct that starts
+ * with its `size`. They change nothing that is here.
  */
 
 #ifndef INGOT_H_
@@ -137,6 +138,16 @@ typedef struct ingot_property {
 /* In the order of their keys. Past the last, an index gives NULL. */
 const ingot_property* ingot_model_metadata(const ingot_model* model, size_t index);
 
+/* A file from the folder that was compiled, such as "tokenizer.json", with its name as the key.
+ * Past the last, an index gives NULL. */
+const ingot_property* ingot_model_file(const ingot_model* model, size_t index);
+
+/* 1 if the compiler has proved that runs may be joined along axis 0 of all inputs and outputs, with
+ * the same results. Otherwise 0. */
+int ingot_model_has_independent_samples(const ingot_model* model);
+/* 1 for a generation bundle, which ingot_generator_create takes. Otherwise 0. */
+int ingot_model_generates(const ingot_model* model);
+
 /* What an output stands for that the ONNX model gives as strings or as maps. Each element of an
  * integer output is a position among the labels, and a float output has a column for each. */
 typedef struct ingot_labels {
@@ -186,6 +197,12 @@ ingot_error* ingot_context_read_output(ingot_context* context, const char* name,
 
 /* Makes the next run start from fresh states, as the first did. */
 ingot_error* ingot_context_reset_state(ingot_context* context);
+/* Gives `context` a copy of the states of `source`, which is of the same model. Neither may be in
+ * another call. */
+ingot_error* ingot_context_copy_state(ingot_context* context, ingot_context* source);
+/* Keeps the first `length` positions of each state, such as the tokens of a KV cache. It refuses a
+ * model with a state that does not simply grow, since that one would remember the rest. */
+ingot_error* ingot_context_truncate_state(ingot_context* context, int64_t length);
 
 /* Makes random operators repeatable: their numbers then follow from the seed and the run's number,
  * which starts again from 0. Without a seed, those of nodes with no `seed` attribute are new in
@@ -219,6 +236,119 @@ int ingot_cancellation_is_requested(const ingot_cancellation* cancellation);
 /* For each later run. `cancellation` may be NULL. */
 ingot_error* ingot_context_set_cancellation(ingot_context* context,
                                             const ingot_cancellation* cancellation);
+
+/* ---- Generating ---- */
+
+/* The engine for a generation bundle. A thread of its own serves all requests together, with
+ * continuous batching over a paged KV cache. Any threads may share a generator and its requests. */
+typedef struct ingot_generator ingot_generator;
+
+/* Zero all of it, and set `size`. A zero asks for the default. */
+typedef struct ingot_generator_options {
+  size_t size; /* sizeof(ingot_generator_options) */
+  int threads; /* As for ingot_context_create. */
+  /* The KV cache's bytes, or a size such as "512M". By default it has room for two whole contexts,
+   * within 1G to 8G, and takes at most half of the memory that is available. */
+  const char* cache_memory;
+  int64_t max_sequences; /* How many requests run at once. By default 32. */
+  int64_t max_requests;  /* How many may run or wait. By default any number. */
+  int64_t chunk_tokens;  /* The most tokens of prompts in one call of the model. By default 512. */
+  int64_t speculation;   /* The most tokens to guess ahead from n-grams. By default none. */
+} ingot_generator_options;
+
+/* `options` may be NULL. A model that was loaded under a launcher is refused. */
+ingot_error* ingot_generator_create(const ingot_model* model,
+                                    const ingot_generator_options* options,
+                                    ingot_generator** generator);
+/* Cancels all requests, refuses later ones, and frees the thread and the KV cache. */
+void ingot_generator_close(ingot_generator* generator);
+/* Closes it first. */
+void ingot_generator_free(ingot_generator* generator);
+
+/* The most tokens in a prompt and its answer: the model's limit, or the KV cache's if that is less.
+ */
+int64_t ingot_generator_context(const ingot_generator* generator);
+int64_t ingot_generator_vocabulary(const ingot_generator* generator);
+
+/* Set `size`, and the library fills in the rest. */
+typedef struct ingot_statistics {
+  size_t size;     /* sizeof(ingot_statistics) */
+  int64_t running; /* Requests, as the next is. */
+  int64_t waiting;
+  int64_t blocks;      /* Of the KV cache. */
+  int64_t used_blocks; /* By running requests. The others may still hold prefixes. */
+  /* The rest are totals since the generator was made. */
+  int64_t prompt_tokens;
+  int64_t cached_tokens; /* Those of the prompts that the KV cache had already. */
+  int64_t generated_tokens;
+  int64_t drafted_tokens; /* By speculation. */
+  int64_t accepted_tokens;
+  int64_t preemptions;
+  int64_t calls; /* Of the model. */
+} ingot_statistics;
+
+/* It never waits for a call of the model. */
+ingot_error* ingot_generator_statistics(ingot_generator* generator, ingot_statistics* statistics);
+
+/* One prompt, and the tokens that were generated for it. */
+typedef struct ingot_request ingot_request;
+
+/* Zero all of it, and set `size`. A zero switches a setting off, so the default is greedy
+ * generation up to an end token or the end of the context. */
+typedef struct ingot_request_options {
+  size_t size; /* sizeof(ingot_request_options) */
+  int64_t max_tokens;
+  double temperature; /* Divides the logits. */
+  int64_t top_k;      /* Keeps the k likeliest tokens, and any that tie with them. */
+  double top_p;       /* Then keeps the likeliest tokens that together have this probability. */
+  /* The first is subtracted from the logit of a token that was generated before, and the second
+   * once for each time that it was. */
+  double presence_penalty;
+  double frequency_penalty;
+  /* Divides a positive logit and multiplies a negative one, for each token of the sequence. */
+  double repetition_penalty;
+  uint64_t seed;              /* A draw depends only on this and the token's position. */
+  const int64_t* stop_tokens; /* They end the request, as the model's end tokens do. */
+  size_t stop_token_count;
+  int ignore_eos; /* 1 goes on past the model's end tokens. */
+  uint64_t tag;   /* Any but 0 has ingot_generator_poll report the request. */
+} ingot_request_options;
+
+/* Copies the prompt and returns at once. `options` may be NULL. If `max_requests` are unfinished
+ * already, there is no error, and `*request` is NULL. */
+ingot_error* ingot_generator_submit(ingot_generator* generator, const int64_t* prompt, size_t count,
+                                    const ingot_request_options* options, ingot_request** request);
+
+/* Lets one thread follow many requests. It waits up to `seconds`, which may be INFINITY, until some
+ * have got tokens or have finished since it last reported them, and writes their tags. Once the
+ * generator is closed it does not wait. */
+ingot_error* ingot_generator_poll(ingot_generator* generator, double seconds, uint64_t* tags,
+                                  size_t capacity, size_t* count);
+
+/* Waits up to `seconds` until the request has finished or has `tokens` unread ones, and sets
+ * `*is_ready` to whether it has. `is_ready` may be NULL. */
+ingot_error* ingot_request_wait(ingot_request* request, size_t tokens, double seconds,
+                                int* is_ready);
+
+enum {
+  INGOT_FINISH_NONE = 0,
+  INGOT_FINISH_STOP = 1,   /* Its last token is an end token or a stop token. */
+  INGOT_FINISH_LENGTH = 2, /* It has reached `max_tokens` or the end of the context. */
+  INGOT_FINISH_CANCELLED = 3
+};
+
+/* Takes up to `capacity` unread tokens, without waiting. `*finish` is INGOT_FINISH_NONE until the
+ * last is taken. If the request has failed, as on logits that are NaN or a lost rank, the read
+ * after its last token returns the error. */
+ingot_error* ingot_request_read(ingot_request* request, int64_t* tokens, size_t capacity,
+                                size_t* count, int* finish);
+/* How much of the prompt the KV cache had already, as of the last read. */
+int64_t ingot_request_cached_tokens(const ingot_request* request);
+
+/* Finishes it at once, unless it has finished. The tokens so far can still be read. */
+void ingot_request_cancel(ingot_request* request);
+/* Cancels it first. */
+void ingot_request_free(ingot_request* request);
 
 /* ---- Training ---- */
 

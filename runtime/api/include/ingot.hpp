@@ -4,10 +4,12 @@
 #ifndef INGOT_HPP_
 #define INGOT_HPP_
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -102,15 +104,10 @@ class Model {
   int devices() const { return ingot_model_devices(get()); }
   int rank() const { return ingot_model_rank(get()); }
   int process_id(int rank) const { return ingot_model_process_id(get(), rank); }
-
-  std::map<std::string, std::string> metadata() const {
-    std::map<std::string, std::string> values;
-    for (const ingot_property* each : List(ingot_model_metadata)) {
-      values[each->key].assign(each->value, each->value_bytes);
-    }
-    return values;
-  }
-
+  bool generates() const { return ingot_model_generates(get()) != 0; }
+  bool has_independent_samples() const { return ingot_model_has_independent_samples(get()) != 0; }
+  std::map<std::string, std::string> metadata() const { return ByKey(ingot_model_metadata); }
+  std::map<std::string, std::string> files() const { return ByKey(ingot_model_file); }
   std::vector<const ingot_labels*> labels() const { return List(ingot_model_labels); }
 
   int Concurrency(int threads = 0) const {
@@ -125,6 +122,15 @@ class Model {
     std::vector<Item> items;
     while (const Item item = at(get(), items.size())) items.push_back(item);
     return items;
+  }
+
+  std::map<std::string, std::string> ByKey(const ingot_property* (*at)(const ingot_model*,
+                                                                       size_t)) const {
+    std::map<std::string, std::string> values;
+    for (const ingot_property* each : List(at)) {
+      values[each->key].assign(each->value, each->value_bytes);
+    }
+    return values;
   }
 
   Owned<ingot_model> handle_{nullptr, ingot_model_free};
@@ -166,6 +172,8 @@ class Context {
   }
 
   void ResetState() { Check(ingot_context_reset_state(get())); }
+  void CopyState(Context& source) { Check(ingot_context_copy_state(get(), source.get())); }
+  void TruncateState(int64_t length) { Check(ingot_context_truncate_state(get(), length)); }
   void SetSeed(uint64_t seed) { Check(ingot_context_set_seed(get(), seed)); }
   void SetRunNumber(uint64_t number) { Check(ingot_context_set_run_number(get(), number)); }
   void SetTimeout(double seconds) { Check(ingot_context_set_timeout(get(), seconds)); }
@@ -180,6 +188,81 @@ class Context {
  private:
   size_t output_count_;
   Owned<ingot_context> handle_{nullptr, ingot_context_free};
+};
+
+using Tokens = std::vector<int64_t>;
+
+// Destroying it cancels it.
+class Request {
+ public:
+  explicit Request(ingot_request* request) : handle_(request, ingot_request_free) {}
+
+  ingot_request* get() const { return handle_.get(); }
+  int64_t cached_tokens() const { return ingot_request_cached_tokens(get()); }
+  // One of INGOT_FINISH_*, as of the last read.
+  int finish() const { return finish_; }
+
+  bool Wait(size_t tokens = 1, double seconds = INFINITY) {
+    int is_ready = 0;
+    Check(ingot_request_wait(get(), tokens, seconds, &is_ready));
+    return is_ready != 0;
+  }
+
+  // Takes unread tokens, without waiting.
+  Tokens Read(size_t most = 256) {
+    Tokens tokens(most);
+    Check(ingot_request_read(get(), tokens.data(), tokens.size(), &most, &finish_));
+    tokens.resize(most);
+    return tokens;
+  }
+
+  void Cancel() { ingot_request_cancel(get()); }
+
+ private:
+  Owned<ingot_request> handle_;
+  int finish_ = INGOT_FINISH_NONE;
+};
+
+// It sets the `size` of the options that it takes.
+class Generator {
+ public:
+  explicit Generator(const Model& model, ingot_generator_options options = {}) {
+    options.size = sizeof(options);
+    ingot_generator* generator = nullptr;
+    Check(ingot_generator_create(model.get(), &options, &generator));
+    handle_.reset(generator);
+  }
+
+  ingot_generator* get() const { return handle_.get(); }
+  int64_t context() const { return ingot_generator_context(get()); }
+  int64_t vocabulary() const { return ingot_generator_vocabulary(get()); }
+
+  ingot_statistics statistics() const {
+    ingot_statistics statistics = {};
+    statistics.size = sizeof(statistics);
+    Check(ingot_generator_statistics(get(), &statistics));
+    return statistics;
+  }
+
+  // Gives nothing if `max_requests` are unfinished already.
+  std::optional<Request> Submit(const Tokens& prompt, ingot_request_options options = {}) {
+    options.size = sizeof(options);
+    ingot_request* request = nullptr;
+    Check(ingot_generator_submit(get(), prompt.data(), prompt.size(), &options, &request));
+    return request != nullptr ? std::optional<Request>(request) : std::nullopt;
+  }
+
+  std::vector<uint64_t> Poll(double seconds = INFINITY, size_t most = 256) {
+    std::vector<uint64_t> tags(most);
+    Check(ingot_generator_poll(get(), seconds, tags.data(), tags.size(), &most));
+    tags.resize(most);
+    return tags;
+  }
+
+  void Close() { ingot_generator_close(get()); }
+
+ private:
+  Owned<ingot_generator> handle_{nullptr, ingot_generator_free};
 };
 
 class Trainer {

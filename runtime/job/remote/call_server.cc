@@ -19,9 +19,10 @@ namespace {
 
 // Of all that the ranks' requests must have in common. Paths and threads may differ between hosts.
 uint64_t HashOf(const Request& request, const Call& call, Bytes inputs) {
-  const std::array<uint64_t, 8> words = {static_cast<uint64_t>(request.kind),
+  const std::array<uint64_t, 9> words = {static_cast<uint64_t>(request.kind),
                                          static_cast<uint64_t>(request.session_kind),
                                          request.session,
+                                         request.source,
                                          static_cast<uint64_t>(call.kind),
                                          static_cast<uint64_t>(call.number),
                                          std::bit_cast<uint64_t>(call.value),
@@ -84,7 +85,8 @@ class CallServer final : private Poller {
     }
     const Bytes block = inputs.bytes.first(request.tensor_bytes);
     const std::vector<TensorView> tensors = ViewTensorBlock(block);
-    const Call call = {request.call, tensors, text, request.number, request.value};
+    Call call = {request.call, tensors, text, request.number, request.value};
+    if (request.source != 0) call.source = sessions_.at(request.source).session.get();
 
     Outcome outcome;
     if (is_launched_) {

@@ -34,6 +34,7 @@ struct Request {
   Call::Kind call = Call::Kind::kRun;
   int64_t number = 0;
   double value = 0;
+  uint64_t source = 0;  // The session that is the call's `source`, if it has one.
   uint64_t tensor_bytes = 0;
 };
 

@@ -47,8 +47,10 @@ class RemoteModel::RemoteSession final : public Session {
   }
 
   Result<Answer> Do(const Call& call) override {
-    const Request request = {
+    Request request = {
         .session = id_, .call = call.kind, .number = call.number, .value = call.value};
+    if (call.source != nullptr)
+      request.source = static_cast<const RemoteSession*>(call.source)->id_;
     INGOT_ASSIGN_OR_RETURN(const Response response, model_->Serve(request, call, poller_, block_));
     const Reply& reply = response.reply;
     steps_ = reply.steps;

@@ -54,6 +54,7 @@ class RemoteModel : public std::enable_shared_from_this<RemoteModel> {
   const std::vector<std::string>& notes() const { return notes_; }
   // The one that this process speaks for, which is 0 if it has started them all.
   int rank() const { return launch_.rank; }
+  bool is_launched() const { return launch_.size > 1; }
   // Zero for a rank that another process has started.
   pid_t ProcessOf(int rank) const { return supervisor_->ProcessOf(rank); }
 
@@ -71,7 +72,6 @@ class RemoteModel : public std::enable_shared_from_this<RemoteModel> {
 
   RemoteModel(Bundle bundle, Launch launch);
 
-  bool is_launched() const { return launch_.size > 1; }
   bool is_forked() const;
 
   Status StartRanks(const BundleSource& source, const LoadOptions& options);

@@ -26,6 +26,13 @@ Result<Answer> InferenceSession::Do(const Call& call) {
     case Call::Kind::kResetState:
       context_->ResetState();
       return Answer();
+    case Call::Kind::kCopyState:
+      INGOT_RETURN_IF_ERROR(
+          context_->CopyStates(*static_cast<const InferenceSession*>(call.source)->context_));
+      return Answer();
+    case Call::Kind::kTruncateState:
+      INGOT_RETURN_IF_ERROR(context_->TruncateStates(call.number));
+      return Answer();
     case Call::Kind::kSetSeed:
       Seed(call.number);
       return Answer();

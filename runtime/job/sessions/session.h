@@ -17,6 +17,8 @@
 
 namespace ingot::job {
 
+class Session;
+
 struct Call {
   // ingot.h describes each, under the same name.
   enum class Kind : uint8_t {
@@ -33,6 +35,8 @@ struct Call {
     kSaveCheckpoint,
     kRestore,
     kWait,
+    kCopyState,
+    kTruncateState,
   };
 
   Kind kind = Kind::kRun;
@@ -40,8 +44,9 @@ struct Call {
   std::string_view text;  // A path, or a setting's name.
   int64_t number = 0;
   double value = 0;
-  bool is_nested = false;  // Whether it comes from the poller of another call.
-  RunOptions options;      // Only for a context in this process.
+  bool is_nested = false;           // Whether it comes from the poller of another call.
+  RunOptions options;               // Only for a context in this process.
+  const Session* source = nullptr;  // For kCopyState: another context of the same model.
 
   bool is_interruptible() const { return kind == Kind::kRun || kind == Kind::kEvaluate; }
   bool takes_path() const {
