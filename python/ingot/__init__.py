@@ -21,8 +21,10 @@ except ImportError as error:
 
 from ._command import Progress, train
 from ._compile import compile
-from ._errors import BadInputError, DeadlineError, Error, FailedError
+from ._errors import BadInputError, DeadlineError, Error, FailedError, QueueFullError
 from ._export import export
+from ._generation.generator import Generator, Statistics
+from ._generation.request import Generation, Piece, Request
 from ._model import Context, Model, Port, load
 from ._native import Cancellation, DeviceTensor
 from ._trainer import Metrics, Trainer
@@ -37,10 +39,16 @@ __all__ = [
     "DeviceTensor",
     "Error",
     "FailedError",
+    "Generation",
+    "Generator",
     "Metrics",
     "Model",
+    "Piece",
     "Port",
     "Progress",
+    "QueueFullError",
+    "Request",
+    "Statistics",
     "Trainer",
     "compile",
     "export",

@@ -12,6 +12,7 @@
 #include "tools/command/compiler_program.h"
 #include "tools/command/files_read.h"
 #include "tools/command/program.h"
+#include "tools/command/python_program.h"
 #include "tools/command/ranks/ranks.h"
 #include "tools/command/report.h"
 #include "tools/command/run_flags.h"
@@ -157,6 +158,10 @@ Result<std::string> Dispatch(int argc, char** argv) {
   const CLI::App* bench = AddBench(app, bench_flags)->group("RUNNING");
   const CLI::App* inspect = AddInspect(app, inspect_flags)->group("RUNNING");
   const CLI::App* train = AddTrain(app, train_flags)->group("RUNNING");
+  for (const auto& [name, summary] : kPythonSubcommands) {
+    if (argc > 1 && std::strcmp(argv[1], name) == 0) return ExecutePython({argv, argv + argc});
+    app.add_subcommand(name, summary)->group("RUNNING");
+  }
   app.footer(
       Example("  ingot compile model.onnx -o model.ingot\n"
               "  ingot run model.ingot --input x=x.npy -o out.npz"));
