@@ -14,6 +14,7 @@
 #include "compiler/driver/manifest/entry_point.h"
 #include "compiler/driver/weights/recipe.h"
 #include "compiler/driver/weights/weight_sections.h"
+#include "compiler/training/independent_samples.h"
 #include "formats/bundle/bundle_writer.h"
 #include "formats/manifest/training_abi.h"
 #include "ops/evaluator/preparation.h"
@@ -116,6 +117,7 @@ class Compilation {
       for (const auto& [name, text] : options_.folder->files)
         manifest.files.push_back({name, text});
     }
+    manifest.has_independent_samples = !manifest.training && HasIndependentSamples(entry_points);
     recipes_ = RecipeWriter(model.initializers);
     for (const auto& [output, labels] : model.labels) {
       manifest.labels.push_back({output, labels.strings, labels.integers});

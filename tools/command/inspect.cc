@@ -216,6 +216,7 @@ Json SubjectJson(const Subject& subject) {
           {"inputs", PortsJson(entry, CallerInputs(entry))},
           {"outputs", PortsJson(entry, entry.outputs)},
           {"labels", LabelsJson(subject.bundle.manifest())},
+          {"has_independent_samples", subject.bundle.manifest().has_independent_samples},
           {"states", StatesJson(entry)},
           {"frozen_inputs", entry.frozen_inputs},
           {"symbols", symbols},
@@ -282,6 +283,9 @@ std::string SubjectText(const Subject& subject) {
     rows.push_back({"state", std::format("{} {}, then {}", state.name,
                                          TypeText(entry, state.type, state.shape),
                                          TypeText(entry, state.type, state.next_shape))});
+  }
+  if (manifest.has_independent_samples) {
+    rows.push_back({"samples", "independent, so calls may be joined along axis 0"});
   }
   if (!entry.frozen_inputs.empty()) {
     rows.push_back({"frozen", FormatCount(std::ssize(entry.frozen_inputs), "input")});
