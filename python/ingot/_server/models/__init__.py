@@ -1,0 +1,1 @@
+"""The bundles that are served. Nothing here knows of a protocol."""

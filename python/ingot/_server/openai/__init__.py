@@ -1,0 +1,1 @@
+"""The part of OpenAI's API that is about text."""
