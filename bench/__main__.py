@@ -137,7 +137,8 @@ def _parse(words: list[str]) -> argparse.Namespace:
     _add_subset(flags, "--models", parallel_check.MODELS)
     flags.add_argument("--ranks", nargs="+", type=_count, default=parallel_check.RANKS)
 
-    # ./dev runs this one itself, in another environment.
+    # ./dev runs these two itself, in other environments.
+    add_benchmark("serve", "time embeddings through the server against the same work offline")
     add_benchmark("trees", "check and time the exports of scikit-learn, XGBoost and LightGBM")
     add_benchmark("onnx", "check the schemas and the operator cases of the newest ONNX")
     flags = add_benchmark("ort-tools", "check what ONNX Runtime's tools write against it")

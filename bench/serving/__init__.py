@@ -1,0 +1,1 @@
+"""Times the server against the same work in one process."""
