@@ -1,7 +1,7 @@
 """The command `ingot` of a wheel, and `python -m ingot`.
 
-It carries out the subcommands that are written in Python, for the native command too, and leaves the
-others to that.
+It carries out the subcommands that are written in Python, for the native command too, and leaves
+the others to that.
 """
 
 import importlib

@@ -124,7 +124,7 @@ class Model:
 
     @functools.cached_property
     def files(self) -> dict[str, bytes]:
-        """From the folder that was compiled: the tokenizer, the chat template and their settings."""
+        """From the folder that was compiled: the tokenizer, the chat template and settings."""
         return {name.decode(errors="replace"): data for name, data in self._native.files()}
 
     def run(

@@ -39,6 +39,8 @@ struct SharedEngine {
 struct ingot_generator : ingot::api::SharedEngine {};
 
 struct ingot_request : ingot::api::SharedEngine {
+  explicit ingot_request(const ingot_generator& generator) : SharedEngine(generator) {}
+
   std::shared_ptr<ingot::generate::Request> request;
   std::atomic<int64_t> cached_tokens = 0;
 };
@@ -127,7 +129,7 @@ Status Submit(const ingot_generator& generator, const int64_t* prompt, size_t co
     return BadInput("the prompt or the stop tokens are a null pointer");
   }
   INGOT_ASSIGN_OR_RETURN(Engine* const engine, generator.Get());
-  std::unique_ptr<ingot_request> handle(new ingot_request{generator});
+  auto handle = std::make_unique<ingot_request>(generator);
   INGOT_ASSIGN_OR_RETURN(handle->request,
                          engine->Submit({prompt, count}, {.sampling = SamplingOf(options),
                                                           .max_tokens = options.max_tokens,

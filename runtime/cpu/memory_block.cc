@@ -42,6 +42,10 @@ Status MemoryBlock::Replace(uint64_t size, bool keep, std::string_view purpose) 
   const std::span mapping(static_cast<std::byte*>(address), usable_bytes + page);
   const auto usable = mapping.subspan(-reinterpret_cast<uintptr_t>(address) % page, usable_bytes);
   if (page == kHugePageBytes) madvise(usable.data(), usable.size(), MADV_HUGEPAGE);
+  // For the same reason, a variable's last part has small pages.
+  if (const auto last = usable.subspan(size - size % page); keep && !last.empty()) {
+    madvise(last.data(), last.size(), MADV_NOHUGEPAGE);
+  }
   std::ranges::copy(bytes_, usable.begin());
   Release();
   mapping_ = mapping;

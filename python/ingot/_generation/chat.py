@@ -89,7 +89,7 @@ class Conversation:
             report("note", "the model has no chat template, so it continues each text by itself")
 
     def prompt_for(self, text: str) -> list[int]:
-        """It forgets the oldest turns while they leave the answer under an eighth of the context."""
+        """It forgets the oldest turns until the answer has an eighth of the context."""
         if not self._has_template:
             return self._generator.encode(text)
         for start in range(0, len(self._turns) + 1, 2):

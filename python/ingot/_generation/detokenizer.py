@@ -7,7 +7,7 @@ from collections.abc import Sequence, Set
 from .tokenizer import Tokenizer
 
 # A vocabulary has two ways to spell bytes that are only part of a character. SentencePiece writes
-# <0xE2>. GPT-2's gives each byte a letter: its own if that is printable, or else one from U+0100 on.
+# <0xE2>. GPT-2's gives each byte a letter: its own if that is printable, or one from U+0100 on.
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
 _UNPRINTABLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
 _BYTE_OF_LETTER = {chr(byte): byte for byte in range(256) if byte not in _UNPRINTABLE} | {

@@ -87,7 +87,8 @@ def _without_none(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def _number(given: Mapping[str, Any], name: str, default: float) -> float:
     value = given.get(name, default)
-    if isinstance(value, numbers.Real) and not isinstance(value, bool) and abs(value) < 2**1000:
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if is_number and abs(value) < 2**1000:
         return float(value)
     raise BadInputError(f"{name} takes a finite number, not {value!r}")
 
