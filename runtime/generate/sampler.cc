@@ -11,7 +11,8 @@
 #include "base/hash.h"
 
 // The library is built for any processor of its architecture, and these loops need wide vectors.
-#ifdef __x86_64__
+// The loader chooses among the clones before a sanitizer has started, which would crash.
+#if defined(__x86_64__) && !__has_feature(thread_sanitizer) && !__has_feature(address_sanitizer)
 #define INGOT_WIDE_VECTORS [[gnu::target_clones("default", "avx2", "avx512f")]]
 #else
 #define INGOT_WIDE_VECTORS
