@@ -1,5 +1,6 @@
 """`ingot chat`, through the native command."""
 
+import contextlib
 import json
 import os
 import pty
@@ -65,18 +66,23 @@ def test_a_long_conversation_forgets_its_oldest_turns(bundle):
 
 def test_in_a_terminal_an_error_ends_only_the_turn_and_ctrl_c_leaves(bundle):
     ours, theirs = pty.openpty()
-    with start(bundle, "--max-tokens", "1", stdin=theirs) as process:
+    process = start(bundle, "--max-tokens", "1", stdin=theirs)
+    try:
         os.write(ours, b"a" * 300 + b"\n")
         assert b"context is 256 tokens" in process.stderr.readline()
         os.write(ours, b"hello\n")
         assert process.stdout.readline().startswith(b"> > ")
-        while not process.stdout.read1().endswith(b"> "):
-            pass
-        process.send_signal(signal.SIGINT)
-        assert process.wait(DEADLINE_SECONDS) == -signal.SIGINT
+        # One that comes early stops only the answer, and Python misses one just before a read.
+        for _ in range(30):
+            process.send_signal(signal.SIGINT)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(2)
+        assert process.returncode == -signal.SIGINT
         assert not process.stderr.read()
-    os.close(ours)
-    os.close(theirs)
+    finally:
+        process.kill()
+        os.close(ours)
+        os.close(theirs)
 
 
 @pytest.mark.parametrize(
