@@ -12,11 +12,13 @@ from pathlib import Path
 from bench import page
 from bench.accuracy import check, onnx_release, ort_tools, published, vendor
 from bench.compiling import compile_time, cuda, int4, same_code, sdxl
+from bench.generation import architectures, contender, quality
+from bench.generation import models as generation_models
+from bench.generation import speed as generation_speed
 from bench.harness import avx2, peer
-from bench.harness.report import Report
+from bench.harness.report import Report, join
 from bench.inference import (
     attention,
-    decode,
     deployed,
     dynamic,
     limits,
@@ -92,10 +94,17 @@ def _parse(words: list[str]) -> argparse.Namespace:
     _add_race_flags(flags)
 
     _add_race_flags(add_benchmark("limits", "set large kernels against the machine's limits"))
-    _add_race_flags(add_benchmark("decode", "time one token of a language model, in f32 and int4"))
     _add_race_flags(add_benchmark("attention", "time long sequences, and writes to a KV cache"))
     _add_race_flags(add_benchmark("start-up", "time the way to a first result"))
     _add_race_flags(add_benchmark("tuning", "time the default blockings against --autotune's"))
+
+    flags = add_benchmark("generate", "time and check generation against llama.cpp and GenAI")
+    _add_subset(flags, "--parts", ["speed", "quality", "architectures"])
+    _add_subset(flags, "--runtimes", contender.RUNTIMES)
+    _add_subset(flags, "--models", generation_models.NAMES)
+    _add_subset(flags, "--cases", list(generation_speed.CASES))
+    _add_subset(flags, "--architectures", architectures.NAMES)
+    _add_survey_flags(flags)
 
     flags = add_benchmark("precision", "time int8 and bf16 against f32, with their errors")
     _add_subset(flags, "--models", precision.MODELS)
@@ -174,8 +183,27 @@ def _parse(words: list[str]) -> argparse.Namespace:
     return parser.parse_args(words)
 
 
+def _run_generation_part(part: str, flags: argparse.Namespace, scratch: Path) -> Report:
+    match part:
+        case "speed":
+            return generation_speed.run(
+                names=flags.models,
+                cases=flags.cases,
+                runtimes=flags.runtimes,
+                threads=flags.threads,
+                rounds=flags.rounds,
+                scratch=scratch,
+            )
+        case "quality":
+            return quality.run(runtimes=flags.runtimes, threads=flags.threads, scratch=scratch)
+        case _:
+            return architectures.run(names=flags.architectures, scratch=scratch)
+
+
 def _run(flags: argparse.Namespace, scratch: Path) -> Report:
     match flags.benchmark:
+        case "generate":
+            return join(*(_run_generation_part(part, flags, scratch) for part in flags.parts))
         case "check":
             return check.run(models=flags.models, exporters=flags.exporter, scratch=scratch)
         case "published":
@@ -228,12 +256,11 @@ def _run(flags: argparse.Namespace, scratch: Path) -> Report:
                 rounds=flags.rounds,
                 scratch=scratch,
             )
-        case "attention" | "dynamic" | "limits" | "decode" | "start-up" | "tuning":
+        case "attention" | "dynamic" | "limits" | "start-up" | "tuning":
             race = {
                 "attention": attention.run,
                 "dynamic": dynamic.run,
                 "limits": limits.run,
-                "decode": decode.run,
                 "start-up": start_up.run,
                 "tuning": tuning.run,
             }

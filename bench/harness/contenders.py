@@ -51,7 +51,10 @@ class Peer:
     environment: ClassVar[dict[str, str]] = {}
 
     def __init__(self, module: str, *arguments: object) -> None:
-        self._words = [sys.executable, "-m", module, *map(str, arguments)]
+        self._words = [self.python(), "-m", module, *map(str, arguments)]
+
+    def python(self) -> str:
+        return sys.executable
 
     def __enter__(self) -> Self:
         pipe = subprocess.PIPE
@@ -66,9 +69,12 @@ class Peer:
         self._process.communicate()
 
     def turn(self, warmup: int, runs: int) -> float:
+        return float(self.ask(f"{warmup} {runs}"))
+
+    def ask(self, line: str) -> str:
         self._process.send_signal(signal.SIGCONT)
-        print(warmup, runs, file=self._process.stdin, flush=True)
-        return float(self._await_answer())
+        print(line, file=self._process.stdin, flush=True)
+        return self._await_answer()
 
     def peak_bytes(self) -> int:
         return peak_bytes(self._process.pid)

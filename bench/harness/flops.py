@@ -21,6 +21,11 @@ def machine_peak(threads: int) -> float:
     return _probe("fma_peak", threads)
 
 
+def bandwidth_peak(threads: int) -> float:
+    """Bytes per second from memory, as measured by bandwidth_peak.cc."""
+    return _probe("bandwidth_peak", threads)
+
+
 def instruction_peak(instruction: str, threads: int) -> float:
     """Operations per second, as measured by dot_peak.cc. 0 if the processor lacks `instruction`."""
     return _probe("dot_peak", instruction, threads)

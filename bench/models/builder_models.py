@@ -167,23 +167,22 @@ def _save_seeded(name: str, folder: Path) -> None:
     transformers.PreTrainedTokenizerFast(tokenizer_object=words).save_pretrained(folder)
 
 
-def _write(name: str, folder: Path) -> None:
+def build(checkpoint: Path, precision: str, folder: Path) -> None:
+    """Needs the builder on the path."""
     from onnxruntime_genai.models import builder
 
+    with tempfile.TemporaryDirectory() as scratch:
+        where = ("", str(checkpoint), str(folder), precision, "cpu", f"{scratch}/cache")
+        options = builder.parse_extra_options(*where, ["hf_token=false"])
+        _as_published(options["hf_details"]["hf_config"])
+        builder.create_model(*where, **options)
+
+
+def _write(name: str, folder: Path) -> None:
     with tempfile.TemporaryDirectory() as source:
         _save_seeded(name, Path(source))
         for precision in PRECISIONS:
-            where = (
-                "",
-                source,
-                str(folder / f"{name}-{precision}"),
-                precision,
-                "cpu",
-                f"{source}/cache",
-            )
-            options = builder.parse_extra_options(*where, ["hf_token=false"])
-            _as_published(options["hf_details"]["hf_config"])
-            builder.create_model(*where, **options)
+            build(Path(source), precision, folder / f"{name}-{precision}")
 
 
 def fetch(name: str, precision: str) -> Path:

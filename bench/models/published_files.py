@@ -5,10 +5,12 @@ weights by the tools that write the published files: Optimum, ONNX Runtime's qua
 model builder.
 """
 
+import contextlib
 import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import huggingface_hub
@@ -46,7 +48,7 @@ _HUB = {
     "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
 }
 # By name, since not every mirror of the hub lists a model's files.
-_BUILDER_INPUTS = (
+_CHECKPOINT_FILES = (
     "config.json",
     "generation_config.json",
     "model.safetensors",
@@ -65,22 +67,37 @@ def run_tool(tool: str, *arguments: object) -> None:
     subprocess.run(command, stdout=sys.stderr, env=environment, check=True)
 
 
+@contextlib.contextmanager
+def drafting(folder: Path) -> Iterator[Path]:
+    """An empty folder that becomes `folder` once it is whole."""
+    print(f"Writing {folder}", file=sys.stderr)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        draft = Path(scratch) / "draft"
+        draft.mkdir()
+        yield draft
+        draft.replace(folder)
+
+
+def checkpoint(model: str) -> Path:
+    """The folder of a language model's trained weights."""
+    files = [huggingface_hub.hf_hub_download(_SOURCES[model][0], x) for x in _CHECKPOINT_FILES]
+    return Path(files[0]).parent
+
+
+def build_int4(source: Path, folder: Path, *options: str) -> None:
+    """Runs ONNX Runtime's model builder on a checkpoint."""
+    places = ("-i", source, "-o", folder, "-c", folder / "cache")
+    flags = ("-p", "int4", "-e", "cpu", "--extra_options", "hf_token=false", *options)
+    run_tool("builder", "onnxruntime_genai.models.builder", *places, *flags)
+
+
 def _write(model: str, variant: str, folder: Path) -> None:
     source, task = _SOURCES[model]
     if variant == "f32":
         run_tool("optimum", "optimum.exporters.onnx", "-m", source, "--task", task, folder)
     elif variant == "int4":
-        flags = ("-p", "int4", "-e", "cpu", "-o", folder, "--extra_options", "hf_token=false")
-        files = [huggingface_hub.hf_hub_download(source, name) for name in _BUILDER_INPUTS]
-        run_tool(
-            "builder",
-            "onnxruntime_genai.models.builder",
-            "-i",
-            Path(files[0]).parent,
-            "-c",
-            folder / "cache",
-            *flags,
-        )
+        build_int4(checkpoint(model), folder)
     else:
         from onnxruntime.quantization import QuantType, quantize_dynamic
 
@@ -101,13 +118,8 @@ def fetch(model: str, variant: str, part: str = "model") -> Path:
         return Path(huggingface_hub.hf_hub_download(repository, name))
     folder = FOLDER / (model if variant == "f32" else f"{model}-{variant}")
     if not folder.exists():
-        print(f"Writing {folder}", file=sys.stderr)
-        FOLDER.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
-            draft = Path(scratch) / "draft"
-            draft.mkdir()
+        with drafting(folder) as draft:
             _write(model, variant, draft)
-            draft.replace(folder)
     return folder / f"{part}.onnx"
 
 

@@ -1,0 +1,1 @@
+"""The runtimes that generate, behind one interface, each for a process of its own."""
