@@ -13,7 +13,7 @@ from bench.generation.contender import GENAI, INGOT, LLAMA_CPP, Contender
 from bench.harness import contenders, flops
 from bench.harness.report import Report, share_spread, spread, table
 
-_STEPS = 64
+_STEPS = 63  # Of decoding, after the token that reading a prompt gives.
 _ALLOWANCE = 100e6  # Of resident memory, beyond the weights and the KV cache.
 # What `--quantize int4 --kv-cache f16` takes for each number.
 _LAYER_BYTES, _HEAD_BYTES, _CACHE_BYTES = 4.5 / 8, 8.5 / 8, 2
