@@ -115,6 +115,9 @@ def test_ranks_share_the_layers_and_give_one_devices_logits(ingot, decoder, devi
     expected = ingot.run_calls(ingot.compile(folder, *flags), inputs)
     for actual, wanted in zip(ingot.run_calls(bundle, inputs), expected, strict=True):
         assert error_of(actual["logits"], wanted["logits"]) < (2e-2 if flags else 2e-5)
+    if devices == 2:
+        kinds = [each["kind"] for each in ingot.report("inspect", bundle)["collectives"]]
+        assert kinds == ["all_reduce"] * 2 * decoder.layers
 
 
 @pytest.mark.parametrize(
@@ -153,7 +156,7 @@ def test_the_folder_gives_the_context_and_the_end_tokens(ingot, tmp_path):
     config.write_text(config.read_text(), "utf-8-sig")
     generation = generation_of(ingot, folder)
     assert (generation["context"], generation["end_tokens"]) == (1024, [5, 7, 9])
-    assert generation["cache_bytes_per_token"] == 2 * 2 * 2 * 16 * 4
+    assert generation["block_bytes"] == generation["block_tokens"] * 2 * 2 * 2 * 16 * 4
     assert generation_of(ingot, folder, "--context", 100)["context"] == 100
     assert "the model allows 1024 tokens" in ingot.compile_refusal(folder, "--context", 1025)
 

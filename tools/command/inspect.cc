@@ -137,8 +137,8 @@ Json GenerationJson(const manifest::Generation& generation) {
           {"vocabulary", generation.vocabulary},
           {"end_tokens", generation.end_tokens},
           {"cache_type", Name(generation.cache_type)},
-          {"cache_bytes_per_token", generation.block_bytes / generation.block_tokens},
           {"block_tokens", generation.block_tokens},
+          {"block_bytes", generation.block_bytes},
           {"table_alignment", generation.table_alignment}};
 }
 
@@ -371,7 +371,8 @@ Result<std::string> Show(const InspectFlags& flags, const Bundle& bundle, const 
 
   std::vector<int64_t> symbols;
   for (const manifest::Symbol& symbol : entry.symbols) {
-    symbols.push_back(symbol.rank ? 0 : symbol.max);
+    // The sizes of a generation bundle have no useful bounds, so it shows a call for one token.
+    symbols.push_back(symbol.rank ? 0 : bundle.manifest().generation ? 1 : symbol.max);
   }
   INGOT_ASSIGN_OR_RETURN(symbols, ApplyDimensions(flags.dimensions, entry, symbols));
   std::vector<int64_t> values(entry.expressions.size());

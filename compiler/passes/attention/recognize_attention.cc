@@ -166,8 +166,11 @@ Value GroupHeads(AttentionOp op, GraphBuilder& graph) {
     Shape shape = ShapeOf(input);
     shape[axis] = size;
     shape.insert(shape.begin() + axis, groups);
-    inputs.push_back(position == 1 || position == 2 ? graph.SliceAxis(input, axis, 0, groups, size)
-                                                    : graph.Reshape(input, shape));
+    inputs.push_back(graph.Reshape(input, shape));
+    if (position != 1 && position != 2) continue;
+    // Not as a strided slice of the heads, which sharding could not follow.
+    shape.erase(shape.begin() + axis + 1);
+    inputs.back() = graph.Reshape(graph.SliceAxis(inputs.back(), axis + 1, 0, 1), shape);
   }
   return op.Variant(graph, AttentionResult::kOutput, inputs, op.getRanged());
 }

@@ -135,6 +135,8 @@ Read AnchorRead(Operation* anchor, mlir::OpOperand& operand, Anchor kind, bool i
     const bool any_layout =
         conv && !is_for_library && conv.HasThinInput() && llvm::none_of(conv.window(), is_padded);
     read.repeats = true;
+    // Scales and zero points are not read through pointers, so they may be constants.
+    if (mlir::isa<QuantizedDotOp>(anchor) && operand.getOperandNumber() > 1) return read;
     read.strided = read.index;
     if (!any_layout) read.channel = read.index.back();
     auto dot = mlir::dyn_cast<DotOp>(anchor);

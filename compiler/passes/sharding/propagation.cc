@@ -99,26 +99,43 @@ void WithWeightsFixed(Plan& plan, const Strategy& strategy, llvm::function_ref<v
   for (const NodeId id : open) plan[id].is_fixed = false;
 }
 
+void SplitAxis(Plan& plan, NodeId id, int64_t axis, SubAxisId sub_axis) {
+  Division& division = plan[id].division;
+  const Dim& size = ShapeOf(plan[id].result)[axis];
+  if (division.factors.By(sub_axis) != nullptr || size == 1) return;
+  const auto split = division.LayoutOf(kResult).NextSplit(axis, size, plan.mesh(), sub_axis);
+  if (const auto taken = split ? division.Offer(kResult, *split) : std::nullopt) {
+    division.factors.Add(*taken);
+    Spread(plan, std::span(&id, 1), sub_axis);
+  }
+}
+
+// Fixes all that lies between a pool and its attention, so that no KV cache ever travels.
+void FixCache(Plan& plan, NodeId id) {
+  if (mlir::isa_and_present<AttentionOp>(plan[id].op)) return;
+  plan[id].is_fixed = true;
+  for (const Plan::Edge& edge : plan[id].out) FixCache(plan, edge.to);
+}
+
 // Tensor parallelism, as in Megatron-LM. Attention splits by heads, from the KV cache outwards.
 // Then each matmul with a weight that has no split yet splits its columns, and the one that follows
 // it takes that split along its depth. So a pair of matmuls costs one all-reduce.
-void SplitLayers(Plan& plan, SubAxisId sub_axis) {
-  const auto split_axis = [&](NodeId id, int64_t axis) {
-    Division& division = plan[id].division;
-    const Dim& size = ShapeOf(plan[id].result)[axis];
-    if (division.factors.By(sub_axis) != nullptr || size == 1) return;
-    const auto split = division.LayoutOf(kResult).NextSplit(axis, size, plan.mesh(), sub_axis);
-    if (const auto taken = split ? division.Offer(kResult, *split) : std::nullopt) {
-      division.factors.Add(*taken);
-      Spread(plan, std::span(&id, 1), sub_axis);
-    }
-  };
-  for (const NodeId id : plan.ids()) {
-    if (plan[id].op == nullptr && kPoolAttribute.OfArgument(plan.function(), id)) split_axis(id, 1);
+void SplitLayers(Plan& plan) {
+  const auto sub_axes = llvm::seq<SubAxisId>(plan.mesh().sub_axes().size());
+  const auto pools = llvm::filter_to_vector(plan.ids(), [&](NodeId id) {
+    return plan[id].op == nullptr && kPoolAttribute.OfArgument(plan.function(), id);
+  });
+  for (const SubAxisId sub_axis : sub_axes) {
+    for (const NodeId pool : pools) SplitAxis(plan, pool, 1, sub_axis);
   }
-  for (const NodeId id : plan.ids()) {
-    auto dot = mlir::dyn_cast_or_null<DotOp>(plan[id].op);
-    if (dot && plan.Find(SourceOf(dot.getRhs())) == nullptr) split_axis(id, RankOf(dot) - 1);
+  for (const NodeId pool : pools) FixCache(plan, pool);
+  for (const SubAxisId sub_axis : sub_axes) {
+    for (const NodeId id : plan.ids()) {
+      auto dot = mlir::dyn_cast_or_null<DotOp>(plan[id].op);
+      if (dot && plan.Find(SourceOf(dot.getRhs())) == nullptr) {
+        SplitAxis(plan, id, RankOf(dot) - 1, sub_axis);
+      }
+    }
   }
 }
 
@@ -209,9 +226,7 @@ void Propagate(Plan& plan, const Strategy& strategy) {
 
   SpreadAll(plan, seeds);
   for (const SubAxisId sub_axis : SubAxesIn(strategy.batch_sub_axes)) SplitBatch(plan, sub_axis);
-  for (const SubAxisId sub_axis : llvm::seq(plan.mesh().sub_axes().size())) {
-    if (strategy.splits_layers) SplitLayers(plan, sub_axis);
-  }
+  if (strategy.splits_layers) SplitLayers(plan);
   WithWeightsFixed(plan, strategy, [&] { SpreadAll(plan, optimizer_seeds); });
   for (const SubAxisId sub_axis :
        SubAxesIn(strategy.splits_optimizer_state ? strategy.batch_sub_axes : 0)) {

@@ -60,7 +60,7 @@ class QuantizedDotEmitter : public Emitter {
     const Dim count = code.Let(Min(rows_ - first_row_, most_rows_), Min(rows_, most_rows_) + 1);
     if (op_.multiplies_integers()) {
       ForEachTile(code, count,
-                  [&](const Tile& tile, const Dim& row) { MultiplyIntegers(code, tile, row); });
+                  [&](const Tile& tile, const Dim& row) { MultiplyIntegers(code, tile, row, count); });
     } else {
       code.If(
           code.IsNonNegative(kMostRowsInRegisters - count),
@@ -143,12 +143,26 @@ class QuantizedDotEmitter : public Emitter {
                                                                 : std::nullopt;
   }
 
-  void MultiplyIntegers(Code& code, const Tile& tile, const Dim& first) {
+  // While a task's rows go through its panel, each fetches its share of the next one. So memory is
+  // busy all the time, whether there is one row or many.
+  void PrefetchNextPanel(Code& code, const Dim& share, const Dim& done, int64_t rows) {
+    const int64_t lines = CeilDiv(op_.group() * bits_ / 8 * tile_.width(), kCacheLine).constant();
+    const Address codes = AddressByStrides(code, op_.getCodes(), {panel_ + 1, 0, 0, 0});
+    for (int64_t line = 0; line < lines; ++line) {
+      code.Prefetch(code.At(codes, share * (done * lines + rows * line)));
+    }
+  }
+
+  // For the tile at row `first` of the task's `count`.
+  void MultiplyIntegers(Code& code, const Tile& tile, const Dim& first, const Dim& count) {
+    const Dim share = code.Let(CeilDiv(kCacheLine, count), kCacheLine + 1);
     const std::vector<Address> rows = RowStarts(code, first, tile.rows);
     const int64_t group = op_.group();
     const std::optional<double> zero = SharedZero();
     const State totals =
         code.Loop(op_.depth() / group, tile.Zeros(code), [&](const Dim& number, State so_far) {
+          PrefetchNextPanel(code, share, first * (op_.depth() / group) + number * tile.rows, tile.rows);
+          Elements(code, kernel_).Prefetch(op_.getScales(), {panel_ + 1, FloorDiv(number * group, op_.block()), 0});
           const auto in_group = [&](int64_t row, const Dim& byte, ElementType type) {
             const Dim offset = number * StrideAlong(op_.getLhs(), row_shape_.size()) + byte;
             return code.Load({code.At(rows[row], offset).pointer, type}).Spread(tile.lanes);
@@ -195,7 +209,7 @@ class QuantizedDotEmitter : public Emitter {
       for (int64_t v = 0; v < tile.vectors; ++v) {
         for (int64_t step = done; step < done + at_once; step += per_word) {
           const Val words =
-              LoadCodes(code, FloorDiv(depth + step, per_word), v, tile.rows < tile_.rows);
+              LoadCodes(code, FloorDiv(depth + step, per_word), v, /*prefetches=*/false);
           for (int shift = 0; shift < 8; shift += static_cast<int>(bits_)) {
             codes[v].push_back(bits_ == 8 ? words
                                           : (words >> shift) &
