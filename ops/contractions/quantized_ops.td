@@ -21,6 +21,20 @@ def DequantizeOp : TensorOp<"dequantize", [], [kDifferentiable, kShardable]> {
   }];
 }
 
+def RoundBlocksOp : TensorOp<"round_blocks"> {
+  let summary = "Rounds each row of weights to codes of 4 bits, with the scale that fits best";
+  let description = [{
+    A row of n f32, where n is even, becomes n / 2 + 2 bytes: its codes, whose zero point is 8, and
+    their bf16 scale. The operand must be a constant, since only the compiler can evaluate this.
+  }];
+  let arguments = (ins Tensor:$input);
+  let assemblyFormat = Format<"$input">.format;
+  let extraClassDeclaration = [{
+    static constexpr int kZero = 8;
+    static constexpr int64_t kScaleBytes = 2;
+  }];
+}
+
 def QuantizeOp : TensorOp<"quantize"> {
   let summary = "Rounds each row along the last axis to i8, as the left side of a `quantized_dot`";
   let description = [{

@@ -232,3 +232,27 @@ def test_the_folder_of_any_other_model_gives_an_ordinary_bundle(ingot, tmp_path)
     assert bundle == tmp_path / "model.ingot"
     assert ingot.run(bundle, {"x": np.float32([1, 2])})["y"].tolist() == [-1, -2]
     assert ingot.report("inspect", bundle)["files"] == ["tokenizer.json"]
+
+
+def test_int4_is_closer_to_the_weights_than_q4_0(ingot):
+    weights = np.float32(np.random.default_rng(0).standard_t(10, (256, 32)))
+    weights[:3] *= np.float32([[0], [1e-30], [1e30]])
+    text = """func.func @predict() -> !ingot.tensor<u8[256, 18]> {
+      %w = ingot.weight "w" : f32[256, 32]
+      %0 = ingot.round_blocks %w : (f32[256, 32]) -> u8[256, 18]
+      return %0 : !ingot.tensor<u8[256, 18]>
+    }"""
+    graph, stored = ingot.new_path(".mlir"), ingot.new_path(".safetensors")
+    graph.write_text(text)
+    write_safetensors(stored, {"w": weights})
+    blocks = ingot.evaluate(graph, {}, "--weights", stored)["output0"]
+    codes = np.stack([blocks[:, :16] & 15, blocks[:, :16] >> 4], -1).reshape(-1, 32)
+    scales = (blocks[:, 16:].copy().view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+    rounded = (codes - 8.0) * scales
+    assert not rounded[0].any()
+
+    exact = np.float64(weights[1:])
+    peaks = np.take_along_axis(exact, abs(exact).argmax(1)[:, None], 1)
+    of_q4_0 = np.clip(np.round(exact / peaks * -8), -8, 7) / -8
+    assert error_of(rounded[1:] / peaks, exact / peaks) < 0.96 * error_of(of_q4_0, exact / peaks)
+    assert abs(rounded[1:3] / peaks[:2] - exact[:2] / peaks[:2]).max() < 0.15

@@ -44,6 +44,10 @@ struct HoistConstantsPass : impl::HoistConstantsBase<HoistConstantsPass> {
       return op->getNumResults() == 1 && constants.Contains(op->getResult(0));
     };
 
+    for (RoundBlocksOp round : function.getOps<RoundBlocksOp>()) {
+      if (!is_constant(round)) return Fail(AtNodes(BadInput("round_blocks needs a constant"), round));
+    }
+
     // Going backwards, `read` is complete for a value by the time that the walk reaches it.
     llvm::DenseSet<Value> read;
     llvm::SmallVector<Value> hoisted;

@@ -50,28 +50,16 @@ Codes RoundBlocksWithinRange(Value rows, GraphBuilder& graph) {
   return {PackNibbles(Steps(weights, scale) + zero, graph), scale, zero.As(kU8)};
 }
 
-// The codes stand for -8 to 7, so the scale's sign puts a block's largest weight on the longer
-// side. Q4_0 puts it at exactly -8. This tries a few places near that, fits a scale to each set of
-// codes by least squares, and keeps the best, whose squared error is about a tenth less.
 Codes RoundBlocksAroundZero(Value rows, GraphBuilder& graph) {
   const Term weights = InBlocks(rows, kRoundingBlock, graph);
-  const Term low = Extreme(Fn::kMin, weights, graph);
-  const Term high = Extreme(Fn::kMax, weights, graph);
-  const Term peak = NotZero(Select(high > -low, high, low));
-  const Term unit = weights / peak;
-  Term best = peak.Lift(0.0);
-  Term best_fit = best;
-  for (const double place : {-8.2, -7.2, -8.6}) {
-    const Term steps = Clamp((unit * place).Apply(Fn::kRound), -8.0, 7.0);
-    const Term products = OverBlocks(Fn::kAdd, steps * unit, graph);
-    const Term scale = products / NotZero(OverBlocks(Fn::kAdd, steps * steps, graph));
-    const Term fit = scale * products;
-    best = Select(fit <= best_fit, best, scale);
-    best_fit = Max(best_fit, fit);
-  }
-  const Term scale = (best * peak).As(kBF16);
-  return {PackNibbles(Steps(weights, NotZero(scale.Widened())) + 8.0, graph), scale,
-          graph.Scalar(kU8, 8)};
+  auto rounded = graph.create<RoundBlocksOp>(TypeOf(weights), weights);
+  rounded.getResult().setType(*rounded.InferType());
+  const auto byte_of_scale = [&](int64_t which) {
+    return Term(graph, graph.SliceAxis(rounded, 2, kRoundingBlock / 2 + which, 1)).As(kU16);
+  };
+  return {graph.SliceAxis(rounded, 2, 0, kRoundingBlock / 2),
+          graph.Bitcast(byte_of_scale(1) * 256.0 + byte_of_scale(0), kBF16),
+          graph.Scalar(kU8, RoundBlocksOp::kZero)};
 }
 
 }  // namespace ingot
