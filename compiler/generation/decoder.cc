@@ -10,6 +10,9 @@ namespace {
 
 using mlir::func::FuncOp;
 
+// For a model that states no limit.
+constexpr int64_t kUsualContext = 4096;
+
 // The graph for one token, at any position below `context`.
 struct OneToken {
   ImportedModel model;
@@ -46,8 +49,6 @@ Dim Tidy(FuncOp function, const std::vector<std::string>& lengths) {
 }
 
 void AddPasses(mlir::PassManager& passes, const GenerationOptions& options) {
-  passes.addPass(createSimplify());
-  passes.addPass(createFoldPositions());
   passes.addPass(createRecognizeNormalization());
   passes.addPass(createRecognizeGelu());
   passes.addPass(createRecognizeAttention());
@@ -75,14 +76,33 @@ Status Refusal(const ModelFolder& folder, const Status& cause) {
       folder.path, cause.message(), Option("state"));
 }
 
+// A graph may allow fewer than the settings say, as where it looks a position up in a table.
+int64_t PositionsAllowedBy(FuncOp function, const Dim& past) {
+  int64_t allowed = past.range().max + 1;
+  for (GatherOp gather : function.getOps<GatherOp>()) {
+    mlir::Value index = gather.getIndices().front();
+    while (IsView(index.getDefiningOp())) index = index.getDefiningOp()->getOperand(0);
+    auto position = index.getDefiningOp<DimOp>();
+    if (!position) continue;
+    const Dim rows = ShapeOf(gather.getInput())[gather.getAxis()] - (position.getValue()[0] - past);
+    if (rows.is_constant()) allowed = std::min(allowed, rows.constant());
+  }
+  return allowed;
+}
+
 Result<OneToken> ImportOneToken(ModelFile& file, const ModelFolder& folder, ImportOptions options,
                                 int64_t context) {
   const Result<std::vector<std::string>> lengths = FixOneToken(*file.Declared(), context, options);
   if (!lengths.ok()) return Refusal(folder, lengths.status());
   INGOT_ASSIGN_OR_RETURN(ImportedModel model, file.Import(options));
   const Dim past = Tidy(model.inference.predict(), *lengths);
-  // The graph itself may allow less, as where it slices a mask of a fixed size.
-  return OneToken{std::move(model), past, past.range().max + 1};
+  const auto fold = [](mlir::PassManager& passes) {
+    passes.addPass(createSimplify());
+    passes.addPass(createFoldPositions());
+  };
+  INGOT_RETURN_IF_ERROR(RunPasses(*model.inference.module, fold, /*verifies_each_pass=*/false));
+  const int64_t allowed = PositionsAllowedBy(model.inference.predict(), past);
+  return OneToken{std::move(model), past, allowed};
 }
 
 // The first position at which the graph takes another branch than at the start.
@@ -104,15 +124,15 @@ std::optional<int64_t> FirstSwitch(const OneToken& graph) {
 Result<OneToken> ImportWithinContext(ModelFile& file, const ModelFolder& folder,
                                      const DecoderSettings& settings, std::optional<int64_t> asked,
                                      const ImportOptions& options) {
-  if (!settings.context && !asked) {
-    return BadInput(
-        "{} has no config.json that says how many tokens a sequence may have; give that "
-        "with {}",
-        folder.path, Option("context N"));
-  }
-  const int64_t most = std::min(settings.context.value_or(kDefaultDimBound), kDefaultDimBound);
+  const int64_t most =
+      std::min(settings.context.value_or(asked.value_or(kUsualContext)), kDefaultDimBound);
   INGOT_ASSIGN_OR_RETURN(
       OneToken graph, ImportOneToken(file, folder, options, std::min(asked.value_or(most), most)));
+  if (!settings.context && !asked && graph.context == kUsualContext) {
+    graph.model.warnings.push_back(std::format(
+        "no config.json gives the model's context, so it is {} tokens; set another with {}",
+        kUsualContext, Option("context N")));
+  }
   const int64_t unchanged = std::min(FirstSwitch(graph).value_or(graph.context),
                                      settings.rescaled_after.value_or(graph.context));
   const char* reason = "";

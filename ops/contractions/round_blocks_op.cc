@@ -40,8 +40,9 @@ float BestScale(std::span<const double> block) {
       squares[i] += steps * steps;
     }
   }
-  const size_t best = std::ranges::max(llvm::to_vector<kPlaces.size()>(llvm::seq(kPlaces.size())), {},
-                                       [&](size_t i) { return products[i] * products[i] / squares[i]; });
+  const size_t best =
+      std::ranges::max(llvm::to_vector<kPlaces.size()>(llvm::seq(kPlaces.size())), {},
+                       [&](size_t i) { return products[i] * products[i] / squares[i]; });
   return static_cast<float>(peak * products[best] / squares[best]);
 }
 

@@ -1,6 +1,5 @@
 """`ingot compile FOLDER`: generation bundles, called as the engine calls them."""
 
-import dataclasses
 import json
 
 import ingot as api
@@ -11,6 +10,7 @@ import pytest
 from tests.cuda.emulated_bundle import EmulatedBundle
 from tests.support.decoders import Calls, Decoder
 from tests.support.graph import Graph
+from tests.support.tensor_files import safetensors
 
 TEXT = np.random.default_rng(0).integers(3, 300, 330).tolist()
 OTHER = TEXT[::-1]
@@ -161,6 +161,26 @@ def test_the_folder_gives_the_context_and_the_end_tokens(ingot, tmp_path):
     assert "the model allows 1024 tokens" in ingot.compile_refusal(folder, "--context", 1025)
 
 
+def test_without_settings_the_context_is_a_usual_one_within_the_models_tables(ingot, tmp_path):
+    assert generation_of(ingot, Decoder().save(tmp_path / "a", config={}))["context"] == 4096
+    folder = Decoder(is_fused=True, context=500).save(tmp_path / "b", config={})
+    assert generation_of(ingot, folder)["context"] == 500
+
+
+def test_other_weights_are_quantised_as_the_first_were(ingot, tmp_path):
+    first, second = Decoder(), Decoder()
+    second.weights["0.up"] *= -2
+    (tmp_path / "w.safetensors").write_bytes(safetensors(second.weights))
+    bundles = [
+        ingot.compile(each.save(ingot.new_path("")), "--quantize", "int4")
+        for each in (first, second)
+    ]
+    np.testing.assert_array_equal(
+        logits_alone(api.load(bundles[0], weights=tmp_path / "w.safetensors"), TEXT[:9]),
+        logits_alone(api.load(bundles[1]), TEXT[:9]),
+    )
+
+
 def test_the_context_ends_where_longrope_would_change_the_cache(ingot, tmp_path):
     config = {"max_position_embeddings": 1024, "original_max_position_embeddings": 200}
     folder = Decoder().save(tmp_path / "a", config=config | {"rope_scaling": {"type": "longrope"}})
@@ -208,8 +228,7 @@ def test_flags_that_do_not_suit_are_refused(ingot, tmp_path, flags, words):
 
 
 def test_a_folder_that_is_not_in_order_is_refused_with_the_cause(ingot, tmp_path):
-    folder = dataclasses.replace(Decoder(), layers=1).save(tmp_path / "model", config={})
-    assert "--context" in ingot.compile_refusal(folder)
+    folder = Decoder().save(tmp_path / "model")
     assert (
         "config.json"
         in ingot.call("compile", folder, "-o", folder / "config.json", status=2).stderr
@@ -244,7 +263,7 @@ def test_int4_is_closer_to_the_weights_than_q4_0(ingot):
     }"""
     graph, stored = ingot.new_path(".mlir"), ingot.new_path(".safetensors")
     graph.write_text(text)
-    write_safetensors(stored, {"w": weights})
+    stored.write_bytes(safetensors({"w": weights}))
     blocks = ingot.evaluate(graph, {}, "--weights", stored)["output0"]
     codes = np.stack([blocks[:, :16] & 15, blocks[:, :16] >> 4], -1).reshape(-1, 32)
     scales = (blocks[:, 16:].copy().view(np.uint16).astype(np.uint32) << 16).view(np.float32)

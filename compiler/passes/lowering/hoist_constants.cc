@@ -45,7 +45,8 @@ struct HoistConstantsPass : impl::HoistConstantsBase<HoistConstantsPass> {
     };
 
     for (RoundBlocksOp round : function.getOps<RoundBlocksOp>()) {
-      if (!is_constant(round)) return Fail(AtNodes(BadInput("round_blocks needs a constant"), round));
+      if (!is_constant(round))
+        return Fail(AtNodes(BadInput("round_blocks needs a constant"), round));
     }
 
     // Going backwards, `read` is complete for a value by the time that the walk reaches it.

@@ -43,7 +43,8 @@ class ScatterEmitter : public Emitter {
     stretches_ = CeilDiv(Product(inner_), kVectorsPerTask * lanes_);
     for (const auto [axis, size] : llvm::enumerate(lookups_)) {
       const bool is_counted = copied_ == 0 && IsCounted(scatter_, axis);
-      has_vector_of_lookups_ = is_counted && axis + 1 == lookups_.size() && lanes_ == 1 && size != 1;
+      has_vector_of_lookups_ =
+          is_counted && axis + 1 == lookups_.size() && lanes_ == 1 && size != 1;
       across_tasks_.push_back(is_counted && !has_vector_of_lookups_ ? size : 1);
       within_task_.push_back(is_counted ? 1 : size);
     }

@@ -59,8 +59,9 @@ class QuantizedDotEmitter : public Emitter {
     first_row_ = place[0] * most_rows_;
     const Dim count = code.Let(Min(rows_ - first_row_, most_rows_), Min(rows_, most_rows_) + 1);
     if (op_.multiplies_integers()) {
-      ForEachTile(code, count,
-                  [&](const Tile& tile, const Dim& row) { MultiplyIntegers(code, tile, row, count); });
+      ForEachTile(code, count, [&](const Tile& tile, const Dim& row) {
+        MultiplyIntegers(code, tile, row, count);
+      });
     } else {
       code.If(
           code.IsNonNegative(kMostRowsInRegisters - count),
@@ -161,8 +162,10 @@ class QuantizedDotEmitter : public Emitter {
     const std::optional<double> zero = SharedZero();
     const State totals =
         code.Loop(op_.depth() / group, tile.Zeros(code), [&](const Dim& number, State so_far) {
-          PrefetchNextPanel(code, share, first * (op_.depth() / group) + number * tile.rows, tile.rows);
-          Elements(code, kernel_).Prefetch(op_.getScales(), {panel_ + 1, FloorDiv(number * group, op_.block()), 0});
+          PrefetchNextPanel(code, share, first * (op_.depth() / group) + number * tile.rows,
+                            tile.rows);
+          Elements(code, kernel_)
+              .Prefetch(op_.getScales(), {panel_ + 1, FloorDiv(number * group, op_.block()), 0});
           const auto in_group = [&](int64_t row, const Dim& byte, ElementType type) {
             const Dim offset = number * StrideAlong(op_.getLhs(), row_shape_.size()) + byte;
             return code.Load({code.At(rows[row], offset).pointer, type}).Spread(tile.lanes);
