@@ -1,7 +1,7 @@
 // Codes of 4 bits stand for -8 to 7, so a scale's sign can put a block's largest weight on the
 // longer side. llama.cpp's Q4_0 puts it at exactly -8. This tries several places near that, fits a
-// scale to each set of codes by least squares, and keeps the best. Its squared error is about a
-// tenth less.
+// scale to each set of codes by least squares, and keeps the best. Large weights count for more
+// in that fit, since a plain one would shrink them, and a model's results depend on them most.
 
 #include <algorithm>
 #include <array>
@@ -25,19 +25,23 @@ float StepsOf(float number) {
 // It is not finite if any weight is not.
 float BestScale(std::span<const double> block) {
   double peak = 0;
+  double energy = 0;
   for (const double weight : block) {
     if (!std::isfinite(weight)) return NAN;
     if (std::abs(weight) > std::abs(peak)) peak = weight;
+    energy += weight * weight;
   }
   if (peak == 0) return 0;
+  const auto mean = static_cast<float>(energy / peak / peak / static_cast<double>(block.size()));
   std::array<float, kPlaces.size()> products{};
   std::array<float, kPlaces.size()> squares{};
   for (const double weight : block) {
     const auto unit = static_cast<float>(weight * (1 / peak));
+    const float importance = mean + unit * unit;
     for (size_t i = 0; i < kPlaces.size(); ++i) {
       const float steps = StepsOf(unit * kPlaces[i]);
-      products[i] += steps * unit;
-      squares[i] += steps * steps;
+      products[i] += importance * steps * unit;
+      squares[i] += importance * steps * steps;
     }
   }
   const size_t best =

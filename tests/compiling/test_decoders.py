@@ -273,5 +273,5 @@ def test_int4_is_closer_to_the_weights_than_q4_0(ingot):
     exact = np.float64(weights[1:])
     peaks = np.take_along_axis(exact, abs(exact).argmax(1)[:, None], 1)
     of_q4_0 = np.clip(np.round(exact / peaks * -8), -8, 7) / -8
-    assert error_of(rounded[1:] / peaks, exact / peaks) < 0.96 * error_of(of_q4_0, exact / peaks)
+    assert error_of(rounded[1:] / peaks, exact / peaks) < 0.98 * error_of(of_q4_0, exact / peaks)
     assert abs(rounded[1:3] / peaks[:2] - exact[:2] / peaks[:2]).max() < 0.15

@@ -112,7 +112,7 @@ void SplitAxis(Plan& plan, NodeId id, int64_t axis, SubAxisId sub_axis) {
 
 // Fixes all that lies between a pool and its attention, so that no KV cache ever travels.
 void FixCache(Plan& plan, NodeId id) {
-  if (mlir::isa_and_present<AttentionOp>(plan[id].op)) return;
+  if (plan[id].is_fixed || mlir::isa_and_present<AttentionOp>(plan[id].op)) return;
   plan[id].is_fixed = true;
   for (const Plan::Edge& edge : plan[id].out) FixCache(plan, edge.to);
 }
