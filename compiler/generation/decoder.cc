@@ -95,6 +95,7 @@ Result<OneToken> ImportOneToken(ModelFile& file, const ModelFolder& folder, Impo
   const Result<std::vector<std::string>> lengths = FixOneToken(*file.Declared(), context, options);
   if (!lengths.ok()) return Refusal(folder, lengths.status());
   INGOT_ASSIGN_OR_RETURN(ImportedModel model, file.Import(options));
+  model.warnings.clear();  // They speak of dynamic axes that the bundle will not have.
   const Dim past = Tidy(model.inference.predict(), *lengths);
   const auto fold = [](mlir::PassManager& passes) {
     passes.addPass(createSimplify());

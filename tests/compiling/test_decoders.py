@@ -139,6 +139,17 @@ def test_int4_takes_four_and_a_half_bits_and_holds_tied_embeddings_once(ingot):
     assert expected < ingot.report("inspect", bundle)["weight_bytes_per_device"] < 1.03 * expected
 
 
+def test_int4_does_not_lose_the_channels_whose_weights_are_small(load):
+    """Scaling a value's feature up, and its row of the next matrix down, changes no logit."""
+    decoder = Decoder(kv_heads=6)
+    before = error_of(logits_alone(load(decoder, "--quantize", "int4"), TEXT), decoder.logits(TEXT))
+    for layer in range(decoder.layers):
+        decoder.weights[f"{layer}.v"][:, ::4] *= 16
+        decoder.weights[f"{layer}.out"][::4] /= 16
+    after = error_of(logits_alone(load(decoder, "--quantize", "int4"), TEXT), decoder.logits(TEXT))
+    assert after < 1.25 * before
+
+
 def generation_of(ingot, folder, *flags):
     return ingot.report("inspect", ingot.compile(folder, *flags))["generation"]
 

@@ -2,6 +2,7 @@
 
 #include "compiler/passes/lowering/stacked_weights.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/precision/equalize_channels.h"
 #include "compiler/passes/precision/rounding.h"
 #include "compiler/passes/quantized/quantized_matrix.h"
 #include "compiler/passes/rewrite.h"
@@ -75,9 +76,15 @@ struct QuantizeWeightsPass : impl::QuantizeWeightsBase<QuantizeWeightsPass> {
     const bool generates = Generates(function);
     const DotOp head = generates ? HeadOf(function) : DotOp();
     Constants constants;
-    for (DotOp dot : function.getOps<DotOp>()) {
+    const auto dots = llvm::filter_to_vector(function.getOps<DotOp>(), [&](DotOp dot) {
+      return CanRound(dot.getRhs(), 0, constants) &&
+             (generates ? constants.Contains(dot.getRhs()) : ElementOf(dot.getRhs()) == kF32);
+    });
+    if (generates && bits == 4) {
+      EqualizeChannels(llvm::filter_to_vector(dots, [&](DotOp dot) { return dot != head; }));
+    }
+    for (DotOp dot : dots) {
       const Value matrix = dot.getRhs();
-      if (!CanRound(matrix, 0, constants) || (!generates && ElementOf(matrix) != kF32)) continue;
       GraphBuilder graph(dot);
       const int64_t own_bits = dot == head ? 8 : bits.getValue();
       const auto round = own_bits == 8 ? RoundRowsToBytes
