@@ -18,10 +18,20 @@ T = TypeVar("T")
 _MOST_INLINE_BYTES = 32 << 10
 
 
+def give_way_to_the_loop() -> None:
+    """Lowers the priority of this thread, and of all that it starts.
+
+    Models keep all cores busy. At an equal priority the event loop would fall behind under
+    overload, just when it has to refuse requests and answer health checks.
+    """
+    os.nice(10)
+
+
 def _start_helper() -> None:
     """The helper outlasts a signal to its process group, for the drain, but not the server."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
+    give_way_to_the_loop()
     server = multiprocessing.parent_process()
     assert server is not None
 

@@ -13,6 +13,7 @@ import sys
 import uvicorn
 
 from .._errors import BadInputError
+from .garbage import collect_when_quiet
 from .http.access import KeyHolders, LocalPrograms, is_loopback
 from .http.application import Application
 from .http.connections import Connection
@@ -96,7 +97,9 @@ def _announce(listener: socket.socket, models: Models, options: Options) -> None
 
 
 async def _run(server: uvicorn.Server, listener: socket.socket, models: Models) -> None:
+    collector = asyncio.create_task(collect_when_quiet(server.server_state.connections))
     await server.serve([listener])
+    collector.cancel()
     for request in server.server_state.tasks:  # Those that a second Ctrl-C has not waited for.
         request.cancel()
     for model in models.values():
@@ -122,7 +125,7 @@ def serve(options: Options) -> None:
         models[bundle.stem] = ServedModel(bundle, options)
     sys.setswitchinterval(_SWITCH_SECONDS)
     gc.collect()
-    gc.freeze()  # A full collection then takes a few milliseconds.
+    gc.freeze()  # Later collections pass over all that exists by now.
     # uvicorn raises the signal again after the drain, which would end the process with it.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, server.handle_exit)

@@ -10,7 +10,7 @@ from ..errors import RequestError
 Headers = dict[bytes, bytes]
 
 # An orchestrator's probes carry no key, and these tell them only that the server is up.
-_PUBLIC_PATHS = {"/health", "/v2/health/live", "/v2/health/ready"}
+HEALTH_PATHS = {"/health", "/v2/health/live", "/v2/health/ready"}
 _HOST = re.compile(r"(?:\[(?P<v6>[^\]]+)\]|(?P<name>[^:]+))(?::\d*)?")
 
 
@@ -27,7 +27,7 @@ class KeyHolders:
         self._digest = hashlib.sha256(key).digest()
 
     def check(self, path: str, headers: Headers) -> None:
-        if path in _PUBLIC_PATHS:
+        if path in HEALTH_PATHS:
             return
         scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
         is_right = hmac.compare_digest(hashlib.sha256(key.strip()).digest(), self._digest)

@@ -18,7 +18,8 @@ from .. import metrics
 from ..errors import RequestError, from_ingot, quoted
 from ..offload import Offload
 from ..options import Options
-from .access import KeyHolders, LocalPrograms
+from ..pacing import take_turn
+from .access import HEALTH_PATHS, KeyHolders, LocalPrograms
 from .bodies import BodyReader, Budget, ClientLeftError, Share
 from .responses import error_object, error_response, to_event
 
@@ -118,6 +119,8 @@ class Application:
         scope["state"] |= {"model": "", "is_repeatable": True}
         exchange = _Exchange(scope, receive, send, self._budget)
         try:
+            if scope["path"] not in HEALTH_PATHS:
+                await take_turn()
             headers = dict(scope["headers"])
             self._access.check(scope["path"], headers)
             scope["state"]["body"] = await self._bodies.read(headers, receive, exchange.share)

@@ -28,7 +28,8 @@ class Connection(H11Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         metrics.CONNECTIONS.dec()
         self._timer.cancel()
-        super().connection_lost(exc)
+        # After an error uvicorn would keep its timer, and leave the transport in a cycle.
+        super().connection_lost(None)
 
     def on_response_complete(self) -> None:
         self._restart_wait()

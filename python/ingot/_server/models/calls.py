@@ -12,6 +12,7 @@ from ... import Cancellation, Context, Model
 from .. import metrics
 from ..errors import bad_request, overloaded, quoted
 from ..options import Options
+from .batching import Runner
 
 Tensors = dict[str, NDArray[Any]]
 
@@ -42,9 +43,8 @@ def _prepared(inputs: Tensors) -> Tensors:
 
 
 class StatelessCalls:
-    def __init__(self, name: str, model: Model, batch_sizes: range) -> None:
+    def __init__(self, name: str, batch_sizes: range) -> None:
         """`batch_sizes` are those that joining may start from and lead to."""
-        self._model = model
         self._batch_sizes = batch_sizes
         self._samples = metrics.BATCH_SAMPLES.labels(name)
 
@@ -67,15 +67,17 @@ class StatelessCalls:
                 total += count
         return chosen
 
-    def run(self, batch: Sequence[Call], cancellation: Cancellation) -> Sequence[Tensors]:
+    def run(
+        self, batch: Sequence[Call], runner: Runner, cancellation: Cancellation
+    ) -> Sequence[Tensors]:
         if len(batch) == 1:
-            outputs = self._model.run(_prepared(batch[0].inputs), cancellation=cancellation)
+            outputs = runner.run(_prepared(batch[0].inputs), cancellation=cancellation)
             self._samples.observe(self._count_samples(batch[0]) or 1)
             return [outputs]
         inputs = {
             name: np.concatenate([call.inputs[name] for call in batch]) for name in batch[0].inputs
         }
-        outputs = self._model.run(_prepared(inputs), cancellation=cancellation)
+        outputs = runner.run(_prepared(inputs), cancellation=cancellation)
         ends = np.cumsum([self._count_samples(call) or 0 for call in batch])
         self._samples.observe(int(ends[-1]))
         # Copies, so that one slow reader does not keep the whole batch in memory.
@@ -101,11 +103,13 @@ class StatefulCalls:
     def choose(self, waiting: Sequence[Call]) -> Sequence[int]:
         return [0]
 
-    def run(self, batch: Sequence[Call], cancellation: Cancellation) -> Sequence[Tensors]:
+    def run(
+        self, batch: Sequence[Call], runner: Runner, cancellation: Cancellation
+    ) -> Sequence[Tensors]:
         inputs, step = _prepared(batch[0].inputs), batch[0].step
         if step is None:
-            self._model.reset_state()
-            return [self._model.run(inputs, cancellation=cancellation)]
+            runner.reset_state()
+            return [runner.run(inputs, cancellation=cancellation)]
         context = self._start(step.id) if step.starts else self._find(step.id)
         outputs = context.run(inputs, cancellation=cancellation)
         self._open.pop(step.id, None)

@@ -12,6 +12,7 @@ from ... import Generation, Generator, Request
 from ..._generation.request import join
 from .. import metrics
 from ..errors import RequestError
+from ..pacing import take_turn
 from . import prompts
 
 # The keywords of `Generator.submit`.
@@ -42,7 +43,8 @@ class Choices(contextlib.AbstractContextManager["Choices"]):
         loop, news = self._loop, self._news
 
         def notify() -> None:
-            loop.call_soon_threadsafe(news.set)
+            if not news.is_set():
+                loop.call_soon_threadsafe(news.set)
 
         for ids in [self._encode(prompt) for prompt in given]:
             for copy in range(copies):
@@ -58,6 +60,7 @@ class Choices(contextlib.AbstractContextManager["Choices"]):
         unstarted = set(unfinished)
         while unfinished:
             await self._news.wait()
+            await take_turn()
             self._news.clear()
             for number, request in list(unfinished.items()):
                 piece = request.read()

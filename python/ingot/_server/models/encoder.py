@@ -12,13 +12,14 @@ from .. import metrics
 from ..errors import bad_request
 from ..options import Options
 from . import prompts
+from .batching import Runner
 from .pooling import Vectors, find_pooling
 
 _INPUTS = ("input_ids", "attention_mask", "token_type_ids", "position_ids")
 _INTEGERS = {"i64": np.int64, "i32": np.int32}
-# Each call reads all weights, which takes about as long as this many tokens do. A text joins a
-# batch if the padding that comes of it costs less.
-_TOKENS_A_CALL = 16
+# A text joins a batch if that adds no more padding than this many tokens, which is about what a
+# call of its own would cost.
+_TOKENS_A_CALL = 4
 # A larger batch is no faster for each token, and its activations leave the cache.
 _MOST_BATCH_TOKENS = 2048
 
@@ -94,8 +95,10 @@ class Encoder:
                 longest = length
         return chosen
 
-    def run(self, batch: Sequence[Text], cancellation: Cancellation) -> Sequence[Vectors]:
-        vectors = self._embed(batch, max(len(text.ids) for text in batch), cancellation)
+    def run(
+        self, batch: Sequence[Text], runner: Runner, cancellation: Cancellation
+    ) -> Sequence[Vectors]:
+        vectors = self._embed(batch, max(len(text.ids) for text in batch), runner, cancellation)
         self._samples.observe(len(batch))
         return vectors
 
@@ -113,7 +116,11 @@ class Encoder:
         return Text(ids, np.zeros_like(ids))
 
     def _embed(
-        self, texts: Sequence[Text], length: int, cancellation: Cancellation | None = None
+        self,
+        texts: Sequence[Text],
+        length: int,
+        runner: Runner,
+        cancellation: Cancellation | None = None,
     ) -> list[Vectors]:
         # A bundle may have been compiled for more rows, or longer ones.
         rows = [*texts, *[texts[0]] * (self._rows[0] - len(texts))]
@@ -128,17 +135,15 @@ class Encoder:
             port.name: arrays[_INPUTS.index(port.name)].astype(_INTEGERS[port.type], copy=False)
             for port in self._model.inputs
         }
-        output = self._model.run(inputs, cancellation=cancellation)[self._pooling.output]
+        output = runner.run(inputs, cancellation=cancellation)[self._pooling.output]
         return [self._pooling.apply(output[row], len(text.ids)) for row, text in enumerate(texts)]
 
     def _ignores_padding(self) -> bool:
         """An attention mask is no promise of that: a convolution, for one, reads past it."""
         probe = [Text(np.array([2, 3, 4]), np.array([0, 0, 0]))]
         try:
-            (alone,), (padded,) = (
-                self._embed(probe, 3),
-                self._embed(probe, min(8, self._most_tokens)),
-            )
+            (alone,) = self._embed(probe, 3, self._model)
+            (padded,) = self._embed(probe, min(8, self._most_tokens), self._model)
         except (BadInputError, ValueError):
             return False
         return self._has_mask and bool(np.abs(alone - padded).max() <= 1e-4 * np.abs(alone).max())

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ... import BadInputError, Generator, Model, _command, load
+from ... import BadInputError, Context, Generator, Model, _command, load
 from .. import metrics
 from ..options import Options
 from .batching import Batcher
@@ -28,6 +28,16 @@ def _joinable_sizes(model: Model, sizes: dict[str, list[range]], most: int) -> r
         return range(0)
     batches = [range(1, most + 1), *(axes[0] for axes in sizes.values())]
     return range(max(each.start for each in batches), min(each.stop for each in batches))
+
+
+def _start_batcher(model: Model, threads: int) -> Batcher:
+    if model.states:
+        return Batcher([model])
+    at_once, cores = model._native.concurrency(threads), model._native.concurrency(1)
+    # Contexts of their own would repeat one another's random numbers, which this proof rules out.
+    if model.has_independent_samples and threads == 0 and at_once == 1 and cores > 1:
+        return Batcher([Context(model, threads=1) for _ in range(cores)], whole=model)
+    return Batcher([model] * at_once)
 
 
 class Decoder:
@@ -58,12 +68,9 @@ class Predictor:
     def __init__(self, bundle: Path, model: Model, options: Options) -> None:
         self.model = model
         sizes = _input_sizes(bundle, model)
+        joinable = _joinable_sizes(model, sizes, options.max_batch)
         self.calls = (
-            StatefulCalls(model, options)
-            if model.states
-            else StatelessCalls(
-                bundle.stem, model, _joinable_sizes(model, sizes, options.max_batch)
-            )
+            StatefulCalls(model, options) if model.states else StatelessCalls(bundle.stem, joinable)
         )
         self.encoder: Encoder | None = None
         self.why_no_embeddings = ""
@@ -71,7 +78,7 @@ class Predictor:
             self.encoder = Encoder(bundle.stem, model, sizes, options)
         except BadInputError as reason:
             self.why_no_embeddings = str(reason)
-        self.batcher = Batcher(1 if model.states else model._native.concurrency(options.threads))
+        self.batcher = _start_batcher(model, options.threads)
 
     def describe(self) -> str:
         joins = self.model.has_independent_samples

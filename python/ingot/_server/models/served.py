@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import logging
 import time
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from pathlib import Path
 from ... import DeadlineError
 from .. import metrics
 from ..errors import RequestError, bad_request, overloaded, quoted
+from ..offload import give_way_to_the_loop
 from ..options import Options
 from .loaded import Decoder, Predictor, load_bundle
 
@@ -27,8 +27,10 @@ class ServedModel:
         self.created = int(time.time())
         self._bundle = bundle
         self._options = options
-        self._loaded: Decoder | Predictor | None = load_bundle(bundle, options)
-        self._loader = ThreadPoolExecutor(1, "ingot-loader")
+        # All of the model's threads and ranks descend from this one, and inherit its priority.
+        self._loader = ThreadPoolExecutor(1, "ingot-loader", give_way_to_the_loop)
+        self._loaded: Decoder | Predictor | None
+        self._loaded = self._loader.submit(load_bundle, bundle, options).result()
         self._recovery: asyncio.Task[None] | None = None
         self._trouble = ""
         self._unfinished = 0
@@ -78,7 +80,6 @@ class ServedModel:
         loop = asyncio.get_running_loop()
         await loop.run_in_executor(self._loader, broken.close)
         del broken
-        gc.collect()  # The errors of its requests refer to it, and it may hold much memory.
         pause = _FIRST_RETRY_SECONDS
         while self._loaded is None:
             try:
