@@ -16,7 +16,7 @@ from bench.harness.report import Report, share_spread, spread, table
 _STEPS = 63  # Of decoding, after the token that reading a prompt gives.
 _ALLOWANCE = 100e6  # Of resident memory, beyond the weights and the KV cache.
 # What `--quantize int4 --kv-cache f16` takes for each number.
-_LAYER_BYTES, _HEAD_BYTES, _CACHE_BYTES = 4.5 / 8, 8.5 / 8, 2
+_LAYER_BYTES, _HEAD_BYTES, _CACHE_BYTES = 4.5 / 8, 1, 2
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,7 @@ class Ingot:
         """`layout` is what `ingot inspect` says of the bundle's KV cache."""
         self._model = ingot.load(path, threads=threads)
         self._layout = layout
-        block_bytes = layout["block_tokens"] * layout["cache_bytes_per_token"]
-        cache_bytes = sequences * self._blocks(tokens) * block_bytes
+        cache_bytes = sequences * self._blocks(tokens) * layout["block_bytes"]
         self._generator = ingot.Generator(self._model, threads, cache_bytes, speculation=0)
         self._sequences: list[list[int]] = []
 
