@@ -38,6 +38,7 @@ float BestScale(std::span<const double> block) {
   for (const double weight : block) {
     const auto unit = static_cast<float>(weight * (1 / peak));
     const float importance = mean + unit * unit;
+#pragma clang loop vectorize(enable) unroll(disable)
     for (size_t i = 0; i < kPlaces.size(); ++i) {
       const float steps = StepsOf(unit * kPlaces[i]);
       products[i] += importance * steps * unit;

@@ -12,6 +12,8 @@ using enum ElementType;
 
 // On every target, since the integers change places within so many.
 constexpr int64_t kLanes = 16;
+// So many get their scales before any is rounded, so that none waits for its own.
+constexpr int64_t kGroupsAtOnce = 16;
 
 class QuantizeEmitter : public Emitter {
  public:
@@ -24,7 +26,7 @@ class QuantizeEmitter : public Emitter {
 
   Launch launch() const override {
     return {.tasks = Product(rows_),
-            .scratch_bytes = length_ * ByteSize(kF32),
+            .scratch_bytes = kGroupsAtOnce * length_ * ByteSize(kF32),
             .cycles =
                 Product(groups_) * (length_ / kLanes * (8 + PointwiseInstructions(kernel_)) + 20)};
   }
@@ -32,16 +34,29 @@ class QuantizeEmitter : public Emitter {
   void EmitTask(Code& code, const Dim& task) override {
     const Index row = code.Split(task, rows_);
     const Dims last = groups_.subspan(rows_.size());
-    code.Loop(Product(last), [&](const Dim& number) {
-      const Address result = code.Buffer(kernel_.getNumOperands(), kI8);
-      EmitGroup(code, Join({row, Delinearize(number, last)}),
-                code.At(result, (task * Product(last) + number) * ShapeOf(op_).back()));
+    const Dim groups = Product(last);
+    code.Loop(CeilDiv(groups, kGroupsAtOnce), [&](const Dim& batch) {
+      const Dim count = Min(groups - batch * kGroupsAtOnce, kGroupsAtOnce);
+      const auto kept = [&](const Dim& i) { return code.At(code.Scratch(0, kF32), i * length_); };
+      const auto result = [&](const Dim& i) {
+        const Dim group = task * groups + batch * kGroupsAtOnce + i;
+        return code.At(code.Buffer(kernel_.getNumOperands(), kI8), group * ShapeOf(op_).back());
+      };
+      code.Loop(count, [&](const Dim& i) {
+        const Dim number = code.Let(batch * kGroupsAtOnce + i, groups);
+        FindScale(code, Join({row, Delinearize(number, last)}), kept(i), result(i));
+      });
+      code.Loop(count, [&](const Dim& i) { Round(code, kept(i), result(i)); });
     });
   }
 
  private:
-  void EmitGroup(Code& code, const Index& group, Address result) {
-    const Address kept = code.Scratch(0, kF32);
+  Address ScaleIn(Code& code, Address result) const {
+    return {code.At(result, length_).pointer, kF32};
+  }
+
+  // Leaves the group's floats in `kept`.
+  void FindScale(Code& code, const Index& group, Address kept, Address result) {
     // As integers, magnitudes are in order, and NaN is the greatest.
     const Val none = code.Integer(0, kI32).Spread(kLanes);
     const Val largest =
@@ -51,8 +66,13 @@ class QuantizeEmitter : public Emitter {
           code.Store(code.At(kept, lanes.first), x);
           return State{AtLeast(so_far[0], Abs(x).Reinterpret())};
         })[0];
-    const Val scale = FoldLanes(largest, AtLeast).Reinterpret() / code.Number(kF32, 127);
+    code.Store(ScaleIn(code, result),
+               FoldLanes(largest, AtLeast).Reinterpret() / code.Number(kF32, 127));
+  }
 
+  void Round(Code& code, Address kept, Address result) {
+    const Val scale = code.Load(ScaleIn(code, result));
+    const Val none = code.Integer(0, kI32).Spread(kLanes);
     const auto order = llvm::map_to_vector(llvm::seq(kLanes), [&](int64_t place) {
       return QuantizeOp::ElementAt(place, static_cast<int64_t>(op_.getBits()));
     });
@@ -64,7 +84,6 @@ class QuantizeEmitter : public Emitter {
           code.Store(code.At(result, lanes.first), Shuffle(integers, integers, order));
           return State{so_far[0] + EmitCast(code, integers, kI8, kI32)};
         })[0];
-    code.Store({code.At(result, length_).pointer, kF32}, scale);
     code.Store({code.At(result, length_ + ByteSize(kF32)).pointer, kI32},
                FoldLanes(sums, std::plus()));
   }

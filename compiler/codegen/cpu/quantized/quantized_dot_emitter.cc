@@ -59,24 +59,29 @@ class QuantizedDotEmitter : public Emitter {
     first_row_ = place[0] * most_rows_;
     const Dim count = code.Let(Min(rows_ - first_row_, most_rows_), Min(rows_, most_rows_) + 1);
     if (op_.multiplies_integers()) {
-      ForEachTile(code, count, [&](const Tile& tile, const Dim& row) {
+      // A tile's results are on their way to memory while the next is computed.
+      return ForEachTile(code, count, [&](const Tile& tile, const Dim& row) {
         MultiplyIntegers(code, tile, row, count);
+        FinishRows(code, row, tile.rows);
       });
-    } else {
-      code.If(
-          code.IsNonNegative(kMostRowsInRegisters - count),
-          [&] {
-            return code.Loop(count, [&](const Dim& row) { MultiplyInRegisters(code, row); }),
-                   State();
-          },
-          [&] { return MultiplyWidened(code, count), State(); });
     }
+    code.If(
+        code.IsNonNegative(kMostRowsInRegisters - count),
+        [&] {
+          return code.Loop(count, [&](const Dim& row) { MultiplyInRegisters(code, row); }), State();
+        },
+        [&] { return MultiplyWidened(code, count), State(); });
+    FinishRows(code, 0, count);
+  }
+
+ private:
+  void FinishRows(Code& code, const Dim& top, const Dim& count) {
     const Dim columns = ShapeOf(op_).back();
     const Dim first = panel_ * tile_.width();
     code.Loop(count, [&](const Dim& i) {
-      const Index row = RowIndex(code, i);
+      const Index row = RowIndex(code, top + i);
       code.VectorLoop(Min(columns - first, tile_.width()), tile_.lanes, [&](Lanes lanes) {
-        const Val sums = code.Load(code.At(Sums(code, i), lanes.first), lanes.count);
+        const Val sums = code.Load(code.At(Sums(code, top + i), lanes.first), lanes.count);
         lanes.first = first + lanes.first;
         Elements elements(code, kernel_, lanes, columns);
         elements.Finish(op_, Join({row, Index{elements.position()}}), sums);
@@ -84,7 +89,6 @@ class QuantizedDotEmitter : public Emitter {
     });
   }
 
- private:
   // Covers `count` rows with whole tiles, then pairs, and then a single row.
   void ForEachTile(Code& code, const Dim& count,
                    llvm::function_ref<void(const Tile&, const Dim& row)> body) const {
@@ -144,26 +148,26 @@ class QuantizedDotEmitter : public Emitter {
                                                                 : std::nullopt;
   }
 
-  // While a task's rows go through its panel, each fetches its share of the next one. So memory is
-  // busy all the time, whether there is one row or many.
-  void PrefetchNextPanel(Code& code, const Dim& share, const Dim& done, int64_t rows) {
-    const int64_t lines = CeilDiv(op_.group() * bits_ / 8 * tile_.width(), kCacheLine).constant();
+  // While a task's rows go through its panel, they fetch the next one, at the pace at which they
+  // get `done` with their groups. So memory is busy all the time, whether there is one row or many.
+  void PrefetchNextPanel(Code& code, const Dim& done, const Dim& bytes_for_each) {
     const Address codes = AddressByStrides(code, op_.getCodes(), {panel_ + 1, 0, 0, 0});
-    for (int64_t line = 0; line < lines; ++line) {
-      code.Prefetch(code.At(codes, share * (done * lines + rows * line)));
-    }
+    const Address next = code.At(codes, done * bytes_for_each);
+    for (int64_t byte = 0; byte < GroupBytes(); byte += kCacheLine)
+      code.Prefetch(code.At(next, byte));
   }
+
+  int64_t GroupBytes() { return op_.group() * bits_ / 8 * tile_.width(); }
 
   // For the tile at row `first` of the task's `count`.
   void MultiplyIntegers(Code& code, const Tile& tile, const Dim& first, const Dim& count) {
-    const Dim share = code.Let(CeilDiv(kCacheLine, count), kCacheLine + 1);
+    const Dim share = code.Let(CeilDiv(GroupBytes(), count), GroupBytes() + 1);
     const std::vector<Address> rows = RowStarts(code, first, tile.rows);
     const int64_t group = op_.group();
     const std::optional<double> zero = SharedZero();
     const State totals =
         code.Loop(op_.depth() / group, tile.Zeros(code), [&](const Dim& number, State so_far) {
-          PrefetchNextPanel(code, share, first * (op_.depth() / group) + number * tile.rows,
-                            tile.rows);
+          PrefetchNextPanel(code, first * (op_.depth() / group) + number * tile.rows, share);
           Elements(code, kernel_)
               .Prefetch(op_.getScales(), {panel_ + 1, FloorDiv(number * group, op_.block()), 0});
           const auto in_group = [&](int64_t row, const Dim& byte, ElementType type) {
