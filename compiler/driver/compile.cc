@@ -175,6 +175,11 @@ class Compilation {
 
   Result<std::vector<Graph>> EntryPointsOf(ImportedModel& model, manifest::Manifest& manifest) {
     report_.warnings = model.warnings;
+    if (options_.folder && options_.folder->files.contains("generation_config.json") &&
+        !report_.generation && !options_.training && options_.import.states.empty()) {
+      report_.note =
+          "the model has no KV cache; to generate, export it as text-generation-with-past";
+    }
     if (!model.training) {
       std::vector<Graph> graphs;
       graphs.push_back(std::move(model.inference));

@@ -7,6 +7,7 @@
 
 #include "base/files/file.h"
 #include "base/text/join.h"
+#include "base/text/printable.h"
 #include "formats/file_kind.h"
 
 namespace ingot {
@@ -24,9 +25,20 @@ constexpr std::array kKeptFiles = {
 constexpr std::array kModelFolders = {"", "onnx"};
 constexpr std::array kModelNames = {"model.onnx", "decoder_model_merged.onnx"};
 
+constexpr size_t kLongestCause = 160;
+
 bool Exists(const fs::path& path) {
   std::error_code error;
   return fs::exists(fs::symlink_status(path, error));
+}
+
+nlohmann::json ParseAsPythonWrites(std::string text) {
+  for (const std::string_view word : {"Infinity", "NaN"}) {
+    for (size_t at = 0; (at = text.find(word, at)) != std::string::npos;) {
+      text.replace(at, word.size(), std::format("{:<{}}", '0', word.size()));
+    }
+  }
+  return nlohmann::json::parse(text);
 }
 
 // Windows's editors add a byte-order mark, which the readers of these files do not expect.
@@ -39,8 +51,12 @@ Status Keep(const std::string& name, ModelFolder& folder) {
   if (KindOfFile(text) == FileKind::kGitLfsPointer) {
     return BadInput("{} is only a Git LFS pointer; run `git lfs pull`", path.string());
   }
-  if (name.ends_with(".json") && !nlohmann::json::accept(text)) {
-    return BadInput("{} is not valid JSON in UTF-8; download or export it again", path.string());
+  try {
+    if (name.ends_with(".json")) ParseAsPythonWrites(text);
+  } catch (const nlohmann::json::exception& error) {
+    const std::string_view cause = error.what();
+    return BadInput("{} is not valid JSON: {}", path.string(),
+                    Printable(cause.substr(cause.find(' ') + 1, kLongestCause)));
   }
   folder.files[name] = std::move(text);
   return {};
@@ -48,8 +64,7 @@ Status Keep(const std::string& name, ModelFolder& folder) {
 
 // Sentence Transformers lists the steps after the model, each with its settings in a folder.
 Status KeepModules(ModelFolder& folder) {
-  if (!folder.files.contains("modules.json")) return {};
-  for (const nlohmann::json& module : nlohmann::json::parse(folder.files.at("modules.json"))) {
+  for (const nlohmann::json& module : folder.Settings("modules.json")) {
     if (!module.contains("path") || !module["path"].is_string()) continue;
     const fs::path path = module["path"].get<std::string>();
     if (!path.empty() && path == path.filename() && path != "..") {
@@ -78,6 +93,10 @@ Result<ModelFolder> ModelFolder::Read(const std::string& path) {
   for (const char* name : kKeptFiles) INGOT_RETURN_IF_ERROR(Keep(name, folder));
   INGOT_RETURN_IF_ERROR(KeepModules(folder));
   return folder;
+}
+
+nlohmann::json ModelFolder::Settings(const std::string& name) const {
+  return files.contains(name) ? ParseAsPythonWrites(files.at(name)) : nlohmann::json();
 }
 
 Result<std::string> FindModelIn(const std::string& folder) {

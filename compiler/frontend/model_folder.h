@@ -4,6 +4,7 @@
 #define INGOT_COMPILER_FRONTEND_MODEL_FOLDER_H_
 
 #include <map>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 
 #include "base/status.h"
@@ -12,6 +13,9 @@ namespace ingot {
 
 struct ModelFolder {
   static Result<ModelFolder> Read(const std::string& path);
+
+  // One of the .json files, or null if there is none. Numbers that are not finite become 0.
+  nlohmann::json Settings(const std::string& name) const;
 
   std::string path;
   // What a bundle keeps of it, by their names within the folder. Each .json file is valid.

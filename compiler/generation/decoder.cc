@@ -173,6 +173,9 @@ Result<ImportedModel> ImportDecoder(ModelFile& file, const ModelFolder& folder,
     model.warnings.push_back(
         "the folder names no end token, so only a limit or a stop ends a text");
   }
+  if (!folder.files.contains("tokenizer.json")) {
+    model.warnings.emplace_back("the folder has no tokenizer.json, so prompts must be token ids");
+  }
   model.sizes = {};
   return std::move(model);
 }

@@ -78,6 +78,12 @@ Result<std::vector<std::string>> FixOneToken(const Declaration& model, int64_t c
   options.states = FindCachePairs(model);
   std::vector<std::string> lengths;
   for (const StatePattern& pair : options.states) {
+    const std::string& before = Find(model.inputs, pair.input)->type;
+    const std::string& after = Find(model.outputs, pair.output)->type;
+    if (!after.empty() && after != before) {
+      return BadInput("'{}' is a {}, and comes back as a {}; export the model in f32", pair.input,
+                      before, after);
+    }
     INGOT_ASSIGN_OR_RETURN(lengths.emplace_back(),
                            FixCache(*Find(model.inputs, pair.input), context, options));
   }

@@ -14,10 +14,6 @@ const Json& Member(const Json& object, const char* key) {
   return object.contains(key) ? object[key] : kNull;
 }
 
-Json Parse(const ModelFolder& folder, const char* name) {
-  return folder.files.contains(name) ? Json::parse(folder.files.at(name)) : Json();
-}
-
 std::optional<int64_t> FirstCount(const Json& object, std::initializer_list<const char*> keys) {
   for (const char* key : keys) {
     const Json& value = Member(object, key);
@@ -46,11 +42,11 @@ void AddTokens(const Json& value, std::set<int64_t>& tokens) {
 
 // A chat model ends its turn with its tokenizer's end token, which its configuration may not list.
 void AddEndOfTokenizer(const ModelFolder& folder, std::set<int64_t>& tokens) {
-  const Json settings = Parse(folder, "tokenizer_config.json");
+  const Json settings = folder.Settings("tokenizer_config.json");
   const Json& end = Member(settings, "eos_token");
   const Json& text = end.is_object() ? Member(end, "content") : end;
   if (!text.is_string()) return;
-  const Json tokenizer = Parse(folder, "tokenizer.json");
+  const Json tokenizer = folder.Settings("tokenizer.json");
   for (const Json& added : Member(tokenizer, "added_tokens")) {
     if (Member(added, "content") == text) AddTokens(Member(added, "id"), tokens);
   }
@@ -59,13 +55,13 @@ void AddEndOfTokenizer(const ModelFolder& folder, std::set<int64_t>& tokens) {
 }  // namespace
 
 DecoderSettings DecoderSettings::Of(const ModelFolder& folder) {
-  const Json whole = Parse(folder, "config.json");
+  const Json whole = folder.Settings("config.json");
   const Json& config = whole.contains("text_config") ? whole["text_config"] : whole;
-  const Json genai = Parse(folder, "genai_config.json");
+  const Json genai = folder.Settings("genai_config.json");
   const Json& of_builder = Member(genai, "model");
 
   std::set<int64_t> ends;
-  for (const Json& source : {Parse(folder, "generation_config.json"), of_builder, config}) {
+  for (const Json& source : {folder.Settings("generation_config.json"), of_builder, config}) {
     if (ends.empty()) AddTokens(Member(source, "eos_token_id"), ends);
   }
   AddEndOfTokenizer(folder, ends);

@@ -6,6 +6,7 @@ import functools
 import itertools
 import math
 import numbers
+import os
 from typing import Any, NamedTuple
 
 from . import _native
@@ -282,6 +283,10 @@ def load(
         tls_ca: An authority by which to check rank 0, which then needs `tls_cert` and `tls_key`.
     """
     seed = _checked_seed(seed)
+    if isinstance(bundle, str | os.PathLike) and os.path.isdir(bundle):
+        raise BadInputError(
+            f"{os.fspath(bundle)} is a directory; make a bundle of it with `ingot compile`"
+        )
     job = {
         "coordinator": coordinator,
         "timeout": _duration("timeout", timeout),

@@ -82,6 +82,23 @@ def test_each_form_stays_close_and_does_not_depend_on_the_batch(load, flags, lea
     np.testing.assert_array_equal(logits_in_company(model, TEXT), alone)
 
 
+def test_scores_may_have_another_type_than_the_values(load):
+    decoder = Decoder(has_half_scores=True)
+    assert error_of(logits_alone(load(decoder), TEXT), decoder.logits(TEXT)) < 5e-3
+
+
+@pytest.mark.parametrize(("bits", "most"), [("int8", 8e-2), ("int4", 0.45)])
+def test_widths_that_are_no_multiple_of_a_block_are_quantised_too(load, bits, most):
+    decoder = Decoder(heads=5, kv_heads=1, head_size=18)
+    logits = logits_alone(load(decoder, "--quantize", bits), TEXT)
+    assert 1e-3 < error_of(logits, decoder.logits(TEXT)) < most
+
+
+def test_bench_times_a_call_for_one_token(ingot, tmp_path):
+    report = ingot.report("bench", ingot.compile(Decoder().save(tmp_path / "model")), "--runs", 1)
+    assert report["dimensions"]["tokens"] == 1
+
+
 def test_a_call_may_want_no_logits(load):
     model, calls = load(Decoder()), Calls()
     assert model.run(calls.inputs([], text=TEXT[:100]))["logits"].shape == (0, 300)
@@ -157,7 +174,7 @@ def generation_of(ingot, folder, *flags):
 def test_the_folder_gives_the_context_and_the_end_tokens(ingot, tmp_path):
     folder = Decoder().save(
         tmp_path / "model",
-        generation_config={"eos_token_id": [7, 9, 1000]},
+        generation_config={"eos_token_id": [7, 9, 1000], "limit": -np.inf},
         tokenizer_config={"eos_token": {"content": "<end>"}},
         tokenizer={
             "added_tokens": [{"id": 4, "content": "<other>"}, {"id": 5, "content": "<end>"}]
@@ -245,7 +262,9 @@ def test_a_folder_that_is_not_in_order_is_refused_with_the_cause(ingot, tmp_path
         in ingot.call("compile", folder, "-o", folder / "config.json", status=2).stderr
     )
     (folder / "tokenizer.json").write_text('{"model": ')
-    assert "tokenizer.json is not valid JSON" in ingot.compile_refusal(folder)
+    assert "tokenizer.json is not valid JSON: parse error at line 1" in ingot.compile_refusal(
+        folder
+    )
     (folder / "tokenizer.json").unlink()
     (folder / "model.onnx").rename(folder / "a.onnx")
     (folder / "b.onnx").touch()

@@ -31,6 +31,8 @@ class Decoder:
     positions: str = "rotary"  # Or "alibi".
     # With ONNX Runtime's GroupQueryAttention, as its model builder writes it.
     is_fused: bool = False
+    # The keys and queries are f16 and the values f32, as in PyTorch's exports of half models.
+    has_half_scores: bool = False
 
     @property
     def width(self):
@@ -179,11 +181,16 @@ class _Writer:
         def remember(kind, fresh):
             present = g.Concat(self._past(layer, kind), fresh, axis=2)
             self._presents[f"present.{layer}.{kind}"] = present
+            if decoder.kv_heads == 1:
+                return present
             copies = [1, 1, decoder.heads // decoder.kv_heads, 1, 1]
             repeated = g.Expand(g.Unsqueeze(present, [2]), copies)
             return g.Reshape(repeated, [0, decoder.heads, -1, decoder.head_size])
 
-        scores = g.MatMul(q, g.Transpose(remember("key", k), perm=[0, 1, 3, 2]))
+        factors = [q, g.Transpose(remember("key", k), perm=[0, 1, 3, 2])]
+        if decoder.has_half_scores:
+            factors = [g.Cast(x, to=TensorProto.FLOAT16) for x in factors]
+        scores = g.Cast(g.MatMul(*factors), to=TensorProto.FLOAT)
         weights = g.Softmax(g.Add(g.Mul(scores, decoder.head_size**-0.5), self._bias))
         mixed = g.Transpose(g.MatMul(weights, remember("value", v)), perm=[0, 2, 1, 3])
         return g.Reshape(mixed, [0, 0, decoder.width])

@@ -37,8 +37,8 @@ struct Measurement {
   std::optional<StepReport> steps;
 };
 
-Result<std::vector<Tensor>> ChooseInputs(const BenchFlags& flags,
-                                         const manifest::EntryPoint& entry) {
+Result<std::vector<Tensor>> ChooseInputs(const BenchFlags& flags, const manifest::EntryPoint& entry,
+                                         bool generates) {
   if (!flags.run.named_inputs.empty() || !flags.run.input_archives.empty()) {
     return ReadInputs(flags.run, entry);
   }
@@ -52,6 +52,11 @@ Result<std::vector<Tensor>> ChooseInputs(const BenchFlags& flags,
     if (!IsDimensionOf(entry, id, entry.inputs)) symbols[id] = entry.symbols[id].min;
   }
   INGOT_ASSIGN_OR_RETURN(std::vector<Tensor> inputs, MakeSampleInputs(entry, symbols));
+  // Random positions and blocks would contradict each other. Zeros are a sequence's first token.
+  for (Tensor& input : std::span(inputs).first(generates ? inputs.size() : 0)) {
+    const auto clear = [](std::span<std::byte> data) { std::ranges::fill(data, std::byte{0}); };
+    INGOT_ASSIGN_OR_RETURN(input.data, SharedBytes::Make(input.data.bytes.size(), clear));
+  }
   if (flags.entry)
     std::erase_if(inputs, [](const Tensor& input) { return train::IsAdded(input.name); });
   return inputs;
@@ -211,7 +216,8 @@ Result<std::string> BenchRank(const BenchFlags& flags, Bundle bundle, const job:
       writes_trace ? AtomicFile::Create(*flags.trace).status() : Status(), "--trace"));
 
   INGOT_ASSIGN_OR_RETURN(const std::vector<Tensor> tensors,
-                         ChooseInputs(flags, context->entry_point()));
+                         ChooseInputs(flags, context->entry_point(),
+                                      context->model().bundle().manifest().generation.has_value()));
   const std::vector<TensorView> inputs = Views(tensors);
   std::vector<TensorView> with_added = inputs;
   train::AddedInputs added;

@@ -22,14 +22,19 @@ constexpr size_t kLongestStretch = 48;
 constexpr int64_t kFewestSkipped = 128;
 constexpr int64_t kLargestGroup = 128;
 
-// A batch of matmuls, in a type that is computed as f32.
+// A batch of matmuls, in a type that is computed as f32. With one head of keys, all of them may
+// have one right-hand side, which its dynamic size tells from a weight.
 DotOp AsBatchedMatmul(Operation* op) {
   auto dot = mlir::dyn_cast<DotOp>(op);
-  return dot && dot.getDepthRank() == 1 && RankOf(dot) >= 3 &&
-                 RankOf(dot.getRhs()) == RankOf(dot) && IsFloat(ElementOf(dot)) &&
-                 ElementOf(dot) != kF64
-             ? dot
-             : DotOp();
+  if (!dot || dot.getDepthRank() != 1 || RankOf(dot) < 3) return {};
+  const Shape& rhs = ShapeOf(dot.getRhs());
+  const bool is_batched = std::ssize(rhs) == RankOf(dot) || (rhs.size() == 2 && !IsStatic(rhs));
+  return is_batched && IsFloat(ElementOf(dot)) && ElementOf(dot) != kF64 ? dot : DotOp();
+}
+
+Value RhsOfEach(DotOp dot, GraphBuilder& graph) {
+  return graph.Broadcast(dot.getRhs(), Join({Dims(ShapeOf(dot)).first(RankOf(dot) - 2),
+                                             Dims(ShapeOf(dot.getRhs())).last(2)}));
 }
 
 // What follows from a matrix of scores or weights element by element, and who else reads that.
@@ -205,8 +210,7 @@ class Raiser {
     const Value factor = FactorOf(mix_.getLhs());
     // The softmax is one reader of the scores. Only the guard may be another.
     if (!factor || scores_.readers.size() != (guard_ == RowGuard::kEmpty ? 2 : 1)) return {};
-    llvm::SmallVector<Value> matrices = Matrices();
-    if (ElementOf(matrices[2]) != ElementOf(matrices[0])) return {};
+    const llvm::SmallVector<Value> matrices = Matrices();
 
     KeyRange range{.score = formula_.scalars().Cast(ScoreOf(softmax_.getInput()), kF32)};
     // A library takes a mask in the inputs as it is, so a search of one would gain nothing.
@@ -233,9 +237,11 @@ class Raiser {
     values[last - 1] = std::exchange(values[last], ShapeOf(mix_).back());
     llvm::SmallVector<Value> matrices = {
         Unscaled(product_.getLhs(), scale_, graph_),
-        graph_.MoveAxis(Unscaled(product_.getRhs(), scale_, graph_), last, last - 1),
-        graph_.Reshape(mix_.getRhs(), values)};
+        graph_.MoveAxis(Unscaled(RhsOfEach(product_, graph_), scale_, graph_), last, last - 1),
+        graph_.Reshape(RhsOfEach(mix_, graph_), values)};
     KeepNarrow(matrices, mix_, graph_);
+    if (ElementOf(matrices[2]) == ElementOf(matrices[0])) return matrices;
+    for (Value& matrix : matrices) matrix = graph_.Widen(matrix);
     return matrices;
   }
 

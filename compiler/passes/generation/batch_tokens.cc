@@ -23,13 +23,22 @@ struct Decoder {
   llvm::DenseMap<Operation*, std::string> caches;
 };
 
+// A model of halves may take and return its cache in f32, which changes no value.
+Value Uncast(Value tensor) {
+  MapOp cast = DefiningMap(tensor, Fn::kCast);
+  return cast && cast->hasOneUse() ? cast.getOperand(0) : tensor;
+}
+
 ConcatOp GrowthOf(mlir::BlockArgument state, Value next) {
-  auto concat = next.getDefiningOp<ConcatOp>();
-  if (!concat || concat.getNumOperands() != 2 || concat.getOperand(0) != state) return {};
+  const bool may_cast = ElementOf(state) == kF32;
+  auto concat = (may_cast ? Uncast(next) : next).getDefiningOp<ConcatOp>();
+  if (!concat || concat.getNumOperands() != 2) return {};
+  if ((concat.getResult() == next ? concat.getOperand(0) : Uncast(concat.getOperand(0))) != state)
+    return {};
   const Shape& fresh = ShapeOf(concat.getOperand(1));
   const bool adds_one = IsStatic(fresh) && fresh[concat.getAxis()] == 1 &&
                         ShapeOf(state)[concat.getAxis()].AsSymbol() != nullptr;
-  return adds_one && state.hasOneUse() && IsFloat(ElementOf(state)) ? concat : ConcatOp();
+  return adds_one && state.hasOneUse() && IsFloat(ElementOf(concat)) ? concat : ConcatOp();
 }
 
 Result<Decoder> Examine(FuncOp function) {
@@ -130,9 +139,11 @@ class Batcher {
   }
 
   Status FillCaches(TokenRun& run, const Pages& pages) {
-    llvm::SmallVector<Value> grown;
-    for (Operation* op : llvm::make_first_range(decoder_.caches)) grown.push_back(op->getResult(0));
-    const llvm::DenseSet<Operation*> needed = Needed(grown, [](Value) { return false; });
+    llvm::SmallVector<Value> fresh;
+    for (Operation* op : llvm::make_first_range(decoder_.caches))
+      fresh.push_back(op->getOperand(1));
+    const llvm::DenseSet<Operation*> needed =
+        Needed(fresh, [&](Value value) { return decoder_.caches.contains(value.getDefiningOp()); });
     for (Operation& op : function_.front()) {
       if (decoder_.caches.contains(&op)) {
         AddCache(mlir::cast<ConcatOp>(op), run, pages);

@@ -98,7 +98,8 @@ Status TokenRun::CheckKeyAxes(Operation* op) const {
     return BadInput("it has an axis of size {}, which is not that of the KV cache",
                     size.ToString());
   }
-  if (MixesKeys(op)) return BadInput("it combines the cached tokens, and is no plain attention");
+  if (MixesKeys(op))
+    return BadInput("it combines the cached tokens other than by a matmul, a softmax and a matmul");
   return {};
 }
 

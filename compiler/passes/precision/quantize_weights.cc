@@ -25,7 +25,7 @@ bool IsFromIntegers(Value matrix) {
 bool CanRound(Value matrix, int64_t depth_axis, Constants& constants) {
   return RankOf(matrix) == 2 && IsFloat(ElementOf(matrix)) && ElementOf(matrix) != kF64 &&
          IsWeight(matrix, constants) && Product(ShapeOf(matrix)) != 0 &&
-         Mod(ShapeOf(matrix)[depth_axis], kRoundingBlock) == 0 && !IsFromIntegers(matrix);
+         IsKnownAtMost(kRoundingBlock, ShapeOf(matrix)[depth_axis]) && !IsFromIntegers(matrix);
 }
 
 bool Generates(FuncOp function) {
@@ -59,7 +59,8 @@ void RoundEmbeddings(FuncOp function, Constants& constants) {
     const auto look_up = [&](Value all) { return graph.Gather(all, {gather.getIndices()[0]}, 0); };
     const Value picked = graph.Dequantize(look_up(rows.codes), look_up(rows.scales), rows.zeros, 8,
                                           ElementOf(table));
-    gather.replaceAllUsesWith(graph.Reshape(picked, ShapeOf(gather)));
+    const Value unpadded = graph.SliceAxis(picked, RankOf(picked) - 1, 0, ShapeOf(table)[1]);
+    gather.replaceAllUsesWith(graph.Reshape(unpadded, ShapeOf(gather)));
   }
 }
 
@@ -77,8 +78,10 @@ struct QuantizeWeightsPass : impl::QuantizeWeightsBase<QuantizeWeightsPass> {
     const DotOp head = generates ? HeadOf(function) : DotOp();
     Constants constants;
     const auto dots = llvm::filter_to_vector(function.getOps<DotOp>(), [&](DotOp dot) {
-      return CanRound(dot.getRhs(), 0, constants) &&
-             (generates ? constants.Contains(dot.getRhs()) : ElementOf(dot.getRhs()) == kF32);
+      const Value matrix = dot.getRhs();
+      if (!CanRound(matrix, 0, constants)) return false;
+      if (generates) return constants.Contains(matrix);
+      return ElementOf(matrix) == kF32 && Mod(ShapeOf(matrix)[0], kRoundingBlock) == 0;
     });
     if (generates && bits == 4) {
       EqualizeChannels(llvm::filter_to_vector(dots, [&](DotOp dot) { return dot != head; }));

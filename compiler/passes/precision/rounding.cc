@@ -10,7 +10,10 @@ using enum ElementType;
 
 Term InBlocks(Value rows, const Dim& block, GraphBuilder& graph) {
   const Shape& shape = ShapeOf(rows);
-  return {graph, graph.Reshape(graph.Widen(rows), {shape[0], FloorDiv(shape[1], block), block})};
+  const Dim blocks = CeilDiv(shape[1], block);
+  const Value whole =
+      graph.Pad(graph.Widen(rows), graph.Scalar(kF32, 0), Shape(2), {0, blocks * block - shape[1]});
+  return {graph, graph.Reshape(whole, {shape[0], blocks, block})};
 }
 
 Term OverBlocks(Fn fn, Value blocks, GraphBuilder& graph) {
@@ -36,7 +39,8 @@ Value PackNibbles(Term codes, GraphBuilder& graph) {
 }  // namespace
 
 Codes RoundRowsToBytes(Value rows, GraphBuilder& graph) {
-  const Term weights = InBlocks(rows, ShapeOf(rows)[1], graph);
+  const Term weights =
+      InBlocks(rows, CeilDiv(ShapeOf(rows)[1], kRoundingBlock) * kRoundingBlock, graph);
   const Term scale =
       NotZero(Max(Extreme(Fn::kMax, weights, graph), -Extreme(Fn::kMin, weights, graph)) / 127.0);
   return {(Steps(weights, scale) + 128.0).As(kU8), scale, graph.Scalar(kU8, 128)};

@@ -8,7 +8,7 @@
 
 namespace ingot {
 
-// The depth must be a multiple of this.
+// Zeros fill the depth up to a multiple of this.
 inline constexpr int64_t kRoundingBlock = 32;
 
 // The operands of a `dequantize` that gives [columns, blocks, block].

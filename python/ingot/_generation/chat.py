@@ -128,6 +128,9 @@ def _converse_in_terminal(conversation: Conversation) -> None:
             line = input("> ")
         except EOFError:
             return print()
+        except KeyboardInterrupt:
+            print()
+            continue
         try:
             with _naming_flags(), contextlib.suppress(KeyboardInterrupt):
                 if line.strip():

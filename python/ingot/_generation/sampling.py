@@ -47,7 +47,10 @@ def model_defaults(generation_config: Mapping[str, Any]) -> dict[str, Any]:
     defaults: dict[str, Any] = {"repetition_penalty": 1}
     if generation_config.get("do_sample"):
         defaults |= {"temperature": 1, "top_k": 50, "top_p": 1}
-    return {name: generation_config.get(name, value) for name, value in defaults.items()}
+    defaults = {name: generation_config.get(name, value) for name, value in defaults.items()}
+    if defaults.get("top_k") == -1:  # That is how vLLM switches it off.
+        defaults["top_k"] = 0
+    return defaults
 
 
 def choose_sampling(settings: Settings, defaults: Mapping[str, Any], vocabulary: int) -> Sampling:

@@ -30,6 +30,7 @@ _HINTS = (
 _NEUTRAL_IN_COMPLETIONS: dict[str, list[object]] = {
     "echo": [False],
     "logit_bias": [{}],
+    "min_p": [0],
     "suffix": [""],
 }
 _NEUTRAL_IN_CHAT: dict[str, list[object]] = {
@@ -37,6 +38,7 @@ _NEUTRAL_IN_CHAT: dict[str, list[object]] = {
     "functions": [[]],
     "logit_bias": [{}],
     "logprobs": [False],
+    "min_p": [0],
     "modalities": [["text"]],
     "response_format": [{"type": "text"}],
     "tool_choice": ["none", "auto"],
