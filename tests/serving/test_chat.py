@@ -1,6 +1,5 @@
 """`ingot chat`, through the native command."""
 
-import contextlib
 import json
 import os
 import pty
@@ -64,7 +63,7 @@ def test_a_long_conversation_forgets_its_oldest_turns(bundle):
     assert "forgets the oldest turns" in notes
 
 
-def test_in_a_terminal_an_error_ends_only_the_turn_and_ctrl_c_leaves(bundle):
+def test_in_a_terminal_an_error_ends_only_the_turn_and_only_ctrl_d_leaves(bundle):
     ours, theirs = pty.openpty()
     process = start(bundle, "--max-tokens", "1", stdin=theirs)
     try:
@@ -72,12 +71,11 @@ def test_in_a_terminal_an_error_ends_only_the_turn_and_ctrl_c_leaves(bundle):
         assert b"context is 256 tokens" in process.stderr.readline()
         os.write(ours, b"hello\n")
         assert process.stdout.readline().startswith(b"> > ")
-        # One that comes early stops only the answer, and Python misses one just before a read.
-        for _ in range(30):
-            process.send_signal(signal.SIGINT)
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(2)
-        assert process.returncode == -signal.SIGINT
+        assert process.stdout.read(2) == b"> "
+        process.send_signal(signal.SIGINT)
+        # Python misses a signal that comes just before a read, until that read returns.
+        os.write(ours, b"\n\x04")
+        assert process.wait(DEADLINE_SECONDS) == 0
         assert not process.stderr.read()
     finally:
         process.kill()
