@@ -91,8 +91,11 @@ Scheduler::Slot Scheduler::SlotFor(Sequence& sequence, int64_t& chunk_tokens) {
 
 bool Scheduler::TryToStart(Sequence& sequence) {
   SharePrefix(sequence);
-  // With a spare block for each of the others, it is not preempted right away.
-  if (!Reserve(sequence, sequence.length(), /*spare=*/std::ssize(running_))) {
+  // With a spare block for each of the others that may need one, it is not preempted right away.
+  const int64_t spare = std::ranges::count_if(running_, [&](const Sequence* other) {
+    return BlocksFor(other->max_length) > std::ssize(other->blocks);
+  });
+  if (!Reserve(sequence, sequence.length(), spare)) {
     Release(sequence);
     return false;
   }

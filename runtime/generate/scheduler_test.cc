@@ -72,6 +72,13 @@ TEST(SchedulerTest, RequestsThatArriveTogetherComputeTheirPrefixOnce) {
   EXPECT_EQ(whole_blocks.cached_tokens, 12);
 }
 
+TEST(SchedulerTest, SequencesThatJustFitTheCacheRunTogether) {
+  Rig rig({.blocks = 3});
+  for (const Token first : {1, 2, 3}) rig.Add({first}, 3);
+  rig.Drain();
+  EXPECT_EQ(rig.decoder.tokens_by_call, (Tokens{3, 3, 3}));
+}
+
 TEST(SchedulerTest, TheNextTurnReusesTheAnswerToo) {
   Rig rig({.blocks = 100});
   const Sequence& first = rig.Add(Counting(3), 10);
